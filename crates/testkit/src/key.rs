@@ -40,12 +40,21 @@ impl Key {
 
     /// A key whose signatures are dated after it expired.
     pub fn used_after_expiry() -> Self {
+        let lifetime = Duration::from_secs(YEAR.into()).try_into().unwrap();
+        Self::certified_in_2020(Some(SubpacketData::KeyExpirationTime(lifetime)))
+    }
+
+    /// A key that never expires and dates everything 2020, so that a stored signature does not depend on the clock.
+    pub fn backdated() -> Self {
+        Self { signs_at: CREATED, ..Self::certified_in_2020(None) }
+    }
+
+    fn certified_in_2020(expiry: Option<SubpacketData>) -> Self {
         let mut secret = generate(false);
         let mut flags = KeyFlags::default();
         flags.set_certify(true);
         flags.set_sign(true);
-        let lifetime = Duration::from_secs(YEAR.into()).try_into().unwrap();
-        let terms = [SubpacketData::KeyFlags(flags), SubpacketData::KeyExpirationTime(lifetime)];
+        let terms = [SubpacketData::KeyFlags(flags)].into_iter().chain(expiry);
         let (primary, user) = (&secret.primary_key, &mut secret.details.users[0]);
         let certification = config(primary, SignatureType::CertPositive, CREATED, terms).sign_certification(
             primary,

@@ -15,7 +15,7 @@ mod providers;
 
 use std::collections::BTreeMap;
 use std::net::SocketAddr;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex};
 
@@ -27,7 +27,7 @@ use tempfile::TempDir;
 pub use modules::{Archive, Module};
 
 use crate::server::{Server, Transport, header, respond, respond_json};
-use crate::{Assets, Release, Traffic};
+use crate::{Assets, Release, Traffic, copy_folder};
 
 /// Where the assets of [`Origin::PRIVATE_HOST`] redirect to.
 pub(crate) const STORAGE_HOST: &str = "storage.example.com";
@@ -101,9 +101,22 @@ impl Origin {
     pub fn add(&self, release: &Release) -> Assets {
         let folder = self.fresh_folder();
         let assets = release.write(self.state.folder.path().join("storage").join(&folder));
-        let listing = providers::Listing::new(release, &assets, &format!("/assets/{folder}"));
-        self.catalog().providers.entry(release.address.clone()).or_default().insert(release.version.clone(), listing);
+        self.list(release, &assets, &folder);
         assets
+    }
+
+    /// Publishes the files that [`Release::write`] once wrote to `source`, and offers this armored key with them.
+    pub fn add_stored(&self, address: &str, version: &str, source: &Path, key: &str) {
+        let folder = self.fresh_folder();
+        let storage = self.state.folder.path().join("storage").join(&folder);
+        copy_folder(source, &storage);
+        let keys = json!({ "gpg_public_keys": [{ "ascii_armor": key }] });
+        self.list(&Release::new(address, version).claim("signing_keys", keys), &Assets::read(&storage), &folder);
+    }
+
+    fn list(&self, release: &Release, assets: &Assets, folder: &str) {
+        let listing = providers::Listing::new(release, assets, &format!("/assets/{folder}"));
+        self.catalog().providers.entry(release.address.clone()).or_default().insert(release.version.clone(), listing);
     }
 
     /// Publishes a module, in place of any with the same address and version, and gives its location.

@@ -13,7 +13,7 @@ use serde_json::Value;
 use zip::write::SimpleFileOptions;
 use zip::{CompressionMethod, ZipArchive, ZipWriter};
 
-use crate::{Key, file_sha256};
+use crate::{Key, file_sha256, files_below};
 
 static PUBLISHER: LazyLock<Key> = LazyLock::new(Key::plain);
 
@@ -49,6 +49,20 @@ pub struct Assets {
     pub signature: PathBuf,
 }
 
+impl Assets {
+    /// Finds the files of the one signed release in a folder.
+    pub(crate) fn read(folder: &Path) -> Self {
+        let names = files_below(folder);
+        let packages = names.iter().filter_map(|name| {
+            let mut parts = name.strip_suffix(".zip")?.rsplit('_');
+            let (arch, os) = (parts.next()?, parts.next()?);
+            Some((format!("{os}_{arch}"), Package::read(folder.join(name))))
+        });
+        let sums = names.iter().find(|name| name.ends_with("_SHA256SUMS")).expect("a checksum list");
+        Self { packages: packages.collect(), sums: folder.join(sums), signature: folder.join(format!("{sums}.sig")) }
+    }
+}
+
 /// One platform's zip.
 #[derive(Clone)]
 pub struct Package {
@@ -58,6 +72,10 @@ pub struct Package {
 }
 
 impl Package {
+    fn read(path: PathBuf) -> Self {
+        Self { sha256: file_sha256(&path), size: path.metadata().unwrap().len(), path }
+    }
+
     /// The digest that the zip has as a blob.
     pub fn digest(&self) -> String {
         format!("sha256:{}", self.sha256)
@@ -171,7 +189,7 @@ impl Release {
             let name = self.file_names.get(platform).cloned().unwrap_or_else(|| format!("{stem}_{platform}.zip"));
             let path = folder.join(&name);
             self.write_zip(&path, platform, packages.values().next()).unwrap();
-            let package = Package { sha256: file_sha256(&path), size: path.metadata().unwrap().len(), path };
+            let package = Package::read(path);
             writeln!(sums, "{}  {name}", package.sha256).unwrap();
             packages.insert(platform.clone(), package);
         }

@@ -29,7 +29,7 @@ pub(super) fn commit(folder: &Path, tag: &str) -> String {
         assert!(output.status.success(), "git {arguments:?}: {}", String::from_utf8_lossy(&output.stderr));
         String::from_utf8(output.stdout).unwrap().trim().to_owned()
     };
-    run(&["init", "--initial-branch=main"]);
+    run(&["init", "--initial-branch=main", "--object-format=sha1"]);
     run(&["add", "--all", "--force"]);
     run(&["commit", "--allow-empty", "--message=Release"]);
     run(&["tag", tag]);
