@@ -36,3 +36,4 @@ mod verify;
 mod widget;
 
 mod guides;
+mod released;
