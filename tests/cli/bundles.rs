@@ -127,6 +127,7 @@ fn a_killed_export_leaves_no_bundle_and_the_next_one_clears_up() {
 
     front.traffic().inject_once("GET", &zip, Fault::Cut);
     scene.run(&export).success().stderr_has("[1/1]");
+    front.traffic().assert_fault_fired();
     assert_eq!(scene.sandbox.sh("ls -A out").stdout, "b.tar\n");
     scene.run("verify --deep --from out/b.tar").success();
 }

@@ -207,6 +207,7 @@ fn a_migration_keeps_every_version_and_no_hash() {
     assert_eq!(scene.run("lock app --from STORE --migrate --json").success().column("version"), ["1.0.0"; 2]);
     let ours = scene.sandbox.read(LOCK);
     let mut old_hashes = terraforms.lines().filter(|line| line.contains("h1:"));
+    assert!(terraforms.contains("h1:"), "{terraforms}");
     assert!(!ours.contains("terraform.io") && old_hashes.all(|line| !ours.contains(line)), "{ours}");
 
     scene.run("lock app --from STORE --migrate").success().stderr_has("2 unchanged");

@@ -72,6 +72,8 @@ fn a_zip_uploads_while_it_still_downloads() {
         path.contains("large_1.0.0_linux").then_some(Fault::Stall).filter(|_| path.starts_with("/storage/"))
     });
     let _publish = scene.sandbox.command("tofumirror").args("publish --timeout 600 --to").arg(&scene.store).spawn();
+    scene.origin.traffic().wait_for(|request| request.is_zip_download() && request.path.contains("large"));
+    scene.origin.traffic().assert_fault_fired();
     assert_eq!(front.traffic().wait_for(|request| request.query.ends_with(&zip)).status, None);
 }
 

@@ -150,6 +150,7 @@ fn an_immutable_tag_is_left_alone_and_explained_when_it_would_have_to_move() {
         // The write succeeds, its reply is lost, and the repeat is refused.
         front.traffic().inject_once("PUT", "/manifests/1.0.0", Fault::LostReply);
         scene.run(&format!("publish --to STORE/{status}")).success().stdout_has("added");
+        front.traffic().assert_fault_fired();
     }
     assert_eq!(scene.registry.digest(WIDGET, "1.0.0"), before);
 }
@@ -171,6 +172,7 @@ fn a_path_that_is_too_deep_suggests_a_template_that_works() {
     scene.run("publish --to STORE").exits(1).stderr_has(WIDGET).stderr_has(&flat);
     front.traffic().inject_once("GET", "/token", Fault::Status(403));
     scene.run("publish --to STORE").exits(1).stderr_has(&flat);
+    front.traffic().assert_fault_fired();
     scene.run(&format!("publish --to {flat}")).success();
     scene.sandbox.use_mirror(&flat);
     scene.sandbox.tofu("init").success();

@@ -222,6 +222,7 @@ fn another_writers_platforms_are_merged_whenever_it_comes_between() {
             (hidden || unlisted).then(|| Fault::Status(if method == "PUT" { 201 } else { 404 }))
         });
         scene.run("publish --to STORE").success().stdout_has("updated");
+        front.traffic().assert_fault_fired();
         assert_eq!(scene.registry.platforms(WIDGET, "1.0.0"), ["darwin_arm64", "linux_amd64", "linux_arm64"]);
         scene.registry.assert_whole(WIDGET);
     }
@@ -235,6 +236,7 @@ fn another_writers_different_build_wins_the_tag() {
     scene.origin.add(&Release::new("acme/widget", "1.0.0").entry("rebuilt", "yes"));
     front.traffic().inject_once("GET", "/manifests/1.0.0", Fault::Status(404));
     scene.run("publish --to STORE").exits(3).stdout_has("conflict");
+    front.traffic().assert_fault_fired();
     assert_eq!(scene.registry.digest(WIDGET, "1.0.0"), theirs);
 }
 

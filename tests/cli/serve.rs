@@ -113,6 +113,8 @@ fn it_is_read_only_and_answers_for_its_store_alone() {
     let (scene, digest, _) = stocked(0);
     for store in ["b.tar", ".tofumirror", "STORE"] {
         let served = Served::start(&scene, store);
+        // Without `${hostname}` in the template, both hosts lead to one repository, which belongs to the other address.
+        let other_host = if store == "STORE" { "NAME_UNKNOWN" } else { "MANIFEST_UNKNOWN" };
         for (method, path, status, code) in [
             ("PUT", format!("{WIDGET}/manifests/1.0.0"), 405, "UNSUPPORTED"),
             ("POST", format!("{WIDGET}/blobs/uploads/"), 405, "UNSUPPORTED"),
@@ -124,15 +126,12 @@ fn it_is_read_only_and_answers_for_its_store_alone() {
             ("GET", format!("{WIDGET}/blobs/..%2F..%2Findex.json"), 404, "NAME_UNKNOWN"),
             ("GET", "/providers/registry.opentofu.org/acme/widget/..%2F..%2Fversions.tf".into(), 404, "BLOB_UNKNOWN"),
             ("GET", "/providers/registry.opentofu.org/acme/other/index.json".into(), 404, "NAME_UNKNOWN"),
-            ("GET", "/providers/registry.terraform.io/acme/widget/1.0.0.json".into(), 404, ""),
+            ("GET", "/providers/registry.terraform.io/acme/widget/1.0.0.json".into(), 404, other_host),
             ("GET", "/modules/registry.opentofu.org/acme/net/aws/versions".into(), 404, "NAME_UNKNOWN"),
         ] {
             let reply = served.ask(method, &path, &[]);
-            assert!(
-                reply.status == status && reply.text().contains(code),
-                "{store}: {method} {path}: {}",
-                reply.text()
-            );
+            assert_eq!(reply.status, status, "{store}: {method} {path}: {}", reply.text());
+            assert_eq!(reply.json()["errors"][0]["code"], code, "{store}: {method} {path}");
         }
     }
 }

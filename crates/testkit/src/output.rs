@@ -73,6 +73,7 @@ impl fmt::Display for Output {
 }
 
 fn contains(haystack: &str, needle: &str) -> bool {
+    assert!(!needle.trim().is_empty(), "every output contains the empty text, so this assertion tests nothing");
     let unwrap = |text: &str| text.split_whitespace().collect::<Vec<_>>().join(" ");
     unwrap(haystack).contains(&unwrap(needle))
 }

@@ -44,6 +44,7 @@ struct State {
     /// How many requests were forgotten, so that a late reply is not credited to a newer request.
     forgotten: usize,
     hook: Option<Hook>,
+    faults_injected: usize,
     connections: usize,
     peak_connections: usize,
 }
@@ -68,6 +69,7 @@ impl Traffic {
         state.forgotten += std::mem::take(&mut state.log).len();
         state.peak_connections = state.connections;
         state.hook = None;
+        state.faults_injected = 0;
     }
 
     /// Resets, then asks `hook` about every request: its number from 0, its method and its path.
@@ -82,6 +84,13 @@ impl Traffic {
         self.inject(move |_, method, path| fault.take_if(|_| method == wanted && path.contains(&fragment)));
     }
 
+    /// Asserts that the hook gave some request a fault. Without this, a test that expects recovery passes untested.
+    #[track_caller]
+    pub fn assert_fault_fired(&self) {
+        let injected = self.0.lock().unwrap().faults_injected;
+        assert!(injected > 0, "no request was given the fault: {:#?}", self.requests());
+    }
+
     /// Blocks until a matching request has arrived, so that a test can act in mid-run without sleeping.
     #[track_caller]
     pub fn wait_for(&self, matches: impl Fn(&Request) -> bool) -> Request {
@@ -94,6 +103,7 @@ impl Traffic {
         let mut state = self.0.lock().unwrap();
         let number = state.log.len();
         let fault = state.hook.as_mut().and_then(|hook| hook(number, &request.method, &request.path));
+        state.faults_injected += usize::from(fault.is_some());
         state.log.push(request);
         (state.forgotten + number, fault)
     }
