@@ -9,6 +9,8 @@ mod cursor;
 mod hcl1;
 mod json;
 mod native;
+#[cfg(test)]
+mod native_tests;
 mod source;
 mod tree;
 

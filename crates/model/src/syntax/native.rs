@@ -77,7 +77,7 @@ fn block<'a>(cursor: &mut Cursor<'a>) -> Result<Kind<'a>, InputError> {
 /// What a label or a key says. A computed key keeps its text, and so matches no name.
 fn decode_name(text: &str) -> Cow<'_, str> {
     if text.len() <= MAX_DECODED_NAME_LENGTH
-        && text.contains(['\\', '(', '$'])
+        && text.contains(['\\', '(', '$', '%'])
         && let Some(Constant::String(name)) = Constant::of_expression(text, &mut |_| None)
     {
         return name.into();
@@ -196,7 +196,10 @@ fn traversal_step(cursor: &mut Cursor<'_>, line_end: LineEnd) -> Result<bool, In
         })?;
     } else if !cursor.at("...") && cursor.eat(".") {
         skip(cursor, line_end)?;
-        if !cursor.eat("*") && cursor.take_while(is_identifier_part).is_empty() {
+        // In `a.0-1` the dash is a minus sign, because an index is a number and not a name.
+        if cursor.rest().starts_with(|first: char| first.is_ascii_digit()) {
+            number(cursor);
+        } else if !cursor.eat("*") && cursor.take_while(is_identifier_part).is_empty() {
             return Err(cursor.expected("a name after the `.`"));
         }
     } else {

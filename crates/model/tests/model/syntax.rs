@@ -21,6 +21,7 @@ fn any_valid_expression_is_read_past() {
         "{\n for v in a :\n v.k => v...\n if v\n}",
         "[format, for_each, 1e9, 1.5E-3, -a - -1, !b, a-b]",
         "a.0.b[*].c.*.d[\n0\n][\"}\"]",
+        "[a.0- 1, a.0-(1), a.0-\"1\"]",
         "provider::a::b(\n1,\n[2]...\n)",
         "(\na # )\n? b /* ) */\n: c // )\n)",
         "a <= b && c >= d || e % 2 == 0 ? 1 / 2 : 3 * 4",
