@@ -1,4 +1,4 @@
-//! Stalls, cuts, dead hosts, and replies that are over a limit.
+//! Stalled and broken connections, hosts that are down, and replies that are over a limit.
 
 use serde_json::json;
 use testkit::{Fault, Habits, Release, Request};
@@ -13,7 +13,7 @@ fn is_zip(path: &str) -> bool {
 }
 
 #[test]
-fn a_cut_or_stalled_download_resumes_where_it_stopped() {
+fn an_interrupted_or_stalled_download_resumes_where_it_stopped() {
     for (fault, flags, ignores_ranges) in
         [(Fault::Cut, "", false), (Fault::Stall, "--timeout 2", false), (Fault::Cut, "", true)]
     {
@@ -78,7 +78,7 @@ fn a_dead_host_fails_a_large_set_without_a_request_for_each_item() {
 }
 
 #[test]
-fn a_registry_that_only_reads_fails_a_large_set_without_retries_for_each_item() {
+fn a_registry_that_fails_every_write_fails_a_large_set_without_retries_for_each_item() {
     let sources = many(24);
     let (scene, front) = fronted(&pinned(&sources), Habits::default());
     for refused in ["POST", "PUT"] {
@@ -98,7 +98,7 @@ fn a_closed_port_is_a_failure_with_a_report() {
 }
 
 #[test]
-fn a_few_broken_providers_do_not_write_their_host_off() {
+fn a_few_broken_providers_do_not_mark_their_host_as_down() {
     let sources = many(8);
     let scene = Scene::with(&pinned(&sources));
     for (layout, fault) in [("dropped", Fault::Drop), ("failed", Fault::Status(500))] {
@@ -145,7 +145,7 @@ fn packages_that_are_over_a_limit_or_unusable_get_no_tag() {
 }
 
 #[test]
-fn a_configuration_file_that_is_over_a_limit_is_a_bad_call() {
+fn a_configuration_file_that_is_over_a_limit_is_a_usage_error() {
     let scene = Scene::with(ONE);
     let nested = format!("locals {{\n  deep = {}{}\n}}\n", "[".repeat(100), "]".repeat(100));
     for (text, message) in [(" ".repeat((16 << 20) + 1), "limit of 16 MiB"), (nested, "limit of 64 levels")] {

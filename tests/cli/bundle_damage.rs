@@ -1,4 +1,4 @@
-//! Bundles that were split for media, and bundles that are not what `export` wrote.
+//! Split bundles, and bundles that were damaged or changed after `export` wrote them.
 
 use std::fs;
 
@@ -45,7 +45,7 @@ fn repack(scene: &Scene, name: &str, extra: &[(&str, EntryType, &str)], edit: fn
 }
 
 #[test]
-fn parts_fit_their_medium_and_join_into_the_whole_bundle() {
+fn parts_are_within_the_size_limit_and_join_into_the_complete_bundle() {
     let scene = split_bundle();
     let parts: Vec<_> =
         (1..=5).map(|number| fs::read(scene.sandbox.path(&format!("b.tar.00{number}"))).unwrap()).collect();
@@ -63,7 +63,7 @@ fn parts_fit_their_medium_and_join_into_the_whole_bundle() {
 }
 
 #[test]
-fn a_missing_cut_damaged_or_foreign_part_is_named() {
+fn a_missing_truncated_damaged_or_unrelated_part_is_named() {
     let scene = split_bundle();
     scene.origin.add(&Release::new("acme/other", "1.0.0").padding(1_450_000));
     scene.sandbox.require("other", &[("acme/other", "1.0.0")]);
@@ -107,7 +107,7 @@ fn a_damaged_zip_gets_no_tag_and_a_good_copy_finishes_the_job() {
 }
 
 #[test]
-fn what_is_no_bundle_of_ours_is_refused_by_name() {
+fn a_file_that_is_not_a_supported_bundle_is_rejected_with_the_reason() {
     let scene = Scene::with(&[("acme/widget", "1.0.0")]);
     scene.run("export --output b.tar").success();
     repack(&scene, "newer.tar", &[], |index| index.replace(r#"format":"1""#, r#"format":"2""#));
@@ -130,7 +130,7 @@ fn what_is_no_bundle_of_ours_is_refused_by_name() {
 }
 
 #[test]
-fn no_entry_name_or_link_reaches_the_disk() {
+fn entry_names_and_links_cannot_write_to_the_disk() {
     let scene = Scene::with(&[("acme/widget", "1.0.0")]);
     scene.run("export --output b.tar").success();
     let outside = scene.sandbox.write("outside/kept", "as it was");

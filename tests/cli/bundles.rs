@@ -11,7 +11,7 @@ use crate::scene::Scene;
 const WIDGET: (&str, &str) = ("acme/widget", "1.0.0");
 const GADGET: (&str, &str) = ("acme/gadget", "1.0.0");
 
-/// The digests of the zips that a bundle carries.
+/// The digests of the zips that a bundle contains.
 fn zips_in(scene: &Scene, bundle: &str) -> BTreeSet<String> {
     let mut archive = tar::Archive::new(fs::File::open(scene.sandbox.path(bundle)).unwrap());
     let files = archive.entries().unwrap().map(|entry| {
@@ -32,7 +32,7 @@ fn zips_of(report: &Value, name: &str) -> BTreeSet<String> {
 }
 
 #[test]
-fn a_bundle_crosses_the_gap_with_its_digests_and_tofu_installs() {
+fn export_and_import_keep_the_digests_and_tofu_installs() {
     let scene = Scene::with(&[WIDGET, GADGET, ("acme/vault", "1.0.0+ent.1")]);
     let exported = scene.run("export --json --output b.tar").success();
     scene.origin.stop();
@@ -68,7 +68,7 @@ fn importing_twice_writes_nothing_and_deletes_nothing() {
 }
 
 #[test]
-fn a_bundle_depends_on_its_set_alone() {
+fn a_bundle_depends_only_on_its_set() {
     let scene = Scene::with(&[WIDGET, GADGET]);
     scene.run("publish --to STORE").success();
     scene.sandbox.require(".", &[WIDGET]);
@@ -113,7 +113,7 @@ fn a_failed_export_leaves_the_earlier_file_and_no_other() {
 }
 
 #[test]
-fn a_killed_export_leaves_no_bundle_and_the_next_one_clears_up() {
+fn a_killed_export_leaves_no_bundle_and_the_next_one_cleans_up() {
     let scene = Scene::with(&[WIDGET]);
     let zip = zips_of(&scene.run("publish --json --to STORE").success().json(), "widget").pop_last().unwrap();
     let front = Front::start(&scene.registry);
@@ -133,7 +133,7 @@ fn a_killed_export_leaves_no_bundle_and_the_next_one_clears_up() {
 }
 
 #[test]
-fn an_export_never_passes_on_a_lost_or_damaged_zip() {
+fn an_export_never_includes_a_missing_or_damaged_zip() {
     let scene = Scene::with(&[WIDGET]);
     let report = scene.run("publish --json --to STORE").success().json();
     let zip = zips_of(&report, "widget").pop_first().unwrap();
@@ -145,7 +145,7 @@ fn an_export_never_passes_on_a_lost_or_damaged_zip() {
     scene.run("export --from STORE --output out/b.tar").exits(1).stderr_has(&zip);
     assert_eq!(scene.sandbox.sh("ls -A out").stdout, "keep\n");
 
-    // The layout is only a cache, so what it has lost is fetched again.
+    // The layout is only a cache, so anything missing from it is downloaded again.
     scene.sandbox.remove(&format!(".tofumirror/blobs/{}", zip.replace(':', "/")));
     scene.run("export --output out/b.tar").success();
     assert_eq!(zips_in(&scene, "out/b.tar"), zips_of(&report, "widget"));
@@ -163,7 +163,7 @@ fn a_withdrawn_release_can_still_be_exported() {
 }
 
 #[test]
-fn deltas_carry_only_new_zips_and_a_lost_one_is_made_up_for() {
+fn deltas_contain_only_new_zips_and_a_skipped_delta_can_be_replaced() {
     let all = [WIDGET, GADGET, ("acme/gizmo", "1.0.0")];
     let scene = Scene::with(&all);
     let week = |number: usize, since: &str| {
@@ -203,7 +203,7 @@ fn a_delta_adds_a_platform() {
     for store in ["STORE", "./inside"] {
         scene.run(&format!("import 1.tar --to {store}")).success();
         assert_eq!(scene.run(&format!("import 2.tar --json --to {store}")).success().column("status"), ["updated"]);
-        // An older bundle takes nothing away.
+        // Importing an older bundle removes nothing.
         let late = scene.run(&format!("import 1.tar --json --to {store}")).success();
         assert_eq!(late.column("platforms"), [r#"["linux_amd64","linux_arm64"]"#]);
     }
@@ -239,7 +239,7 @@ fn a_bundle_of_a_rebuilt_release_is_a_conflict() {
 }
 
 #[test]
-fn a_bad_call_is_refused_before_any_download() {
+fn invalid_arguments_are_rejected_before_any_download() {
     let scene = Scene::with(&[WIDGET]);
     scene.sandbox.write("other.json", r#"{"versions": []}"#);
     scene.sandbox.write("wide.json", b"\xff\xfe{\0");
@@ -265,7 +265,7 @@ fn a_bad_call_is_refused_before_any_download() {
 
 /// Users store these bytes and compare these digests, so a change here is a change of format.
 #[test]
-fn the_stored_formats_do_not_drift() {
+fn the_stored_formats_do_not_change() {
     let scene = Scene::with(&[]);
     let zip = "504b0304140000000000000021008316dc8c0100000001000000190000007465727261666f726d2d70726f76696465722d666f6f5f763178\
                504b01021403140000000000000021008316dc8c0100000001000000190000000000000000000000800100000000\

@@ -8,7 +8,7 @@ use crate::widget::{FALSE_H1, LOCK, zh};
 const BOTH_WAYS: [&str; 2] = ["--set versions.tf", "--from STORE"];
 
 #[test]
-fn a_missing_version_comes_with_its_root_and_a_line_that_mends_the_set() {
+fn a_missing_version_is_reported_with_its_root_module_and_a_line_that_fixes_the_set() {
     let scene = Scene::mirrored_widgets(&["1.0.0"]);
     scene.origin.add(&Release::new("acme/widget", "1.1.0"));
     scene.origin.add(&Release::new("acme/widget", "2.0.0"));
@@ -37,7 +37,7 @@ fn a_missing_version_comes_with_its_root_and_a_line_that_mends_the_set() {
 }
 
 #[test]
-fn offline_a_range_is_unknown_unless_the_text_decides() {
+fn offline_a_range_is_unknown_unless_the_constraints_decide_it() {
     let scene = Scene::with(&[]);
     for (set, settings, constraint, locked, status) in [
         ("~> 1.0", "", "~> 1.0", Some("1.1.0"), "unknown"),
@@ -61,7 +61,7 @@ fn offline_a_range_is_unknown_unless_the_text_decides() {
 }
 
 #[test]
-fn a_lock_with_one_scheme_is_caught_as_tofu_would_fail_on_it() {
+fn a_lock_with_only_one_hash_scheme_is_reported_when_tofu_would_fail() {
     let scene = Scene::mirrored_widgets(&["1.0.0"]);
     scene.sandbox.require("app", &[("acme/widget", "1.0.0")]);
     scene.run("lock app --from STORE").success();
@@ -82,7 +82,7 @@ fn a_lock_with_one_scheme_is_caught_as_tofu_would_fail_on_it() {
 }
 
 #[test]
-fn terraform_can_do_with_h1_alone() {
+fn terraform_needs_only_h1_hashes() {
     let scene = Scene::with(&[]);
     scene.origin.add(&Release::new("acme/widget", "1.0.0"));
     scene.sandbox.require("app", &[("acme/widget", "1.0.0")]);
@@ -136,7 +136,7 @@ fn both_programs_are_checked_and_a_shared_address_is_reported_once() {
 }
 
 #[test]
-fn a_gate_that_looked_at_nothing_does_not_pass() {
+fn a_check_that_finds_nothing_to_check_fails() {
     let scene = Scene::widgets(&["1.0.0"]);
     scene.sandbox.write("empty/README.md", "");
     scene.run("check empty --set .").exits(2).stderr_has("no root module");

@@ -7,7 +7,7 @@ use crate::scene::Scene;
 const RIGHT: &str = "right-secret";
 const WRONG: &str = "wrong-secret";
 
-/// A provider on a private origin that wants a token.
+/// A provider on a private origin that requires a token.
 fn private() -> Scene {
     let scene = Scene::with(&[("origin.example.com/acme/widget", "1.0.0")]);
     scene.origin.require_api_token(RIGHT);
@@ -22,7 +22,7 @@ fn credentials(file: &str, token: &str) -> String {
     }
 }
 
-/// Both tofu and we must get in, or both be refused.
+/// The origin must accept both tofu and tofumirror, or reject both.
 #[track_caller]
 fn assert_like_tofu(scene: &Scene, admitted: bool, prepare: impl Fn(Command) -> Command) {
     for (program, arguments) in [("tofu", "providers lock"), ("tofumirror", "build versions.tf --dry-run --verbose")] {
@@ -43,7 +43,7 @@ fn the_files_are_found_and_ranked_as_in_tofu() {
         ("~/xdg/opentofu/credentials.tfrc.json", "~/.terraformrc"),
     ] {
         let scene = private();
-        // Whichever main file is read must lead the public registries to loopback.
+        // Whichever main file is read must map the public registries to loopback.
         let hosts = std::fs::read_to_string(scene.sandbox.cli_config()).unwrap();
         scene.sandbox.write("~/xdg/opentofu/tofurc", &hosts);
         for (file, token) in [(winner, RIGHT), (loser, WRONG)] {
@@ -56,7 +56,7 @@ fn the_files_are_found_and_ranked_as_in_tofu() {
 }
 
 #[test]
-fn a_named_file_turns_the_others_off() {
+fn an_explicit_configuration_file_disables_the_others() {
     let scene = private();
     let stored = "~/.terraform.d/credentials.tfrc.json";
     scene.sandbox.write(stored, credentials(stored, RIGHT));
@@ -94,7 +94,7 @@ fn the_older_syntax_of_the_file_is_read() {
 }
 
 #[test]
-fn a_broken_file_is_named_without_its_secrets_and_spares_local_work() {
+fn a_broken_file_is_named_without_its_secrets_and_does_not_stop_local_commands() {
     let scene = Scene::widgets(&["1.0.0"]);
     scene.run("build").success();
     scene.sandbox.configure(&format!("\ncredentials \"origin.example.com\" {{ token = \"{RIGHT}\" ]"));

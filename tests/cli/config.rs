@@ -2,7 +2,7 @@
 
 use crate::scene::Scene;
 
-/// Installs the current folder's providers with our configuration, and without a word to the origin.
+/// Installs the current folder's providers with our configuration, and without any request to the origin.
 #[track_caller]
 fn assert_installs(scene: &Scene, program: &str, store: &str) {
     scene.origin.traffic().reset();
@@ -54,7 +54,7 @@ fn both_programs_install_from_a_filesystem_or_a_network_mirror() {
 }
 
 #[test]
-fn there_is_no_way_back_to_the_origin() {
+fn the_configuration_never_falls_back_to_the_origin() {
     let scene = Scene::widgets(&["1.0.0"]);
     scene.sandbox.configure(&scene.run("config --from STORE").success().stdout);
     scene.sandbox.tofu("init").exits(1).stderr_has("acme/widget");
@@ -62,7 +62,7 @@ fn there_is_no_way_back_to_the_origin() {
 }
 
 #[test]
-fn without_a_set_it_is_for_the_public_registry_and_the_settings_store() {
+fn without_a_set_it_uses_the_public_registry_and_the_store_in_the_settings() {
     let scene = Scene::with(&[]);
     scene.sandbox.write("tofumirror.hcl", "to = \"localhost:1/mirrors\"\nprovider \"acme/widget\" { latest = 2 }\n");
     let config = scene.run("config").success().lacks("warning");
@@ -84,7 +84,7 @@ fn without_a_set_it_is_for_the_public_registry_and_the_settings_store() {
 }
 
 #[test]
-fn a_store_that_the_program_cannot_read_is_refused_with_the_way_out() {
+fn a_store_that_the_program_cannot_read_is_rejected_with_an_alternative() {
     let scene = Scene::with(&[("acme/widget", "1.0.0"), ("other/widget", "1.0.0")]);
     scene.run("build").success();
     for (arguments, advice) in [

@@ -1,4 +1,4 @@
-//! cosign's signatures travel with what they sign. The keys are local, and no transparency log is involved.
+//! cosign's signatures are copied with what they sign. The keys are local, and no transparency log is involved.
 
 use serde_json::{Value, json};
 use testkit::{Front, Habits, Output, Release};
@@ -31,7 +31,7 @@ fn published() -> (Scene, String) {
 }
 
 #[test]
-fn signatures_cross_the_gap_and_join_those_made_inside() {
+fn signatures_are_exported_and_merged_with_those_at_the_destination() {
     for form in FORMS {
         let (scene, index) = published();
         let (outside, inside) = (format!("{}/{index}", scene.store), format!("{}-inside/{index}", scene.store));
@@ -75,7 +75,7 @@ fn a_new_platform_warns_that_the_index_needs_a_new_signature() {
 }
 
 #[test]
-fn a_crafted_list_of_signatures_cannot_keep_a_copy_busy() {
+fn a_crafted_list_of_signatures_cannot_make_a_copy_run_forever() {
     let (scene, index) = published();
     let list = |entry: Value| json!({ "schemaVersion": 2, "mediaType": oci::INDEX, "manifests": vec![entry; 100] });
     let put = |tag, manifest| scene.registry.put_manifest("mirror/acme/widget", tag, &manifest);
@@ -86,7 +86,7 @@ fn a_crafted_list_of_signatures_cannot_keep_a_copy_busy() {
 }
 
 #[test]
-fn prune_takes_a_versions_signatures_along_and_spares_the_others() {
+fn prune_deletes_the_signatures_of_a_pruned_version_and_keeps_the_others() {
     for form in FORMS {
         let (scene, old) = published();
         scene.origin.add(&Release::new("acme/widget", "2.0.0"));

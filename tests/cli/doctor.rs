@@ -68,7 +68,7 @@ fn another_login_that_tofu_would_choose_is_a_warning() {
 }
 
 #[test]
-fn what_stands_in_the_way_is_named() {
+fn the_cause_of_a_failure_is_named() {
     let (scene, front) = fronted(SET, Habits { repositories: Some(Vec::new()), ..Habits::default() });
     scene.run("doctor --to STORE").exits(1).stderr_has("create these repositories");
     scene.run("doctor --to ./folder").exits(2).stderr_has("examines a registry");

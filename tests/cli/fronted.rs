@@ -1,4 +1,4 @@
-//! A scene whose store is reached through a front, for habits, logins, faults and a request log.
+//! A scene whose store is reached through a reverse proxy, for registry quirks, logins, faults and a request log.
 
 use testkit::{Front, Habits, Release};
 

@@ -96,7 +96,7 @@ fn every_shipped_set_and_the_documented_settings_are_read_without_a_warning() {
 }
 
 #[test]
-fn every_link_in_the_docs_leads_somewhere() {
+fn every_link_in_the_docs_has_a_target() {
     let docs = fs::read_dir(project().join("docs")).unwrap().map(|entry| entry.unwrap().path());
     let pages =
         docs.filter(|page| page.is_file()).chain(["README.md", "CONTRIBUTING.md"].map(|page| project().join(page)));

@@ -1,4 +1,4 @@
-//! The local layout under damage, a full disk, signals and other processes.
+//! How the local layout handles damaged files, a full disk, signals and other processes.
 
 use std::fs;
 
@@ -21,7 +21,7 @@ fn stuck_publish(scene: &Scene) -> Background {
 }
 
 #[test]
-fn damage_to_any_file_is_mended_and_only_a_damaged_zip_is_fetched_again() {
+fn damage_to_any_file_is_repaired_and_only_a_damaged_zip_is_fetched_again() {
     let scene = Scene::with(&[("acme/widget", "1.0.0")]);
     let built = scene.run("build --json").success();
     let zips = built.column("packages").concat();
@@ -42,7 +42,7 @@ fn damage_to_any_file_is_mended_and_only_a_damaged_zip_is_fetched_again() {
 }
 
 #[test]
-fn a_damaged_note_of_a_hash_is_not_published() {
+fn a_damaged_cached_hash_is_not_published() {
     let scene = Scene::with(&[("acme/widget", "1.0.0")]);
     let built = scene.run("build --json").success();
     for note in files(&scene, ".tofumirror/notes") {
@@ -53,7 +53,7 @@ fn a_damaged_note_of_a_hash_is_not_published() {
 }
 
 #[test]
-fn a_folder_with_other_files_is_not_taken_for_a_layout() {
+fn a_folder_with_other_files_is_not_used_as_a_layout() {
     let scene = Scene::with(&[("acme/widget", "1.0.0")]);
     scene.sandbox.write("site/index.json", "mine");
     scene.run("build --layout site").exits(2).stderr_has("is no OCI layout");
@@ -61,7 +61,7 @@ fn a_folder_with_other_files_is_not_taken_for_a_layout() {
 }
 
 #[test]
-fn a_full_disk_fails_what_does_not_fit_and_leaves_no_litter() {
+fn a_full_disk_fails_what_does_not_fit_and_leaves_no_temporary_files() {
     let (scene, _front) = both_sizes(Habits::default());
     // A limit on the size of a file fails a write in the same place, and needs no privileges.
     let output =
@@ -90,7 +90,7 @@ fn a_signal_leaves_no_tag_and_the_next_run_finishes() {
 }
 
 #[test]
-fn the_litter_of_killed_runs_does_not_grow() {
+fn temporary_files_of_killed_runs_do_not_accumulate() {
     let (scene, _front) = both_sizes(Habits::default());
     for _ in 0..3 {
         assert_eq!(stuck_publish(&scene).kill().code, None);
@@ -105,7 +105,7 @@ fn the_litter_of_killed_runs_does_not_grow() {
 }
 
 #[test]
-fn a_run_leaves_the_unfinished_files_of_a_live_one_alone() {
+fn a_run_keeps_the_unfinished_files_of_another_running_process() {
     let (scene, _front) = both_sizes(Habits::default());
     let stuck = stuck_publish(&scene);
     let theirs = files(&scene, ".tofumirror/ingest");

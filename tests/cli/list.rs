@@ -23,7 +23,7 @@ fn a_registry_shows_every_version_of_the_sets_providers_in_order() {
 }
 
 #[test]
-fn a_local_store_shows_all_that_it_holds_unless_a_set_is_named() {
+fn a_local_store_shows_everything_it_contains_unless_a_set_is_named() {
     let scene = Scene::with(&[("acme/gadget", "2.0.0"), ("acme/widget", "1.0.0")]);
     scene.run("export --output set.tar").success();
     scene.run("export --output ./files --format filesystem-mirror").success();
@@ -36,7 +36,7 @@ fn a_local_store_shows_all_that_it_holds_unless_a_set_is_named() {
 }
 
 #[test]
-fn a_lost_package_is_not_listed_as_held() {
+fn a_missing_package_is_not_listed_as_present() {
     let scene = Scene::mirrored_widgets(&["1.0.0"]);
     scene.lose_widget_child("1.0.0");
     let list = scene.run("list --from STORE --json").success().stderr_has("linux_amd64");

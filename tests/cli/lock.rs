@@ -1,4 +1,4 @@
-//! `lock` writes what tofu and Terraform would, from the mirror alone.
+//! `lock` writes what tofu and Terraform would, using only the mirror.
 
 use std::os::unix::fs::PermissionsExt;
 
@@ -49,17 +49,17 @@ fn varied_root() -> Scene {
 }
 
 #[test]
-fn the_lock_is_tofus_byte_for_byte() {
+fn the_lock_file_is_identical_to_the_one_tofu_writes() {
     assert_locks_like("tofu", &varied_root());
 }
 
 #[test]
-fn the_lock_is_terraforms_byte_for_byte() {
+fn the_lock_file_is_identical_to_the_one_terraform_writes() {
     assert_locks_like("terraform", &varied_root());
 }
 
 #[test]
-fn the_lock_of_an_unsigned_release_is_tofus() {
+fn the_lock_file_of_an_unsigned_release_is_identical_to_the_one_tofu_writes() {
     let scene = Scene::with(&[]);
     scene.origin.add(&Release::new("acme/widget", "1.0.0").offer(&[]));
     scene.sandbox.require("app", &[("acme/widget", "1.0.0")]);
@@ -104,7 +104,7 @@ fn the_platforms_do_not_depend_on_the_host() {
     scene.run("lock app --from STORE --platform darwin_arm64,windows_amd64").success();
     assert_eq!(scene.sandbox.read(LOCK), theirs);
 
-    // As if made on a Mac: the platform that it lacks is added, and nothing is lost.
+    // As if made on a Mac: the missing platform is added, and nothing is lost.
     assert_eq!(scene.run("lock app --from STORE --json").success().column("status"), ["updated"]);
     assert_eq!(scene.sandbox.read(LOCK).matches("h1:").count(), 3);
     scene.sandbox.use_mirror(&scene.store);
@@ -256,7 +256,7 @@ fn a_root_that_fails_keeps_its_file_and_stops_no_other() {
 }
 
 #[test]
-fn files_stand_for_their_root_as_a_commit_hook_passes_them() {
+fn a_file_argument_from_a_commit_hook_selects_its_root_module() {
     let scene = Scene::mirrored_widgets(&["1.0.0"]);
     scene.sandbox.require("app", &[("acme/widget", "1.0.0")]);
     scene.sandbox.write("app/main.tf", "");
@@ -265,7 +265,7 @@ fn files_stand_for_their_root_as_a_commit_hook_passes_them() {
 }
 
 #[test]
-fn three_hundred_roots_ask_the_registry_no_more_than_one() {
+fn three_hundred_root_modules_need_no_more_requests_than_one() {
     let names: Vec<_> = (0..10).map(|number| format!("acme/tool{number}")).collect();
     let scene = Scene::with(&names.iter().map(|name| (name.as_str(), "1.0.0")).collect::<Vec<_>>());
     scene.run("publish --to STORE --layout elsewhere").success();

@@ -1,4 +1,4 @@
-//! `lock` launders nothing.
+//! `lock` never adds a hash that it has not verified, unless it is told to trust the mirror.
 
 use testkit::{Key, Release};
 
@@ -6,7 +6,7 @@ use crate::scene::Scene;
 use crate::widget::{FALSE_H1, LOCK, zh};
 
 #[test]
-fn an_entry_that_disagrees_with_the_release_gains_nothing() {
+fn an_entry_that_disagrees_with_the_release_gets_no_new_hashes() {
     let scene = Scene::widgets(&["1.0.0"]);
     let assets = scene.origin.add(&Release::new("acme/widget", "1.0.0"));
     scene.run("publish --to STORE --platform all").success();
@@ -24,7 +24,7 @@ fn an_entry_that_disagrees_with_the_release_gains_nothing() {
 }
 
 #[test]
-fn an_entry_with_one_true_hash_of_either_scheme_is_completed() {
+fn an_entry_with_one_matching_hash_of_either_scheme_is_completed() {
     let scene = Scene::mirrored_widgets(&["1.0.0"]);
     scene.sandbox.require("app", &[("acme/widget", "1.0.0")]);
     scene.run("lock app --from STORE").success();
@@ -39,7 +39,7 @@ fn an_entry_with_one_true_hash_of_either_scheme_is_completed() {
 }
 
 #[test]
-fn an_h1_from_a_platform_that_is_not_mirrored_is_not_called_a_rebuild() {
+fn an_h1_from_a_platform_that_is_not_mirrored_is_not_reported_as_a_rebuild() {
     let scene = Scene::mirrored_widgets(&["1.0.0"]);
     scene.sandbox.require("app", &[("acme/widget", "1.0.0")]);
     scene.sandbox.tofu("-chdir=app providers lock -platform=darwin_arm64").success();
@@ -51,7 +51,7 @@ fn an_h1_from_a_platform_that_is_not_mirrored_is_not_called_a_rebuild() {
 }
 
 #[test]
-fn a_false_annotation_is_a_conflict_unless_the_mirror_is_trusted() {
+fn an_incorrect_annotation_is_a_conflict_unless_the_mirror_is_trusted() {
     let scene = Scene::mirrored_widgets(&["1.0.0"]);
     scene.forge_widget_h1("1.0.0");
     scene.sandbox.require("app", &[("acme/widget", "1.0.0")]);

@@ -37,7 +37,7 @@ fn every_kind_of_challenge_is_answered_and_no_secret_is_shown() {
 }
 
 #[test]
-fn dockers_and_podmans_files_are_found_in_every_spelling() {
+fn docker_and_podman_credentials_are_found_in_every_format() {
     let (scene, front) = guarded(Scheme::Token);
     let (host, url) = (front.host(), format!("https://{}/v1/", front.host()));
     for (file, variable, key, entry) in [
@@ -59,7 +59,7 @@ fn dockers_and_podmans_files_are_found_in_every_spelling() {
 }
 
 #[test]
-fn variables_win_over_tofus_configuration_and_that_over_dockers() {
+fn variables_override_the_tofu_configuration_which_overrides_docker() {
     let (scene, front) = guarded(Scheme::Token);
     let block = |password| {
         format!("oci_credentials \"{}\" {{\n username = \"ci\"\n password = \"{password}\"\n}}", front.host())
@@ -76,7 +76,7 @@ fn variables_win_over_tofus_configuration_and_that_over_dockers() {
 }
 
 #[test]
-fn the_most_specific_entry_wins_by_whole_segments_across_files() {
+fn the_most_specific_entry_wins_by_complete_path_segments_across_files() {
     let (scene, front) = fronted(&[("acme/a", "1.0.0"), ("acme-labs/b", "1.0.0")], Habits::default());
     let accounts =
         [Account::new("ci", "narrow").under("mirror/acme"), Account::new("ci", "wide").under("mirror/acme-labs")];
@@ -103,7 +103,7 @@ fn each_repository_gets_one_token_of_its_own_and_a_helper_is_asked_once() {
 }
 
 #[test]
-fn a_credential_store_answers_for_an_empty_entry() {
+fn the_credential_store_is_used_for_an_empty_entry() {
     let (scene, front) = guarded(Scheme::Basic);
     scene.sandbox.install_script("docker-credential-vault", ANSWER);
     for entry in [json!({}), json!({ "auth": "" }), json!({ "username": "", "password": "" })] {

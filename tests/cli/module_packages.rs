@@ -1,4 +1,4 @@
-//! How a module's package is fetched and packed, and what a registry's answer may not do.
+//! How a module's package is fetched and packed, and which download locations are rejected.
 
 use std::io::{Cursor, Write};
 
@@ -45,7 +45,7 @@ fn prepare(scene: &Scene, script: &str) {
 }
 
 #[test]
-fn every_delivery_gives_the_same_unmodified_zip() {
+fn every_kind_of_download_gives_the_same_unmodified_zip() {
     let scene = Scene::with(&[]);
     scene.sandbox.write("~/.gitconfig", "[core]\nautocrlf = true\nsymlinks = false\n");
     let deliveries: [fn(Module) -> Module; 4] =
@@ -91,7 +91,7 @@ fn git_submodules_are_packed_at_their_commits() {
 }
 
 #[test]
-fn archives_are_known_by_their_bytes_and_held_to_their_checksum() {
+fn archives_are_detected_by_content_and_checked_against_their_checksum() {
     let scene = Scene::with(&[]);
     prepare(
         &scene,
@@ -106,7 +106,7 @@ fn archives_are_known_by_their_bytes_and_held_to_their_checksum() {
 }
 
 #[test]
-fn a_private_registrys_token_fetches_its_archive_and_goes_no_further() {
+fn a_private_registrys_token_is_sent_for_its_archive_and_to_no_other_host() {
     let scene = Scene::with(&[]);
     let location = scene.origin.add_module(&module("net").archive(Archive::Zip));
     scene.origin.add_module(&module("net").location(location.strip_prefix(&scene.origin.url("")).unwrap()));
@@ -122,7 +122,7 @@ fn a_private_registrys_token_fetches_its_archive_and_goes_no_further() {
 }
 
 #[test]
-fn a_location_cannot_name_a_local_path_or_steer_git() {
+fn a_location_cannot_name_a_local_path_or_pass_options_to_git() {
     let scene = Scene::with(&[]);
     prepare(&scene, "start own; finish");
     let (own, host) = (scene.origin.files().join("own").display().to_string(), scene.origin.host());
@@ -159,7 +159,7 @@ fn a_secret_in_a_location_is_not_printed() {
 }
 
 #[test]
-fn no_link_or_name_leaves_the_package() {
+fn no_link_or_name_can_point_outside_the_package() {
     let scene = Scene::with(&[]);
     let secret = scene.sandbox.write("secret", "mine").display().to_string();
     let linked = [&secret, "../../../../secret"].map(|target| module("net").link("leak", target));
@@ -172,7 +172,7 @@ fn no_link_or_name_leaves_the_package() {
 }
 
 #[test]
-fn bombs_are_refused_before_they_unfold() {
+fn archive_and_git_bombs_are_rejected_before_they_are_unpacked() {
     let scene = Scene::with(&[]);
     let mut header = tar::Header::new_gnu();
     header.set_path("main.tf").unwrap();

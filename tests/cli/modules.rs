@@ -1,4 +1,4 @@
-//! `--modules`: what is selected, how it travels, and how it installs.
+//! `--modules`: which modules are selected, how they are copied, and how they are installed.
 
 use testkit::{Archive, Front, Module, Release, Request};
 
@@ -64,7 +64,7 @@ fn chain() -> Scene {
 }
 
 #[test]
-fn a_chain_crosses_the_gap_and_installs_with_its_sources_unchanged() {
+fn nested_modules_are_exported_and_install_with_their_sources_unchanged() {
     let scene = chain();
     let exported = scene.run("export --modules --for both --json --output b.tar").success();
     assert_eq!(exported.column("kind"), ["module"; 6]);
@@ -179,7 +179,7 @@ fn a_rerun_fetches_and_writes_nothing_even_on_an_empty_runner() {
 }
 
 #[test]
-fn a_pinned_module_needs_no_origin_and_a_lost_zip_is_put_back() {
+fn a_pinned_module_needs_no_origin_and_a_missing_zip_is_restored() {
     let scene = calling("1.0.0", &[net("1.0.0", "a")]);
     let report = scene.run("publish --modules --json --to STORE").success().json();
     let zip = report["items"][0]["packages"][0]["digest"].as_str().unwrap();
@@ -254,7 +254,7 @@ fn a_delta_leaves_out_a_modules_zip() {
 }
 
 #[test]
-fn each_call_that_is_not_mirrored_is_named_with_its_place() {
+fn each_call_that_is_not_mirrored_is_reported_with_its_file_and_line() {
     let calls = call("git", "git::https://example.com/r.git", "")
         + "module \"computed\" {\n  source = var.source\n}\n"
         + &call("above", "../beside", "")

@@ -58,7 +58,7 @@ fn a_given_key_must_have_signed_the_checksum_list() {
 }
 
 #[test]
-fn a_folder_that_is_no_whole_release_is_refused() {
+fn a_folder_that_is_not_a_complete_release_is_refused() {
     let scene = Scene::with(&[]);
     let zip = format!("{STEM}_linux_amd64.zip");
     for (release, spoil, code, cause) in [

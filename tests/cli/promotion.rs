@@ -46,7 +46,7 @@ fn every_kind_of_source_gives_the_same_platform_manifests() {
 }
 
 #[test]
-fn promotion_keeps_digests_takes_every_platform_and_repeats_for_free() {
+fn promotion_keeps_digests_takes_every_platform_and_copies_nothing_on_a_rerun() {
     let scene = Scene::with(&[("acme/widget", "1.0.0"), ("acme/gadget", "2.0.0")]);
     let staged = scene.run("publish --json --platform all --to STORE").success();
     scene.origin.stop();
@@ -128,7 +128,7 @@ fn an_export_into_a_tree_leaves_its_zips_alone() {
 }
 
 #[test]
-fn an_old_mirror_is_held_to_its_own_hashes() {
+fn an_existing_mirror_is_checked_against_its_own_hashes() {
     let scene = Scene::with(&[("acme/widget", "1.0.0")]);
     let files = scene.origin.files();
     scene.sandbox.tofu(&format!("{MIRROR} {}", files.display())).success();
@@ -145,7 +145,7 @@ fn an_old_mirror_is_held_to_its_own_hashes() {
 }
 
 #[test]
-fn an_unpacked_mirror_is_not_passed_over_in_silence() {
+fn an_unpacked_mirror_is_not_silently_ignored() {
     let scene = Scene::with(&[]);
     scene.sandbox.write(&format!("old/{FOLDER}/1.0.0/linux_amd64/terraform-provider-widget"), "");
     let refused = scene.run("publish --from ./old --to STORE").exits(2).stderr_has("only packed providers");

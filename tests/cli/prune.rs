@@ -5,18 +5,18 @@ use testkit::{Fault, Front, Habits, Registry, RegistryOptions, Release};
 use crate::scene::Scene;
 use crate::widget::REPOSITORY;
 
-const LADDER: [&str; 4] = ["1.0.0", "1.10.0", "1.2.0", "2.0.0"];
+const VERSIONS: [&str; 4] = ["1.0.0", "1.10.0", "1.2.0", "2.0.0"];
 
-/// The mirror has the ladder, and `set` wants its first rung.
-fn overgrown() -> Scene {
-    let scene = Scene::mirrored_widgets(&LADDER);
+/// The mirror has several versions, and `set` selects the oldest.
+fn with_extra_versions() -> Scene {
+    let scene = Scene::mirrored_widgets(&VERSIONS);
     scene.sandbox.require("set", &[("acme/widget", "1.0.0")]);
     scene
 }
 
 #[test]
-fn nothing_goes_without_both_keep_and_yes_or_in_a_dry_run() {
-    let scene = overgrown();
+fn nothing_is_deleted_without_both_keep_and_yes_or_in_a_dry_run() {
+    let scene = with_extra_versions();
     scene.run("publish set --to STORE").success();
     let shown = scene.run("prune set --from STORE --json").success().stderr_has("--keep N --yes");
     assert_eq!(shown.column("version"), ["1.2.0", "1.10.0", "2.0.0"]);
@@ -26,11 +26,11 @@ fn nothing_goes_without_both_keep_and_yes_or_in_a_dry_run() {
     scene.run("prune set --from STORE --keep 0 --yes --dry-run").success();
     let prune = scene.sandbox.command("tofumirror").args("prune set --keep 0 --yes --from").arg(&scene.store);
     prune.env("TOFUMIRROR_DRY_RUN", "true").run().success().stderr_has("dry run");
-    assert_eq!(scene.registry.tags(REPOSITORY), LADDER);
+    assert_eq!(scene.registry.tags(REPOSITORY), VERSIONS);
 }
 
 #[test]
-fn locks_ranges_and_the_newest_are_spared_with_no_origin() {
+fn locked_matching_and_newest_versions_are_kept_without_asking_the_origin() {
     let scene = Scene::mirrored_widgets(&["1.0.0", "1.1.0", "1.2.0", "1.10.0", "2.0.0"]);
     scene.origin.add(&Release::new("acme/widget", "1.11.0"));
     scene.origin.traffic().reset();
@@ -48,8 +48,8 @@ fn locks_ranges_and_the_newest_are_spared_with_no_origin() {
 }
 
 #[test]
-fn any_doubt_stops_it_before_the_first_deletion() {
-    let scene = overgrown();
+fn any_error_stops_it_before_the_first_deletion() {
+    let scene = with_extra_versions();
     scene.sandbox.write("broken/main.tf", "terraform {");
     scene.sandbox.write("empty/README.md", "");
     scene.sandbox.require("unpublished", &[("acme/gadget", "1.0.0")]);
@@ -68,12 +68,12 @@ fn any_doubt_stops_it_before_the_first_deletion() {
     front.traffic().inject(|_, _, path| path.ends_with("/2.0.0").then_some(Fault::Status(500)));
     let prune = format!("prune set --from {} --keep 0 --yes --retries 0", front.store("mirror"));
     scene.run(&prune).exits(1).stderr_has("nothing was deleted");
-    assert_eq!(scene.registry.tags(REPOSITORY), LADDER);
+    assert_eq!(scene.registry.tags(REPOSITORY), VERSIONS);
 }
 
 #[test]
-fn a_digest_that_another_tag_uses_is_spared() {
-    let scene = overgrown();
+fn a_digest_that_another_tag_uses_is_kept() {
+    let scene = with_extra_versions();
     let mut index = scene.registry.manifest(REPOSITORY, "1.2.0");
     scene.registry.put_manifest(REPOSITORY, Some("stable"), &index);
     index = scene.registry.manifest(REPOSITORY, "2.0.0");
@@ -86,7 +86,7 @@ fn a_digest_that_another_tag_uses_is_spared() {
 
 #[test]
 fn a_deletion_that_fails_halfway_breaks_no_tag() {
-    let scene = overgrown();
+    let scene = with_extra_versions();
     let front = Front::start(&scene.registry);
     let mut deletions = 0;
     front.traffic().inject(move |_, method, _| {
@@ -101,7 +101,7 @@ fn a_deletion_that_fails_halfway_breaks_no_tag() {
 
 #[test]
 fn a_store_that_cannot_delete_says_so() {
-    let scene = overgrown();
+    let scene = with_extra_versions();
     let store = Registry::with(RegistryOptions { refuse_delete: true, ..RegistryOptions::default() });
     scene.run(&format!("publish --to {}", store.store("mirror"))).success();
     let prune = scene.run(&format!("prune set --from {} --keep 0 --yes", store.store("mirror")));
@@ -126,7 +126,7 @@ fn a_layout_frees_the_blobs_and_keeps_other_providers() {
 }
 
 #[test]
-fn a_layout_that_cannot_be_swept_still_reports_what_was_deleted() {
+fn a_layout_whose_blobs_cannot_be_removed_still_reports_what_was_deleted() {
     let scene = Scene::with(&[("acme/widget", "1.0.0"), ("acme/widget", "2.0.0"), ("acme/gadget", "3.0.0")]);
     let gadget = scene.run("build --json").success().column("digest").remove(0);
     scene.sandbox.remove(&format!(".tofumirror/blobs/{}", gadget.replace(':', "/")));

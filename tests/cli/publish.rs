@@ -7,7 +7,7 @@ use crate::fronted::{WIDGET, both_sizes, fronted, large, many, pinned};
 use crate::scene::Scene;
 
 #[test]
-fn tofu_runs_a_real_provider_from_the_mirror_alone() {
+fn tofu_runs_a_real_provider_using_only_the_mirror() {
     let scene = Scene::with(&[]);
     let arch = if cfg!(target_arch = "aarch64") { "arm64" } else { "amd64" };
     let platform = format!("{}_{arch}", if cfg!(target_os = "macos") { "darwin" } else { "linux" });
@@ -24,7 +24,7 @@ fn tofu_runs_a_real_provider_from_the_mirror_alone() {
 }
 
 #[test]
-fn the_tree_has_the_types_that_tofu_demands_and_the_origins_zip() {
+fn the_artifact_has_the_media_types_that_tofu_requires_and_the_original_zip() {
     let scene = Scene::with(&[("acme/widget", "1.0.0+ent.1")]);
     let assets = scene.origin.add(&Release::new("acme/widget", "1.0.0+ent.1"));
     scene.run("publish --to STORE").success();
@@ -42,7 +42,7 @@ fn the_tree_has_the_types_that_tofu_demands_and_the_origins_zip() {
 }
 
 #[test]
-fn digests_depend_on_the_release_alone() {
+fn digests_depend_only_on_the_release() {
     let scene = Scene::with(&[("acme/widget", "1.0.0")]);
     let digests = [
         "publish --to STORE --platform linux_amd64,linux_arm64 --layout one",
@@ -80,7 +80,7 @@ fn a_zip_uploads_while_it_still_downloads() {
 #[test]
 fn a_terminal_gets_bars_and_a_log_gets_lines() {
     let (scene, _front) = both_sizes(Habits::default());
-    // The retry's warning has the bars drawn, however fast the download is.
+    // The warning about the retry forces the bars to be drawn, however fast the download is.
     let mut cut = Some(Fault::Cut);
     scene
         .origin
@@ -157,7 +157,7 @@ fn one_failure_does_not_stop_the_rest() {
 }
 
 #[test]
-fn exit_codes_tell_failures_bad_calls_and_breaches_apart() {
+fn exit_codes_distinguish_failures_usage_errors_and_integrity_errors() {
     let scene = Scene::with(&[]);
     scene.origin.add(&Release::new("acme/forged", "1.0.0").claim("shasum", "0".repeat(64)));
     scene.sandbox.require("unknown", &[("acme/unknown", "1.0.0")]);
@@ -216,7 +216,7 @@ fn a_throttled_discovery_is_waited_for_and_shared() {
 }
 
 #[test]
-fn a_private_origins_token_goes_with_its_files_and_to_no_other_host() {
+fn a_private_origins_token_is_sent_for_its_files_and_to_no_other_host() {
     let scene = Scene::with(&[("origin.example.com/acme/widget", "1.0.0")]);
     scene.origin.require_api_token("hunter2");
     scene.origin.require_asset_token("hunter2");

@@ -1,4 +1,4 @@
-//! The habits of hosted registries, and the ways of reaching one.
+//! The quirks of hosted registries, and the ways of reaching one.
 
 use testkit::{Account, Fault, Front, Habits, Registry, RegistryOptions, Request, Scheme};
 
@@ -17,7 +17,7 @@ fn is_chunk(request: &Request) -> bool {
 }
 
 #[test]
-fn every_habit_allows_a_publish_and_a_rerun_without_writes() {
+fn every_quirk_allows_a_publish_and_a_rerun_without_writes() {
     let habits: [fn(&mut Habits); 8] = [
         |it| it.token_uses = Some(8),
         |it| it.throttle_every = Some(25),
@@ -67,7 +67,7 @@ fn no_credential_follows_a_download_over_two_hops() {
 }
 
 #[test]
-fn a_blob_that_the_login_may_not_read_is_the_registrys_refusal() {
+fn a_blob_that_the_login_may_not_read_is_reported_as_denied_by_the_registry() {
     let (scene, front) = fronted(ONE, Habits::default());
     log_in(&scene, &front, Scheme::Token);
     scene.run("publish --to STORE").success();
@@ -90,7 +90,7 @@ fn a_throttled_token_service_is_waited_for() {
 }
 
 #[test]
-fn a_spent_quota_is_reported_rather_than_sat_out() {
+fn an_exhausted_quota_is_reported_instead_of_waited_for() {
     let (scene, front) = fronted(ONE, Habits::default());
     front.traffic().inject(|_, _, _| Some(Fault::Throttle(21_600)));
     scene.run("publish --to STORE").exits(1).stderr_has("limits its rate");
@@ -111,7 +111,7 @@ fn blobs_go_in_one_request_unless_a_chunk_size_is_set() {
 }
 
 #[test]
-fn uploads_that_keep_being_cut_go_in_chunks_if_the_registry_takes_those() {
+fn uploads_that_keep_breaking_switch_to_chunks_if_the_registry_accepts_them() {
     for takes_chunks in [true, false] {
         let (scene, front) = fronted(ONE, Habits::default());
         let release = testkit::Release::new("acme/widget", "1.0.0").platforms(&["linux_amd64"]);
@@ -179,7 +179,7 @@ fn a_path_that_is_too_deep_suggests_a_template_that_works() {
 }
 
 #[test]
-fn each_refusal_is_explained_and_not_repeated() {
+fn each_refusal_is_explained_and_not_retried() {
     let (scene, front) = fronted(ONE, Habits::default());
     log_in(&scene, &front, Scheme::Basic);
     for (fragment, fault, hint) in [
@@ -232,7 +232,7 @@ fn a_registry_behind_a_proxy_is_reached_through_it() {
 }
 
 #[test]
-fn a_registry_on_ipv6_alone_is_reached() {
+fn a_registry_on_ipv6_only_is_reached() {
     let (mut scene, _) = both_sizes(Habits::default());
     scene.registry = Registry::with(RegistryOptions { ipv6: true, ..RegistryOptions::default() });
     scene.run(&format!("publish --to {}", scene.registry.store("mirror"))).success();

@@ -7,7 +7,7 @@ use crate::scene::Scene;
 use crate::widget::REPOSITORY;
 
 #[test]
-fn the_json_document_keeps_its_names() {
+fn the_json_document_keeps_its_field_names() {
     let scene = Scene::widgets(&["1.0.0"]);
     let zip = &scene.origin.add(&Release::new("acme/widget", "1.0.0")).packages["linux_amd64"];
     let document = scene.run("publish --to STORE --platform linux_amd64 --json").success().json();
@@ -29,7 +29,7 @@ fn the_json_document_keeps_its_names() {
 }
 
 #[test]
-fn a_summary_is_appended_failures_included_and_no_word_becomes_markup() {
+fn a_summary_is_appended_with_its_failures_and_with_markdown_escaped() {
     let scene = Scene::widgets(&["1.0.0"]);
     scene.origin.warn("acme/widget", "a | [link](x) <b>\nmore");
     scene.sandbox.require(".", &[("acme/widget", "~> 1.0"), ("acme/absent", "1.0.0")]);

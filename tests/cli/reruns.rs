@@ -1,4 +1,4 @@
-//! Publishing to a destination that already holds something: it gains, and never changes or loses.
+//! Publishing to a destination that is not empty: content is added, and never replaced or removed.
 
 use serde_json::{Value, json};
 use testkit::{Assets, Fault, Habits, Registry, Release, Request};
@@ -12,7 +12,7 @@ fn child(scene: &Scene, repository: &str, position: usize) -> String {
     scene.registry.manifest(repository, "1.0.0")["manifests"][position]["digest"].as_str().unwrap().to_owned()
 }
 
-/// What tofu's guide makes with oras: the right types and a timestamp, but no evidence.
+/// What tofu's guide makes with oras: the right types and a timestamp, but no checksums or signature.
 fn mirror_by_hand(registry: &Registry, assets: &Assets) {
     let (target, package) = ("application/vnd.opentofu.provider-target", &assets.packages["linux_amd64"]);
     let zip = registry.put_blob(WIDGET, &std::fs::read(&package.path).unwrap());
@@ -52,7 +52,7 @@ fn a_rerun_on_an_empty_runner_moves_nothing_and_asks_no_origin() {
 }
 
 #[test]
-fn a_range_takes_the_new_release_alone_and_keeps_the_old() {
+fn a_range_adds_only_the_new_release_and_keeps_the_old() {
     let scene = Scene::with(ONE);
     scene.sandbox.require(".", &[("acme/widget", "~> 1.0")]);
     scene.run("publish --to STORE").success();
@@ -120,7 +120,7 @@ fn a_rebuilt_release_is_a_conflict_and_the_tag_stays() {
 }
 
 #[test]
-fn a_stale_layout_gives_way_to_an_origin_that_agrees_with_the_destination() {
+fn a_stale_layout_is_ignored_when_the_origin_matches_the_destination() {
     let scene = Scene::with(ONE);
     scene.run("build").success();
     scene.origin.add(&Release::new("acme/widget", "1.0.0").entry("rebuilt", "yes"));
@@ -146,7 +146,7 @@ fn a_mirror_made_by_hand_is_adopted_as_it_is() {
 }
 
 #[test]
-fn a_mirror_made_by_hand_from_other_bytes_gains_nothing() {
+fn a_mirror_made_by_hand_from_different_zips_is_not_extended() {
     let scene = Scene::with(ONE);
     let other = Release::new("acme/widget", "1.0.0").entry("patched", "yes").write(scene.sandbox.path(".patched"));
     mirror_by_hand(&scene.registry, &other);
@@ -155,7 +155,7 @@ fn a_mirror_made_by_hand_from_other_bytes_gains_nothing() {
 }
 
 #[test]
-fn a_tag_that_holds_something_else_is_not_overwritten() {
+fn a_tag_that_points_to_another_kind_of_artifact_is_not_overwritten() {
     let scene = Scene::with(ONE);
     let other = scene.registry.put_manifest(WIDGET, Some("1.0.0"), &index("application/vnd.example.other", &[]));
     scene.run("publish --to STORE").exits(3).stderr_has("remove that tag");
@@ -163,7 +163,7 @@ fn a_tag_that_holds_something_else_is_not_overwritten() {
 }
 
 #[test]
-fn lost_children_are_put_back_even_under_an_immutable_tag() {
+fn missing_platform_manifests_are_restored_even_under_an_immutable_tag() {
     let (scene, _front) = both_sizes(Habits { immutable_tags: Some(400), ..Habits::default() });
     let first = scene.run("publish --to STORE --json").success();
     scene.sandbox.remove(".tofumirror");
@@ -176,7 +176,7 @@ fn lost_children_are_put_back_even_under_an_immutable_tag() {
     );
     scene.origin.traffic().reset();
 
-    // What is lost comes back although this run does not ask for that platform.
+    // The missing manifest is restored although this run does not ask for that platform.
     let second = scene.run("publish --to STORE --json --platform linux_amd64").success();
     assert_eq!(second.column("status"), ["updated"; 2]);
     assert_eq!(second.column("digest"), first.column("digest"));
@@ -186,7 +186,7 @@ fn lost_children_are_put_back_even_under_an_immutable_tag() {
 }
 
 #[test]
-fn a_lost_child_is_not_replaced_by_a_rebuilt_one() {
+fn a_missing_platform_manifest_is_not_replaced_by_a_rebuilt_one() {
     let scene = Scene::with(ONE);
     scene.run("publish --to STORE --platform linux_amd64").success();
     let before = scene.registry.digest(WIDGET, "1.0.0");
@@ -210,8 +210,8 @@ fn blobs_that_the_destination_has_are_not_uploaded() {
 }
 
 #[test]
-fn another_writers_platforms_are_merged_whenever_it_comes_between() {
-    // The other writer has in fact finished. The front hides its tag for as long as it is meant to be still at work.
+fn platforms_from_a_concurrent_writer_are_merged() {
+    // The other writer has already finished. The proxy hides its tag for some requests, as if it were still running.
     for hidden_requests in [1, 3] {
         let (scene, front) = fronted(ONE, Habits::default());
         scene.run("publish --to STORE --platform darwin_arm64 --layout theirs").success();
@@ -229,7 +229,7 @@ fn another_writers_platforms_are_merged_whenever_it_comes_between() {
 }
 
 #[test]
-fn another_writers_different_build_wins_the_tag() {
+fn a_different_build_from_a_concurrent_writer_is_not_overwritten() {
     let (scene, front) = fronted(ONE, Habits::default());
     scene.run("publish --to STORE --layout theirs").success();
     let theirs = scene.registry.digest(WIDGET, "1.0.0");

@@ -109,7 +109,7 @@ fn ranges_and_head_requests_work_on_every_store() {
 }
 
 #[test]
-fn it_is_read_only_and_answers_for_its_store_alone() {
+fn it_is_read_only_and_serves_only_its_store() {
     let (scene, digest, _) = stocked(0);
     for store in ["b.tar", ".tofumirror", "STORE"] {
         let served = Served::start(&scene, store);
@@ -159,7 +159,7 @@ fn new_versions_appear_without_a_restart_and_tags_come_in_pages() {
 }
 
 #[test]
-fn a_private_registrys_login_and_failures_stay_behind_it() {
+fn a_private_registrys_login_and_errors_are_hidden_from_clients() {
     let (scene, digest, zip) = stocked(0);
     let front = Front::start(&scene.registry);
     front.require_login(Scheme::Token, [Account::new("reader", "hunter2").read_only()]);
@@ -181,7 +181,7 @@ fn a_private_registrys_login_and_failures_stay_behind_it() {
 }
 
 #[test]
-fn a_damaged_zip_is_never_delivered_whole() {
+fn a_damaged_zip_is_never_delivered_completely() {
     let (scene, digest, _) = stocked(200_000);
     scene.registry.damage_blob(&digest);
     let served = Served::start(&scene, "STORE");
@@ -191,7 +191,7 @@ fn a_damaged_zip_is_never_delivered_whole() {
 
 #[test]
 fn a_download_under_way_is_finished_before_it_stops() {
-    // More than the sockets' buffers hold, so the download is still going when the signal comes.
+    // Larger than the socket buffers, so the download is still going when the signal comes.
     let (scene, digest, zip) = stocked(16 << 20);
     let mut process = scene.sandbox.command("tofumirror").args("serve b.tar --listen 127.0.0.1:0").spawn();
     let mut stream = TcpStream::connect(process.wait_for("serving at http://")).unwrap();
@@ -224,7 +224,7 @@ fn it_listens_on_loopback_and_refuses_what_it_cannot_serve() {
 
 #[test]
 fn clients_of_one_zip_share_a_download_from_the_registry() {
-    // More than the sockets' buffers hold, so the first client is still reading when the second comes.
+    // Larger than the socket buffers, so the first client is still reading when the second comes.
     let (scene, digest, zip) = stocked(16 << 20);
     let front = Front::start(&scene.registry);
     let serve = format!("serve {} --listen 127.0.0.1:0", front.store("mirror"));

@@ -5,11 +5,11 @@ use testkit::{Release, Request};
 use crate::scene::Scene;
 use crate::widget::{LOCK, entry};
 
-const LADDER: [&str; 6] = ["1.0.0", "1.9.0", "1.10.0", "1.11.0", "2.0.0", "3.0.0-rc1"];
+const VERSIONS: [&str; 6] = ["1.0.0", "1.9.0", "1.10.0", "1.11.0", "2.0.0", "3.0.0-rc1"];
 
-/// The origin has the ladder, and there are no files yet.
-fn ladder() -> Scene {
-    let scene = Scene::widgets(&LADDER);
+/// The origin has several versions, and there are no files yet.
+fn many_versions() -> Scene {
+    let scene = Scene::widgets(&VERSIONS);
     scene.sandbox.remove("versions.tf");
     scene
 }
@@ -24,8 +24,8 @@ fn selected(scene: &Scene, arguments: &str) -> Vec<String> {
 }
 
 #[test]
-fn a_constraint_selects_the_newest_that_fits_and_entries_add_up() {
-    let scene = ladder();
+fn a_constraint_selects_the_newest_match_and_each_entry_selects_a_version() {
+    let scene = many_versions();
     for (constraints, expected) in [
         (&[""][..], &["widget 2.0.0"][..]),
         (&["~> 1.0"], &["widget 1.11.0"]),
@@ -43,7 +43,7 @@ fn a_constraint_selects_the_newest_that_fits_and_entries_add_up() {
 
 #[test]
 fn latest_takes_the_newest_releases_of_each_constraint() {
-    let scene = ladder();
+    let scene = many_versions();
     scene.sandbox.require(".", &[("acme/widget", "< 2.0")]);
     scene.sandbox.write("tofumirror.hcl", "latest = 2");
     assert_eq!(selected(&scene, ""), ["widget 1.10.0", "widget 1.11.0"]);
@@ -54,7 +54,7 @@ fn latest_takes_the_newest_releases_of_each_constraint() {
 
 #[test]
 fn a_tree_of_consumers_gives_its_locked_versions_and_each_zip_is_fetched_once() {
-    let scene = ladder();
+    let scene = many_versions();
     for (root, version) in [("a", "1.0.0"), ("team/deep/b", "1.0.0"), ("team/c", "1.9.0"), (".hidden", "1.10.0")] {
         scene.lock_widget(root, ">= 1.0", version, &[]);
     }
@@ -70,8 +70,8 @@ fn a_tree_of_consumers_gives_its_locked_versions_and_each_zip_is_fetched_once() 
 }
 
 #[test]
-fn what_a_lock_lacks_or_no_longer_fits_is_resolved() {
-    let scene = ladder();
+fn a_provider_that_is_missing_or_outdated_in_the_lock_file_is_resolved() {
+    let scene = many_versions();
     scene.origin.add(&Release::new("acme/gadget", "5.0.0"));
     scene.lock_widget("app", "", "1.0.0", &[]);
     scene.sandbox.require("app", &[("acme/widget", "~> 2.0"), ("acme/gadget", "")]);
@@ -80,8 +80,8 @@ fn what_a_lock_lacks_or_no_longer_fits_is_resolved() {
 }
 
 #[test]
-fn a_local_module_narrows_its_callers_and_is_no_root() {
-    let scene = ladder();
+fn a_local_module_narrows_its_callers_and_is_not_a_root_module() {
+    let scene = many_versions();
     scene.lock_widget("modules/shared", "!= 1.11.0", "1.0.0", &[]);
     for (root, constraint) in [("one", "~> 1.0"), ("two", "< 1.10")] {
         scene.sandbox.require(root, &[("acme/widget", constraint)]);
@@ -94,7 +94,7 @@ fn a_local_module_narrows_its_callers_and_is_no_root() {
 }
 
 #[test]
-fn no_init_is_needed_and_what_is_left_unread_is_said() {
+fn no_init_is_needed_and_skipped_input_is_reported() {
     let scene = Scene::widgets(&["1.0.0"]);
     let text = "terraform {\n  backend \"s3\" {}\n}\nmodule \"vpc\" { source = \"acme/vpc/aws\" }\n";
     scene.sandbox.write("main.tf", text);
@@ -139,8 +139,8 @@ fn spellings_of_one_address_are_one_provider() {
 }
 
 #[test]
-fn for_decides_the_registry_and_a_terraform_lock_carries_over() {
-    let scene = ladder();
+fn the_for_flag_selects_the_registry_and_a_terraform_lock_carries_over() {
+    let scene = many_versions();
     let (tofus, terraforms) = ("widget 1.9.0", "registry.terraform.io/widget 1.9.0");
     scene.sandbox.require("app", &[("acme/widget", "~> 1.0")]);
     scene.sandbox.write(LOCK, entry("registry.terraform.io/acme/widget", "1.9.0", &[]));

@@ -55,7 +55,7 @@ fn flags_win_over_variables_and_variables_over_the_file() {
 }
 
 #[test]
-fn a_switch_in_the_file_can_be_turned_off_and_on_again() {
+fn a_boolean_setting_in_the_file_can_be_turned_off_and_on_again() {
     let scene = Scene::widgets(&["1.0.0"]);
     scene.origin.add(&Release::new("acme/widget", "1.0.0").offer(&[]));
     scene.sandbox.write("tofumirror.hcl", "require_signatures = true");
@@ -74,7 +74,7 @@ fn a_mistake_is_shown_with_its_file_line_and_text() {
         ("provider \"acme/widget\" { to = \"a\" }", "unknown key `to`"),
         ("platforms = [\"linux/amd64\"]", "linux_amd64"),
         ("latest = 0", "from 1"),
-        ("signing_keys = [\"34365D9472D7468F\"]", "whole fingerprint"),
+        ("signing_keys = [\"34365D9472D7468F\"]", "full fingerprint"),
         ("to = \"localhost:1/${name}\"", "unknown variable"),
     ] {
         scene.sandbox.write("tofumirror.hcl", format!("# ours\n{line}\n"));
@@ -101,7 +101,7 @@ fn two_settings_files_are_an_error_until_one_is_chosen() {
 }
 
 #[test]
-fn pinned_keys_count_however_an_editor_saved_them() {
+fn pinned_keys_apply_however_an_editor_saved_the_file() {
     let scene = Scene::widgets(&["1.0.0"]);
     let settings = format!("# Ours\nsigning_keys = [\"{}\"]\n", Key::plain().fingerprint());
     for saved in [format!("\u{feff}{settings}"), settings.replace('\n', "\r\n"), settings.replace('\n', "\r")] {
@@ -111,7 +111,7 @@ fn pinned_keys_count_however_an_editor_saved_them() {
 }
 
 #[test]
-fn a_path_in_the_settings_starts_at_their_folder() {
+fn a_path_in_the_settings_is_relative_to_the_settings_file() {
     let scene = Scene::widgets(&["1.0.0"]);
     scene.sandbox.write("conf/settings.hcl", "to = \"./store\"");
     scene.run("publish --settings conf/settings.hcl").success();
@@ -139,7 +139,7 @@ fn a_misspelt_store_is_refused_with_the_right_spelling() {
         ("\"STORE/${namespace-}-${type-}\"", "single quotes"),
         ("https://STORE", "leave out `https://`"),
         ("http://STORE", "--plain-http"),
-        ("STORE:latest", "a tag does not belong"),
+        ("STORE:latest", "cannot have a tag"),
         ("STORE/Upper", "`upper`"),
         ("'mirror/${type}'", "must start with `host`"),
         ("set.tar", "export --output"),

@@ -30,7 +30,7 @@ fn lock(scene: &Scene, hash: &str) {
 }
 
 #[test]
-fn the_signer_is_the_primary_key_among_several_and_behind_a_subkey() {
+fn the_reported_signer_is_the_primary_key_even_with_several_keys_or_a_subkey() {
     let (scene, key) = (Scene::with(ONE), Key::with_subkey());
     scene.origin.add(&widget().signer(&key).offer(&[&Key::plain(), &key]));
     for signature in ["origin", "embedded"] {
@@ -73,7 +73,7 @@ fn a_tampered_list_or_signature_is_refused() {
 }
 
 #[test]
-fn a_tampered_zip_is_kept_nowhere() {
+fn a_tampered_zip_is_not_stored_anywhere() {
     for padding in [0, LARGE] {
         let scene = Scene::with(ONE);
         let package = scene.origin.add(&widget().padding(padding)).packages.remove("linux_arm64").unwrap();
@@ -99,7 +99,7 @@ fn an_expired_key_warns_unless_tofus_strict_mode_is_on() {
 }
 
 #[test]
-fn a_missing_key_warns_on_the_public_registry_alone() {
+fn a_missing_key_is_a_warning_on_the_public_registry_and_an_error_elsewhere() {
     let scene = Scene::with(ONE);
     scene.origin.add(&widget().offer(&[]));
     refused(&scene, "--for terraform").stderr_has("offers no signing key");
@@ -110,7 +110,7 @@ fn a_missing_key_warns_on_the_public_registry_alone() {
 }
 
 #[test]
-fn a_pinned_key_stands_in_for_one_that_the_registry_lacks() {
+fn a_pinned_key_is_used_when_the_registry_offers_none() {
     let scene = Scene::with(ONE);
     scene.origin.add(&widget().offer(&[]));
     for key in [Key::plain().armor(), Release::publisher().fingerprint()] {
@@ -122,7 +122,7 @@ fn a_pinned_key_stands_in_for_one_that_the_registry_lacks() {
 }
 
 #[test]
-fn a_pinned_fingerprint_admits_that_signer_alone_whatever_is_cached_or_published() {
+fn a_pinned_fingerprint_allows_only_that_signer_whatever_is_cached_or_published() {
     let (scene, publisher, other) = (Scene::with(ONE), Release::publisher().fingerprint(), Key::plain().fingerprint());
     scene.run("build").success();
     pin(&scene, &other);

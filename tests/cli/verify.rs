@@ -7,7 +7,7 @@ use crate::scene::Scene;
 use crate::widget::{FALSE_H1, REPOSITORY};
 
 #[test]
-fn a_sound_mirror_passes_offline_with_no_write_and_no_download() {
+fn an_intact_mirror_passes_offline_with_no_write_and_no_download() {
     let scene = Scene::mirrored_widgets(&["1.0.0", "1.1.0"]);
     scene.origin.stop();
     let front = Front::start(&scene.registry);
@@ -24,7 +24,7 @@ fn a_sound_mirror_passes_offline_with_no_write_and_no_download() {
 }
 
 #[test]
-fn what_is_lost_is_found_and_the_command_that_it_names_mends_it() {
+fn missing_content_is_found_and_the_suggested_command_restores_it() {
     let scene = Scene::mirrored_widgets(&["1.0.0", "1.1.0", "1.2.0", "1.3.0"]);
     scene.lose_widget_child("1.0.0");
     let assets = scene.origin.add(&Release::new("acme/widget", "1.1.0"));
@@ -39,7 +39,7 @@ fn what_is_lost_is_found_and_the_command_that_it_names_mends_it() {
 }
 
 #[test]
-fn only_a_deep_look_finds_a_damaged_zip_or_a_false_h1() {
+fn only_deep_finds_a_damaged_zip_or_an_incorrect_h1() {
     let scene = Scene::mirrored_widgets(&["1.0.0", "1.1.0"]);
     let assets = scene.origin.add(&Release::new("acme/widget", "1.0.0"));
     scene.registry.damage_blob(&assets.packages["linux_amd64"].digest());
@@ -50,7 +50,7 @@ fn only_a_deep_look_finds_a_damaged_zip_or_a_false_h1() {
 }
 
 #[test]
-fn a_damaged_layout_is_found_and_build_mends_it() {
+fn a_damaged_layout_is_found_and_build_repairs_it() {
     let scene = Scene::widgets(&["1.0.0"]);
     scene.run("build").success();
     let zip = &scene.origin.add(&Release::new("acme/widget", "1.0.0")).packages["linux_amd64"];
@@ -102,7 +102,7 @@ fn upstream_reports_withdrawn_rekeyed_and_rebuilt_releases() {
 }
 
 #[test]
-fn the_origin_can_vouch_for_a_mirror_made_with_oras() {
+fn a_mirror_made_with_oras_can_be_verified_against_the_origin() {
     let scene = Scene::widgets(&["1.0.0"]);
     scene.push_widget_with_oras("1.0.0", &scene.origin.add(&Release::new("acme/widget", "1.0.0")));
     assert_eq!(scene.run("verify --from STORE --deep --json").success().column("signature"), ["none"]);

@@ -1,4 +1,4 @@
-//! Lock files and mirrors of `acme/widget` as other hands than ours make them.
+//! Lock files and mirrors of `acme/widget` as other tools write them.
 
 use serde_json::{Value, json};
 use testkit::Assets;
@@ -7,7 +7,7 @@ use crate::scene::Scene;
 
 pub(crate) const REPOSITORY: &str = "mirror/acme/widget";
 pub(crate) const LOCK: &str = "app/.terraform.lock.hcl";
-/// Well-formed, and of no package.
+/// A well-formed hash that matches no package.
 pub(crate) const FALSE_H1: &str = "h1:AAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAA=";
 
 pub(crate) fn zh(assets: &Assets, platform: &str) -> String {
@@ -40,7 +40,7 @@ impl Scene {
         self.sandbox.write(&format!("{root}/.terraform.lock.hcl"), text);
     }
 
-    /// Pushes the Linux zips as tofu's manual says, with no evidence.
+    /// Pushes the Linux zips as tofu's manual says, without checksums or a signature.
     pub(crate) fn push_widget_with_oras(&self, version: &str, assets: &Assets) {
         let target = "application/vnd.opentofu.provider-target";
         let entries = ["amd64", "arm64"].map(|arch| {

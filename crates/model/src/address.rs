@@ -32,12 +32,12 @@ impl ProviderAddress {
         let (namespace, type_name) = (part("namespace", namespace)?, part("type", type_name)?);
         let mut prefixes = ["terraform-provider-", "opentofu-provider-", "terraform-", "opentofu-"].into_iter();
         if let Some(prefix) = prefixes.find(|prefix| type_name.starts_with(prefix)) {
-            return Err(invalid(&format!("a type cannot start with `{prefix}`; leave that out")));
+            return Err(invalid(&format!("the type cannot start with `{prefix}`; remove that prefix")));
         }
         Ok(Self { hostname, namespace, type_name })
     }
 
-    /// What a local name means without a `source`. tofu does not check its prefix.
+    /// The address that a local name implies when it has no `source`. Here tofu allows prefixes such as `terraform-`.
     pub(crate) fn implied(name: &str, host: &Hostname) -> Option<Self> {
         let (hostname, namespace) = if name == "terraform" {
             (Hostname::known("terraform.io"), "builtin")
@@ -90,12 +90,12 @@ pub(crate) fn provider_part(text: &str) -> Option<String> {
     normalise_name(text).filter(|part| !part.is_empty() && !part.contains('.') && !text.contains("--"))
 }
 
-/// Whether a valid provider address spells out its host.
-pub(crate) fn names_host(text: &str) -> bool {
+/// Whether a valid provider address includes a hostname.
+pub(crate) fn has_hostname(text: &str) -> bool {
     text.matches('/').count() == 2
 }
 
-/// `hostname/namespace/name/system`. Requests need the case as written, but it does not tell modules apart.
+/// `hostname/namespace/name/system`. The case is kept for requests, and ignored in comparisons.
 #[derive(Clone, Debug)]
 pub struct ModuleAddress {
     hostname: Hostname,
@@ -114,7 +114,7 @@ impl ModuleAddress {
             _ => return Err(invalid("write `namespace/name/system` or `hostname/namespace/name/system`")),
         };
         if !hostname.ascii().contains('.') {
-            return Err(invalid("the hostname of a module registry must have a dot"));
+            return Err(invalid("the hostname of a module registry must contain a dot"));
         }
         if matches!(hostname.ascii().as_str(), "github.com" | "bitbucket.org") {
             return Err(invalid("tofu reads this host as a git source; use the hostname of a module registry"));
@@ -222,7 +222,7 @@ impl Address {
         }
     }
 
-    /// The inverse of [`Self::repository`]. No other spelling is taken, so an address has one repository.
+    /// The inverse of [`Self::repository`]. It accepts no other spelling, so an address has only one repository.
     pub fn from_repository(repository: &str) -> Option<Self> {
         let (host, path) = repository.split_once('/')?;
         let host = Hostname::from_ascii(host).ok()?;

@@ -21,7 +21,7 @@ impl Checksums {
                 _ if line.is_empty() => {}
                 _ => {
                     return Err(ParseError::new(format!(
-                        "line {number} of the checksum list is not a SHA-256 and a file name, as `sha256sum` writes them"
+                        "line {number} of the checksum list must be a SHA-256 and a file name, as `sha256sum` writes"
                     )));
                 }
             }

@@ -1,6 +1,6 @@
 //! The parts of tofu's CLI configuration that say where registries are and how to log in to them.
 //!
-//! The file holds secrets, so no error repeats any of its text and `Debug` shows names only.
+//! The file contains secrets, so no error repeats any of its text and `Debug` shows names only.
 
 use std::collections::BTreeMap;
 use std::fmt;
@@ -39,7 +39,7 @@ pub enum OciLogin {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct OciDefaults {
     pub discover_ambient_credentials: bool,
-    /// As written: tofu takes a relative path from the configuration file's folder.
+    /// As written: tofu resolves a relative path against the configuration file's folder.
     pub docker_style_config_files: Option<Vec<String>>,
     pub docker_credentials_helper: Option<String>,
 }
@@ -94,7 +94,7 @@ impl CliConfig {
     }
 }
 
-/// The host whose token an environment variable such as `TF_TOKEN_app_example_com` holds.
+/// The hostname that a token variable such as `TF_TOKEN_app_example_com` applies to.
 pub fn token_variable_host(name: &str) -> Option<Hostname> {
     Hostname::from_ascii(&name.strip_prefix("TF_TOKEN_")?.replace("__", "-").replace('_', ".")).ok()
 }
@@ -137,9 +137,9 @@ fn oci_login(block: &Block<'_>) -> Result<OciLogin, InputError> {
         ((None, None), (Some(access_token), Some(refresh_token)), None) => {
             Ok(OciLogin::OAuth { access_token, refresh_token })
         }
-        ((None, None), (None, None), Some(_)) if label.contains('/') => {
-            Err(block.header.error("`docker_credentials_helper` serves a whole registry; remove the label's path"))
-        }
+        ((None, None), (None, None), Some(_)) if label.contains('/') => Err(block
+            .header
+            .error("`docker_credentials_helper` applies to an entire registry; remove the path from the label")),
         ((None, None), (None, None), Some(helper)) => Ok(OciLogin::Helper(helper)),
         _ => Err(block.header.error(
             "`oci_credentials` needs exactly one of `username` with `password`, `access_token` with `refresh_token`, \
@@ -155,7 +155,9 @@ fn oci_defaults(block: &Block<'_>) -> Result<OciDefaults, InputError> {
         docker_credentials_helper: string(block, "docker_credentials_helper")?,
     };
     if !defaults.discover_ambient_credentials && defaults.docker_style_config_files.is_some() {
-        return Err(block.header.error("`docker_style_config_files` needs `discover_ambient_credentials`; remove one"));
+        return Err(block.header.error(
+            "`docker_style_config_files` cannot be used when `discover_ambient_credentials` is false; remove one",
+        ));
     }
     Ok(defaults)
 }

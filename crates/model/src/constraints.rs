@@ -1,4 +1,4 @@
-//! Version constraints on providers, with tofu's meaning and the lock file's spelling.
+//! Version constraints on providers, evaluated as tofu does and printed as in a lock file.
 
 use std::collections::BTreeSet;
 use std::fmt;
@@ -41,13 +41,13 @@ impl Operator {
     }
 }
 
-pub(crate) const FORM: &str = "write comma-separated terms such as `>= 1.2, < 2.0` or `~> 1.2`";
+pub(crate) const SYNTAX_HINT: &str = "write comma-separated terms such as `>= 1.2, < 2.0` or `~> 1.2`";
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 struct Term {
     version: Version,
     operator: Operator,
-    /// Set for `~> X` and `~> X.Y`, which let the minor number rise.
+    /// Set for `~> X` and `~> X.Y`, which allow a higher minor version.
     any_minor: bool,
 }
 
@@ -61,12 +61,12 @@ impl Term {
         if rest.starts_with('v') {
             return Err("write a provider's version without the `v`");
         }
-        let written = WrittenVersion::parse(rest).ok_or(FORM)?;
+        let written = WrittenVersion::parse(rest).ok_or(SYNTAX_HINT)?;
         let version = written.to_version().ok_or("a version has at most three numbers")?;
         Ok(Self { version, operator, any_minor: operator == Operator::Pessimistic && written.numbers.len() < 3 })
     }
 
-    fn holds_for(&self, version: &Version) -> bool {
+    fn matches(&self, version: &Version) -> bool {
         let order = version.precedence(&self.version);
         match self.operator {
             Operator::Exactly => *version == self.version,
@@ -75,11 +75,11 @@ impl Term {
             Operator::AtLeast => order.is_ge(),
             Operator::AtMost => order.is_le(),
             Operator::Less => order.is_lt(),
-            Operator::Pessimistic => order.is_ge() && version.precedence(&self.ceiling()).is_lt(),
+            Operator::Pessimistic => order.is_ge() && version.precedence(&self.upper_bound()).is_lt(),
         }
     }
 
-    fn ceiling(&self) -> Version {
+    fn upper_bound(&self) -> Version {
         let [major, minor, _] = self.version.numbers();
         Version::release(if self.any_minor {
             [major.saturating_add(1), 0, 0]
@@ -100,7 +100,7 @@ impl fmt::Display for Term {
     }
 }
 
-/// Terms that must all hold. With none, every release is allowed.
+/// Terms that must all match. With no terms, every release is allowed.
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Constraints {
     terms: BTreeSet<Term>,
@@ -124,7 +124,7 @@ impl Constraints {
     pub fn allows(&self, version: &Version) -> bool {
         *version != Version::release([0; 3])
             && (!version.is_prerelease() || self.exact_term().is_some())
-            && self.terms.iter().all(|term| term.holds_for(version))
+            && self.terms.iter().all(|term| term.matches(version))
     }
 
     /// The only version allowed, if a term names it; no list of versions is needed then.

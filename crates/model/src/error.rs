@@ -1,10 +1,10 @@
-//! What the crate says about bad text, and where in a file it stands.
+//! Errors for invalid input, with the file and line where there is one.
 
 use std::fmt;
 
 const MAX_EXCERPT_LENGTH: usize = 160;
 
-/// Text that is not the address, version, constraint, platform or store it should be.
+/// An invalid address, version, constraint, platform or store location.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[error("{0}")]
 pub struct ParseError(String);
@@ -45,7 +45,7 @@ impl InputError {
         Self { place, message: message.to_string() }
     }
 
-    pub(crate) fn quoting(mut self, line: &str) -> Self {
+    pub(crate) fn with_source_line(mut self, line: &str) -> Self {
         if !line.trim().is_empty() {
             self.message = format!("{}\n    {}", self.message, excerpt(line.trim()));
         }
@@ -57,7 +57,7 @@ impl InputError {
     }
 }
 
-/// Input made fit for a log: short, without terminal controls, and without a URL's user info or query.
+/// Makes input safe to log: shortens it, and removes control characters and a URL's user info or query.
 pub(crate) fn excerpt(text: &str) -> String {
     let text = match secret_start(text) {
         Some(offset) => &format!("{}…", &text[..offset]),

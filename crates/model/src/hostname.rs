@@ -37,7 +37,7 @@ impl Hostname {
         Ok(Self { unicode: unicode + &port, ascii: ascii + &port })
     }
 
-    /// The punycode form with the port, as requests and `${hostname}` have it.
+    /// The punycode form with the port, as used in requests and for `${hostname}`.
     pub fn ascii(&self) -> String {
         self.ascii.clone()
     }
@@ -49,7 +49,11 @@ impl FromStr for Hostname {
     fn from_str(text: &str) -> Result<Self, ParseError> {
         let hostname = Self::from_ascii(text)?;
         if text.to_ascii_lowercase().split('.').any(|label| label.starts_with("xn--")) {
-            return Err(ParseError::invalid("hostname", text, format!("tofu refuses punycode; write `{hostname}`")));
+            return Err(ParseError::invalid(
+                "hostname",
+                text,
+                format!("tofu does not accept punycode here; write `{hostname}`"),
+            ));
         }
         Ok(hostname)
     }

@@ -1,6 +1,6 @@
-//! The addresses, versions and files of tofu.
+//! The addresses, versions and file formats of tofu.
 //!
-//! Nothing here does I/O or reads the environment: readers take a file's name, for messages, and its bytes.
+//! Nothing here does I/O or reads the environment: each parser takes a file's bytes, and its name for messages.
 
 mod address;
 mod checksums;

@@ -13,7 +13,7 @@ pub struct LockEntry {
     pub constraints: Constraints,
     /// Each with its scheme, such as `h1:` or `zh:`.
     pub hashes: BTreeSet<String>,
-    /// Where the entry was read, if it was.
+    /// The entry's file and line, if it was read from a file.
     pub place: Option<Place>,
 }
 
@@ -31,9 +31,9 @@ impl LockFile {
         for entry in &source.parse()? {
             match entry.name.as_ref() {
                 "provider" => entry.blocks(1)?.iter().try_for_each(|block| lock.add(block))?,
-                // tofu reserves these for the future, and reads past them.
+                // tofu reserves these for the future, and ignores them.
                 "module" => {}
-                _ => return Err(entry.error("a lock file holds only `provider` blocks; remove this")),
+                _ => return Err(entry.error("a lock file can only contain `provider` blocks; remove this entry")),
             }
         }
         Ok(lock)
@@ -102,7 +102,7 @@ fn canonical<T: FromStr<Err = ParseError> + Display>(text: &str, entry: &Entry<'
     if value.to_string() == text {
         Ok(value)
     } else {
-        Err(entry.error(format!("a lock file takes only the full, normalised form; write `{value}`")))
+        Err(entry.error(format!("a lock file requires the full, normalised form; write `{value}`")))
     }
 }
 

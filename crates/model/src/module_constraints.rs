@@ -1,13 +1,13 @@
 //! Version constraints on modules.
 //!
-//! tofu reads these with another library than those on providers. It takes a `v`, any spacing and more than three
-//! numbers, ignores build metadata, and sets no upper bound for `~> X`.
+//! tofu parses these with a different library than provider constraints. It accepts a `v`, any spacing and more than
+//! three numbers, ignores build metadata, and sets no upper bound for `~> X`.
 
 use std::cmp::Ordering;
 use std::fmt;
 use std::str::FromStr;
 
-use crate::constraints::{FORM, Operator};
+use crate::constraints::{Operator, SYNTAX_HINT};
 use crate::version::WrittenVersion;
 use crate::{ParseError, Version};
 
@@ -37,7 +37,7 @@ impl Term {
         self.numbers.get(index).copied().unwrap_or(0)
     }
 
-    fn holds_for_release(&self, release: [u64; 3]) -> bool {
+    fn matches_release(&self, release: [u64; 3]) -> bool {
         let count = self.numbers.len();
         let padded = release.into_iter().chain(std::iter::repeat(0)).take(count.max(3));
         let order = padded.cmp((0..count.max(3)).map(|index| self.number(index)));
@@ -56,7 +56,7 @@ impl Term {
     }
 }
 
-/// Terms that must all hold. With none, every release is allowed.
+/// Terms that must all match. With no terms, every release is allowed.
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct ModuleConstraints {
     text: String,
@@ -66,15 +66,15 @@ pub struct ModuleConstraints {
 impl ModuleConstraints {
     pub fn allows(&self, version: &Version) -> bool {
         if version.is_prerelease() {
-            self.lone_version().is_some_and(|named| named.precedence(version).is_eq())
+            self.single_exact_version().is_some_and(|named| named.precedence(version).is_eq())
         } else {
-            self.terms.iter().all(|term| term.holds_for_release(version.numbers()))
+            self.terms.iter().all(|term| term.matches_release(version.numbers()))
         }
     }
 
     /// The version that an exact term names, if all terms allow it.
     pub fn pinned(&self) -> Option<Version> {
-        self.lone_version().or_else(|| {
+        self.single_exact_version().or_else(|| {
             let exact = self.terms.iter().find(|term| term.operator == Operator::Exactly)?;
             Some(Version::release([0, 1, 2].map(|index| exact.number(index)))).filter(|version| self.allows(version))
         })
@@ -84,8 +84,8 @@ impl ModuleConstraints {
         self.terms.is_empty()
     }
 
-    /// tofu runs a prerelease past a second parser, which only takes one exact term with no space after the `=`.
-    fn lone_version(&self) -> Option<Version> {
+    /// For a prerelease, tofu uses a second parser, which accepts only one exact term with no space after the `=`.
+    fn single_exact_version(&self) -> Option<Version> {
         Version::parse_module(self.text.strip_prefix('=').unwrap_or(&self.text)).ok()
     }
 }
@@ -95,7 +95,7 @@ impl FromStr for ModuleConstraints {
 
     fn from_str(text: &str) -> Result<Self, ParseError> {
         let terms = text.split(',').map(Term::parse).collect::<Option<_>>();
-        let terms = terms.ok_or_else(|| ParseError::invalid("version constraint", text, FORM))?;
+        let terms = terms.ok_or_else(|| ParseError::invalid("version constraint", text, SYNTAX_HINT))?;
         Ok(Self { text: text.trim().to_owned(), terms })
     }
 }

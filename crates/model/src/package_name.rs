@@ -19,7 +19,7 @@ pub struct PackageName {
 
 impl PackageName {
     pub fn parse(filename: &str) -> Option<Self> {
-        // From the right, since only the stem may hold an underscore.
+        // From the right, since only the stem may contain an underscore.
         let mut parts = filename.strip_suffix(".zip")?.rsplitn(4, '_');
         let (arch, os, version, stem) = (parts.next()?, parts.next()?, parts.next()?, parts.next()?);
         let (version, platform) = (Version::parse_module(version).ok()?, Platform::new(os, arch).ok()?);

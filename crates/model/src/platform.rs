@@ -6,7 +6,7 @@ use std::str::FromStr;
 
 use crate::ParseError;
 
-/// `os_arch` in Go's names. Any names are taken, since Go gains ports.
+/// `os_arch` in Go's names. Unknown names are accepted, because Go keeps adding platforms.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Platform {
     os: String,
@@ -26,7 +26,7 @@ impl Platform {
         &self.arch
     }
 
-    /// What is mirrored when nothing names platforms. It ignores the host, so that every machine builds the same.
+    /// The platforms to mirror when none are given. They do not depend on this machine, so results are reproducible.
     pub fn defaults() -> BTreeSet<Self> {
         ["amd64", "arm64"].map(|arch| Self { os: "linux".to_owned(), arch: arch.to_owned() }).into()
     }
@@ -60,7 +60,7 @@ pub enum Platforms {
 }
 
 impl Platforms {
-    /// Reads a list of names, in which `all` outweighs the rest.
+    /// Reads a list of names, in which `all` overrides the others.
     pub fn parse<'a>(names: impl IntoIterator<Item = &'a str>) -> Result<Self, ParseError> {
         let (all, listed): (Vec<_>, Vec<_>) =
             names.into_iter().map(str::trim).partition(|name| name.eq_ignore_ascii_case("all"));

@@ -11,7 +11,7 @@ pub enum Program {
 }
 
 impl Program {
-    /// The registry that a source without a host means.
+    /// The public registry to use when a source has no hostname.
     pub fn registry(self) -> Hostname {
         Hostname::known(match self {
             Self::Tofu => "registry.opentofu.org",

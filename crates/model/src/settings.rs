@@ -1,9 +1,9 @@
-//! `tofumirror.hcl`: what a team says about its mirror, kept apart from the files that tofu reads.
+//! `tofumirror.hcl`: the mirror's settings, kept separate from the files that tofu reads.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::str::FromStr;
 
-use crate::address::names_host;
+use crate::address::has_hostname;
 use crate::syntax::{Block, Constant, Entry, Source, Syntax};
 use crate::{InputError, Latest, ParseError, Place, Platforms, Program, ProviderAddress, StoreLocation, Template};
 
@@ -15,7 +15,7 @@ const TOP_LEVEL_KEYS: &[&str] = &["to", "modules", "modules_to", "require_platfo
 pub enum SigningKey {
     /// A primary key's fingerprint: 40 or 64 upper-case hex digits.
     Fingerprint(String),
-    /// A whole ASCII-armored public key, for a provider whose registry has none.
+    /// A complete ASCII-armored public key, for a provider whose registry has none.
     Armored(String),
 }
 
@@ -34,7 +34,7 @@ impl FromStr for SigningKey {
         match digits.bytes().all(|byte| byte.is_ascii_hexdigit()).then_some(digits.len()) {
             Some(40 | 64) => Ok(Self::Fingerprint(digits.to_owned())),
             Some(8 | 16) => Err(ParseError::new(
-                "a key id is short enough to forge; give the whole fingerprint, as `gpg --show-keys` prints it",
+                "a key ID is too short to be secure; use the full fingerprint, which `gpg --show-keys` prints",
             )),
             _ => Err(ParseError::new(
                 "a signing key must be a fingerprint of 40 or 64 hex digits, or an ASCII-armored public key",
@@ -83,16 +83,16 @@ impl Overlay {
     }
 }
 
-/// The providers that a block's label means.
+/// The providers that a block's label matches.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 enum Selector {
-    /// Held under tofu's registry, but it means Terraform's too.
+    /// A label without a hostname. It is stored with tofu's registry, and matches Terraform's too.
     Public(ProviderAddress),
     Exact(ProviderAddress),
 }
 
 impl Selector {
-    /// The selectors that match an address, the weaker first.
+    /// The selectors that match an address, the less specific one first.
     fn matching(address: &ProviderAddress) -> impl Iterator<Item = Self> + use<> {
         let is_public = [Program::Tofu, Program::Terraform].map(Program::registry).contains(address.hostname());
         let public = is_public.then(|| Self::Public(address.with_hostname(Program::Tofu.registry())));
@@ -139,7 +139,7 @@ impl Settings {
     fn add_provider(&mut self, block: &Block<'_>) -> Result<(), InputError> {
         let label = block.labels[0];
         let address = label.parse().map_err(|error| block.header.error(error))?;
-        let selector = if names_host(label) { Selector::Exact(address) } else { Selector::Public(address) };
+        let selector = if has_hostname(label) { Selector::Exact(address) } else { Selector::Public(address) };
         if let Some(first) = self.providers.get(&selector) {
             return Err(block.header.error(format!("`{label}` already has a block at {}; merge the two", first.place)));
         }
@@ -150,14 +150,14 @@ impl Settings {
         Ok(())
     }
 
-    /// The top level, overlaid key by key with the block that names no host and then with the one that does.
+    /// The top-level settings, overridden key by key by the block without a hostname, then by the block with one.
     pub fn policy(&self, address: &ProviderAddress) -> Policy {
         Selector::matching(address)
             .filter_map(|selector| self.providers.get(&selector))
             .fold(self.top_level.over(Policy::default()), |policy, block| block.overlay.over(policy))
     }
 
-    /// The labels that match none of the addresses, in the file's order. A misspelt one would drop a pinned key.
+    /// The labels that match none of the addresses, in the file's order. A typo in one would disable a pinned key.
     pub fn unused_blocks<'a>(&self, addresses: impl Iterator<Item = &'a ProviderAddress>) -> Vec<(String, Place)> {
         let used: BTreeSet<_> = addresses.flat_map(Selector::matching).collect();
         let unused = self.providers.iter().filter(|(selector, _)| !used.contains(selector));
@@ -167,12 +167,12 @@ impl Settings {
     }
 }
 
-/// Reads a string in which each `${variable}` stands for itself.
+/// Reads a string in which each `${variable}` is kept as literal text.
 fn read_template<T>(entry: &Entry<'_>, parse: fn(&str) -> Result<T, ParseError>) -> Result<T, InputError> {
     let literal = entry.value.evaluate(&mut |path| Some(Constant::String(format!("${{{}}}", path.join(".")))));
     match literal {
         Some(Constant::String(text)) if entry.value.text().starts_with('"') => {
-            // The line may hold a password, and the cause repeats the text wherever that is safe.
+            // Do not quote a line that may contain a password. The cause already quotes the text when that is safe.
             parse(&text).map_err(|error| {
                 if text.contains('@') { InputError::new(entry.place(), error) } else { entry.error(error) }
             })
@@ -197,14 +197,16 @@ fn read_latest(entry: &Entry<'_>) -> Result<Latest, InputError> {
     match text.parse() {
         Ok(count @ 1..) => Ok(Latest::Newest(count)),
         _ if text == "all" => Ok(Latest::All),
-        _ => Err(entry.must_be("a whole number from 1, or `\"all\"`")),
+        _ => Err(entry.must_be("an integer of at least 1, or `\"all\"`")),
     }
 }
 
 fn read_signing_keys(entry: &Entry<'_>) -> Result<Vec<SigningKey>, InputError> {
     let keys = entry.strings()?;
     if keys.is_empty() {
-        return Err(entry.error("`signing_keys` is empty, which would allow no signer; name a key or remove the list"));
+        return Err(
+            entry.error("`signing_keys` is empty, which would reject every signature; add a key or remove the list")
+        );
     }
     keys.iter().map(|(text, value)| text.parse().map_err(|error| value.error(error))).collect()
 }

@@ -1,4 +1,4 @@
-//! What the text after `--to` or `--from` names. The text alone decides, never what exists on disk.
+//! Parses the value of `--to` or `--from`. The kind of store depends only on the text, never on what is on disk.
 
 use std::fmt;
 use std::path::PathBuf;
@@ -23,7 +23,7 @@ impl FromStr for StoreLocation {
     fn from_str(text: &str) -> Result<Self, ParseError> {
         if text.trim().is_empty() {
             return Err(ParseError::new(
-                "the store is empty; name a registry, such as `registry.example.com/mirrors`, or a path",
+                "the store location is empty; give a registry, such as `registry.example.com/mirrors`, or a path",
             ));
         }
         match text.split_once("://") {
@@ -38,7 +38,7 @@ fn is_path(text: &str) -> bool {
     if text.starts_with(['.', '/']) {
         return true;
     }
-    // A template that lacks its host is a mistake, not the name of a folder.
+    // A template that is missing its host is a mistake, not the name of a folder.
     if text.contains("${") || text.contains("{namespace}") || text.contains("{type}") {
         return false;
     }
@@ -47,29 +47,29 @@ fn is_path(text: &str) -> bool {
         || first.eq_ignore_ascii_case("localhost")
         || (first.starts_with('[') && first.contains(':'))
         || first.rsplit_once(':').is_some_and(|(_, port)| parse_port(port).is_some());
-    !starts_with_host || first.contains('\\') || names_bundle(text)
+    !starts_with_host || first.contains('\\') || is_bundle_name(text)
 }
 
 /// A `.tar`, or a part of a split one such as `.tar.001`.
-fn names_bundle(text: &str) -> bool {
-    let whole = match text.rsplit_once('.') {
-        Some((whole, part)) if part.bytes().all(|byte| byte.is_ascii_digit()) => whole,
+fn is_bundle_name(text: &str) -> bool {
+    let unsplit = match text.rsplit_once('.') {
+        Some((unsplit, part)) if part.bytes().all(|byte| byte.is_ascii_digit()) => unsplit,
         _ => text,
     };
-    whole.rsplit_once('.').is_some_and(|(_, extension)| extension.eq_ignore_ascii_case("tar"))
+    unsplit.rsplit_once('.').is_some_and(|(_, extension)| extension.eq_ignore_ascii_case("tar"))
 }
 
 fn network_mirror(text: &str) -> Result<StoreLocation, ParseError> {
     let invalid = |reason: &str| ParseError::invalid("network mirror URL", text, reason);
     let mut url = Url::parse(text).map_err(|error| invalid(&format!("{error}; write `https://host/path/`")))?;
     if !url.username().is_empty() || url.password().is_some() {
-        return Err(invalid("it holds a user name or password; put a token in `TF_TOKEN_<host>` instead"));
+        return Err(invalid("it contains a user name or password; put a token in `TF_TOKEN_<host>` instead"));
     }
     if url.query().is_some() || url.fragment().is_some() {
         return Err(invalid("it cannot have a query or a fragment; remove that"));
     }
     if text.contains('{') {
-        return Err(invalid("it cannot have variables; for a registry, leave out `https://`"));
+        return Err(invalid("it cannot have variables; for an OCI registry, leave out `https://`"));
     }
     if !url.path().ends_with('/') {
         url.set_path(&format!("{}/", url.path()));

@@ -1,4 +1,4 @@
-//! The mapping from addresses to a registry's repositories, in the words of tofu's `repository_template`.
+//! The mapping from addresses to a registry's repositories, in the syntax of tofu's `repository_template`.
 
 use std::fmt;
 use std::net::Ipv6Addr;
@@ -13,7 +13,8 @@ const MODULE_PATH: &str = "${namespace}/${name}/${system}";
 /// The limit that the distribution specification advises for a host and a name together.
 const MAX_REPOSITORY_LENGTH: usize = 255;
 const NAME_RULE: &str = "lower-case letters and digits, joined by `.`, `_`, `__` or dashes";
-const SHELL_HINT: &str = "a shell empties `${…}` outside single quotes, so quote the template as '…' or write `{type}`";
+const SHELL_HINT: &str = "the shell may have expanded `${…}` to nothing, so put the template in single quotes, or \
+                          write variables without the `$`, as in `{type}`";
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Template {
@@ -35,12 +36,12 @@ impl Template {
     fn parse(text: &str, variables: &[&str], default_path: &str) -> Result<Self, ParseError> {
         // Only what is before an `@` can be a password, so such text is never repeated.
         if text.contains("@sha256:") {
-            return Err(ParseError::new("a registry is named without a digest; remove `@sha256:…`"));
+            return Err(ParseError::new("a registry location cannot contain a digest; remove `@sha256:…`"));
         }
         if text.contains('@') {
             return Err(ParseError::new(
-                "a registry is named without user info or a digest; remove the `@` part, and put credentials in \
-                 `TOFUMIRROR_USERNAME` and `TOFUMIRROR_PASSWORD`",
+                "a registry location cannot contain credentials or a digest; remove the `@` part, and put credentials \
+                 in `TOFUMIRROR_USERNAME` and `TOFUMIRROR_PASSWORD`",
             ));
         }
         let invalid = |reason: &str| ParseError::invalid("registry", text, reason);
@@ -79,13 +80,18 @@ impl Template {
         });
         let repository = format!("{}/{path}", self.host);
         let reason = if path.contains('$') {
-            "the template has a variable that this kind of address lacks".to_owned()
+            "the template uses a variable that is not defined for this kind of address".to_owned()
         } else if path.contains(':') {
-            "a name cannot hold the origin's port; use a template with fixed text in place of `${hostname}`".to_owned()
+            "a repository name cannot contain the port of the origin registry; use a template with fixed text in \
+             place of `${hostname}`"
+                .to_owned()
         } else if !path.split('/').all(is_name_segment) {
-            format!("a name takes only ASCII {NAME_RULE}; use a template with fixed text in place of that part")
+            format!(
+                "a repository name can only contain ASCII {NAME_RULE}; use a template with fixed text in place of \
+                 the invalid part"
+            )
         } else if repository.len() > MAX_REPOSITORY_LENGTH {
-            format!("a name has at most {MAX_REPOSITORY_LENGTH} characters; use a shorter template")
+            format!("a repository name can have at most {MAX_REPOSITORY_LENGTH} characters; use a shorter template")
         } else {
             return Ok(repository);
         };
@@ -136,31 +142,31 @@ fn is_registry_host(text: &str) -> bool {
     }
 }
 
-/// Checks one segment of a template, and spells its variables `${…}`.
+/// Checks one segment of a template, and rewrites each variable as `${…}`.
 fn parse_segment(segment: &str, variables: &[&str]) -> Result<String, String> {
-    let (mut spelled, mut sample, mut rest) = (String::new(), String::new(), segment);
+    let (mut normalised, mut sample, mut rest) = (String::new(), String::new(), segment);
     while let Some((before, after)) = rest.split_once('{') {
         let (variable, after) = after.split_once('}').ok_or("a `{` is not closed; add the `}`")?;
         let (literal, variable) = (before.strip_suffix('$').unwrap_or(before), variable.trim());
         if !variables.contains(&variable) {
             return Err(format!("unknown variable `{}`; use `${{{}}}`", excerpt(variable), variables.join("}`, `${")));
         }
-        spelled.extend([literal, "${", variable, "}"]);
+        normalised.extend([literal, "${", variable, "}"]);
         sample.extend([literal, "x"]);
         rest = after;
     }
-    spelled.push_str(rest);
+    normalised.push_str(rest);
     sample.push_str(rest);
 
     let shown = excerpt(segment);
     if is_name_segment(&sample) {
-        Ok(spelled)
+        Ok(normalised)
     } else if sample.is_empty() {
         Err(format!("it has an empty segment; {SHELL_HINT}"))
     } else if sample.contains(':') {
-        Err("a tag does not belong here, since versions are the tags; remove the `:` and what follows".to_owned())
+        Err("it cannot have a tag, because each version is its own tag; remove the `:` and what follows".to_owned())
     } else if sample.contains(char::is_uppercase) {
-        Err(format!("registries refuse upper case in a repository name; write `{}`", shown.to_lowercase()))
+        Err(format!("a repository name must be lower case; write `{}`", shown.to_lowercase()))
     } else if sample.trim_matches(['-', '_', '.']) != sample {
         Err(format!("the segment `{shown}` starts or ends with a separator; {SHELL_HINT}"))
     } else {
@@ -168,7 +174,7 @@ fn parse_segment(segment: &str, variables: &[&str]) -> Result<String, String> {
     }
 }
 
-/// The distribution specification's rule for what stands between the slashes of a name.
+/// The distribution specification's rule for one path segment of a repository name.
 fn is_name_segment(segment: &str) -> bool {
     let is_alphanumeric = |character: char| matches!(character, 'a'..='z' | '0'..='9');
     let is_separator = |text: &str| matches!(text, "." | "_" | "__") || text.bytes().all(|byte| byte == b'-');

@@ -54,10 +54,10 @@ impl Version {
 
     /// Reads a module's version, which may start with `v`.
     pub fn parse_module(text: &str) -> Result<Self, ParseError> {
-        text.strip_prefix('v').unwrap_or(text).parse().map_err(|_| ParseError::invalid("version", text, FORM))
+        text.strip_prefix('v').unwrap_or(text).parse().map_err(|_| ParseError::invalid("version", text, SYNTAX_HINT))
     }
 
-    /// The OCI tag, which cannot hold a `+`.
+    /// The OCI tag, which cannot contain a `+`.
     pub fn tag(&self) -> String {
         self.to_string().replace('+', "_")
     }
@@ -67,7 +67,7 @@ impl Version {
         Self::listed_as(tag).filter(|version| version.tag() == tag)
     }
 
-    /// The version that tofu takes a tag for. It lists `1.1` as 1.1.0, and then fails to fetch that.
+    /// The version that tofu lists for a tag. It lists `1.1` as 1.1.0, and then fails to fetch the tag `1.1.0`.
     pub fn listed_as(tag: &str) -> Option<Self> {
         WrittenVersion::parse(&tag.replace('_', "+"))?.to_version()
     }
@@ -80,20 +80,20 @@ impl Version {
         self.numbers
     }
 
-    /// The prerelease and the build metadata, each with its mark.
+    /// The prerelease and the build metadata, with their leading `-` and `+`.
     pub(crate) fn suffix(&self) -> String {
         let marked = |mark, text: &str| if text.is_empty() { String::new() } else { format!("{mark}{text}") };
         marked('-', &self.prerelease) + &marked('+', &self.build)
     }
 
-    /// tofu's order, in which build metadata plays no part.
+    /// tofu's order, which ignores build metadata.
     pub(crate) fn precedence(&self, other: &Self) -> Ordering {
         (self.numbers, !self.is_prerelease())
             .cmp(&(other.numbers, !other.is_prerelease()))
             .then_with(|| self.prerelease_key().cmp(other.prerelease_key()))
     }
 
-    /// Unlike semantic versioning, tofu puts a last part before any part that has a successor: `b` < `a.1`.
+    /// Unlike semantic versioning, tofu sorts a final identifier before one that is followed by more: `b` < `a.1`.
     fn prerelease_key(&self) -> impl Iterator<Item = (bool, usize, &str)> {
         self.prerelease.split_inclusive('.').map(|part| {
             let name = part.trim_end_matches('.');
@@ -103,13 +103,13 @@ impl Version {
     }
 }
 
-const FORM: &str = "write three numbers and an optional suffix, such as `1.2.3` or `1.2.3-rc.1`";
+const SYNTAX_HINT: &str = "write three numbers and an optional suffix, such as `1.2.3` or `1.2.3-rc.1`";
 
 impl FromStr for Version {
     type Err = ParseError;
 
     fn from_str(text: &str) -> Result<Self, ParseError> {
-        let reason = if text.starts_with('v') { "write it without the `v`, such as `1.2.3`" } else { FORM };
+        let reason = if text.starts_with('v') { "write it without the `v`, such as `1.2.3`" } else { SYNTAX_HINT };
         WrittenVersion::parse(text)
             .and_then(|written| written.to_version())
             .ok_or_else(|| ParseError::invalid("version", text, reason))

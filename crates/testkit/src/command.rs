@@ -1,4 +1,4 @@
-//! Runs one program of a sandbox, to its end or in the background.
+//! Runs a program in a sandbox, either to completion or in the background.
 
 use std::ffi::OsStr;
 use std::io::{Seek, Write};

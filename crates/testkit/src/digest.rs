@@ -1,4 +1,4 @@
-//! SHA-256 in the two spellings that registries and checksum lists use.
+//! SHA-256 in the two formats that registries and checksum lists use.
 
 use std::fs::File;
 use std::io::{BufRead, BufReader};

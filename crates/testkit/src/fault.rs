@@ -32,7 +32,7 @@ pub enum Fault {
     Cut,
     /// Like `Cut`, but the connection stays open and silent.
     Stall,
-    /// One byte in the middle of the reply's body is wrong. A reply without a body is unharmed.
+    /// One byte in the middle of the reply's body is wrong. A reply without a body is unchanged.
     Corrupt,
 }
 
@@ -49,12 +49,12 @@ impl Fault {
                 handler(request).await;
                 return Ok(respond(502, &[], ()));
             }
-            Self::Cut | Self::Stall | Self::Corrupt => return self.spoil_body(request, handler).await,
+            Self::Cut | Self::Stall | Self::Corrupt => return self.damage_body(request, handler).await,
         };
         Ok(drain(request, reply).await)
     }
 
-    async fn spoil_body(self, request: Request, handler: &Handler) -> io::Result<Response> {
+    async fn damage_body(self, request: Request, handler: &Handler) -> io::Result<Response> {
         let is_head = request.method() == Method::HEAD;
         let (mut parts, body) = handler(request).await.into_parts();
         let declared = header(&parts.headers, "content-length").and_then(|length| length.parse().ok());

@@ -1,4 +1,4 @@
-//! Stands before a real registry and makes it behave like a hosted one, with a login, a request log and faults.
+//! A reverse proxy that makes a real registry behave like a hosted one, with logins, a request log and faults.
 
 mod habits;
 mod login;
@@ -21,10 +21,10 @@ use crate::server::{Server, Transport, drain, header, respond};
 use crate::tls::CLIENT;
 use crate::{Registry, Traffic};
 
-/// A second way into a [`Registry`]. Without habits or a login it only passes requests on.
+/// A reverse proxy for a [`Registry`]. Without [`Habits`] or a login it only forwards requests.
 pub struct Front {
     main: Server,
-    /// Another origin, where blobs redirect to.
+    /// A second host, to which blob requests are redirected.
     storage: Server,
     /// A token service without TLS, for [`Scheme::TokenOverPlainHttp`].
     plain: Server,
@@ -80,12 +80,12 @@ impl Front {
         edit(&mut self.state.habits.lock().unwrap());
     }
 
-    /// From now on admits only these accounts. Tokens from before are void.
+    /// From now on, accepts only these accounts. Earlier tokens become invalid.
     pub fn require_login(&self, scheme: Scheme, accounts: impl IntoIterator<Item = Account>) {
         *self.state.login.lock().unwrap() = Some(login::Login::new(scheme, accounts.into_iter().collect()));
     }
 
-    /// Voids every token so far, unannounced. To do so in mid-run, see [`Habits::token_uses`].
+    /// Invalidates every token without telling the client. To do so during a run, see [`Habits::token_uses`].
     pub fn expire_tokens(&self) {
         self.state.login.lock().unwrap().as_mut().expect("a login is required").expire_tokens();
     }
@@ -101,7 +101,7 @@ impl Front {
 async fn answer(state: Arc<State>, request: Request) -> Response {
     let habits = state.habits.lock().unwrap().clone();
     let route = route::Route::parse(request.uri().path());
-    if let Some(reply) = habits.refuse_at_the_door(&state, &request) {
+    if let Some(reply) = habits.refuse_before_login(&state, &request) {
         return drain(request, reply).await;
     }
     if request.uri().path() == "/token" {
@@ -116,7 +116,7 @@ async fn answer(state: Arc<State>, request: Request) -> Response {
 }
 
 impl State {
-    /// Passes a request to the real registry. `Host` goes along, so its `Location` headers lead back here.
+    /// Passes a request to the real registry. `Host` is forwarded too, so its `Location` headers lead back here.
     async fn forward(&self, request: Request) -> Response {
         let (mut parts, body) = request.into_parts();
         for name in ["authorization", "connection", "expect", "transfer-encoding"] {

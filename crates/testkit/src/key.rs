@@ -1,4 +1,4 @@
-//! A publisher's signing keys, in the states that real ones are found in.
+//! A publisher's signing keys, valid, expired or revoked, as real ones can be.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -110,7 +110,7 @@ impl Key {
 }
 
 fn generate(with_subkey: bool) -> SignedSecretKey {
-    // The legacy encoding is the one that GnuPG writes, and so the one that registries hold.
+    // The legacy encoding is the one that GnuPG writes, and so the one that registries serve.
     let kind = KeyType::Ed25519Legacy;
     let mut key = SecretKeyParamsBuilder::default();
     key.key_type(kind.clone()).created_at(CREATED).can_certify(true).can_sign(!with_subkey);

@@ -1,7 +1,7 @@
 //! Servers, faults and a sandbox for end-to-end tests, the demo and the benchmark.
 //!
-//! The API blocks, so a test is a plain `#[test]`, and it panics where it cannot go on. Everything listens on
-//! loopback and stops when it is dropped. No code is shared with the product, so a mistake there cannot cancel out.
+//! The API is blocking, so a test is a plain `#[test]`, and it panics on any error. Every server listens on loopback
+//! and stops when it is dropped. No code is shared with the product, so the same bug cannot hide on both sides.
 //!
 //! ```no_run
 //! use tofumirror_testkit::{Origin, Registry, Release, Sandbox};

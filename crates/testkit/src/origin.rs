@@ -47,8 +47,8 @@ struct State {
 
 #[derive(Default)]
 struct Catalog {
-    providers: Shelf<providers::Listing>,
-    modules: Shelf<modules::Listing>,
+    providers: Listings<providers::Listing>,
+    modules: Listings<modules::Listing>,
     warnings: BTreeMap<String, Vec<String>>,
     api_token: Option<String>,
     asset_token: Option<String>,
@@ -56,15 +56,15 @@ struct Catalog {
 }
 
 /// By address, then by version.
-type Shelf<T> = BTreeMap<String, BTreeMap<String, T>>;
+type Listings<T> = BTreeMap<String, BTreeMap<String, T>>;
 
 /// The versions under `host/address`, or else those that were added without a host.
-fn versions<'a, T>(shelf: &'a Shelf<T>, host: &str, address: &str) -> Option<&'a BTreeMap<String, T>> {
-    shelf.get(&format!("{host}/{address}")).or_else(|| shelf.get(address))
+fn versions<'a, T>(listings: &'a Listings<T>, host: &str, address: &str) -> Option<&'a BTreeMap<String, T>> {
+    listings.get(&format!("{host}/{address}")).or_else(|| listings.get(address))
 }
 
 impl Origin {
-    /// A third name for the origin in a sandbox. It has no `host` block, so it takes discovery to use it.
+    /// A third name for the origin in a sandbox. It has no `host` block, so a client must use service discovery.
     pub const PRIVATE_HOST: &str = "origin.example.com";
 
     pub fn start() -> Self {
@@ -127,7 +127,7 @@ impl Origin {
         location
     }
 
-    /// Takes a version of a provider or a module off the list.
+    /// Removes a version of a provider or a module from the version list.
     #[track_caller]
     pub fn withdraw(&self, address: &str, version: &str) {
         let mut catalog = self.catalog();
@@ -142,22 +142,22 @@ impl Origin {
         self.catalog().warnings.entry(address.into()).or_default().push(warning.into());
     }
 
-    /// Demands a bearer token for both protocols.
+    /// Requires a bearer token for both protocols.
     pub fn require_api_token(&self, token: &str) {
         self.catalog().api_token = Some(token.into());
     }
 
-    /// Demands a bearer token for `/assets/`, but not where those redirect to. tofu itself never sends one there.
+    /// Requires a bearer token for `/assets/`, but not where those redirect to. tofu itself never sends one there.
     pub fn require_asset_token(&self, token: &str) {
         self.catalog().asset_token = Some(token.into());
     }
 
-    /// Answers a range request with the whole file.
+    /// Answers a range request with the complete file.
     pub fn ignore_ranges(&self) {
         self.catalog().ignores_ranges = true;
     }
 
-    /// A folder that is served as it is below `/files/`: the place for a network mirror or an odd archive.
+    /// A folder that is served as it is below `/files/`: use it for a network mirror or an unusual archive.
     pub fn files(&self) -> PathBuf {
         self.state.folder.path().join("files")
     }
@@ -189,7 +189,7 @@ async fn answer(state: Arc<State>, request: Request) -> Response {
 impl Catalog {
     fn answer(&self, segments: &[&str], request: &Request) -> Option<Response> {
         let bearer = header(request.headers(), "authorization").and_then(|value| value.strip_prefix("Bearer "));
-        let lacks = |token: &Option<String>| token.is_some() && token.as_deref() != bearer;
+        let is_missing = |token: &Option<String>| token.is_some() && token.as_deref() != bearer;
         let authority = header(request.headers(), "host")?;
         match segments {
             [".well-known", "terraform.json"] => {
@@ -199,14 +199,14 @@ impl Catalog {
                     &json!({ "providers.v1": service("providers"), "modules.v1": service("modules") }),
                 ))
             }
-            ["assets", ..] if lacks(&self.asset_token) => Some(respond(401, &[], ())),
+            ["assets", ..] if is_missing(&self.asset_token) => Some(respond(401, &[], ())),
             ["assets", rest @ ..] => {
                 // The port is the one that the client used, which keeps it on a relay if it came through one.
                 let port = authority.rsplit_once(':').map(|(_, port)| port);
                 let other = port.map_or(STORAGE_HOST.into(), |port| format!("127.0.0.1:{port}"));
                 Some(respond(302, &[("location", &format!("https://{other}/storage/{}", rest.join("/")))], ()))
             }
-            _ if lacks(&self.api_token) => Some(respond(401, &[], ())),
+            _ if is_missing(&self.api_token) => Some(respond(401, &[], ())),
             [host, "providers", rest @ ..] => providers::answer(self, host, rest),
             [host, "modules", rest @ ..] => modules::answer(self, host, rest),
             _ => None,

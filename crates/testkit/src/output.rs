@@ -74,6 +74,6 @@ impl fmt::Display for Output {
 
 fn contains(haystack: &str, needle: &str) -> bool {
     assert!(!needle.trim().is_empty(), "every output contains the empty text, so this assertion tests nothing");
-    let unwrap = |text: &str| text.split_whitespace().collect::<Vec<_>>().join(" ");
-    unwrap(haystack).contains(&unwrap(needle))
+    let one_line = |text: &str| text.split_whitespace().collect::<Vec<_>>().join(" ");
+    one_line(haystack).contains(&one_line(needle))
 }

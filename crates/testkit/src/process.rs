@@ -53,7 +53,7 @@ impl Process {
         String::from_utf8_lossy(&std::fs::read(self.output.path().join(name)).unwrap()).into_owned()
     }
 
-    /// Signals the whole group, as a terminal does.
+    /// Signals the entire process group, as a terminal does.
     pub(crate) fn signal(&self, signal: Signal) {
         // It fails only when the group has ended already.
         let _ = killpg(Pid::from_raw(self.id().cast_signed()), signal);
@@ -65,7 +65,7 @@ impl Process {
             .unwrap_or_else(|| panic!("the process hangs:\n{}{}", self.stdout(), self.stderr()))
     }
 
-    /// Waits for a whole line that contains `marker`, on either stream, and gives what follows the marker.
+    /// Waits for a complete line that contains `marker`, on either stream, and gives what follows the marker.
     #[track_caller]
     pub(crate) fn wait_for(&mut self, marker: &str) -> String {
         let found = eventually(2, || {
@@ -74,7 +74,7 @@ impl Process {
             let rest = rest(self.stdout()).or_else(|| rest(self.stderr()));
             (ended || rest.is_some()).then_some(rest)
         });
-        found.flatten().unwrap_or_else(|| panic!("`{marker}` never came:\n{}{}", self.stdout(), self.stderr()))
+        found.flatten().unwrap_or_else(|| panic!("`{marker}` was never printed:\n{}{}", self.stdout(), self.stderr()))
     }
 }
 

@@ -1,6 +1,6 @@
 //! An HTTP proxy that tunnels only to loopback.
 //!
-//! Every sandbox points its proxy variables here, so a program that reaches for a real host is refused and recorded.
+//! Every sandbox points its proxy variables here, so a program that tries to reach a real host is refused and recorded.
 
 use std::collections::HashMap;
 use std::io;
@@ -50,7 +50,7 @@ impl Proxy {
         self.state.lock().unwrap().tunnels.clone()
     }
 
-    /// What programs asked for and did not get.
+    /// The requests that the proxy refused.
     pub fn refused(&self) -> Vec<String> {
         self.state.lock().unwrap().refused.clone()
     }

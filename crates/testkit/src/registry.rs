@@ -1,4 +1,4 @@
-//! A real `distribution` registry on a free port, and direct access to what it holds.
+//! A real `distribution` registry on a free port, and direct access to its content.
 
 use std::fs;
 use std::net::SocketAddr;
@@ -13,7 +13,7 @@ use crate::{Certificates, Reply, digest, fetch, tool};
 pub(crate) const INDEX: &str = "application/vnd.oci.image.index.v1+json";
 pub(crate) const ACCEPT: &str = "application/vnd.oci.image.index.v1+json, application/vnd.oci.image.manifest.v1+json";
 
-/// Departures from the default, which is TLS on `localhost` with deletion allowed.
+/// Changes to the default, which is TLS on `localhost` with deletion allowed.
 #[derive(Clone, Copy, Default)]
 pub struct RegistryOptions {
     /// Listens on `[::1]` alone.
@@ -22,7 +22,7 @@ pub struct RegistryOptions {
     pub refuse_delete: bool,
 }
 
-/// A registry with no login. Put a [`crate::Front`] before it for logins, faults and a request log.
+/// A registry with no login. Put a [`crate::Front`] in front of it for logins, faults and a request log.
 pub struct Registry {
     process: Process,
     folder: TempDir,
@@ -162,14 +162,14 @@ impl Registry {
         fs::write(path, content).unwrap();
     }
 
-    /// Asserts that everything below every tag is there, with the right size and digest. No tags at all is whole too.
+    /// Asserts that every tag's manifests and blobs exist, with the right size and digest. It passes with no tags.
     #[track_caller]
     pub fn assert_whole(&self, repository: &str) {
         let flaws = self.flaws(repository);
         assert!(flaws.is_empty(), "`{repository}` has broken tags: {flaws:#?}");
     }
 
-    /// What [`Registry::assert_whole`] would complain about.
+    /// The missing or damaged manifests and blobs that would fail [`Registry::assert_whole`].
     pub fn flaws(&self, repository: &str) -> Vec<String> {
         let mut flaws = Vec::new();
         for tag in self.tags(repository) {

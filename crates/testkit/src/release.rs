@@ -155,7 +155,7 @@ impl Release {
         self
     }
 
-    /// Writes no signature file. For a signed release whose key the origin lacks, use `offer(&[])`.
+    /// Writes no signature file. For a signed release whose key the origin does not have, use `offer(&[])`.
     pub fn unsigned(mut self) -> Self {
         self.signer = None;
         self

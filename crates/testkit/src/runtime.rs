@@ -7,7 +7,7 @@ use tokio::runtime::Runtime;
 
 pub(crate) static RUNTIME: LazyLock<Runtime> = LazyLock::new(|| Runtime::new().unwrap());
 
-/// Polls until `probe` has an answer, and gives `None` if it has none after some minutes.
+/// Polls until `probe` has an answer, and returns `None` if it has none after `minutes`.
 ///
 /// The limit only turns a hang into a failure; nothing that works should come near it, even on a loaded machine.
 pub(crate) fn eventually<T>(minutes: u64, mut probe: impl FnMut() -> Option<T>) -> Option<T> {

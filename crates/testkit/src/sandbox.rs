@@ -71,7 +71,7 @@ impl Sandbox {
         fs::read_to_string(self.path(path)).unwrap_or_else(|error| panic!("{path}: {error}"))
     }
 
-    /// Removes a file or a whole folder, such as the layout of a runner that starts afresh.
+    /// Removes a file or a folder with its content, for example the layout, to imitate a new CI runner.
     #[track_caller]
     pub fn remove(&self, path: &str) {
         let full = self.path(path);
@@ -119,7 +119,7 @@ impl Sandbox {
         fs::write(self.cli_config(), config).unwrap();
     }
 
-    /// Makes tofu install the public registry's providers from a store alone: `host/prefix`, or a template.
+    /// Makes tofu install the public registry's providers only from this store: `host/prefix`, or a template.
     pub fn use_mirror(&self, store: &str) {
         let suffix = if store.contains("${") { "" } else { "/${namespace}/${type}" };
         self.configure(&format!(

@@ -81,7 +81,7 @@ impl Server {
                 let service =
                     hyper::service::service_fn(|request| exchange(request.map(Body::new), &traffic, &handler));
                 traffic.connect();
-                // Broken connections are what half of the tests are about.
+                // Many tests break connections on purpose, so this is not an error.
                 let _ = http1::Builder::new().serve_connection(TokioIo::new(stream), service).await;
                 traffic.disconnect();
             }

@@ -22,7 +22,7 @@ struct Pems {
 }
 
 /// Installed as the default too, which is where reqwest looks.
-#[expect(deprecated, reason = "ring lacks post-quantum algorithms, which loopback does not need")]
+#[expect(deprecated, reason = "ring has no post-quantum algorithms, which loopback does not need")]
 fn crypto() -> Arc<CryptoProvider> {
     // An error only means that it is installed already.
     let _ = rustls::crypto::ring::default_provider().install_default();
@@ -82,7 +82,7 @@ pub(crate) static CLIENT: LazyLock<reqwest::Client> = LazyLock::new(|| {
     builder.no_proxy().redirect(reqwest::redirect::Policy::none()).build().unwrap()
 });
 
-/// A whole HTTP response.
+/// A complete HTTP response.
 #[derive(Debug)]
 pub struct Reply {
     pub status: u16,

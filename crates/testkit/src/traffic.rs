@@ -18,7 +18,7 @@ pub struct Request {
     pub host: String,
     pub range: Option<String>,
     pub has_authorization: bool,
-    /// `None` while there is no reply, and for good if the connection was dropped.
+    /// `None` while there is no reply, and permanently if the connection was dropped.
     pub status: Option<u16>,
 }
 
@@ -34,7 +34,7 @@ impl Request {
     }
 }
 
-/// What an origin or a front has been asked since the last [`Traffic::reset`] or [`Traffic::inject`].
+/// The requests that an origin or a front has received since the last [`Traffic::reset`] or [`Traffic::inject`].
 #[derive(Clone, Default)]
 pub struct Traffic(Arc<Mutex<State>>);
 
@@ -78,7 +78,7 @@ impl Traffic {
         self.0.lock().unwrap().hook = Some(Box::new(hook));
     }
 
-    /// Resets, then spoils the first request with this method whose path contains `fragment`.
+    /// Resets, then injects a fault into the first request with this method whose path contains `fragment`.
     pub fn inject_once(&self, method: &str, fragment: &str, fault: Fault) {
         let (wanted, fragment, mut fault) = (method.to_owned(), fragment.to_owned(), Some(fault));
         self.inject(move |_, method, path| fault.take_if(|_| method == wanted && path.contains(&fragment)));
@@ -95,10 +95,10 @@ impl Traffic {
     #[track_caller]
     pub fn wait_for(&self, matches: impl Fn(&Request) -> bool) -> Request {
         eventually(2, || self.requests().into_iter().find(&matches))
-            .unwrap_or_else(|| panic!("no such request came: {:#?}", self.requests()))
+            .unwrap_or_else(|| panic!("no matching request arrived: {:#?}", self.requests()))
     }
 
-    /// Logs a request, and gives the ticket for its reply and the fault that it is to suffer.
+    /// Logs a request, and returns the ticket for recording its reply, and the fault to inject, if any.
     pub(crate) fn arrive(&self, request: Request) -> (usize, Option<Fault>) {
         let mut state = self.0.lock().unwrap();
         let number = state.log.len();

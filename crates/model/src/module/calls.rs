@@ -5,9 +5,9 @@ use crate::error::excerpt;
 use crate::syntax::{Constant, Entry};
 use crate::{Hostname, InputError, ModuleAddress, ModuleConstraints, Place};
 
-/// How many bytes of locals and defaults one call may read. This ends cycles and exponential growth alike.
+/// How many bytes of locals and defaults one call may read. This stops both cycles and exponential growth.
 const EVALUATION_BUDGET: usize = 1024;
-/// The least that following a reference costs, which ends a cycle of short ones early.
+/// The minimum cost of following a reference, so that a cycle of short references stops early.
 const REFERENCE_COST: usize = 64;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -19,7 +19,7 @@ pub enum ModuleSource {
         subdir: Option<String>,
         constraints: ModuleConstraints,
     },
-    /// Git, HTTP, OCI and the like. The text is not kept, since it may hold secrets.
+    /// Git, HTTP, OCI and the like. The text is not kept, since it may contain secrets.
     Remote,
     /// The source or the version depends on more than the module's own locals and variable defaults.
     Computed,
@@ -45,7 +45,8 @@ pub(super) fn read<'a>(
         let place = block.header.place();
         if let Some(variable) = scope.default_used.filter(|_| source != ModuleSource::Computed) {
             warnings.push(format!(
-                "{place}: module `{}` was read with the default of `var.{variable}`; another value may need more",
+                "{place}: module `{}` was resolved with the default of `var.{variable}`; a different value may \
+                 require other modules or providers",
                 excerpt(block.name)
             ));
         }
@@ -72,15 +73,15 @@ fn read_source(
     let (Ok(address), false) = (ModuleAddress::parse(package, default_host), subdir.contains('?')) else {
         return unversioned(block, scope, ModuleSource::Remote);
     };
-    let subdir =
-        clean(subdir).ok_or_else(|| argument.error("the path after `//` leaves the package; remove the `..`"))?;
+    let subdir = clean(subdir)
+        .ok_or_else(|| argument.error("the path after `//` points outside the module package; remove the `..`"))?;
     let mut constraints = ModuleConstraints::default();
     if let Some(version) = block.version {
         match scope.evaluate(version).map(|value| value.into_text().map(|text| text.parse())) {
             Some(None) => {}
             Some(Some(Ok(parsed))) => constraints = parsed,
             Some(Some(Err(error))) if scope.default_used.is_none() => return Err(version.error(error)),
-            // A default that is no constraint, such as an empty one, is there to be replaced.
+            // A default that is not a valid constraint, such as an empty string, is meant to be overridden.
             _ => return Ok(ModuleSource::Computed),
         }
     }
@@ -90,13 +91,14 @@ fn read_source(
 fn unversioned(block: &Declaration<'_>, scope: &Scope<'_>, source: ModuleSource) -> Result<ModuleSource, InputError> {
     match block.version.filter(|version| version.value.constant().and_then(Constant::into_text).is_some()) {
         Some(version) if scope.default_used.is_none() => Err(version.error(
-            "only a registry source, `[hostname/]namespace/name/system`, takes a `version`; correct one or remove the other",
+            "only a registry source, `[hostname/]namespace/name/system`, can have a `version`; fix the `source` or \
+             remove the `version`",
         )),
         _ => Ok(source),
     }
 }
 
-/// A relative path without `.` and `..`, or `None` if it climbs out.
+/// A relative path without `.` and `..`, or `None` if it points outside its root.
 fn clean(path: &str) -> Option<String> {
     let mut segments = Vec::new();
     for segment in path.split(['/', '\\']) {
@@ -113,7 +115,7 @@ fn clean(path: &str) -> Option<String> {
 struct Scope<'a> {
     declarations: &'a Declarations<'a>,
     budget: usize,
-    /// A variable whose default was taken, though a caller or a `-var` may set it.
+    /// A variable whose default was used, although a caller or a `-var` may set it.
     default_used: Option<String>,
 }
 

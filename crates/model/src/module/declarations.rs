@@ -1,6 +1,6 @@
-//! The blocks of a module that bear on providers and modules, gathered from all its files with overrides applied.
+//! The blocks of a module that affect providers and modules, collected from all its files with overrides applied.
 //!
-//! Blocks of other types are passed over, so that syntax from a newer tofu costs nothing.
+//! Blocks of other types are ignored, so that block types from a newer tofu cause no error.
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 
@@ -63,7 +63,7 @@ impl<'a> Declarations<'a> {
         self.blocks.iter().filter(|declaration| declaration.block_type == "module")
     }
 
-    /// Takes in a top-level entry. Override files must come after all ordinary ones.
+    /// Adds a top-level entry. Override files must come after all ordinary ones.
     pub(super) fn add(&mut self, entry: &'a Entry<'a>, role: Role) -> Result<(), InputError> {
         let block_type = entry.name.as_ref();
         let label_count = match (role, block_type) {
@@ -114,7 +114,7 @@ impl<'a> Declarations<'a> {
             if !names.insert(&entry.name) {
                 return Err(entry.error(format!("`{}` is set twice; remove one", excerpt(&entry.name))));
             }
-            // An override replaces the whole entry, so one without a `source` resets it.
+            // An override replaces the entire entry, so one without a `source` resets it.
             self.required_providers.insert(&entry.name, entry);
         }
         Ok(())
@@ -128,11 +128,11 @@ impl<'a> Declarations<'a> {
         let identity = (block_type, block.labels.clone(), alias);
         match self.identities.get(&identity) {
             Some(&index) if role == Role::Override => self.blocks[index].apply_override(&declaration),
-            // Both count: a clash of names, as in a folder of loose examples, need not cost the mirror.
+            // Keep both: a duplicate name, as in a folder of unrelated examples, should not stop the mirroring.
             Some(&index) => {
                 let (place, first) = (block.header.place(), self.blocks[index].header.place());
                 self.warnings.push(format!(
-                    "{place}: this `{block_type}` block repeats the one at {first}, which tofu refuses; remove one"
+                    "{place}: this `{block_type}` block duplicates the one at {first}, which tofu rejects; remove one"
                 ));
                 self.blocks.push(declaration);
             }
@@ -143,7 +143,7 @@ impl<'a> Declarations<'a> {
             None => {
                 return Err(block
                     .header
-                    .error(format!("there is no such `{block_type}` block to override; remove this one")));
+                    .error(format!("this override has no matching `{block_type}` block to override; remove it")));
             }
         }
         Ok(())

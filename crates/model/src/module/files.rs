@@ -29,7 +29,7 @@ pub(super) enum Role {
     Test,
 }
 
-/// Each suffix that both programs read, with the one that only tofu reads and that hides it.
+/// Each suffix that both programs read, paired with the tofu-only suffix that takes precedence over it.
 const CONFIGURATION_SUFFIXES: [(&str, &str); 2] = [(".tf", ".tofu"), (".tf.json", ".tofu.json")];
 const TEST_SUFFIXES: [(&str, &str); 2] = [(".tftest.hcl", ".tofutest.hcl"), (".tftest.json", ".tofutest.json")];
 

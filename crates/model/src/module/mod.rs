@@ -23,17 +23,17 @@ pub struct Module {
     /// From test files, which count only in a root module.
     pub test_requirements: Vec<Requirement>,
     pub test_calls: Vec<ModuleCall>,
-    /// Each starts with its place.
+    /// Each starts with its file and line.
     pub warnings: Vec<String>,
 }
 
 impl Module {
-    /// Reads those of a folder's files that the program would, in whatever order they are given.
+    /// Reads the files of a folder that the program would read. They can be given in any order.
     pub fn read(files: &[SourceFile], program: Program) -> Result<Self, InputError> {
         Self::read_in_order(&files::select(files, program), program)
     }
 
-    /// Reads one file as a whole module, whatever its name.
+    /// Reads one file as a complete module, whatever its name.
     pub fn read_alone(file: &SourceFile, program: Program) -> Result<Self, InputError> {
         Self::read_in_order(&[(Role::Ordinary, file)], program)
     }

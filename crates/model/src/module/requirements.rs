@@ -3,26 +3,26 @@
 use std::collections::{BTreeMap, HashMap};
 
 use super::declarations::{Declaration, Declarations};
-use crate::address::{PROVIDER_PART_RULE, names_host, provider_part};
+use crate::address::{PROVIDER_PART_RULE, has_hostname, provider_part};
 use crate::error::excerpt;
 use crate::syntax::{Constant, Entry};
 use crate::{Constraints, Hostname, InputError, Place, ProviderAddress};
 
-/// All that one module says about one provider.
+/// Everything that one module requires of one provider.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Requirement {
     pub address: ProviderAddress,
     /// Whether a `source` names the host, which then does not depend on the program.
     pub explicit_host: bool,
     /// One for each entry of `required_providers`, narrowed by the `provider` blocks of its local name. Any other use
-    /// adds one only if it has a `version` or there is no entry. A mirror holds a version for each, whereas tofu
+    /// adds one only if it has a `version` or there is no entry. A mirror gets a version for each, whereas tofu
     /// would intersect them.
     pub alternatives: Vec<Constraints>,
     /// The first entry, or else the first use.
     pub place: Place,
 }
 
-/// What a local name stands for.
+/// The provider that a local name refers to.
 #[derive(Clone)]
 struct Provider {
     address: ProviderAddress,
@@ -50,7 +50,7 @@ impl<'a> LocalNames<'a> {
         self.combine(&declarations.blocks)
     }
 
-    /// The providers that test files configure, still bound by the module's own constraints.
+    /// The providers that test files configure, to which the module's own constraints still apply.
     pub(super) fn test_requirements(&self, declarations: &Declarations<'_>) -> Result<Vec<Requirement>, InputError> {
         let mut tested = HashMap::new();
         for block in &declarations.test_providers {
@@ -88,7 +88,7 @@ impl<'a> LocalNames<'a> {
                 })
             };
             if let Some(version) = block.version.filter(|_| block.block_type == "provider") {
-                provider.constraints.narrow(&loose_constraints(version)?);
+                provider.constraints.narrow(&legacy_constraints(version)?);
             }
         }
 
@@ -102,7 +102,7 @@ impl<'a> LocalNames<'a> {
         }
         for (address, provider) in implied {
             let requirement = requirements.entry(address).or_insert_with(|| provider.requirement());
-            // A mere use must not pull in the newest release beside the versions that the entries ask for.
+            // A use without a constraint must not add the newest release to the versions that the entries select.
             if requirement.alternatives.is_empty() || !provider.constraints.is_empty() {
                 requirement.alternatives.push(provider.constraints);
             }
@@ -132,7 +132,7 @@ fn read_entry(entry: &Entry<'_>, default_host: &Hostname) -> Result<Provider, In
                 "source" => {
                     let text = argument.string()?;
                     let address = ProviderAddress::parse(&text, default_host).map_err(|error| argument.error(error))?;
-                    source = Some((address, names_host(&text)));
+                    source = Some((address, has_hostname(&text)));
                 }
                 "version" => constraints = argument.parse()?,
                 "configuration_aliases" => {}
@@ -140,7 +140,7 @@ fn read_entry(entry: &Entry<'_>, default_host: &Hostname) -> Result<Provider, In
             }
         }
     } else if entry.value.constant().and_then(Constant::into_text).is_some() {
-        constraints = loose_constraints(entry)?;
+        constraints = legacy_constraints(entry)?;
     } else {
         return Err(entry.must_be("an object, `= { source = \"…\", version = \"…\" }`, without variables or functions"));
     }
@@ -154,8 +154,8 @@ fn read_entry(entry: &Entry<'_>, default_host: &Hostname) -> Result<Provider, In
     Ok(Provider { address, explicit_host, constraints, place: entry.place() })
 }
 
-/// The older places for a constraint also take a number, or `null` for none.
-fn loose_constraints(entry: &Entry<'_>) -> Result<Constraints, InputError> {
+/// The legacy ways to write a constraint also accept a number, or `null` for no constraint.
+fn legacy_constraints(entry: &Entry<'_>) -> Result<Constraints, InputError> {
     match entry.value.constant() {
         Some(Constant::Null) => Ok(Constraints::default()),
         Some(Constant::Number(text)) => text.parse().map_err(|error| entry.error(error)),
@@ -186,7 +186,7 @@ fn reference_names(text: &str) -> impl Iterator<Item = &str> {
         .filter(|name| !name.is_empty())
 }
 
-/// The type in `module.a["key"].type.name[0]`: the last name but one, outside the brackets.
+/// The type in `module.a["key"].type.name[0]`: the second-to-last name, outside the brackets.
 fn imported_type(target: &str) -> Option<&str> {
     let mut names = Vec::new();
     let mut depth = 0_usize;

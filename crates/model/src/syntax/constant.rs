@@ -21,11 +21,11 @@ pub(crate) enum Constant {
 
 impl Constant {
     pub(super) fn of_expression(text: &str, resolve: &mut Resolver<'_>) -> Option<Self> {
-        evaluate(&parse_expr(affordable(text)?).ok()?, resolve)
+        evaluate(&parse_expr(cheap_to_parse(text)?).ok()?, resolve)
     }
 
     pub(super) fn of_template(text: &str, resolve: &mut Resolver<'_>) -> Option<Self> {
-        interpolate(parse_template(affordable(text)?).ok()?.iter(), resolve)
+        interpolate(parse_template(cheap_to_parse(text)?).ok()?.iter(), resolve)
     }
 
     /// HCL's conversion to a string, which fails only for `null`.
@@ -38,8 +38,8 @@ impl Constant {
     }
 }
 
-/// `hcl-rs` takes quadratic time over an object's keys, so long text that may hold an object is not evaluated.
-fn affordable(text: &str) -> Option<&str> {
+/// `hcl-rs` takes quadratic time over an object's keys, so long text that may contain an object is not evaluated.
+fn cheap_to_parse(text: &str) -> Option<&str> {
     (text.len() <= MAX_LENGTH_WITH_BRACES || !text.contains('{')).then_some(text)
 }
 
@@ -77,7 +77,7 @@ fn evaluate(expression: &Expression, resolve: &mut Resolver<'_>) -> Option<Const
     }
 }
 
-/// Equality, and arithmetic on whole numbers.
+/// Equality, and arithmetic on integers.
 fn operate(operation: &BinaryOp, resolve: &mut Resolver<'_>) -> Option<Constant> {
     let (left, right) = (evaluate(&operation.lhs_expr, resolve)?, evaluate(&operation.rhs_expr, resolve)?);
     let arithmetic = match operation.operator.value() {
@@ -114,7 +114,7 @@ fn interpolate<'a>(elements: impl Iterator<Item = &'a Element>, resolve: &mut Re
         Element::Interpolation(_) => None,
     });
     let mut parts: Vec<_> = parts.collect::<Option<_>>()?;
-    // A lone interpolation keeps its type, which is how JSON refers to a null.
+    // A template that is one interpolation keeps that value's type, which is how JSON refers to a null.
     if parts.len() == 1 {
         return parts.pop();
     }

@@ -89,7 +89,9 @@ impl<'a> Cursor<'a> {
         parse: impl FnOnce(&mut Self) -> Result<T, InputError>,
     ) -> Result<T, InputError> {
         if self.open.len() == MAX_DEPTH {
-            return Err(self.error(&format!("the nesting is over the limit of {MAX_DEPTH} levels; flatten it")));
+            return Err(self.error(&format!(
+                "the nesting is over the limit of {MAX_DEPTH} levels; use fewer nested blocks or brackets"
+            )));
         }
         self.open.push(self.offset);
         self.expect(opening)?;
@@ -106,7 +108,7 @@ impl<'a> Cursor<'a> {
         self.source.error(self.offset, message)
     }
 
-    /// At the end of the file, the useful line is the one that opened what is unfinished.
+    /// At the end of the file, the error points to the opening bracket that was never closed.
     pub(super) fn expected(&self, what: &str) -> InputError {
         match (self.peek(), self.open.last()) {
             (None, Some(opening)) => {

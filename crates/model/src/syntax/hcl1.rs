@@ -10,7 +10,7 @@ use crate::InputError;
 pub fn quote(text: &str) -> String {
     let mut literal = String::from('"');
     for (offset, character) in text.char_indices() {
-        // After `${`, HCL 1 reads no escape and no quote until the braces balance. That suits only a plain variable.
+        // After `${`, HCL 1 ignores escapes and quotes until the braces balance. That is only safe for a variable.
         let opens_raw_text = text[offset..]
             .strip_prefix("${")
             .is_some_and(|rest| !rest.trim_start_matches(|next: char| next.is_ascii_alphanumeric()).starts_with('}'));
@@ -29,7 +29,11 @@ pub fn quote(text: &str) -> String {
 pub(super) fn parse(source: &Source) -> Result<Vec<Entry<'_>>, InputError> {
     let mut cursor = Cursor::new(source);
     let entries = members(&mut cursor, entry)?;
-    if cursor.peek().is_some() { Err(cursor.error("this bracket closes nothing; remove it")) } else { Ok(entries) }
+    if cursor.peek().is_some() {
+        Err(cursor.error("this bracket has no matching opening bracket; remove it"))
+    } else {
+        Ok(entries)
+    }
 }
 
 /// Reads up to a closing bracket or the end of the file.

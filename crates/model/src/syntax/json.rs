@@ -1,4 +1,4 @@
-//! JSON. `serde_json` judges the text and decodes its scalars; the walk here adds what it drops: offsets, and
+//! JSON. `serde_json` validates the text and decodes its scalars; the walk here adds what it drops: offsets, and
 //! repeated keys, which stand for repeated blocks.
 
 use serde::de::IgnoredAny;
@@ -19,7 +19,7 @@ pub(super) fn parse(source: &Source) -> Result<Vec<Entry<'_>>, InputError> {
     for body in bodies {
         match body.kind {
             Kind::Object(more) => entries.extend(more),
-            _ => return Err(body.error("the file must hold a JSON object; start it with `{`")),
+            _ => return Err(body.error("the file must contain a JSON object; start it with `{`")),
         }
     }
     Ok(entries)
@@ -66,12 +66,12 @@ fn members<'a, T>(
 fn string(cursor: &mut Cursor<'_>) -> Result<String, InputError> {
     let mut strings = serde_json::Deserializer::from_str(cursor.rest()).into_iter();
     let string = strings.next().and_then(Result::ok);
-    let string = string.ok_or_else(|| cursor.error("invalid JSON: half of a `\\u` surrogate pair; add the other"))?;
+    let string = string.ok_or_else(|| cursor.error("invalid JSON: a `\\u` escape is an incomplete surrogate pair"))?;
     cursor.offset += strings.byte_offset();
     Ok(string)
 }
 
-/// The text is known to be valid, so commas and colons say nothing.
+/// The text is known to be valid, so commas and colons can be skipped.
 fn skip_punctuation(cursor: &mut Cursor<'_>) {
     cursor.take_while(|character| character.is_whitespace() || matches!(character, ',' | ':'));
 }

@@ -1,6 +1,6 @@
 //! One tree, with line numbers, for the three syntaxes that tofu reads: HCL, its JSON form and HCL 1.
 //!
-//! The `hcl-rs` parser refuses a whole file over constructs that tofu accepts, such as a repeated object key or a
+//! The `hcl-rs` parser rejects an entire file for constructs that tofu accepts, such as a repeated object key or a
 //! long chain of operators. So the structure is found here, in one pass, and `hcl-rs` is given only the few
 //! expressions whose values matter.
 

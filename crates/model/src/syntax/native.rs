@@ -1,4 +1,4 @@
-//! HCL's native syntax. Expressions are checked and delimited; only lists and objects are taken apart.
+//! HCL's native syntax. Expressions are checked and delimited; only lists and objects are parsed into their parts.
 
 use std::borrow::Cow;
 use std::collections::HashSet;
@@ -24,7 +24,7 @@ enum LineEnd {
 pub(super) fn parse(source: &Source) -> Result<Vec<Entry<'_>>, InputError> {
     let mut cursor = Cursor::new(source);
     let entries = body(&mut cursor)?;
-    if cursor.at("}") { Err(cursor.error("this `}` closes nothing; remove it")) } else { Ok(entries) }
+    if cursor.at("}") { Err(cursor.error("this `}` has no matching `{`; remove it")) } else { Ok(entries) }
 }
 
 fn body<'a>(cursor: &mut Cursor<'a>) -> Result<Vec<Entry<'a>>, InputError> {
@@ -74,7 +74,7 @@ fn block<'a>(cursor: &mut Cursor<'a>) -> Result<Kind<'a>, InputError> {
     Ok(Kind::Block { labels, body })
 }
 
-/// What a label or a key says. A computed key keeps its text, and so matches no name.
+/// The value of a label or an object key. A computed key keeps its text, and so matches no name.
 fn decode_name(text: &str) -> Cow<'_, str> {
     if text.len() <= MAX_DECODED_NAME_LENGTH
         && text.contains(['\\', '(', '$', '%'])
@@ -108,7 +108,7 @@ fn skip(cursor: &mut Cursor<'_>, line_end: LineEnd) -> Result<(), InputError> {
 }
 
 /// Reads an expression and the space after it. Precedence does not change where an expression ends, so a chain of
-/// operators and conditionals is a loop, and costs no stack.
+/// operators and conditionals is a loop, and needs no recursion.
 fn expression<'a>(cursor: &mut Cursor<'a>, line_end: LineEnd) -> Result<Value<'a>, InputError> {
     skip(cursor, line_end)?;
     let start = cursor.offset;
@@ -139,7 +139,7 @@ fn expression<'a>(cursor: &mut Cursor<'a>, line_end: LineEnd) -> Result<Value<'a
     }
 }
 
-/// Reads one operand, and returns it if it is a list or an object written out.
+/// Reads one operand, and returns it if it is a literal list or object.
 fn term<'a>(cursor: &mut Cursor<'a>, line_end: LineEnd) -> Result<Option<Kind<'a>>, InputError> {
     match cursor.peek() {
         Some('[') => return cursor.nested("[", list),
@@ -342,7 +342,9 @@ fn template_sequence(cursor: &mut Cursor<'_>) -> Result<bool, InputError> {
         } else if keyword(cursor, "for") {
             for_header(cursor)?;
         } else if !["else", "endif", "endfor"].iter().any(|word| keyword(cursor, word)) {
-            return Err(cursor.expected("`if`, `for` or their end after `%{`, which as plain text is `%%{`"));
+            return Err(
+                cursor.expected("`if`, `else`, `endif`, `for` or `endfor` after `%{`; write a literal `%{` as `%%{`")
+            );
         }
         cursor.skip_lines()?;
         cursor.eat("~");

@@ -1,18 +1,18 @@
-//! A file's text, and the way from an offset in it to a line and an error.
+//! A file's text, which turns an offset into a line number or an error.
 
 use std::fmt;
 
 use super::{Entry, hcl1, json, native};
 use crate::{InputError, Place};
 
-/// The size in bytes of the largest file that the readers take.
+/// The size in bytes of the largest file that the parsers accept.
 pub const MAX_FILE_SIZE: u64 = 16 << 20;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Syntax {
     Native,
     Json,
-    /// HCL 1 or JSON, by content. It holds secrets, so its errors quote nothing.
+    /// HCL 1 or JSON, depending on the content. It contains secrets, so errors never quote it.
     CliConfig,
 }
 
@@ -30,15 +30,15 @@ impl Source {
         if bytes.len() as u64 > MAX_FILE_SIZE {
             return Err(error(1, &format!("the file is over the limit of {} MiB; split it", MAX_FILE_SIZE >> 20)));
         }
-        // tofu reads past a Latin-1 letter in a module's comment. In a password, it must not be replaced in silence.
+        // tofu ignores a Latin-1 letter in a module's comment. In a password, replacing it would change the password.
         if let Err(cause) = str::from_utf8(bytes)
             && (syntax == Syntax::CliConfig || bytes.contains(&0))
         {
             let line = bytes[..cause.valid_up_to()].split(|byte| *byte == b'\n').count();
-            return Err(error(line, "the file is not UTF-8 but, for example, UTF-16 or Latin-1; save it as UTF-8"));
+            return Err(error(line, "the file is not valid UTF-8 (it may be UTF-16 or Latin-1); save it as UTF-8"));
         }
         let text = String::from_utf8_lossy(bytes).trim_start_matches('\u{feff}').replace("\r\n", "\n");
-        // With CR alone, a comment in the first line would swallow the whole file, pinned keys and all.
+        // If lines end with only CR, a comment on the first line would hide the rest, including any pinned keys.
         let text = if text.contains('\n') { text } else { text.replace('\r', "\n") };
         let line_starts = std::iter::once(0).chain(text.match_indices('\n').map(|(offset, _)| offset + 1)).collect();
         Ok(Self { file: file.to_owned(), syntax, text, line_starts })
@@ -65,6 +65,6 @@ impl Source {
         let place = self.place(offset);
         let line = self.text[self.line_start(place.line)..].lines().next().unwrap_or_default();
         let error = InputError::new(place, message);
-        if self.syntax == Syntax::CliConfig { error } else { error.quoting(line) }
+        if self.syntax == Syntax::CliConfig { error } else { error.with_source_line(line) }
     }
 }

@@ -121,7 +121,7 @@ impl<'a> Entry<'a> {
         values.iter().map(|value| Ok((value.string().ok_or_else(|| not_string(value))?, value))).collect()
     }
 
-    /// The blocks that this entry stands for: one in native syntax, any number in the others.
+    /// The blocks that this entry defines: one in native syntax, any number in the others.
     pub(crate) fn blocks(&'a self, label_count: usize) -> Result<Vec<Block<'a>>, InputError> {
         let mut blocks = Vec::new();
         let is_well_formed = match &self.value.kind {
@@ -162,7 +162,7 @@ fn collect_blocks<'a>(
 }
 
 pub(crate) struct Block<'a> {
-    /// The entry whose line stands for the block.
+    /// The entry whose line is reported in errors about the block.
     pub(crate) header: &'a Entry<'a>,
     pub(crate) labels: Vec<&'a str>,
     body: &'a [Entry<'a>],

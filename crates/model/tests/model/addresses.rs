@@ -29,7 +29,7 @@ fn bad_hostnames_are_refused() {
 }
 
 #[test]
-fn provider_addresses_are_completed() {
+fn short_provider_addresses_get_the_default_host_and_namespace() {
     for (text, full) in [
         ("AWS", "registry.opentofu.org/hashicorp/aws"),
         ("DataDog/datadog", "registry.opentofu.org/datadog/datadog"),
@@ -64,7 +64,7 @@ fn providers_sort_by_part_and_not_by_text() {
 }
 
 #[test]
-fn module_addresses_keep_case_but_ignore_it() {
+fn module_addresses_keep_their_case_but_compare_without_it() {
     let address: ModuleAddress = parse("Azure/AKS_v2/azurerm");
     assert_eq!((address.namespace(), address.name(), address.system()), ("Azure", "AKS_v2", "azurerm"));
     assert_eq!(address.to_string(), "registry.opentofu.org/azure/aks_v2/azurerm");

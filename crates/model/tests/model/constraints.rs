@@ -1,4 +1,4 @@
-//! Versions and constraints. The verdicts in the tables are those of tofu 1.11.5.
+//! Versions and constraints. The expected results in the tables are those of tofu 1.11.5.
 
 use tofumirror_model::{Constraints, Latest, ModuleConstraints, Version};
 
@@ -128,7 +128,7 @@ fn constraints_print_as_in_a_lock_file() {
 }
 
 #[test]
-fn only_an_exact_term_that_fits_is_a_pin() {
+fn a_constraint_is_pinned_only_by_an_exact_term_that_the_others_allow() {
     for (text, pin) in [("= 1.2", Some("1.2.0")), ("1.2.3, < 2", Some("1.2.3")), ("1.2.3, > 2", None), ("~> 1", None)] {
         assert_eq!(parse::<Constraints>(text).pinned(), pin.map(parse), "{text}");
         assert_eq!(parse::<ModuleConstraints>(text).pinned(), pin.map(parse), "{text}");
@@ -165,7 +165,7 @@ fn a_tag_can_be_listed_without_being_canonical() {
 }
 
 #[test]
-fn only_a_module_version_takes_a_v() {
+fn only_a_module_version_may_start_with_v() {
     assert_eq!(Version::parse_module("v1.2").unwrap().to_string(), "1.2.0");
     assert_refused("v1.2.0".parse::<Version>(), &["without the `v`"]);
 }

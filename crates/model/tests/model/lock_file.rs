@@ -30,7 +30,7 @@ fn a_lock_file_is_written_back_byte_for_byte() {
 }
 
 #[test]
-fn windows_text_and_module_blocks_change_nothing() {
+fn windows_line_endings_and_module_blocks_are_accepted() {
     let text = format!("\u{feff}{LOCK}module \"a\" {{}}\n").replace('\n', "\r\n");
     assert_eq!(LockFile::parse("lock", text.as_bytes()), LockFile::parse("lock", LOCK.as_bytes()));
 }

@@ -74,7 +74,7 @@ fn a_call_that_tofu_rejects_is_an_error() {
     for (arguments, expected) in [
         ("", ["a.tf:1: ", "no `source`"]),
         ("source = \"\"", ["a.tf:2: ", "a path or an address"]),
-        ("source = \"n/vpc/aws//../a\"", ["a.tf:2: ", "leaves the package"]),
+        ("source = \"n/vpc/aws//../a\"", ["a.tf:2: ", "outside the module package"]),
         ("source = \"n/vpc/aws\"\nversion = \"^1\"", ["a.tf:3: ", "invalid version constraint"]),
         ("source = \"./a\"\nversion = \"1\"", ["a.tf:3: ", "only a registry source"]),
     ] {

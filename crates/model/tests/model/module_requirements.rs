@@ -63,7 +63,7 @@ fn a_bad_entry_is_shown_with_its_line() {
 }
 
 #[test]
-fn entries_for_one_provider_add_up() {
+fn entries_for_one_provider_become_alternatives() {
     let entries = r#"v6 = { source = "hashicorp/aws", version = "~> 6" }
         v5 = { source = "registry.opentofu.org/hashicorp/aws", version = "~> 5" }"#;
     let uses = "resource \"aws_vpc\" \"a\" {}\nprovider \"v5\" { version = \"!= 5.1\" }";
@@ -97,7 +97,7 @@ fn using_a_provider_requires_it() {
 }
 
 #[test]
-fn tofu_files_hide_their_twins_from_tofu_only() {
+fn a_tofu_file_replaces_the_tf_file_of_the_same_name_only_for_tofu() {
     let files = [
         ("a.tf", "provider \"hidden\" {}"),
         ("a.tofu", "provider \"tofu\" {}"),
@@ -137,7 +137,7 @@ fn overrides_replace_entries_and_merge_blocks() {
 }
 
 #[test]
-fn a_repeated_block_names_both_places() {
+fn a_duplicate_block_is_reported_with_both_lines() {
     assert_refused(read(&[("b.tf", &requiring("")), ("a.tf", &requiring(""))]), &["b.tf:2: ", "a.tf:2"]);
     let resource = |provider| format!("resource a_x b {{ provider = {provider} }}");
     let module = read(&[("a.tf", &resource("c")), ("b.tf", &resource("d"))]).unwrap();
@@ -146,7 +146,7 @@ fn a_repeated_block_names_both_places() {
 }
 
 #[test]
-fn json_has_blocks_as_objects_or_arrays_and_true_lines() {
+fn json_blocks_can_be_objects_or_arrays_and_have_correct_line_numbers() {
     let json = r#"{
       "//": "a comment",
       "terraform": [{"required_version": ">= 1"}, {"required_providers": {

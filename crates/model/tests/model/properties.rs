@@ -39,7 +39,7 @@ proptest! {
     })]
 
     #[test]
-    fn a_version_survives_its_text_and_its_tag(version in version()) {
+    fn a_version_round_trips_through_its_text_and_its_tag(version in version()) {
         prop_assert_eq!(&parse::<Version>(&version.to_string()), &version);
         prop_assert_eq!(Version::from_tag(&version.tag()), Some(version));
     }
@@ -62,12 +62,12 @@ proptest! {
     }
 
     #[test]
-    fn an_address_survives_its_repository(address in provider().prop_map(Address::from)) {
+    fn an_address_round_trips_through_its_repository_name(address in provider().prop_map(Address::from)) {
         prop_assert_eq!(Address::from_repository(&address.repository()), Some(address));
     }
 
     #[test]
-    fn a_lock_file_survives_writing(
+    fn a_lock_file_round_trips_through_its_text(
         entries in btree_map(provider(), (version(), constraints(), btree_set("h[0-9]:[a+/=$%{\"\\\\é]{0,6}", 0..3)), 0..3),
     ) {
         let providers = entries.into_iter().map(|(address, (version, constraints, hashes))| {
@@ -86,7 +86,7 @@ proptest! {
     }
 
     #[test]
-    fn a_store_survives_its_text(
+    fn a_store_location_round_trips_through_its_text(
         start in "(|oci://|https://)(a\\.b|localhost:1|\\[::1\\]|é)",
         rest in pieces("/a|/a|/${type}|/{namespace}|/|-|:|$|{|.tar"),
     ) {

@@ -15,7 +15,7 @@ fn a_checksum_list_is_read_from_any_tool() {
 }
 
 #[test]
-fn other_text_is_no_checksum_list() {
+fn text_that_is_not_a_checksum_list_is_rejected() {
     assert_refused(Checksums::parse(b"\n<html> Not Found"), &["line 2"]);
     assert_refused(Checksums::parse("a".repeat(64).as_bytes()), &["line 1"]);
     assert_refused(Checksums::parse(b"\xff\xfea\0"), &["UTF-8"]);

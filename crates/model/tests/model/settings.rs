@@ -75,7 +75,7 @@ fn blocks_that_match_nothing_are_found() {
 }
 
 #[test]
-fn windows_text_changes_nothing() {
+fn crlf_and_a_byte_order_mark_are_accepted() {
     assert_eq!(read(&format!("\u{feff}{}", SETTINGS.replace('\n', "\r\n"))).unwrap(), read(SETTINGS).unwrap());
 }
 
@@ -88,7 +88,7 @@ fn a_mistake_is_shown_with_its_line() {
         ("provider \"a_b\" {}", "invalid provider address"),
         ("provider {}", "a block of the form"),
         ("latest = 0", "from 1"),
-        ("latest = 1.5", "whole number"),
+        ("latest = 1.5", "an integer"),
         ("modules = \"yes\"", "`true` or `false`"),
         ("platforms = []", "empty"),
         ("platforms = \"linux_amd64\"", "list"),

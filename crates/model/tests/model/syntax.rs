@@ -1,4 +1,4 @@
-//! What HCL is read past, what is refused, and the limits.
+//! Which HCL is skipped, which is rejected, and the limits.
 
 use tofumirror_model::{MAX_FILE_SIZE, Module, Program};
 
@@ -6,14 +6,14 @@ use crate::{assert_refused, file, read};
 
 /// Checks that reading resumes at the right place after `text`.
 #[track_caller]
-fn assert_read_past(text: &str) {
+fn assert_skipped(text: &str) {
     let text = format!("{text}\nprovider \"a\" {{}}");
     let module = read(&[("a.tf", &text)]).unwrap();
     assert_eq!(module.requirements.iter().map(|one| one.place.line).collect::<Vec<_>>(), [text.lines().count()]);
 }
 
 #[test]
-fn any_valid_expression_is_read_past() {
+fn any_valid_expression_is_skipped() {
     for expression in [
         "{ a = 1, a = 2, \"b\" : 3, (c) = 4, d.e = 5, 6 = 7, }",
         "{ a = b ? c : d\n e : f ? { g : 1 } : [] }",
@@ -32,16 +32,16 @@ fn any_valid_expression_is_read_past() {
         "1 # a lone \r in a comment",
         "1 /* over\nlines */ + 2",
     ] {
-        assert_read_past(&format!("locals {{\n a = {expression}\n}}"));
+        assert_skipped(&format!("locals {{\n a = {expression}\n}}"));
     }
 }
 
 #[test]
-fn long_chains_cost_no_stack() {
+fn long_operator_chains_do_not_overflow_the_stack() {
     for link in ["1 + ", "a ? b : ", "!", "a."] {
-        assert_read_past(&format!("locals {{ a = {}z }}", link.repeat(20_000)));
+        assert_skipped(&format!("locals {{ a = {}z }}", link.repeat(20_000)));
         let call = format!("module \"m\" {{ source = {}z }}\n", link.repeat(20_000));
-        assert_read_past(&call);
+        assert_skipped(&call);
     }
 }
 
@@ -53,7 +53,7 @@ fn broken_code_is_refused_at_the_line_to_fix() {
         ("a { b = \"c }\n}", "string is not closed"),
         ("a { b = <<EOT\nc\n}", "`EOT`"),
         ("/* a\n", "comment is not closed"),
-        ("}", "closes nothing"),
+        ("}", "no matching `{`"),
         ("a { b = }", "a value"),
         ("a { b = 1 2 }", "end of the line"),
         ("a { b = 'c' }", "a value"),
@@ -75,7 +75,7 @@ fn nesting_stops_at_64_levels() {
     for (opening, closing) in [("[", "]"), ("(", ")"), ("{a=", "}"), ("\"${", "}\""), ("f(", ")"), ("a[", "]")] {
         let nested =
             |depth| format!("module m {{ source = [] == {}1{} }}", opening.repeat(depth), closing.repeat(depth));
-        assert_read_past(&nested(63));
+        assert_skipped(&nested(63));
         for depth in [64, 100_000] {
             assert_refused(read(&[("a.tf", &nested(depth))]), &["a.tf:1: ", "64 levels"]);
         }
@@ -99,7 +99,7 @@ fn another_encoding_is_named_as_the_cause() {
 }
 
 #[test]
-fn a_quoted_line_is_short_and_holds_no_terminal_controls() {
+fn a_quoted_line_is_short_and_contains_no_control_characters() {
     let message = read(&[("a.tf", &format!("\u{1b}[2J{}", "é".repeat(10_000)))]).unwrap_err().to_string();
     assert!(message.chars().count() < 300 && !message.contains('\u{1b}'), "{message}");
 }

@@ -1,4 +1,4 @@
-//! What hosted registries, and the proxies before them, do differently from `distribution`.
+//! What hosted registries, and the proxies in front of them, do differently from `distribution`.
 
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
@@ -15,13 +15,13 @@ use crate::digest;
 use crate::registry::{ACCEPT, INDEX};
 use crate::server::{drain, field, header, refusal, respond, respond_json};
 
-/// Each is off by default, and any of them combine.
+/// Quirks of hosted registries. Each is off by default, and they can be combined.
 #[derive(Clone, Default)]
 #[expect(clippy::struct_excessive_bools, reason = "the switches are independent")]
 pub struct Habits {
     /// Every Nth request, for a token too, gets 429 with `Retry-After: 1`.
     pub throttle_every: Option<usize>,
-    /// A token expires after this many requests, long before it said it would.
+    /// A token expires after this many requests, long before its stated expiry.
     pub token_uses: Option<usize>,
     /// A second write to a tag gets this status, even with the same content: 400 (ECR), 409 (Quay) or 412 (Harbor).
     pub immutable_tags: Option<u16>,
@@ -41,9 +41,9 @@ pub struct Habits {
     pub odd_chunk_replies: bool,
     /// An absent manifest or blob gets 403 (Artifactory).
     pub forbid_absent: bool,
-    /// A blob's download is redirected to another origin, and once more within it. crane refuses to follow.
+    /// A blob's download is redirected to another host, and once more on that host. crane refuses to follow.
     pub redirect_blobs: bool,
-    /// An upload's requests with this method are redirected in the same way. After `POST`, it goes on over there.
+    /// An upload's requests with this method are redirected in the same way. After `POST`, the upload stays there.
     pub redirect_uploads: Option<&'static str>,
     /// There is a referrers API, which knows the manifests that were pushed through this front.
     pub referrers: bool,
@@ -54,8 +54,8 @@ impl Habits {
         self.max_depth.is_some_and(|depth| repository.split('/').count() > depth)
     }
 
-    /// What a proxy does before the registry sees the request, or its login.
-    pub(super) fn refuse_at_the_door(&self, state: &State, request: &Request) -> Option<Response> {
+    /// The refusals of a proxy, which come before the registry checks the login.
+    pub(super) fn refuse_before_login(&self, state: &State, request: &Request) -> Option<Response> {
         let number = state.requests.fetch_add(1, Ordering::Relaxed) + 1;
         if self.throttle_every.is_some_and(|every| number.is_multiple_of(every)) {
             let mut reply = refusal(429, "TOOMANYREQUESTS", "too many requests");
@@ -89,7 +89,7 @@ impl Habits {
             }
             _ => state.forward(request).await,
         };
-        self.retouch(&method, route, response)
+        self.rewrite_response(&method, route, response)
     }
 
     async fn refuse(&self, state: &State, route: &Route, method: &Method) -> Option<Response> {
@@ -111,13 +111,13 @@ impl Habits {
         exists.then(|| refusal(status, code, "the tag exists and cannot be overwritten because it is immutable"))
     }
 
-    fn retouch(&self, method: &Method, route: &Route, mut response: Response) -> Response {
+    fn rewrite_response(&self, method: &Method, route: &Route, mut response: Response) -> Response {
         let is_content = matches!(route.endpoint, Endpoint::Manifest | Endpoint::Blob);
         if response.status() == StatusCode::NOT_FOUND {
             if self.forbid_absent && is_content {
                 return refusal(403, "DENIED", "forbidden");
             }
-            // `distribution` knows no empty repositories, but one that was created has an empty list.
+            // `distribution` has no empty repositories, but on a hosted registry they have an empty tag list.
             if self.repositories.is_some() && route.endpoint == Endpoint::Tags {
                 return respond_json(200, &json!({ "name": route.repository, "tags": null }));
             }
@@ -153,7 +153,7 @@ async fn to_storage(state: &State, request: Request) -> Response {
     drain(request, reply).await
 }
 
-/// The other origin. It takes no login, so the log shows whether a client sent one all the same.
+/// The second host. It needs no login, and the log shows whether a client sent credentials anyway.
 pub(super) async fn answer_storage(state: Arc<State>, mut request: Request) -> Response {
     let target = request.uri().to_string();
     if let Some(rest) = target.strip_prefix("/edge") {

@@ -18,13 +18,13 @@ pub enum Scheme {
     Basic,
     /// `BASIC`, as Nexus spells it.
     BasicInCapitals,
-    /// Opaque bearer tokens from `/token`, each good only for the scopes that it was asked for.
+    /// Opaque bearer tokens from `/token`, each valid only for the scopes that it was asked for.
     Token,
     /// The same with a realm that has no TLS, to which no client should send a secret.
     TokenOverPlainHttp,
 }
 
-/// Someone who may pull and push everywhere, until that is narrowed.
+/// An account that may pull and push everywhere, unless it is restricted.
 #[derive(Clone)]
 pub struct Account {
     proof: Proof,
@@ -35,7 +35,7 @@ pub struct Account {
 #[derive(Clone, PartialEq)]
 enum Proof {
     Nothing,
-    /// A whole `Authorization` header.
+    /// A complete `Authorization` header.
     Header(String),
     RefreshToken(String),
 }
@@ -59,7 +59,7 @@ impl Account {
         Self::proving(Proof::Nothing)
     }
 
-    /// An identity token as Azure issues them: good in a POST to the token service, and not as a password.
+    /// An identity token as Azure issues them: valid in a POST to the token service, but not as a password.
     pub fn refresh_token(token: &str) -> Self {
         Self::proving(Proof::RefreshToken(token.into()))
     }
@@ -111,7 +111,7 @@ impl Login {
         })
     }
 
-    /// The refusal, if the request may not pass.
+    /// The error response, if the request is not authorised.
     pub(super) fn check(
         &mut self,
         state: &State,
@@ -158,7 +158,7 @@ impl Login {
         Some(challenge(&format!("Bearer realm=\"{realm}\",service=\"front\"{scope}{error}")))
     }
 
-    /// Like real services, this grants what it can of the scopes and keeps quiet about the rest.
+    /// Like real services, this grants the scopes that the account has and silently drops the rest.
     fn issue(&mut self, habits: &Habits, proof: &Proof, scopes: &[String]) -> String {
         let mut grants = Vec::new();
         for scope in scopes.iter().flat_map(|scopes| scopes.split(' ')) {

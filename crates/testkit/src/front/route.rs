@@ -1,4 +1,4 @@
-//! Takes a path of the distribution API apart.
+//! Parses a path of the distribution API.
 
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Endpoint {

@@ -1,4 +1,4 @@
-//! Streams a file from disk, whole or by range.
+//! Streams a file from disk, with support for range requests.
 
 use std::io::SeekFrom;
 use std::ops::Range;

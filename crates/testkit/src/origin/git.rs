@@ -1,4 +1,4 @@
-//! Makes git repositories, and serves them through `git http-backend` so that shallow fetches work as on a forge.
+//! Makes git repositories, and serves them through `git http-backend` so that shallow fetches work as on GitHub.
 
 use std::io::{Seek, Write};
 use std::path::Path;
@@ -16,7 +16,7 @@ fn git() -> Command {
     git
 }
 
-/// Commits and tags all that is in a folder, and gives the commit, which depends on the content alone.
+/// Commits and tags everything in a folder, and returns the commit, which depends on the content alone.
 pub(super) fn commit(folder: &Path, tag: &str) -> String {
     let run = |arguments: &[&str]| {
         let output = git()

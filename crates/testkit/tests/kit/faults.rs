@@ -49,7 +49,7 @@ fn a_lost_reply_takes_effect() {
 }
 
 #[test]
-fn a_stall_holds_a_client_until_it_is_killed() {
+fn a_stall_blocks_a_client_until_it_is_killed() {
     let registry = Registry::start();
     let front = Front::start(&registry);
     let digest = registry.put_blob("first", b"0123456789");

@@ -1,4 +1,4 @@
-//! Real OCI clients push and pull through the front, and meet its habits.
+//! Real OCI clients push and pull through the front, with each of its quirks.
 
 use tofumirror_testkit::{
     Account, Front, Habits, Origin, Output, Registry, RegistryOptions, Sandbox, Scheme, digest, fetch,
@@ -35,7 +35,7 @@ impl Scene {
 }
 
 #[test]
-fn a_login_opens_only_its_own_path() {
+fn a_login_gives_access_only_to_its_own_path() {
     for scheme in [Scheme::Basic, Scheme::BasicInCapitals, Scheme::Token] {
         let scene = Scene::new(Habits::default());
         scene.front.require_login(scheme, [Account::new("ci", "secret").under("team")]);
@@ -61,7 +61,7 @@ fn a_refresh_token_is_exchanged_again_as_tokens_expire() {
 }
 
 #[test]
-fn clients_cope_with_the_harmless_habits() {
+fn real_clients_work_with_the_harmless_quirks() {
     let scene = Scene::new(Habits {
         tags_per_page: Some(2),
         no_location: true,
@@ -85,7 +85,7 @@ fn clients_cope_with_the_harmless_habits() {
 }
 
 #[test]
-fn the_strict_habits_refuse() {
+fn the_restrictive_quirks_reject_requests() {
     let scene = Scene::new(Habits { max_body: Some(1000), max_depth: Some(2), ..Habits::default() });
     scene.push("thing:1").exits(1).stderr_has("413");
     scene.push("one/two/three:1").exits(1).stderr_has("401");
@@ -103,7 +103,7 @@ fn the_strict_habits_refuse() {
 }
 
 #[test]
-fn a_damaged_or_missing_blob_is_a_flaw() {
+fn a_damaged_or_missing_blob_is_reported() {
     let scene = Scene::new(Habits::default());
     scene.push("thing:1").success();
     scene.registry.assert_whole("thing");
@@ -115,7 +115,7 @@ fn a_damaged_or_missing_blob_is_a_flaw() {
 }
 
 #[test]
-fn a_lost_child_is_a_flaw() {
+fn a_missing_child_manifest_is_reported() {
     let scene = Scene::new(Habits::default());
     scene.push("thing:1").success();
     let registry = &scene.registry;
@@ -130,7 +130,7 @@ fn a_lost_child_is_a_flaw() {
 }
 
 #[test]
-fn a_registry_takes_its_options() {
+fn a_registry_applies_its_options() {
     let registry = Registry::with(RegistryOptions { plain_http: true, refuse_delete: true, ..Default::default() });
     let url = format!("http://{}/v2/thing/blobs/{}", registry.host(), registry.put_blob("thing", b"content"));
     assert_eq!(fetch("DELETE", &url, &[], &[]).unwrap().status, 405);

@@ -26,7 +26,7 @@ fn tofu_runs_a_real_provider() {
 }
 
 #[test]
-fn tofu_accepts_a_subkey_behind_another_key() {
+fn tofu_accepts_a_subkey_of_the_second_offered_key() {
     let key = Key::with_subkey();
     let (_origin, sandbox) = consumer_of(&widget().entry("docs/", "").signer(&key).offer(&[&Key::plain(), &key]));
     sandbox.tofu("init").success().stdout_has(&key.id());
@@ -43,7 +43,7 @@ fn tofu_sees_that_a_key_has_expired() {
 }
 
 #[test]
-fn tofu_refuses_what_is_meant_to_be_bad() {
+fn tofu_rejects_the_deliberately_invalid_releases() {
     for (release, complaint) in [
         (widget().signer(&Key::revoked()), "revoked"),
         (widget().offer(&[&Key::plain()]), "unknown issuer"),
@@ -65,7 +65,7 @@ fn terraform_gets_its_own_registrys_release() {
 }
 
 #[test]
-fn a_private_host_is_discovered_and_wants_its_token() {
+fn a_private_host_is_discovered_and_requires_its_token() {
     let (origin, sandbox) = consumer_of(&widget());
     origin.require_api_token("letmein");
     sandbox.require(".", &[(&format!("{}/acme/widget", Origin::PRIVATE_HOST), "")]);

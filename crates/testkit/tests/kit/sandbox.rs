@@ -1,4 +1,4 @@
-//! The sandbox keeps the machine out and its programs in.
+//! The sandbox isolates its programs from the machine's environment and from the network.
 
 use tofumirror_testkit::{Origin, Sandbox};
 
@@ -9,7 +9,7 @@ fn the_environment_is_not_inherited() {
 }
 
 #[test]
-fn a_host_without_a_route_ends_at_the_proxy() {
+fn a_host_without_a_route_is_refused_by_the_proxy() {
     let origin = Origin::start();
     let sandbox = Sandbox::for_tools(origin.address());
     sandbox.require(".", &[("elsewhere.invalid/acme/widget", "")]);
