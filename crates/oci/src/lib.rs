@@ -4,6 +4,7 @@ mod bundle;
 mod content;
 mod copy;
 mod digest;
+mod encode;
 mod error;
 mod layout;
 mod manifest;

@@ -1,18 +1,20 @@
 //! Manifests and indexes. A manifest keeps the bytes that it came with; a new one is written with sorted keys.
 //!
-//! The types are our own because a merged index must keep the fields of another program's descriptors, and those of
-//! `oci-spec` and `oci-client` drop what they do not know (`os.version` among it, in the first).
+//! These types are for reading what any program wrote. Those of `oci-spec` drop unknown fields, which a merged index
+//! must keep, so that crate is used only for writing, in [`encode`].
 
 use std::collections::BTreeMap;
 
 use bytes::Bytes;
+use oci_spec::image::{MediaType, SCHEMA_VERSION};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::{Digest, Error};
+use crate::{Digest, Error, encode};
 
-pub const INDEX: &str = oci_client::manifest::OCI_IMAGE_INDEX_MEDIA_TYPE;
-pub const MANIFEST: &str = oci_client::manifest::OCI_IMAGE_MEDIA_TYPE;
+// `oci-spec` has these only as enum variants, which cannot give a `const` string.
+pub const INDEX: &str = "application/vnd.oci.image.index.v1+json";
+pub const MANIFEST: &str = "application/vnd.oci.image.manifest.v1+json";
 pub(crate) const EMPTY_CONFIG: &[u8] = b"{}";
 pub(crate) const SIZE_LIMIT: u64 = 4 << 20;
 
@@ -50,7 +52,7 @@ impl Descriptor {
     }
 
     pub fn empty_config() -> Self {
-        Self::new("application/vnd.oci.empty.v1+json", Digest::of(EMPTY_CONFIG), EMPTY_CONFIG.len() as u64)
+        Self::new(MediaType::EmptyJSON.as_ref(), Digest::of(EMPTY_CONFIG), EMPTY_CONFIG.len() as u64)
     }
 }
 
@@ -85,19 +87,8 @@ pub struct Document {
 
 impl Document {
     pub fn index(manifests: Vec<Descriptor>) -> Self {
-        Self { schema_version: 2, media_type: Some(INDEX.to_owned()), manifests: Some(manifests), ..Self::default() }
-    }
-
-    /// An artifact with the empty config and one layer.
-    pub fn artifact(artifact_type: &str, layer: Descriptor) -> Self {
-        Self {
-            schema_version: 2,
-            media_type: Some(MANIFEST.to_owned()),
-            artifact_type: Some(artifact_type.to_owned()),
-            config: Some(Descriptor::empty_config()),
-            layers: Some(vec![layer]),
-            ..Self::default()
-        }
+        let (media_type, manifests) = (Some(INDEX.to_owned()), Some(manifests));
+        Self { schema_version: SCHEMA_VERSION, media_type, manifests, ..Self::default() }
     }
 
     pub fn children(&self) -> &[Descriptor] {
@@ -111,12 +102,6 @@ impl Document {
     pub fn blobs(&self) -> impl Iterator<Item = &Descriptor> {
         self.config.iter().chain(self.layers())
     }
-
-    pub(crate) fn to_bytes(&self) -> Bytes {
-        let mut value = serde_json::to_value(self).expect("every key is a string");
-        value.sort_all_objects();
-        value.to_string().into()
-    }
 }
 
 #[derive(Clone, Debug)]
@@ -127,10 +112,32 @@ pub struct Manifest {
 }
 
 impl Manifest {
-    pub fn new(document: Document) -> Result<Self, Error> {
-        let bytes = document.to_bytes();
-        Self::check_size("a new manifest", bytes.len() as u64)?;
-        Ok(Self { digest: Digest::of(&bytes), bytes, document })
+    /// A new image manifest with the empty config and one layer.
+    pub fn artifact(artifact_type: &str, layer: Descriptor, annotations: Annotations) -> Result<Self, Error> {
+        Self::new(encode::artifact(artifact_type, layer, annotations))
+    }
+
+    /// A new index. The entries keep their order and any fields that this program does not know.
+    pub fn index(
+        artifact_type: Option<&str>,
+        entries: Vec<Descriptor>,
+        annotations: Annotations,
+    ) -> Result<Self, Error> {
+        Self::new(encode::index(artifact_type, entries, annotations))
+    }
+
+    /// A copy with other layers. Every other field is kept, known or not.
+    pub(crate) fn with_layers(&self, layers: &[Descriptor]) -> Result<Self, Error> {
+        let mut fields: serde_json::Map<String, Value> = serde_json::from_slice(&self.bytes)
+            .map_err(|error| Error::invalid(self.digest, format!("not a valid OCI manifest: {error}")))?;
+        fields.insert("layers".to_owned(), encode::to_json(&layers));
+        Self::new(encode::sorted(fields.into()))
+    }
+
+    fn new(bytes: Bytes) -> Result<Self, Error> {
+        let name = "a new manifest";
+        Self::check_size(name, bytes.len() as u64)?;
+        Self::parse(name, bytes, None)
     }
 
     /// Reads the manifest that `name` stands for in messages, and checks it against the digest that was asked for.

@@ -8,7 +8,7 @@ use async_trait::async_trait;
 use crate::{Content, Descriptor, Digest, Error, Manifest};
 
 /// The annotation that names an entry of a layout's `index.json`, here as `<repository>:<tag>`.
-pub(crate) const REF_NAME: &str = oci_client::annotations::ORG_OPENCONTAINERS_IMAGE_REF_NAME;
+pub(crate) const REF_NAME: &str = oci_spec::image::ANNOTATION_REF_NAME;
 
 /// Repository, then tag.
 pub type Catalog = BTreeMap<String, BTreeMap<String, Descriptor>>;

@@ -6,7 +6,7 @@
 use futures::future::{try_join, try_join_all};
 
 use crate::copy::copy_below;
-use crate::{Descriptor, Digest, Document, Error, Manifest, Source, Target, copy_children};
+use crate::{Annotations, Descriptor, Digest, Error, Manifest, Source, Target, copy_children};
 
 /// The tags that may hold signatures or attestations of `subject`: the referrers' first.
 pub fn signature_tags(subject: Digest) -> [String; 3] {
@@ -49,11 +49,7 @@ async fn copy_tagged(source: &dyn Source, target: &dyn Target, tag: &str) -> Res
     copy_below(source, target, &theirs).await?;
     // Each layer is one signature, and those made on the target's side must survive.
     let own: Vec<_> = kept.iter().filter(|layer| !offered.contains(layer)).cloned().collect();
-    let merged = if own.is_empty() {
-        theirs.clone()
-    } else {
-        Manifest::new(Document { layers: Some([offered, &own].concat()), ..theirs.document().clone() })?
-    };
+    let merged = if own.is_empty() { theirs.clone() } else { theirs.with_layers(&[offered, &own].concat())? };
     write(target, tag, &merged, present.as_ref()).await
 }
 
@@ -75,7 +71,7 @@ async fn copy_referrers(source: &dyn Source, target: &dyn Target, subject: Diges
     }
     let mut all = [kept, new].concat();
     all.sort_by_key(|descriptor| descriptor.digest);
-    write(target, tag, &Manifest::new(Document::index(all))?, fallback.as_ref()).await
+    write(target, tag, &Manifest::index(None, all, Annotations::new())?, fallback.as_ref()).await
 }
 
 fn listed(index: Option<&Manifest>) -> Vec<Descriptor> {

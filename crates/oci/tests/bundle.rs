@@ -5,7 +5,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use futures::stream::TryStreamExt;
-use tofumirror_oci::{Bundle, BundleWriter, Content, Descriptor, Digest, Document, Error, Manifest};
+use tofumirror_oci::{Bundle, BundleWriter, Content, Descriptor, Digest, Error, Manifest};
 
 /// Repository, tag and blob.
 type Holdings = Vec<(String, String, Vec<u8>)>;
@@ -54,7 +54,7 @@ async fn write(holdings: &Holdings, path: &Path, split: usize) -> Vec<PathBuf> {
         let (repository, layer) =
             (writer.repository(name.clone()), Descriptor::new("blob", Digest::of(bytes), bytes.len() as u64));
         repository.push_blob(&layer, Content::from_bytes(bytes.clone().into())).await.unwrap();
-        repository.tag(tag, &Manifest::new(Document::artifact("test", layer)).unwrap(), None).await.unwrap();
+        repository.tag(tag, &Manifest::artifact("test", layer, [].into()).unwrap(), None).await.unwrap();
     }
     writer.write(path, Some(split as u64)).await.unwrap().files
 }

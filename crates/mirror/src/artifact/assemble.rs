@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use model::Platform;
-use oci::{Descriptor, Document, Manifest};
+use oci::{Descriptor, Manifest};
 
 use super::{
     CHECKSUMS, Child, H1, H1_ARCHIVE, KEY, PROVIDER, SIGNATURE, TARGET, TITLE, Tree, ZH, ZIP, identity, is_package,
@@ -25,7 +25,7 @@ pub(crate) fn platform_manifest(
         annotations: [(TITLE.to_owned(), title)].into(),
         ..Descriptor::new(ZIP, zip.digest(), zip.size())
     };
-    let manifest = Manifest::new(Document::artifact(TARGET, layer.clone()))?;
+    let manifest = Manifest::artifact(TARGET, layer.clone(), BTreeMap::new())?;
     let mut descriptor = manifest.descriptor();
     let (os, architecture) = (platform.os().to_owned(), platform.arch().to_owned());
     descriptor.platform = Some(oci::Platform { os, architecture, other: BTreeMap::new() });
@@ -58,5 +58,5 @@ pub(crate) fn index(
             .extend(evidence.signature.iter().map(|bytes| (SIGNATURE.to_owned(), BASE64_STANDARD.encode(bytes))));
         annotations.extend(evidence.keys.first().map(|key| (KEY.to_owned(), key.clone())));
     }
-    Ok(Manifest::new(Document { artifact_type: Some(PROVIDER.to_owned()), annotations, ..Document::index(entries) })?)
+    Ok(Manifest::index(Some(PROVIDER), entries, annotations)?)
 }

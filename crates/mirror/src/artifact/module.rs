@@ -1,7 +1,7 @@
 //! One version of a module as a store holds it: a manifest with one zip.
 
 use model::{Address, ModuleAddress, Version};
-use oci::{Descriptor, Digest, Document, Manifest, Source};
+use oci::{Descriptor, Digest, Manifest, Source};
 
 use super::{COMMIT, MODULE, SUBDIR, ZIP, check_identity, identity, only_zip};
 use crate::{Error, Item, Package};
@@ -26,7 +26,7 @@ impl ModulePackage {
         let mut annotations = identity(&address.clone().into(), version);
         annotations.extend(subdir.map(|subdir| (SUBDIR.to_owned(), subdir)));
         annotations.extend(commit.map(|commit| (COMMIT.to_owned(), commit)));
-        let manifest = Manifest::new(Document { annotations, ..Document::artifact(MODULE, zip.clone()) })?;
+        let manifest = Manifest::artifact(MODULE, zip.clone(), annotations)?;
         Ok(Self { manifest, zip, whole: true })
     }
 

@@ -13,10 +13,10 @@ use sha2::{Digest as _, Sha256};
 use super::blocks::{self, BlockList};
 use super::parts::part_path;
 use super::{FORMAT, FORMAT_KEY};
-use crate::layout::{BLOBS, INDEX_FILE, MARKER, MARKER_TEXT};
+use crate::layout::{BLOBS, INDEX_FILE, MARKER};
 use crate::repository::{digest_of, named, tags_of};
 use crate::{
-    Catalog, Content, Descriptor, Digest, Document, Error, Manifest, Repository, Source, Staging, Target, blocking,
+    Catalog, Content, Descriptor, Digest, Error, Manifest, Repository, Source, Staging, Target, blocking, encode,
 };
 
 const RECORD: u64 = 512;
@@ -53,9 +53,9 @@ impl BundleWriter {
     pub async fn write(&self, path: &Path, split: Option<u64>) -> Result<Written, Error> {
         let entries = self.0.catalog.lock().unwrap().values().flat_map(|tags| tags.values().cloned()).collect();
         let annotations = [(FORMAT_KEY.to_owned(), FORMAT.to_string())].into();
-        let index = Document { annotations, ..Document::index(entries) }.to_bytes();
+        let index = encode::index(None, entries, annotations);
         let mut output = Output::new(path, split, BlockList::new(&index))?;
-        output.small_file(MARKER, MARKER_TEXT)?;
+        output.small_file(MARKER, &encode::layout_marker())?;
         output.small_file(INDEX_FILE, &index)?;
         for folder in ["blobs/", "blobs/sha256/"] {
             output.header(folder, tar::EntryType::Directory, 0)?;

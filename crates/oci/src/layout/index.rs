@@ -11,7 +11,7 @@ use tokio::time::Instant;
 use super::scratch::Scratch;
 use super::{INDEX_FILE, Layout};
 use crate::repository::{catalog, digest_of};
-use crate::{Catalog, Descriptor, Digest, Document, Error, blocking};
+use crate::{Annotations, Catalog, Descriptor, Digest, Document, Error, blocking, encode};
 
 pub(super) const LOCK: &str = "index.lock";
 /// After a rewrite, the next waits this many times as long as it took, so its share of a run is bounded at any size.
@@ -141,5 +141,5 @@ pub(super) fn mend(root: &Path, scratch: &Scratch) -> Result<(), Error> {
         fs_err::rename(&path, root.join("index.json.damaged"))?;
         tracing::warn!("{error}; it was set aside as `index.json.damaged`");
     }
-    if path.exists() { Ok(()) } else { scratch.replace(&path, &Document::index(Vec::new()).to_bytes()) }
+    if path.exists() { Ok(()) } else { scratch.replace(&path, &encode::index(None, Vec::new(), Annotations::new())) }
 }

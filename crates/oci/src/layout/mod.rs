@@ -19,10 +19,11 @@ pub use self::ingest::Ingest;
 use self::scratch::Scratch;
 pub use self::sweep::Freed;
 use crate::repository::{digest_of, named, tags_of};
-use crate::{Catalog, Content, Descriptor, Digest, Error, Manifest, Memo, Repository, Source, Target, blocking};
+use crate::{
+    Catalog, Content, Descriptor, Digest, Error, Manifest, Memo, Repository, Source, Target, blocking, encode,
+};
 
 pub(crate) const MARKER: &str = "oci-layout";
-pub(crate) const MARKER_TEXT: &[u8] = br#"{"imageLayoutVersion":"1.0.0"}"#;
 pub(crate) const INDEX_FILE: &str = "index.json";
 pub(crate) const BLOBS: &str = "blobs/sha256";
 const NOTES: &str = "notes";
@@ -61,7 +62,7 @@ impl Layout {
         if !fs_err::read(root.join(MARKER))
             .is_ok_and(|marker| serde_json::from_slice::<serde_json::Value>(&marker).is_ok())
         {
-            scratch.replace(&root.join(MARKER), MARKER_TEXT)?;
+            scratch.replace(&root.join(MARKER), &encode::layout_marker())?;
         }
         index::mend(root, &scratch)?;
         Ok(Self::new(root, Some(scratch)))
