@@ -24,5 +24,5 @@ pub use manifest::{Annotations, Descriptor, Document, INDEX, MANIFEST, Manifest,
 pub use memo::Memo;
 pub use registry::{Access, Credential, Keychain, Login, Registries, RegistryRepository, RegistrySettings};
 pub use repository::{Catalog, Repository, Source, Target};
-pub use signatures::{copy_signatures, is_signed, signature_tags};
+pub use signatures::{copy_signatures, has_new_signatures, is_signed, signature_tags};
 pub use staging::Staging;

@@ -13,74 +13,135 @@ pub fn signature_tags(subject: Digest) -> [String; 3] {
     ["", ".sig", ".att"].map(|suffix| format!("sha256-{}{suffix}", subject.hex()))
 }
 
-/// Adds the signatures of `subject` in `source` to those in `target`. Returns whether anything was new.
-pub async fn copy_signatures(source: &dyn Source, target: &dyn Target, subject: Digest) -> Result<bool, Error> {
-    let Some(added) = copy_own(source, target, subject).await? else { return Ok(false) };
-    // `cosign sign --recursive` signs the children too. Those of an unsigned index are not worth the requests.
-    let children = listed(source.manifest(subject).await?.as_ref());
-    let below = try_join_all(children.iter().map(|child| copy_own(source, target, child.digest))).await?;
-    Ok(added || below.contains(&Some(true)))
-}
-
-/// Whether anything was new, or `None` if there was nothing to copy.
-type Added = Option<bool>;
-
-async fn copy_own(source: &dyn Source, target: &dyn Target, subject: Digest) -> Result<Added, Error> {
-    let [fallback, tags @ ..] = &signature_tags(subject);
-    let tagged = try_join_all(tags.iter().map(|tag| copy_tagged(source, target, tag)));
-    let (referrers, tagged) = try_join(copy_referrers(source, target, subject, fallback), tagged).await?;
-    Ok(tagged.into_iter().fold(referrers, Ord::max))
-}
-
 /// Whether `source` has any signature of `subject`.
 pub async fn is_signed(source: &dyn Source, subject: Digest) -> Result<bool, Error> {
     let tagged = try_join_all(signature_tags(subject).map(|tag| async move { source.tagged(&tag).await })).await?;
     Ok(tagged.iter().any(Option::is_some) || source.referrers(subject).await?.is_some_and(|listed| !listed.is_empty()))
 }
 
-async fn copy_tagged(source: &dyn Source, target: &dyn Target, tag: &str) -> Result<Added, Error> {
-    let Some(theirs) = source.tagged(tag).await? else { return Ok(None) };
+/// Whether [`copy_signatures`] would add anything to `target`. Writes nothing.
+pub async fn has_new_signatures(source: &dyn Source, target: &dyn Source, subject: Digest) -> Result<bool, Error> {
+    Ok(!plan(source, target, subject).await?.is_empty())
+}
+
+/// Adds the signatures of `subject` in `source` to those in `target`. Returns whether anything was new.
+pub async fn copy_signatures(source: &dyn Source, target: &dyn Target, subject: Digest) -> Result<bool, Error> {
+    let additions = plan(source, target, subject).await?;
+    try_join_all(additions.iter().map(|addition| addition.apply(source, target))).await?;
+    Ok(!additions.is_empty())
+}
+
+/// Signatures that the target is missing.
+enum Addition {
+    /// Some layers of `manifest`, which the source has under a `.sig` or `.att` tag.
+    Layers { manifest: Box<Manifest>, update: TagUpdate },
+    /// Referrers. The update is for a target without the referrers API.
+    Referrers { entries: Vec<Descriptor>, update: Option<TagUpdate> },
+}
+
+struct TagUpdate {
+    tag: String,
+    before: Option<Digest>,
+    after: Manifest,
+}
+
+/// The result of comparing the signatures in one place.
+enum Comparison {
+    Unsigned,
+    UpToDate,
+    Missing(Box<Addition>),
+}
+
+async fn plan(source: &dyn Source, target: &dyn Source, subject: Digest) -> Result<Vec<Addition>, Error> {
+    let mut comparisons = compare(source, target, subject).await?;
+    // `cosign sign --recursive` signs the children too. Those of an unsigned index are not worth the requests.
+    if comparisons.iter().any(|comparison| !matches!(comparison, Comparison::Unsigned)) {
+        let children = entries(source.manifest(subject).await?.as_ref());
+        let below = try_join_all(children.iter().map(|child| compare(source, target, child.digest))).await?;
+        comparisons.extend(below.into_iter().flatten());
+    }
+    let missing = comparisons.into_iter().filter_map(|comparison| match comparison {
+        Comparison::Missing(addition) => Some(*addition),
+        Comparison::Unsigned | Comparison::UpToDate => None,
+    });
+    Ok(missing.collect())
+}
+
+async fn compare(source: &dyn Source, target: &dyn Source, subject: Digest) -> Result<Vec<Comparison>, Error> {
+    let [fallback, tags @ ..] = &signature_tags(subject);
+    let tagged = try_join_all(tags.iter().map(|tag| compare_layers(source, target, tag)));
+    let (referrers, mut all) = try_join(compare_referrers(source, target, subject, fallback), tagged).await?;
+    all.push(referrers);
+    Ok(all)
+}
+
+async fn compare_layers(source: &dyn Source, target: &dyn Source, tag: &str) -> Result<Comparison, Error> {
+    let Some(manifest) = source.tagged(tag).await? else { return Ok(Comparison::Unsigned) };
     let present = target.tagged(tag).await?;
     let kept = present.as_ref().map_or(&[][..], |present| present.document().layers());
-    let offered = theirs.document().layers();
+    let offered = manifest.document().layers();
     if offered.iter().all(|layer| kept.contains(layer)) {
-        return Ok(Some(false));
+        return Ok(Comparison::UpToDate);
     }
-    copy_below(source, target, &theirs).await?;
-    // Each layer is one signature, and those made on the target's side must survive.
+    // Each layer is one signature, and those that only the target has must be kept.
     let own: Vec<_> = kept.iter().filter(|layer| !offered.contains(layer)).cloned().collect();
-    let merged = if own.is_empty() { theirs.clone() } else { theirs.with_layers(&[offered, &own].concat())? };
-    write(target, tag, &merged, present.as_ref()).await
+    let after = if own.is_empty() { manifest.clone() } else { manifest.with_layers(&[offered, &own].concat())? };
+    let update = TagUpdate { tag: tag.to_owned(), before: present.as_ref().map(Manifest::digest), after };
+    Ok(Comparison::Missing(Box::new(Addition::Layers { manifest: Box::new(manifest), update })))
 }
 
-async fn copy_referrers(source: &dyn Source, target: &dyn Target, subject: Digest, tag: &str) -> Result<Added, Error> {
+async fn compare_referrers(
+    source: &dyn Source,
+    target: &dyn Source,
+    subject: Digest,
+    tag: &str,
+) -> Result<Comparison, Error> {
     let offered = match source.referrers(subject).await? {
         Some(listed) => listed,
-        None => listed(source.tagged(tag).await?.as_ref()),
+        None => entries(source.tagged(tag).await?.as_ref()),
     };
     if offered.is_empty() {
-        return Ok(None);
+        return Ok(Comparison::Unsigned);
     }
     let from_api = target.referrers(subject).await?;
-    let fallback = if from_api.is_some() { None } else { target.tagged(tag).await? };
-    let kept = from_api.clone().unwrap_or_else(|| listed(fallback.as_ref()));
+    let has_api = from_api.is_some();
+    let fallback = if has_api { None } else { target.tagged(tag).await? };
+    let kept = from_api.unwrap_or_else(|| entries(fallback.as_ref()));
     let new: Vec<_> = offered.into_iter().filter(|new| kept.iter().all(|old| old.digest != new.digest)).collect();
-    copy_children(source, target, &new, &|_, content| content).await?;
-    if from_api.is_some() || new.is_empty() {
-        return Ok(Some(!new.is_empty()));
+    if new.is_empty() {
+        return Ok(Comparison::UpToDate);
     }
-    let mut all = [kept, new].concat();
-    all.sort_by_key(|descriptor| descriptor.digest);
-    write(target, tag, &Manifest::index(None, all, Annotations::new())?, fallback.as_ref()).await
+    let update = if has_api {
+        None
+    } else {
+        let mut all = [kept, new.clone()].concat();
+        all.sort_by_key(|descriptor| descriptor.digest);
+        let after = Manifest::index(None, all, Annotations::new())?;
+        Some(TagUpdate { tag: tag.to_owned(), before: fallback.as_ref().map(Manifest::digest), after })
+    };
+    Ok(Comparison::Missing(Box::new(Addition::Referrers { entries: new, update })))
 }
 
-fn listed(index: Option<&Manifest>) -> Vec<Descriptor> {
+fn entries(index: Option<&Manifest>) -> Vec<Descriptor> {
     index.map(|index| index.document().children().to_vec()).unwrap_or_default()
 }
 
-async fn write(target: &dyn Target, tag: &str, manifest: &Manifest, before: Option<&Manifest>) -> Result<Added, Error> {
-    if target.tag(tag, manifest, before.map(Manifest::digest)).await? {
-        return Ok(Some(true));
+impl Addition {
+    async fn apply(&self, source: &dyn Source, target: &dyn Target) -> Result<(), Error> {
+        let update = match self {
+            Self::Layers { manifest, update } => {
+                copy_below(source, target, manifest).await?;
+                Some(update)
+            }
+            Self::Referrers { entries, update } => {
+                copy_children(source, target, entries, &|_, content| content).await?;
+                update.as_ref()
+            }
+        };
+        let Some(TagUpdate { tag, before, after }) = update else { return Ok(()) };
+        if target.tag(tag, after, *before).await? {
+            return Ok(());
+        }
+        Err(Error::invalid(format!("`{}:{tag}`", target.name()), "another writer changed the signatures; run again"))
     }
-    Err(Error::invalid(format!("`{}:{tag}`", target.name()), "another writer changed the signatures; run again"))
 }
