@@ -29,22 +29,31 @@ type Stamp = Option<(SystemTime, u64)>;
 
 pub(super) struct Index {
     root: PathBuf,
+    /// Whether an invalid file reads as empty, as it would after [`mend`].
+    preview: bool,
     cached: Mutex<(Stamp, Arc<Catalog>)>,
     waiting: Mutex<Vec<Waiting>>,
     next_rewrite: tokio::sync::Mutex<Instant>,
 }
 
 impl Index {
-    pub(super) fn new(root: &Path) -> Self {
+    pub(super) fn new(root: &Path, preview: bool) -> Self {
         let (cached, waiting) = Default::default();
-        Self { root: root.to_owned(), cached, waiting, next_rewrite: Instant::now().into() }
+        Self { root: root.to_owned(), preview, cached, waiting, next_rewrite: Instant::now().into() }
     }
 
     pub(super) fn catalog(&self) -> Result<Arc<Catalog>, Error> {
         let mut cached = self.cached.lock().unwrap();
         let stamp = self.stamp();
         if stamp != cached.0 {
-            *cached = (stamp, Arc::new(catalog(read(&self.root)?.manifests.unwrap_or_default()).0));
+            let entries = match read(&self.root) {
+                Err(error @ Error::Invalid { .. }) if self.preview => {
+                    tracing::warn!("{error}; it would be renamed to `index.json.damaged`");
+                    Vec::new()
+                }
+                document => document?.manifests.unwrap_or_default(),
+            };
+            *cached = (stamp, Arc::new(catalog(entries).0));
         }
         Ok(cached.1.clone())
     }
@@ -84,7 +93,7 @@ impl Layout {
 
     /// Returns which changes applied, and when the next rewrite may start.
     fn rewrite(&self, changes: Vec<Change>) -> Result<(Vec<bool>, Instant), Error> {
-        let index = &self.0.index;
+        let (index, scratch) = (&self.0.index, self.scratch()?);
         let _lock = lock(&index.root)?;
         let started = Instant::now();
         let mut document = read(&index.root)?;
@@ -96,7 +105,7 @@ impl Layout {
         let bytes = serde_json::to_vec(&document).expect("every key is a string");
         let cost = started.elapsed();
         let mut cached = index.cached.lock().unwrap();
-        self.scratch()?.replace(&index.root.join(INDEX_FILE), &bytes)?;
+        scratch.replace(&index.root.join(INDEX_FILE), &bytes)?;
         *cached = (index.stamp(), Arc::new(tags));
         Ok((applied, Instant::now() + cost * REST_FACTOR))
     }

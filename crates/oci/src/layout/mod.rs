@@ -34,10 +34,18 @@ pub struct Layout(Arc<Shared>);
 struct Shared {
     root: PathBuf,
     index: Index,
-    /// `None` when the layout is only read.
-    scratch: Option<Scratch>,
+    mode: Mode,
     /// The sizes of the blobs that this process has hashed.
     intact: Memo<Digest, u64>,
+}
+
+enum Mode {
+    /// Damage is an error.
+    Read,
+    /// Damage counts as absence, and nothing is written. Has the error that [`Layout::create`] would fail with.
+    Preview(Result<(), Error>),
+    /// Damage counts as absence, so that the next push repairs it.
+    Write(Scratch),
 }
 
 impl Layout {
@@ -47,15 +55,20 @@ impl Layout {
 
     /// Opens a layout for reading. One that does not exist is empty.
     pub fn open(root: &Path) -> Self {
-        Self::new(root, None)
+        Self::new(root, Mode::Read)
+    }
+
+    /// Opens a layout for a dry run: it reads as it would after [`Layout::create`], but nothing is written or created.
+    ///
+    /// If `create` would refuse the folder, reading the catalog or a tag fails with the same error.
+    pub fn preview(root: &Path) -> Self {
+        Self::new(root, Mode::Preview(check_folder(root)))
     }
 
     /// Opens a layout for writing, making it if need be. Whatever is damaged in it counts as absent, and so is mended.
     pub fn create(root: &Path) -> Result<Self, Error> {
         fs_err::create_dir_all(root)?;
-        if !Self::exists(root) && !root.join(BLOBS).is_dir() && holds_other_files(root)? {
-            return Err(Error::invalid(format!("`{}`", root.display()), "the folder has files but is no OCI layout"));
-        }
+        check_folder(root)?;
         let _lock = index::lock(root)?;
         fs_err::create_dir_all(root.join(BLOBS))?;
         let scratch = Scratch::claim(root)?;
@@ -65,11 +78,12 @@ impl Layout {
             scratch.replace(&root.join(MARKER), &encode::layout_marker())?;
         }
         index::mend(root, &scratch)?;
-        Ok(Self::new(root, Some(scratch)))
+        Ok(Self::new(root, Mode::Write(scratch)))
     }
 
-    fn new(root: &Path, scratch: Option<Scratch>) -> Self {
-        Self(Arc::new(Shared { root: root.to_owned(), index: Index::new(root), scratch, intact: Memo::default() }))
+    fn new(root: &Path, mode: Mode) -> Self {
+        let index = Index::new(root, matches!(mode, Mode::Preview(_)));
+        Self(Arc::new(Shared { root: root.to_owned(), index, mode, intact: Memo::default() }))
     }
 
     /// Whether both are handles of one opening.
@@ -82,6 +96,9 @@ impl Layout {
     }
 
     pub fn catalog(&self) -> Result<Arc<Catalog>, Error> {
+        if let Mode::Preview(Err(error)) = &self.0.mode {
+            return Err(error.clone());
+        }
         self.0.index.catalog()
     }
 
@@ -117,12 +134,20 @@ impl Layout {
 
     /// Keeps something that was costly to work out about a blob, whether or not the layout holds the blob.
     pub fn write_note(&self, digest: Digest, note: &[u8]) -> Result<(), Error> {
+        let scratch = self.scratch()?;
         fs_err::create_dir_all(self.0.root.join(NOTES))?;
-        self.scratch()?.replace(&self.0.root.join(NOTES).join(digest.hex()), &sealed(note))
+        scratch.replace(&self.0.root.join(NOTES).join(digest.hex()), &sealed(note))
     }
 
     fn scratch(&self) -> Result<&Scratch, Error> {
-        self.0.scratch.as_ref().ok_or_else(|| Error::invalid(self.place(), "the layout is open for reading only"))
+        match &self.0.mode {
+            Mode::Write(scratch) => Ok(scratch),
+            Mode::Read | Mode::Preview(_) => Err(Error::invalid(self.place(), "the layout is open for reading only")),
+        }
+    }
+
+    fn treats_damage_as_absence(&self) -> bool {
+        !matches!(self.0.mode, Mode::Read)
     }
 
     fn place(&self) -> String {
@@ -137,7 +162,7 @@ impl Layout {
             metadata => Manifest::check_size(&place, metadata?.len())?,
         }
         match Manifest::parse(&place, fs_err::read(&path)?.into(), Some(digest)) {
-            Err(Error::Damaged { .. }) if self.0.scratch.is_some() => Ok(None),
+            Err(Error::Damaged { .. }) if self.treats_damage_as_absence() => Ok(None),
             manifest => manifest.map(Some),
         }
     }
@@ -146,6 +171,14 @@ impl Layout {
 /// A note after a line with its digest. Unlike a blob, it has no name to be checked against.
 fn sealed(note: &[u8]) -> Vec<u8> {
     [format!("{}\n", Digest::of(note)).as_bytes(), note].concat()
+}
+
+/// Refuses a folder that is in use for something else.
+fn check_folder(root: &Path) -> Result<(), Error> {
+    if root.exists() && !Layout::exists(root) && !root.join(BLOBS).is_dir() && holds_other_files(root)? {
+        return Err(Error::invalid(format!("`{}`", root.display()), "the folder has files but is no OCI layout"));
+    }
+    Ok(())
 }
 
 fn holds_other_files(root: &Path) -> io::Result<bool> {
@@ -183,7 +216,9 @@ impl Source for LayoutRepository {
     async fn tagged(&self, tag: &str) -> Result<Option<Manifest>, Error> {
         let Some(digest) = digest_of(&*self.layout.catalog()?, &self.name, tag) else { return Ok(None) };
         match self.manifest(digest).await? {
-            None if self.layout.0.scratch.is_none() => Err(Error::Missing { place: self.layout.place(), digest }),
+            None if !self.layout.treats_damage_as_absence() => {
+                Err(Error::Missing { place: self.layout.place(), digest })
+            }
             manifest => Ok(manifest),
         }
     }
@@ -194,10 +229,10 @@ impl Source for LayoutRepository {
     }
 
     async fn blob_size(&self, digest: Digest) -> Result<Option<u64>, Error> {
-        Ok(match self.layout.0.scratch {
-            Some(_) => self.layout.intact(digest).await,
-            None => fs_err::metadata(self.layout.blob_path(digest)).ok().map(|file| file.len()),
-        })
+        if self.layout.treats_damage_as_absence() {
+            return Ok(self.layout.intact(digest).await);
+        }
+        Ok(fs_err::metadata(self.layout.blob_path(digest)).ok().map(|file| file.len()))
     }
 
     fn blob(&self, descriptor: &Descriptor) -> Content {

@@ -14,6 +14,8 @@ pub struct Freed {
 impl Layout {
     /// `None` if another process is writing to the layout, since its blobs are not tagged yet.
     pub fn sweep(&self) -> Result<Option<Freed>, Error> {
+        // Fails unless the layout is open for writing.
+        self.scratch()?;
         let root = &self.0.root;
         let _lock = index::lock(root)?;
         if scratch::clear_dead(root)? > 1 {
