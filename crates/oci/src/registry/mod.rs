@@ -1,4 +1,8 @@
 //! OCI registries, by the distribution API, with the habits of the hosted ones allowed for.
+//!
+//! Every request goes through [`net::Client`]. `oci-client` builds its own HTTP client, whose redirects can carry a
+//! credential to another host. It also hides `Retry-After` and `Link`, reads replies of any size, and does not renew a
+//! rejected token. That affects each of its operations, so only the tests use it.
 
 mod auth;
 mod lockout;
@@ -10,7 +14,6 @@ use std::sync::atomic::AtomicU64;
 use std::sync::{Arc, Mutex};
 
 use net::Url;
-use tokio::sync::OnceCell;
 
 use self::auth::Challenge;
 pub use self::auth::{Access, Credential, Keychain, Login};
@@ -46,7 +49,6 @@ struct Registry {
     lockout: Lockout,
     /// The largest body to send in one request.
     largest_body: AtomicU64,
-    uploader: OnceCell<Option<oci_client::Client>>,
 }
 
 impl Registry {
@@ -94,7 +96,6 @@ impl Registries {
                 challenge: Mutex::default(),
                 lockout: Lockout::default(),
                 largest_body: self.settings.chunk_size.unwrap_or(u64::MAX).into(),
-                uploader: OnceCell::new(),
             })
         });
         Ok(registry.clone())

@@ -17,24 +17,25 @@ use crate::manifest::SIZE_LIMIT;
 use crate::{Content, Descriptor, Digest, Document, Error, INDEX, MANIFEST, Manifest, Memo, Refusal, Source, Target};
 
 /// Docker's types are listed so that a tag holding one reads as occupied rather than absent.
-const DOCKER_TYPES: [&str; 2] =
-    [oci_client::manifest::IMAGE_MANIFEST_LIST_MEDIA_TYPE, oci_client::manifest::IMAGE_MANIFEST_MEDIA_TYPE];
+const DOCKER_TYPES: [&str; 2] = [
+    "application/vnd.docker.distribution.manifest.list.v2+json",
+    "application/vnd.docker.distribution.manifest.v2+json",
+];
 const MOST_PAGES: usize = 10_000;
 
 pub struct RegistryRepository {
     pub(super) registry: Arc<Registry>,
     pub(super) session: Arc<Session>,
     name: String,
-    pub(super) path: String,
+    path: String,
     access: Access,
     /// Whether a 403 has been taken for "absent".
     hides_absence: AtomicBool,
-    /// Whether an upload has been seen to go through without a redirect.
-    pub(super) direct_uploads: AtomicBool,
     /// The blobs that this run has stored or found, each looked at once.
     pushed: Memo<Digest, ()>,
 }
 
+/// Not `oci-spec`'s `TagList`, which rejects the `null` that distribution sends when the last tag is deleted.
 #[derive(Deserialize)]
 struct TagPage {
     tags: Option<Vec<String>>,
@@ -44,8 +45,8 @@ impl RegistryRepository {
     pub(super) fn new(registry: Arc<Registry>, name: &str, path: &str, access: Access) -> Self {
         let session = Arc::new(Session::new(registry.clone(), name, path, access));
         let (name, path) = (name.to_owned(), path.to_owned());
-        let (hides_absence, direct_uploads, pushed) = Default::default();
-        Self { registry, session, name, path, access, hides_absence, direct_uploads, pushed }
+        let (hides_absence, pushed) = Default::default();
+        Self { registry, session, name, path, access, hides_absence, pushed }
     }
 
     /// Where the credential came from, once the registry has asked for one.
@@ -81,6 +82,7 @@ impl RegistryRepository {
     }
 
     pub(super) fn refusal(&self, action: &'static str, status: StatusCode, body: &[u8]) -> Error {
+        // Not `oci-spec`'s `ErrorResponse`, which rejects codes outside the specification, such as ECR's `TAG_INVALID`.
         let envelope: serde_json::Value = serde_json::from_slice(body).unwrap_or_default();
         let first = &envelope["errors"][0];
         let mut message = first["message"].as_str().unwrap_or_default().to_owned();
