@@ -9,6 +9,7 @@ mod fronted;
 mod layout;
 mod logins;
 mod publish;
+mod read_back;
 mod registries;
 mod reruns;
 mod trust;
