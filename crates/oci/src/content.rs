@@ -17,7 +17,11 @@ const PIECE: u64 = 64 << 10;
 pub type ByteStream = BoxStream<'static, Result<Bytes, Error>>;
 
 #[derive(Clone)]
-pub struct Content(Arc<dyn Fn(u64) -> ByteStream + Send + Sync>);
+pub struct Content {
+    open: Arc<dyn Fn(u64) -> ByteStream + Send + Sync>,
+    /// The digest and size that reading already checks, so that the bytes are not hashed twice.
+    verified_as: Option<(Digest, u64)>,
+}
 
 /// Runs disk or CPU work off the async threads.
 pub async fn blocking<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> T {
@@ -35,7 +39,7 @@ impl Content {
     where
         S: Stream<Item = Result<Bytes, Error>> + Send + 'static,
     {
-        Self(Arc::new(move |offset| open(offset).boxed()))
+        Self { open: Arc::new(move |offset| open(offset).boxed()), verified_as: None }
     }
 
     pub fn from_bytes(bytes: Bytes) -> Self {
@@ -70,7 +74,7 @@ impl Content {
     }
 
     pub fn open(&self, offset: u64) -> ByteStream {
-        (self.0)(offset)
+        (self.open)(offset)
     }
 
     /// At most `length` bytes from `offset`.
@@ -102,7 +106,28 @@ impl Content {
     }
 
     pub(crate) fn map_err(self, change: impl Fn(Error) -> Error + Clone + Send + Sync + 'static) -> Self {
-        Self::new(move |offset| self.open(offset).map_err(change.clone()))
+        self.wrap(|inner| Self::new(move |offset| inner.open(offset).map_err(change.clone())))
+    }
+
+    /// Applies a wrapper that passes the bytes on unchanged, so that verified content stays verified.
+    pub(crate) fn wrap(self, wrapper: impl FnOnce(Self) -> Self) -> Self {
+        let verified_as = self.verified_as;
+        Self { verified_as, ..wrapper(self) }
+    }
+
+    /// Fails if the size differs from the descriptor's. For a destination that checks the digest itself.
+    pub(crate) fn size_checked(self, place: String, descriptor: &Descriptor) -> Self {
+        let (expected, size) = (descriptor.digest, descriptor.size);
+        Self::new(move |offset| {
+            stream::try_unfold((self.open(offset), offset, place.clone()), move |(mut pieces, at, place)| async move {
+                let piece = pieces.try_next().await?;
+                let end = at + piece.as_ref().map_or(0, Bytes::len) as u64;
+                match size_mismatch(size, end, piece.is_none()) {
+                    Some(found) => Err(Error::Damaged { place, expected, found }),
+                    None => Ok(piece.map(|piece| (piece, (pieces, end, place)))),
+                }
+            })
+        })
     }
 
     /// Holds back the last piece unless the bytes match `descriptor`, so that no reader ever gets a whole bad blob.
@@ -110,8 +135,12 @@ impl Content {
     /// The check spans reopenings, as a chunked upload needs. A reader that starts in the middle is not checked.
     pub fn verified(self, place: String, descriptor: &Descriptor) -> Self {
         let (expected, size) = (descriptor.digest, descriptor.size);
+        let verified_as = Some((expected, size));
+        if self.verified_as == verified_as {
+            return self;
+        }
         let check = Arc::new(Mutex::new(Check { place, expected, size, hasher: Sha256::new(), hashed: 0 }));
-        Self::new(move |offset| {
+        let checked = Self::new(move |offset| {
             stream::try_unfold((self.open(offset), offset, check.clone()), |(mut pieces, at, check)| async move {
                 let piece = pieces.try_next().await?;
                 blocking(move || {
@@ -120,8 +149,17 @@ impl Content {
                 })
                 .await
             })
-        })
+        });
+        Self { verified_as, ..checked }
     }
+}
+
+/// Describes content that has reached offset `end`, if it cannot have `size` bytes.
+fn size_mismatch(size: u64, end: u64, finished: bool) -> Option<String> {
+    if end > size {
+        return Some(format!("more than its {size} bytes"));
+    }
+    (finished && end < size).then(|| format!("only {end} of its {size} bytes"))
 }
 
 pub(crate) fn read_piece(reader: impl Read, most: u64) -> io::Result<Bytes> {
@@ -150,10 +188,8 @@ impl Check {
             self.hasher.update(&bytes[usize::try_from(self.hashed - at).unwrap_or_default()..]);
             self.hashed = end;
         }
-        let found = if end > self.size {
-            format!("more than its {} bytes", self.size)
-        } else if piece.is_none() && end < self.size {
-            format!("only {end} of its {} bytes", self.size)
+        let found = if let Some(found) = size_mismatch(self.size, end, piece.is_none()) {
+            found
         } else if self.hashed == self.size && Digest::from(self.hasher.clone()) != self.expected {
             Digest::from(self.hasher.clone()).to_string()
         } else {

@@ -14,7 +14,7 @@ const MOST_MANIFESTS: usize = 1000;
 /// Children in hand at a time: more than a provider has platforms.
 const WIDTH: usize = 32;
 
-/// Sees each blob on its way, to report progress.
+/// Wraps the content of each blob to report progress. It must not change the bytes.
 pub type Observer<'a> = &'a (dyn Fn(&Descriptor, Content) -> Content + Sync);
 
 /// Copies the trees of `children` from `source` to `target`, leaving out the blobs that `target` has.
@@ -64,7 +64,8 @@ impl Copy<'_> {
             if blob.digest == Descriptor::empty_config().digest {
                 return push_empty_config(self.target).await;
             }
-            self.target.push_blob(blob, (self.observer)(blob, self.source.blob(blob))).await
+            let content = self.source.blob(blob).wrap(|content| (self.observer)(blob, content));
+            self.target.push_blob(blob, content).await
         });
         try_join_all(blobs).await?;
         self.children(manifest.document().children(), depth).await

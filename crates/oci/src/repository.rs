@@ -15,43 +15,63 @@ pub type Catalog = BTreeMap<String, BTreeMap<String, Descriptor>>;
 
 pub type Repository = Arc<dyn Target>;
 
+/// A repository to read from. One that does not exist is empty.
+///
+/// Each repository has its own tags. In a registry it also has its own manifests and blobs, whereas the repositories
+/// of a layout or a bundle share them.
 #[async_trait]
 pub trait Source: Send + Sync {
     /// The repository's name, with its host if it has one.
     fn name(&self) -> &str;
 
+    /// Every tag, in no particular order.
     async fn tags(&self) -> Result<Vec<String>, Error>;
 
     async fn tagged(&self, tag: &str) -> Result<Option<Manifest>, Error>;
 
+    /// The manifest with the exact bytes that were pushed, checked against `digest`.
     async fn manifest(&self, digest: Digest) -> Result<Option<Manifest>, Error>;
 
+    /// A bundle that is being written answers for the store that will import it: it reports the blobs that were
+    /// pushed to this repository, and those that were sent to it earlier.
     async fn blob_size(&self, digest: Digest) -> Result<Option<u64>, Error>;
 
+    /// Whether the blob is present with this size. A registry does not compare the size.
     async fn has_blob(&self, descriptor: &Descriptor) -> Result<bool, Error> {
         Ok(self.blob_size(descriptor.digest).await? == Some(descriptor.size))
     }
 
-    /// The blob's bytes, checked against the descriptor as they are read.
+    /// The blob's bytes, checked against the descriptor as they are read. An absent blob gives [`Error::Missing`].
     fn blob(&self, descriptor: &Descriptor) -> Content;
 
-    /// The manifests whose subject is `digest`, or `None` where there is no referrers API.
+    /// The manifests whose subject is `digest`, or `None` without a referrers API, which only some registries have.
     async fn referrers(&self, _digest: Digest) -> Result<Option<Vec<Descriptor>>, Error> {
         Ok(None)
     }
 }
 
+/// A repository to write to.
 #[async_trait]
 pub trait Target: Source {
-    /// Stores the blob unless the repository has it.
+    /// Stores the blob. If the repository has it already, `content` is not read.
+    ///
+    /// Content that does not match the descriptor gives [`Error::Damaged`], except that a registry reports a wrong
+    /// digest itself, as [`Error::Refused`]. A bundle reads the content, and so fails, only when it is written.
     async fn push_blob(&self, descriptor: &Descriptor, content: Content) -> Result<(), Error>;
 
+    /// Stores the manifest without a tag. Only a registry refuses one that refers to something absent.
     async fn push_manifest(&self, manifest: &Manifest) -> Result<(), Error>;
 
-    /// Stores `manifest` under `tag` if the tag still points at `before`. `false` means that another writer came between.
+    /// Stores `manifest` under `tag` if the tag still points at `before`, or already at `manifest`.
+    ///
+    /// `false` means that another writer changed the tag. A registry cannot compare and write in one step, so there
+    /// two writers at the same moment may both get `true`.
     async fn tag(&self, tag: &str, manifest: &Manifest, before: Option<Digest>) -> Result<bool, Error>;
 
     /// Removes a manifest, with its tag if it has one. The caller has made sure that no other tag needs it.
+    ///
+    /// Deleting what is absent succeeds, and a tag that has moved to another digest is kept. A layout reports that as
+    /// an error, and keeps the manifest until [`crate::Layout::sweep`]. A bundle refuses every delete.
     async fn delete(&self, tag: Option<&str>, digest: Digest) -> Result<(), Error>;
 }
 

@@ -25,8 +25,8 @@ const RECORD: u64 = 512;
 pub struct BundleWriter(Arc<Shared>);
 
 struct Shared {
-    /// The sizes of the blobs that the far side has, by repository.
-    sent: HashMap<(String, Digest), u64>,
+    /// The sizes of the blobs that each repository has after the import: those sent earlier, and those in this bundle.
+    present: Mutex<HashMap<(String, Digest), u64>>,
     blobs: Mutex<BTreeMap<Digest, (u64, Content)>>,
     catalog: Mutex<Catalog>,
 }
@@ -42,7 +42,7 @@ pub struct Written {
 impl BundleWriter {
     /// The bundle will leave out the blobs in `sent`, where the same repository needs them.
     pub fn new(sent: HashMap<(String, Digest), u64>) -> Self {
-        Self(Arc::new(Shared { sent, blobs: Mutex::default(), catalog: Mutex::default() }))
+        Self(Arc::new(Shared { present: sent.into(), blobs: Mutex::default(), catalog: Mutex::default() }))
     }
 
     pub fn repository(&self, name: String) -> Repository {
@@ -60,7 +60,7 @@ impl BundleWriter {
         for folder in ["blobs/", "blobs/sha256/"] {
             output.header(folder, tar::EntryType::Directory, 0)?;
         }
-        let blobs = std::mem::take(&mut *self.0.blobs.lock().unwrap());
+        let blobs = self.0.blobs.lock().unwrap().clone();
         for (digest, (size, content)) in blobs {
             output.header(&format!("{BLOBS}/{}", digest.hex()), tar::EntryType::Regular, size)?;
             let append =
@@ -196,12 +196,15 @@ impl Source for WriterRepository {
     }
 
     async fn blob_size(&self, digest: Digest) -> Result<Option<u64>, Error> {
-        Ok(self.writer.0.sent.get(&(self.name.clone(), digest)).copied())
+        Ok(self.writer.0.present.lock().unwrap().get(&(self.name.clone(), digest)).copied())
     }
 
     fn blob(&self, descriptor: &Descriptor) -> Content {
         let missing = Error::Missing { place: "the bundle".to_owned(), digest: descriptor.digest };
-        self.noted(descriptor.digest).unwrap_or_else(|| Content::new(move |_| stream::iter([Err(missing.clone())])))
+        match self.noted(descriptor.digest) {
+            Some(content) => content.verified(format!("a blob of `{}`", self.name), descriptor),
+            None => Content::new(move |_| stream::iter([Err(missing.clone())])),
+        }
     }
 }
 
@@ -209,7 +212,9 @@ impl Source for WriterRepository {
 impl Target for WriterRepository {
     async fn push_blob(&self, descriptor: &Descriptor, content: Content) -> Result<(), Error> {
         if !self.has_blob(descriptor).await? {
+            let content = content.verified(format!("a blob of `{}`", self.name), descriptor);
             self.writer.0.blobs.lock().unwrap().insert(descriptor.digest, (descriptor.size, content));
+            self.writer.0.present.lock().unwrap().insert((self.name.clone(), descriptor.digest), descriptor.size);
         }
         Ok(())
     }
@@ -220,9 +225,13 @@ impl Target for WriterRepository {
         Ok(())
     }
 
-    async fn tag(&self, tag: &str, manifest: &Manifest, _before: Option<Digest>) -> Result<bool, Error> {
+    async fn tag(&self, tag: &str, manifest: &Manifest, before: Option<Digest>) -> Result<bool, Error> {
         self.push_manifest(manifest).await?;
         let mut catalog = self.writer.0.catalog.lock().unwrap();
+        let current = digest_of(&catalog, &self.name, tag);
+        if current != before && current != Some(manifest.digest()) {
+            return Ok(false);
+        }
         catalog.entry(self.name.clone()).or_default().insert(tag.to_owned(), named(&self.name, tag, manifest));
         Ok(true)
     }

@@ -99,6 +99,7 @@ impl Layout {
         let mut document = read(&index.root)?;
         let (mut tags, others) = catalog(document.manifests.take().unwrap_or_default());
         let applied = changes.into_iter().map(|change| self.apply(&mut tags, change)).collect();
+        tags.retain(|_, tags| !tags.is_empty());
         let named = tags.values().flat_map(|tags| tags.values().cloned());
         document.manifests = Some(named.chain(others).collect());
         // No digest depends on this file, and sorting its keys would cost megabytes on each blocking thread in turn.

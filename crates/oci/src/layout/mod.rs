@@ -237,7 +237,12 @@ impl Source for LayoutRepository {
 
     fn blob(&self, descriptor: &Descriptor) -> Content {
         let path = self.layout.blob_path(descriptor.digest);
-        Content::from_file(path.clone()).verified(format!("`{}`", path.display()), descriptor)
+        let missing = Error::Missing { place: self.layout.place(), digest: descriptor.digest };
+        let content = Content::from_file(path.clone()).map_err(move |error| match error {
+            Error::Io(io) if io.kind() == ErrorKind::NotFound => missing.clone(),
+            other => other,
+        });
+        content.verified(format!("`{}`", path.display()), descriptor)
     }
 }
 
@@ -246,7 +251,8 @@ impl Target for LayoutRepository {
     async fn push_blob(&self, descriptor: &Descriptor, content: Content) -> Result<(), Error> {
         if !self.has_blob(descriptor).await? {
             let place = format!("a blob of `{}`", self.name);
-            self.layout.ingest()?.write(content.open(0), &place, Some(descriptor.digest), descriptor.size).await?;
+            let pieces = content.size_checked(place.clone(), descriptor).open(0);
+            self.layout.ingest()?.write(pieces, &place, Some(descriptor.digest), descriptor.size).await?;
         }
         Ok(())
     }

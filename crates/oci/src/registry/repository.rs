@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use async_trait::async_trait;
 use futures::future::{FutureExt, TryFutureExt};
-use futures::stream::TryStreamExt;
+use futures::stream::{self, StreamExt, TryStreamExt};
 use net::header::ACCEPT;
 use net::{Method, Request, Response, StatusCode, Url};
 use serde::Deserialize;
@@ -219,10 +219,21 @@ impl Source for RegistryRepository {
     fn blob(&self, descriptor: &Descriptor) -> Content {
         let url = self.url(&["blobs", &descriptor.digest.to_string()]);
         let (client, session) = (self.registry.client.clone(), self.session.clone());
+        let size = descriptor.size;
         let content = Content::new(move |offset| {
+            // A registry answers a range that starts at the end with 416.
+            if offset > 0 && offset == size {
+                return stream::empty().boxed();
+            }
             download(client.clone(), session.clone(), url.clone(), offset)
                 .map_ok(|download| download.into_stream().map_err(Error::from))
                 .try_flatten_stream()
+                .boxed()
+        });
+        let missing = Error::Missing { place: format!("`{}`", self.name), digest: descriptor.digest };
+        let content = content.map_err(move |error| match error {
+            Error::Network(network) if network.status() == Some(StatusCode::NOT_FOUND) => missing.clone(),
+            other => other,
         });
         content.verified(format!("a blob of `{}`", self.name), descriptor)
     }
@@ -262,6 +273,7 @@ async fn download(client: net::Client, session: Arc<Session>, url: Url, offset: 
 #[async_trait]
 impl Target for RegistryRepository {
     async fn push_blob(&self, descriptor: &Descriptor, content: Content) -> Result<(), Error> {
+        let content = content.size_checked(format!("a blob of `{}`", self.name), descriptor);
         self.pushed.try_get(descriptor.digest, self.upload(descriptor, &content)).await
     }
 
