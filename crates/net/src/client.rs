@@ -21,14 +21,25 @@ pub struct Client(Arc<Shared>);
 
 struct Shared {
     settings: Settings,
+    use_proxy: bool,
     /// Built on first use, so that work on local stores needs no root certificates.
     http: OnceLock<Result<reqwest::Client, Cause>>,
     hosts: Mutex<HashMap<Origin, Arc<Host>>>,
 }
 
 impl Client {
+    /// A client that uses the proxy named by `HTTPS_PROXY` and the related variables, if any.
     pub fn new(settings: Settings) -> Self {
-        Self(Arc::new(Shared { settings, http: OnceLock::new(), hosts: Mutex::default() }))
+        Self::build(settings, true)
+    }
+
+    /// A client that ignores those variables.
+    pub fn without_proxy(settings: Settings) -> Self {
+        Self::build(settings, false)
+    }
+
+    fn build(settings: Settings, use_proxy: bool) -> Self {
+        Self(Arc::new(Shared { settings, use_proxy, http: OnceLock::new(), hosts: Mutex::default() }))
     }
 
     pub fn settings(&self) -> &Settings {
@@ -119,10 +130,9 @@ impl Client {
     }
 
     fn builder(&self, request: &Request) -> Result<RequestBuilder, Error> {
-        let http = self
-            .0
-            .http
-            .get_or_init(|| self.settings().build().map_err(|error| Error::from_reqwest(&request.url, error).cause));
+        let http = self.0.http.get_or_init(|| {
+            self.settings().build(self.0.use_proxy).map_err(|error| Error::from_reqwest(&request.url, error).cause)
+        });
         let http = http.as_ref().map_err(|cause| Error::new(&request.url, cause.clone()))?;
         let mut builder = http.request(request.method.clone(), request.url.clone());
         for (name, value) in &request.headers {

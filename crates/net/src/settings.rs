@@ -49,18 +49,18 @@ impl Settings {
         self.timeout.min(Duration::from_secs(10))
     }
 
-    pub(crate) fn build(&self) -> reqwest::Result<reqwest::Client> {
+    pub(crate) fn build(&self, use_proxy: bool) -> reqwest::Result<reqwest::Client> {
         install_crypto();
         let roots = self.roots.iter().map(|der| reqwest::Certificate::from_der(der));
-        reqwest::Client::builder()
+        let builder = reqwest::Client::builder()
             .user_agent(Self::USER_AGENT)
             .tls_certs_merge(roots.collect::<Result<Vec<_>, _>>()?)
             .connect_timeout(self.connect_timeout())
             // reqwest brings `Authorization` back on the second hop of a redirect, so `Client` follows them.
             .redirect(reqwest::redirect::Policy::none())
             // Large transfers need a connection each, which HTTP/2 would fold into one.
-            .http1_only()
-            .build()
+            .http1_only();
+        if use_proxy { builder } else { builder.no_proxy() }.build()
     }
 }
 
