@@ -79,7 +79,7 @@ fn for_refusal(refusal: &Refusal) -> Option<String> {
     }
     let hint = match (refusal.status.as_u16(), refusal.code.as_str()) {
         _ if is_uncreated(refusal) => "this registry does not create repositories on a push, so create them first",
-        (400 | 405 | 501, "UNSUPPORTED" | "") if refusal.action.starts_with("delete") => {
+        (400 | 405 | 501, "UNSUPPORTED" | "") if refusal.action == oci::Action::Delete => {
             "this registry does not allow deleting through its API; turn that on (`storage.delete.enabled` in distribution), \
              or delete these tags with its own tools"
         }

@@ -1,4 +1,4 @@
-//! Sends requests and follows their redirects, keeping each credential with the host that it is for.
+//! Sends requests and follows their redirects, sending each credential only to the host that it is for.
 
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex, OnceLock};
@@ -14,7 +14,7 @@ use crate::host::Host;
 use crate::message::retry_after;
 use crate::{Cause, Error, Permit, Request, Response, Settings, redacted, watched};
 
-const MOST_REDIRECTS: usize = 10;
+const MAX_REDIRECTS: usize = 10;
 
 #[derive(Clone)]
 pub struct Client(Arc<Shared>);
@@ -46,7 +46,7 @@ impl Client {
         &self.0.settings
     }
 
-    /// Sends the request until it has a whole reply whose status is not transient.
+    /// Sends the request and retries until it has a complete response with a status that is not transient.
     pub async fn send(&self, request: &Request) -> Result<Response, Error> {
         self.follow(request, request.method == Method::HEAD, |hop| async move {
             let response = self.retry_as(&hop.method, &hop.url, || self.send_hop(&hop)).await?;
@@ -66,7 +66,7 @@ impl Client {
         self.follow(request, false, |hop| async move {
             let builder = self.builder(&hop)?.header(CONTENT_LENGTH, length);
             let response = watched(&hop.url, self.settings().timeout, open(), |body| async {
-                Ok(self.answer(&hop, builder.body(reqwest::Body::wrap_stream(body)).send().await)?)
+                Ok(self.check_response(&hop, builder.body(reqwest::Body::wrap_stream(body)).send().await)?)
             })
             .await?;
             let response = self.read(&hop, response).await?;
@@ -75,7 +75,7 @@ impl Client {
         .await
     }
 
-    /// Waits for the right to upload to the host of `url`.
+    /// Waits until the limit on concurrent uploads to the host of `url` allows another.
     pub async fn upload_permit(&self, url: &Url) -> Permit {
         self.host(url).uploads.acquire().await
     }
@@ -97,22 +97,22 @@ impl Client {
     {
         let refuse = |reason: String| Err(Error::new(&request.url, Cause::Refused(reason)).into());
         let mut hop = request.clone();
-        for _ in 0..MOST_REDIRECTS {
+        for _ in 0..MAX_REDIRECTS {
             let (status, location, reply) = send(hop.clone()).await?;
             let Some(next) = location.filter(|_| matches!(status.as_u16(), 301..=303 | 307 | 308)) else {
                 return Ok(reply);
             };
-            let home = next.origin() == request.url.origin();
+            let same_origin = next.origin() == request.url.origin();
             if next.scheme() != "https" && hop.url.scheme() == "https" && !downgrade {
                 return refuse(format!("it redirects to `{}`, which is not HTTPS", redacted(&next)));
             }
-            if !home && !request.body.is_empty() {
+            if !same_origin && !request.body.is_empty() {
                 return refuse(format!("it redirects a request body to another host, `{}`", redacted(&next)));
             }
-            hop.authorization = request.authorization.clone().filter(|_| home);
+            hop.authorization = request.authorization.clone().filter(|_| same_origin);
             hop.url = next;
         }
-        refuse(format!("it redirects more than {MOST_REDIRECTS} times"))
+        refuse(format!("it redirects more than {MAX_REDIRECTS} times"))
     }
 
     async fn send_hop(&self, request: &Request) -> Result<Response, Error> {
@@ -120,13 +120,13 @@ impl Client {
         self.read(request, self.start(request).await?).await
     }
 
-    /// Sends one request and waits for the head of its reply.
+    /// Sends one request and waits for the headers of its response.
     pub(crate) async fn start(&self, request: &Request) -> Result<reqwest::Response, Error> {
         let mut builder = self.builder(request)?;
         if matches!(request.method, Method::POST | Method::PUT) {
             builder = builder.header(CONTENT_LENGTH, request.body.len()).body(request.body.clone());
         }
-        self.answer(request, self.timely(&request.url, builder.send()).await?)
+        self.check_response(request, self.with_timeout(&request.url, builder.send()).await?)
     }
 
     fn builder(&self, request: &Request) -> Result<RequestBuilder, Error> {
@@ -139,11 +139,15 @@ impl Client {
             builder = builder.header(name, value);
         }
         let Some(authorization) = &request.authorization else { return Ok(builder) };
-        let unusable = || Cause::Refused("the token for this host holds a control character".to_owned());
+        let unusable = || Cause::Refused("the token for this host contains a control character".to_owned());
         Ok(builder.header(AUTHORIZATION, authorization.header().ok_or_else(|| Error::new(&request.url, unusable()))?))
     }
 
-    fn answer(&self, request: &Request, sent: reqwest::Result<reqwest::Response>) -> Result<reqwest::Response, Error> {
+    fn check_response(
+        &self,
+        request: &Request,
+        sent: reqwest::Result<reqwest::Response>,
+    ) -> Result<reqwest::Response, Error> {
         let response = sent.map_err(|error| Error::from_reqwest(&request.url, error))?;
         let status = response.status();
         tracing::debug!("{} {} {}", request.method, redacted(&request.url), status.as_u16());
@@ -153,7 +157,7 @@ impl Client {
                 Cause::Status { status, retry_after: retry_after(response.headers()) },
             ));
         }
-        self.host(&request.url).health(&request.method).answered();
+        self.host(&request.url).health(&request.method).record_response();
         Ok(response)
     }
 
@@ -171,10 +175,10 @@ impl Client {
     }
 
     pub(crate) async fn piece(&self, url: &Url, response: &mut reqwest::Response) -> Result<Option<Bytes>, Error> {
-        self.timely(url, response.chunk()).await?.map_err(|error| Error::from_reqwest(url, error))
+        self.with_timeout(url, response.chunk()).await?.map_err(|error| Error::from_reqwest(url, error))
     }
 
-    async fn timely<T>(&self, url: &Url, step: impl Future<Output = T>) -> Result<T, Error> {
+    async fn with_timeout<T>(&self, url: &Url, step: impl Future<Output = T>) -> Result<T, Error> {
         let timeout = self.settings().timeout;
         tokio::time::timeout(timeout, step).await.map_err(|_| Error::new(url, Cause::Stalled(timeout)))
     }

@@ -1,4 +1,4 @@
-//! Streams a large body, and picks it up where it stopped after a cut or a stall.
+//! Streams a large body, and resumes it after a broken connection or a timeout.
 
 use std::sync::Arc;
 
@@ -12,17 +12,17 @@ use crate::client::location;
 use crate::retry::Attempts;
 use crate::{Cause, Client, Error, Permit, Request};
 
-/// Progress of this much earns a download a fresh set of attempts.
-const HEADWAY: u64 = 1 << 20;
+/// If this many bytes have arrived since the last failure, the retry count starts again from zero.
+const PROGRESS_TO_RESET_RETRIES: u64 = 1 << 20;
 
-/// Gives the request for each connection, since a token may not outlive a download.
+/// Gives the request for each connection, since a token may expire during a download.
 type Requester = Arc<dyn Fn() -> BoxFuture<'static, Request> + Send + Sync>;
 
 pub struct Download {
     client: Client,
     requester: Requester,
     connection: Connection,
-    /// The offset of the next byte to hand out.
+    /// The offset of the next byte to return.
     position: u64,
 }
 
@@ -67,7 +67,10 @@ impl Client {
             .await??;
         let position = if response.status() == StatusCode::PARTIAL_CONTENT { range_start(&response) } else { Some(0) };
         let position = position.filter(|start| *start <= offset).ok_or_else(|| {
-            Error::new(&request.url, Cause::Refused("the server sent another range than the one asked for".to_owned()))
+            Error::new(
+                &request.url,
+                Cause::Refused("the server sent a different byte range from the one requested".to_owned()),
+            )
         })?;
         let length = response.content_length().map(|rest| position.saturating_add(rest));
         Ok(Connection { response, position, length, permit: Some(permit) })
@@ -80,7 +83,7 @@ fn range_start(response: &reqwest::Response) -> Option<u64> {
 }
 
 impl Download {
-    /// The size of the whole body, if the server tells.
+    /// The size of the complete body, if the server states it.
     pub fn length(&self) -> Option<u64> {
         self.connection.length
     }
@@ -92,7 +95,7 @@ impl Download {
                 match download.piece().await {
                     Ok(piece) => return Ok(piece.map(|piece| (piece, (attempts, failed_at, download)))),
                     Err(error) => {
-                        if download.position >= failed_at + HEADWAY {
+                        if download.position >= failed_at + PROGRESS_TO_RESET_RETRIES {
                             attempts = Attempts::new(download.client.settings().retries);
                         }
                         failed_at = download.position;

@@ -1,4 +1,4 @@
-//! Why a request failed, in words that are safe to print.
+//! Why a request failed, in messages that contain no secrets.
 
 use std::time::Duration;
 
@@ -18,19 +18,19 @@ pub struct Error {
 pub enum Cause {
     #[error("cannot connect: {0}")]
     Connect(String),
-    #[error("cannot connect: the host does not answer")]
+    #[error("cannot connect: the connection timed out")]
     Silent,
     #[error("the server's certificate is not trusted: {0}")]
     Certificate(String),
-    #[error("the server does not speak TLS")]
+    #[error("the server does not use TLS")]
     NotTls,
-    #[error("nothing moved for {} s", .0.as_secs())]
+    #[error("timed out: no data was transferred for {} s", .0.as_secs())]
     Stalled(Duration),
     #[error("the connection broke: {0}")]
     Broken(String),
     #[error("the server answered {status}")]
     Status { status: StatusCode, retry_after: Option<Duration> },
-    #[error("the reply is over the limit of {} MiB", .0 >> 20)]
+    #[error("the response is over the limit of {} MiB", .0 >> 20)]
     TooLarge(u64),
     #[error("{0}")]
     Refused(String),

@@ -1,51 +1,57 @@
-//! Notices that a host has stopped answering, so that a large set fails at once rather than item by item.
+//! Notices that a host has stopped answering, so that remaining requests fail at once instead of timing out.
 
 use std::sync::Mutex;
 use std::time::{Duration, Instant};
 
 use crate::Cause;
 
-/// How long requests to a dead host fail without being sent.
-const REST: Duration = Duration::from_secs(10);
+/// How long requests to a host that is down fail without being sent.
+const FAIL_FAST_PERIOD: Duration = Duration::from_secs(10);
 
 #[derive(Default)]
 pub(crate) struct Health(Mutex<State>);
 
 #[derive(Default)]
 struct State {
-    answers: u64,
-    /// Operations that ran out of attempts since the last answer.
-    strikes: usize,
-    dead: Option<(Instant, Cause)>,
+    responses: u64,
+    /// Operations that ran out of retries since the last response.
+    failures: usize,
+    down: Option<(Instant, Cause)>,
 }
 
 impl Health {
-    pub(crate) fn answers(&self) -> u64 {
-        self.0.lock().unwrap().answers
+    pub(crate) fn responses(&self) -> u64 {
+        self.0.lock().unwrap().responses
     }
 
-    pub(crate) fn answered(&self) {
+    pub(crate) fn record_response(&self) {
         let mut state = self.0.lock().unwrap();
-        *state = State { answers: state.answers + 1, strikes: 0, dead: None };
+        *state = State { responses: state.responses + 1, failures: 0, down: None };
     }
 
-    /// A suspect host gets one attempt per request until it answers again.
-    pub(crate) fn is_suspect(&self) -> bool {
-        self.0.lock().unwrap().strikes > 0
+    /// Requests to a failing host are not retried until it responds again.
+    pub(crate) fn is_failing(&self) -> bool {
+        self.0.lock().unwrap().failures > 0
     }
 
-    pub(crate) fn strike(&self, cause: &Cause) {
-        // A 5xx or a cut can be one URL's fault, so it takes many more of them to write the host off.
+    pub(crate) fn record_failure(&self, cause: &Cause) {
+        // A 5xx or a broken connection may affect only one URL, so more are needed to mark the host as down.
         let limit = if matches!(cause, Cause::Status { .. } | Cause::Broken(_)) { 32 } else { 3 };
         let mut state = self.0.lock().unwrap();
-        state.strikes += 1;
-        if state.strikes >= limit {
-            state.dead = Some((Instant::now(), cause.clone()));
+        state.failures += 1;
+        if state.failures >= limit {
+            state.down = Some((Instant::now(), cause.clone()));
         }
     }
 
-    pub(crate) fn death(&self) -> Option<Cause> {
-        self.0.lock().unwrap().dead.clone().filter(|(since, _)| since.elapsed() < REST).map(|(_, cause)| cause)
+    pub(crate) fn down_because(&self) -> Option<Cause> {
+        self.0
+            .lock()
+            .unwrap()
+            .down
+            .clone()
+            .filter(|(since, _)| since.elapsed() < FAIL_FAST_PERIOD)
+            .map(|(_, cause)| cause)
     }
 }
 
@@ -54,11 +60,11 @@ mod tests {
     use super::*;
 
     #[test]
-    fn an_answer_revives_a_dead_host() {
+    fn a_response_marks_a_host_as_up_again() {
         let health = Health::default();
-        (0..3).for_each(|_| health.strike(&Cause::Silent));
-        assert!(health.death().is_some());
-        health.answered();
-        assert!(health.death().is_none() && !health.is_suspect());
+        (0..3).for_each(|_| health.record_failure(&Cause::Silent));
+        assert!(health.down_because().is_some());
+        health.record_response();
+        assert!(health.down_because().is_none() && !health.is_failing());
     }
 }

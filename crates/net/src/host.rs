@@ -10,7 +10,7 @@ use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
 use crate::health::Health;
 
-/// Each kind has permits of its own, because an upload may wait for a download, and both for a token.
+/// Each kind of request has its own connection limit, because an upload may wait for a download, and both for a token.
 pub(crate) struct Host {
     pub(crate) requests: Arc<Pool>,
     pub(crate) downloads: Arc<Pool>,
@@ -54,7 +54,7 @@ impl Host {
 pub(crate) struct Pool {
     free: Arc<Semaphore>,
     size: AtomicUsize,
-    /// Permits in use that are not to come back.
+    /// How many permits in use are discarded when released, because the limit was lowered.
     excess: AtomicUsize,
 }
 
@@ -72,7 +72,7 @@ impl Pool {
     }
 }
 
-/// The right to one connection.
+/// Permission to use one connection.
 pub struct Permit {
     permit: Option<OwnedSemaphorePermit>,
     pool: Arc<Pool>,
@@ -93,7 +93,7 @@ mod tests {
     use super::*;
 
     #[tokio::test]
-    async fn a_429_also_takes_back_connections_that_are_in_use() {
+    async fn a_429_lowers_the_limit_even_while_connections_are_in_use() {
         let host = Host::new(8);
         let busy = futures::future::join_all((0..7).map(|_| host.requests.acquire())).await;
         host.throttle();

@@ -1,4 +1,4 @@
-//! HTTP for origins and registries: one set of settings, one retry policy, and secrets that stay with their host.
+//! HTTP for origins and registries: shared settings, one retry policy, and credentials sent only to their own host.
 
 mod client;
 mod download;

@@ -1,4 +1,4 @@
-//! Requests that can be sent again, and replies held in memory.
+//! Requests that can be sent again, and responses that are read into memory.
 
 use std::time::{Duration, SystemTime};
 
@@ -9,14 +9,14 @@ use url::Url;
 
 use crate::Authorization;
 
-const API_REPLY_LIMIT: u64 = 32 << 20;
+const API_RESPONSE_LIMIT: u64 = 32 << 20;
 
 #[derive(Clone)]
 pub struct Request {
     pub method: Method,
     pub url: Url,
     pub(crate) headers: Vec<(HeaderName, String)>,
-    /// Sent to the scheme, host and port of `url` alone, whatever the redirects.
+    /// Sent only to the scheme, host and port of `url`, even after a redirect.
     pub(crate) authorization: Option<Authorization>,
     pub(crate) body: Bytes,
     pub(crate) limit: u64,
@@ -24,7 +24,7 @@ pub struct Request {
 
 impl Request {
     pub fn new(method: Method, url: Url) -> Self {
-        Self { method, url, headers: Vec::new(), authorization: None, body: Bytes::new(), limit: API_REPLY_LIMIT }
+        Self { method, url, headers: Vec::new(), authorization: None, body: Bytes::new(), limit: API_RESPONSE_LIMIT }
     }
 
     pub fn get(url: Url) -> Self {
@@ -45,7 +45,7 @@ impl Request {
         Self { body: body.into(), ..self.header(header::CONTENT_TYPE, content_type) }
     }
 
-    /// The largest reply to accept, in bytes.
+    /// The largest response to accept, in bytes.
     pub fn limit(self, limit: u64) -> Self {
         Self { limit, ..self }
     }

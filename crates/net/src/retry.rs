@@ -1,4 +1,4 @@
-//! The one retry policy.
+//! The retry policy for all requests.
 
 use std::time::Duration;
 
@@ -8,10 +8,10 @@ use url::Url;
 
 use crate::{Cause, Client, Error};
 
-/// A longer `Retry-After` means a spent quota, which a job should report rather than sit out.
-const LONGEST_WAIT: Duration = Duration::from_mins(2);
-/// Each stall costs a whole timeout.
-const MOST_STALLS: usize = 3;
+/// A longer `Retry-After` means that a quota is used up, which is reported instead of waited for.
+const MAX_RETRY_AFTER: Duration = Duration::from_mins(2);
+/// Lower than the retry limit, because each stall takes the full timeout.
+const MAX_STALLS: usize = 3;
 
 /// An error that may have a network failure behind it.
 pub trait Retryable: From<Error> {
@@ -57,12 +57,12 @@ impl Attempts {
             Cause::Stalled(_) | Cause::Silent => (self.stalls, self.failures) = (self.stalls + 1, self.failures + 1),
             _ => self.failures += 1,
         }
-        // A 429 comes from a server that works, so it gets more patience.
-        if self.failures > self.retries || self.throttles > 2 * self.retries || self.stalls >= MOST_STALLS {
+        // A 429 comes from a server that works, so it is retried more often.
+        if self.failures > self.retries || self.throttles > 2 * self.retries || self.stalls >= MAX_STALLS {
             return None;
         }
         match error.cause {
-            Cause::Status { retry_after: Some(asked), .. } => (asked <= LONGEST_WAIT).then_some(asked),
+            Cause::Status { retry_after: Some(asked), .. } => (asked <= MAX_RETRY_AFTER).then_some(asked),
             _ => self.delays.next(),
         }
     }
@@ -84,9 +84,9 @@ impl Client {
         self.retry_as(&Method::GET, url, operation).await
     }
 
-    /// Runs `operation`, which sends `method` to the host of `url`, until it succeeds or fails for good.
+    /// Runs `operation`, which sends `method` to the host of `url`, until it succeeds or fails permanently.
     ///
-    /// Once a host has stopped answering, later operations fail fast instead of each spending its own attempts.
+    /// Once a host has stopped answering, later operations fail fast instead of each retrying.
     pub async fn retry_as<T, E, F>(&self, method: &Method, url: &Url, mut operation: impl FnMut() -> F) -> Result<T, E>
     where
         E: Retryable,
@@ -96,10 +96,10 @@ impl Client {
         let health = host.health(method);
         let mut attempts = Attempts::new(self.settings().retries);
         loop {
-            if let Some(cause) = health.death() {
+            if let Some(cause) = health.down_because() {
                 return Err(attempts.give_up(&Error::new(url, cause)).into());
             }
-            let answers = health.answers();
+            let responses = health.responses();
             let error = match operation().await {
                 Ok(value) => return Ok(value),
                 Err(error) => match error.network().filter(|error| error.is_transient() && error.attempts == 0) {
@@ -111,14 +111,14 @@ impl Client {
             if throttled {
                 host.throttle();
             }
-            let next = if health.is_suspect() && !throttled {
+            let next = if health.is_failing() && !throttled {
                 Err(attempts.give_up(&error))
             } else {
                 attempts.after(&error).await
             };
             if let Err(error) = next {
-                if health.answers() == answers {
-                    health.strike(&error.cause);
+                if health.responses() == responses {
+                    health.record_failure(&error.cause);
                 }
                 return Err(error.into());
             }
@@ -140,7 +140,7 @@ mod tests {
     }
 
     #[test]
-    fn each_kind_of_failure_has_its_own_patience() {
+    fn each_kind_of_failure_has_its_own_retry_limit() {
         assert_eq!(delays(Cause::Broken("reset".into())).len(), 5);
         assert_eq!(delays(Cause::Stalled(Duration::from_secs(1))).len(), 2);
         assert_eq!(delays(Cause::Silent).len(), 2);

@@ -33,7 +33,7 @@ pub enum Authorization {
 }
 
 impl Authorization {
-    /// `None` if the token holds characters that a header cannot.
+    /// `None` if the token contains characters that a header cannot.
     pub(crate) fn header(&self) -> Option<HeaderValue> {
         let text = match self {
             Self::Basic { username, password } => {

@@ -25,13 +25,16 @@ impl Settings {
     pub fn trust_file(&mut self, file: &Path) -> Result<(), String> {
         let loaded = rustls_native_certs::load_certs_from_paths(Some(file), None);
         if loaded.certs.is_empty() {
-            return Err(loaded.errors.first().map_or("it holds no PEM certificate".to_owned(), ToString::to_string));
+            return Err(loaded
+                .errors
+                .first()
+                .map_or("it does not contain a PEM certificate".to_owned(), ToString::to_string));
         }
         self.trust(loaded);
         Ok(())
     }
 
-    /// Keeps the system's roots in force on Linux, where `SSL_CERT_FILE` would otherwise replace them.
+    /// Keeps the system's roots trusted on Linux, where `SSL_CERT_FILE` would otherwise replace them.
     pub fn trust_system_folders(&mut self) {
         for folder in SYSTEM_ROOTS {
             self.trust(rustls_native_certs::load_certs_from_paths(None, Some(Path::new(folder))));
@@ -44,7 +47,7 @@ impl Settings {
         self.roots.extend(usable.map(|der| der.to_vec()));
     }
 
-    /// A host that does not even shake hands should not cost a whole `timeout`.
+    /// Shorter than `timeout`, so that an unreachable host is noticed quickly.
     pub fn connect_timeout(&self) -> Duration {
         self.timeout.min(Duration::from_secs(10))
     }
@@ -58,7 +61,7 @@ impl Settings {
             .connect_timeout(self.connect_timeout())
             // reqwest brings `Authorization` back on the second hop of a redirect, so `Client` follows them.
             .redirect(reqwest::redirect::Policy::none())
-            // Large transfers need a connection each, which HTTP/2 would fold into one.
+            // Large transfers need a connection each, which HTTP/2 would multiplex onto one.
             .http1_only();
         if use_proxy { builder } else { builder.no_proxy() }.build()
     }

@@ -11,7 +11,7 @@ use sha2::{Digest as _, Sha256};
 
 use crate::{Descriptor, Digest, Error};
 
-/// Small enough that hundreds of readers stay within a few megabytes each way.
+/// Small enough that hundreds of readers stay within a few megabytes in total.
 const PIECE: u64 = 64 << 10;
 
 pub type ByteStream = BoxStream<'static, Result<Bytes, Error>>;
@@ -90,7 +90,7 @@ impl Content {
         .boxed()
     }
 
-    /// The caller bounds the size.
+    /// The caller must limit the size.
     pub(crate) async fn read_all(&self) -> Result<Bytes, Error> {
         let all = self.open(0).try_fold(BytesMut::new(), |mut all, piece| {
             all.extend_from_slice(&piece);
@@ -130,9 +130,10 @@ impl Content {
         })
     }
 
-    /// Holds back the last piece unless the bytes match `descriptor`, so that no reader ever gets a whole bad blob.
+    /// Fails in place of the last piece if the bytes do not match `descriptor`, so no reader gets all of a bad blob.
     ///
-    /// The check spans reopenings, as a chunked upload needs. A reader that starts in the middle is not checked.
+    /// The hash continues when the content is opened again at a later offset, as in a chunked upload. If the start
+    /// is never read, only the size is checked.
     pub fn verified(self, place: String, descriptor: &Descriptor) -> Self {
         let (expected, size) = (descriptor.digest, descriptor.size);
         let verified_as = Some((expected, size));
@@ -144,7 +145,7 @@ impl Content {
             stream::try_unfold((self.open(offset), offset, check.clone()), |(mut pieces, at, check)| async move {
                 let piece = pieces.try_next().await?;
                 blocking(move || {
-                    check.lock().unwrap().take(at, piece.as_deref())?;
+                    check.lock().unwrap().update(at, piece.as_deref())?;
                     Ok(piece.map(|piece| (piece.clone(), (pieces, at + piece.len() as u64, check))))
                 })
                 .await
@@ -157,14 +158,14 @@ impl Content {
 /// Describes content that has reached offset `end`, if it cannot have `size` bytes.
 fn size_mismatch(size: u64, end: u64, finished: bool) -> Option<String> {
     if end > size {
-        return Some(format!("more than its {size} bytes"));
+        return Some(format!("more than the expected {size} bytes"));
     }
-    (finished && end < size).then(|| format!("only {end} of its {size} bytes"))
+    (finished && end < size).then(|| format!("only {end} of the expected {size} bytes"))
 }
 
-pub(crate) fn read_piece(reader: impl Read, most: u64) -> io::Result<Bytes> {
-    let mut piece = Vec::with_capacity(usize::try_from(most).unwrap_or_default());
-    reader.take(most).read_to_end(&mut piece)?;
+pub(crate) fn read_piece(reader: impl Read, limit: u64) -> io::Result<Bytes> {
+    let mut piece = Vec::with_capacity(usize::try_from(limit).unwrap_or_default());
+    reader.take(limit).read_to_end(&mut piece)?;
     Ok(piece.into())
 }
 
@@ -177,8 +178,8 @@ struct Check {
 }
 
 impl Check {
-    /// Takes the piece at offset `at`, or the end of the stream.
-    fn take(&mut self, at: u64, piece: Option<&[u8]>) -> Result<(), Error> {
+    /// Checks the piece at offset `at`. `None` is the end of the stream.
+    fn update(&mut self, at: u64, piece: Option<&[u8]>) -> Result<(), Error> {
         let bytes = piece.unwrap_or_default();
         let end = at + bytes.len() as u64;
         if at == 0 {
@@ -203,7 +204,7 @@ impl Check {
 mod tests {
     use super::*;
 
-    fn claiming_to_be_hello(bytes: &'static [u8]) -> Content {
+    fn verified_as_hello(bytes: &'static [u8]) -> Content {
         let by_byte = Content::new(move |offset| {
             stream::iter(bytes.chunks(1).skip(usize::try_from(offset).unwrap()).map(|byte| Ok(Bytes::from(byte))))
         });
@@ -212,15 +213,15 @@ mod tests {
 
     #[tokio::test]
     async fn wrong_short_and_long_blobs_are_damaged() {
-        assert_eq!(claiming_to_be_hello(b"hello").read_all().await.unwrap(), "hello");
+        assert_eq!(verified_as_hello(b"hello").read_all().await.unwrap(), "hello");
         for bytes in [&b"jello"[..], b"hell", b"hello!", b""] {
-            assert!(claiming_to_be_hello(bytes).read_all().await.unwrap_err().is_integrity());
+            assert!(verified_as_hello(bytes).read_all().await.unwrap_err().is_integrity());
         }
     }
 
     #[tokio::test]
-    async fn a_blob_read_in_chunks_loses_its_last_byte_if_it_is_wrong() {
-        let content = claiming_to_be_hello(b"jello");
+    async fn a_wrong_blob_read_in_chunks_fails_before_its_last_byte() {
+        let content = verified_as_hello(b"jello");
         assert!(content.range(0, 3).all(|piece| ready(piece.is_ok())).await);
         let rest: Vec<bool> = content.range(3, 2).map(|piece| piece.is_ok()).collect().await;
         assert_eq!(rest, [true, false]);

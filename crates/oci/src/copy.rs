@@ -1,4 +1,4 @@
-//! The one copy: children first, by digest. Nothing here writes a tag.
+//! Copies manifests and blobs between stores: children first, by digest. Nothing here writes a tag.
 
 use std::sync::atomic::{AtomicUsize, Ordering};
 
@@ -8,11 +8,11 @@ use futures::stream::{self, StreamExt, TryStreamExt};
 use crate::manifest::EMPTY_CONFIG;
 use crate::{Content, Descriptor, Error, Manifest, Source, Target};
 
-/// Far beyond any real artifact. A few crafted indexes that repeat their children describe a tree of any size.
-const DEEPEST: usize = 4;
-const MOST_MANIFESTS: usize = 1000;
-/// Children in hand at a time: more than a provider has platforms.
-const WIDTH: usize = 32;
+/// Far above any real artifact. Without limits, a few indexes that repeat their children could describe a huge tree.
+const MAX_DEPTH: usize = 4;
+const MAX_MANIFESTS: usize = 1000;
+/// How many children are copied at once. No provider has this many platforms.
+const CONCURRENT_CHILDREN: usize = 32;
 
 /// Wraps the content of each blob to report progress. It must not change the bytes.
 pub type Observer<'a> = &'a (dyn Fn(&Descriptor, Content) -> Content + Sync);
@@ -32,7 +32,7 @@ pub(crate) async fn copy_below(source: &dyn Source, target: &dyn Target, manifes
     Copy { source, target, observer: &|_, content| content, manifests: 0.into() }.below(manifest, 0).await
 }
 
-/// Stores the config that all artifacts share. Being two bytes, it also shows early whether a push is allowed.
+/// Stores the config that all artifacts share. It has two bytes, so it is also a cheap test of push access.
 pub async fn push_empty_config(target: &dyn Target) -> Result<(), Error> {
     target.push_blob(&Descriptor::empty_config(), Content::from_bytes(EMPTY_CONFIG.into())).await
 }
@@ -52,12 +52,15 @@ impl Copy<'_> {
             self.below(&manifest, depth + 1).await?;
             self.target.push_manifest(&manifest).await
         };
-        stream::iter(children).map(Ok).try_for_each_concurrent(if depth == 0 { WIDTH } else { 1 }, copy).boxed()
+        stream::iter(children)
+            .map(Ok)
+            .try_for_each_concurrent(if depth == 0 { CONCURRENT_CHILDREN } else { 1 }, copy)
+            .boxed()
     }
 
     async fn below(&self, manifest: &Manifest, depth: usize) -> Result<(), Error> {
-        if depth > DEEPEST || self.manifests.fetch_add(1, Ordering::Relaxed) >= MOST_MANIFESTS {
-            let reason = format!("a tree is over the limit of {DEEPEST} levels and {MOST_MANIFESTS} manifests");
+        if depth > MAX_DEPTH || self.manifests.fetch_add(1, Ordering::Relaxed) >= MAX_MANIFESTS {
+            let reason = format!("an artifact is over the limit of {MAX_DEPTH} levels or {MAX_MANIFESTS} manifests");
             return Err(Error::invalid(format!("`{}`", self.source.name()), reason));
         }
         let blobs = manifest.document().blobs().map(|blob| async move {

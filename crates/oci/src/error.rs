@@ -21,7 +21,7 @@ pub enum Error {
     Damaged { place: String, expected: Digest, found: String },
     #[error("{place} is damaged, or belongs to another bundle")]
     DamagedPart { place: String },
-    #[error("{place} lacks {digest}")]
+    #[error("{place} is missing {digest}")]
     Missing { place: String, digest: Digest },
     #[error("{place}: {reason}")]
     Invalid { place: String, reason: String },
@@ -32,7 +32,7 @@ impl Error {
         Self::Invalid { place: place.to_string(), reason: reason.into() }
     }
 
-    /// Whether bytes differ from what their digest promises.
+    /// Whether bytes do not match their digest or checksum.
     pub fn is_integrity(&self) -> bool {
         matches!(self, Self::Damaged { .. } | Self::DamagedPart { .. })
     }
@@ -60,25 +60,58 @@ impl net::Retryable for Error {
     }
 }
 
-/// A registry's "no".
+/// The request that a registry refused.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Action {
+    LogIn,
+    GetToken,
+    /// Getting a manifest, or asking whether a manifest or a blob exists.
+    Read,
+    ListTags,
+    ListReferrers,
+    PullBlob,
+    PushBlob,
+    PushManifest,
+    PushTag,
+    Delete,
+}
+
+impl Action {
+    /// The words between "the registry" and the repository's name.
+    fn refused(self) -> &'static str {
+        match self {
+            Self::LogIn => "rejected the login for",
+            Self::GetToken => "refused to issue a token for",
+            Self::Read => "denied read access to",
+            Self::ListTags => "refused to list the tags of",
+            Self::ListReferrers => "refused to list referrers in",
+            Self::PullBlob => "denied the download of a blob from",
+            Self::PushBlob => "denied the push to",
+            Self::PushManifest => "denied the push of a manifest to",
+            Self::PushTag => "denied the push of a tag to",
+            Self::Delete => "refused to delete from",
+        }
+    }
+}
+
+/// An error response from a registry.
 #[derive(Clone, Debug, thiserror::Error)]
 pub struct Refusal {
-    /// What was asked, as in "refused to …".
-    pub action: &'static str,
+    pub action: Action,
     /// `host/path`.
     pub repository: String,
     pub status: StatusCode,
-    /// The registry's error code, such as `NAME_UNKNOWN`, or nothing.
+    /// The registry's error code, such as `NAME_UNKNOWN`, or an empty string.
     pub code: String,
     pub message: String,
-    /// Where the credential came from, if one was offered.
+    /// Where the credential came from, if one was sent.
     pub login: Option<String>,
-    /// Whether the credential itself was turned down, rather than what was asked with it.
+    /// Whether the credential itself was rejected, as opposed to the request that used it.
     pub login_rejected: bool,
 }
 
 impl Refusal {
-    /// ECR, Quay and Harbor each say it in their own way.
+    /// ECR, Quay and Harbor each report it differently.
     pub fn is_immutable_tag(&self) -> bool {
         matches!(self.code.as_str(), "TAG_INVALID" | "TAG_IMMUTABLE") || self.status == StatusCode::PRECONDITION_FAILED
     }
@@ -90,7 +123,7 @@ impl Refusal {
 
 impl fmt::Display for Refusal {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(formatter, "the registry refused to {} `{}`: {}", self.action, self.repository, self.status)?;
+        write!(formatter, "the registry {} `{}`: {}", self.action.refused(), self.repository, self.status)?;
         for part in [&self.code, &self.message].into_iter().filter(|part| !part.is_empty()) {
             write!(formatter, ": {part}")?;
         }

@@ -1,4 +1,4 @@
-//! OCI stores (a layout, a bundle, a registry) and the one copy between them. Knows nothing of `OpenTofu`.
+//! OCI stores (a layout, a bundle, a registry) and copying between them. Knows nothing of `OpenTofu`.
 
 mod bundle;
 mod content;
@@ -18,7 +18,7 @@ pub use bundle::{Bundle, BundleWriter, Written};
 pub use content::{ByteStream, Content, blocking};
 pub use copy::{Observer, copy_children, push_empty_config};
 pub use digest::Digest;
-pub use error::{Error, Refusal};
+pub use error::{Action, Error, Refusal};
 pub use layout::{Freed, Ingest, Layout, hash_file};
 pub use manifest::{Annotations, Descriptor, Document, INDEX, MANIFEST, Manifest, Platform};
 pub use memo::Memo;

@@ -1,4 +1,4 @@
-//! Manifests and indexes. A manifest keeps the bytes that it came with; a new one is written with sorted keys.
+//! Manifests and indexes. A manifest that was read keeps its bytes; a new one is written with sorted keys.
 //!
 //! These types are for reading what any program wrote. Those of `oci-spec` drop unknown fields, which a merged index
 //! must keep, so that crate is used only for writing, in [`encode`].
@@ -140,7 +140,7 @@ impl Manifest {
         Self::parse(name, bytes, None)
     }
 
-    /// Reads the manifest that `name` stands for in messages, and checks it against the digest that was asked for.
+    /// Parses a manifest and checks it against the expected digest. `name` is for error messages.
     pub(crate) fn parse(name: &str, bytes: Bytes, expected: Option<Digest>) -> Result<Self, Error> {
         let digest = Digest::of(&bytes);
         if let Some(expected) = expected.filter(|expected| *expected != digest) {

@@ -16,7 +16,7 @@ impl<K, V> Default for Memo<K, V> {
 
 impl<K: Eq + Hash, V: Clone> Memo<K, V> {
     pub fn get(&self, key: K, work: impl Future<Output = V>) -> impl Future<Output = V> {
-        // Boxed at once, since each layer of `async` below would hold its own copy.
+        // Boxed here, because each nested `async` block would otherwise store its own copy of the future.
         let (cell, work) = (self.cell(key), Box::pin(work));
         async move { cell.get_or_init(|| work).await.clone() }
     }

@@ -75,7 +75,7 @@ pub trait Target: Source {
     async fn delete(&self, tag: Option<&str>, digest: Digest) -> Result<(), Error>;
 }
 
-/// Sorts the entries of an `index.json` by their names, and gives back those without one of our form.
+/// Groups the entries of an `index.json` by repository and tag. Also returns those not named `<repository>:<tag>`.
 pub(crate) fn catalog(entries: Vec<Descriptor>) -> (Catalog, Vec<Descriptor>) {
     let (mut catalog, mut others) = (Catalog::new(), Vec::new());
     for entry in entries {

@@ -1,4 +1,4 @@
-//! Carries cosign's signatures along with the manifest that they sign, in both of cosign's forms.
+//! Copies cosign's signatures of a manifest, in both of the forms that cosign uses.
 //!
 //! cosign 2 keeps them under the tag `sha256-<hex>.sig`. cosign 3 makes them referrers, which a store without the
 //! referrers API lists in an index under the tag `sha256-<hex>`.
@@ -8,7 +8,7 @@ use futures::future::{try_join, try_join_all};
 use crate::copy::copy_below;
 use crate::{Annotations, Descriptor, Digest, Error, Manifest, Source, Target, copy_children};
 
-/// The tags that may hold signatures or attestations of `subject`: the referrers' first.
+/// The tags that may point to signatures or attestations of `subject`. The first is the referrers fallback tag.
 pub fn signature_tags(subject: Digest) -> [String; 3] {
     ["", ".sig", ".att"].map(|suffix| format!("sha256-{}{suffix}", subject.hex()))
 }
@@ -142,6 +142,9 @@ impl Addition {
         if target.tag(tag, after, *before).await? {
             return Ok(());
         }
-        Err(Error::invalid(format!("`{}:{tag}`", target.name()), "another writer changed the signatures; run again"))
+        Err(Error::invalid(
+            format!("`{}:{tag}`", target.name()),
+            "another process changed the signatures; run the command again",
+        ))
     }
 }

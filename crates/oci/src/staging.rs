@@ -1,10 +1,10 @@
-//! A hidden folder beside an output, where it is written before it gets its name.
+//! A hidden folder next to an output, where the output is written before it is renamed into place.
 
 use std::path::{Path, PathBuf};
 
 use crate::Error;
 
-/// The folder's name follows from the output's, so a killed run's leftovers go when the command is run again.
+/// The folder is named after the output, so running the command again removes what a killed run left behind.
 pub struct Staging {
     lock: Option<fs_err::File>,
     folder: PathBuf,
@@ -14,7 +14,8 @@ pub struct Staging {
 impl Staging {
     pub fn beside(output: &Path) -> Result<Self, Error> {
         let place = format!("`{}`", output.display());
-        let name = output.file_name().ok_or_else(|| Error::invalid(&place, "the output needs a name"))?;
+        let name =
+            output.file_name().ok_or_else(|| Error::invalid(&place, "the output path does not end in a file name"))?;
         let folder = output.with_file_name(format!(".{}.partial", name.to_string_lossy()));
         fs_err::create_dir_all(&folder)?;
         let lock = fs_err::File::create(folder.join("lock"))?;

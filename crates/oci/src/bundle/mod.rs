@@ -1,6 +1,6 @@
-//! A bundle: a layout in an uncompressed tar, perhaps cut into parts, and read in place.
+//! A bundle: a layout in an uncompressed tar, possibly split into parts, and read in place.
 //!
-//! Nothing is ever unpacked. An entry's name only serves to find a digest, so no name or link can reach the disk.
+//! Nothing is ever unpacked. An entry's name is only used to look up a digest, so it cannot create a file or link.
 
 mod blocks;
 mod parts;
@@ -21,7 +21,7 @@ use crate::layout::{BLOBS, INDEX_FILE};
 use crate::repository::{catalog, digest_of, tags_of};
 use crate::{Catalog, Content, Descriptor, Digest, Document, Error, Manifest, Source, blocking};
 
-/// The annotation of `index.json` that holds the format version.
+/// The annotation of `index.json` that states the format version.
 const FORMAT_KEY: &str = "dev.tofumirror.bundle.format";
 const FORMAT: u32 = 1;
 const INDEX_LIMIT: u64 = 32 << 20;
@@ -35,7 +35,7 @@ struct Shared {
     catalog: Arc<Catalog>,
 }
 
-/// Where in the tar each file's bytes lie.
+/// The position of each file's bytes in the tar.
 #[derive(Default)]
 struct Entries {
     blobs: HashMap<Digest, Range<u64>>,
@@ -53,7 +53,7 @@ impl Bundle {
         let scanned = entries.scan(&parts);
         if entries.blocks.is_none()
             && parts.check_sizes().is_ok()
-            && let Some(place) = blocks::blame_before(&parts, entries.end)
+            && let Some(place) = blocks::damaged_parts_before(&parts, entries.end)
         {
             return Err(Error::DamagedPart { place });
         }
@@ -64,13 +64,14 @@ impl Bundle {
         scanned.map_err(|_| Error::DamagedPart { place: parts.place(entries.end..entries.end + 512) })?;
         let span = entries.index.clone().filter(|span| span.end - span.start <= INDEX_LIMIT);
         let no_index =
-            || Error::invalid(parts.place(0..1), "not a bundle: no `index.json` of at most 32 MiB at its root");
+            || Error::invalid(parts.place(0..1), "not a bundle: its `index.json` is missing or larger than 32 MiB");
         let span = span.ok_or_else(no_index)?;
         let index: Document = serde_json::from_slice(&parts.read(span.clone())?)
             .map_err(|_| Error::DamagedPart { place: parts.place(span) })?;
         if let Some(format) = index.annotations.get(FORMAT_KEY).filter(|format| **format != FORMAT.to_string()) {
-            let reason =
-                format!("the bundle has format {format}, and this program reads {FORMAT}; use a newer tofumirror");
+            let reason = format!(
+                "the bundle has format {format}, but this version reads only format {FORMAT}; use a newer tofumirror"
+            );
             return Err(Error::invalid(parts.place(0..1), reason));
         }
         if index.annotations.contains_key(FORMAT_KEY) && entries.blocks.is_none() {
@@ -94,7 +95,7 @@ impl Bundle {
         Arc::new(BundleRepository { bundle: self.clone(), name })
     }
 
-    /// The SHA-256 of the whole tar, across its parts.
+    /// The SHA-256 of the complete tar, across its parts.
     pub async fn sha256(&self) -> Result<Digest, Error> {
         let pieces = self.content(0..self.0.parts.len()).open(0);
         let hash = |hasher: Sha256, piece| blocking(move || Ok(hasher.chain_update(piece)));
@@ -103,12 +104,12 @@ impl Bundle {
 
     /// Names the damaged parts, if the block list shows any.
     pub fn find_damage(&self) -> Option<String> {
-        blocks::blame(&self.0.parts, self.0.entries.blocks.clone()?, 0..self.0.parts.len())
+        blocks::damaged_parts(&self.0.parts, self.0.entries.blocks.clone()?, 0..self.0.parts.len())
     }
 
     fn damaged_index(&self, span: Range<u64>) -> Option<String> {
         let list = self.0.entries.blocks.clone()?;
-        if blocks::vouches_for_index(&self.0.parts, list, span.clone()) {
+        if blocks::index_matches(&self.0.parts, list, span.clone()) {
             return None;
         }
         self.find_damage().or_else(|| Some(self.0.parts.place(span)))
@@ -119,10 +120,11 @@ impl Bundle {
         Content::from_reader(move || Ok(Parts::reader(parts.clone(), span.clone())))
     }
 
-    /// Turns a wrong digest into the name of the part to copy again.
-    fn blame(&self, error: Error, span: Range<u64>) -> Error {
+    /// Adds the name of the damaged part to a digest mismatch, so that the user knows which file to copy again.
+    fn locate_damage(&self, error: Error, span: Range<u64>) -> Error {
         let Error::Damaged { expected, found, .. } = error else { return error };
-        let located = self.0.entries.blocks.clone().and_then(|list| blocks::blame(&self.0.parts, list, span.clone()));
+        let located =
+            self.0.entries.blocks.clone().and_then(|list| blocks::damaged_parts(&self.0.parts, list, span.clone()));
         Error::Damaged { place: located.unwrap_or_else(|| self.0.parts.place(span)), expected, found }
     }
 }
@@ -130,7 +132,7 @@ impl Bundle {
 impl Entries {
     fn scan(&mut self, parts: &Parts) -> std::io::Result<()> {
         let mut archive = tar::Archive::new(Parts::reader(parts, 0..parts.len()));
-        // Raw, or the crate would read a long name of any size into memory. No name that counts here is long.
+        // Without `raw`, the crate reads a long name of any size into memory. The names that we need are short.
         for entry in archive.entries_with_seek()?.raw(true) {
             let entry = entry?;
             let span = entry.raw_file_position()..entry.raw_file_position().saturating_add(entry.size());
@@ -183,7 +185,7 @@ impl Source for BundleRepository {
         let place = self.bundle.0.parts.place(span.clone());
         Manifest::check_size(&place, span.end - span.start)?;
         let bytes = self.bundle.content(span.clone()).read_all().await?;
-        Manifest::parse(&place, bytes, Some(digest)).map(Some).map_err(|error| self.bundle.blame(error, span))
+        Manifest::parse(&place, bytes, Some(digest)).map(Some).map_err(|error| self.bundle.locate_damage(error, span))
     }
 
     async fn blob_size(&self, digest: Digest) -> Result<Option<u64>, Error> {
@@ -197,6 +199,6 @@ impl Source for BundleRepository {
         };
         let bundle = self.bundle.clone();
         let content = bundle.content(span.clone()).verified(String::new(), descriptor);
-        content.map_err(move |error| bundle.blame(error, span.clone()))
+        content.map_err(move |error| bundle.locate_damage(error, span.clone()))
     }
 }

@@ -26,7 +26,7 @@ fn size((_, span): &(PathBuf, Range<u64>)) -> u64 {
     span.end - span.start
 }
 
-fn refused<T>(path: &Path, reason: &str) -> Result<T, Error> {
+fn invalid<T>(path: &Path, reason: &str) -> Result<T, Error> {
     Err(Error::invalid(format!("`{}`", path.display()), reason))
 }
 
@@ -35,10 +35,13 @@ impl Parts {
         let number = path.extension().and_then(|end| end.to_str()).filter(|end| end.len() == 3);
         let stem = number.and_then(|number| number.parse::<u16>().ok()).map(|_| path.with_extension(""));
         if let Some(first) = stem.as_ref().map(|stem| part_path(stem, 1)).filter(|first| first != path) {
-            return refused(path, &format!("this is a later part; give the first, `{}`", first.display()));
+            return invalid(
+                path,
+                &format!("this is not the first part of the bundle; pass the first, `{}`", first.display()),
+            );
         }
         if !path.try_exists()? {
-            return refused(path, "there is no such file or folder");
+            return invalid(path, "there is no such file or folder");
         }
         let mut parts = Self { stem, files: vec![(path.to_owned(), 0..fs_err::metadata(path)?.len())] };
         while let Some(next) = parts.next_path().filter(|next| next.is_file()) {
@@ -60,49 +63,50 @@ impl Parts {
         self.files.iter().map(|(_, span)| span)
     }
 
-    /// Forgets the parts beyond a tar whose entries stop at `end`: they are left from an earlier, longer bundle.
+    /// Ignores the parts after a tar whose entries stop at `end`. They are left over from an earlier, longer bundle.
     pub(super) fn end_at(&mut self, end: u64) {
         self.files.retain(|(_, span)| span.start < end.saturating_add(TRAILER));
     }
 
     /// The size that all parts but the last must have.
     pub(super) fn check_sizes(&self) -> Result<u64, Error> {
-        let mut votes = HashMap::<u64, usize>::new();
-        self.files.iter().for_each(|file| *votes.entry(size(file)).or_default() += 1);
-        // Copying only ever shortens a file, so a tie goes to the larger.
-        let (usual, _) = votes.into_iter().max_by_key(|&(size, count)| (count, size)).unwrap_or_default();
+        let mut counts = HashMap::<u64, usize>::new();
+        self.files.iter().for_each(|file| *counts.entry(size(file)).or_default() += 1);
+        // A failed copy only makes a file shorter, so the larger size wins a tie.
+        let (usual, _) = counts.into_iter().max_by_key(|&(size, count)| (count, size)).unwrap_or_default();
         match self.files[..self.files.len() - 1].iter().find(|file| size(file) != usual) {
-            Some((path, _)) => refused(
+            Some((path, _)) => invalid(
                 path,
-                "its size differs from the other parts': it is cut short, or is of another bundle; copy it again",
+                "this part has the wrong size, so it is truncated or belongs to another bundle; copy it again",
             ),
             None => Ok(usual),
         }
     }
 
-    /// Checks that the parts hold a tar whose readable entries stop at `end`.
+    /// Checks that the parts contain a complete tar whose readable entries stop at `end`.
     pub(super) fn check_covers(&self, end: u64) -> Result<(), Error> {
         let (usual, last) = (self.check_sizes()?, &self.files[self.files.len() - 1]);
         if end == 0 && (self.stem.is_none() || self.len() >= TRAILER) {
-            return refused(&self.files[0].0, "not a bundle, which is the uncompressed tar that `export` writes");
+            return invalid(&self.files[0].0, "not a bundle; expected an uncompressed tar written by `export`");
         }
         if self.len() < end.saturating_add(TRAILER) {
             return match self.next_path().filter(|_| size(last) == usual) {
-                // With one part, nothing tells what size it should have.
-                Some(next) if self.files.len() == 1 => {
-                    refused(&next, "this part is missing, or the first is cut short; copy all parts into one folder")
-                }
-                Some(next) => refused(&next, "this part is missing; copy all parts into one folder"),
-                None => refused(&last.0, "the file is cut short, or is of another bundle; copy it again"),
+                // With one part, its expected size is unknown.
+                Some(next) if self.files.len() == 1 => invalid(
+                    &next,
+                    "this part is missing, or the first part is truncated; copy all parts into one folder",
+                ),
+                Some(next) => invalid(&next, "this part is missing; copy all parts into one folder"),
+                None => invalid(&last.0, "the file is truncated or belongs to another bundle; copy it again"),
             };
         }
         Ok(())
     }
 
-    /// Names the files that hold `span`.
+    /// Names the files that contain `span`.
     pub(super) fn place(&self, span: Range<u64>) -> String {
-        let holding = self.files.iter().filter(|(_, part)| part.start < span.end && span.start < part.end.max(1));
-        holding.map(|(path, _)| format!("`{}`", path.display())).collect::<Vec<_>>().join(" or ")
+        let overlapping = self.files.iter().filter(|(_, part)| part.start < span.end && span.start < part.end.max(1));
+        overlapping.map(|(path, _)| format!("`{}`", path.display())).collect::<Vec<_>>().join(" or ")
     }
 
     pub(super) fn read(&self, span: Range<u64>) -> io::Result<Vec<u8>> {

@@ -1,4 +1,4 @@
-//! A target that notes what is copied to it, and then writes all of it as one reproducible tar.
+//! A target that records what is copied to it, and then writes all of it as one reproducible tar.
 
 use std::collections::{BTreeMap, HashMap};
 use std::io::{self, Write};
@@ -35,12 +35,12 @@ struct Shared {
 pub struct Written {
     pub files: Vec<PathBuf>,
     pub size: u64,
-    /// Of the whole tar, across its parts.
+    /// The digest of the complete tar, across its parts.
     pub sha256: Digest,
 }
 
 impl BundleWriter {
-    /// The bundle will leave out the blobs in `sent`, where the same repository needs them.
+    /// The bundle will leave out the blobs that `sent` lists for the same repository.
     pub fn new(sent: HashMap<(String, Digest), u64>) -> Self {
         Self(Arc::new(Shared { present: sent.into(), blobs: Mutex::default(), catalog: Mutex::default() }))
     }
@@ -49,7 +49,7 @@ impl BundleWriter {
         Arc::new(WriterRepository { writer: self.clone(), name })
     }
 
-    /// Writes the tar to `path`, or to parts of `split` bytes. Nothing has its name before all is complete.
+    /// Writes the tar to `path`, or to parts of `split` bytes. The files get their names once all are complete.
     pub async fn write(&self, path: &Path, split: Option<u64>) -> Result<Written, Error> {
         let entries = self.0.catalog.lock().unwrap().values().flat_map(|tags| tags.values().cloned()).collect();
         let annotations = [(FORMAT_KEY.to_owned(), FORMAT.to_string())].into();
@@ -134,7 +134,7 @@ impl Output {
         Ok(())
     }
 
-    /// The medium may be unplugged as soon as the command returns.
+    /// Syncs the file, because a removable disk may be unplugged as soon as the command returns.
     fn close_part(&mut self) -> io::Result<()> {
         self.file.take().map_or(Ok(()), |file| file.sync_all())
     }
@@ -170,7 +170,7 @@ struct WriterRepository {
 }
 
 impl WriterRepository {
-    fn noted(&self, digest: Digest) -> Option<Content> {
+    fn pushed(&self, digest: Digest) -> Option<Content> {
         self.writer.0.blobs.lock().unwrap().get(&digest).map(|(_, content)| content.clone())
     }
 }
@@ -191,7 +191,7 @@ impl Source for WriterRepository {
     }
 
     async fn manifest(&self, digest: Digest) -> Result<Option<Manifest>, Error> {
-        let Some(content) = self.noted(digest) else { return Ok(None) };
+        let Some(content) = self.pushed(digest) else { return Ok(None) };
         Manifest::parse(&self.name, content.read_all().await?, Some(digest)).map(Some)
     }
 
@@ -201,7 +201,7 @@ impl Source for WriterRepository {
 
     fn blob(&self, descriptor: &Descriptor) -> Content {
         let missing = Error::Missing { place: "the bundle".to_owned(), digest: descriptor.digest };
-        match self.noted(descriptor.digest) {
+        match self.pushed(descriptor.digest) {
             Some(content) => content.verified(format!("a blob of `{}`", self.name), descriptor),
             None => Content::new(move |_| stream::iter([Err(missing.clone())])),
         }
@@ -237,6 +237,6 @@ impl Target for WriterRepository {
     }
 
     async fn delete(&self, _tag: Option<&str>, _digest: Digest) -> Result<(), Error> {
-        Err(Error::invalid(&self.name, "nothing is ever deleted from a bundle"))
+        Err(Error::invalid(&self.name, "cannot delete from a bundle"))
     }
 }

@@ -14,8 +14,8 @@ use crate::repository::{catalog, digest_of};
 use crate::{Annotations, Catalog, Descriptor, Digest, Document, Error, blocking, encode};
 
 pub(super) const LOCK: &str = "index.lock";
-/// After a rewrite, the next waits this many times as long as it took, so its share of a run is bounded at any size.
-const REST_FACTOR: u32 = 20;
+/// The pause after a rewrite, as a multiple of its duration. This limits the time spent on rewrites of a large index.
+const PAUSE_FACTOR: u32 = 20;
 
 pub(super) struct Change {
     pub(super) repository: String,
@@ -25,13 +25,13 @@ pub(super) struct Change {
 }
 
 type Waiting = (Change, oneshot::Sender<Result<bool, Error>>);
-type Stamp = Option<(SystemTime, u64)>;
+type FileVersion = Option<(SystemTime, u64)>;
 
 pub(super) struct Index {
     root: PathBuf,
-    /// Whether an invalid file reads as empty, as it would after [`mend`].
+    /// Whether an invalid file reads as empty, as it would after [`repair`].
     preview: bool,
-    cached: Mutex<(Stamp, Arc<Catalog>)>,
+    cached: Mutex<(FileVersion, Arc<Catalog>)>,
     waiting: Mutex<Vec<Waiting>>,
     next_rewrite: tokio::sync::Mutex<Instant>,
 }
@@ -44,8 +44,8 @@ impl Index {
 
     pub(super) fn catalog(&self) -> Result<Arc<Catalog>, Error> {
         let mut cached = self.cached.lock().unwrap();
-        let stamp = self.stamp();
-        if stamp != cached.0 {
+        let file_version = self.file_version();
+        if file_version != cached.0 {
             let entries = match read(&self.root) {
                 Err(error @ Error::Invalid { .. }) if self.preview => {
                     tracing::warn!("{error}; it would be renamed to `index.json.damaged`");
@@ -53,12 +53,12 @@ impl Index {
                 }
                 document => document?.manifests.unwrap_or_default(),
             };
-            *cached = (stamp, Arc::new(catalog(entries).0));
+            *cached = (file_version, Arc::new(catalog(entries).0));
         }
         Ok(cached.1.clone())
     }
 
-    fn stamp(&self) -> Stamp {
+    fn file_version(&self) -> FileVersion {
         let metadata = std::fs::metadata(self.root.join(INDEX_FILE)).ok()?;
         Some((metadata.modified().ok()?, metadata.len()))
     }
@@ -81,8 +81,8 @@ impl Layout {
             let (changes, senders): (Vec<_>, Vec<_>) = waiting.into_iter().unzip();
             let writer = layout.clone();
             let outcome = blocking(move || writer.rewrite(changes)).await;
-            if let Ok((_, rested)) = outcome {
-                *next_rewrite = rested;
+            if let Ok((_, earliest)) = outcome {
+                *next_rewrite = earliest;
             }
             for (number, sender) in senders.into_iter().enumerate() {
                 sender.send(outcome.as_ref().map(|(applied, _)| applied[number]).map_err(Clone::clone)).ok();
@@ -107,16 +107,16 @@ impl Layout {
         let cost = started.elapsed();
         let mut cached = index.cached.lock().unwrap();
         scratch.replace(&index.root.join(INDEX_FILE), &bytes)?;
-        *cached = (index.stamp(), Arc::new(tags));
-        Ok((applied, Instant::now() + cost * REST_FACTOR))
+        *cached = (index.file_version(), Arc::new(tags));
+        Ok((applied, Instant::now() + cost * PAUSE_FACTOR))
     }
 
     fn apply(&self, catalog: &mut Catalog, change: Change) -> bool {
         let current = digest_of(catalog, &change.repository, &change.tag);
         let wanted = change.after.as_ref().map(|after| after.digest);
-        // A tag whose manifest is lost reads as absent, so it must be replaceable as such.
-        let lost = |digest| matches!(self.read_manifest(digest), Ok(None));
-        if current != change.before && current != wanted && !current.is_some_and(lost) {
+        // A tag whose manifest is missing reads as absent, so a caller that expects no tag may replace it.
+        let is_missing = |digest| matches!(self.read_manifest(digest), Ok(None));
+        if current != change.before && current != wanted && !current.is_some_and(is_missing) {
             return false;
         }
         let tags = catalog.entry(change.repository).or_default();
@@ -128,7 +128,7 @@ impl Layout {
     }
 }
 
-/// Held until the file is dropped, or the process dies.
+/// Locks the layout until the file is dropped or the process ends.
 pub(super) fn lock(root: &Path) -> io::Result<fs_err::File> {
     let file = fs_err::OpenOptions::new().create(true).write(true).open(root.join(LOCK))?;
     file.lock()?;
@@ -145,11 +145,11 @@ pub(super) fn read(root: &Path) -> Result<Document, Error> {
 }
 
 /// Makes sure that there is a readable index. The blobs stay, so tagging them again downloads nothing.
-pub(super) fn mend(root: &Path, scratch: &Scratch) -> Result<(), Error> {
+pub(super) fn repair(root: &Path, scratch: &Scratch) -> Result<(), Error> {
     let path = root.join(INDEX_FILE);
     if let Err(error @ Error::Invalid { .. }) = read(root) {
         fs_err::rename(&path, root.join("index.json.damaged"))?;
-        tracing::warn!("{error}; it was set aside as `index.json.damaged`");
+        tracing::warn!("{error}; it was renamed to `index.json.damaged`");
     }
     if path.exists() { Ok(()) } else { scratch.replace(&path, &encode::index(None, Vec::new(), Annotations::new())) }
 }

@@ -1,4 +1,4 @@
-//! Writes a blob into a layout while others already read it, so that an upload can trail its download.
+//! Writes a blob into a layout while others already read it, so that an upload can start during the download.
 
 use std::io::{self, Read, Seek, SeekFrom, Write};
 use std::path::PathBuf;
@@ -13,12 +13,12 @@ use super::Layout;
 use crate::content::read_piece;
 use crate::{ByteStream, Content, Digest, Error, blocking};
 
-/// Bytes per hand-over to a blocking thread.
+/// How many bytes are passed to a blocking thread at a time.
 const BATCH: u64 = 256 << 10;
 
 #[derive(Clone, Copy, Default)]
 struct Written {
-    /// Never the last byte before the digest has been checked.
+    /// Excludes the last byte until the digest has been checked.
     readable: u64,
     complete: bool,
 }
@@ -39,9 +39,9 @@ impl Layout {
 }
 
 impl Ingest {
-    /// The bytes as they are written, at most `piece` at a time. They end only if they have the expected digest.
+    /// The bytes as they are written, at most `piece` at a time. The stream fails if the digest is wrong.
     pub fn follow(&self, piece: u64) -> Result<Content, Error> {
-        // One open handle outlives the file's renaming.
+        // The file is opened once, because an open handle stays valid when the file is renamed.
         let (file, written) = (Arc::new(Mutex::new(fs_err::File::open(&self.path)?)), self.written.subscribe());
         Ok(Content::new(move |offset| {
             stream::try_unfold((file.clone(), written.clone(), offset), move |(file, mut written, at)| async move {
@@ -109,7 +109,7 @@ impl Ingest {
 }
 
 impl Drop for Ingest {
-    /// Frees the space of a failed download at once, which matters when the disk is what failed.
+    /// Frees the space of a failed download at once, which matters when the disk is full.
     fn drop(&mut self) {
         if !self.written.borrow().complete {
             std::fs::remove_file(&self.path).ok();

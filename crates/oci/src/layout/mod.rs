@@ -1,4 +1,4 @@
-//! A standard OCI image layout that holds many repositories, and that several processes may share.
+//! A standard OCI image layout that contains many repositories, and that several processes may share.
 //!
 //! A blob appears under its digest only when it is complete, and `index.json` is replaced under a lock.
 
@@ -65,19 +65,19 @@ impl Layout {
         Self::new(root, Mode::Preview(check_folder(root)))
     }
 
-    /// Opens a layout for writing, making it if need be. Whatever is damaged in it counts as absent, and so is mended.
+    /// Opens a layout for writing, creating it if needed. Damaged content counts as absent, so a push repairs it.
     pub fn create(root: &Path) -> Result<Self, Error> {
         fs_err::create_dir_all(root)?;
         check_folder(root)?;
         let _lock = index::lock(root)?;
         fs_err::create_dir_all(root.join(BLOBS))?;
-        let scratch = Scratch::claim(root)?;
+        let scratch = Scratch::create(root)?;
         if !fs_err::read(root.join(MARKER))
             .is_ok_and(|marker| serde_json::from_slice::<serde_json::Value>(&marker).is_ok())
         {
             scratch.replace(&root.join(MARKER), &encode::layout_marker())?;
         }
-        index::mend(root, &scratch)?;
+        index::repair(root, &scratch)?;
         Ok(Self::new(root, Mode::Write(scratch)))
     }
 
@@ -86,7 +86,7 @@ impl Layout {
         Self(Arc::new(Shared { root: root.to_owned(), index, mode, intact: Memo::default() }))
     }
 
-    /// Whether both are handles of one opening.
+    /// Whether both are clones of the same opened layout.
     pub fn is(&self, other: &Self) -> bool {
         Arc::ptr_eq(&self.0, &other.0)
     }
@@ -125,18 +125,18 @@ impl Layout {
         self.0.intact.try_get(digest, check).await.ok()
     }
 
-    /// What an earlier run worked out about a blob, unless it has been damaged since.
+    /// The note that [`Layout::write_note`] stored for a blob, unless the note is damaged.
     pub fn note(&self, digest: Digest) -> Option<Vec<u8>> {
         let file = fs_err::read(self.0.root.join(NOTES).join(digest.hex())).ok()?;
         let note = file.splitn(2, |byte| *byte == b'\n').nth(1)?;
-        (sealed(note) == file).then(|| note.to_vec())
+        (with_checksum(note) == file).then(|| note.to_vec())
     }
 
-    /// Keeps something that was costly to work out about a blob, whether or not the layout holds the blob.
+    /// Caches a value that was costly to compute from a blob. The layout need not contain the blob.
     pub fn write_note(&self, digest: Digest, note: &[u8]) -> Result<(), Error> {
         let scratch = self.scratch()?;
         fs_err::create_dir_all(self.0.root.join(NOTES))?;
-        scratch.replace(&self.0.root.join(NOTES).join(digest.hex()), &sealed(note))
+        scratch.replace(&self.0.root.join(NOTES).join(digest.hex()), &with_checksum(note))
     }
 
     fn scratch(&self) -> Result<&Scratch, Error> {
@@ -168,20 +168,23 @@ impl Layout {
     }
 }
 
-/// A note after a line with its digest. Unlike a blob, it has no name to be checked against.
-fn sealed(note: &[u8]) -> Vec<u8> {
+/// Puts the note's own digest on a line before it. Unlike a blob, a note cannot be checked against its file name.
+fn with_checksum(note: &[u8]) -> Vec<u8> {
     [format!("{}\n", Digest::of(note)).as_bytes(), note].concat()
 }
 
 /// Refuses a folder that is in use for something else.
 fn check_folder(root: &Path) -> Result<(), Error> {
-    if root.exists() && !Layout::exists(root) && !root.join(BLOBS).is_dir() && holds_other_files(root)? {
-        return Err(Error::invalid(format!("`{}`", root.display()), "the folder has files but is no OCI layout"));
+    if root.exists() && !Layout::exists(root) && !root.join(BLOBS).is_dir() && contains_other_files(root)? {
+        return Err(Error::invalid(
+            format!("`{}`", root.display()),
+            "the folder is not empty and is not an OCI layout",
+        ));
     }
     Ok(())
 }
 
-fn holds_other_files(root: &Path) -> io::Result<bool> {
+fn contains_other_files(root: &Path) -> io::Result<bool> {
     let ours = |name: &str| name.starts_with('.') || ["blobs", "lost+found", index::LOCK, MARKER].contains(&name);
     let others = fs_err::read_dir(root)?.flatten().any(|entry| !ours(&entry.file_name().to_string_lossy()));
     // Another process may have made the layout in the meantime.
@@ -282,6 +285,6 @@ impl Target for LayoutRepository {
         if self.layout.commit(change).await? {
             return Ok(());
         }
-        Err(Error::invalid(format!("`{}:{tag}`", self.name), "another process moved the tag, so it was kept"))
+        Err(Error::invalid(format!("`{}:{tag}`", self.name), "another process moved the tag, so it was not deleted"))
     }
 }

@@ -1,6 +1,6 @@
 //! A process's own folder inside a layout, for files that are not complete yet.
 //!
-//! The process holds a lock in it for as long as it lives, which is how the next one knows litter from work.
+//! The process keeps a file in it locked while it runs, so others can tell an abandoned folder from one in use.
 
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
@@ -11,24 +11,24 @@ use tempfile::TempDir;
 use crate::Error;
 
 const FOLDER: &str = "ingest";
-const ALIVE: &str = "alive";
+const OWNER_LOCK: &str = "alive";
 
 pub(super) struct Scratch {
     // Declared first, so that it is closed before Windows is asked to remove it.
-    _alive: fs_err::File,
+    _owner_lock: fs_err::File,
     folder: TempDir,
     files: AtomicU64,
 }
 
 impl Scratch {
     /// The caller holds the layout's lock.
-    pub(super) fn claim(root: &Path) -> io::Result<Self> {
+    pub(super) fn create(root: &Path) -> io::Result<Self> {
         fs_err::create_dir_all(root.join(FOLDER))?;
-        clear_dead(root)?;
+        remove_abandoned(root)?;
         let folder = tempfile::tempdir_in(root.join(FOLDER))?;
-        let alive = fs_err::File::create(folder.path().join(ALIVE))?;
+        let alive = fs_err::File::create(folder.path().join(OWNER_LOCK))?;
         alive.lock()?;
-        Ok(Self { _alive: alive, folder, files: AtomicU64::new(0) })
+        Ok(Self { _owner_lock: alive, folder, files: AtomicU64::new(0) })
     }
 
     pub(super) fn path(&self) -> &Path {
@@ -47,12 +47,12 @@ impl Scratch {
     }
 }
 
-/// Removes the folders of processes that are gone, and counts the others. The caller holds the layout's lock.
-pub(super) fn clear_dead(root: &Path) -> io::Result<usize> {
+/// Removes the folders of processes that have ended, and counts the others. The caller holds the layout's lock.
+pub(super) fn remove_abandoned(root: &Path) -> io::Result<usize> {
     let mut alive = 0;
     for folder in fs_err::read_dir(root.join(FOLDER))? {
         let folder = folder?.path();
-        if fs_err::File::open(folder.join(ALIVE)).is_ok_and(|file| file.try_lock().is_err()) {
+        if fs_err::File::open(folder.join(OWNER_LOCK)).is_ok_and(|file| file.try_lock().is_err()) {
             alive += 1;
         } else {
             // Its owner may be removing it at this moment.

@@ -1,4 +1,4 @@
-//! Frees the blobs of a layout that no entry of its index reaches.
+//! Deletes the blobs of a layout that no entry of its index refers to, directly or indirectly.
 
 use std::collections::HashSet;
 
@@ -18,14 +18,14 @@ impl Layout {
         self.scratch()?;
         let root = &self.0.root;
         let _lock = index::lock(root)?;
-        if scratch::clear_dead(root)? > 1 {
+        if scratch::remove_abandoned(root)? > 1 {
             return Ok(None);
         }
         let mut unread: Vec<Digest> = index::read(root)?.children().iter().map(|entry| entry.digest).collect();
         let mut reached = HashSet::new();
         while let Some(digest) = unread.pop() {
             if reached.insert(digest) {
-                // What a lost manifest refers to is unknown, so nothing can safely go.
+                // A missing manifest could refer to any blob, so none can be deleted safely.
                 let manifest = self.read_manifest(digest)?.ok_or(Error::Missing { place: self.place(), digest })?;
                 unread.extend(manifest.document().children().iter().map(|child| child.digest));
                 reached.extend(manifest.document().blobs().map(|blob| blob.digest));

@@ -8,10 +8,10 @@ use net::{Authorization, Method, Request, Response, Secret, StatusCode, Url};
 use serde::Deserialize;
 
 use super::Registry;
-use crate::{Descriptor, Error, Refusal};
+use crate::{Action, Descriptor, Error, Refusal};
 
-/// What a token lasts when its service does not say, by the token specification.
-const DEFAULT_LIFE: u64 = 60;
+/// A token's lifetime in seconds if the token service states none, as the token specification defines.
+const DEFAULT_LIFETIME: u64 = 60;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Access {
@@ -26,7 +26,7 @@ pub enum Login {
         username: String,
         password: Secret,
     },
-    /// An OAuth refresh token, as `az acr login` leaves one, and perhaps an access token to try first.
+    /// An OAuth refresh token, such as `az acr login` stores, and optionally an access token to try first.
     Token {
         refresh: Secret,
         access: Option<Secret>,
@@ -42,7 +42,7 @@ pub struct Credential {
 
 #[async_trait]
 pub trait Keychain: Send + Sync {
-    /// The credential for `host[:port]/path`. `again` asks for a fresh look, since the last answer was turned down.
+    /// The credential for `host[:port]/path`. `again` bypasses any cache, because the last one was rejected.
     async fn credential(&self, repository: &str, again: bool) -> Result<Option<Credential>, String>;
 }
 
@@ -65,12 +65,12 @@ impl Challenge {
     }
 }
 
-/// One repository's standing with its registry.
+/// The authentication state of one repository.
 pub(super) struct Session {
     registry: Arc<Registry>,
     name: String,
     scope: String,
-    /// What to ask for when only the answer to a password matters.
+    /// A URL that is requested only to find out whether a password is accepted.
     probe: Url,
     state: tokio::sync::Mutex<State>,
     login: std::sync::Mutex<Option<String>>,
@@ -115,7 +115,7 @@ impl Session {
     }
 
     /// A refusal that came without an explanation.
-    pub(super) fn refusal(&self, action: &'static str, status: StatusCode) -> Refusal {
+    pub(super) fn refusal(&self, action: Action, status: StatusCode) -> Refusal {
         let (repository, login, code, message) = (self.name.clone(), self.login(), String::new(), String::new());
         Refusal { action, repository, status, code, message, login, login_rejected: false }
     }
@@ -173,7 +173,8 @@ impl Session {
     }
 
     async fn replace(&self, state: &mut State, refused: bool) -> Result<(), Error> {
-        if let Some((_, error)) = state.failure.as_ref().filter(|(when, _)| when.elapsed().as_secs() < DEFAULT_LIFE) {
+        if let Some((_, error)) = state.failure.as_ref().filter(|(when, _)| when.elapsed().as_secs() < DEFAULT_LIFETIME)
+        {
             return Err(error.clone());
         }
         let Some(challenge) = self.registry.challenge.lock().unwrap().clone() else { return Ok(()) };
@@ -192,40 +193,46 @@ impl Session {
 
     async fn obtain(&self, challenge: &Challenge, again: bool, first: bool) -> Result<Grant, Error> {
         let credential = self.registry.keychain.credential(&self.name, again).await;
-        let credential = credential.map_err(|reason| self.unusable(reason))?;
+        let credential = credential.map_err(|reason| self.credential_error(reason))?;
         *self.login.lock().unwrap() = credential.as_ref().map(|credential| credential.source.clone());
-        let lasting = |authorization| Ok(Grant { authorization, renew_at: None });
+        let without_expiry = |authorization| Ok(Grant { authorization, renew_at: None });
         match (challenge, credential.map(|credential| credential.login)) {
-            (_, Some(Login::Token { access: Some(token), .. })) if first => lasting(Some(Authorization::Bearer(token))),
+            (_, Some(Login::Token { access: Some(token), .. })) if first => {
+                without_expiry(Some(Authorization::Bearer(token)))
+            }
             (Challenge::Basic, Some(ref login @ Login::Password { ref username, ref password })) => {
                 let basic = Some(Authorization::Basic { username: username.clone(), password: password.clone() });
                 if !self.registry.lockout.tries(login).is_accepted() {
                     self.log_in(login, &Request::new(Method::HEAD, self.probe.clone()).authorized(basic.clone()))
                         .await?;
                 }
-                lasting(basic)
+                without_expiry(basic)
             }
-            (Challenge::Basic, _) => lasting(None),
+            (Challenge::Basic, _) => without_expiry(None),
             (Challenge::Bearer { realm, service }, login) => self.exchange(realm, service.as_deref(), login).await,
         }
     }
 
-    /// Sends a request that carries `login`, unless that would be one wrong try too many.
+    /// Sends a request that carries `login`, unless it has been rejected too often already.
     async fn log_in(&self, login: &Login, request: &Request) -> Result<Response, Error> {
-        let response = self.registry.lockout.tries(login).spend(self.registry.client.send(request)).await?;
+        let response = self.registry.lockout.tries(login).send(self.registry.client.send(request)).await?;
         response.filter(|response| response.status != StatusCode::UNAUTHORIZED).ok_or_else(|| {
-            let refusal = self.refusal("accept the login for", StatusCode::UNAUTHORIZED);
+            let refusal = self.refusal(Action::LogIn, StatusCode::UNAUTHORIZED);
             Error::Refused(Box::new(Refusal { login_rejected: true, ..refusal }))
         })
     }
 
     async fn exchange(&self, realm: &str, service: Option<&str>, login: Option<Login>) -> Result<Grant, Error> {
-        let mut url =
-            self.registry.base.join(realm).map_err(|_| self.unusable("its token service has no valid URL"))?;
-        let plain_by_choice = self.registry.settings.plain_http && url.host() == self.registry.base.host();
-        if url.scheme() != "https" && login.is_some() && !plain_by_choice {
+        let mut url = self
+            .registry
+            .base
+            .join(realm)
+            .map_err(|_| self.credential_error("the URL of its token service is not valid"))?;
+        let plain_http_allowed = self.registry.settings.plain_http && url.host() == self.registry.base.host();
+        if url.scheme() != "https" && login.is_some() && !plain_http_allowed {
             let realm = net::redacted(&url);
-            return Err(self.unusable(format!("its token service `{realm}` is plain HTTP, so no credential was sent")));
+            return Err(self
+                .credential_error(format!("its token service `{realm}` uses plain HTTP, so no credential was sent")));
         }
         let fields = service.map(|service| ("service", service)).into_iter().chain([("scope", self.scope.as_str())]);
         let request = match login.clone() {
@@ -253,20 +260,24 @@ impl Session {
             // The body stays out of the message, since a token service may echo what it was sent.
             return Err(Error::Refused(Box::new(Refusal {
                 login_rejected: response.status != StatusCode::FORBIDDEN,
-                ..self.refusal("issue a token for", response.status)
+                ..self.refusal(Action::GetToken, response.status)
             })));
         }
-        let no_token = || self.unusable("its token service sent no token");
+        let no_token = || self.credential_error("its token service did not return a token");
         let reply: TokenReply = serde_json::from_slice(&response.body).map_err(|_| no_token())?;
         let token = [reply.token, reply.access_token].into_iter().flatten().find(|token| !token.is_empty());
         let token = token.filter(|token| !token.contains(char::is_control)).ok_or_else(no_token)?;
-        let life = reply.expires_in.and_then(|life| life.as_u64()).filter(|life| *life > 0).unwrap_or(DEFAULT_LIFE);
-        // Renewed early, so that a large upload does not start with a token that is about to lapse.
-        let renew_at = asked.checked_add(Duration::from_secs(life) / 4 * 3);
+        let lifetime = reply
+            .expires_in
+            .and_then(|lifetime| lifetime.as_u64())
+            .filter(|lifetime| *lifetime > 0)
+            .unwrap_or(DEFAULT_LIFETIME);
+        // Renewed early, so that a large upload does not start with a token that is about to expire.
+        let renew_at = asked.checked_add(Duration::from_secs(lifetime) / 4 * 3);
         Ok(Grant { authorization: Some(Authorization::Bearer(Secret::new(token))), renew_at })
     }
 
-    fn unusable(&self, reason: impl Into<String>) -> Error {
+    fn credential_error(&self, reason: impl Into<String>) -> Error {
         let registry = self.name.split('/').next().unwrap_or_default().to_owned();
         Error::Credential { registry, reason: reason.into() }
     }

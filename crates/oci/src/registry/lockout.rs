@@ -8,15 +8,15 @@ use tokio::sync::Semaphore;
 
 use super::Login;
 
-/// More than one, since a registry may answer 401 for a single path. Directories commonly lock after five.
-const TRIES: usize = 3;
+/// More than one, since a registry may answer 401 for a single path. Accounts are often locked after five.
+const MAX_REJECTIONS: usize = 3;
 
-/// What one registry has said of each login.
+/// Whether one registry has accepted or rejected each login.
 #[derive(Default)]
 pub(super) struct Lockout(Mutex<Vec<(Login, Arc<Tries>)>>);
 
 pub(super) struct Tries {
-    /// Closed once the login is accepted, or given up.
+    /// Closed once the login is accepted, or has been rejected too often.
     left: Semaphore,
     rejections: AtomicUsize,
     accepted: AtomicBool,
@@ -28,7 +28,8 @@ impl Lockout {
         if let Some((_, tries)) = known.iter().find(|(other, _)| other == login) {
             return tries.clone();
         }
-        let tries = Arc::new(Tries { left: Semaphore::new(TRIES), rejections: 0.into(), accepted: false.into() });
+        let tries =
+            Arc::new(Tries { left: Semaphore::new(MAX_REJECTIONS), rejections: 0.into(), accepted: false.into() });
         known.push((login.clone(), tries.clone()));
         tries
     }
@@ -40,7 +41,7 @@ impl Tries {
     }
 
     /// Sends a request that carries the login, or gives `None` if the login has only ever been rejected.
-    pub(super) async fn spend(
+    pub(super) async fn send(
         &self,
         request: impl Future<Output = Result<Response, net::Error>>,
     ) -> Result<Option<Response>, net::Error> {
@@ -50,7 +51,7 @@ impl Tries {
         let response = request.await?;
         if response.status == StatusCode::UNAUTHORIZED {
             permit.forget();
-            if self.rejections.fetch_add(1, Ordering::Relaxed) + 1 == TRIES {
+            if self.rejections.fetch_add(1, Ordering::Relaxed) + 1 == MAX_REJECTIONS {
                 self.left.close();
             }
         } else {

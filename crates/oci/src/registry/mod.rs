@@ -1,4 +1,4 @@
-//! OCI registries, by the distribution API, with the habits of the hosted ones allowed for.
+//! A client for the OCI distribution API, with workarounds for the ways in which hosted registries differ.
 //!
 //! Every request goes through [`net::Client`]. `oci-client` builds its own HTTP client, whose redirects can carry a
 //! credential to another host. It also hides `Retry-After` and `Link`, reads replies of any size, and does not renew a
@@ -24,7 +24,7 @@ use crate::Error;
 #[derive(Clone, Copy, Debug, Default)]
 pub struct RegistrySettings {
     pub plain_http: bool,
-    /// Uploads go in chunks of this size. Without it they go in one request until a proxy objects.
+    /// Uploads go in chunks of this size. Without it they go in one request unless a proxy rejects that.
     pub chunk_size: Option<u64>,
 }
 
@@ -69,13 +69,15 @@ impl Registries {
         Self { client, keychain, settings, access, hosts: Mutex::default(), repositories: Mutex::default() }
     }
 
-    /// `name` is `host[:port]/path`, and valid as such. Nothing is sent yet.
+    /// `name` must be a valid `host[:port]/path`. No request is sent yet.
     pub fn repository(&self, name: &str) -> Result<Arc<RegistryRepository>, Error> {
         let mut repositories = self.repositories.lock().unwrap();
         if let Some(known) = repositories.get(name) {
             return Ok(known.clone());
         }
-        let (host, path) = name.split_once('/').ok_or_else(|| Error::invalid(name, "a repository needs a path"))?;
+        let (host, path) = name
+            .split_once('/')
+            .ok_or_else(|| Error::invalid(name, "the repository name has no path after the host"))?;
         let repository = Arc::new(RegistryRepository::new(self.registry(host)?, name, path, self.access));
         repositories.insert(name.to_owned(), repository.clone());
         Ok(repository)

@@ -14,14 +14,16 @@ use serde::Deserialize;
 use super::Registry;
 use super::auth::{Access, Session};
 use crate::manifest::SIZE_LIMIT;
-use crate::{Content, Descriptor, Digest, Document, Error, INDEX, MANIFEST, Manifest, Memo, Refusal, Source, Target};
+use crate::{
+    Action, Content, Descriptor, Digest, Document, Error, INDEX, MANIFEST, Manifest, Memo, Refusal, Source, Target,
+};
 
-/// Docker's types are listed so that a tag holding one reads as occupied rather than absent.
+/// Docker's types are listed so that a tag that points to one is not reported as absent.
 const DOCKER_TYPES: [&str; 2] = [
     "application/vnd.docker.distribution.manifest.list.v2+json",
     "application/vnd.docker.distribution.manifest.v2+json",
 ];
-const MOST_PAGES: usize = 10_000;
+const MAX_PAGES: usize = 10_000;
 
 pub struct RegistryRepository {
     pub(super) registry: Arc<Registry>,
@@ -29,9 +31,9 @@ pub struct RegistryRepository {
     name: String,
     path: String,
     access: Access,
-    /// Whether a 403 has been taken for "absent".
-    hides_absence: AtomicBool,
-    /// The blobs that this run has stored or found, each looked at once.
+    /// Whether a 403 has been treated as "not found".
+    saw_forbidden_as_absent: AtomicBool,
+    /// The blobs that this run has stored or found, so that each is checked only once.
     pushed: Memo<Digest, ()>,
 }
 
@@ -45,8 +47,8 @@ impl RegistryRepository {
     pub(super) fn new(registry: Arc<Registry>, name: &str, path: &str, access: Access) -> Self {
         let session = Arc::new(Session::new(registry.clone(), name, path, access));
         let (name, path) = (name.to_owned(), path.to_owned());
-        let (hides_absence, pushed) = Default::default();
-        Self { registry, session, name, path, access, hides_absence, pushed }
+        let (saw_forbidden_as_absent, pushed) = Default::default();
+        Self { registry, session, name, path, access, saw_forbidden_as_absent, pushed }
     }
 
     /// Where the credential came from, once the registry has asked for one.
@@ -60,7 +62,10 @@ impl RegistryRepository {
         if matches!(response.status, StatusCode::OK | StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN) {
             return Ok(());
         }
-        Err(Error::invalid(&self.registry.base, format!("no OCI registry answers here ({})", response.status)))
+        Err(Error::invalid(
+            &self.registry.base,
+            format!("not an OCI registry: the server answered {}", response.status),
+        ))
     }
 
     pub(super) fn url(&self, segments: &[&str]) -> Url {
@@ -73,7 +78,7 @@ impl RegistryRepository {
         self.session.authorized(&request.url, send).await
     }
 
-    pub(super) fn accepted(&self, action: &'static str, response: Response) -> Result<Response, Error> {
+    pub(super) fn accepted(&self, action: Action, response: Response) -> Result<Response, Error> {
         if response.status.is_success() {
             Ok(response)
         } else {
@@ -81,7 +86,7 @@ impl RegistryRepository {
         }
     }
 
-    pub(super) fn refusal(&self, action: &'static str, status: StatusCode, body: &[u8]) -> Error {
+    pub(super) fn refusal(&self, action: Action, status: StatusCode, body: &[u8]) -> Error {
         // Not `oci-spec`'s `ErrorResponse`, which rejects codes outside the specification, such as ECR's `TAG_INVALID`.
         let envelope: serde_json::Value = serde_json::from_slice(body).unwrap_or_default();
         let first = &envelope["errors"][0];
@@ -95,13 +100,13 @@ impl RegistryRepository {
         Error::Refused(Box::new(Refusal { code, message, ..self.session.refusal(action, status) }))
     }
 
-    /// `None` for what is absent. Artifactory says that with 403, so when pushing, the push is left to decide.
-    async fn find(&self, action: &'static str, request: Request) -> Result<Option<Response>, Error> {
+    /// `None` if not found. Artifactory uses 403 for that, so with push access a 403 counts too, and the push decides.
+    async fn find(&self, action: Action, request: Request) -> Result<Option<Response>, Error> {
         let response = self.send(request).await?;
         match response.status {
             StatusCode::NOT_FOUND => Ok(None),
             StatusCode::FORBIDDEN if self.access == Access::Push => {
-                self.hides_absence.store(true, Ordering::Relaxed);
+                self.saw_forbidden_as_absent.store(true, Ordering::Relaxed);
                 Ok(None)
             }
             _ => self.accepted(action, response).map(Some),
@@ -109,7 +114,7 @@ impl RegistryRepository {
     }
 
     async fn head_blob(&self, digest: Digest) -> Result<Option<Response>, Error> {
-        self.find("read", Request::new(Method::HEAD, self.url(&["blobs", &digest.to_string()]))).await
+        self.find(Action::Read, Request::new(Method::HEAD, self.url(&["blobs", &digest.to_string()]))).await
     }
 
     fn manifest_request(&self, method: Method, reference: &str) -> Request {
@@ -118,36 +123,36 @@ impl RegistryRepository {
     }
 
     async fn get_manifest(&self, reference: &str, expected: Option<Digest>) -> Result<Option<Manifest>, Error> {
-        let found = self.find("read", self.manifest_request(Method::GET, reference)).await?;
+        let found = self.find(Action::Read, self.manifest_request(Method::GET, reference)).await?;
         let place = format!("`{}{}{reference}`", self.name, if expected.is_some() { '@' } else { ':' });
         found.map(|response| Manifest::parse(&place, response.body, expected)).transpose()
     }
 
-    /// By HEAD where that tells, since Docker Hub counts each GET as a pull.
+    /// Uses HEAD if the response has the digest, since Docker Hub counts each GET as a pull.
     async fn resolve(&self, tag: &str) -> Result<Option<Digest>, Error> {
-        let Some(response) = self.find("read", self.manifest_request(Method::HEAD, tag)).await? else {
+        let Some(response) = self.find(Action::Read, self.manifest_request(Method::HEAD, tag)).await? else {
             return Ok(None);
         };
-        match stated_digest(&response) {
+        match digest_header(&response) {
             Some(digest) => Ok(Some(digest)),
             None => Ok(self.tagged(tag).await?.map(|manifest| manifest.digest())),
         }
     }
 
-    async fn put_manifest(&self, action: &'static str, reference: &str, manifest: &Manifest) -> Result<(), Error> {
+    async fn put_manifest(&self, action: Action, reference: &str, manifest: &Manifest) -> Result<(), Error> {
         let request = Request::new(Method::PUT, self.url(&["manifests", reference]));
         let response = self.send(request.body(manifest.media_type(), manifest.bytes().clone())).await?;
-        if stated_digest(&self.accepted(action, response)?).is_some_and(|stored| stored != manifest.digest()) {
+        if digest_header(&self.accepted(action, response)?).is_some_and(|stored| stored != manifest.digest()) {
             return Err(Error::invalid(
                 format!("`{}`", self.name),
-                "the registry rewrote a manifest, which breaks digests",
+                "the registry modified a manifest when storing it, so its digest changed",
             ));
         }
         Ok(())
     }
 
     /// The bodies of a list's pages, or `None` if there is no such list. Only `Link` tells whether more follow.
-    async fn pages(&self, action: &'static str, first: Url) -> Result<Option<Vec<bytes::Bytes>>, Error> {
+    async fn pages(&self, action: Action, first: Url) -> Result<Option<Vec<bytes::Bytes>>, Error> {
         let (mut pages, mut seen, mut next) = (Vec::new(), HashSet::new(), Some(first));
         while let Some(url) = next.filter(|url| seen.insert(url.clone())) {
             let response = self.send(Request::get(url)).await?;
@@ -155,8 +160,11 @@ impl RegistryRepository {
                 return Ok(None);
             }
             let response = self.accepted(action, response)?;
-            if pages.len() == MOST_PAGES {
-                return Err(Error::invalid(format!("`{}`", self.name), format!("a list has over {MOST_PAGES} pages")));
+            if pages.len() == MAX_PAGES {
+                return Err(Error::invalid(
+                    format!("`{}`", self.name),
+                    format!("the registry returned a list of more than {MAX_PAGES} pages"),
+                ));
             }
             next = next_page(&response);
             pages.push(response.body);
@@ -165,14 +173,14 @@ impl RegistryRepository {
     }
 }
 
-fn stated_digest(response: &Response) -> Option<Digest> {
+fn digest_header(response: &Response) -> Option<Digest> {
     response.header("docker-content-digest")?.parse().ok()
 }
 
 fn next_page(response: &Response) -> Option<Url> {
     let links = response.headers("link").flat_map(|header| header.split('<')).filter_map(|link| link.split_once('>'));
-    let mut onward = links.filter(|(_, parameters)| parameters.contains("next") || !parameters.contains("rel"));
-    response.url.join(onward.next()?.0).ok()
+    let mut next = links.filter(|(_, parameters)| parameters.contains("next") || !parameters.contains("rel"));
+    response.url.join(next.next()?.0).ok()
 }
 
 #[async_trait]
@@ -183,9 +191,13 @@ impl Source for RegistryRepository {
 
     async fn tags(&self) -> Result<Vec<String>, Error> {
         let mut tags = Vec::new();
-        for page in self.pages("list the tags of", self.url(&["tags", "list"])).await?.unwrap_or_default() {
-            let page: TagPage = serde_json::from_slice(&page)
-                .map_err(|error| Error::invalid(format!("`{}`", self.name), format!("not a tag list: {error}")))?;
+        for page in self.pages(Action::ListTags, self.url(&["tags", "list"])).await?.unwrap_or_default() {
+            let page: TagPage = serde_json::from_slice(&page).map_err(|error| {
+                Error::invalid(
+                    format!("`{}`", self.name),
+                    format!("the registry returned an invalid tag list: {error}"),
+                )
+            })?;
             tags.extend(page.tags.unwrap_or_default());
         }
         Ok(tags)
@@ -193,7 +205,7 @@ impl Source for RegistryRepository {
 
     async fn tagged(&self, tag: &str) -> Result<Option<Manifest>, Error> {
         let found = self.get_manifest(tag, None).await;
-        // Where 403 may mean "absent" and no push will decide, the list of tags does.
+        // A 403 may mean "not found". No push follows to tell the two apart, so the tag list is checked.
         let forbidden = matches!(&found, Err(Error::Refused(refusal)) if refusal.status == StatusCode::FORBIDDEN);
         if forbidden && self.tags().await.is_ok_and(|tags| !tags.iter().any(|listed| listed == tag)) {
             return Ok(None);
@@ -208,10 +220,11 @@ impl Source for RegistryRepository {
     async fn blob_size(&self, digest: Digest) -> Result<Option<u64>, Error> {
         let Some(response) = self.head_blob(digest).await? else { return Ok(None) };
         let size = response.header("content-length").and_then(|length| length.parse().ok());
-        size.map(Some).ok_or_else(|| Error::invalid(format!("`{}`", self.name), "the registry gave no size for a blob"))
+        size.map(Some)
+            .ok_or_else(|| Error::invalid(format!("`{}`", self.name), "the registry did not report the size of a blob"))
     }
 
-    /// By the status alone, since proxies alter the length of a HEAD.
+    /// Uses only the status, since proxies change the `Content-Length` of a response to HEAD.
     async fn has_blob(&self, descriptor: &Descriptor) -> Result<bool, Error> {
         Ok(self.head_blob(descriptor.digest).await?.is_some())
     }
@@ -239,8 +252,8 @@ impl Source for RegistryRepository {
     }
 
     async fn referrers(&self, digest: Digest) -> Result<Option<Vec<Descriptor>>, Error> {
-        let pages = match self.pages("list referrers in", self.url(&["referrers", &digest.to_string()])).await {
-            // Registries from before the API answer an unknown path in many ways.
+        let pages = match self.pages(Action::ListReferrers, self.url(&["referrers", &digest.to_string()])).await {
+            // Registries without the referrers API answer this unknown path with various errors.
             Err(Error::Refused(refusal)) if !refusal.is_denial() => None,
             pages => pages?,
         };
@@ -251,9 +264,9 @@ impl Source for RegistryRepository {
 
 async fn download(client: net::Client, session: Arc<Session>, url: Url, offset: u64) -> Result<net::Download, Error> {
     let (_, generation) = session.current().await?;
-    let asker = session.clone();
+    let shared = session.clone();
     let requester = move || {
-        let (session, url) = (asker.clone(), url.clone());
+        let (session, url) = (shared.clone(), url.clone());
         // Without a token the registry answers 401, which is then the error to report.
         async move { Request::get(url).authorized(session.current().await.ok().and_then(|grant| grant.0)) }.boxed()
     };
@@ -264,7 +277,7 @@ async fn download(client: net::Client, session: Arc<Session>, url: Url, offset: 
     }
     download.map_err(|error| match error.status() {
         Some(status @ (StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN)) => {
-            Error::Refused(Box::new(session.refusal("serve a blob of", status)))
+            Error::Refused(Box::new(session.refusal(Action::PullBlob, status)))
         }
         _ => error.into(),
     })
@@ -278,7 +291,7 @@ impl Target for RegistryRepository {
     }
 
     async fn push_manifest(&self, manifest: &Manifest) -> Result<(), Error> {
-        self.put_manifest("store a manifest in", &manifest.digest().to_string(), manifest).await
+        self.put_manifest(Action::PushManifest, &manifest.digest().to_string(), manifest).await
     }
 
     /// Registries have no compare-and-swap, so the tag is read before and after.
@@ -288,15 +301,15 @@ impl Target for RegistryRepository {
         if current == wanted || current != before {
             return Ok(current == wanted);
         }
-        if current.is_none() && self.hides_absence.load(Ordering::Relaxed) {
+        if current.is_none() && self.saw_forbidden_as_absent.load(Ordering::Relaxed) {
             // A login that may push but not pull sees every tag as absent, and would overwrite it.
             self.push_manifest(manifest).await?;
             self.accepted(
-                "read",
+                Action::Read,
                 self.send(self.manifest_request(Method::HEAD, &manifest.digest().to_string())).await?,
             )?;
         }
-        let written = self.put_manifest("write a tag in", tag, manifest).await;
+        let written = self.put_manifest(Action::PushTag, tag, manifest).await;
         match (self.resolve(tag).await, written) {
             // An immutable tag refuses the repeat of a write whose reply was lost.
             (Ok(after), _) if after == wanted => Ok(true),
@@ -309,6 +322,10 @@ impl Target for RegistryRepository {
 
     async fn delete(&self, _tag: Option<&str>, digest: Digest) -> Result<(), Error> {
         let response = self.send(self.manifest_request(Method::DELETE, &digest.to_string())).await?;
-        if response.status == StatusCode::NOT_FOUND { Ok(()) } else { self.accepted("delete from", response).map(drop) }
+        if response.status == StatusCode::NOT_FOUND {
+            Ok(())
+        } else {
+            self.accepted(Action::Delete, response).map(drop)
+        }
     }
 }

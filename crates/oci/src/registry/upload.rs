@@ -1,6 +1,6 @@
 //! Uploads a blob: in one request, and in chunks once a proxy has refused that.
 //!
-//! No chunk size suits every registry (GHCR takes 4 MiB at most, ECR 5 MiB at least, Google none), but all take one PUT.
+//! No chunk size suits every registry (GHCR: 4 MiB at most, ECR: 5 MiB at least, Google: none), but all accept one PUT.
 
 use std::sync::atomic::{AtomicUsize, Ordering};
 
@@ -8,32 +8,31 @@ use net::header::{CONTENT_RANGE, CONTENT_TYPE};
 use net::{Cause, Method, Request, Response, StatusCode, Url};
 
 use super::RegistryRepository;
-use crate::{Content, Descriptor, Error, Source};
+use crate::{Action, Content, Descriptor, Error, Source};
 
-const ACTION: &str = "take an upload to";
-/// The chunk sizes to try in turn, each under a common cap: Cloudflare's, a typical ingress's, nginx's default.
+/// The chunk sizes to try in turn, below the body limits of Cloudflare, a typical ingress and nginx by default.
 const CHUNK_SIZES: [u64; 5] = [64 << 20, 16 << 20, 4 << 20, 1_000_000, 250_000];
 
 impl RegistryRepository {
     /// Starts an upload and abandons it, which shows whether a push is allowed and stores nothing.
     pub async fn probe_push(&self) -> Result<(), Error> {
         let location = self.begin().await?;
-        // Cancelling is optional for registries, which also let an idle upload lapse.
+        // Cancelling is optional for registries, which also let an idle upload expire.
         self.send(Request::new(Method::DELETE, location)).await.ok();
         Ok(())
     }
 
     pub(super) async fn upload(&self, descriptor: &Descriptor, content: &Content) -> Result<(), Error> {
-        let (client, cuts) = (&self.registry.client, AtomicUsize::new(0));
+        let (client, resets) = (&self.registry.client, AtomicUsize::new(0));
         let attempt = || async {
             // Asked before every attempt, because the last may have succeeded and lost its reply.
             if self.has_blob(descriptor).await? {
                 return Ok(());
             }
             let _permit = client.upload_permit(&self.registry.base).await;
-            let outcome = self.upload_fitting(descriptor, content, cuts.load(Ordering::Relaxed)).await;
+            let outcome = self.upload_within_body_limit(descriptor, content, resets.load(Ordering::Relaxed)).await;
             if matches!(&outcome, Err(Error::Network(error)) if matches!(error.cause, Cause::Broken(_))) {
-                cuts.fetch_add(1, Ordering::Relaxed);
+                resets.fetch_add(1, Ordering::Relaxed);
             }
             outcome
         };
@@ -41,26 +40,34 @@ impl RegistryRepository {
     }
 
     /// Uploads with ever smaller bodies for as long as the answer is 413.
-    async fn upload_fitting(&self, blob: &Descriptor, content: &Content, mut cuts: usize) -> Result<(), Error> {
+    async fn upload_within_body_limit(
+        &self,
+        blob: &Descriptor,
+        content: &Content,
+        mut resets: usize,
+    ) -> Result<(), Error> {
         let smaller = |size: u64| CHUNK_SIZES.into_iter().find(|chunk| *chunk < size);
-        let chosen = self.registry.settings.chunk_size.is_some();
+        let size_is_fixed = self.registry.settings.chunk_size.is_some();
         loop {
             let allowed = blob.size.min(self.registry.largest_body.load(Ordering::Relaxed));
             let mut body = allowed;
-            // A proxy may hang up before its 413 can be read, and zot cuts a request that takes a minute.
-            if cuts >= 2 && !chosen {
-                body = body.min(CHUNK_SIZES[cuts.min(CHUNK_SIZES.len() - 1)]);
+            // A proxy may close the connection before its 413 can be read, and zot does so after a minute.
+            if resets >= 2 && !size_is_fixed {
+                body = body.min(CHUNK_SIZES[resets.min(CHUNK_SIZES.len() - 1)]);
             }
-            let outcome = self.upload_in_steps(blob, content, body).await;
+            let outcome = self.upload_once(blob, content, body).await;
             let too_large = matches!(&outcome, Err(Error::Refused(no)) if no.status == StatusCode::PAYLOAD_TOO_LARGE);
             if body < allowed && !too_large && matches!(outcome, Err(Error::Refused(_))) {
-                // Chunks were only a guess at the cause of the cuts, and this registry does not take them.
-                cuts = 0;
+                // Chunks were only an attempt to avoid the broken connections, and this registry rejects them.
+                resets = 0;
                 continue;
             }
-            let Some(next) = smaller(body).filter(|_| too_large && !chosen) else { return outcome };
+            let Some(next) = smaller(body).filter(|_| too_large && !size_is_fixed) else { return outcome };
             if self.registry.largest_body.fetch_min(next, Ordering::Relaxed) > next {
-                tracing::warn!("`{}` refuses a body of {body} bytes; uploading in chunks of {next}", self.name());
+                tracing::warn!(
+                    "`{}` rejected a request of {body} bytes as too large; uploading in chunks of {next} bytes",
+                    self.name()
+                );
             }
         }
     }
@@ -68,16 +75,17 @@ impl RegistryRepository {
     /// Starts an upload session, and returns its URL.
     async fn begin(&self) -> Result<Url, Error> {
         let request = Request::new(Method::POST, self.url(&["blobs", "uploads", ""]));
-        self.next_location(&self.accepted(ACTION, self.send(request).await?)?)
+        self.next_location(&self.accepted(Action::PushBlob, self.send(request).await?)?)
     }
 
     fn next_location(&self, response: &Response) -> Result<Url, Error> {
-        response
-            .location()
-            .ok_or_else(|| Error::invalid(format!("`{}`", self.name()), "the registry gave no upload location"))
+        response.location().ok_or_else(|| {
+            Error::invalid(format!("`{}`", self.name()), "the registry did not return an upload location")
+        })
     }
 
-    async fn upload_in_steps(&self, blob: &Descriptor, content: &Content, chunk: u64) -> Result<(), Error> {
+    /// One upload session: a single streamed PUT, or PATCH requests first if the blob is larger than `chunk`.
+    async fn upload_once(&self, blob: &Descriptor, content: &Content, chunk: u64) -> Result<(), Error> {
         let (mut location, mut sent) = (self.begin().await?, 0);
         while chunk < blob.size && sent < blob.size {
             let length = chunk.min(blob.size - sent);
@@ -110,6 +118,6 @@ impl RegistryRepository {
                 outcome => Ok(outcome),
             }
         };
-        self.accepted(ACTION, client.retry_as(&request.method, &request.url, attempt).await??)
+        self.accepted(Action::PushBlob, client.retry_as(&request.method, &request.url, attempt).await??)
     }
 }
