@@ -1,5 +1,7 @@
 //! The commands. Their doc comments are the help text and the CLI reference.
 
+mod help;
+
 use std::net::SocketAddr;
 use std::path::PathBuf;
 
@@ -8,9 +10,9 @@ use model::{ModuleAddress, ProviderAddress, Version};
 
 use crate::flags::{self, Choice, Destination, Global, Moving, Strictness};
 
-/// Mirrors providers and modules into OCI registries, so that `tofu init` works with the internet cut
+/// Mirror providers and modules into an OCI registry, so that `tofu init` works without internet access
 #[derive(Parser)]
-#[command(name = "tofumirror", version, max_term_width = 110, after_help = EXAMPLE)]
+#[command(name = "tofumirror", version, max_term_width = 110, after_help = help::OVERVIEW)]
 pub(crate) struct Arguments {
     #[command(subcommand)]
     pub(crate) command: Command,
@@ -18,44 +20,69 @@ pub(crate) struct Arguments {
     pub(crate) global: Global,
 }
 
-const EXAMPLE: &str = "Example:\n  tofumirror publish versions.tf --to registry.example.com/mirrors";
-
 #[derive(Subcommand)]
 pub(crate) enum Command {
-    /// Download, verify and assemble a set in the local layout
+    /// Download and verify providers and modules, without publishing them
+    ///
+    /// The versions that the set selects are stored as OCI artifacts in the local layout, the folder named by
+    /// `--layout`. You do not need to run this before `publish` or `export`, which download what they need.
+    #[command(after_help = help::BUILD)]
     Build {
         #[command(flatten)]
         transfer: Transfer,
     },
-    /// Build what the destination lacks, copy it there by digest, and tag it last
+    /// Mirror providers and modules into an OCI registry or a layout
+    ///
+    /// Finds the versions that the set selects, downloads those that the destination is missing, checks their
+    /// signatures and checksums, and pushes them. A version is tagged only after all of its packages are uploaded, so
+    /// an interrupted run is safe to repeat. A package that is already published is never replaced.
+    ///
+    /// With `--dry-run`, no provider packages are downloaded and nothing is written.
+    #[command(after_help = help::PUBLISH)]
     Publish {
         #[command(flatten)]
         destination: Destination,
         #[command(flatten)]
         transfer: Transfer,
     },
-    /// Write a set to a bundle for an air gap, and print its SHA-256
+    /// Write providers and modules to a tar file for an air-gapped network
+    ///
+    /// The file is called a bundle. It contains the versions that the set selects, with their publishers' signatures.
+    /// Load it into a registry with `import`, or serve it directly with `serve`. The last line of output is the
+    /// bundle's SHA-256. If any version fails, no file is written.
+    #[command(after_help = help::EXPORT)]
     Export {
-        /// The file to write, or the folder for a filesystem mirror
+        /// The bundle file to write, or the folder to write with `--format filesystem-mirror`
         #[arg(long, short, value_name = "PATH")]
         output: PathBuf,
-        /// What to write
+        /// The output format
+        ///
+        /// `filesystem-mirror` writes the same folder structure as `tofu providers mirror`, without signatures or
+        /// modules.
         #[arg(long, value_enum, default_value = "bundle")]
         format: Format,
-        /// Leave out the zips that this earlier bundle, or this output of the far side's `list --json`, has (repeatable)
+        /// Omit packages that the receiving side already has (repeatable) [default: include every package]
+        ///
+        /// FILE is an earlier bundle, or the output of `tofumirror list --json` for the receiving store. This makes the
+        /// bundle smaller, but does not reduce downloads.
         #[arg(long, value_name = "FILE")]
         since: Vec<PathBuf>,
-        /// Cut the bundle into `PATH.001`, `PATH.002`… of at most this size, such as `4GB`
+        /// Split the bundle into files of at most this size, such as `4GB`, named `PATH.001`, `PATH.002` and so on
+        /// [default: one file]
         #[arg(long, value_name = "SIZE", value_parser = flags::size)]
         split: Option<u64>,
         #[command(flatten)]
         transfer: Transfer,
     },
-    /// Publish all that a bundle holds
+    /// Publish the contents of a bundle to an OCI registry or a layout
+    ///
+    /// Reads a bundle written by `export`, verifies it, and pushes whatever the destination is missing. Digests are
+    /// preserved and nothing is deleted, so it is safe to import the same bundle again.
+    #[command(after_help = help::IMPORT)]
     Import {
-        /// The bundle, or its first part
+        /// The bundle file, or the first part of a split bundle, such as `all.tar.001`
         bundle: PathBuf,
-        /// Check the bundle against the SHA-256 that `export` printed before anything is written
+        /// The SHA-256 that `export` printed; if given, nothing is imported unless the bundle matches it
         #[arg(long, value_name = "HEX", value_parser = flags::sha256)]
         sha256: Option<oci::Digest>,
         #[command(flatten)]
@@ -67,53 +94,87 @@ pub(crate) enum Command {
         #[command(flatten)]
         moving: Moving,
     },
-    /// Serve a layout or a bundle, or front a registry, read-only and with no login
+    /// Serve a layout, a bundle or a registry to tofu and Terraform
+    ///
+    /// Runs a read-only server that provides an OCI registry at `/v2/`, a provider network mirror at `/providers/` and
+    /// a module registry at `/modules/HOSTNAME/`. tofu and Terraform require HTTPS, so pass `--tls-cert` and
+    /// `--tls-key` unless a proxy provides it.
+    ///
+    /// The server has no authentication. When it serves a private registry, it reads with your credentials on behalf of
+    /// anyone who can connect.
+    #[command(after_help = help::SERVE)]
     Serve {
-        /// A layout, a bundle or a registry
+        /// What to serve: a layout folder, a bundle file, or an OCI registry as `HOST/PREFIX`
         store: String,
         /// The address and port to listen on
-        #[arg(long, value_name = "ADDRESS", default_value = "127.0.0.1:8443", env = "TOFUMIRROR_LISTEN", value_parser = flags::address)]
+        #[arg(long, value_name = "ADDRESS", default_value = "127.0.0.1:8443", env = "TOFUMIRROR_LISTEN")]
+        #[arg(value_parser = flags::address)]
         listen: SocketAddr,
-        /// The server's certificate chain, in PEM
+        /// The PEM file with the server's TLS certificate chain [default: serve plain HTTP]
         #[arg(long, value_name = "FILE", requires = "tls_key", env = "TOFUMIRROR_TLS_CERT")]
         tls_cert: Option<PathBuf>,
-        /// The certificate's private key, in PEM
+        /// The PEM file with the private key for `--tls-cert`
         #[arg(long, value_name = "FILE", requires = "tls_cert", env = "TOFUMIRROR_TLS_KEY")]
         tls_key: Option<PathBuf>,
         #[command(flatten)]
         modules: flags::ModulesTo,
     },
-    /// Print the CLI configuration that sends consumers to the mirror
+    /// Print the CLI configuration that makes tofu install from the mirror
+    ///
+    /// Add the output to `~/.tofurc`, or to the file named by `TF_CLI_CONFIG_FILE`. It contains a
+    /// `provider_installation` block with no fallback to the origin registry. A CLI configuration may have only one
+    /// such block. This command does not use the network.
+    ///
+    /// tofu cannot read a layout or a bundle from disk. Run `serve` on it, and pass the server's URL as `--from`.
+    #[command(after_help = help::CONFIG, mut_arg("sets", |sets| sets.help(help::CONFIG_SETS)))]
     Config {
         #[command(flatten)]
         look: Look,
     },
-    /// Find what consumers lock or need, and a set or a mirror lacks
+    /// Check that the mirror has everything these root modules need
+    ///
+    /// Compares each root module's requirements and lock file with the mirror, and reports any missing version,
+    /// platform or lock file hash. Exits with 1 if something is missing or cannot be determined. From a network mirror,
+    /// it reads only metadata and downloads no packages.
+    #[command(after_help = help::CHECK)]
     Check {
-        /// Root modules, or folders to search for them
+        /// Root module folders, or folders to search recursively for root modules
         #[arg(value_name = "CONSUMER", required = true)]
         consumers: Vec<PathBuf>,
-        /// Compare with this set, with no network, in place of `--from` (repeatable)
+        /// Check against the files of this set instead of a mirror, without using the network (repeatable)
+        ///
+        /// Cannot be combined with `--from`. If the answer depends on which version a range in the set selected, the
+        /// status is `unknown`.
         #[arg(long, value_name = "SET")]
         set: Vec<PathBuf>,
         #[command(flatten)]
         mirror: MirrorFlags,
     },
-    /// Write complete, multi-platform lock files from the mirror
+    /// Write lock files with hashes for every mirrored platform
+    ///
+    /// Creates or updates `.terraform.lock.hcl` in each root module, as `tofu providers lock` would, using only the
+    /// mirror. Locked versions are kept unless you pass `--upgrade`. Packages are downloaded to compute their `h1:`
+    /// hashes, and the results are cached in the local layout.
+    #[command(after_help = help::LOCK)]
     Lock {
-        /// Root modules, or folders to search for them
+        /// Root module folders, or folders to search recursively for root modules
         #[arg(value_name = "CONSUMER", required = true)]
         consumers: Vec<PathBuf>,
-        /// Move to the newest versions in the mirror that the constraints allow
+        /// Upgrade to the newest versions in the mirror that the version constraints allow
         #[arg(long)]
         upgrade: bool,
-        /// Carry the versions of a Terraform lock over, and keep that lock as `.terraform.lock.hcl.terraform`
+        /// Convert a Terraform lock file for tofu, keeping its provider versions
+        ///
+        /// The original file is saved as `.terraform.lock.hcl.terraform`.
         #[arg(long)]
         migrate: bool,
-        /// Write nothing, and exit 1 if a lock file would change
+        /// Do not write lock files; exit with 1 if any of them is out of date
         #[arg(long)]
         check: bool,
-        /// Take `h1:` hashes from the mirror's unsigned annotations, and download no zip
+        /// Use the `h1:` hashes that the mirror states, instead of downloading packages to compute them
+        ///
+        /// These hashes are not signed. If a network mirror states no `h1:` hash for a package, that package is
+        /// downloaded, with a warning.
         #[arg(long)]
         trust_mirror: bool,
         #[command(flatten)]
@@ -121,17 +182,32 @@ pub(crate) enum Command {
         #[command(flatten)]
         mirror: MirrorFlags,
     },
-    /// Show every version that a store holds, of the set's providers or of all
+    /// List the provider and module versions in a store
+    ///
+    /// Shows every stored version of the providers and modules that the set names, whether or not the set selects that
+    /// version. For a store on disk, omit SET to list everything in it. From a network mirror, it reads only metadata
+    /// and downloads no packages.
+    #[command(after_help = help::LIST)]
     List {
         #[command(flatten)]
         look: Look,
     },
-    /// Walk the set's trees as tofu would, and recheck their signatures
+    /// Check that each mirrored version is complete and correctly signed
+    ///
+    /// For each version that the set selects, checks that its tag, manifests and packages exist, that the stored
+    /// signature is valid, and that the package digests are in the publisher's checksum list. The store is not
+    /// modified. To restore something that is missing, run `publish` again.
+    ///
+    /// Verifying a network mirror downloads its packages, even without `--deep`.
+    #[command(after_help = help::VERIFY)]
     Verify {
-        /// Also read every zip, and check its digest and its `h1:`
+        /// Also download every package, and check its digest and `h1:` hash
         #[arg(long)]
         deep: bool,
-        /// Also compare with the origin: a withdrawal warns, and changed bytes are a conflict
+        /// Also compare each version with its origin registry
+        ///
+        /// A release that was withdrawn, or is now signed with a different key, produces a warning. A release whose
+        /// contents changed is a conflict (exit code 3).
         #[arg(long)]
         upstream: bool,
         #[command(flatten)]
@@ -139,15 +215,20 @@ pub(crate) enum Command {
         #[command(flatten)]
         look: Look,
     },
-    /// Show, and with `--keep` and `--yes` delete, the versions that the set does not select
+    /// List or delete mirrored versions that the set does not select
+    ///
+    /// Nothing is deleted unless you pass both `--keep` and `--yes`. Pass your root modules as well as the set that you
+    /// publish, so that the versions in their lock files are kept. Providers and modules that no SET names are left
+    /// alone. The store must be an OCI registry or a layout.
+    #[command(after_help = help::PRUNE)]
     Prune {
-        /// Everything whose versions must stay: the set, and the consumers with their lock files
+        /// Configuration files, lock files or folders that select the versions to keep
         #[arg(value_name = "SET", required = true)]
         sets: Vec<PathBuf>,
-        /// Spare the newest N versions of each provider too
+        /// Also keep the newest N versions of each provider or module; required with `--yes`
         #[arg(long, value_name = "N")]
         keep: Option<usize>,
-        /// Really delete
+        /// Delete the unselected versions instead of only listing them
         #[arg(long, requires = "keep")]
         yes: bool,
         #[command(flatten)]
@@ -155,9 +236,14 @@ pub(crate) enum Command {
         #[command(flatten)]
         mirror: MirrorFlags,
     },
-    /// Ask the registry whether the set can be pushed and pulled
+    /// Test the connection, credentials and permissions for an OCI registry
+    ///
+    /// For each repository that the set would use, reports whether the registry is reachable, which credentials are
+    /// used, whether push and pull are allowed, and whether tofu would find the same credentials. Nothing is stored in
+    /// the registry.
+    #[command(after_help = help::DOCTOR)]
     Doctor {
-        /// Configuration files, lock files or folders [default: the current folder]
+        /// Configuration files, lock files or folders that name the providers to test [default: the current folder]
         #[arg(value_name = "SET")]
         sets: Vec<PathBuf>,
         #[command(flatten)]
@@ -165,25 +251,34 @@ pub(crate) enum Command {
         #[command(flatten)]
         choice: Choice,
     },
-    /// Publish a team's own provider or module
+    /// Publish your own provider or module from local files
+    #[command(after_help = help::RELEASE)]
     #[command(subcommand)]
     Release(Release),
-    /// Print shell completions
+    /// Print a shell completion script
+    #[command(after_help = help::COMPLETIONS)]
     Completions {
-        /// The shell to complete for
+        /// The shell to generate the script for
         shell: clap_complete::Shell,
     },
 }
 
 #[derive(Subcommand)]
 pub(crate) enum Release {
-    /// Publish every platform in a folder of zips with their checksum list
+    /// Publish your own provider from a folder of release files
+    ///
+    /// The folder must contain one zip for each platform, all of the same version, and a checksum list that covers
+    /// them. Publishing the same files again changes nothing. Publishing different files under an existing version is a
+    /// conflict (exit code 3).
+    #[command(after_help = help::RELEASE_PROVIDER)]
     Provider {
-        /// The address that consumers will write as `source`
+        /// The provider's source address, `[HOST/]NAMESPACE/TYPE`, as written in `required_providers`
         address: ProviderAddress,
-        /// Holds `terraform-provider-TYPE_VERSION_OS_ARCH.zip` and `…_SHA256SUMS`
+        /// The folder with the `terraform-provider-TYPE_VERSION_OS_ARCH.zip` files and
+        /// `terraform-provider-TYPE_VERSION_SHA256SUMS`
         folder: PathBuf,
-        /// The armored public key that must have made `…_SHA256SUMS.sig`
+        /// Verify the `SHA256SUMS.sig` file with this ASCII-armored public key, and store the key with the release
+        /// [default: publish as unsigned, with a warning]
         #[arg(long, visible_alias = "key", value_name = "FILE", env = "TOFUMIRROR_SIGNING_KEY")]
         signing_key: Option<PathBuf>,
         #[command(flatten)]
@@ -193,15 +288,20 @@ pub(crate) enum Release {
         #[command(flatten)]
         writing: flags::Writing,
     },
-    /// Publish a folder, without `.git`, `.terraform`, state files and what `.terraformignore` names
+    /// Publish your own module from a folder
+    ///
+    /// Packs the folder into a zip, publishes it, and prints the `oci://` source address to use. The zip excludes
+    /// `.git`, `.terraform`, `.tofumirror`, state files, and anything that `.terraformignore` matches. It includes
+    /// `*.tfvars` files unless you ignore them.
+    #[command(after_help = help::RELEASE_MODULE)]
     Module {
-        /// `[HOST/]NAMESPACE/NAME/SYSTEM`
+        /// The module's address, `[HOST/]NAMESPACE/NAME/SYSTEM`, such as `acme/network/aws`
         address: ModuleAddress,
-        /// Such as `1.2.0`
+        /// The version to publish, such as `1.2.0`
         // Named apart from clap's own `--version`.
         #[arg(value_name = "VERSION", value_parser = Version::parse_module)]
         number: Version,
-        /// The module's root
+        /// The module's top-level folder
         folder: PathBuf,
         #[command(flatten)]
         destination: Destination,
@@ -214,10 +314,14 @@ pub(crate) enum Release {
 
 #[derive(Args)]
 pub(crate) struct Transfer {
-    /// Configuration files, lock files or folders [default: all that a local `--from` holds, else the current folder]
+    /// Configuration files, lock files or folders that select the providers and modules [default: everything in
+    /// `--from` if that is on disk, otherwise the current folder]
     #[arg(value_name = "SET")]
     pub(crate) sets: Vec<PathBuf>,
-    /// Take the packages from this registry, layout, bundle, filesystem mirror or network mirror, not the origin
+    /// Copy from this store [default: download from each origin registry]
+    ///
+    /// STORE is an OCI registry (`HOST/PREFIX` or a repository template), the path of a layout, bundle or filesystem
+    /// mirror, or the `https://` URL of a network mirror.
     #[arg(long, value_name = "STORE", env = "TOFUMIRROR_FROM", hide_env_values = true)]
     pub(crate) from: Option<String>,
     #[command(flatten)]
@@ -230,7 +334,8 @@ pub(crate) struct Transfer {
 
 #[derive(Args)]
 pub(crate) struct Look {
-    /// Configuration files, lock files or folders [default: all that a local `--from` holds, else the current folder]
+    /// Configuration files, lock files or folders that select the providers and modules [default: everything in
+    /// `--from` if that is on disk, otherwise the current folder]
     #[arg(value_name = "SET")]
     pub(crate) sets: Vec<PathBuf>,
     #[command(flatten)]
@@ -239,7 +344,10 @@ pub(crate) struct Look {
 
 #[derive(Args)]
 pub(crate) struct MirrorFlags {
-    /// The mirror [default: `TOFUMIRROR_TO`, else `to` in the settings]
+    /// The store that contains the mirror [default: `TOFUMIRROR_TO`, then `to` in the settings file]
+    ///
+    /// Depending on the command, STORE can be an OCI registry (`HOST/PREFIX` or a repository template), the path of a
+    /// layout, bundle or filesystem mirror, or the `https://` URL of a network mirror.
     #[arg(long, value_name = "STORE", env = "TOFUMIRROR_FROM", hide_env_values = true)]
     pub(crate) from: Option<String>,
     #[command(flatten)]

@@ -10,61 +10,75 @@ use mirror::{Error, Options, Shard};
 use model::{Platforms, Program, StoreLocation, Template};
 
 #[derive(Args)]
-#[command(next_help_heading = "Options of every command", next_display_order = 100)]
+#[command(next_help_heading = "Global options", next_display_order = 100)]
 #[expect(clippy::struct_excessive_bools, reason = "each is a flag of its own")]
 pub(crate) struct Global {
-    /// The local OCI layout, which is also the only cache
+    /// The folder for cached downloads, in OCI image layout format
+    ///
+    /// This is the only cache. It is also where `build` writes its result.
     #[arg(long, global = true, value_name = "DIR", default_value = ".tofumirror", env = "TOFUMIRROR_LAYOUT")]
     layout: PathBuf,
-    /// The settings file [default: `tofumirror.hcl` in the set's folder]
+    /// The settings file to use [default: `tofumirror.hcl` in the folder of a SET, if there is one]
     #[arg(long, global = true, value_name = "FILE", env = "TOFUMIRROR_SETTINGS")]
     settings: Option<PathBuf>,
-    /// How many versions to work on at a time
-    #[arg(long, global = true, value_name = "N", default_value_t = 16, env = "TOFUMIRROR_JOBS", value_parser = value_parser!(u16).range(1..=1024))]
+    /// The number of versions to process in parallel
+    #[arg(long, global = true, value_name = "N", default_value_t = 16, env = "TOFUMIRROR_JOBS")]
+    #[arg(value_parser = value_parser!(u16).range(1..=1024))]
     jobs: u16,
-    /// Give up on a connection after this long without progress
-    #[arg(long, global = true, value_name = "SECONDS", default_value_t = 60, env = "TOFUMIRROR_TIMEOUT", value_parser = value_parser!(u32).range(1..))]
+    /// Time out a connection after this many seconds without progress
+    #[arg(long, global = true, value_name = "SECONDS", default_value_t = 60, env = "TOFUMIRROR_TIMEOUT")]
+    #[arg(value_parser = value_parser!(u32).range(1..))]
     timeout: u32,
-    /// How often to try again after a 5xx or a broken connection
+    /// The number of retries after a server error (HTTP 5xx) or a broken connection
     #[arg(long, global = true, value_name = "N", default_value_t = 5, env = "TOFUMIRROR_RETRIES")]
     retries: u16,
-    /// Trust the certificates in this PEM file too (repeatable)
+    /// Trust the CA certificates in this PEM file, in addition to the system's (repeatable)
     #[arg(long, global = true, value_name = "FILE", env = "TOFUMIRROR_CA_FILE")]
     ca_file: Vec<PathBuf>,
-    /// Reach OCI registries by plain HTTP, which tofu itself cannot
+    /// Connect to OCI registries over HTTP instead of HTTPS
+    ///
+    /// tofu has no such option, so it still needs HTTPS to install from the registry.
     #[arg(long, global = true, env = "TOFUMIRROR_PLAIN_HTTP", value_parser = BoolishValueParser::new())]
     plain_http: bool,
-    /// Print the result as one JSON document
+    /// Print the result as a JSON document instead of a table
     #[arg(long, global = true)]
     pub(crate) json: bool,
-    /// Append a Markdown table of the run to this file
+    /// Also append the result to this file as a Markdown table
     #[arg(long, global = true, value_name = "FILE", env = "TOFUMIRROR_SUMMARY")]
     pub(crate) summary: Option<PathBuf>,
-    /// Show no progress, only results, warnings and errors
+    /// Hide progress and the plan of a dry run; still print results, warnings and errors
     #[arg(long, short, global = true, env = "TOFUMIRROR_QUIET", value_parser = BoolishValueParser::new())]
     pub(crate) quiet: bool,
-    /// Show every request too
+    /// Also log every HTTP request
     #[arg(long, short, global = true, env = "TOFUMIRROR_VERBOSE", value_parser = BoolishValueParser::new())]
     pub(crate) verbose: bool,
 }
 
 #[derive(Args)]
 pub(crate) struct Destination {
-    /// `HOST/PREFIX`, a quoted template with `${namespace}` and `${type}`, or a layout's path [default: `to` in the settings]
+    /// The destination: an OCI registry as `HOST/PREFIX`, or a layout folder [default: `to` in the settings file]
+    ///
+    /// With `HOST/PREFIX`, each provider goes to the repository `HOST/PREFIX/${namespace}/${type}`. For other names,
+    /// pass your own template in single quotes. It can use `${hostname}`, `${namespace}` and `${type}`.
     #[arg(long, value_name = "STORE", env = "TOFUMIRROR_TO", hide_env_values = true)]
     pub(crate) to: Option<String>,
 }
 
 #[derive(Args)]
 pub(crate) struct Choice {
-    /// Repeatable, comma-separated or `all` [default: `linux_amd64,linux_arm64` from an origin, all from a store]
+    /// The provider platforms to use, or `all` (repeatable or comma-separated) [default: `platforms` in the settings
+    /// file, then `linux_amd64,linux_arm64` from an origin registry, or every platform in a store]
     #[arg(long, value_name = "OS_ARCH", value_delimiter = ',', env = "TOFUMIRROR_PLATFORM")]
     platform: Vec<String>,
-    /// Whose registry a source without a host means
+    /// Which program's public registry to use when a source address has no hostname
+    ///
+    /// `tofu` uses `registry.opentofu.org`, `terraform` uses `registry.terraform.io`, and `both` uses each of them.
     #[arg(long = "for", value_enum, value_name = "PROGRAM", default_value = "tofu", env = "TOFUMIRROR_FOR")]
     programs: Programs,
-    /// Follow calls of registry modules, and take in those modules and their providers
-    #[arg(long, env = "TOFUMIRROR_MODULES", value_name = "BOOL", num_args = 0..=1, require_equals = true, default_missing_value = "true", value_parser = BoolishValueParser::new(), hide_possible_values = true)]
+    /// Include the registry modules that the configuration calls, and the providers they require [default: `modules` in
+    /// the settings file, or false; true for `lock`]
+    #[arg(long, env = "TOFUMIRROR_MODULES", value_name = "BOOL", num_args = 0..=1, require_equals = true)]
+    #[arg(default_missing_value = "true", value_parser = BoolishValueParser::new(), hide_possible_values = true)]
     modules: Option<bool>,
     #[command(flatten)]
     modules_to: ModulesTo,
@@ -72,24 +86,36 @@ pub(crate) struct Choice {
 
 #[derive(Args)]
 pub(crate) struct ModulesTo {
-    /// Where a registry keeps modules [default: `PREFIX/modules/${namespace}/${name}/${system}`]
+    /// The repository template for modules in an OCI registry [default: `modules_to` in the settings file, or
+    /// `HOST/PREFIX/modules/${namespace}/${name}/${system}`]
     #[arg(long, value_name = "TEMPLATE", env = "TOFUMIRROR_MODULES_TO", hide_env_values = true)]
     modules_to: Option<String>,
 }
 
 #[derive(Args)]
 pub(crate) struct Strictness {
-    /// Refuse a release unless a pinned key, or a key from the origin in this run, has signed it
-    #[arg(long, env = "TOFUMIRROR_REQUIRE_SIGNATURES", value_name = "BOOL", num_args = 0..=1, require_equals = true, default_missing_value = "true", value_parser = BoolishValueParser::new(), hide_possible_values = true)]
+    /// Reject providers that are not signed by a trusted key [default: `require_signatures` in the settings file, or
+    /// false]
+    ///
+    /// A key is trusted if you pinned it with `signing_keys` in the settings file or with `--signing-key`, or if the
+    /// origin registry supplied it during this run. An invalid signature is always rejected, even without this option.
+    #[arg(long, env = "TOFUMIRROR_REQUIRE_SIGNATURES", value_name = "BOOL", num_args = 0..=1)]
+    #[arg(require_equals = true, default_missing_value = "true", value_parser = BoolishValueParser::new())]
+    #[arg(hide_possible_values = true)]
     require_signatures: Option<bool>,
-    /// Fail, rather than warn, when the publisher never built a platform
-    #[arg(long, env = "TOFUMIRROR_REQUIRE_PLATFORMS", value_name = "BOOL", num_args = 0..=1, require_equals = true, default_missing_value = "true", value_parser = BoolishValueParser::new(), hide_possible_values = true)]
+    /// Fail instead of warning when the publisher did not build a requested platform [default: `require_platforms` in
+    /// the settings file, or false]
+    #[arg(long, env = "TOFUMIRROR_REQUIRE_PLATFORMS", value_name = "BOOL", num_args = 0..=1, require_equals = true)]
+    #[arg(default_missing_value = "true", value_parser = BoolishValueParser::new(), hide_possible_values = true)]
     require_platforms: Option<bool>,
 }
 
 #[derive(Args)]
 pub(crate) struct DryRun {
-    /// Show what would be done, and change nothing
+    /// Show what would change, without writing anything
+    ///
+    /// The plan is the same as for a real run. It is printed on standard error, one line for each item that would
+    /// change.
     #[arg(long, env = "TOFUMIRROR_DRY_RUN", value_parser = BoolishValueParser::new())]
     dry_run: bool,
 }
@@ -98,14 +124,17 @@ pub(crate) struct DryRun {
 pub(crate) struct Writing {
     #[command(flatten)]
     dry_run: DryRun,
-    /// Upload in chunks of this size, such as `5MiB` [default: in one request, and in chunks after a 413]
+    /// Upload in chunks of this size, such as `5MiB` [default: one request for each file, switching to chunks if the
+    /// registry responds with HTTP 413]
     #[arg(long, value_name = "SIZE", env = "TOFUMIRROR_CHUNK_SIZE", value_parser = size)]
     chunk_size: Option<u64>,
 }
 
 #[derive(Args)]
 pub(crate) struct ShardFlag {
-    /// Take only part I of N of the providers, counted from 1
+    /// Split the providers and modules into N groups and process only group I, such as `2/4` [default: process all]
+    ///
+    /// Groups are numbered from 1. Use this to spread a large set over parallel CI jobs.
     #[arg(long, value_name = "I/N", env = "TOFUMIRROR_SHARD", value_parser = shard)]
     shard: Option<Shard>,
 }

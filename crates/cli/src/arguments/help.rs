@@ -1,0 +1,160 @@
+//! Help that does not fit a doc comment, mostly examples. A test parses every line that starts with `tofumirror`.
+//!
+//! clap keeps these line breaks, so lines stay within 80 columns. A command continues after a trailing `\`.
+
+pub(super) const OVERVIEW: &str = r"Sets and stores:
+  A SET says what to mirror. It is a configuration file such as versions.tf, a
+  .terraform.lock.hcl file, or a folder, which is searched for root modules.
+
+  A STORE is a place that contains mirrored providers and modules. You write to
+  one with --to and read from one with --from. It takes one of these forms:
+
+    registry.example.com/mirrors   An OCI registry and a repository prefix
+    'HOST/${namespace}-${type}'    An OCI registry and a repository template
+    ./mirror                       A layout: a folder in OCI image layout format
+    providers.tar                  A bundle, written by `export` (read-only)
+    ./providers                    A provider filesystem mirror (read-only)
+    https://HOST/providers/        A provider network mirror (read-only)
+
+  The origin registry is the one that a source address refers to, such as
+  registry.opentofu.org. Packages are downloaded from it unless you pass --from.
+
+Getting started:
+  # Copy the providers that versions.tf requires into your registry
+  tofumirror publish versions.tf --to registry.example.com/mirrors
+
+  # Configure OpenTofu to install from that registry, then run `tofu init`
+  tofumirror config versions.tf --from registry.example.com/mirrors >> ~/.tofurc
+
+Run `tofumirror help COMMAND` for a command's options and examples.";
+
+pub(super) const BUILD: &str = r"Examples:
+  # Download the providers that versions.tf requires into .tofumirror
+  tofumirror build versions.tf
+
+  # Convert a filesystem mirror into a layout that `serve` can read
+  tofumirror build --from ./providers --layout ./mirror";
+
+pub(super) const PUBLISH: &str = r"Examples:
+  # Mirror the providers that versions.tf requires
+  tofumirror publish versions.tf --to registry.example.com/mirrors
+
+  # Preview mirroring the providers and modules used anywhere under stacks/
+  tofumirror publish stacks/ --modules --dry-run \
+      --to registry.example.com/mirrors
+
+  # Choose the platforms and the repository names
+  tofumirror publish versions.tf --platform linux_amd64,darwin_arm64 \
+      --to 'registry.example.com/mirrors/${namespace}-${type}'
+
+  # Promote from a staging registry to a production registry
+  tofumirror publish versions.tf --from staging.example.com/mirrors \
+      --to registry.example.com/mirrors";
+
+pub(super) const EXPORT: &str = r"Examples:
+  # Write a bundle of the providers that versions.tf requires
+  tofumirror export versions.tf --output week1.tar
+
+  # Omit the packages that last week's bundle already delivered
+  tofumirror export versions.tf --output week2.tar --since week1.tar
+
+  # Write a provider filesystem mirror instead of a bundle
+  tofumirror export versions.tf --format filesystem-mirror --output providers";
+
+pub(super) const IMPORT: &str = r#"Examples:
+  # Check a bundle against the SHA-256 that `export` printed, then publish it
+  tofumirror import week1.tar --sha256 "$SHA256" \
+      --to registry.example.com/mirrors
+
+  # Import a split bundle into a layout on disk
+  tofumirror import all.tar.001 --to ./mirror"#;
+
+pub(super) const SERVE: &str = r"Examples:
+  # Serve a bundle over HTTPS to other machines
+  tofumirror serve week1.tar --listen 0.0.0.0:8443 \
+      --tls-cert server.pem --tls-key server.key
+
+  # Serve a registry to Terraform, behind a local proxy that provides HTTPS
+  tofumirror serve registry.example.com/mirrors --listen 127.0.0.1:8080";
+
+pub(super) const CONFIG: &str = r"Examples:
+  # Configure OpenTofu to install providers from an OCI registry
+  tofumirror config versions.tf --from registry.example.com/mirrors >> ~/.tofurc
+
+  # Print the configuration for Terraform to install from `tofumirror serve`
+  tofumirror config --for terraform \
+      --from https://mirror.example.com:8443/providers/";
+
+/// Unlike the other commands, `config` reads no files when SET is omitted.
+pub(super) const CONFIG_SETS: &str = "Configuration files, lock files or folders that name the providers to cover \
+    [default: cover every provider on the public registry]";
+
+pub(super) const CHECK: &str = r"Examples:
+  # Check the root modules under stacks/ against a registry
+  tofumirror check stacks/ --from registry.example.com/mirrors
+
+  # Check them against the set in mirror/, without using the network
+  tofumirror check stacks/ --set mirror/";
+
+pub(super) const LOCK: &str = r"Examples:
+  # Write a lock file for each root module under stacks/
+  tofumirror lock stacks/ --from registry.example.com/mirrors
+
+  # Upgrade one root module to the newest allowed versions in the mirror
+  tofumirror lock stacks/network --upgrade --from registry.example.com/mirrors
+
+  # In CI, fail if a lock file is out of date
+  tofumirror lock stacks/ --check --from registry.example.com/mirrors";
+
+pub(super) const LIST: &str = r"Examples:
+  # List every mirrored version of the providers named in versions.tf
+  tofumirror list versions.tf --from registry.example.com/mirrors
+
+  # List everything in a bundle, as JSON
+  tofumirror list --from week1.tar --json";
+
+pub(super) const VERIFY: &str = r"Examples:
+  # Check the versions that the set in mirror/ selects
+  tofumirror verify mirror/ --from registry.example.com/mirrors
+
+  # Also hash every package, and compare each version with its origin registry
+  tofumirror verify mirror/ --deep --upstream \
+      --from registry.example.com/mirrors";
+
+pub(super) const PRUNE: &str = r"Examples:
+  # List the versions that neither mirror/ nor stacks/ selects
+  tofumirror prune mirror/ stacks/ --from registry.example.com/mirrors
+
+  # Delete them, but keep the newest five versions of each provider
+  tofumirror prune mirror/ stacks/ --keep 5 --yes \
+      --from registry.example.com/mirrors";
+
+pub(super) const DOCTOR: &str = r"Examples:
+  # Test access to the repositories that publishing versions.tf would use
+  tofumirror doctor versions.tf --to registry.example.com/mirrors";
+
+pub(super) const RELEASE: &str = r"Examples:
+  # Publish the provider release in dist/
+  tofumirror release provider tf.example.com/acme/widget dist/ \
+      --to registry.example.com/mirrors
+
+  # Publish the folder modules/network as version 1.2.0 of a module
+  tofumirror release module acme/network/aws 1.2.0 modules/network \
+      --to registry.example.com/mirrors";
+
+pub(super) const RELEASE_PROVIDER: &str = r"Examples:
+  # Check the signature of the release in dist/, then publish it
+  tofumirror release provider tf.example.com/acme/widget dist/ \
+      --signing-key acme.asc --to registry.example.com/mirrors";
+
+pub(super) const RELEASE_MODULE: &str = r"Examples:
+  # Publish the folder modules/network as version 1.2.0
+  tofumirror release module acme/network/aws 1.2.0 modules/network \
+      --to registry.example.com/mirrors";
+
+pub(super) const COMPLETIONS: &str = r"Examples:
+  # Install completions for fish
+  tofumirror completions fish > ~/.config/fish/completions/tofumirror.fish
+
+  # Write a script to source from ~/.bashrc
+  tofumirror completions bash > ~/.tofumirror.bash";
