@@ -1,4 +1,4 @@
-# Publishes the set in mirror/ to GHCR.
+# Mirrors the providers listed in mirror/ to GHCR.
 # Set the variable MIRROR_IMAGE to an image built from tofumirror's Containerfile.
 name: Mirror providers
 
@@ -10,7 +10,7 @@ on:
     paths: ["mirror/**"]
   workflow_dispatch:
 
-# One run at a time, since registries cannot lock a tag.
+# Allow one run at a time, because concurrent runs could overwrite each other's tags.
 concurrency: provider-mirror
 
 permissions:
@@ -22,7 +22,7 @@ jobs:
     runs-on: ubuntu-latest
     container:
       image: ${{ vars.MIRROR_IMAGE }}
-      # The runner's own user, who owns the workspace.
+      # Run as the runner's user, which owns the workspace.
       options: --user 1001
     env:
       TOFUMIRROR_USERNAME: ${{ github.actor }}
@@ -31,7 +31,7 @@ jobs:
       - uses: actions/checkout@v4
       - name: Publish, then compare with the origin
         run: |
-          # A repository's name must be in lower case.
+          # OCI repository names must be lower case.
           store=ghcr.io/$(echo "$GITHUB_REPOSITORY" | tr '[:upper:]' '[:lower:]')
           tofumirror publish mirror/ --to "$store" --summary "$GITHUB_STEP_SUMMARY"
           tofumirror verify mirror/ --from "$store" --upstream --summary "$GITHUB_STEP_SUMMARY"

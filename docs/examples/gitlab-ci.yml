@@ -1,10 +1,10 @@
-# Publishes the set in mirror/ to this project's container registry.
+# Mirrors the providers listed in mirror/ to this project's container registry.
 # Add a pipeline schedule, and set MIRROR_IMAGE to an image built from tofumirror's Containerfile.
 mirror:
   image:
     name: $MIRROR_IMAGE
     entrypoint: [""]
-  # One run at a time, since registries cannot lock a tag.
+  # Allow one run at a time, because concurrent runs could overwrite each other's tags.
   resource_group: provider-mirror
   rules:
     - if: $CI_PIPELINE_SOURCE == "schedule"
@@ -14,7 +14,7 @@ mirror:
   variables:
     TOFUMIRROR_USERNAME: gitlab-ci-token
     TOFUMIRROR_PASSWORD: $CI_JOB_TOKEN
-    # With the namespace and the type, this is the two path segments that GitLab allows below a project.
+    # Do not add a prefix: GitLab allows two path segments below a project, and the namespace and type use both.
     TOFUMIRROR_TO: $CI_REGISTRY_IMAGE
   script:
     - tofumirror publish mirror/ --summary mirror.md

@@ -1,5 +1,5 @@
-# AWS and the utility providers that common AWS modules call, at exact versions for Renovate to raise.
-# The host is spelled out because Renovate would otherwise look in Terraform's registry.
+# The AWS provider and the utility providers that common AWS modules require, at exact versions that Renovate can update.
+# Each source includes the hostname, because Renovate would otherwise look it up in Terraform's registry.
 terraform {
   required_providers {
     aws = {

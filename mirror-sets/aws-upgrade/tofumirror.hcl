@@ -1,9 +1,10 @@
-# Settings are kept out of versions.tf, where other tools would reject them. Give the destination with `--to`.
+# These settings are in a separate file because other tools would reject them in versions.tf.
+# No destination is set here, so pass one with `--to`.
 
-# The CI runners, and the laptops.
+# Linux for CI runners, and macOS for laptops.
 platforms = ["linux_amd64", "linux_arm64", "darwin_arm64"]
 
 provider "hashicorp/aws" {
-  # Consumers lag behind, so take the newest three that each entry allows.
+  # Root modules may not use the latest release yet, so mirror the three newest versions that match each entry.
   latest = 3
 }

@@ -1,7 +1,8 @@
-# Two majors of one provider, for an estate that is part of the way through an upgrade.
+# Two major versions of one provider, for when only some of your root modules have been upgraded.
 #
-# tofumirror adds the entries up. tofu would intersect them, so this file is not valid for `tofu init`; for one that
-# is, or for Dependabot, give each major a folder of its own. Under Renovate, hold `aws-v5` back with a rule:
+# tofumirror selects versions for each entry separately. OpenTofu would require one version to satisfy both, so
+# `tofu init` fails on this file. If you need `tofu init` or Dependabot to work, put each major version in its own folder.
+# With Renovate, add this rule to keep `aws-v5` on version 5:
 # { "matchDepNames": ["aws-v5"], "allowedVersions": "<6" }
 terraform {
   required_providers {

@@ -1,4 +1,4 @@
-# The set that `make demo` publishes. Its version is the one that scripts/tools fetches.
+# The provider that `make demo` mirrors. The version must match the one that scripts/tools downloads.
 terraform {
   required_providers {
     random = {

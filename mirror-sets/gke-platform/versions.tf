@@ -1,4 +1,5 @@
-# Google Cloud with Kubernetes. Each range selects its newest release, so a scheduled run needs no bot to keep up.
+# Providers for Google Cloud with Kubernetes. Each range selects the newest matching release, so a scheduled run keeps
+# the mirror current without a dependency bot.
 terraform {
   required_providers {
     google = {
