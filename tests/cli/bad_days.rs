@@ -56,7 +56,7 @@ fn a_stalled_upload_times_out() {
             .traffic()
             .inject(move |_, method, _| (method == "PUT" && uploads.next() == Some(1)).then_some(Fault::Stall));
         let publish = scene.run("publish --to STORE --platform linux_amd64 --timeout 1 --retries 0");
-        publish.exits(1).stderr_has("nothing moved for 1 s").stderr_has("raise `--timeout`");
+        publish.exits(1).stderr_has("no data was transferred for 1 s").stderr_has("raise `--timeout`");
         assert!(scene.registry.tags(WIDGET).is_empty());
     }
 }
@@ -116,7 +116,7 @@ fn replies_that_are_garbled_or_over_a_limit_are_refused_at_once() {
     let (origin, registry) = (scene.origin.traffic(), front.traffic());
     for (traffic, fragment, body, message) in [
         (origin, "/versions", vec![b' '; (32 << 20) + 1], "over the limit of 32 MiB"),
-        (origin, "/versions", b"<html>".to_vec(), "not the JSON that the protocol asks for"),
+        (origin, "/versions", b"<html>".to_vec(), "not the JSON that the protocol requires"),
         (registry, "/manifests/1.0.0", vec![b' '; (4 << 20) + 1], "over the limit of 4 MiB"),
         (registry, "/manifests/1.0.0", b"<html>".to_vec(), "not a valid OCI manifest"),
     ] {
@@ -138,7 +138,7 @@ fn packages_that_are_over_a_limit_or_unusable_get_no_tag() {
     scene.origin.add(&(0..100_000).fold(widget(), |release, number| release.entry(&format!("{number}/"), "")));
     refused("100,000 entries");
     scene.origin.add(&widget().entry("../outside", ""));
-    refused("tofu refuses its entry");
+    refused("tofu does not accept the path of its entry");
     scene.origin.add(&widget().claim("download_url", json!("file:///provider.zip")));
     refused("not an HTTP URL");
     assert!(scene.registry.tags(WIDGET).is_empty());

@@ -54,7 +54,7 @@ fn parts_are_within_the_size_limit_and_join_into_the_complete_bundle() {
     let sum = file_sha256(scene.sandbox.path("whole.tar"));
     assert_eq!(testkit::digest(&parts.concat()), format!("sha256:{sum}"));
 
-    scene.run("import b.tar.002 --to STORE").exits(2).stderr_has("give the first, `b.tar.001`");
+    scene.run("import b.tar.002 --to STORE").exits(2).stderr_has("pass the first, `b.tar.001`");
     scene.run(&format!("import b.tar.001 --sha256 {sum} --to STORE")).success();
     scene.registry.assert_whole("mirror/acme/widget");
 
@@ -116,13 +116,13 @@ fn a_file_that_is_not_a_supported_bundle_is_rejected_with_the_reason() {
                   echo '{\"manifests\": []}' > index.json; tar -cf image.tar index.json";
     scene.sandbox.sh(others).success();
     for (name, code, cause) in [
-        ("newer.tar", 2, "has format 2, and this program reads 1"),
+        ("newer.tar", 2, "has format 2, but this version reads only format 1"),
         ("renamed.tar", 3, "is damaged"),
         ("b.tar.gz", 2, "uncompressed"),
-        ("cut.tar", 2, "cut short"),
+        ("cut.tar", 2, "truncated"),
         ("empty.tar", 2, "not a bundle"),
-        ("files.tar", 2, "no `index.json`"),
-        ("image.tar", 2, "holds no provider or module"),
+        ("files.tar", 2, "`index.json` is missing"),
+        ("image.tar", 2, "contains no provider or module"),
     ] {
         scene.run(&format!("import {name} --to STORE")).exits(code).stderr_has(name).stderr_has(cause);
     }

@@ -245,10 +245,10 @@ fn invalid_arguments_are_rejected_before_any_download() {
     scene.sandbox.write("wide.json", b"\xff\xfe{\0");
     scene.sandbox.sh("mkfifo pipe; mkdir folder").success();
     for (arguments, cause) in [
-        ("export -o folder", "no regular file"),
-        ("export -o pipe", "no regular file"),
-        ("export -o other.json --format filesystem-mirror", "no folder"),
-        ("export -o tree --format filesystem-mirror --split 1MB", "are for bundles"),
+        ("export -o folder", "not a regular file"),
+        ("export -o pipe", "not a regular file"),
+        ("export -o other.json --format filesystem-mirror", "not a folder"),
+        ("export -o tree --format filesystem-mirror --split 1MB", "apply only to bundles"),
         ("export -o b.tar --split 10", "unit"),
         ("export -o b.tar --since absent.tar", "absent.tar"),
         ("export -o b.tar --since other.json", "not the output of `list --json`"),
@@ -256,7 +256,7 @@ fn invalid_arguments_are_rejected_before_any_download() {
         ("export -o b.tar --since versions.tf", "not a bundle"),
         ("import absent.tar --to STORE", "`absent.tar`: there is no such file"),
         ("import folder --to STORE", "publish --from"),
-        ("publish --to b.tar", "only `export --output` writes"),
+        ("publish --to b.tar", "write a bundle with `tofumirror export --output"),
     ] {
         scene.run(arguments).exits(2).stderr_has(cause);
     }

@@ -110,7 +110,7 @@ fn a_missing_platform_or_hash_is_named() {
     scene.run("lock app --from STORE").success();
     scene.run("check app --from STORE --platform linux_amd64,linux_arm64").success().lacks("warning");
     scene.lose_widget_child("1.0.0");
-    scene.run("check app --from STORE").exits(1).stderr_has("lost its package for linux_amd64");
+    scene.run("check app --from STORE").exits(1).stderr_has("missing its package for linux_amd64");
 }
 
 #[test]

@@ -91,8 +91,8 @@ fn a_store_that_the_program_cannot_read_is_rejected_with_an_alternative() {
         ("--for terraform --from STORE", "tofumirror serve"),
         ("--from .tofumirror", "tofumirror serve"),
         ("--from set.tar", "tofumirror serve"),
-        ("--from STORE/${type}", "name the set"),
-        (". --from STORE/${type}", "`${namespace}`"),
+        ("--from STORE/${type}", "pass the set as an argument"),
+        (". --from STORE/${type}", "${namespace}"),
     ] {
         assert_eq!(scene.run(&format!("config {arguments}")).exits(2).stderr_has(advice).stdout, "");
     }

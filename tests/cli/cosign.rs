@@ -71,7 +71,7 @@ fn a_new_platform_warns_that_the_index_needs_a_new_signature() {
     sign(&scene, "team", FORMS[0], &format!("{}/{index}", scene.store));
     let widened = scene.run("publish --json --to STORE").success();
     let digest = widened.column("digest").remove(0);
-    widened.stderr_has(&format!("sign {digest} anew"));
+    widened.stderr_has(&format!("sign {digest} again"));
 }
 
 #[test]

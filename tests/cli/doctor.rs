@@ -19,7 +19,7 @@ fn guarded(accounts: impl IntoIterator<Item = Account>) -> (Scene, Front) {
 fn a_healthy_registry_is_described_and_left_as_it_was() {
     let (scene, _front) = guarded([Account::new("ci", "hunter2")]);
     let output = scene.run("doctor --to STORE").success().lacks("warning").lacks("hunter2");
-    let output = output.stdout_has("reached, with a trusted certificate logged in with the entry");
+    let output = output.stdout_has("connected, with a trusted certificate logged in with the entry");
     output.stdout_has(".docker/config.json` push is allowed pull is allowed (0 tags) tofu reads the same login");
     assert!(scene.registry.tags(WIDGET).is_empty());
     assert_eq!(scene.origin.traffic().requests().len(), 0);
@@ -72,10 +72,7 @@ fn the_cause_of_a_failure_is_named() {
     let (scene, front) = fronted(SET, Habits { repositories: Some(Vec::new()), ..Habits::default() });
     scene.run("doctor --to STORE").exits(1).stderr_has("create these repositories");
     scene.run("doctor --to ./folder").exits(2).stderr_has("examines a registry");
-    scene
-        .run(&format!("doctor --to {}/mirror", scene.origin.host()))
-        .exits(1)
-        .stderr_has("no OCI registry answers here");
+    scene.run(&format!("doctor --to {}/mirror", scene.origin.host())).exits(1).stderr_has("not an OCI registry");
     let doctor = scene.sandbox.command("tofumirror").args("doctor --to").arg(&scene.store);
     doctor.without_env("SSL_CERT_FILE").run().exits(1).stderr_has("certificate is not trusted");
     front.stop();
@@ -85,5 +82,5 @@ fn the_cause_of_a_failure_is_named() {
     scene
         .run(&format!("doctor --plain-http --to {}", plain.store("mirror")))
         .success()
-        .stderr_has("tofu only speaks HTTPS");
+        .stderr_has("tofu supports only HTTPS");
 }

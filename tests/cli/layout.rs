@@ -56,7 +56,7 @@ fn a_damaged_cached_hash_is_not_published() {
 fn a_folder_with_other_files_is_not_used_as_a_layout() {
     let scene = Scene::with(&[("acme/widget", "1.0.0")]);
     scene.sandbox.write("site/index.json", "mine");
-    scene.run("build --layout site").exits(2).stderr_has("is no OCI layout");
+    scene.run("build --layout site").exits(2).stderr_has("is not an OCI layout");
     assert_eq!(files(&scene, "site").len(), 1);
 }
 

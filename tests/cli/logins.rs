@@ -212,6 +212,6 @@ fn a_wrong_password_for_some_paths_does_not_stop_the_others() {
 fn no_credential_goes_to_a_token_service_without_tls() {
     let (scene, front) = guarded(Scheme::TokenOverPlainHttp);
     scene.sandbox.docker_login(&front.host(), "ci", "hunter2");
-    publish(&scene).run().exits(1).stderr_has("is plain HTTP, so no credential was sent");
+    publish(&scene).run().exits(1).stderr_has("uses plain HTTP, so no credential was sent");
     assert_eq!(front.traffic().count(|request| request.path == "/token"), 0);
 }

@@ -4,6 +4,7 @@ mod scene;
 
 mod bad_days;
 mod doctor;
+mod dry_run;
 mod every_request;
 mod fronted;
 mod layout;
@@ -29,6 +30,7 @@ mod config;
 mod list;
 mod lock;
 mod lock_trust;
+mod network_mirror;
 mod prune;
 mod reports;
 mod sets;

@@ -84,7 +84,7 @@ fn git_submodules_are_packed_at_their_commits() {
     assert!(files.contains(&"vendor/child/deep er/data 644 pinned".to_owned()), "{files:?}");
     assert!(!files.iter().any(|entry| entry.contains(".git/") || entry.contains(".git ")), "{files:?}");
 
-    publish(&scene, "local", &at("local", "?ref=v1")).exits(1).stderr_has("the submodule \"sub\" is refused");
+    publish(&scene, "local", &at("local", "?ref=v1")).exits(1).stderr_has("the submodule \"sub\" is not allowed");
     publish(&scene, "leaf", &at("leaf", "?ref=v2")).exits(1).stderr_has("has no commit, tag or branch `v2`");
     publish(&scene, "leaf", &at("leaf", "")).success();
     assert_eq!(entries(&scene, "leaf"), ["data 644 later", "main.tf 644"]);

@@ -103,7 +103,7 @@ fn a_modules_providers_join_the_set_as_tofu_would_select_them() {
     scene.sandbox.require(".", &[("acme/widget", ">= 1.0")]);
     scene.sandbox.write("main.tf", call("net", "acme/net/aws", ""));
 
-    let without = scene.run("publish --dry-run --json --to STORE").success().stderr_has("add `--modules`");
+    let without = scene.run("publish --dry-run --json --to STORE").success().stderr_has("pass `--modules`");
     assert_eq!(selected(&without), ["acme/widget 2.0.0"]);
     let expected = [
         "acme/gadget 1.0.0",
@@ -135,7 +135,11 @@ fn versions_are_chosen_by_the_rules_for_modules() {
         assert_eq!(scene.run("publish --modules --json --to STORE").success().column("version"), [expected]);
     }
     scene.sandbox.write("main.tf", call("net", "acme/net/aws", "> 5"));
-    scene.run("publish --modules --to STORE").exits(1).stderr_has("main.tf:").stderr_has("the newest there is 4.0.0+b");
+    scene
+        .run("publish --modules --to STORE")
+        .exits(1)
+        .stderr_has("main.tf:")
+        .stderr_has("the newest available is 4.0.0+b");
 }
 
 #[test]
@@ -185,7 +189,7 @@ fn a_pinned_module_needs_no_origin_and_a_missing_zip_is_restored() {
     let zip = report["items"][0]["packages"][0]["digest"].as_str().unwrap();
     scene.registry.delete_blob(NET, zip);
     scene.sandbox.remove(".tofumirror");
-    scene.run("verify --modules --from STORE").exits(1).stderr_has("lacks the module's zip; publish it again");
+    scene.run("verify --modules --from STORE").exits(1).stderr_has("is missing its package");
     assert_eq!(scene.run("publish --modules --json --to STORE").success().column("status"), ["updated"]);
     scene.registry.assert_whole(NET);
 
@@ -202,7 +206,7 @@ fn content_that_changed_upstream_is_a_conflict() {
         let before = scene.run("publish --modules --json --to STORE").success().column("digest");
         scene.run("verify --modules --upstream --from STORE").success();
         scene.origin.add_module(&deliver(net("1.0.0", "new")));
-        scene.run("verify --modules --upstream --from STORE").exits(3).stderr_has("changed upstream");
+        scene.run("verify --modules --upstream --from STORE").exits(3).stderr_has("changed at its origin");
         if number == 0 {
             // Only a commit shows the change without a fetch.
             assert_eq!(scene.run("publish --modules --json --to STORE").exits(3).column("status"), ["conflict"]);
@@ -250,7 +254,10 @@ fn a_delta_leaves_out_a_modules_zip() {
     scene.sandbox.write("inside.json", scene.run("list --modules --json --from STORE").success().stdout);
     scene.run("export --modules --from STORE --since inside.json --output 3.tar").success();
     scene.sandbox.sh("cmp 2.tar 3.tar").success();
-    scene.run("export --modules --format filesystem-mirror --output tree").success().stderr_has("holds no modules");
+    scene
+        .run("export --modules --format filesystem-mirror --output tree")
+        .success()
+        .stderr_has("contains only providers");
 }
 
 #[test]

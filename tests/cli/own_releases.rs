@@ -63,11 +63,11 @@ fn a_folder_that_is_not_a_complete_release_is_refused() {
     let zip = format!("{STEM}_linux_amd64.zip");
     for (release, spoil, code, cause) in [
         (widget().without_binary(), String::new(), 2, "no binary named"),
-        (widget().without_binary().entry("bin/terraform-provider-widget", ""), String::new(), 2, "at its root"),
+        (widget().without_binary().entry("bin/terraform-provider-widget", ""), String::new(), 2, "at its top level"),
         (Release::new("acme/gadget", "1.0.0"), String::new(), 2, "is not named `terraform-provider-widget_"),
-        (widget(), "rm dist/*.zip".into(), 2, "holds no"),
-        (widget(), format!("rm {zip}"), 2, "which its checksum list has"),
-        (widget(), format!("rm {STEM}_SHA256SUMS"), 2, "needs one checksum list"),
+        (widget(), "rm dist/*.zip".into(), 2, "contains no"),
+        (widget(), format!("rm {zip}"), 2, "which is in its checksum list"),
+        (widget(), format!("rm {STEM}_SHA256SUMS"), 2, "exactly one checksum list"),
         (widget(), format!("echo text > {zip}"), 2, "is not a zip"),
         (
             widget(),
@@ -129,7 +129,7 @@ fn a_released_module_is_never_replaced() {
     let scene = Scene::with(&[]);
     let release = "release module acme/net/aws 1.0.0 net --json --to STORE";
     scene.sandbox.write("net/README.md", "");
-    scene.run(release).exits(2).stderr_has("no module");
+    scene.run(release).exits(2).stderr_has("not a module");
     scene.sandbox.write("net/main.tf", "");
     scene.sandbox.sh("ln -s ../elsewhere net/link").success();
     scene.run(release).exits(2).stderr_has("leaves the package");

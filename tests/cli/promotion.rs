@@ -74,7 +74,7 @@ fn a_source_is_asked_only_for_what_it_has() {
     scene
         .run("publish --platform darwin_arm64 --from STORE --to ./wide")
         .exits(1)
-        .stderr_has("add darwin_arm64 to it first");
+        .stderr_has("publish darwin_arm64 to the source store first");
     scene.sandbox.require(".", &[("acme/widget", "2.0.0")]);
     scene.run("publish --from STORE --to ./newer").exits(1).stderr_has("has no tag `2.0.0`");
 }

@@ -58,7 +58,7 @@ fn any_error_stops_it_before_the_first_deletion() {
         ("set broken", 2, "broken/main.tf:1"),
         ("set misspelt", 2, "misspelt"),
         ("set empty", 2, "`empty`"),
-        ("set unpublished", 1, "publish before you prune"),
+        ("set unpublished", 1, "publish` before you prune"),
         ("set unmatched", 1, "~> 3.0"),
         ("set --for terraform", 3, "registry.opentofu.org/acme/widget"),
     ] {
@@ -131,7 +131,8 @@ fn a_layout_whose_blobs_cannot_be_removed_still_reports_what_was_deleted() {
     let gadget = scene.run("build --json").success().column("digest").remove(0);
     scene.sandbox.remove(&format!(".tofumirror/blobs/{}", gadget.replace(':', "/")));
     scene.sandbox.require(".", &[("acme/widget", "2.0.0")]);
-    let report = scene.run("prune . --from .tofumirror --keep 0 --yes --json").success().stderr_has("not freed");
+    let report =
+        scene.run("prune . --from .tofumirror --keep 0 --yes --json").success().stderr_has("no blobs were freed");
     assert_eq!(report.column("status"), ["deleted"]);
 }
 

@@ -164,12 +164,12 @@ fn exit_codes_distinguish_failures_usage_errors_and_integrity_errors() {
     scene.sandbox.require("forged", &[("acme/forged", "1.0.0")]);
     for (arguments, code, message) in [
         ("unknown --to STORE", 1, "has no such provider"),
-        ("forged", 2, "no store is named"),
+        ("forged", 2, "no store was given"),
         ("nowhere --to STORE", 2, "nowhere"),
         ("forged --to STORE --platform linux", 2, "--platform"),
         ("forged --to STORE --shard 3/2", 2, "from 1 to N"),
         ("forged --to STORE//", 2, "empty"),
-        ("forged --to STORE --ca-file forged/versions.tf", 2, "no PEM certificate"),
+        ("forged --to STORE --ca-file forged/versions.tf", 2, "not contain a PEM certificate"),
         ("forged unknown --to STORE", 3, "2 failed"),
     ] {
         scene.run(&format!("publish {arguments}")).exits(code).stderr_has(message);
@@ -224,7 +224,7 @@ fn a_private_origins_token_is_sent_for_its_files_and_to_no_other_host() {
 
     let build =
         |token| scene.sandbox.command("tofumirror").args("build -v").env("TF_TOKEN_origin_example_com", token).run();
-    build("hunter1").exits(1).stderr_has("refused the token").lacks("hunter1");
+    build("hunter1").exits(1).stderr_has("rejected the token").lacks("hunter1");
     build("hunter2").success().lacks("hunter2");
     let (own, others): (Vec<_>, Vec<_>) =
         scene.origin.traffic().requests().into_iter().partition(|request| request.host == Origin::PRIVATE_HOST);

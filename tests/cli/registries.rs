@@ -77,7 +77,7 @@ fn a_blob_that_the_login_may_not_read_is_reported_as_denied_by_the_registry() {
     scene
         .run("build --from STORE --layout copy")
         .exits(1)
-        .stderr_has("config.json` may lack this right")
+        .stderr_has("config.json` may not have this permission")
         .lacks("TF_TOKEN");
 }
 
@@ -93,7 +93,7 @@ fn a_throttled_token_service_is_waited_for() {
 fn an_exhausted_quota_is_reported_instead_of_waited_for() {
     let (scene, front) = fronted(ONE, Habits::default());
     front.traffic().inject(|_, _, _| Some(Fault::Throttle(21_600)));
-    scene.run("publish --to STORE").exits(1).stderr_has("limits its rate");
+    scene.run("publish --to STORE").exits(1).stderr_has("rate limit was reached");
     assert_eq!(front.traffic().requests().len(), 1);
 }
 
@@ -207,7 +207,7 @@ fn a_login_that_cannot_read_overwrites_no_tag() {
     scene.run("publish --to STORE --platform darwin_arm64").success();
     front.traffic().inject(|_, method, _| matches!(method, "GET" | "HEAD").then_some(Fault::Status(403)));
     for flags in ["", "--dry-run"] {
-        scene.run(&format!("publish --to STORE {flags}")).exits(1).stderr_has("refused to read");
+        scene.run(&format!("publish --to STORE {flags}")).exits(1).stderr_has("denied read access to");
     }
     assert_eq!(scene.registry.platforms(WIDGET, "1.0.0"), ["darwin_arm64"]);
 }

@@ -102,7 +102,7 @@ fn a_platform_that_was_never_built_needs_no_origin_but_one_that_was_does() {
     scene.run("publish --to STORE").success();
     scene.origin.stop();
     let with = |platform| scene.run(&format!("publish --to STORE --retries 0 --platform linux_amd64,{platform}"));
-    with("plan9_amd64").success().stderr_has("the origin could not be asked");
+    with("plan9_amd64").success().stderr_has("could not ask the origin");
     with("darwin_arm64").exits(1).stderr_has("cannot connect");
 }
 

@@ -76,7 +76,7 @@ fn a_provider_that_is_missing_or_outdated_in_the_lock_file_is_resolved() {
     scene.lock_widget("app", "", "1.0.0", &[]);
     scene.sandbox.require("app", &[("acme/widget", "~> 2.0"), ("acme/gadget", "")]);
     assert_eq!(selected(&scene, "app"), ["gadget 5.0.0", "widget 1.0.0", "widget 2.0.0"]);
-    scene.run("build app --dry-run").success().stderr_has("no longer fits");
+    scene.run("build app --dry-run").success().stderr_has("no longer matches");
 }
 
 #[test]
@@ -167,7 +167,7 @@ fn unusable_input_is_named_and_changes_nothing() {
     let nested = format!("locals {{ a = {}{} }}", "[".repeat(65), "]".repeat(65));
     for (file, content, cause) in [
         ("a.tf", &b"\nprovider \"a\" { version = \"^1\" }"[..], "bad/a.tf:2: invalid version constraint `^1`"),
-        ("a.tf", b"module \"m\" { source = \"./gone\" }", "bad/a.tf:1: the module `m` is in `./gone`"),
+        ("a.tf", b"module \"m\" { source = \"./gone\" }", "bad/a.tf:1: the module `m` has the source `./gone`"),
         ("a.tf.json", b"{\n,}", "bad/a.tf.json:2"),
         (".terraform.lock.hcl", b"<<<<<<< HEAD", "bad/.terraform.lock.hcl:1"),
         ("a.tf", &utf16, "save it as UTF-8"),

@@ -73,7 +73,7 @@ fn a_mistake_is_shown_with_its_file_line_and_text() {
         ("platform = [\"linux_amd64\"]", "unknown key `platform`"),
         ("provider \"acme/widget\" { to = \"a\" }", "unknown key `to`"),
         ("platforms = [\"linux/amd64\"]", "linux_amd64"),
-        ("latest = 0", "from 1"),
+        ("latest = 0", "at least 1"),
         ("signing_keys = [\"34365D9472D7468F\"]", "full fingerprint"),
         ("to = \"localhost:1/${name}\"", "unknown variable"),
     ] {
@@ -93,7 +93,7 @@ fn two_settings_files_are_an_error_until_one_is_chosen() {
             .write(&format!("{folder}/tofumirror.hcl"), format!("signing_keys = [\"{}\"]", Key::plain().fingerprint()));
     }
     scene.run("build a b").exits(2).stderr_has("a/tofumirror.hcl").stderr_has("b/tofumirror.hcl");
-    scene.run("build --dry-run").success().stderr_has("`a/tofumirror.hcl` is not used");
+    scene.run("build --dry-run").success().stderr_has("`a/tofumirror.hcl` is ignored");
     scene.run("check . --set a").success();
     scene.sandbox.write("tofumirror.hcl", "");
     scene.run("build").exits(2).stderr_has("--settings");

@@ -50,9 +50,9 @@ fn a_release_that_contradicts_its_signature_is_refused_before_any_download() {
         (widget().claim("shasum", zeros.clone()), &[&zeros, &signed]),
         (widget().signer(&stranger).offer(&[Release::publisher()]), &[&theirs, &ours]),
         (widget().signer(&Key::revoked()), &["is revoked"]),
-        (widget().file_name("linux_amd64", older), &[older, "named for another"]),
+        (widget().file_name("linux_amd64", older), &[older, "its name says otherwise"]),
         (widget().edit_sums(|sums| sums.replace("linux_arm64", "linux_arm")), &["has no line for"]),
-        (widget().claim("arch", "386"), &["offers linux_386"]),
+        (widget().claim("arch", "386"), &["a package for linux_386"]),
         (widget().claim("shasum", "none"), &["not a SHA-256"]),
     ];
     for (release, messages) in cases {

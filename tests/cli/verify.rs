@@ -89,7 +89,7 @@ fn upstream_reports_withdrawn_rekeyed_and_rebuilt_releases() {
     scene.origin.traffic().reset();
     let warnings = scene.run("verify --from STORE --upstream --json").success().column("warnings");
     assert!(
-        warnings[0].contains("withdrawn") && warnings[1].contains("re-keyed") && warnings[2] == "[]",
+        warnings[0].contains("withdrawn") && warnings[1].contains("signing key has changed") && warnings[2] == "[]",
         "{warnings:?}"
     );
     assert_eq!(scene.origin.traffic().count(testkit::Request::is_zip_download), 0);

@@ -1,16 +1,18 @@
-//! Runs the operation that a command stands for, and prints its result.
+//! Runs a command and prints its result.
 
-use std::path::PathBuf;
+use std::net::SocketAddr;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
 use clap::CommandFactory;
-use mirror::{
-    Against, Error, ExportFormat, ExportOptions, LockOptions, Mirror, Options, Report, ServeOptions, VerifyOptions,
-};
+use mirror::commands::{self, ExportFormat, ExportOptions, LockOptions, VerifyOptions};
+use mirror::{Catalog, Context, Mode, Options, Report};
 use model::{Platforms, StoreLocation};
+use serve::Server;
 
 use crate::arguments::{Arguments, Command, Format, MirrorFlags, Release, Transfer};
+use crate::error::Error;
 use crate::flags::{Apply, Destination, store};
 use crate::terminal::Terminal;
 use crate::{json, summary, table};
@@ -26,7 +28,7 @@ pub(crate) async fn run(Arguments { command, global }: Arguments, terminal: &Arc
     let mut setup = Setup { options: global.options(), json: global.json, terminal };
     let summary_file = global.summary.as_deref().map(summary::open).transpose()?;
     let Some(report) = setup.operate(command).await? else { return Ok(Report::default()) };
-    let dry_run = setup.options.dry_run;
+    let dry_run = setup.options.mode == Mode::DryRun;
     terminal.clear();
     terminal.result(&if global.json { json::document(&report, dry_run) } else { table::rows(&report) })?;
     terminal.conclude(&report, dry_run);
@@ -41,12 +43,12 @@ impl Setup<'_> {
     async fn operate(&mut self, command: Command) -> Result<Option<Report>, Error> {
         let report = match command {
             Command::Build { transfer } => {
-                let (mirror, from) = self.transferring(transfer)?;
-                mirror.build(from.as_ref()).await
+                let (context, from) = self.transferring(transfer)?;
+                commands::build(&context, from.as_ref()).await?
             }
             Command::Publish { destination, transfer } => {
-                let (mirror, from) = self.transferring(transfer)?;
-                mirror.publish(from.as_ref(), &to(&mirror, &destination)?).await
+                let (context, from) = self.transferring(transfer)?;
+                commands::publish(&context, from.as_ref(), &to(&context, &destination)?).await?
             }
             Command::Export { output, format, since, split, transfer } => {
                 let format = if matches!(format, Format::Bundle) {
@@ -54,56 +56,57 @@ impl Setup<'_> {
                 } else {
                     ExportFormat::FilesystemMirror
                 };
-                let (mirror, from) = self.transferring(transfer)?;
-                let report = mirror.export(from.as_ref(), &ExportOptions { output, format, since, split }).await?;
+                let (context, from) = self.transferring(transfer)?;
+                let report =
+                    commands::export(&context, from.as_ref(), &ExportOptions { output, format, since, split }).await?;
                 if report.has_failures() {
-                    self.terminal.error("nothing was written, since an export is all or nothing", None);
+                    self.terminal.error("nothing was written, because an export fails if any of its items fails", None);
                 }
-                Ok(report)
+                report
             }
             Command::Import { bundle, sha256, destination, modules, strictness, moving } => {
-                let mirror = self.taking_all(&[&modules, &strictness, &moving])?;
-                mirror.import(&bundle, sha256, &to(&mirror, &destination)?).await
+                let context = self.with_all_platforms(&[&modules, &strictness, &moving])?;
+                commands::import(&context, &bundle, sha256, &to(&context, &destination)?).await?
             }
-            Command::Release(release) => self.release(release).await,
-            Command::Check { consumers, set, mirror } => self.check(&consumers, set, &mirror).await,
+            Command::Release(release) => self.release(release).await?,
+            Command::Check { consumers, set, mirror } => self.check(&consumers, set, &mirror).await?,
             Command::Lock { consumers, upgrade, migrate, check, trust_mirror, dry_run, mirror } => {
                 dry_run.apply(&mut self.options)?;
-                let (mirror, from) = self.reading(consumers.clone(), &mirror, true)?;
-                mirror.lock(&consumers, &from, LockOptions { upgrade, migrate, check, trust_mirror }).await
+                let (context, from) = self.reading(consumers.clone(), &mirror)?;
+                commands::lock(&context, &consumers, &from, LockOptions { upgrade, migrate, check, trust_mirror })
+                    .await?
             }
             Command::List { look } => {
-                let (mirror, from) = self.reading(look.sets, &look.mirror, false)?;
-                mirror.list(&from).await
+                let (context, from) = self.reading(look.sets, &look.mirror)?;
+                commands::list(&context, &from).await?
             }
             Command::Verify { deep, upstream, shard, look } => {
                 shard.apply(&mut self.options)?;
-                let (mirror, from) = self.reading(look.sets, &look.mirror, false)?;
-                mirror.verify(&from, VerifyOptions { deep, upstream }).await
+                let (context, from) = self.reading(look.sets, &look.mirror)?;
+                commands::verify(&context, &from, VerifyOptions { deep, upstream }).await?
             }
             Command::Prune { sets, keep, yes, dry_run, mirror } => {
                 dry_run.apply(&mut self.options)?;
-                let (mirror, from) = self.reading(sets, &mirror, false)?;
-                mirror.prune(&from, keep.unwrap_or(0), yes).await
+                let (context, from) = self.reading(sets, &mirror)?;
+                commands::prune(&context, &from, keep.unwrap_or(0), yes).await?
             }
             Command::Doctor { sets, destination, choice } => {
-                // An examination should take seconds.
+                // `doctor` should finish in seconds.
                 (self.options.sets, self.options.retries) = (sets, self.options.retries.min(1));
                 self.options.timeout = self.options.timeout.min(Duration::from_secs(10));
-                let mirror = self.mirror(&[&choice])?;
-                mirror.doctor(&to(&mirror, &destination)?).await
+                let context = self.context(&[&choice])?;
+                commands::doctor(&context, &to(&context, &destination)?).await?
             }
             Command::Config { look } => {
-                let (mirror, from) = self.reading(look.sets, &look.mirror, false)?;
-                let text = mirror.config(&from)?;
+                let (context, from) = self.reading(look.sets, &look.mirror)?;
+                let text = commands::config(&context, &from)?;
                 return self.terminal.result(&if self.json { json::config(&text) } else { text }).map(|()| None);
             }
             Command::Serve { store: text, listen, tls_cert, tls_key, modules } => {
-                self.options.keep_layout = false;
-                let (mirror, options) =
-                    (self.mirror(&[&modules])?, ServeOptions { listen, tls: tls_cert.zip(tls_key) });
-                let from = mirror.store_or_default(store(Some(&text), "STORE")?, "")?;
-                return mirror.serve(&from, &options, async { _ = crate::signal().await }).await.map(|()| None);
+                let context = self.context(&[&modules])?;
+                let from = context.store_or_default(store(Some(&text), "STORE")?, "STORE")?;
+                let tls = tls_cert.as_deref().zip(tls_key.as_deref());
+                return self.serve(Catalog::open(&context, &from)?, listen, tls).await.map(|()| None);
             }
             Command::Completions { shell } => {
                 let mut script = Vec::new();
@@ -111,73 +114,82 @@ impl Setup<'_> {
                 return self.terminal.result(&String::from_utf8_lossy(&script)).map(|()| None);
             }
         };
-        report.map(Some)
+        Ok(Some(report))
+    }
+
+    async fn serve(&self, catalog: Catalog, listen: SocketAddr, tls: Option<(&Path, &Path)>) -> Result<(), Error> {
+        let server = Server::bind(catalog, listen, tls).await?;
+        server.warnings().into_iter().for_each(|warning| self.terminal.warning(warning));
+        let ready = format!("serving at {}", server.url());
+        Ok(server.run(async { _ = crate::signal().await }, || self.terminal.status(&ready)).await?)
     }
 
     async fn release(&mut self, release: Release) -> Result<Report, Error> {
-        match release {
+        Ok(match release {
             Release::Provider { address, folder, signing_key, destination, strictness, writing } => {
-                let mirror = self.taking_all(&[&strictness, &writing])?;
-                mirror.release_provider(&address, &folder, signing_key.as_deref(), &to(&mirror, &destination)?).await
+                let context = self.with_all_platforms(&[&strictness, &writing])?;
+                commands::release_provider(
+                    &context,
+                    &address,
+                    &folder,
+                    signing_key.as_deref(),
+                    &to(&context, &destination)?,
+                )
+                .await?
             }
             Release::Module { address, number, folder, destination, modules, writing } => {
-                let mirror = self.taking_all(&[&modules, &writing])?;
-                mirror.release_module(&address, &number, &folder, &to(&mirror, &destination)?).await
+                let context = self.with_all_platforms(&[&modules, &writing])?;
+                commands::release_module(&context, &address, &number, &folder, &to(&context, &destination)?).await?
             }
-        }
+        })
     }
 
     async fn check(&mut self, consumers: &[PathBuf], set: Vec<PathBuf>, flags: &MirrorFlags) -> Result<Report, Error> {
         if set.is_empty() {
-            let (mirror, from) = self.reading(consumers.to_vec(), flags, false)?;
-            return mirror.check(consumers, &Against::Store(from)).await;
+            let (context, from) = self.reading(consumers.to_vec(), flags)?;
+            return Ok(commands::check_store(&context, consumers, &from).await?);
         }
         // A flag wins over a variable, but two flags contradict each other.
         if flags.from.is_some() && flags.from != std::env::var("TOFUMIRROR_FROM").ok() {
-            return Err(Error::Usage("pass either `--set` or `--from`".to_owned()));
+            return Err(Error::SetAndFrom);
         }
         self.options.sets = set;
-        self.mirror(&[&flags.choice, &flags.strictness])?.check(consumers, &Against::Set).await
+        Ok(commands::check_set(&self.context(&[&flags.choice, &flags.strictness])?, consumers)?)
     }
 
-    fn mirror(&mut self, groups: &[&dyn Apply]) -> Result<Mirror, Error> {
+    fn context(&mut self, groups: &[&dyn Apply]) -> Result<Context, Error> {
         groups.iter().try_for_each(|group| group.apply(&mut self.options))?;
         let terminal = self.terminal.clone();
-        Mirror::new(self.options.clone(), std::env::vars_os().collect(), move |event| terminal.observe(event))
+        Ok(Context::new(self.options.clone(), std::env::vars_os().collect(), move |event| terminal.observe(event))?)
     }
 
-    fn transferring(&mut self, transfer: Transfer) -> Result<(Mirror, Option<StoreLocation>), Error> {
+    fn transferring(&mut self, transfer: Transfer) -> Result<(Context, Option<StoreLocation>), Error> {
         self.options.sets = transfer.sets;
         Ok((
-            self.mirror(&[&transfer.choice, &transfer.strictness, &transfer.moving])?,
+            self.context(&[&transfer.choice, &transfer.strictness, &transfer.moving])?,
             store(transfer.from.as_deref(), "--from")?,
         ))
     }
 
-    /// For a source that is published whole, whatever platforms the settings name, and that needs no cache.
-    fn taking_all(&mut self, groups: &[&dyn Apply]) -> Result<Mirror, Error> {
-        (self.options.platforms, self.options.keep_layout) = (Some(Platforms::All), false);
-        self.mirror(groups)
+    /// For a source that is published completely, whatever platforms the settings have.
+    fn with_all_platforms(&mut self, groups: &[&dyn Apply]) -> Result<Context, Error> {
+        self.options.platforms = Some(Platforms::All);
+        self.context(groups)
     }
 
-    fn reading(
-        &mut self,
-        sets: Vec<PathBuf>,
-        flags: &MirrorFlags,
-        keep_layout: bool,
-    ) -> Result<(Mirror, StoreLocation), Error> {
-        (self.options.sets, self.options.keep_layout) = (sets, keep_layout);
-        let mirror = self.mirror(&[&flags.choice, &flags.strictness])?;
+    fn reading(&mut self, sets: Vec<PathBuf>, flags: &MirrorFlags) -> Result<(Context, StoreLocation), Error> {
+        self.options.sets = sets;
+        let context = self.context(&[&flags.choice, &flags.strictness])?;
         // The mirror is where `publish` would write, so the variable must win over the settings here too.
         let given = match &flags.from {
             Some(text) => store(Some(text), "--from")?,
             None => store(std::env::var("TOFUMIRROR_TO").ok().as_deref().filter(|to| !to.is_empty()), "TOFUMIRROR_TO")?,
         };
-        let from = mirror.store_or_default(given, "--from")?;
-        Ok((mirror, from))
+        let from = context.store_or_default(given, "--from")?;
+        Ok((context, from))
     }
 }
 
-fn to(mirror: &Mirror, destination: &Destination) -> Result<StoreLocation, Error> {
-    mirror.store_or_default(store(destination.to.as_deref(), "--to")?, "--to")
+fn to(context: &Context, destination: &Destination) -> Result<StoreLocation, Error> {
+    Ok(context.store_or_default(store(destination.to.as_deref(), "--to")?, "--to")?)
 }

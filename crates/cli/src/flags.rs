@@ -6,12 +6,14 @@ use std::time::Duration;
 
 use clap::builder::BoolishValueParser;
 use clap::{Args, ValueEnum, value_parser};
-use mirror::{Error, Options, Shard};
+use mirror::{Mode, Options, Shard};
 use model::{Platforms, Program, StoreLocation, Template};
+
+use crate::error::Error;
 
 #[derive(Args)]
 #[command(next_help_heading = "Global options", next_display_order = 100)]
-#[expect(clippy::struct_excessive_bools, reason = "each is a flag of its own")]
+#[expect(clippy::struct_excessive_bools, reason = "each is a separate flag")]
 pub(crate) struct Global {
     /// The folder for cached downloads, in OCI image layout format
     ///
@@ -165,7 +167,6 @@ impl Global {
             sets: Vec::new(),
             settings: self.settings.clone(),
             layout: self.layout.clone(),
-            keep_layout: true,
             platforms: None,
             programs: vec![Program::Tofu],
             modules: None,
@@ -173,7 +174,7 @@ impl Global {
             require_signatures: None,
             require_platforms: None,
             shard: None,
-            dry_run: false,
+            mode: Mode::Execute,
             jobs: self.jobs.into(),
             timeout: Duration::from_secs(self.timeout.into()),
             retries: self.retries.into(),
@@ -187,7 +188,7 @@ impl Apply for Choice {
     fn apply(&self, options: &mut Options) -> Result<(), Error> {
         if !self.platform.is_empty() {
             let platforms = Platforms::parse(self.platform.iter().map(|platform| platform.trim()));
-            options.platforms = Some(platforms.map_err(|error| bad("--platform", &error))?);
+            options.platforms = Some(platforms.map_err(|cause| Error::InvalidFlag { flag: "--platform", cause })?);
         }
         options.programs = match self.programs {
             Programs::Tofu => vec![Program::Tofu],
@@ -202,7 +203,7 @@ impl Apply for Choice {
 impl Apply for ModulesTo {
     fn apply(&self, options: &mut Options) -> Result<(), Error> {
         let template = self.modules_to.as_deref().map(Template::parse_modules).transpose();
-        options.modules_to = template.map_err(|error| bad("--modules-to", &error))?;
+        options.modules_to = template.map_err(|cause| Error::InvalidFlag { flag: "--modules-to", cause })?;
         Ok(())
     }
 }
@@ -223,7 +224,7 @@ impl Apply for Writing {
 
 impl Apply for DryRun {
     fn apply(&self, options: &mut Options) -> Result<(), Error> {
-        options.dry_run = self.dry_run;
+        options.mode = if self.dry_run { Mode::DryRun } else { Mode::Execute };
         Ok(())
     }
 }
@@ -242,18 +243,14 @@ impl Apply for Moving {
 }
 
 /// Parsed here rather than by clap, whose errors repeat the value, password and all.
-pub(crate) fn store(text: Option<&str>, flag: &str) -> Result<Option<StoreLocation>, Error> {
-    text.map(str::parse).transpose().map_err(|error| bad(flag, &error))
-}
-
-fn bad(flag: &str, error: &model::ParseError) -> Error {
-    Error::Usage(format!("`{flag}`: {error}"))
+pub(crate) fn store(text: Option<&str>, flag: &'static str) -> Result<Option<StoreLocation>, Error> {
+    text.map(str::parse).transpose().map_err(|cause| Error::InvalidFlag { flag, cause })
 }
 
 pub(crate) fn size(text: &str) -> Result<u64, String> {
     match text.parse::<bytesize::ByteSize>() {
         Ok(size) if size.as_u64() >= 1000 => Ok(size.as_u64()),
-        Ok(_) => Err("the least is 1kB; is the unit missing, as in `10MB`?".to_owned()),
+        Ok(_) => Err("the minimum is 1kB; add a unit, as in `10MB`".to_owned()),
         Err(_) => Err("expected a number with a unit, as in `10MB` or `4GiB`".to_owned()),
     }
 }

@@ -1,4 +1,4 @@
-//! The next step after a refusal by a registry, the network or the disk, in the user's terms.
+//! What the user can do about an error. The hints for registries, the network and the disk are here, as they name flags.
 
 use std::io::ErrorKind;
 
@@ -16,13 +16,14 @@ pub(crate) fn for_error(error: &Error) -> Option<String> {
         Error::Store(oci::Error::Network(error)) => for_cause(&error.cause).map(str::to_owned),
         Error::Store(oci::Error::Io(error)) => for_disk(error.kind()).map(str::to_owned),
         Error::Store(oci::Error::Damaged { .. } | oci::Error::DamagedPart { .. }) => {
-            Some("the checksum does not match, so these bytes were not used; get them again, and if that changes nothing, ask their source".to_owned())
+            Some("the checksum does not match, so the data was not used; download or copy it again, and if the result is the same, \
+                 ask whoever provides it".to_owned())
         }
-        _ => None,
+        other => other.hint(),
     }
 }
 
-/// The repositories that a registry wants created before it takes a push.
+/// The repositories that must be created before the registry accepts a push.
 pub(crate) fn uncreated_repositories(report: &Report) -> Vec<String> {
     let refusals = report.items.iter().filter_map(|item| match &item.error {
         Some(Error::Store(error)) => error.refusal().filter(|refusal| is_uncreated(refusal)),
@@ -49,24 +50,23 @@ fn for_disk(kind: ErrorKind) -> Option<&'static str> {
 
 fn for_cause(cause: &Cause) -> Option<&'static str> {
     Some(match cause {
-        Cause::Certificate(_) => {
-            "for a private CA, pass its certificate with `--ca-file`, or name it in `SSL_CERT_FILE`"
-        }
+        Cause::Certificate(_) => "for a private CA, pass its certificate with `--ca-file`, or set `SSL_CERT_FILE`",
         Cause::NotTls => "for an OCI registry without TLS, pass `--plain-http`; tofu itself will need HTTPS",
         Cause::Connect(_) | Cause::Silent => {
             "check the host and port, and `HTTPS_PROXY` and `NO_PROXY` if there is a proxy"
         }
-        Cause::Stalled(_) => "run again to go on from here; on a slow link, raise `--timeout` or lower `--jobs`",
+        Cause::Stalled(_) => "run the command again to continue; on a slow link, raise `--timeout` or lower `--jobs`",
         Cause::Broken(_) => {
-            "run again to go on from here; if a proxy or zot's `readTimeout` cuts long uploads, pass `--chunk-size 4MiB`"
+            "run the command again to continue; if a proxy or zot's `readTimeout` interrupts long uploads, pass `--chunk-size 4MiB`"
         }
         Cause::Status { status, .. } => match status.as_u16() {
-            429 => "the server limits its rate; wait, lower `--jobs`, or log in for a higher limit",
+            429 => "the server's rate limit was reached; wait, lower `--jobs`, or log in for a higher limit",
             401 | 403 => "for a private origin, give this host a token with `TF_TOKEN_*` or a `credentials` block",
             404 | 410 => {
-                "the source lists a file that is not there; ask its publisher, or leave that platform or version out"
+                "the source lists a file that does not exist; ask the publisher to fix the release, \
+                 or leave out that platform or version"
             }
-            500.. => "the server is in trouble; run again later, or raise `--retries`",
+            500.. => "the server reported an error; try again later, or raise `--retries`",
             _ => return None,
         },
         Cause::TooLarge(_) | Cause::Refused(_) => return None,
@@ -80,17 +80,18 @@ fn for_refusal(refusal: &Refusal) -> Option<String> {
     let hint = match (refusal.status.as_u16(), refusal.code.as_str()) {
         _ if is_uncreated(refusal) => "this registry does not create repositories on a push, so create them first",
         (400 | 405 | 501, "UNSUPPORTED" | "") if refusal.action == oci::Action::Delete => {
-            "this registry does not allow deleting through its API; turn that on (`storage.delete.enabled` in distribution), \
+            "this registry does not allow deleting through its API; enable deletion (`storage.delete.enabled` in distribution), \
              or delete these tags with its own tools"
         }
         _ if refusal.is_immutable_tag() => {
-            "the tag is immutable, so it can neither gain a platform nor be deleted; lift that for one run, or leave the version as it is"
+            "the tag is immutable, so it cannot be deleted and no platform can be added; \
+             make tags mutable for one run, or leave the version as it is"
         }
         (413, _) => {
             "a proxy limits the size of a request (`client_max_body_size` in nginx); pass a smaller `--chunk-size`"
         }
         (416, _) | (_, "BLOB_UPLOAD_INVALID") => {
-            "this registry may not take chunks of that size: GHCR's limit is 4MiB, ECR wants 5MiB or more"
+            "this registry may not accept chunks of that size: GHCR's maximum is 4MiB, and ECR's minimum is 5MiB"
         }
         (_, "MANIFEST_INVALID") | (405 | 415, _) => {
             "the registry must accept OCI 1.1 artifacts of OpenTofu's types: Artifactory from 7.90.1, Quay from 3.12, a recent GitLab"
@@ -110,7 +111,7 @@ fn for_denial(refusal: &Refusal) -> String {
     let Some(login) = &refusal.login else {
         return format!(
             "no credential was found for `{host}`; run `docker login {host}`, or set `TOFUMIRROR_USERNAME` and `TOFUMIRROR_PASSWORD` \
-             (`TOFUMIRROR_FROM_…` for the source of two registries)"
+             (`TOFUMIRROR_FROM_…` for the source, when both are registries)"
         );
     };
     if matches!(host, "docker.io" | "index.docker.io" | "registry-1.docker.io") && segments.len() > 2 {
@@ -121,10 +122,12 @@ fn for_denial(refusal: &Refusal) -> String {
         return format!("the registry rejects the credential from {login}; renew that login");
     }
     let denied = match refusal.status.as_u16() {
-        403 => format!("the credential from {login} may lack this right, or a quota or rule of the registry applies"),
-        _ => format!("the credential from {login} is wrong or has no right to this path"),
+        403 => format!(
+            "the credential from {login} may not have this permission, or a quota or rule of the registry applies"
+        ),
+        _ => format!("the credential from {login} is wrong or has no permission for this path"),
     };
-    // A 403 that comes with a reason, such as a quota, needs no guess about the path.
+    // A 403 that comes with a reason, such as a quota, is not about the depth of the path.
     if segments.len() < 3 || (refusal.status == 403 && !refusal.message.is_empty()) {
         return denied;
     }

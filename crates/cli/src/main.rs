@@ -1,7 +1,8 @@
-//! The `tofumirror` command: arguments in, one operation, and its report out.
+//! The `tofumirror` command: parses the arguments, runs one command and prints its report.
 
 mod arguments;
 mod commands;
+mod error;
 mod flags;
 mod hint;
 mod json;
@@ -19,7 +20,7 @@ use mirror::{Error, Report};
 use crate::arguments::{Arguments, Command};
 use crate::terminal::Terminal;
 
-/// Enough for the disk reads of hundreds of transfers, which take turns, and each thread costs memory.
+/// Each thread costs memory, and this many are enough for the disk reads of hundreds of transfers.
 const BLOCKING_THREADS: usize = 32;
 
 fn main() {
@@ -34,7 +35,7 @@ fn main() {
             1
         }
     };
-    // Without waiting for threads that still hash what an interrupted run no longer needs.
+    // Exit without waiting for threads that are still hashing files for an interrupted run.
     std::process::exit(code);
 }
 
@@ -44,7 +45,7 @@ async fn run(arguments: Arguments, terminal: &Arc<Terminal>) -> i32 {
     let outcome = tokio::select! {
         code = signal(), if !serves => {
             terminal.clear();
-            terminal.error("interrupted; no tag is broken, and the next run finishes the job", None);
+            terminal.error("interrupted; no tag is broken, and running the command again continues the work", None);
             return code;
         }
         outcome = Box::pin(commands::run(arguments, terminal)) => outcome,
@@ -53,19 +54,15 @@ async fn run(arguments: Arguments, terminal: &Arc<Terminal>) -> i32 {
     match outcome {
         Ok(report) => exit_code(&report),
         Err(error) => {
-            terminal.error(&error.to_string(), hint::for_error(&error));
-            match error {
-                Error::Usage(_) | Error::Input(_) => 2,
-                _ if error.is_integrity() => 3,
-                _ => 1,
-            }
+            terminal.error(&error.to_string(), error.hint());
+            error.exit_code()
         }
     }
 }
 
 fn exit_code(report: &Report) -> i32 {
-    let breach = report.items.iter().any(|item| item.error.as_ref().is_some_and(Error::is_integrity));
-    if breach { 3 } else { i32::from(report.has_failures()) }
+    let has_integrity_error = report.items.iter().any(|item| item.error.as_ref().is_some_and(Error::is_integrity));
+    if has_integrity_error { 3 } else { i32::from(report.has_failures()) }
 }
 
 /// Waits for Ctrl-C or a request to terminate, and gives the exit code that shells use for it.

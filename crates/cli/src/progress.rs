@@ -10,9 +10,9 @@ use mirror::{Direction, Event};
 
 use crate::table;
 
-/// A smaller transfer is over before anyone could read about it.
-const WORTH_SHOWING: u64 = 1 << 20;
-/// How often a log hears of a transfer that goes on.
+/// A smaller transfer finishes too quickly to be worth a line.
+const MIN_SHOWN_SIZE: u64 = 1 << 20;
+/// How often a long transfer is reported in a log.
 const HEARTBEAT: Duration = Duration::from_secs(15);
 
 pub(crate) struct Progress {
@@ -35,7 +35,7 @@ impl Progress {
         Self { bars: MultiProgress::with_draw_target(target), quiet, log_items, state: Mutex::default() }
     }
 
-    /// Prints above the bars. Servers' words end up here, so they cannot move the cursor or pose as a line of ours.
+    /// Prints above the bars. The text may come from a server, so it must not move the cursor or start a line.
     pub(crate) fn line(&self, text: &str) {
         let lines: Vec<String> = text.lines().map(table::printable).collect();
         self.bars.suspend(|| io::stderr().write_all(format!("{}\n", lines.join("\n  ")).as_bytes()).ok());
@@ -44,7 +44,7 @@ impl Progress {
     pub(crate) fn observe(&self, event: Event<'_>) {
         let mut state = self.state.lock().unwrap();
         match event {
-            Event::Planned(count) => {
+            Event::Total(count) => {
                 let bar = self.bar(Some(count as u64), "{pos} of {len} done, {elapsed}");
                 bar.enable_steady_tick(Duration::from_millis(500));
                 state.items = Some(bar);
@@ -54,10 +54,10 @@ impl Progress {
                 bar.inc(1);
                 if self.log_items {
                     let (done, all) = (bar.position(), bar.length().unwrap_or(0));
-                    self.log(&format!("[{done}/{all}] {}: {}", table::name(item), table::status(item.status)));
+                    self.log(&format!("[{done}/{all}] {}: {}", item.name(), table::status(item.status)));
                 }
             }
-            Event::Started { id, direction, label, size } if size.is_none_or(|size| size >= WORTH_SHOWING) => {
+            Event::Started { id, direction, label, size } if size.is_none_or(|size| size >= MIN_SHOWN_SIZE) => {
                 let verb = match direction {
                     Direction::Download => "downloading",
                     Direction::Upload => "uploading",

@@ -4,14 +4,15 @@ use std::io::Write;
 use std::path::Path;
 
 use fs_err::File;
-use mirror::{Error, Item, Report};
+use mirror::{Item, Report};
 
+use crate::error::Error;
 use crate::{hint, table};
 
-/// Opened before the run, so that a wrong path is found while nothing has changed.
+/// Opened before the run, so that a wrong path is reported before anything is changed.
 pub(crate) fn open(path: &Path) -> Result<File, Error> {
     let file = fs_err::OpenOptions::new().create(true).append(true).open(path);
-    file.map_err(|error| Error::Usage(format!("`--summary`: {error}")))
+    file.map_err(Error::SummaryFile)
 }
 
 pub(crate) fn append(mut file: File, report: &Report, dry_run: bool) -> std::io::Result<()> {
@@ -36,7 +37,7 @@ fn row(item: &Item) -> String {
     format!("| {} |\n", cells.map(|cell| escaped(&cell)).join(" | "))
 }
 
-/// A registry's words stay words: no markup, link or new cell.
+/// Text from a registry must not become markup, a link or a new cell.
 fn escaped(text: &str) -> String {
     let mut escaped = String::new();
     for c in text.chars() {

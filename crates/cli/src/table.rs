@@ -34,11 +34,6 @@ pub(crate) fn signature(signature: Signature) -> &'static str {
     }
 }
 
-/// The address, and the version if there is one.
-pub(crate) fn name(item: &Item) -> String {
-    item.version.as_ref().map_or_else(|| item.address.to_string(), |version| format!("{} {version}", item.address))
-}
-
 pub(crate) fn platforms(item: &Item) -> Vec<String> {
     item.packages.iter().filter_map(|package| package.platform.as_ref().map(ToString::to_string)).collect()
 }
@@ -57,7 +52,7 @@ pub(crate) fn printable(line: &str) -> String {
 pub(crate) fn rows(report: &Report) -> String {
     let cells = |item: &Item| {
         let place = item.root.clone().or_else(|| pinned_reference(item)).unwrap_or_default();
-        [status(item.status).to_owned(), name(item), platforms(item).join(","), place]
+        [status(item.status).to_owned(), item.name(), platforms(item).join(","), place]
     };
     let rows: Vec<_> = report.items.iter().map(cells).collect();
     let widths: [usize; 4] =
@@ -73,7 +68,7 @@ pub(crate) fn rows(report: &Report) -> String {
         }
     }
     if let Some(Output { files, tar: Some((_, sha256)) }) = &report.output {
-        // In `sha256sum`'s form, for the far side.
+        // In the format of `sha256sum`, so that the bundle can be checked after it is carried across.
         let name = if let [only] = &files[..] { only.clone() } else { files[0].with_extension("*") };
         writeln!(text, "{}  {}", sha256.hex(), name.display()).ok();
     }
@@ -105,7 +100,7 @@ pub(crate) fn totals(report: &Report, dry_run: bool) -> String {
     if dry_run {
         text.push_str(" (dry run: nothing was changed)");
     } else if counts.contains_key(&Status::Unselected) {
-        text.push_str("; to delete the unselected, pass `--keep N --yes`");
+        text.push_str("; to delete the unselected versions, pass `--keep N --yes`");
     }
     text
 }

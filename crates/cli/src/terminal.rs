@@ -4,13 +4,14 @@ use std::collections::HashSet;
 use std::io::{self, ErrorKind, Write};
 use std::sync::{Arc, Mutex};
 
-use mirror::{Error, Event, Item, Report};
+use mirror::{Event, Item, Report};
 use tracing::field::Field;
 use tracing::{Level, Subscriber};
 use tracing_subscriber::Layer;
 use tracing_subscriber::filter::Targets;
 use tracing_subscriber::layer::{Context, SubscriberExt};
 
+use crate::error::Error;
 use crate::flags::Global;
 use crate::progress::Progress;
 use crate::{hint, table};
@@ -41,14 +42,16 @@ impl Terminal {
         match event {
             Event::Warning(text) => self.warning(text),
             Event::Done(item) => self.explain(item),
-            Event::Listening(url) => self.progress.line(&format!("serving at {url}")),
+            Event::Plan { subject, actions } if !self.quiet => {
+                self.status(&format!("plan: {subject}: {}", actions.join("; ")));
+            }
             _ => {}
         }
         self.progress.observe(event);
     }
 
     fn explain(&self, item: &Item) {
-        let name = table::name(item);
+        let name = item.name();
         for warning in &item.warnings {
             self.warning(&format!("{name}: {warning}"));
         }
@@ -58,7 +61,11 @@ impl Terminal {
         }
     }
 
-    fn warning(&self, text: &str) {
+    pub(crate) fn status(&self, text: &str) {
+        self.progress.line(text);
+    }
+
+    pub(crate) fn warning(&self, text: &str) {
         if self.shown.lock().unwrap().insert(text.to_owned()) {
             self.progress.line(&format!("warning: {text}"));
         }
@@ -69,12 +76,12 @@ impl Terminal {
         self.progress.line(&format!("error: {text}{}", hint.map(|hint| format!("\nhint: {hint}")).unwrap_or_default()));
     }
 
-    /// Takes the bars away.
+    /// Removes the progress bars.
     pub(crate) fn clear(&self) {
         self.progress.clear();
     }
 
-    /// A reader that has closed the pipe has what it wanted.
+    /// A closed pipe is not an error: the reader, such as `head`, has read enough.
     pub(crate) fn result(&self, text: &str) -> Result<(), Error> {
         self.clear();
         match io::stdout().write_all(text.as_bytes()).and_then(|()| io::stdout().flush()) {

@@ -1,4 +1,4 @@
-//! What an operation tells its observer on the way. An observer cannot steer.
+//! The progress that a command reports to its observer. An observer cannot influence the command.
 
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, OnceLock};
@@ -6,14 +6,19 @@ use std::sync::{Arc, OnceLock};
 use futures::stream::TryStreamExt;
 use oci::Content;
 
-use crate::Item;
+use crate::report::Item;
 
 #[derive(Clone, Copy, Debug)]
 pub enum Event<'a> {
-    /// About the run as a whole. An item carries its own warnings.
+    /// About the run as a whole. An item has its own warnings.
     Warning(&'a str),
     /// This many items are about to be worked on.
-    Planned(usize),
+    Total(usize),
+    /// In a dry run: what the real run would do for one item or file.
+    Plan {
+        subject: &'a str,
+        actions: &'a [String],
+    },
     Started {
         id: u64,
         direction: Direction,
@@ -28,7 +33,6 @@ pub enum Event<'a> {
         id: u64,
     },
     Done(&'a Item),
-    Listening(&'a str),
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -51,15 +55,15 @@ impl Events {
     }
 
     pub(crate) fn meter(&self, direction: Direction, label: String, size: Option<u64>) -> Meter {
-        Meter(Arc::new(Transfer { events: self.clone(), direction, label, size, id: OnceLock::new() }))
+        Meter(Arc::new(MeterState { events: self.clone(), direction, label, size, id: OnceLock::new() }))
     }
 }
 
-/// Reports one transfer from its first byte, so that a blob that is never read stays silent.
+/// Reports one transfer from its first byte, so that a blob that is never read is not reported.
 #[derive(Clone)]
-pub(crate) struct Meter(Arc<Transfer>);
+pub(crate) struct Meter(Arc<MeterState>);
 
-struct Transfer {
+struct MeterState {
     events: Events,
     direction: Direction,
     label: String,
@@ -70,9 +74,9 @@ struct Transfer {
 impl Meter {
     pub(crate) fn watch(&self, pieces: oci::ByteStream, mut position: u64) -> oci::ByteStream {
         static NEXT: AtomicU64 = AtomicU64::new(0);
-        let transfer = self.0.clone();
+        let state = self.0.clone();
         Box::pin(pieces.inspect_ok(move |piece| {
-            let Transfer { events, direction, label, size, id } = &*transfer;
+            let MeterState { events, direction, label, size, id } = &*state;
             let id = *id.get_or_init(|| {
                 let id = NEXT.fetch_add(1, Ordering::Relaxed);
                 events.emit(Event::Started { id, direction: *direction, label, size: *size });
@@ -88,7 +92,7 @@ impl Meter {
     }
 }
 
-impl Drop for Transfer {
+impl Drop for MeterState {
     fn drop(&mut self) {
         if let Some(&id) = self.id.get() {
             self.events.emit(Event::Finished { id });

@@ -1,31 +1,52 @@
-//! What tofumirror does: reading sets, checking origins, assembling artifacts, and the operations on stores.
+//! The commands of tofumirror, built from three stages: `resolve`, `acquire` and `publish`.
 //!
-//! Each operation is a method of [`Mirror`]. It emits [`Event`]s and returns a [`Report`]; it never prints.
+//! Each function in [`commands`] emits [`Event`]s and returns a [`Report`]. Nothing here prints.
+//!
+//! A module imports only from the groups above its own in this file. `tests/layers.rs` enforces that.
+
+mod text;
+
+mod error;
+
+mod environment;
+mod files;
+mod report;
+
+mod event;
+
+mod mode;
+mod scheduler;
+mod tofu_config;
+mod trust;
 
 mod artifact;
-mod consumers;
-mod environment;
-mod error;
-mod event;
-mod logins;
-mod modules;
-mod options;
-mod report;
-mod serve;
-mod set;
-mod shelf;
-mod store;
-mod transfer;
-mod trust;
-mod upkeep;
-mod upstream;
+mod cache;
+mod config;
+mod network;
 
-pub use consumers::{Against, LockOptions};
+mod context;
+mod logins;
+mod packing;
+
+mod sources;
+
+mod download;
+mod kinds;
+
+mod acquire;
+mod catalog;
+
+mod resolve;
+
+mod publish;
+
+pub mod commands;
+
+pub use catalog::{Catalog, CatalogPackage};
+pub use config::{Options, Shard};
+pub use context::Context;
 pub use environment::Environment;
 pub use error::Error;
 pub use event::{Direction, Event};
-pub use options::{Mirror, Options, Shard};
+pub use mode::Mode;
 pub use report::{Item, Output, Package, Report, Signature, Status};
-pub use serve::ServeOptions;
-pub use transfer::{ExportFormat, ExportOptions};
-pub use upkeep::VerifyOptions;

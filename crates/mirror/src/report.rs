@@ -1,12 +1,11 @@
-//! What an operation found or did, item by item.
+//! What a command found or did, item by item.
 
 use std::path::PathBuf;
 
-use futures::stream::{self, StreamExt};
 use model::{Address, Platform, Version};
 use oci::Digest;
 
-use crate::{Error, Event, Mirror};
+use crate::error::Error;
 
 #[derive(Debug, Default)]
 pub struct Report {
@@ -40,21 +39,29 @@ pub struct Item {
     pub signer: Option<String>,
     /// The `oci://` source by which tofu installs a module.
     pub source: Option<String>,
-    /// The consumer that the item is about.
+    /// The root module that the item is about.
     pub root: Option<String>,
-    /// What `doctor` learnt.
+    /// What `doctor` found.
     pub notes: Vec<String>,
     pub warnings: Vec<String>,
     pub error: Option<Error>,
 }
 
-/// One zip. A dry run may not know its digest or size.
+/// One zip. Its digest and size are `None` if they cannot be known without downloading it.
 #[derive(Clone, Debug)]
 pub struct Package {
     /// `None` for a module.
     pub platform: Option<Platform>,
     pub digest: Option<Digest>,
     pub size: Option<u64>,
+}
+
+/// The fields of an item that say where a version is and what it contains.
+pub(crate) struct Placement {
+    pub(crate) reference: String,
+    pub(crate) digest: Option<Digest>,
+    pub(crate) packages: Vec<Package>,
+    pub(crate) source: Option<String>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -81,7 +88,7 @@ impl Status {
     }
 }
 
-/// How far the publisher's signature was traced, weakest first.
+/// Where the key that verified the publisher's signature came from, weakest first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Signature {
     None,
@@ -109,17 +116,40 @@ impl Item {
         }
     }
 
-    pub(crate) fn failed(address: impl Into<Address>, version: Option<Version>, error: Error) -> Self {
-        Self::new(address, version, Status::Failed).settled(Err(error))
+    pub(crate) fn failure(address: impl Into<Address>, version: Option<Version>, error: Error) -> Self {
+        Self::new(address, version, Status::Failed).with_error(error)
     }
 
-    /// Records the outcome of the work on this item.
-    pub(crate) fn settled(mut self, outcome: Result<(), Error>) -> Self {
-        if let Err(error) = outcome {
-            self.status = if matches!(error, Error::Conflict(_)) { Status::Conflict } else { Status::Failed };
-            self.error = Some(error);
-        }
+    /// The address, and the version if there is one.
+    pub fn name(&self) -> String {
+        self.version.as_ref().map_or_else(|| self.address.to_string(), |version| format!("{} {version}", self.address))
+    }
+
+    pub(crate) fn with_status(self, status: Status) -> Self {
+        Self { status, ..self }
+    }
+
+    pub(crate) fn with_placement(self, Placement { reference, digest, packages, source }: Placement) -> Self {
+        Self { reference: Some(reference), digest, packages, source, ..self }
+    }
+
+    pub(crate) fn with_warnings(mut self, warnings: impl IntoIterator<Item = String>) -> Self {
+        self.warnings.extend(warnings);
         self
+    }
+
+    pub(crate) fn with_error(self, error: impl Into<Error>) -> Self {
+        let error = error.into();
+        let status = if matches!(error, Error::Conflict(_)) { Status::Conflict } else { Status::Failed };
+        Self { status, error: Some(error), ..self }
+    }
+
+    /// Records the result of a check, which is its warnings if it passed.
+    pub(crate) fn with_outcome(self, outcome: Result<Vec<String>, Error>) -> Self {
+        match outcome {
+            Ok(warnings) => self.with_warnings(warnings),
+            Err(error) => self.with_error(error),
+        }
     }
 }
 
@@ -131,38 +161,5 @@ impl Report {
 
     pub fn has_failures(&self) -> bool {
         self.items.iter().any(|item| item.status.is_failure())
-    }
-}
-
-impl Mirror {
-    /// Runs `--jobs` of the futures at a time. Their results come in no particular order.
-    pub(crate) async fn concurrently<F: Future>(&self, work: impl IntoIterator<Item = F>) -> Vec<F::Output> {
-        stream::iter(work).map(Box::pin).buffer_unordered(self.options.jobs).collect().await
-    }
-
-    /// Like [`Mirror::concurrently`], announcing each item as it is done, after the `failures` that are known already.
-    pub(crate) async fn work_through<F>(
-        &self,
-        mut failures: Vec<Item>,
-        work: impl ExactSizeIterator<Item = F>,
-    ) -> Vec<Item>
-    where
-        F: Future<Output = Item>,
-    {
-        self.events.emit(Event::Planned(failures.len() + work.len()));
-        self.announce(&failures);
-        let announced = work.map(|item| async {
-            let item = item.await;
-            self.events.emit(Event::Done(&item));
-            item
-        });
-        failures.extend(self.concurrently(announced).await);
-        failures
-    }
-
-    pub(crate) fn announce(&self, items: &[Item]) {
-        for item in items {
-            self.events.emit(Event::Done(item));
-        }
     }
 }

@@ -5,7 +5,7 @@
 use std::collections::BTreeMap;
 use std::fmt;
 
-use crate::syntax::{Block, Entry, Source, Syntax};
+use crate::syntax::{Block, Entry, SourceText, Syntax};
 use crate::{Hostname, InputError};
 
 #[derive(Clone, Default, PartialEq, Eq)]
@@ -47,7 +47,7 @@ pub struct OciDefaults {
 impl CliConfig {
     /// Reads HCL 1 or JSON. As in tofu, unknown keys are ignored.
     pub fn parse(file: &str, bytes: &[u8]) -> Result<Self, InputError> {
-        let source = Source::new(file, bytes, Syntax::CliConfig)?;
+        let source = SourceText::new(file, bytes, Syntax::CliConfig)?;
         let mut config = Self::default();
         for entry in &source.parse()? {
             match entry.name.as_ref() {

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::fmt::Display;
 use std::str::FromStr;
 
-use crate::syntax::{Block, Entry, Source, Syntax};
+use crate::syntax::{Block, Entry, SourceText, Syntax};
 use crate::{Constraints, InputError, ParseError, Place, Program, ProviderAddress, Version};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -26,7 +26,7 @@ impl LockFile {
     pub const NAME: &str = ".terraform.lock.hcl";
 
     pub fn parse(file: &str, bytes: &[u8]) -> Result<Self, InputError> {
-        let source = Source::new(file, bytes, Syntax::Native)?;
+        let source = SourceText::new(file, bytes, Syntax::Native)?;
         let mut lock = Self::default();
         for entry in &source.parse()? {
             match entry.name.as_ref() {

@@ -14,6 +14,9 @@ pub struct Platform {
 }
 
 impl Platform {
+    /// The platform of a package that is the same everywhere, such as a module's. No text parses as this.
+    pub const ANY: Self = Self { os: String::new(), arch: String::new() };
+
     pub fn new(os: &str, arch: &str) -> Result<Self, ParseError> {
         format!("{os}_{arch}").parse()
     }

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::str::FromStr;
 
 use crate::address::has_hostname;
-use crate::syntax::{Block, Constant, Entry, Source, Syntax};
+use crate::syntax::{Block, Constant, Entry, SourceText, Syntax};
 use crate::{InputError, Latest, ParseError, Place, Platforms, Program, ProviderAddress, StoreLocation, Template};
 
 const POLICY_KEYS: &[&str] = &["latest", "platforms", "signing_keys", "require_signatures"];
@@ -121,7 +121,7 @@ impl Settings {
     pub const NAME: &str = "tofumirror.hcl";
 
     pub fn parse(file: &str, bytes: &[u8]) -> Result<Self, InputError> {
-        let source = Source::new(file, bytes, Syntax::Native)?;
+        let source = SourceText::new(file, bytes, Syntax::Native)?;
         let mut settings = Self::default();
         for entry in &source.parse()? {
             match entry.name.as_ref() {

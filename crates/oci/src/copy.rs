@@ -6,7 +6,7 @@ use futures::future::{BoxFuture, FutureExt, try_join_all};
 use futures::stream::{self, StreamExt, TryStreamExt};
 
 use crate::manifest::EMPTY_CONFIG;
-use crate::{Content, Descriptor, Error, Manifest, Source, Target};
+use crate::{Content, Descriptor, Error, Manifest, ReadOnlyTarget, Target};
 
 /// Far above any real artifact. Without limits, a few indexes that repeat their children could describe a huge tree.
 const MAX_DEPTH: usize = 4;
@@ -19,7 +19,7 @@ pub type Observer<'a> = &'a (dyn Fn(&Descriptor, Content) -> Content + Sync);
 
 /// Copies the trees of `children` from `source` to `target`, leaving out the blobs that `target` has.
 pub async fn copy_children(
-    source: &dyn Source,
+    source: &dyn ReadOnlyTarget,
     target: &dyn Target,
     children: &[Descriptor],
     observer: Observer<'_>,
@@ -28,7 +28,11 @@ pub async fn copy_children(
 }
 
 /// Copies what `manifest` refers to, but not the manifest itself.
-pub(crate) async fn copy_below(source: &dyn Source, target: &dyn Target, manifest: &Manifest) -> Result<(), Error> {
+pub(crate) async fn copy_below(
+    source: &dyn ReadOnlyTarget,
+    target: &dyn Target,
+    manifest: &Manifest,
+) -> Result<(), Error> {
     Copy { source, target, observer: &|_, content| content, manifests: 0.into() }.below(manifest, 0).await
 }
 
@@ -38,7 +42,7 @@ pub async fn push_empty_config(target: &dyn Target) -> Result<(), Error> {
 }
 
 struct Copy<'a> {
-    source: &'a dyn Source,
+    source: &'a dyn ReadOnlyTarget,
     target: &'a dyn Target,
     observer: Observer<'a>,
     manifests: AtomicUsize,

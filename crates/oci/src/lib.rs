@@ -23,6 +23,6 @@ pub use layout::{Freed, Ingest, Layout, hash_file};
 pub use manifest::{Annotations, Descriptor, Document, INDEX, MANIFEST, Manifest, Platform};
 pub use memo::Memo;
 pub use registry::{Access, Credential, Keychain, Login, Registries, RegistryRepository, RegistrySettings};
-pub use repository::{Catalog, Repository, Source, Target};
+pub use repository::{Catalog, ReadOnlyTarget, Repository, Target};
 pub use signatures::{copy_signatures, has_new_signatures, is_signed, signature_tags};
 pub use staging::Staging;

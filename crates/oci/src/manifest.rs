@@ -86,7 +86,7 @@ pub struct Document {
 }
 
 impl Document {
-    pub fn index(manifests: Vec<Descriptor>) -> Self {
+    pub(crate) fn index(manifests: Vec<Descriptor>) -> Self {
         let (media_type, manifests) = (Some(INDEX.to_owned()), Some(manifests));
         Self { schema_version: SCHEMA_VERSION, media_type, manifests, ..Self::default() }
     }

@@ -20,7 +20,7 @@ pub type Repository = Arc<dyn Target>;
 /// Each repository has its own tags. In a registry it also has its own manifests and blobs, whereas the repositories
 /// of a layout or a bundle share them.
 #[async_trait]
-pub trait Source: Send + Sync {
+pub trait ReadOnlyTarget: Send + Sync {
     /// The repository's name, with its host if it has one.
     fn name(&self) -> &str;
 
@@ -52,7 +52,7 @@ pub trait Source: Send + Sync {
 
 /// A repository to write to.
 #[async_trait]
-pub trait Target: Source {
+pub trait Target: ReadOnlyTarget {
     /// Stores the blob. If the repository has it already, `content` is not read.
     ///
     /// Content that does not match the descriptor gives [`Error::Damaged`], except that a registry reports a wrong

@@ -6,7 +6,7 @@
 use futures::future::{try_join, try_join_all};
 
 use crate::copy::copy_below;
-use crate::{Annotations, Descriptor, Digest, Error, Manifest, Source, Target, copy_children};
+use crate::{Annotations, Descriptor, Digest, Error, Manifest, ReadOnlyTarget, Target, copy_children};
 
 /// The tags that may point to signatures or attestations of `subject`. The first is the referrers fallback tag.
 pub fn signature_tags(subject: Digest) -> [String; 3] {
@@ -14,18 +14,22 @@ pub fn signature_tags(subject: Digest) -> [String; 3] {
 }
 
 /// Whether `source` has any signature of `subject`.
-pub async fn is_signed(source: &dyn Source, subject: Digest) -> Result<bool, Error> {
+pub async fn is_signed(source: &dyn ReadOnlyTarget, subject: Digest) -> Result<bool, Error> {
     let tagged = try_join_all(signature_tags(subject).map(|tag| async move { source.tagged(&tag).await })).await?;
     Ok(tagged.iter().any(Option::is_some) || source.referrers(subject).await?.is_some_and(|listed| !listed.is_empty()))
 }
 
 /// Whether [`copy_signatures`] would add anything to `target`. Writes nothing.
-pub async fn has_new_signatures(source: &dyn Source, target: &dyn Source, subject: Digest) -> Result<bool, Error> {
+pub async fn has_new_signatures(
+    source: &dyn ReadOnlyTarget,
+    target: &dyn ReadOnlyTarget,
+    subject: Digest,
+) -> Result<bool, Error> {
     Ok(!plan(source, target, subject).await?.is_empty())
 }
 
 /// Adds the signatures of `subject` in `source` to those in `target`. Returns whether anything was new.
-pub async fn copy_signatures(source: &dyn Source, target: &dyn Target, subject: Digest) -> Result<bool, Error> {
+pub async fn copy_signatures(source: &dyn ReadOnlyTarget, target: &dyn Target, subject: Digest) -> Result<bool, Error> {
     let additions = plan(source, target, subject).await?;
     try_join_all(additions.iter().map(|addition| addition.apply(source, target))).await?;
     Ok(!additions.is_empty())
@@ -52,7 +56,11 @@ enum Comparison {
     Missing(Box<Addition>),
 }
 
-async fn plan(source: &dyn Source, target: &dyn Source, subject: Digest) -> Result<Vec<Addition>, Error> {
+async fn plan(
+    source: &dyn ReadOnlyTarget,
+    target: &dyn ReadOnlyTarget,
+    subject: Digest,
+) -> Result<Vec<Addition>, Error> {
     let mut comparisons = compare(source, target, subject).await?;
     // `cosign sign --recursive` signs the children too. Those of an unsigned index are not worth the requests.
     if comparisons.iter().any(|comparison| !matches!(comparison, Comparison::Unsigned)) {
@@ -67,7 +75,11 @@ async fn plan(source: &dyn Source, target: &dyn Source, subject: Digest) -> Resu
     Ok(missing.collect())
 }
 
-async fn compare(source: &dyn Source, target: &dyn Source, subject: Digest) -> Result<Vec<Comparison>, Error> {
+async fn compare(
+    source: &dyn ReadOnlyTarget,
+    target: &dyn ReadOnlyTarget,
+    subject: Digest,
+) -> Result<Vec<Comparison>, Error> {
     let [fallback, tags @ ..] = &signature_tags(subject);
     let tagged = try_join_all(tags.iter().map(|tag| compare_layers(source, target, tag)));
     let (referrers, mut all) = try_join(compare_referrers(source, target, subject, fallback), tagged).await?;
@@ -75,7 +87,11 @@ async fn compare(source: &dyn Source, target: &dyn Source, subject: Digest) -> R
     Ok(all)
 }
 
-async fn compare_layers(source: &dyn Source, target: &dyn Source, tag: &str) -> Result<Comparison, Error> {
+async fn compare_layers(
+    source: &dyn ReadOnlyTarget,
+    target: &dyn ReadOnlyTarget,
+    tag: &str,
+) -> Result<Comparison, Error> {
     let Some(manifest) = source.tagged(tag).await? else { return Ok(Comparison::Unsigned) };
     let present = target.tagged(tag).await?;
     let kept = present.as_ref().map_or(&[][..], |present| present.document().layers());
@@ -91,8 +107,8 @@ async fn compare_layers(source: &dyn Source, target: &dyn Source, tag: &str) -> 
 }
 
 async fn compare_referrers(
-    source: &dyn Source,
-    target: &dyn Source,
+    source: &dyn ReadOnlyTarget,
+    target: &dyn ReadOnlyTarget,
     subject: Digest,
     tag: &str,
 ) -> Result<Comparison, Error> {
@@ -127,7 +143,7 @@ fn entries(index: Option<&Manifest>) -> Vec<Descriptor> {
 }
 
 impl Addition {
-    async fn apply(&self, source: &dyn Source, target: &dyn Target) -> Result<(), Error> {
+    async fn apply(&self, source: &dyn ReadOnlyTarget, target: &dyn Target) -> Result<(), Error> {
         let update = match self {
             Self::Layers { manifest, update } => {
                 copy_below(source, target, manifest).await?;

@@ -12,7 +12,7 @@ use super::{fixture, json_lines, start};
 fn broken_fields(path: &str, released: &Value, current: Option<&Value>, is_dry_run: bool) -> Vec<String> {
     let Some(current) = current else { return vec![format!("{path} is missing")] };
     let is_compatible = match (path.rsplit('.').next().unwrap(), released, current) {
-        (_, Value::Null, _) if is_dry_run && !path.ends_with(".error") => true,
+        (field, Value::Null, _) if is_dry_run && field != "error" => true,
         // Messages can be reworded, split and joined.
         ("error", Value::String(_), _) => current.is_string(),
         ("warnings" | "notes", Value::Array(released), Value::Array(current)) => {

@@ -8,9 +8,12 @@ use net::Secret;
 use oci::Login;
 use serde::Deserialize;
 
-use super::{Answer, Entry, helper, scope};
-use crate::environment::{Environment, TofuConfig, read_input};
+use super::entry::{Answer, Entry, scope};
+use super::helper;
+use crate::environment::Environment;
 use crate::event::Events;
+use crate::files::read_input;
+use crate::tofu_config::TofuConfig;
 
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
@@ -44,7 +47,7 @@ pub(super) fn entries(config: &TofuConfig, environment: &Environment, events: &E
                 Ok(found) => entries.extend(found),
                 Err(reason) => {
                     tofu_gives_up |= tofu_reads;
-                    let others = if tofu_reads { ", and tofu ignores all such files until it is mended" } else { "" };
+                    let others = if tofu_reads { ", and tofu ignores all such files until it is fixed" } else { "" };
                     events.warn(&format!("{reason}; its logins are not used{others}"));
                 }
             }
@@ -56,7 +59,7 @@ pub(super) fn entries(config: &TofuConfig, environment: &Environment, events: &E
     Ok(entries)
 }
 
-/// Each with whether tofu looks there.
+/// The standard locations that exist, each with whether tofu reads it.
 fn usual_files(environment: &Environment) -> impl Iterator<Item = (PathBuf, bool)> {
     let below = |folder: Option<PathBuf>, name: &str| Some(folder?.join(name));
     let config = environment.path("XDG_CONFIG_HOME").or_else(|| below(environment.home(), ".config"));
@@ -74,7 +77,7 @@ fn usual_files(environment: &Environment) -> impl Iterator<Item = (PathBuf, bool
 fn read(path: &Path, tofu_reads: bool, events: &Events) -> Result<Vec<Entry>, String> {
     let bytes = read_input(path).map_err(|error| error.to_string())?;
     let text = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&bytes);
-    // Go's JSON reader refuses a byte order mark.
+    // Go's JSON reader rejects a byte order mark.
     let tofu_reads = tofu_reads && text.len() == bytes.len();
     // The parser's own message may quote a secret.
     let malformed = |error: serde_json::Error| {
@@ -115,7 +118,7 @@ impl Auth {
         let decoded = encoded.and_then(|text| String::from_utf8(BASE64_STANDARD.decode(text).ok()?).ok());
         match decoded.as_deref().and_then(|pair| pair.split_once(':')) {
             Some((username, password)) => Some((helper::login(username, password), true)),
-            // Some clients leave empty fields where a helper holds the login.
+            // Some clients leave empty fields where a helper stores the login.
             None => Some((helper::login(&self.username?, &self.password.filter(|it| !it.is_empty())?), false)),
         }
     }

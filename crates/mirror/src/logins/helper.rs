@@ -11,8 +11,10 @@ use serde::Deserialize;
 use tokio::io::AsyncWriteExt;
 use tokio::process::Command;
 
-use crate::environment::folder_entries;
-use crate::{Error, Mirror};
+use crate::environment::Environment;
+use crate::error::{Error, Unusable};
+use crate::files::folder_entries;
+use crate::network::Network;
 
 /// Docker marks an identity token with this user name.
 pub(super) fn login(username: &str, secret: &str) -> Login {
@@ -52,32 +54,33 @@ pub(super) async fn registry_login(helper: &str, host: &str, timeout: Duration) 
 }
 
 /// The token for an origin or a network mirror: from a variable, a `credentials` block, or the `credentials_helper`.
-pub(crate) async fn origin_token(mirror: &Mirror, host: &Hostname) -> Result<Option<Secret>, Error> {
+pub(crate) async fn origin_token(network: &Network, host: &Hostname) -> Result<Option<Secret>, Error> {
     #[derive(Deserialize)]
     struct Reply {
         token: Option<String>,
     }
-    let config = mirror.tofu_config()?;
+    let config = network.tofu_config()?;
     if let Some(token) = config.merged.tokens.get(host) {
         return Ok(Some(Secret::new(token)));
     }
     let Some((name, arguments)) = &config.merged.credentials_helper else { return Ok(None) };
-    let Some(program) = find_plugin(mirror, &format!("terraform-credentials-{name}")) else {
-        mirror.events.warn(&format!("the credentials helper `{name}` is not installed in tofu's plugin folder"));
+    let Some(program) = find_plugin(&network.environment, &format!("terraform-credentials-{name}")) else {
+        network.events.warn(&format!("the credentials helper `{name}` is not installed in tofu's plugin folder"));
         return Ok(None);
     };
-    let failed = |reason| Error::Unusable(format!("`{}` {reason}", program.display()));
+    let failed = |reason| Unusable::CredentialsHelper { program: program.clone(), reason };
     let mut command = Command::new(&program);
-    let output =
-        run(command.args(arguments).arg("get").arg(host.ascii()), "", mirror.options.timeout).await.map_err(failed)?;
+    let output = run(command.args(arguments).arg("get").arg(host.ascii()), "", network.client.settings().timeout)
+        .await
+        .map_err(failed)?;
     let reply = serde_json::from_slice::<Reply>(&output.stdout).ok().filter(|_| output.status.success());
     Ok(reply.ok_or_else(|| failed(format!("gave no answer for `{host}` ({})", output.status)))?.token.map(Secret::new))
 }
 
 /// tofu looks in its plugin folders and their `<os>_<arch>` folders, and not on `PATH`.
-fn find_plugin(mirror: &Mirror, name: &str) -> Option<PathBuf> {
-    let data = mirror.environment.path("XDG_DATA_HOME").map(|folder| folder.join("opentofu"));
-    let folders = [mirror.environment.terraform_folder(), data].into_iter().flatten();
+fn find_plugin(environment: &Environment, name: &str) -> Option<PathBuf> {
+    let data = environment.path("XDG_DATA_HOME").map(|folder| folder.join("opentofu"));
+    let folders = [environment.terraform_folder(), data].into_iter().flatten();
     let top = folders.filter_map(|folder| folder_entries(&folder.join("plugins")).ok()).flatten();
     let os = if cfg!(target_os = "macos") { "darwin_" } else { std::env::consts::OS };
     let mut all =

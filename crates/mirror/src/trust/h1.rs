@@ -4,20 +4,26 @@
 
 use std::collections::{BTreeMap, HashMap};
 use std::io::{self, BufRead, BufReader, Read};
-use std::path::Path;
+use std::path::PathBuf;
+use std::sync::LazyLock;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use oci::Digest;
 use serde::{Deserialize, Serialize};
 use sha2::{Digest as _, Sha256};
+use tokio::sync::Semaphore;
 use zip::{CompressionMethod, ZipArchive};
 
-use crate::Error;
+use crate::error::{Error, Unusable};
 
-const UNPACKED_LIMIT: u64 = 16 << 30;
-pub(crate) const UNPACKED_ENTRIES: usize = 100_000;
+const MAX_UNPACKED_SIZE: u64 = 16 << 30;
+pub(crate) const MAX_UNPACKED_ENTRIES: usize = 100_000;
 const LOCAL_HEADER: &[u8] = b"PK\x03\x04";
 const BUFFER: usize = 128 << 10;
+
+/// Inflating is CPU-bound, so doing more of it at once than there are cores would only slow the transfers down.
+static CORES: LazyLock<Semaphore> =
+    LazyLock::new(|| Semaphore::new(std::thread::available_parallelism().map_or(1, usize::from)));
 
 /// The two differ when the zip has entries for folders.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -28,14 +34,14 @@ pub(crate) struct Hashes {
     pub(crate) archive: String,
 }
 
-/// Deflate streams that were hashed on their way in: by offset, the compressed size, the size and the SHA-256.
+/// Deflate streams that were hashed during the download: for each offset, the compressed size, size and SHA-256.
 ///
-/// Only the central directory says which of them are files of the zip, so they count for nothing without it.
+/// Only the central directory says which of them are files of the zip, so they are used only where it agrees.
 #[derive(Default)]
 pub(crate) struct Inflated(HashMap<u64, (u64, u64, Digest)>);
 
 impl Inflated {
-    /// Follows the local headers as far as they make sense.
+    /// Follows the local headers for as long as they can be parsed.
     pub(crate) fn read(reader: impl Read) -> Self {
         let mut inflated = Self::default();
         inflated.scan(&mut BufReader::with_capacity(BUFFER, reader).take(u64::MAX)).ok();
@@ -43,9 +49,9 @@ impl Inflated {
     }
 
     fn scan(&mut self, reader: &mut io::Take<impl BufRead>) -> io::Result<()> {
-        let mut allowance = UNPACKED_LIMIT;
+        let mut budget = MAX_UNPACKED_SIZE;
         let mut gap = 0;
-        while self.0.len() < UNPACKED_ENTRIES {
+        while self.0.len() < MAX_UNPACKED_ENTRIES {
             if next::<4>(reader)? != LOCAL_HEADER {
                 // A data descriptor between two entries has three to six words.
                 gap += 1;
@@ -62,7 +68,7 @@ impl Inflated {
             io::copy(&mut reader.by_ref().take(skipped), &mut io::sink())?;
             if deflated {
                 let start = u64::MAX - reader.limit();
-                let (digest, size) = hash(flate2::bufread::DeflateDecoder::new(&mut *reader), &mut allowance)?;
+                let (digest, size) = hash(flate2::bufread::DeflateDecoder::new(&mut *reader), &mut budget)?;
                 self.0.insert(start, (u64::MAX - reader.limit() - start, size, digest));
             }
         }
@@ -75,13 +81,13 @@ fn next<const N: usize>(reader: &mut impl Read) -> io::Result<[u8; N]> {
     reader.read_exact(&mut bytes).map(|()| bytes)
 }
 
-fn hash(mut reader: impl Read, allowance: &mut u64) -> io::Result<(Digest, u64)> {
-    let (mut hasher, mut buffer, before) = (Sha256::new(), vec![0; BUFFER], *allowance);
+fn hash(mut reader: impl Read, budget: &mut u64) -> io::Result<(Digest, u64)> {
+    let (mut hasher, mut buffer, before) = (Sha256::new(), vec![0; BUFFER], *budget);
     while let count @ 1.. = reader.read(&mut buffer)? {
-        *allowance = allowance.checked_sub(count as u64).ok_or_else(over_limit)?;
+        *budget = budget.checked_sub(count as u64).ok_or_else(over_limit)?;
         hasher.update(&buffer[..count]);
     }
-    Ok((hasher.into(), before - *allowance))
+    Ok((hasher.into(), before - *budget))
 }
 
 fn over_limit() -> io::Error {
@@ -89,31 +95,32 @@ fn over_limit() -> io::Error {
 }
 
 impl Hashes {
-    /// Whether `h1` is a hash at all, which an annotation need not be.
-    pub(crate) fn is_well_formed(&self) -> bool {
-        self.h1
-            .strip_prefix("h1:")
-            .and_then(|text| BASE64_STANDARD.decode(text).ok())
-            .is_some_and(|hash| hash.len() == 32)
+    /// Whether `text` is an `h1:` hash at all, which text from a store or a mirror need not be.
+    pub(crate) fn is_well_formed(text: &str) -> bool {
+        text.strip_prefix("h1:").and_then(|text| BASE64_STANDARD.decode(text).ok()).is_some_and(|hash| hash.len() == 32)
     }
 
-    /// Blocks for as long as inflating takes. `name` stands for the zip in errors.
-    pub(crate) fn of_zip(path: &Path, name: &str, inflated: &Inflated) -> Result<Self, Error> {
-        let file = BufReader::with_capacity(BUFFER, fs_err::File::open(path)?);
-        Self::read(file, inflated).map_err(|error| Error::Unusable(format!("{name} is not a usable zip: {error}")))
+    /// `name` identifies the zip in errors.
+    pub(crate) async fn of_zip(path: PathBuf, name: &str, inflated: Inflated) -> Result<Self, Error> {
+        let (_core, name) = (CORES.acquire().await, name.to_owned());
+        oci::blocking(move || {
+            let file = BufReader::with_capacity(BUFFER, fs_err::File::open(path)?);
+            Self::read(file, &inflated).map_err(|error| Unusable::InvalidZip { name, reason: error.to_string() }.into())
+        })
+        .await
     }
 
     fn read(reader: impl Read + io::Seek, inflated: &Inflated) -> io::Result<Self> {
         let mut zip = ZipArchive::new(reader)?;
-        if zip.len() > UNPACKED_ENTRIES {
+        if zip.len() > MAX_UNPACKED_ENTRIES {
             return Err(over_limit());
         }
         // Not `decompressed_size`, which gives up on a zip with data descriptors, as GoReleaser writes them.
         let declared = (0..zip.len()).map(|number| zip.by_index_raw(number).map(|entry| u128::from(entry.size())));
-        if declared.sum::<Result<u128, _>>()? > UNPACKED_LIMIT.into() {
+        if declared.sum::<Result<u128, _>>()? > MAX_UNPACKED_SIZE.into() {
             return Err(over_limit());
         }
-        let (mut stored, mut unpacked, mut allowance) = (BTreeMap::new(), BTreeMap::new(), UNPACKED_LIMIT);
+        let (mut stored, mut unpacked, mut budget) = (BTreeMap::new(), BTreeMap::new(), MAX_UNPACKED_SIZE);
         for number in 0..zip.len() {
             let entry = zip.by_index_raw(number)?;
             let name = entry.name_raw().to_owned();
@@ -125,12 +132,15 @@ impl Hashes {
             drop(entry);
             let digest = match known {
                 Some(known) => known.2,
-                None => hash(zip.by_index(number)?, &mut allowance)?.0,
+                None => hash(zip.by_index(number)?, &mut budget)?.0,
             };
             let segments: Vec<&[u8]> =
                 name.split(|byte| *byte == b'/').filter(|segment| !matches!(*segment, b"" | b".")).collect();
             if segments.contains(&&b".."[..]) || name.contains(&b'\n') {
-                return Err(io::Error::other(format!("tofu refuses its entry {:?}", String::from_utf8_lossy(&name))));
+                return Err(io::Error::other(format!(
+                    "tofu does not accept the path of its entry {:?}",
+                    String::from_utf8_lossy(&name)
+                )));
             }
             if !is_folder {
                 unpacked.insert(segments.join(&b'/'), digest);
@@ -199,7 +209,7 @@ mod tests {
     }
 
     #[test]
-    fn inflating_stops_at_the_allowance_whatever_the_zip_declares() {
+    fn inflating_stops_at_the_budget_whatever_the_zip_declares() {
         assert_eq!(hash(io::repeat(0).take(1000), &mut 1000).unwrap().1, 1000);
         assert!(hash(io::repeat(0), &mut 1000).unwrap_err().to_string().contains("over the limit"));
     }
@@ -208,7 +218,7 @@ mod tests {
         #![proptest_config(ProptestConfig { cases: 64, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..ProptestConfig::default() })]
 
         #[test]
-        fn hashing_on_the_way_in_changes_nothing(files in prop::collection::btree_map("[a-z]{1,8}", any::<Vec<u8>>(), 1..6)) {
+        fn hashing_during_the_download_gives_the_same_result(files in prop::collection::btree_map("[a-z]{1,8}", any::<Vec<u8>>(), 1..6)) {
             let zip = zip_of(&files.iter().map(|(name, content)| (name.as_str(), content.as_slice())).collect::<Vec<_>>());
             let inflated = Inflated::read(zip.as_slice());
             prop_assert_eq!(inflated.0.len(), files.len());

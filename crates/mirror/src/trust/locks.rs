@@ -1,10 +1,10 @@
-//! Compares a release with the hashes that a consumer's lock file has for it.
+//! Compares a release with the hashes that a lock file has for it.
 
 use model::LockEntry;
 use oci::Digest;
 
-use super::{Hashes, Release};
-use crate::Error;
+use super::release::Release;
+use crate::error::{Conflict, Error};
 
 /// The hashes of one lock entry.
 #[derive(Clone, Copy)]
@@ -27,26 +27,25 @@ impl Locked<'_> {
         self.0.hashes.contains(&format!("zh:{}", digest.hex()))
     }
 
-    /// Whether any zip of the release has one of the entry's hashes, or the entry has none.
+    /// Whether the entry has no hashes, or has the hash of a listed zip or one of the `known` hashes of its packages.
     ///
-    /// Only zips count, because the list's `_manifest.json` line survives a rebuild.
-    pub(crate) fn matches(self, release: &Release, zips: &[(Digest, Option<Hashes>)]) -> bool {
-        let by_content =
-            |hashes: &Hashes| self.0.hashes.contains(&hashes.h1) || self.0.hashes.contains(&hashes.archive);
+    /// Other lines of the list do not count, because the one for `_manifest.json` stays the same after a rebuild.
+    pub(crate) fn matches(self, release: &Release, known: &[String]) -> bool {
         !(self.has_zh() || self.has_h1())
             || release.zips().any(|(_, digest)| self.has_zip(digest))
-            || zips.iter().any(|(digest, hashes)| self.has_zip(*digest) || hashes.as_ref().is_some_and(by_content))
+            || known.iter().any(|hash| self.0.hashes.contains(hash))
+    }
+
+    /// Fails if the checksum list alone shows that the entry is for another build.
+    pub(crate) fn check_list(self, release: &Release) -> Result<(), Error> {
+        if self.has_zh() && release.has_list() && !self.matches(release, &[]) { Err(self.conflict()) } else { Ok(()) }
+    }
+
+    pub(crate) fn conflict(self) -> Error {
+        Conflict::Lock { lock: self.place() }.into()
     }
 
     pub(crate) fn place(self) -> String {
         self.0.place.as_ref().map_or_else(|| "the lock file".to_owned(), ToString::to_string)
     }
-}
-
-pub(crate) fn lock_conflict(entry: Locked<'_>) -> Error {
-    Error::Conflict(format!(
-        "the packages do not match the hashes at {}; the release was rebuilt or replaced since it was locked, \
-         so find out which bytes are right before you change the lock",
-        entry.place()
-    ))
 }

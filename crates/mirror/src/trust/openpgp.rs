@@ -1,25 +1,25 @@
 //! Checks a detached `OpenPGP` signature as tofu does.
 //!
-//! The `pgp` crate checks the mathematics only, so subkey bindings, key flags, revocation and expiry are judged here.
+//! The `pgp` crate checks only the cryptography, so subkey bindings, key flags, revocation and expiry are checked here.
 
 use pgp::composed::{Deserializable, DetachedSignature, SignedPublicKey, SignedPublicSubKey};
 use pgp::packet::{Signature, SignatureType};
 use pgp::types::{KeyDetails, Tag, Timestamp};
 
-use crate::error::listed;
+use crate::error::SignatureFault;
 
 pub(super) struct Signer {
     pub(super) fingerprint: String,
-    /// The text that the key came in.
+    /// The armored text that contained the key.
     pub(super) armor: String,
-    /// What has expired, in words.
+    /// A sentence about what has expired, if anything has.
     pub(super) expiry: Option<String>,
 }
 
 pub(super) struct Key(SignedPublicKey);
 
 /// Finds the one of `armors` that made `signature` over `data`.
-pub(super) fn verify(data: &[u8], signature: &[u8], armors: &[String]) -> Result<Signer, String> {
+pub(super) fn verify(data: &[u8], signature: &[u8], armors: &[String]) -> Result<Signer, SignatureFault> {
     let signatures: Vec<Signature> = DetachedSignature::from_reader_many(signature)
         .map(|(all, _)| all.map_while(Result::ok).map(|detached| detached.signature).collect())
         .unwrap_or_default();
@@ -27,9 +27,9 @@ pub(super) fn verify(data: &[u8], signature: &[u8], armors: &[String]) -> Result
     let signatures: Vec<_> =
         signatures.iter().filter(|it| matches!(it.typ(), Some(SignatureType::Binary | SignatureType::Text))).collect();
     if signatures.is_empty() {
-        return Err("the checksum list's signature is not a detached OpenPGP signature".to_owned());
+        return Err(SignatureFault::Malformed);
     }
-    let (mut offered, mut refusal) = (Vec::new(), None);
+    let (mut offered, mut fault) = (Vec::new(), None);
     for armor in armors {
         let keys = Key::parse(armor).unwrap_or_else(|_| {
             offered.push("a key that cannot be read".to_owned());
@@ -41,16 +41,16 @@ pub(super) fn verify(data: &[u8], signature: &[u8], armors: &[String]) -> Result
                     Some(Ok(expiry)) => {
                         return Ok(Signer { fingerprint: key.fingerprint(), armor: armor.clone(), expiry });
                     }
-                    Some(Err(reason)) => refusal = Some(reason),
+                    Some(Err(reason)) => fault = Some(reason),
                     None => {}
                 }
             }
             offered.push(key.fingerprint());
         }
     }
-    Err(refusal.unwrap_or_else(|| {
-        let issuers = listed(signatures.iter().map(|signature| issuer(signature)));
-        format!("the checksum list is signed by the key {issuers}, but the keys on offer are {}", listed(offered))
+    Err(fault.unwrap_or_else(|| SignatureFault::OtherKey {
+        issuers: signatures.iter().map(|signature| issuer(signature)).collect(),
+        keys: offered,
     }))
 }
 
@@ -66,26 +66,24 @@ fn names(signature: &Signature, key: &impl KeyDetails) -> bool {
         || signature.issuer_key_id().contains(&&key.legacy_key_id())
 }
 
-/// When the key ends by its newest self-signature, in seconds since 1970.
+/// When the key expires according to its newest self-signature, in seconds since 1970.
 fn end_of(created: Timestamp, self_signature: Option<&Signature>) -> Option<u64> {
     let life = self_signature?.key_expiration_time()?.as_secs()?;
     Some(u64::from(created.as_secs()) + u64::from(life))
 }
 
 impl Key {
-    pub(super) fn parse(armor: &str) -> Result<Vec<Self>, String> {
-        let unreadable = |error: pgp::errors::Error| format!("a signing key cannot be read: {error}");
-        let (keys, _) =
-            SignedPublicKey::from_string_many(armor.trim_start_matches('\u{feff}').trim_start()).map_err(unreadable)?;
-        keys.map(|key| key.map(Self).map_err(unreadable)).collect()
+    pub(super) fn parse(armor: &str) -> pgp::errors::Result<Vec<Self>> {
+        let (keys, _) = SignedPublicKey::from_string_many(armor.trim_start_matches('\u{feff}').trim_start())?;
+        keys.map(|key| key.map(Self)).collect()
     }
 
     pub(super) fn fingerprint(&self) -> String {
         hex::encode_upper(self.0.primary_key.fingerprint().as_bytes())
     }
 
-    /// `None` if the signature is another key's. Otherwise what has expired, or why it does not count.
-    fn check(&self, signature: &Signature, data: &[u8]) -> Option<Result<Option<String>, String>> {
+    /// `None` if another key made the signature. Otherwise what has expired, or why the signature is not accepted.
+    fn check(&self, signature: &Signature, data: &[u8]) -> Option<Result<Option<String>, SignatureFault>> {
         let (primary, fingerprint) = (&self.0.primary_key, self.fingerprint());
         let subkey = self.0.public_subkeys.iter().find(|subkey| names(signature, &subkey.key));
         let matches = match subkey {
@@ -94,15 +92,15 @@ impl Key {
             None => return None,
         };
         if !matches {
-            return Some(Err(format!("the checksum list does not match its signature by {fingerprint}")));
+            return Some(Err(SignatureFault::Mismatch(fingerprint)));
         }
         if self.0.details.revocation_signatures.iter().any(|revocation| revocation.verify_key(primary).is_ok()) {
-            return Some(Err(format!("the signing key {fingerprint} is revoked")));
+            return Some(Err(SignatureFault::RevokedKey(fingerprint)));
         }
         let subkey_end = match subkey
             .map(|subkey| self.binding(subkey).map(|binding| end_of(subkey.key.created_at(), Some(binding))))
         {
-            Some(Err(reason)) => return Some(Err(format!("the signing subkey of {fingerprint} {reason}"))),
+            Some(Err(fault)) => return Some(Err(fault)),
             Some(Ok(end)) => end,
             None => None,
         };
@@ -126,21 +124,22 @@ impl Key {
     }
 
     /// The newest signature by which the primary key makes `subkey` a signing key of its own.
-    fn binding<'a>(&self, subkey: &'a SignedPublicSubKey) -> Result<&'a Signature, &'static str> {
+    fn binding<'a>(&self, subkey: &'a SignedPublicSubKey) -> Result<&'a Signature, SignatureFault> {
         let primary = &self.0.primary_key;
         let genuine: Vec<_> =
             subkey.signatures.iter().filter(|it| it.verify_subkey_binding(primary, &subkey.key).is_ok()).collect();
         if genuine.iter().any(|signature| signature.typ() == Some(SignatureType::SubkeyRevocation)) {
-            return Err("is revoked");
+            return Err(SignatureFault::RevokedSubkey(self.fingerprint()));
         }
         let newest = genuine.into_iter().max_by_key(|binding| binding.created().map(Timestamp::as_secs));
-        // Without the signature back, anyone could claim another publisher's subkey.
+        // Without the subkey's own signature on the primary key, anyone could claim another publisher's subkey.
         let signs_back = |binding: &&Signature| {
             binding
                 .embedded_signature()
                 .is_some_and(|back| back.verify_primary_key_binding(&subkey.key, primary).is_ok())
         };
-        newest.filter(|binding| binding.key_flags().sign()).filter(signs_back).ok_or("is not bound to it for signing")
+        let bound = newest.filter(|binding| binding.key_flags().sign()).filter(signs_back);
+        bound.ok_or_else(|| SignatureFault::UnboundSubkey(self.fingerprint()))
     }
 
     fn newest_self_signature(&self) -> Option<&Signature> {

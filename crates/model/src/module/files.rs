@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use crate::syntax::{Source, Syntax};
+use crate::syntax::{SourceText, Syntax};
 use crate::{InputError, Program};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -15,9 +15,9 @@ pub struct SourceFile {
 }
 
 impl SourceFile {
-    pub(super) fn source(&self) -> Result<Source, InputError> {
+    pub(super) fn source(&self) -> Result<SourceText, InputError> {
         let is_json = self.name.rsplit_once('.').is_some_and(|(_, ending)| ending.eq_ignore_ascii_case("json"));
-        Source::new(&self.shown_as, &self.bytes, if is_json { Syntax::Json } else { Syntax::Native })
+        SourceText::new(&self.shown_as, &self.bytes, if is_json { Syntax::Json } else { Syntax::Native })
     }
 }
 

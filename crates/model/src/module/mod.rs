@@ -9,7 +9,7 @@ pub use calls::{ModuleCall, ModuleSource};
 pub use files::{SourceFile, is_configuration_file, is_test_file};
 pub use requirements::Requirement;
 
-use crate::syntax::Source;
+use crate::syntax::SourceText;
 use crate::{InputError, Program};
 use declarations::Declarations;
 use files::Role;
@@ -40,7 +40,7 @@ impl Module {
 
     fn read_in_order(files: &[(Role, &SourceFile)], program: Program) -> Result<Self, InputError> {
         let sources = files.iter().map(|(_, file)| file.source()).collect::<Result<Vec<_>, _>>()?;
-        let bodies = sources.iter().map(Source::parse).collect::<Result<Vec<_>, _>>()?;
+        let bodies = sources.iter().map(SourceText::parse).collect::<Result<Vec<_>, _>>()?;
         let mut declarations = Declarations::default();
         for ((role, _), body) in files.iter().zip(&bodies) {
             body.iter().try_for_each(|entry| declarations.add(entry, *role))?;

@@ -1,6 +1,6 @@
 //! What the three parsers share: a position, comments and the limit on nesting.
 
-use super::{Kind, Source, Value};
+use super::{Kind, SourceText, Value};
 use crate::InputError;
 
 /// The parsers recurse once per level, so this also bounds the stack.
@@ -8,14 +8,14 @@ const MAX_DEPTH: usize = 64;
 
 /// No message here repeats the text, which may be secret.
 pub(super) struct Cursor<'a> {
-    pub(super) source: &'a Source,
+    pub(super) source: &'a SourceText,
     pub(super) offset: usize,
     /// The offsets of the brackets, strings and heredocs that are open.
     open: Vec<usize>,
 }
 
 impl<'a> Cursor<'a> {
-    pub(super) fn new(source: &'a Source) -> Self {
+    pub(super) fn new(source: &'a SourceText) -> Self {
         Self { source, offset: 0, open: Vec::new() }
     }
 

@@ -3,7 +3,7 @@
 //! It does not tell blocks from objects: `a "b" { … }` means `a = { b = { … } }`, and is read as that.
 
 use super::cursor::Cursor;
-use super::{Constant, Entry, Kind, Source, Value};
+use super::{Constant, Entry, Kind, SourceText, Value};
 use crate::InputError;
 
 /// A string literal for a CLI configuration, with its quotes.
@@ -26,7 +26,7 @@ pub fn quote(text: &str) -> String {
     literal + "\""
 }
 
-pub(super) fn parse(source: &Source) -> Result<Vec<Entry<'_>>, InputError> {
+pub(super) fn parse(source: &SourceText) -> Result<Vec<Entry<'_>>, InputError> {
     let mut cursor = Cursor::new(source);
     let entries = members(&mut cursor, entry)?;
     if cursor.peek().is_some() {

@@ -4,10 +4,10 @@
 use serde::de::IgnoredAny;
 
 use super::cursor::Cursor;
-use super::{Constant, Entry, Kind, Source, Value};
+use super::{Constant, Entry, Kind, SourceText, Value};
 use crate::InputError;
 
-pub(super) fn parse(source: &Source) -> Result<Vec<Entry<'_>>, InputError> {
+pub(super) fn parse(source: &SourceText) -> Result<Vec<Entry<'_>>, InputError> {
     serde_json::from_str::<IgnoredAny>(&source.text)
         .map_err(|error| source.error(source.line_start(error.line()), format!("invalid JSON: {error}")))?;
     let root = value(&mut Cursor::new(source))?;

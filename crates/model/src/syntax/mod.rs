@@ -17,5 +17,5 @@ mod tree;
 pub(crate) use constant::Constant;
 pub use hcl1::quote;
 pub use source::MAX_FILE_SIZE;
-pub(crate) use source::{Source, Syntax};
+pub(crate) use source::{SourceText, Syntax};
 pub(crate) use tree::{Block, Entry, Kind, Value};

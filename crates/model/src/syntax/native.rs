@@ -4,7 +4,7 @@ use std::borrow::Cow;
 use std::collections::HashSet;
 
 use super::cursor::Cursor;
-use super::{Constant, Entry, Kind, Source, Value};
+use super::{Constant, Entry, Kind, SourceText, Value};
 use crate::InputError;
 use crate::error::excerpt;
 
@@ -21,7 +21,7 @@ enum LineEnd {
     Space,
 }
 
-pub(super) fn parse(source: &Source) -> Result<Vec<Entry<'_>>, InputError> {
+pub(super) fn parse(source: &SourceText) -> Result<Vec<Entry<'_>>, InputError> {
     let mut cursor = Cursor::new(source);
     let entries = body(&mut cursor)?;
     if cursor.at("}") { Err(cursor.error("this `}` has no matching `{`; remove it")) } else { Ok(entries) }

@@ -17,14 +17,14 @@ pub(crate) enum Syntax {
 }
 
 /// Text with LF line ends and no byte order mark.
-pub(crate) struct Source {
+pub(crate) struct SourceText {
     file: String,
     pub(super) syntax: Syntax,
     pub(super) text: String,
     line_starts: Vec<usize>,
 }
 
-impl Source {
+impl SourceText {
     pub(crate) fn new(file: &str, bytes: &[u8], syntax: Syntax) -> Result<Self, InputError> {
         let error = |line, message: &str| InputError::new(Place { file: file.to_owned(), line }, message);
         if bytes.len() as u64 > MAX_FILE_SIZE {

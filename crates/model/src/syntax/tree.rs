@@ -5,7 +5,7 @@ use std::fmt;
 use std::str::FromStr;
 
 use super::constant::Resolver;
-use super::{Constant, Source, Syntax};
+use super::{Constant, SourceText, Syntax};
 use crate::error::excerpt;
 use crate::{InputError, ParseError, Place};
 
@@ -24,7 +24,7 @@ pub(crate) enum Kind<'a> {
 }
 
 pub(crate) struct Value<'a> {
-    pub(super) source: &'a Source,
+    pub(super) source: &'a SourceText,
     pub(super) offset: usize,
     pub(crate) kind: Kind<'a>,
 }

@@ -48,7 +48,7 @@ fn reading_is_as_strict_as_in_tofu() {
         ("version = \"2.0.0-rc1\"", "", ["lock:13:", "no `version`"]),
         ("version = \"2.0.0-rc1\"", "hashes = []", ["lock:14:", "empty"]),
         ("# Manual", "<<<<<<< HEAD\n#", ["lock:2:", "<<<<<<< HEAD"]),
-        ("# Manual", "terraform {}\n#", ["lock:2:", "only `provider` blocks"]),
+        ("# Manual", "terraform {}\n#", ["lock:2:", "only contain `provider` blocks"]),
     ] {
         assert_refused(LockFile::parse("lock", LOCK.replace(from, to).as_bytes()), &expected);
     }

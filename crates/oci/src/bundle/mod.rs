@@ -19,7 +19,7 @@ use self::parts::Parts;
 pub use self::writer::{BundleWriter, Written};
 use crate::layout::{BLOBS, INDEX_FILE};
 use crate::repository::{catalog, digest_of, tags_of};
-use crate::{Catalog, Content, Descriptor, Digest, Document, Error, Manifest, Source, blocking};
+use crate::{Catalog, Content, Descriptor, Digest, Document, Error, Manifest, ReadOnlyTarget, blocking};
 
 /// The annotation of `index.json` that states the format version.
 const FORMAT_KEY: &str = "dev.tofumirror.bundle.format";
@@ -91,7 +91,7 @@ impl Bundle {
         self.0.catalog.clone()
     }
 
-    pub fn repository(&self, name: String) -> Arc<dyn Source> {
+    pub fn repository(&self, name: String) -> Arc<dyn ReadOnlyTarget> {
         Arc::new(BundleRepository { bundle: self.clone(), name })
     }
 
@@ -166,7 +166,7 @@ impl BundleRepository {
 }
 
 #[async_trait]
-impl Source for BundleRepository {
+impl ReadOnlyTarget for BundleRepository {
     fn name(&self) -> &str {
         &self.name
     }

@@ -16,7 +16,8 @@ use super::{FORMAT, FORMAT_KEY};
 use crate::layout::{BLOBS, INDEX_FILE, MARKER};
 use crate::repository::{digest_of, named, tags_of};
 use crate::{
-    Catalog, Content, Descriptor, Digest, Error, Manifest, Repository, Source, Staging, Target, blocking, encode,
+    Catalog, Content, Descriptor, Digest, Error, Manifest, ReadOnlyTarget, Repository, Staging, Target, blocking,
+    encode,
 };
 
 const RECORD: u64 = 512;
@@ -176,7 +177,7 @@ impl WriterRepository {
 }
 
 #[async_trait]
-impl Source for WriterRepository {
+impl ReadOnlyTarget for WriterRepository {
     fn name(&self) -> &str {
         &self.name
     }

@@ -20,7 +20,7 @@ use self::scratch::Scratch;
 pub use self::sweep::Freed;
 use crate::repository::{digest_of, named, tags_of};
 use crate::{
-    Catalog, Content, Descriptor, Digest, Error, Manifest, Memo, Repository, Source, Target, blocking, encode,
+    Catalog, Content, Descriptor, Digest, Error, Manifest, Memo, ReadOnlyTarget, Repository, Target, blocking, encode,
 };
 
 pub(crate) const MARKER: &str = "oci-layout";
@@ -42,8 +42,8 @@ struct Shared {
 enum Mode {
     /// Damage is an error.
     Read,
-    /// Damage counts as absence, and nothing is written. Has the error that [`Layout::create`] would fail with.
-    Preview(Result<(), Error>),
+    /// Damage counts as absence, and nothing is written.
+    Preview,
     /// Damage counts as absence, so that the next push repairs it.
     Write(Scratch),
 }
@@ -59,10 +59,9 @@ impl Layout {
     }
 
     /// Opens a layout for a dry run: it reads as it would after [`Layout::create`], but nothing is written or created.
-    ///
-    /// If `create` would refuse the folder, reading the catalog or a tag fails with the same error.
-    pub fn preview(root: &Path) -> Self {
-        Self::new(root, Mode::Preview(check_folder(root)))
+    pub fn preview(root: &Path) -> Result<Self, Error> {
+        check_folder(root)?;
+        Ok(Self::new(root, Mode::Preview))
     }
 
     /// Opens a layout for writing, creating it if needed. Damaged content counts as absent, so a push repairs it.
@@ -82,7 +81,7 @@ impl Layout {
     }
 
     fn new(root: &Path, mode: Mode) -> Self {
-        let index = Index::new(root, matches!(mode, Mode::Preview(_)));
+        let index = Index::new(root, matches!(mode, Mode::Preview));
         Self(Arc::new(Shared { root: root.to_owned(), index, mode, intact: Memo::default() }))
     }
 
@@ -96,9 +95,6 @@ impl Layout {
     }
 
     pub fn catalog(&self) -> Result<Arc<Catalog>, Error> {
-        if let Mode::Preview(Err(error)) = &self.0.mode {
-            return Err(error.clone());
-        }
         self.0.index.catalog()
     }
 
@@ -142,7 +138,7 @@ impl Layout {
     fn scratch(&self) -> Result<&Scratch, Error> {
         match &self.0.mode {
             Mode::Write(scratch) => Ok(scratch),
-            Mode::Read | Mode::Preview(_) => Err(Error::invalid(self.place(), "the layout is open for reading only")),
+            Mode::Read | Mode::Preview => Err(Error::invalid(self.place(), "the layout is open for reading only")),
         }
     }
 
@@ -207,7 +203,7 @@ struct LayoutRepository {
 }
 
 #[async_trait]
-impl Source for LayoutRepository {
+impl ReadOnlyTarget for LayoutRepository {
     fn name(&self) -> &str {
         &self.name
     }

@@ -15,7 +15,8 @@ use super::Registry;
 use super::auth::{Access, Session};
 use crate::manifest::SIZE_LIMIT;
 use crate::{
-    Action, Content, Descriptor, Digest, Document, Error, INDEX, MANIFEST, Manifest, Memo, Refusal, Source, Target,
+    Action, Content, Descriptor, Digest, Document, Error, INDEX, MANIFEST, Manifest, Memo, ReadOnlyTarget, Refusal,
+    Target,
 };
 
 /// Docker's types are listed so that a tag that points to one is not reported as absent.
@@ -184,7 +185,7 @@ fn next_page(response: &Response) -> Option<Url> {
 }
 
 #[async_trait]
-impl Source for RegistryRepository {
+impl ReadOnlyTarget for RegistryRepository {
     fn name(&self) -> &str {
         &self.name
     }

@@ -8,7 +8,7 @@ use net::header::{CONTENT_RANGE, CONTENT_TYPE};
 use net::{Cause, Method, Request, Response, StatusCode, Url};
 
 use super::RegistryRepository;
-use crate::{Action, Content, Descriptor, Error, Source};
+use crate::{Action, Content, Descriptor, Error, ReadOnlyTarget};
 
 /// The chunk sizes to try in turn, below the body limits of Cloudflare, a typical ingress and nginx by default.
 const CHUNK_SIZES: [u64; 5] = [64 << 20, 16 << 20, 4 << 20, 1_000_000, 250_000];

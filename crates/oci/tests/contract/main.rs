@@ -1,4 +1,4 @@
-//! What `Source` and `Target` promise, checked on every store. Where stores differ, the case says how.
+//! What `ReadOnlyTarget` and `Target` promise, checked on every store. Where stores differ, the case says how.
 
 mod blobs;
 mod copy;

@@ -4,7 +4,8 @@ use bytes::Bytes;
 use futures::stream::TryStreamExt;
 use serde_json::Value;
 use tofumirror_oci::{
-    Annotations, ByteStream, Content, Descriptor, Digest, Error, Layout, Manifest, Source, Target, push_empty_config,
+    Annotations, ByteStream, Content, Descriptor, Digest, Error, Layout, Manifest, ReadOnlyTarget, Target,
+    push_empty_config,
 };
 
 pub(crate) const REPOSITORY: &str = "acme/widget";
@@ -56,19 +57,19 @@ pub(crate) async fn foreign(json: &Value) -> Manifest {
     manifest
 }
 
-pub(crate) async fn digest_of(source: &dyn Source, tag: &str) -> Option<Digest> {
+pub(crate) async fn digest_of(source: &dyn ReadOnlyTarget, tag: &str) -> Option<Digest> {
     source.tagged(tag).await.unwrap().map(|manifest| manifest.digest())
 }
 
 /// Sorted, since a registry may list them in any order.
-pub(crate) async fn tags(source: &dyn Source) -> Vec<String> {
+pub(crate) async fn tags(source: &dyn ReadOnlyTarget) -> Vec<String> {
     let mut tags = source.tags().await.unwrap();
     tags.sort();
     tags
 }
 
 /// Reads every manifest and blob below `root`, and returns the layers as text.
-pub(crate) async fn layers_below(source: &dyn Source, root: Digest) -> Vec<String> {
+pub(crate) async fn layers_below(source: &dyn ReadOnlyTarget, root: Digest) -> Vec<String> {
     let (mut unread, mut layers) = (vec![root], Vec::new());
     while let Some(digest) = unread.pop() {
         let manifest = source.manifest(digest).await.unwrap().expect("a manifest is missing");

@@ -2,7 +2,7 @@
 
 use serde_json::json;
 use tofumirror_oci::{
-    Annotations, Descriptor, Digest, MANIFEST, Manifest, Source, Target, copy_signatures, has_new_signatures,
+    Annotations, Descriptor, Digest, MANIFEST, Manifest, ReadOnlyTarget, Target, copy_signatures, has_new_signatures,
     is_signed, signature_tags,
 };
 
@@ -39,7 +39,7 @@ impl Form {
     }
 
     /// The signatures of `subject`, found as cosign would look for them.
-    async fn read(self, source: &dyn Source, subject: Digest) -> Vec<String> {
+    async fn read(self, source: &dyn ReadOnlyTarget, subject: Digest) -> Vec<String> {
         let [fallback, tag, _] = signature_tags(subject);
         let roots: Vec<Digest> = match (self, source.referrers(subject).await.unwrap()) {
             (Self::Tag, _) => digest_of(source, &tag).await.into_iter().collect(),
@@ -59,7 +59,7 @@ impl Form {
 }
 
 /// Copies, and checks that `has_new_signatures` predicts the result without writing and is false afterwards.
-async fn copy(source: &dyn Source, target: &dyn Target, subject: Digest) -> bool {
+async fn copy(source: &dyn ReadOnlyTarget, target: &dyn Target, subject: Digest) -> bool {
     let before = tags(target).await;
     let predicted = has_new_signatures(source, target, subject).await.unwrap();
     assert_eq!(tags(target).await, before);

@@ -10,8 +10,8 @@ use async_trait::async_trait;
 use tempfile::TempDir;
 use testkit::{Front, Habits, Registry, Sandbox};
 use tofumirror_oci::{
-    Access, Bundle, BundleWriter, Catalog, Credential, Error, Keychain, Layout, Registries, RegistrySettings,
-    Repository, Source,
+    Access, Bundle, BundleWriter, Catalog, Credential, Error, Keychain, Layout, ReadOnlyTarget, Registries,
+    RegistrySettings, Repository,
 };
 
 /// Not a multiple of a tar record, so that cuts fall inside headers and blobs.
@@ -91,7 +91,7 @@ impl Store {
     }
 
     /// The repository as a later run would read it.
-    pub(crate) async fn reopen(&self, name: &str) -> Arc<dyn Source> {
+    pub(crate) async fn reopen(&self, name: &str) -> Arc<dyn ReadOnlyTarget> {
         match &self.backend {
             Backend::Layout(_) => Layout::open(self.folder.path()).repository(name.to_owned()),
             Backend::Registry { prefix, client, .. } => connect(client, prefix, name, Access::Pull),
@@ -100,7 +100,7 @@ impl Store {
     }
 
     /// The repository as this run reads it, and as a later one would. Both must give the same answers.
-    pub(crate) async fn views(&self, name: &str) -> [Arc<dyn Source>; 2] {
+    pub(crate) async fn views(&self, name: &str) -> [Arc<dyn ReadOnlyTarget>; 2] {
         [self.target(name), self.reopen(name).await]
     }
 

@@ -175,13 +175,13 @@ fn expression() -> Text {
     nested.boxed()
 }
 
-fn body(block: Text, expression: &Text) -> Text {
+fn body(block: &Text, expression: &Text) -> Text {
     let value = prop_oneof![
         4 => sequence![expression, &space(), &line_end()],
         1 => sequence![&heredoc(expression), "\n"],
     ];
     let attribute = sequence![&space(), "=", &space(), &value.boxed()];
-    let entry = (space(), identifier(), prop_oneof![attribute, sequence![&block, &space(), &line_end()]]);
+    let entry = (space(), identifier(), prop_oneof![attribute, sequence![block, &space(), &line_end()]]);
     let entries = vec(entry, 0..=4).prop_map(|entries| {
         let entry = |(index, (indent, name, rest)): (usize, (String, String, String))| {
             format!("{indent}{}{rest}", unique(&name, index))
@@ -199,13 +199,13 @@ fn block(expression: &Text) -> Text {
     let one_line = sequence![&header, &space(), &attribute, "}"];
     let expression = expression.clone();
     let nested = one_line.prop_recursive(3, 8, 2, move |inner| {
-        sequence![&header, &line_end(), &body(inner, &expression), &space(), "}"]
+        sequence![&header, &line_end(), &body(&inner, &expression), &space(), "}"]
     });
     nested.boxed()
 }
 
 pub(super) fn file() -> impl Strategy<Value = String> {
     let expression = expression();
-    let text = sequence![&gap(), &body(block(&expression), &expression), &one_of(&["", "end {}", "end = 1", "# end"])];
+    let text = sequence![&gap(), &body(&block(&expression), &expression), &one_of(&["", "end {}", "end = 1", "# end"])];
     (text, any::<bool>()).prop_map(|(text, is_windows)| if is_windows { text.replace('\n', "\r\n") } else { text })
 }

@@ -8,7 +8,7 @@ use hcl::edit::structure::{BlockLabel, Body, Structure};
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 
-use super::{Entry, Kind, Source, Syntax, Value};
+use super::{Entry, Kind, SourceText, Syntax, Value};
 
 /// A parser's result in a form that both parsers can produce.
 #[derive(Debug, PartialEq)]
@@ -107,7 +107,7 @@ proptest! {
     #[test]
     fn both_parsers_find_the_same_blocks_labels_and_attributes(text in generate::file()) {
         let theirs = hcl::edit::parser::parse_body(&text).map_err(|error| error.to_string());
-        let source = Source::new("main.tf", text.as_bytes(), Syntax::Native).unwrap();
+        let source = SourceText::new("main.tf", text.as_bytes(), Syntax::Native).unwrap();
         let ours = source.parse().map_err(|error| error.to_string());
         prop_assert_eq!(ours.map(|entries| our_body(&entries)), theirs.map(|body| their_body(&body, &text)));
     }

@@ -1,0 +1,40 @@
+//! Why a command failed as a whole, and its exit code.
+
+use std::io;
+
+use crate::hint;
+
+#[derive(Debug, thiserror::Error)]
+pub(crate) enum Error {
+    #[error(transparent)]
+    Mirror(#[from] mirror::Error),
+    #[error(transparent)]
+    Serve(#[from] serve::Error),
+    #[error("`{flag}`: {cause}")]
+    InvalidFlag { flag: &'static str, cause: model::ParseError },
+    #[error("pass either `--set` or `--from`, not both")]
+    SetAndFrom,
+    #[error("`--summary`: {0}")]
+    SummaryFile(io::Error),
+    #[error("cannot write the result: {0}")]
+    Output(#[from] io::Error),
+}
+
+impl Error {
+    pub(crate) fn exit_code(&self) -> i32 {
+        match self {
+            Self::Mirror(error) if error.is_integrity() => 3,
+            Self::Mirror(error) if error.is_usage() => 2,
+            Self::Serve(error) if error.is_usage() => 2,
+            Self::InvalidFlag { .. } | Self::SetAndFrom | Self::SummaryFile(_) => 2,
+            Self::Mirror(_) | Self::Serve(_) | Self::Output(_) => 1,
+        }
+    }
+
+    pub(crate) fn hint(&self) -> Option<String> {
+        match self {
+            Self::Mirror(error) => hint::for_error(error),
+            _ => None,
+        }
+    }
+}

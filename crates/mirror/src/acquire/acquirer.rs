@@ -1,0 +1,173 @@
+//! The reads and downloads of one run, for every kind of artifact.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+
+use futures::future::try_join_all;
+use model::{Address, Platform, Platforms, Version};
+use oci::Repository;
+
+use super::candidate::Candidate;
+use super::found::{Found, Stored, StoredIn};
+use super::staged::Staged;
+use super::task::Task;
+use crate::artifact::{Artifact, Package};
+use crate::cache::Cache;
+use crate::config::Config;
+use crate::context::Context;
+use crate::download::{Downloaded, Downloader};
+use crate::error::{Error, Missing};
+use crate::kinds;
+use crate::sources::{Source, Store};
+use crate::trust::Release;
+
+pub(crate) struct Acquirer<'a> {
+    pub(crate) source: &'a Source,
+    /// `None` for a command that only reads.
+    destination: Option<&'a Store>,
+    config: &'a Config,
+    cache: &'a Cache,
+    downloader: Downloader<'a>,
+}
+
+impl<'a> Acquirer<'a> {
+    pub(crate) fn new(
+        context: &'a Context,
+        cache: &'a Cache,
+        source: &'a Source,
+        destination: Option<&'a Store>,
+    ) -> Self {
+        let downloader = Downloader::new(&context.network, cache);
+        Self { source, destination, config: &context.config, cache, downloader }
+    }
+
+    pub(crate) fn task(&self, address: &Address, version: &Version) -> Task {
+        Task::new(self.config, address, version, self.source.is_origin())
+    }
+
+    /// The versions that the source has.
+    pub(crate) async fn versions(&self, address: &Address) -> Result<Vec<Version>, Error> {
+        match self.source {
+            Source::Store(store) => store.versions(address).await,
+            Source::Upstream(upstream) => kinds::of(address).versions(&**upstream).await,
+        }
+    }
+
+    /// What the source has, without downloading a package. An upstream is asked only about `platforms`.
+    pub(crate) async fn find(&self, task: &Task, platforms: &Platforms) -> Result<Found, Error> {
+        let store = match self.source {
+            Source::Upstream(upstream) => {
+                return task.kind.offer(&**upstream, &task.version, platforms).await.map(Found::Offered);
+            }
+            Source::Store(store) => store,
+        };
+        if let Some(stored) = Stored::read(task, store, StoredIn::Source).await? {
+            return Ok(stored.into());
+        }
+        let repository = store.repository(&task.address())?.name().to_owned();
+        Err(Missing::Tag { repository, tag: task.version.tag() }.into())
+    }
+
+    /// Like [`Acquirer::find`], and checks the result against the task's rules.
+    pub(crate) async fn candidate(&self, task: &Task, platforms: &Platforms) -> Result<Candidate, Error> {
+        Candidate::check(task, self.find(task, platforms).await?, &task.rules).await
+    }
+
+    /// What the destination has.
+    pub(crate) async fn published(&self, task: &Task) -> Result<Option<Stored>, Error> {
+        let Some(destination) = self.destination else { return Ok(None) };
+        Stored::read(task, destination, StoredIn::Destination).await
+    }
+
+    /// The complete packages in the cache. A version that cannot be read there counts as absent.
+    pub(super) async fn cached(&self, task: &Task) -> Result<Option<Stored>, Error> {
+        if !self.uses_cache() {
+            return Ok(None);
+        }
+        let cached = Stored::read(task, &Store::Layout(self.cache.saved()?.clone()), StoredIn::Cache).await;
+        Ok(cached.ok().flatten().map(|cached| Stored { artifact: cached.artifact.without_incomplete(), ..cached }))
+    }
+
+    /// Keeps packages that were downloaded in this run for later runs.
+    pub(crate) async fn save(&self, task: &Task, staged: &Staged<'_>) -> Result<(), Error> {
+        if self.uses_cache() { staged.tag_in_cache(&*self.staging(task)?).await } else { Ok(()) }
+    }
+
+    /// The cache has only what came from an origin. If it is the destination, it is written as such.
+    fn uses_cache(&self) -> bool {
+        let is_cache = |store: &Store| matches!(store, Store::Layout(layout) if self.cache.is(layout));
+        self.source.is_origin() && self.destination.is_some_and(|destination| !is_cache(destination))
+    }
+
+    /// Downloads the offered packages for `platforms` and assembles them. Also returns warnings.
+    ///
+    /// What is already in a store is returned as it is.
+    pub(crate) async fn download(
+        &self,
+        task: &Task,
+        Candidate { found, release, .. }: &Candidate,
+        platforms: &Platforms,
+        upload_to: Option<&Repository>,
+    ) -> Result<(Stored, Vec<String>), Error> {
+        let offer = match found {
+            Found::Stored(stored) => return Ok(((**stored).clone(), Vec::new())),
+            Found::Offered(offer) => offer,
+        };
+        let offered = offer.packages.iter().filter(|(platform, _)| platforms.contains(platform));
+        let downloads = offered.map(async |(platform, offered)| {
+            let downloaded = self.downloader.download(offered, &task.label(platform), upload_to).await?;
+            Ok::<_, Error>((platform.clone(), downloaded))
+        });
+        self.assemble(task, release, try_join_all(downloads).await?).await
+    }
+
+    /// Like [`Acquirer::download`], for all that is offered.
+    pub(crate) async fn download_all(&self, task: &Task, mut candidate: Candidate) -> Result<Candidate, Error> {
+        let (stored, warnings) = Box::pin(self.download(task, &candidate, &Platforms::All, None)).await?;
+        candidate.warnings.extend(warnings);
+        Ok(Candidate { found: stored.into(), ..candidate })
+    }
+
+    async fn assemble(
+        &self,
+        task: &Task,
+        release: &Release,
+        downloads: Vec<(Platform, Downloaded)>,
+    ) -> Result<(Stored, Vec<String>), Error> {
+        let (staging, version) = (self.staging(task)?, task.version.clone());
+        oci::push_empty_config(&*staging).await?;
+        let (mut packages, mut all_warnings) = (BTreeMap::new(), Vec::new());
+        for (platform, Downloaded { zip, metadata, warnings }) in downloads {
+            let (manifest, entry) = task.kind.package_manifest(&version, &platform, &zip, &metadata)?;
+            staging.push_manifest(&manifest).await?;
+            packages.insert(platform, Package { entry, zip: Some(zip), metadata, complete: true });
+            all_warnings.extend(warnings);
+        }
+        let manifest = task.kind.assemble(&version, release, &packages, None)?;
+        let (repository, evidence) = (staging.name().to_owned(), release.evidence().cloned());
+        let artifact = Artifact { repository, version, manifest, evidence, packages };
+        Ok((Stored { artifact, repository: staging, location: StoredIn::Staging, in_registry: false }, all_warnings))
+    }
+
+    /// Copies one zip of `stored` into the staging layout, and returns its path there.
+    pub(crate) async fn zip_file(&self, task: &Task, stored: &Stored, platform: &Platform) -> Result<PathBuf, Error> {
+        let missing =
+            || Missing::Packages { reference: stored.artifact.reference(), platforms: [platform.clone()].into() };
+        let package = stored.artifact.packages.get(platform).ok_or_else(missing)?;
+        let zip = package.zip.as_ref().ok_or_else(missing)?;
+        let mut from = stored.repository.clone();
+        if !package.complete && !from.has_blob(zip).await? {
+            // A delta leaves out what the destination already has.
+            from = self.destination.ok_or_else(missing)?.repository(&task.address())?;
+            if !from.has_blob(zip).await? {
+                return Err(missing().into());
+            }
+        }
+        self.staging(task)?.push_blob(zip, from.blob(zip)).await?;
+        Ok(self.cache.staging()?.blob_path(zip.digest))
+    }
+
+    fn staging(&self, task: &Task) -> Result<Repository, Error> {
+        Ok(self.cache.staging()?.repository(task.address().repository()))
+    }
+}

@@ -1,0 +1,134 @@
+//! What a store or an upstream has of one version. Its signature has not been checked.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+
+use model::{Platform, Platforms};
+
+use super::task::Task;
+use crate::artifact::{Artifact, Metadata};
+use crate::error::{Error, Missing};
+use crate::report::Placement;
+use crate::sources::{Offer, Store};
+use crate::text::listed;
+use crate::trust::{Release, Rules};
+
+#[derive(Clone)]
+pub(crate) enum Found {
+    Stored(Box<Stored>),
+    /// The packages have not been downloaded.
+    Offered(Offer),
+}
+
+/// An artifact, and the repository that it can be copied from.
+#[derive(Clone)]
+pub(crate) struct Stored {
+    pub(crate) artifact: Artifact,
+    pub(crate) repository: Arc<dyn oci::ReadOnlyTarget>,
+    pub(crate) location: StoredIn,
+    pub(crate) in_registry: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum StoredIn {
+    Source,
+    Destination,
+    Cache,
+    /// It was assembled in this run, and has no tag.
+    Staging,
+}
+
+impl Stored {
+    pub(super) async fn read(task: &Task, store: &Store, location: StoredIn) -> Result<Option<Self>, Error> {
+        let repository = store.repository(&task.address())?;
+        let artifact = task.kind.read(&*repository, &task.version).await?;
+        Ok(artifact.map(|artifact| Self { artifact, repository, location, in_registry: store.is_registry() }))
+    }
+
+    /// Lists only the packages that are complete.
+    pub(crate) fn placement(&self, task: &Task) -> Placement {
+        let artifact = &self.artifact;
+        let source = task.kind.oci_source(artifact).filter(|_| self.in_registry);
+        let digest = Some(artifact.manifest.digest());
+        Placement { source, ..task.placement(&artifact.repository, digest, artifact.complete_metadata()) }
+    }
+}
+
+impl From<Stored> for Found {
+    fn from(stored: Stored) -> Self {
+        Self::Stored(Box::new(stored))
+    }
+}
+
+impl Found {
+    pub(crate) fn stored(&self) -> Option<&Stored> {
+        match self {
+            Self::Stored(stored) => Some(stored),
+            Self::Offered(_) => None,
+        }
+    }
+
+    pub(crate) fn offer(&self) -> Option<&Offer> {
+        match self {
+            Self::Stored(_) => None,
+            Self::Offered(offer) => Some(offer),
+        }
+    }
+
+    pub(crate) fn metadata(&self) -> BTreeMap<Platform, Metadata> {
+        match self {
+            Self::Stored(stored) => stored.artifact.metadata(),
+            Self::Offered(offer) => {
+                offer.packages.iter().map(|(platform, offered)| (platform.clone(), offered.metadata.clone())).collect()
+            }
+        }
+    }
+
+    /// An upstream has no repositories, so its versions get the name that they would have in a layout.
+    pub(crate) fn placement(&self, task: &Task) -> Placement {
+        match self {
+            Self::Stored(stored) => stored.placement(task),
+            Self::Offered(_) => task.placement(&task.address().repository(), None, self.metadata()),
+        }
+    }
+
+    /// Checks the signature, and that the checksum list agrees with what is known of each package.
+    pub(crate) async fn release(&self, task: &Task, rules: &Rules) -> Result<Release, Error> {
+        let offer = match self {
+            Self::Stored(stored) => return stored.artifact.release(rules).await,
+            Self::Offered(offer) => offer,
+        };
+        // Without a package there is no signature to require, and nothing that could be tagged.
+        let rules = if offer.packages.is_empty() { &rules.lenient() } else { rules };
+        let release = Release::check(&task.version, offer.evidence.clone(), offer.keys_from, rules).await?;
+        for (platform, offered) in &offer.packages {
+            release.check_offer(platform, &offered.name, offered.metadata.digest)?;
+        }
+        Ok(release)
+    }
+
+    /// Fails if a manifest or a blob of any package is missing.
+    pub(crate) fn check_complete(&self) -> Result<(), Error> {
+        let Some(Stored { artifact, .. }) = self.stored() else { return Ok(()) };
+        let platforms = artifact.platforms(false);
+        if platforms.is_empty() {
+            Ok(())
+        } else {
+            Err(Missing::Packages { reference: artifact.reference(), platforms }.into())
+        }
+    }
+
+    /// Fails if a configured platform is missing. Returns a warning instead if the publisher did not build it.
+    pub(crate) fn check_platforms(&self, task: &Task, release: &Release) -> Result<Vec<String>, Error> {
+        let Platforms::Only(configured) = &task.platforms else { return Ok(Vec::new()) };
+        let wanted = configured - &self.metadata().into_keys().collect::<BTreeSet<_>>();
+        let never_built = release.has_list() && wanted.is_disjoint(&release.built());
+        if wanted.is_empty() {
+            Ok(Vec::new())
+        } else if never_built && wanted != *configured && !task.require_platforms {
+            Ok(vec![format!("the publisher built no package for {}", listed(wanted))])
+        } else {
+            Err(Missing::PlatformsInMirror { reference: self.placement(task).reference, wanted }.into())
+        }
+    }
+}

@@ -1,0 +1,133 @@
+//! Finds the nearest copy of a version that is good enough: in the destination, in the cache, or at the source.
+
+use model::{Platform, Platforms};
+
+use super::acquirer::Acquirer;
+use super::candidate::Candidate;
+use super::found::{Stored, StoredIn};
+use super::staged::Staged;
+use super::task::Task;
+use crate::artifact::{Artifact, Metadata};
+use crate::error::{Conflict, Error};
+use crate::report::Signature;
+use crate::sources::Offer;
+
+/// `published` is what the destination has. No zip is downloaded, but files are packed, since that gives their digest.
+pub(crate) async fn locate(
+    acquirer: &Acquirer<'_>,
+    task: &Task,
+    published: Option<&Stored>,
+) -> Result<Candidate, Error> {
+    if acquirer.source.store().is_some() {
+        return acquirer.candidate(task, &task.platforms).await;
+    }
+    let artifact = published.map(|published| &published.artifact);
+    let (missing, complete) = match (missing(&task.platforms, artifact), in_destination(task, published).await?) {
+        (None, Some(complete)) => return Ok(complete),
+        unfinished => unfinished,
+    };
+    let asked = to_ask(missing, artifact);
+    let cached = match (in_cache(acquirer, task, artifact).await?, &asked) {
+        (Some(cached), Platforms::Only(asked)) if asked.is_subset(&cached.available) => return Ok(cached),
+        (cached, _) => cached,
+    };
+    match (acquirer.candidate(task, &asked).await, complete) {
+        // The source has none of the missing platforms, so the destination stays as it is.
+        (Ok(offered), Some(complete)) if offered.found.metadata().is_empty() => {
+            Ok(Candidate { available: offered.available, warnings: offered.warnings, ..complete })
+        }
+        (Ok(offered), _) if offered.found.offer().is_some_and(Offer::needs_packing) => {
+            pack(acquirer, task, offered).await
+        }
+        // The origin may have been asked only in case the publisher has added platforms since.
+        (Err(error), complete) if !error.is_integrity() && acquirer.source.is_origin() => {
+            let warnings = vec![format!("could not ask the origin registry for the missing platforms: {error}")];
+            let enough = complete.into_iter().chain(cached).find(|candidate| candidate.has_all_built(&asked));
+            enough.map(|candidate| Candidate { warnings, ..candidate }).ok_or(error)
+        }
+        (outcome, _) => outcome,
+    }
+}
+
+/// Whether the destination or the cache has the version, so that [`locate`] need not ask its origin.
+pub(crate) async fn is_mirrored(acquirer: &Acquirer<'_>, task: &Task) -> bool {
+    let is_complete = |stored: Result<Option<Stored>, Error>| {
+        stored.ok().flatten().is_some_and(|stored| missing(&task.platforms, Some(&stored.artifact)).is_none())
+    };
+    acquirer.source.is_origin()
+        && (is_complete(acquirer.published(task).await) || is_complete(acquirer.cached(task).await))
+}
+
+/// Fails if the origin's content is no longer what an earlier run mirrored. Only a changed revision causes a download.
+pub(crate) async fn recheck(acquirer: &Acquirer<'_>, task: &Task, mirrored: &Stored) -> Result<(), Error> {
+    let before = mirrored.artifact.metadata();
+    let is_from_earlier_run = matches!(mirrored.location, StoredIn::Destination | StoredIn::Cache);
+    if !is_from_earlier_run || before.values().all(|metadata| metadata.revision.is_none()) {
+        return Ok(());
+    }
+    let offered = acquirer.candidate(task, &task.platforms).await?;
+    let has_moved = |(platform, now): (&Platform, &Metadata)| {
+        now.revision.is_some() && before.get(platform).is_some_and(|before| before.revision != now.revision)
+    };
+    if !offered.found.metadata().iter().any(has_moved) {
+        return Ok(());
+    }
+    let Candidate { found, release, .. } = acquirer.download_all(task, offered).await?;
+    let Some((platform, digest)) = mirrored.artifact.first_changed(&release, &found.metadata()) else { return Ok(()) };
+    Err(Conflict::ChangedAtOrigin { reference: mirrored.artifact.reference(), platform, digest }.into())
+}
+
+/// The published version if it is complete, unless the rules require a signature that only the source can supply.
+async fn in_destination(task: &Task, published: Option<&Stored>) -> Result<Option<Candidate>, Error> {
+    let Some(published) = published.filter(|it| it.artifact.platforms(false).is_empty()) else { return Ok(None) };
+    match Candidate::check(task, published.clone().into(), &task.rules.only_pinned_keys()).await {
+        Err(error) if published.artifact.has_key() => Err(error),
+        Ok(candidate) if candidate.release.signature() > Some(Signature::None) || !task.rules.need_a_signer() => {
+            Ok(Some(candidate))
+        }
+        _ => Ok(None),
+    }
+}
+
+/// The cached version, if it still agrees with the rules, the lock files and the destination.
+async fn in_cache(
+    acquirer: &Acquirer<'_>,
+    task: &Task,
+    published: Option<&Artifact>,
+) -> Result<Option<Candidate>, Error> {
+    // The origin may have a key by now for a release that was cached without one.
+    let cached = acquirer.cached(task).await?.filter(|it| it.artifact.has_key() || !task.rules.has_signatures);
+    let Some(cached) = cached else { return Ok(None) };
+    let Ok(candidate) = Candidate::check(task, cached.into(), &task.rules).await else { return Ok(None) };
+    let (release, packages) = (&candidate.release, candidate.found.metadata());
+    let hashes: Vec<_> = packages.values().flat_map(Metadata::all_hashes).collect();
+    let agrees = task.locks().all(|lock| lock.matches(release, &hashes))
+        && published.is_none_or(|published| published.first_changed(release, &packages).is_none());
+    Ok(agrees.then_some(candidate))
+}
+
+/// The result is cached at once, so that the download is not repeated even if the version is never published.
+async fn pack(acquirer: &Acquirer<'_>, task: &Task, offered: Candidate) -> Result<Candidate, Error> {
+    let packed = acquirer.download_all(task, offered).await?;
+    if let Some(stored) = packed.found.stored() {
+        acquirer.save(task, &Staged::new(task, &packed.release, stored.clone(), &packed.available)?).await?;
+    }
+    Ok(packed)
+}
+
+/// The platforms that `published` needs from somewhere else, if any.
+fn missing(wanted: &Platforms, published: Option<&Artifact>) -> Option<Platforms> {
+    let (Platforms::Only(wanted), Some(published)) = (wanted, published) else { return Some(wanted.clone()) };
+    let missing = &(wanted - &published.platforms(true)) | &published.platforms(false);
+    (!missing.is_empty()).then_some(Platforms::Only(missing))
+}
+
+/// The missing platforms, and those that were published without a signature, which only the source can confirm.
+fn to_ask(missing: Option<Platforms>, published: Option<&Artifact>) -> Platforms {
+    let unsigned = published.filter(|it| !it.has_key()).into_iter().flat_map(|it| it.packages.keys().cloned());
+    match missing {
+        Some(Platforms::All) => Platforms::All,
+        Some(Platforms::Only(missing)) => Platforms::Only(unsigned.chain(missing).collect()),
+        None => Platforms::Only(unsigned.collect()),
+    }
+}

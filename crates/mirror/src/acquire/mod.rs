@@ -1,0 +1,21 @@
+//! The second stage: finds the nearest copy of a version, checks it with `trust`, and stages its packages.
+
+mod task;
+
+mod found;
+
+mod candidate;
+mod staged;
+
+mod acquirer;
+
+mod locate;
+mod locks;
+
+pub(crate) use self::acquirer::Acquirer;
+pub(crate) use self::candidate::Candidate;
+pub(crate) use self::found::{Found, Stored, StoredIn};
+pub(crate) use self::locate::{is_mirrored, locate, recheck};
+pub(crate) use self::locks::check_locks;
+pub(crate) use self::staged::Staged;
+pub(crate) use self::task::Task;

@@ -1,0 +1,73 @@
+//! One version to work on, with the settings that apply to it.
+
+use std::collections::BTreeMap;
+
+use model::{Address, LockEntry, Platform, Platforms, Version};
+use oci::Digest;
+
+use crate::artifact::Metadata;
+use crate::config::Config;
+use crate::kinds::{self, Kind};
+use crate::report::{Item, Package, Placement, Status};
+use crate::trust::{Locked, Rules};
+
+pub(crate) struct Task {
+    pub(crate) kind: Box<dyn Kind>,
+    pub(crate) version: Version,
+    /// The lock entries that selected this version, whose hashes it must match.
+    pub(crate) lock_entries: Vec<LockEntry>,
+    pub(crate) platforms: Platforms,
+    /// Whether a platform that the publisher did not build is an error instead of a warning.
+    pub(crate) require_platforms: bool,
+    pub(crate) rules: Rules,
+}
+
+impl Task {
+    pub(super) fn new(config: &Config, address: &Address, version: &Version, from_origin: bool) -> Self {
+        let kind = kinds::of(address);
+        Self {
+            version: version.clone(),
+            lock_entries: Vec::new(),
+            platforms: kind.platforms(config, from_origin),
+            require_platforms: config.requires_platforms(),
+            rules: kind.rules(config),
+            kind,
+        }
+    }
+
+    pub(crate) fn address(&self) -> Address {
+        self.kind.address()
+    }
+
+    pub(crate) fn locks(&self) -> impl Iterator<Item = Locked<'_>> {
+        self.lock_entries.iter().map(Locked)
+    }
+
+    pub(crate) fn label(&self, platform: &Platform) -> String {
+        self.kind.label(&self.version, platform)
+    }
+
+    /// `repository:tag`.
+    pub(crate) fn reference(&self, repository: &str) -> String {
+        format!("{repository}:{}", self.version.tag())
+    }
+
+    pub(crate) fn item(&self, status: Status) -> Item {
+        Item::new(self.address(), Some(self.version.clone()), status)
+    }
+
+    pub(crate) fn placement(
+        &self,
+        repository: &str,
+        digest: Option<Digest>,
+        packages: BTreeMap<Platform, Metadata>,
+    ) -> Placement {
+        let package = |(platform, Metadata { digest, size, .. })| Package {
+            platform: Some(platform).filter(|platform| *platform != Platform::ANY),
+            digest,
+            size,
+        };
+        let packages = packages.into_iter().map(package).collect();
+        Placement { reference: self.reference(repository), digest, packages, source: None }
+    }
+}

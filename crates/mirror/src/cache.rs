@@ -1,0 +1,119 @@
+//! The local layout of `--layout`, where packages are staged and where they are kept for later runs.
+//!
+//! The cache also keeps the `h1:` hashes of each zip that was hashed on this machine, and never hashes from elsewhere.
+
+use std::path::{Path, PathBuf};
+use std::sync::OnceLock;
+
+use oci::{Access, Descriptor, Digest, Layout};
+use tempfile::TempDir;
+
+use crate::error::{Error, Usage};
+use crate::event::{Direction, Events};
+use crate::trust::{Hashes, Inflated};
+
+pub(crate) struct Cache {
+    path: PathBuf,
+    /// `Pull` means that `path` is only read, and that packages are staged in a temporary folder.
+    access: Access,
+    events: Events,
+    staging: OnceLock<Result<(Layout, Option<TempDir>), Error>>,
+    read_only: OnceLock<Layout>,
+}
+
+impl Cache {
+    pub(crate) fn new(path: &Path, access: Access, events: &Events) -> Self {
+        let (staging, read_only) = Default::default();
+        Self { path: path.to_owned(), access, events: events.clone(), staging, read_only }
+    }
+
+    /// The layout that downloads go to. It is created on first use, so a run that needs none leaves no folder.
+    pub(crate) fn staging(&self) -> Result<&Layout, Error> {
+        let open = || {
+            if self.access == Access::Pull {
+                let folder = tempfile::Builder::new().prefix("tofumirror-").tempdir()?;
+                return Ok((Layout::create(folder.path())?, Some(folder)));
+            }
+            Ok((open_layout(&self.path, self.access)?, None))
+        };
+        self.staging.get_or_init(open).as_ref().map(|(layout, _)| layout).map_err(Error::clone)
+    }
+
+    /// The layout with the results of earlier runs.
+    pub(crate) fn saved(&self) -> Result<&Layout, Error> {
+        if self.access != Access::Pull {
+            return self.staging();
+        }
+        if let Some(layout) = self.read_only.get() {
+            return Ok(layout);
+        }
+        let layout = open_layout(&self.path, Access::Pull)?;
+        Ok(self.read_only.get_or_init(|| layout))
+    }
+
+    /// Whether this run writes to a cache at `path`.
+    pub(crate) fn writes_to(&self, path: &Path) -> bool {
+        self.access != Access::Pull && std::path::absolute(path).ok() == std::path::absolute(&self.path).ok()
+    }
+
+    /// Whether `layout` is the one that [`Cache::saved`] returns.
+    pub(crate) fn is(&self, layout: &Layout) -> bool {
+        let staging = self.staging.get().and_then(|opened| opened.as_ref().ok()).map(|(own, _)| own);
+        staging.into_iter().chain(self.read_only.get()).any(|own| own.is(layout))
+    }
+
+    pub(crate) fn saved_hashes(&self, digest: Digest) -> Option<Hashes> {
+        let staged = || self.staging.get()?.as_ref().ok()?.0.note(digest);
+        let note = Layout::open(&self.path).note(digest).or_else(staged)?;
+        serde_json::from_slice(&note).ok().filter(|hashes: &Hashes| Hashes::is_well_formed(&hashes.h1))
+    }
+
+    /// The hashes of a zip that is intact in the staging layout.
+    pub(crate) async fn hash_staged(&self, digest: Digest, name: &str, inflated: Inflated) -> Result<Hashes, Error> {
+        if let Some(saved) = self.saved_hashes(digest) {
+            return Ok(saved);
+        }
+        self.save_hashes(digest, Hashes::of_zip(self.staging()?.blob_path(digest), name, inflated).await?)
+    }
+
+    /// The hashes of a zip in any store. It is downloaded only if it was never hashed on this machine.
+    pub(crate) async fn hash_once(
+        &self,
+        from: &dyn oci::ReadOnlyTarget,
+        zip: &Descriptor,
+        name: &str,
+    ) -> Result<Hashes, Error> {
+        if self.saved_hashes(zip.digest).is_some() || self.staging()?.intact(zip.digest).await.is_some() {
+            return self.hash_staged(zip.digest, name, Inflated::default()).await;
+        }
+        self.save_hashes(zip.digest, self.hash_again(from, zip, name).await?)
+    }
+
+    /// Downloads and hashes the zip even if its hashes are known, and keeps no copy.
+    pub(crate) async fn hash_again(
+        &self,
+        from: &dyn oci::ReadOnlyTarget,
+        zip: &Descriptor,
+        name: &str,
+    ) -> Result<Hashes, Error> {
+        let file = tempfile::NamedTempFile::new_in(self.staging()?.scratch_folder()?)?.into_temp_path();
+        let content = self.events.meter(Direction::Download, name.to_owned(), Some(zip.size)).observe(from.blob(zip));
+        content.write_to(&file).await?;
+        Hashes::of_zip(file.to_path_buf(), name, Inflated::default()).await
+    }
+
+    fn save_hashes(&self, digest: Digest, hashes: Hashes) -> Result<Hashes, Error> {
+        self.staging()?.write_note(digest, &serde_json::to_vec(&hashes).expect("two strings"))?;
+        Ok(hashes)
+    }
+}
+
+/// Opens a layout that a real run writes to. With `Pull` it looks the same, but nothing is created or repaired.
+pub(crate) fn open_layout(path: &Path, access: Access) -> Result<Layout, Error> {
+    let opened = if access == Access::Pull { Layout::preview(path) } else { Layout::create(path) };
+    opened.map_err(|error| match error {
+        oci::Error::Io(_) => error.into(),
+        _ if error.is_integrity() => error.into(),
+        _ => Usage::UnusableStore(error).into(),
+    })
+}

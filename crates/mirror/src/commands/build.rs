@@ -1,0 +1,16 @@
+//! `build`: mirrors a set into the local layout.
+
+use model::StoreLocation;
+use oci::Access;
+
+use super::pipeline;
+use crate::context::Context;
+use crate::error::Error;
+use crate::logins::Side;
+use crate::report::Report;
+use crate::sources::Source;
+
+pub async fn build(context: &Context, from: Option<&StoreLocation>) -> Result<Report, Error> {
+    let source = Source::open(context, from, Side::OnlyRegistry)?;
+    pipeline::run(context, &pipeline::cache(context, Access::Push), &source, None).await
+}

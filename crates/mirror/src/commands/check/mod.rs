@@ -1,0 +1,9 @@
+//! `check`: finds what root modules need and a mirror, or a set, does not have.
+
+mod verdict;
+
+mod set;
+mod store;
+
+pub use self::set::check_set;
+pub use self::store::check_store;

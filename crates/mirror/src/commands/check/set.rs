@@ -1,0 +1,128 @@
+//! `check --set`: compares root modules with a set's text. What only a registry could decide is `unknown`.
+
+use std::collections::BTreeSet;
+use std::path::PathBuf;
+
+use model::{Constraints, Latest, ModuleAddress, ModuleConstraints, Platform, Platforms, Program, Version};
+
+use super::verdict::{self, check_schemes, judge};
+use crate::config::Config;
+use crate::context::Context;
+use crate::error::{Error, Missing, Remedy};
+use crate::report::{Item, Report, Status};
+use crate::resolve::{Dependency, Request, Root, Set, dependencies, newest, roots};
+use crate::trust::Locked;
+
+type Call<'a> = (&'a ModuleAddress, &'a ModuleConstraints);
+
+/// The set is the one in the context's options. Makes no network request.
+pub fn check_set(context: &Context, paths: &[PathBuf]) -> Result<Report, Error> {
+    let config = &context.config;
+    let (consumers, set_roots) = (roots(context, paths)?, roots(context, &config.options.sets)?);
+    let set = Set::of_roots(&set_roots, &context.events)?;
+    let calls: Vec<Call<'_>> =
+        set_roots.iter().flat_map(Root::registry_calls).filter(|_| config.follows_modules()).collect();
+    if calls.is_empty() {
+        set.check_not_empty()?;
+    }
+    let (mut items, nothing) = (Vec::new(), Request::default());
+    for root in &consumers {
+        for dependency in dependencies(root)? {
+            let request = set.requests.get(&dependency.address.clone().into()).unwrap_or(&nothing);
+            items.push(provider_item(config, root, &dependency, request, !calls.is_empty()));
+        }
+        for call @ (address, constraints) in root.registry_calls().filter(|_| config.follows_modules()) {
+            let item = root.item(address.clone(), constraints.pinned(), Status::Ok);
+            items.push(judge(item, check_module(call, &calls).map(|()| Vec::new())));
+        }
+    }
+    verdict::report(context, &consumers, items)
+}
+
+fn provider_item(
+    config: &Config,
+    root: &Root,
+    dependency: &Dependency,
+    request: &Request,
+    set_has_modules: bool,
+) -> Item {
+    let item = verdict::item(root, dependency);
+    let fixed = match dependency.fixed() {
+        Ok(fixed) => fixed,
+        Err(error) => return item.with_error(error),
+    };
+    let remedy = dependency.remedy(fixed.as_ref());
+    let version = fixed.or_else(|| newest(request.exact.keys(), &dependency.constraints, Latest::Newest(1)).pop());
+    let policy = config.settings.policy(&dependency.address);
+    let outcome = match why_not_selected(dependency, version.as_ref(), request, policy.latest) {
+        None => check_entry(config, dependency, request, policy.platforms),
+        Some(missing) => {
+            let missing = if set_has_modules && !missing.is_uncertain() { Missing::SelectedByModule } else { missing };
+            Err(Error::from(missing).with_remedy(remedy))
+        }
+    };
+    judge(Item { version, ..item }, outcome.map(|()| Vec::new()))
+}
+
+/// `None` if the set selects `version`, or without one, some version that the dependency allows.
+fn why_not_selected(
+    dependency: &Dependency,
+    version: Option<&Version>,
+    request: &Request,
+    latest: Latest,
+) -> Option<Missing> {
+    let by_range = |range: &Constraints| Missing::SelectedByRange(range.to_string());
+    let Some(version) = version else {
+        // A range that has all of the dependency's constraints can select only versions that match them.
+        if request.ranges.keys().any(|range| range.and(&dependency.constraints) == *range) {
+            return None;
+        }
+        return Some(
+            request.ranges.keys().next().map_or_else(|| Missing::MatchInSet(dependency.place.clone()), by_range),
+        );
+    };
+    match request.ranges.keys().find(|range| range.allows(version)) {
+        _ if request.exact.contains_key(version) => None,
+        Some(_) if latest == Latest::All => None,
+        Some(range) => Some(by_range(range)),
+        None => Some(Missing::VersionInSet),
+    }
+}
+
+/// Here `--platform` gives the platforms of the root modules, and the settings give those of the set.
+fn check_entry(
+    config: &Config,
+    dependency: &Dependency,
+    request: &Request,
+    mirrored: Option<Platforms>,
+) -> Result<(), Error> {
+    if let Some(Platforms::Only(needed)) = &config.options.platforms {
+        let mirrored = mirrored.unwrap_or_else(|| Platforms::Only(Platform::defaults()));
+        let missing: BTreeSet<_> = needed.iter().filter(|platform| !mirrored.contains(platform)).cloned().collect();
+        if !missing.is_empty() {
+            return Err(Missing::PlatformsInSet(missing).into());
+        }
+    }
+    let Some(lock) = dependency.lock_entry().map(Locked) else { return Ok(()) };
+    // Two complete checksum lists of one release that share only the `_manifest.json` line are from different builds.
+    let shared = |other: Locked<'_>| lock.zh().filter(|digest| other.has_zip(*digest)).count();
+    let is_other_build = |other: Locked<'_>| lock.zh().count() > 2 && other.zh().count() > 2 && shared(other) <= 1;
+    if request.exact.get(&lock.0.version).into_iter().flat_map(|it| &it.lock_entries).map(Locked).any(is_other_build) {
+        return Err(lock.conflict());
+    }
+    check_schemes(lock, dependency.program == Program::Tofu)
+}
+
+fn check_module((address, needed): Call<'_>, calls: &[Call<'_>]) -> Result<(), Error> {
+    let in_set = calls.iter().filter(|call| call.0 == address).map(|call| call.1);
+    let satisfies = |theirs: &ModuleConstraints| {
+        theirs.to_string() == needed.to_string() || theirs.pinned().is_some_and(|it| needed.allows(&it))
+    };
+    if in_set.clone().any(satisfies) {
+        return Ok(());
+    }
+    let range = in_set.clone().find(|theirs| theirs.pinned().is_none());
+    let missing = range.map_or(Missing::ModuleInSet, |range| Missing::SelectedByRange(range.to_string()));
+    Err(Error::from(missing)
+        .with_remedy(Remedy::AddModule { source: address.to_string(), version: needed.to_string() }))
+}

@@ -1,0 +1,92 @@
+//! `export`: publishes a set to a store in memory, and writes that out only if every item succeeded.
+
+use std::path::PathBuf;
+
+use model::{Address, StoreLocation};
+use oci::{Access, BundleWriter};
+
+use super::pipeline;
+use super::since::{Sent, read_sent};
+use crate::acquire::Acquirer;
+use crate::context::Context;
+use crate::error::{Error, Usage};
+use crate::logins::Side;
+use crate::publish::{FilesystemMirror, Publisher};
+use crate::report::{Output, Report};
+use crate::resolve::Selected;
+use crate::sources::{Source, Store};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum ExportFormat {
+    Bundle,
+    FilesystemMirror,
+}
+
+#[derive(Debug)]
+pub struct ExportOptions {
+    pub output: PathBuf,
+    pub format: ExportFormat,
+    /// Earlier bundles, or the output of `list --json` for the destination.
+    pub since: Vec<PathBuf>,
+    pub split: Option<u64>,
+}
+
+pub async fn export(context: &Context, from: Option<&StoreLocation>, options: &ExportOptions) -> Result<Report, Error> {
+    options.check()?;
+    let (Context { scheduler, events, .. }, path) = (context, &options.output);
+    let mut sent = Sent::new();
+    for file in &options.since {
+        sent.extend(read_sent(file).await?);
+    }
+    let source = Source::open(context, from, Side::OnlyRegistry)?;
+    let input = pipeline::read_input(context, &source)?;
+    let (cache, writer) = (pipeline::cache(context, Access::Push), BundleWriter::new(sent));
+    let destination = Store::NewBundle(writer.clone());
+    let acquirer = Acquirer::new(context, &cache, &source, Some(&destination));
+    let mut selection = pipeline::select(context, &acquirer, input, &destination).await?;
+    if options.format == ExportFormat::FilesystemMirror {
+        let is_left_out = |selected: &mut Selected| !matches!(selected.task.address(), Address::Provider(_));
+        for Selected { task, .. } in selection.versions.extract_if(.., is_left_out) {
+            events.warn(&format!(
+                "`{}` is left out, because a filesystem mirror contains only providers",
+                task.address()
+            ));
+        }
+    }
+    let report = Publisher::new(context, &acquirer, &destination).publish(selection).await;
+    if report.has_failures() {
+        return Ok(report);
+    }
+    let (mode, subject) = (context.config.options.mode, path.display().to_string());
+    let output = match options.format {
+        ExportFormat::Bundle => {
+            let write = async {
+                let written = writer.write(path, options.split).await?;
+                Ok(Output { files: written.files, tar: Some((written.size, written.sha256)) })
+            };
+            mode.perform(events, &subject, &["write the bundle"], write).await
+        }
+        ExportFormat::FilesystemMirror => {
+            let mirror = FilesystemMirror::plan(path, &report.items, scheduler).await?;
+            let write = async {
+                mirror.write(&destination, &cache, scheduler).await?;
+                Ok::<_, Error>(Output { files: vec![path.clone()], tar: None })
+            };
+            mode.perform(events, &subject, &["write the filesystem mirror"], write).await
+        }
+    };
+    Ok(Report { output: output.transpose()?, ..report })
+}
+
+impl ExportOptions {
+    fn check(&self) -> Result<(), Error> {
+        let (is_bundle, path) = (self.format == ExportFormat::Bundle, self.output.clone());
+        if !is_bundle && (self.split.is_some() || !self.since.is_empty()) {
+            return Err(Usage::BundleOnlyFlags.into());
+        }
+        // The output is renamed into place, which would replace a pipe or a device instead of writing to it.
+        let (is_expected, expected) =
+            if is_bundle { (path.is_file(), "regular file") } else { (path.is_dir(), "folder") };
+        if path.exists() && !is_expected { Err(Usage::OutputInTheWay { path, expected }.into()) } else { Ok(()) }
+    }
+}

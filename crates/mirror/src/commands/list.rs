@@ -1,0 +1,58 @@
+//! `list`: every version that a mirror has. No provider package is downloaded.
+
+use std::collections::BTreeSet;
+
+use model::StoreLocation;
+use oci::Access;
+
+use super::pipeline;
+use crate::acquire::{Acquirer, Task};
+use crate::context::Context;
+use crate::error::Error;
+use crate::logins::Side;
+use crate::report::{Item, Report, Status};
+use crate::resolve::{Input, Resolver};
+use crate::sources::Source;
+use crate::text::listed;
+
+pub async fn list(context: &Context, from: &StoreLocation) -> Result<Report, Error> {
+    let (source, cache) =
+        (Source::open(context, Some(from), Side::OnlyRegistry)?, pipeline::cache(context, Access::Pull));
+    let acquirer = Acquirer::new(context, &cache, &source, None);
+    let set = Resolver::new(context, &acquirer).set(Input::read(context, &source)?).await?;
+    // An empty store is a valid answer: it is the destination before the first import.
+    if !context.config.options.sets.is_empty() || source.contents()?.is_none() {
+        set.check_not_empty()?;
+    }
+    let addresses: BTreeSet<_> = set.addresses().chain(set.failures.iter().map(|item| item.address.clone())).collect();
+    let lookups = addresses.into_iter().map(async |address| (acquirer.versions(&address).await, address));
+    let (mut present, mut absent, mut failures) = (Vec::new(), BTreeSet::new(), Vec::new());
+    for (versions, address) in context.scheduler.run(lookups).await {
+        match versions {
+            Ok(versions) if !versions.is_empty() => {
+                present.extend(versions.iter().map(|version| acquirer.task(&address, version)));
+            }
+            Ok(_) | Err(Error::Missing(_)) => drop(absent.insert(address)),
+            Err(error) => failures.push(Item::failure(address, None, error)),
+        }
+    }
+    if !absent.is_empty() {
+        context.events.warn(&format!("`{from}` has no version of {}", listed(absent)));
+    }
+    Ok(context.scheduler.report(failures, present.iter().map(|task| describe(&acquirer, task))).await)
+}
+
+async fn describe(acquirer: &Acquirer<'_>, task: &Task) -> Item {
+    let item = task.item(Status::Present);
+    let found = match acquirer.find(task, &task.platforms).await {
+        Ok(found) => found,
+        Err(error) => return item.with_error(error),
+    };
+    let item = item.with_placement(found.placement(task));
+    match found.release(task, &task.rules.lenient()).await {
+        Ok(release) => {
+            release.describe(item).with_warnings(found.check_complete().err().map(|error| error.to_string()))
+        }
+        Err(error) => item.with_error(error),
+    }
+}

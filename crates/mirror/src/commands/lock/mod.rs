@@ -1,0 +1,8 @@
+//! `lock`: writes what `tofu providers lock` would, from the packages in a mirror.
+
+mod file;
+mod hashes;
+
+mod command;
+
+pub use self::command::{LockOptions, lock};

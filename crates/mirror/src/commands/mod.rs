@@ -1,0 +1,30 @@
+//! One file for each command. Each connects the stages that it needs.
+
+mod pipeline;
+mod since;
+
+mod build;
+mod check;
+mod config;
+mod doctor;
+mod export;
+mod import;
+mod list;
+mod lock;
+mod prune;
+mod publish;
+mod release;
+mod verify;
+
+pub use self::build::build;
+pub use self::check::{check_set, check_store};
+pub use self::config::config;
+pub use self::doctor::doctor;
+pub use self::export::{ExportFormat, ExportOptions, export};
+pub use self::import::import;
+pub use self::list::list;
+pub use self::lock::{LockOptions, lock};
+pub use self::prune::prune;
+pub use self::publish::publish;
+pub use self::release::{release_module, release_provider};
+pub use self::verify::{VerifyOptions, verify};

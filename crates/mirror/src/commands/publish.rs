@@ -1,0 +1,17 @@
+//! `publish`: mirrors a set into a registry or a layout.
+
+use model::StoreLocation;
+use oci::Access;
+
+use super::pipeline;
+use crate::context::Context;
+use crate::error::Error;
+use crate::logins::Side;
+use crate::report::Report;
+use crate::sources::Source;
+
+pub async fn publish(context: &Context, from: Option<&StoreLocation>, to: &StoreLocation) -> Result<Report, Error> {
+    let side = if matches!(to, StoreLocation::Registry(_)) { Side::SecondRegistry } else { Side::OnlyRegistry };
+    let source = Source::open(context, from, side)?;
+    pipeline::run(context, &pipeline::cache(context, Access::Push), &source, Some(to)).await
+}

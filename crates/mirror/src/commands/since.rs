@@ -1,0 +1,82 @@
+//! Reads `export --since`: which zips the destination already has.
+
+use std::collections::{HashMap, HashSet};
+use std::io::{BufRead, BufReader};
+use std::path::Path;
+
+use model::{Address, ModuleAddress, ProviderAddress};
+use oci::Digest;
+use serde::Deserialize;
+
+use crate::artifact::ZIP;
+use crate::error::{Error, Usage};
+use crate::sources::open_bundle;
+
+/// The size of each zip, by repository and digest.
+pub(super) type Sent = HashMap<(String, Digest), u64>;
+
+/// `file` is an earlier bundle, or the output of `list --json`.
+pub(super) async fn read_sent(file: &Path) -> Result<Sent, Error> {
+    if let Ok(opened) = fs_err::File::open(file) {
+        let mut reader = BufReader::new(opened);
+        let start = reader.fill_buf().map_err(Usage::unreadable)?;
+        if start.starts_with(b"\xff\xfe") {
+            return Err(Usage::Utf16(file.to_owned()).into());
+        }
+        let mark = if start.starts_with("\u{feff}".as_bytes()) { 3 } else { 0 };
+        if start[mark..].trim_ascii_start().starts_with(b"{") {
+            reader.consume(mark);
+            return listed_zips(reader)
+                .map_err(|error| Usage::NotAListing { path: file.to_owned(), reason: error.to_string() }.into());
+        }
+    }
+    bundled_zips(file).await
+}
+
+fn listed_zips(reader: impl BufRead) -> serde_json::Result<Sent> {
+    #[derive(Deserialize)]
+    struct Listing {
+        items: Vec<Item>,
+    }
+    #[derive(Deserialize)]
+    struct Item {
+        address: String,
+        packages: Vec<Package>,
+    }
+    #[derive(Deserialize)]
+    struct Package {
+        digest: Option<Digest>,
+        size: Option<u64>,
+    }
+    let mut sent = Sent::new();
+    for item in serde_json::from_reader::<_, Listing>(reader)?.items {
+        let address = match item.address.matches('/').count() {
+            2 => item.address.parse::<ProviderAddress>().map(Address::from),
+            _ => item.address.parse::<ModuleAddress>().map(Address::from),
+        };
+        let repository = address.map_err(serde::de::Error::custom)?.repository();
+        sent.extend(
+            item.packages
+                .into_iter()
+                .filter_map(|package| Some(((repository.clone(), package.digest?), package.size?))),
+        );
+    }
+    Ok(sent)
+}
+
+/// The zips that a bundle refers to, whether they are in it or in an earlier bundle.
+async fn bundled_zips(file: &Path) -> Result<Sent, Error> {
+    let (bundle, mut sent) = (open_bundle(file)?, Sent::new());
+    for (name, tags) in bundle.catalog().iter() {
+        let repository = bundle.repository(name.clone());
+        let mut unread: Vec<Digest> = tags.values().map(|entry| entry.digest).collect();
+        let mut seen = HashSet::new();
+        while let Some(digest) = unread.pop() {
+            let Some(manifest) = repository.manifest(digest).await?.filter(|_| seen.insert(digest)) else { continue };
+            unread.extend(manifest.document().children().iter().map(|child| child.digest));
+            let zips = manifest.document().layers().iter().filter(|layer| layer.media_type == ZIP);
+            sent.extend(zips.map(|zip| ((name.clone(), zip.digest), zip.size)));
+        }
+    }
+    Ok(sent)
+}

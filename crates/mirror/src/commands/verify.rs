@@ -1,0 +1,166 @@
+//! `verify`: reads each version as tofu would, and checks its signature and its packages again.
+
+use model::{Address, Platforms, StoreLocation, Version};
+use oci::Access;
+
+use super::pipeline;
+use crate::acquire::{Acquirer, Candidate, Found, Stored, Task};
+use crate::artifact::{Artifact, Metadata};
+use crate::cache::Cache;
+use crate::context::Context;
+use crate::error::{Conflict, Error, Integrity, Missing, Remedy};
+use crate::logins::Side;
+use crate::report::{Item, Report, Status};
+use crate::resolve::{Input, Resolver};
+use crate::sources::{Offer, Source, Store};
+use crate::trust::{Release, Rules};
+
+#[derive(Clone, Copy, Debug)]
+pub struct VerifyOptions {
+    /// Reads every zip, and checks its digest and its `h1:` hash.
+    pub deep: bool,
+    /// Compares each version with its origin.
+    pub upstream: bool,
+}
+
+struct Verifier<'a> {
+    mirror: &'a Acquirer<'a>,
+    origin: Option<Acquirer<'a>>,
+    cache: &'a Cache,
+    deep: bool,
+}
+
+pub async fn verify(context: &Context, from: &StoreLocation, options: VerifyOptions) -> Result<Report, Error> {
+    let (source, cache) =
+        (Source::open(context, Some(from), Side::OnlyRegistry)?, pipeline::cache(context, Access::Pull));
+    let origin = options.upstream.then(|| Source::open(context, None, Side::OnlyRegistry)).transpose()?;
+    let mirror = &Acquirer::new(context, &cache, &source, None);
+    let resolver = Resolver::new(context, mirror);
+    let mut set = resolver.set(Input::read(context, &source)?).await?;
+    if let Some(store) = source.store() {
+        let providers = set.providers().cloned().map(Address::from).filter(|address| context.config.in_shard(address));
+        let checks = providers.map(async |address| (check_tags(store, &address).await, address));
+        for (outcome, address) in context.scheduler.run(checks).await {
+            match outcome {
+                Ok(warnings) => warnings.iter().for_each(|warning| context.events.warn(warning)),
+                Err(error) => {
+                    set.requests.remove(&address);
+                    set.failures.push(Item::failure(address, None, error));
+                }
+            }
+        }
+    }
+    let selection = resolver.select(set).await?;
+    let origin = origin.as_ref().map(|origin| Acquirer::new(context, &cache, origin, None));
+    let verifier = Verifier { mirror, origin, cache: &cache, deep: options.deep };
+    let work = selection.versions.iter().map(|selected| verifier.item(&selected.task));
+    Ok(context.scheduler.report(selection.failures, work).await)
+}
+
+/// tofu lists the tags even for a locked version, and reads a tag like `1.2` as a version that it then cannot fetch.
+async fn check_tags(store: &Store, address: &Address) -> Result<Vec<String>, Error> {
+    let repository = store.repository(address)?;
+    let (name, tags) = (repository.name(), repository.tags().await?);
+    let versions = tags.iter().filter_map(|tag| Some((tag, Version::listed_as(tag)?)));
+    let misread = versions.filter(|(tag, version)| **tag != version.tag() && !tags.contains(&version.tag()));
+    let warning = |(tag, version)| {
+        format!("tofu reads `{name}:{tag}` as version {version}, and then fails to fetch it; remove that tag")
+    };
+    Ok(misread.map(warning).collect())
+}
+
+impl Verifier<'_> {
+    async fn item(&self, task: &Task) -> Item {
+        let item = task.item(Status::Ok);
+        let stored = match Box::pin(self.read(task)).await {
+            Ok(stored) => stored,
+            Err(error) => return item.with_error(explain(error)),
+        };
+        let item = item.with_placement(stored.placement(task));
+        match Box::pin(self.release(task, &stored.artifact)).await {
+            Ok((release, warnings)) => {
+                let outcome = Box::pin(self.check(task, stored, &release)).await.map_err(explain);
+                release.describe(item).with_warnings([warnings, release.warnings()].concat()).with_outcome(outcome)
+            }
+            Err(error) => item.with_error(explain(error)),
+        }
+    }
+
+    /// A network or filesystem mirror has no manifests, so only its zips can be verified.
+    async fn read(&self, task: &Task) -> Result<Stored, Error> {
+        match self.mirror.find(task, &task.platforms).await? {
+            Found::Stored(stored) => Ok(*stored),
+            offered @ Found::Offered(_) => {
+                let candidate = Candidate::check(task, offered, &task.rules).await?;
+                Ok(self.mirror.download(task, &candidate, &Platforms::All, None).await?.0)
+            }
+        }
+    }
+
+    /// The origin's release if that is asked for and still exists, or else the embedded one. Also returns warnings.
+    async fn release(&self, task: &Task, artifact: &Artifact) -> Result<(Release, Vec<String>), Error> {
+        // The origin can confirm an artifact that has no key of its own.
+        let rules = match &self.origin {
+            Some(_) if !artifact.has_key() => task.rules.lenient(),
+            _ => Rules { require_signature: false, ..task.rules.clone() },
+        };
+        let mirrored = artifact.release(&rules).await?;
+        let Some(origin) = &self.origin else { return Ok((mirrored, Vec::new())) };
+        let withdrawn = |reason| vec![format!("it is withdrawn, so the mirror's copy cannot be rebuilt: {reason}")];
+        let Candidate { found, release, mut warnings, .. } = match at_origin(origin, task, artifact).await {
+            Ok(current) if !current.found.metadata().is_empty() => current,
+            Ok(_) => return Ok((mirrored, withdrawn("the origin no longer has its packages".to_owned()))),
+            Err(Error::Missing(reason)) if !matches!(*reason, Missing::GitProgram(_)) => {
+                return Ok((mirrored, withdrawn(reason.to_string())));
+            }
+            Err(error) => return Err(error),
+        };
+        let current = found.metadata();
+        if let Some((platform, digest)) = artifact.first_changed(&release, &current) {
+            return Err(Conflict::ChangedAtOrigin { reference: artifact.reference(), platform, digest }.into());
+        }
+        let gone = artifact.digests().filter(|(platform, _)| !current.contains_key(platform));
+        warnings.extend(gone.map(|(platform, _)| format!("the origin no longer offers its package for {platform}")));
+        if let Some(old) = mirrored.signer().filter(|old| release.signer() != Some(old)) {
+            let new = release.signer().unwrap_or("no key");
+            warnings.push(format!(
+                "the signing key has changed: the origin's signature is by {new}, and the mirror's by {old}"
+            ));
+        }
+        Ok((release, warnings))
+    }
+
+    async fn check(&self, task: &Task, stored: Stored, release: &Release) -> Result<Vec<String>, Error> {
+        release.check_rules(&task.rules)?;
+        let hashes: Vec<_> = stored.artifact.metadata().values().flat_map(Metadata::all_hashes).collect();
+        if let Some(lock) = task.locks().find(|lock| lock.has_zh() && !lock.matches(release, &hashes)) {
+            return Err(lock.conflict());
+        }
+        for (platform, package) in stored.artifact.packages.iter().filter(|(_, package)| self.deep && package.complete)
+        {
+            let Some(zip) = &package.zip else { continue };
+            let hashes = self.cache.hash_again(&*stored.repository, zip, &task.label(platform)).await?;
+            stored.artifact.check_recorded_hashes(platform, &hashes)?;
+        }
+        let found = Found::from(stored);
+        found.check_complete()?;
+        found.check_platforms(task, release)
+    }
+}
+
+/// What the origin now has for the platforms of `artifact`, with the digest of each package.
+async fn at_origin(origin: &Acquirer<'_>, task: &Task, artifact: &Artifact) -> Result<Candidate, Error> {
+    let offered = origin.candidate(task, &Platforms::Only(artifact.packages.keys().cloned().collect())).await?;
+    if offered.found.offer().is_some_and(Offer::needs_packing) {
+        origin.download_all(task, offered).await
+    } else {
+        Ok(offered)
+    }
+}
+
+fn explain(error: Error) -> Error {
+    match error {
+        Error::Store(damage @ oci::Error::Damaged { .. }) => Integrity::DamagedStore(damage).into(),
+        other => other.with_remedy(Remedy::PublishAgain),
+    }
+}

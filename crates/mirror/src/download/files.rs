@@ -1,0 +1,57 @@
+//! Downloads a module's files, and packs them into a zip in the staging layout.
+
+use std::path::Path;
+use std::sync::Arc;
+
+use futures::stream::{StreamExt, TryStreamExt};
+use oci::{Content, Descriptor, Layout};
+
+use crate::artifact::{MAX_ZIP_SIZE, ZIP};
+use crate::error::Error;
+use crate::event::Direction;
+use crate::network::Network;
+use crate::packing::{self, Contents};
+use crate::sources::Files;
+
+/// The downloaded files are in `folder`, which must outlive the result.
+pub(super) async fn download(
+    network: &Network,
+    files: &Files,
+    label: &str,
+    folder: &Path,
+) -> Result<Arc<Contents>, Error> {
+    let folder = folder.to_owned();
+    let contents = match files {
+        Files::Local(contents) => return Ok(contents.clone()),
+        Files::Git { url, reference } => {
+            packing::check_out(&network.client, url, reference.as_deref(), &folder).await?;
+            oci::blocking(move || Contents::of_folder(&folder, &|path, _| path.ends_with(".git"))).await?
+        }
+        Files::Archive { request, sha256 } => {
+            let download = network.client.download((**request).clone(), 0).await?;
+            let meter = network.events.meter(Direction::Download, label.to_owned(), download.length());
+            let pieces = meter.watch(download.into_stream().err_into().boxed(), 0);
+            // No tag will ever refer to the archive, so it is kept out of the cache.
+            let temporary = Layout::create(&folder.join("download"))?;
+            let url = net::redacted(&request.url);
+            let (digest, _) = temporary.ingest()?.write(pieces, &url, *sha256, MAX_ZIP_SIZE).await?;
+            let archive = temporary.blob_path(digest);
+            oci::blocking(move || packing::unpack(&archive, &folder)).await?
+        }
+    };
+    Ok(Arc::new(contents))
+}
+
+/// Returns the zip's descriptor, and warnings about files that were left out.
+pub(super) async fn pack(
+    contents: Arc<Contents>,
+    name: &str,
+    layout: &Layout,
+) -> Result<(Descriptor, Vec<String>), Error> {
+    let zip = tempfile::NamedTempFile::new_in(layout.scratch_folder()?)?;
+    let file = zip.reopen()?;
+    let warnings = oci::blocking(move || contents.write_zip(file)).await?;
+    let pieces = Content::from_file(zip.path().to_owned()).open(0);
+    let (digest, size) = layout.ingest()?.write(pieces, name, None, MAX_ZIP_SIZE).await?;
+    Ok((Descriptor::new(ZIP, digest, size), warnings))
+}

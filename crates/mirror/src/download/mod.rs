@@ -1,0 +1,71 @@
+//! Gets one offered package into the staging layout, as a zip.
+
+mod files;
+mod inflate;
+mod queue;
+mod zip;
+
+use oci::{Descriptor, Digest, Memo, Repository};
+
+use self::queue::SizeQueue;
+use self::zip::{HashedZip, ZipDownload};
+use crate::artifact::Metadata;
+use crate::cache::Cache;
+use crate::error::{Error, Integrity};
+use crate::network::Network;
+use crate::sources::{Location, Offered};
+
+pub(crate) struct Downloader<'a> {
+    network: &'a Network,
+    cache: &'a Cache,
+    queue: SizeQueue,
+    /// Two addresses, or two platforms, may have the same zip.
+    zips: Memo<Digest, HashedZip>,
+}
+
+/// A zip in the staging layout. Its metadata was computed from its bytes.
+pub(crate) struct Downloaded {
+    pub(crate) zip: Descriptor,
+    pub(crate) metadata: Metadata,
+    pub(crate) warnings: Vec<String>,
+}
+
+impl<'a> Downloader<'a> {
+    pub(crate) fn new(network: &'a Network, cache: &'a Cache) -> Self {
+        Self { network, cache, queue: SizeQueue::default(), zips: Memo::default() }
+    }
+
+    /// `label` names the package in progress events. If possible, the zip is uploaded to `upload_to` as it arrives.
+    pub(crate) async fn download(
+        &self,
+        offered: &Offered,
+        label: &str,
+        upload_to: Option<&Repository>,
+    ) -> Result<Downloaded, Error> {
+        let Self { network, cache, queue, .. } = self;
+        let (name, digest) = (&offered.name, offered.metadata.digest);
+        let (zip, metadata, warnings) = match &offered.location {
+            Location::Zip(location) => {
+                let download = ZipDownload { network, cache, queue, location, name, digest, label, upload_to };
+                let (zip, hashes) = match digest {
+                    Some(digest) => self.zips.try_get(digest, download.run()).await?,
+                    None => Box::pin(download.run()).await?,
+                };
+                (zip, Metadata { hashes: Some(hashes), ..Metadata::default() }, Vec::new())
+            }
+            Location::Files { files, subdir } => {
+                let folder = tempfile::tempdir_in(cache.staging()?.scratch_folder()?)?;
+                let contents = Box::pin(files::download(network, files, label, folder.path())).await?;
+                let subdir = subdir.as_deref().map(|subdir| contents.find_folder(subdir)).transpose()?;
+                let (zip, warnings) = files::pack(contents, name, cache.staging()?).await?;
+                (zip, Metadata { subdir, ..offered.metadata.clone() }, warnings)
+            }
+        };
+        let metadata = Metadata { digest: Some(zip.digest), size: Some(zip.size), ..metadata };
+        let expected = &offered.metadata.mirror_hashes;
+        if !expected.is_empty() && !metadata.all_hashes().any(|hash| expected.contains(&hash)) {
+            return Err(Integrity::MirrorHashes(name.clone()).into());
+        }
+        Ok(Downloaded { zip, metadata, warnings })
+    }
+}

@@ -1,0 +1,111 @@
+//! Downloads a zip into the staging layout. It is hashed, inflated for `h1:` and uploaded at the same time.
+//!
+//! The upload can start early because the checksum list gives the digest. It cannot finish unless the bytes match.
+
+use std::pin::pin;
+use std::sync::Arc;
+use std::time::Duration;
+
+use futures::future::try_join;
+use futures::stream::{StreamExt, TryStreamExt};
+use oci::{ByteStream, Content, Descriptor, Digest, Repository};
+
+use super::inflate::inflate;
+use super::queue::{MIN_QUEUED_SIZE, SizeQueue, Slot};
+use crate::artifact::{MAX_ZIP_SIZE, ZIP};
+use crate::cache::Cache;
+use crate::error::{Error, Unusable};
+use crate::event::Direction;
+use crate::network::Network;
+use crate::sources::ZipLocation;
+use crate::trust::{Hashes, Inflated};
+
+/// How much the upload and the inflating each read at a time.
+const PIECE: u64 = 256 << 10;
+/// A zip of at least this size is worth a thread that inflates it as it arrives.
+const MIN_SIZE_TO_INFLATE_EARLY: u64 = 2 << 20;
+/// A response that has to queue for longer is closed and requested again later, since network buffers keep filling.
+const MAX_OPEN_WAIT: Duration = Duration::from_millis(200);
+
+pub(super) type HashedZip = (Descriptor, Hashes);
+
+pub(super) struct ZipDownload<'a> {
+    pub(super) network: &'a Network,
+    pub(super) cache: &'a Cache,
+    pub(super) queue: &'a SizeQueue,
+    pub(super) location: &'a ZipLocation,
+    pub(super) name: &'a str,
+    pub(super) digest: Option<Digest>,
+    pub(super) label: &'a str,
+    pub(super) upload_to: Option<&'a Repository>,
+}
+
+impl ZipDownload<'_> {
+    pub(super) async fn run(&self) -> Result<HashedZip, Error> {
+        let (layout, name) = (self.cache.staging()?, &format!("`{}`", self.name));
+        if let Some(digest) = self.digest
+            && let Some(size) = layout.intact(digest).await
+        {
+            let hashing = self.cache.hash_staged(digest, name, Inflated::default());
+            let (hashes, ()) =
+                try_join(hashing, self.upload(Some(size), Content::from_file(layout.blob_path(digest)))).await?;
+            return Ok((Descriptor::new(ZIP, digest, size), hashes));
+        }
+        let ingest = layout.ingest()?;
+        let (pieces, size, slot) = self.open().await?;
+        let arriving = ingest.follow(PIECE)?;
+        let inflating = size.is_none_or(|size| size >= MIN_SIZE_TO_INFLATE_EARLY).then(|| inflate(arriving.open(0)));
+        // The slot is released once both the download and the upload have finished.
+        let upload_slot = Arc::new(slot);
+        let download_slot = upload_slot.clone();
+        let stored = async move {
+            let (digest, size) = ingest.write(pieces, name, self.digest, MAX_ZIP_SIZE).await?;
+            drop(download_slot);
+            let inflated = match inflating {
+                Some(inflating) => inflating.await.unwrap_or_default(),
+                None => Inflated::default(),
+            };
+            Ok((Descriptor::new(ZIP, digest, size), self.cache.hash_staged(digest, name, inflated).await?))
+        };
+        let uploaded = async move {
+            let _slot = upload_slot;
+            self.upload(size, arriving).await
+        };
+        // The download comes first, so that its error is the one reported.
+        Ok(try_join(stored, uploaded).await?.0)
+    }
+
+    async fn open(&self) -> Result<(ByteStream, Option<u64>, Option<Slot>), Error> {
+        let request = match self.location {
+            ZipLocation::Remote(request) => &**request,
+            ZipLocation::Local(path) => {
+                return Ok((Content::from_file(path.clone()).open(0), Some(fs_err::metadata(path)?.len()), None));
+            }
+        };
+        let mut download = self.network.client.download(request.clone(), 0).await?;
+        let slot = match download.length() {
+            Some(size) if size > MAX_ZIP_SIZE => return Err(Unusable::ZipTooLarge(self.name.to_owned()).into()),
+            Some(size) if size >= MIN_QUEUED_SIZE => {
+                let mut entering = pin!(self.queue.enter(size));
+                let mut slot = tokio::time::timeout(MAX_OPEN_WAIT, &mut entering).await.ok();
+                if slot.is_none() {
+                    drop(download);
+                    slot = Some(entering.await);
+                    download = self.network.client.download(request.clone(), 0).await?;
+                }
+                slot
+            }
+            _ => None,
+        };
+        let size = download.length();
+        let meter = self.network.events.meter(Direction::Download, self.label.to_owned(), size);
+        Ok((meter.watch(download.into_stream().err_into().boxed(), 0), size, slot))
+    }
+
+    /// If the digest or the size is not known in advance, the zip is uploaded later, with its manifest.
+    async fn upload(&self, size: Option<u64>, content: Content) -> Result<(), Error> {
+        let (Some(target), Some(digest), Some(size)) = (self.upload_to, self.digest, size) else { return Ok(()) };
+        let content = self.network.events.meter(Direction::Upload, self.label.to_owned(), Some(size)).observe(content);
+        Ok(target.push_blob(&Descriptor::new(ZIP, digest, size), content).await?)
+    }
+}

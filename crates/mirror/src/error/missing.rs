@@ -1,0 +1,180 @@
+//! Something that is needed does not exist or is incomplete.
+
+use std::collections::BTreeSet;
+use std::path::PathBuf;
+
+use model::{Constraints, Hostname, Place, Platform, Version};
+use oci::Digest;
+
+use crate::text::{for_platforms, listed};
+
+type Platforms = BTreeSet<Platform>;
+/// The digest is `None` if even the manifest is missing.
+type Zips = Vec<(Platform, Option<Digest>)>;
+
+#[derive(Clone, Debug, thiserror::Error)]
+pub enum Missing {
+    #[error("{cause}")]
+    WithRemedy { cause: Box<Missing>, remedy: Remedy },
+
+    #[error("`{host}` has no such {kind}")]
+    Address { host: Hostname, kind: &'static str },
+    #[error("`{host}` has no version {version}{}", newest_is(.newest.as_ref()))]
+    Version { host: Hostname, version: Version, newest: Option<Version> },
+    #[error("{} ({place}){}", no_match(.constraints), none_or_newest(.newest.as_ref()))]
+    MatchingVersion { constraints: String, place: Place, newest: Option<Version> },
+    #[error("`{repository}` has no tag `{tag}`")]
+    Tag { repository: String, tag: String },
+    #[error("the network mirror does not have {url}")]
+    InNetworkMirror { url: String },
+    #[error("`{0}` does not have this version")]
+    InFolder(PathBuf),
+    #[error("a network or filesystem mirror contains only providers, not modules")]
+    ModulesInProviderMirror,
+    #[error("{url} has no commit, tag or branch `{reference}`")]
+    GitReference { url: String, reference: String },
+    #[error("the module is in a git repository, but `git` cannot be started: {0}")]
+    GitProgram(String),
+    #[error("the package has no folder `{folder}`, which {place} calls")]
+    ModuleFolder { folder: String, place: Place },
+
+    #[error("there is no package for {}, only for {}", listed(.wanted), listed(.available))]
+    PlatformsAtSource { wanted: Platforms, available: Platforms },
+    #[error("the source store has packages only for {}", listed(.available))]
+    PlatformsInSourceStore { wanted: Platforms, available: Platforms },
+    #[error("`{reference}` has no package for {}", listed(.wanted))]
+    PlatformsInMirror { reference: String, wanted: Platforms },
+    #[error("`{reference}` is missing its package{}", for_platforms(.platforms))]
+    Packages { reference: String, platforms: Platforms },
+    #[error("the destination is missing its package{}, and the source has none to restore", for_platforms(.0))]
+    Unrepairable(Platforms),
+    #[error("the bundle is a delta without {}, which the destination does not have either", parts(.0))]
+    InDelta(Zips),
+    #[error("the source is missing {}", parts(.0))]
+    InSourceStore(Zips),
+    #[error("the set selects this version, but `{repository}` does not have it")]
+    BeforePrune { repository: String },
+
+    #[error("{lock} has only `h1:` hashes, but tofu checks a package from an OCI mirror against `zh:` hashes")]
+    AnyZhHash { lock: String },
+    #[error("{lock} has only `zh:` hashes, but an unpacked package is checked against `h1:` hashes")]
+    AnyH1Hash { lock: String },
+    #[error("{lock} has no `{scheme}:` hash for {}", listed(.platforms))]
+    Hashes { lock: String, scheme: &'static str, platforms: Platforms },
+    #[error("none of the `h1:` hashes at {lock} is in the network mirror's list, which has no `zh:` hashes to compare")]
+    ComparableHash { lock: String },
+    #[error("the lock file is out of date")]
+    OutdatedLock,
+    #[error("the lock file was not updated, because another of its providers failed")]
+    UnwrittenLock,
+
+    #[error("the set does not include this version")]
+    VersionInSet,
+    #[error("the set has no version that matches the constraints ({0})")]
+    MatchInSet(Place),
+    #[error("the set does not call a version of this module that matches the constraints")]
+    ModuleInSet,
+    #[error("the set does not include {}", listed(.0))]
+    PlatformsInSet(Platforms),
+    #[error("the set has the range `{0}`, and only `check --from` can tell which versions that selected")]
+    SelectedByRange(String),
+    #[error("the set does not include it, and only `check --from` can tell whether one of the set's modules does")]
+    SelectedByModule,
+}
+
+/// How to get a missing item into the mirror.
+#[derive(Clone, Debug)]
+pub enum Remedy {
+    /// An entry for `required_providers`.
+    AddProvider {
+        name: String,
+        source: String,
+        version: Constraints,
+    },
+    AddModule {
+        source: String,
+        version: String,
+    },
+    AddPlatform,
+    PublishModules,
+    PublishAgain,
+}
+
+impl Missing {
+    /// Whether the item may be there after all, because the command could not find out.
+    pub(crate) fn is_uncertain(&self) -> bool {
+        match self {
+            Self::WithRemedy { cause, .. } => cause.is_uncertain(),
+            Self::ComparableHash { .. } | Self::SelectedByRange(_) | Self::SelectedByModule => true,
+            _ => false,
+        }
+    }
+
+    pub(super) fn hint(&self) -> Option<String> {
+        let hint = match self {
+            Self::WithRemedy { cause, remedy } => return cause.hint().or_else(|| Some(remedy.hint())),
+            Self::Address { .. } => "check the `source` argument",
+            Self::GitReference { .. } => "ask the module's publisher to fix the release",
+            Self::GitProgram(_) => "install git, and make sure that it is on `PATH`",
+            Self::PlatformsAtSource { .. } => "set `platforms` for this provider in `tofumirror.hcl`",
+            Self::PlatformsInSourceStore { wanted, .. } => {
+                return Some(format!("publish {} to the source store first", listed(wanted)));
+            }
+            Self::Packages { .. } => "run `tofumirror publish` again to restore it, or import the bundle that has it",
+            Self::InDelta(_) => {
+                "import the earlier bundle first, or export again with `--since` and the destination's `list --json`"
+            }
+            Self::InSourceStore(_) => "publish to the source store again to repair it",
+            Self::BeforePrune { .. } => "run `tofumirror publish` before you prune",
+            Self::AnyZhHash { .. } | Self::AnyH1Hash { .. } | Self::Hashes { .. } | Self::ComparableHash { .. } => {
+                "run `tofumirror lock` on this root module"
+            }
+            Self::OutdatedLock => "run `tofumirror lock` without `--check`",
+            Self::PlatformsInSet(_) => "add the platform to `platforms` in the set's `tofumirror.hcl`",
+            _ => return None,
+        };
+        Some(hint.to_owned())
+    }
+}
+
+impl Remedy {
+    fn hint(&self) -> String {
+        match self {
+            Self::AddProvider { name, source, version } => {
+                let version = if version.is_empty() { String::new() } else { format!(", version = \"{version}\"") };
+                format!("add to the set: {name} = {{ source = \"{source}\"{version} }}")
+            }
+            Self::AddModule { source, version } => {
+                let version =
+                    if version.is_empty() { String::new() } else { format!(" and `version = \"{version}\"`") };
+                format!("add to the set a `module` block with `source = \"{source}\"`{version}")
+            }
+            Self::AddPlatform => "add the platform to the set's `platforms`, and publish again".to_owned(),
+            Self::PublishModules => "publish a set that calls this module, with `--modules`".to_owned(),
+            Self::PublishAgain => "run `tofumirror publish` to add it".to_owned(),
+        }
+    }
+}
+
+fn parts(zips: &Zips) -> String {
+    listed(zips.iter().map(|(platform, digest)| match digest {
+        Some(digest) => format!("the zip{} ({digest})", for_platforms([platform])),
+        None => format!("the manifest{}", for_platforms([platform])),
+    }))
+}
+
+fn no_match(constraints: &str) -> String {
+    if constraints.is_empty() {
+        "there is no stable version".to_owned()
+    } else {
+        format!("no version matches `{constraints}`")
+    }
+}
+
+fn newest_is(newest: Option<&Version>) -> String {
+    newest.map(|newest| format!("; the newest available is {newest}")).unwrap_or_default()
+}
+
+fn none_or_newest(newest: Option<&Version>) -> String {
+    if newest.is_some() { newest_is(newest) } else { "; no versions are available".to_owned() }
+}

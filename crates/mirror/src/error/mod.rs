@@ -1,0 +1,96 @@
+//! Why a command, or one item of it, failed. The variant decides the exit code, the item's status and the hint.
+
+mod conflict;
+mod integrity;
+mod missing;
+mod unusable;
+mod usage;
+
+pub(crate) use self::conflict::Conflict;
+pub(crate) use self::integrity::{Integrity, KeySource, SignatureFault, Unsigned};
+pub(crate) use self::missing::{Missing, Remedy};
+pub(crate) use self::unusable::{FileFault, Unusable};
+pub(crate) use self::usage::{ReleaseFault, Usage};
+
+#[derive(Clone, Debug, thiserror::Error)]
+pub enum Error {
+    /// A wrong command line or unusable input, found before anything was changed.
+    #[error(transparent)]
+    Usage(Box<Usage>),
+    /// A configuration, lock or settings file that cannot be parsed.
+    #[error(transparent)]
+    Input(#[from] model::InputError),
+    /// A failure of a registry, the network or the disk.
+    #[error(transparent)]
+    Store(#[from] oci::Error),
+    /// Something that is needed does not exist or is incomplete.
+    #[error(transparent)]
+    Missing(Box<Missing>),
+    /// A server or a package violates its protocol or exceeds a limit.
+    #[error(transparent)]
+    Unusable(Box<Unusable>),
+    /// A wrong checksum or signature, or a signer that is not allowed.
+    #[error(transparent)]
+    Integrity(Box<Integrity>),
+    /// Content that differs from what is already published or locked.
+    #[error(transparent)]
+    Conflict(Box<Conflict>),
+}
+
+impl Error {
+    pub fn is_usage(&self) -> bool {
+        matches!(self, Self::Usage(_) | Self::Input(_))
+    }
+
+    pub fn is_integrity(&self) -> bool {
+        match self {
+            Self::Integrity(_) | Self::Conflict(_) => true,
+            Self::Store(error) => error.is_integrity(),
+            _ => false,
+        }
+    }
+
+    /// What the user can do about it. The hints for [`Error::Store`] are the caller's, since they depend on its flags.
+    pub fn hint(&self) -> Option<String> {
+        match self {
+            Self::Usage(error) => error.hint(),
+            Self::Missing(error) => error.hint(),
+            Self::Unusable(error) => error.hint(),
+            Self::Integrity(error) => error.hint(),
+            Self::Conflict(error) => Some(error.hint().to_owned()),
+            Self::Input(_) | Self::Store(_) => None,
+        }
+    }
+
+    /// Says how to get something that is missing, which only the command knows. Other errors stay as they are.
+    pub(crate) fn with_remedy(self, remedy: Remedy) -> Self {
+        match self {
+            Self::Missing(cause) => Missing::WithRemedy { cause, remedy }.into(),
+            other => other,
+        }
+    }
+}
+
+macro_rules! from_boxed {
+    ($($name:ident),*) => {$(
+        impl From<$name> for Error {
+            fn from(error: $name) -> Self {
+                Self::$name(Box::new(error))
+            }
+        }
+    )*};
+}
+
+from_boxed!(Usage, Missing, Unusable, Integrity, Conflict);
+
+impl From<net::Error> for Error {
+    fn from(error: net::Error) -> Self {
+        Self::Store(error.into())
+    }
+}
+
+impl From<std::io::Error> for Error {
+    fn from(error: std::io::Error) -> Self {
+        Self::Store(error.into())
+    }
+}

@@ -1,0 +1,162 @@
+//! A wrong command line or unusable input.
+
+use std::io;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use model::{Address, ParseError, Place, Platform, ProviderAddress, Settings, Version};
+
+#[derive(Clone, Debug, thiserror::Error)]
+pub enum Usage {
+    /// `fs_err` has put the path in the message.
+    #[error(transparent)]
+    Unreadable(Arc<io::Error>),
+    #[error("cannot read `{path}`: {cause}")]
+    UnreadablePath { path: PathBuf, cause: Arc<io::Error> },
+    #[error("`{0}` is not encoded as UTF-8")]
+    NotUtf8(PathBuf),
+    #[error("`{0}` is encoded as UTF-16, which is what PowerShell's `>` writes")]
+    Utf16(PathBuf),
+    #[error("both `{first}` and `{second}` contain settings")]
+    TwoSettingsFiles { first: PathBuf, second: PathBuf },
+    #[error("`{0}` is a settings file, not a set")]
+    SettingsAsSet(PathBuf),
+    #[error("cannot use `{file}` as a CA file: {reason}")]
+    CaFile { file: PathBuf, reason: String },
+    #[error("only one of {variables} is set")]
+    IncompleteLogin { variables: String },
+
+    #[error("no store was given")]
+    NoStore { flag: &'static str },
+    #[error(transparent)]
+    InvalidName(ParseError),
+    #[error("`{url}` is not a valid URL: {cause}")]
+    InvalidUrl { url: String, cause: url::ParseError },
+    #[error(transparent)]
+    UnusableStore(oci::Error),
+    #[error("`{first}` and `{second}` would be stored in the same repository, `{repository}`")]
+    SharedRepository { first: Address, second: Address, repository: String },
+    #[error("a bundle cannot be modified")]
+    ReadOnlyBundle,
+    #[error("`{0}` is the URL of a network mirror, which cannot be written to")]
+    NetworkMirrorAsDestination(String),
+    #[error("`{0}` is the path of a bundle, which cannot be a destination")]
+    BundleAsDestination(PathBuf),
+    #[error("`{0}` is a folder, but a bundle is a file")]
+    FolderAsBundle(PathBuf),
+    #[error("`{0}` contains no provider or module")]
+    EmptyBundle(PathBuf),
+    #[error("`{0}` is neither an OCI layout nor a packed filesystem mirror (`HOST/NAMESPACE/TYPE/*.zip`)")]
+    NotAMirror(PathBuf),
+
+    #[error("the set selects nothing")]
+    EmptySet,
+    #[error("no root module in these paths requires a provider")]
+    NoRootModules,
+    #[error("{place}: module calls are nested over {limit} deep")]
+    CallsTooDeep { place: Place, limit: usize },
+    #[error("{place}: the module `{name}` has the source `{path}`, but there is no such folder")]
+    NoModuleFolder { place: Place, name: String, path: String },
+    #[error("{place}: the entries for `{address}` make over {limit} combinations of version constraints")]
+    TooManyConstraints { place: Place, address: ProviderAddress, limit: usize },
+
+    #[error("`--since` and `--split` apply only to bundles, not to a filesystem mirror")]
+    BundleOnlyFlags,
+    #[error("`{path}` exists and is not a {expected}")]
+    OutputInTheWay { path: PathBuf, expected: &'static str },
+    #[error("`{path}` is not the output of `list --json`: {reason}")]
+    NotAListing { path: PathBuf, reason: String },
+    #[error("`{path}` {fault}")]
+    Release { path: PathBuf, fault: ReleaseFault },
+    #[error("{file}:{line}: {reason}")]
+    IgnorePattern { file: PathBuf, line: usize, reason: String },
+    #[error("cannot package `{folder}`: {reason}")]
+    ModuleFolder { folder: PathBuf, reason: String },
+    #[error("a lock file is written for one program at a time")]
+    LockForBoth,
+    #[error("only a registry or a layout can be pruned")]
+    NotPrunable,
+    #[error("`{0}` contains no configuration or lock file")]
+    EmptyPruneInput(PathBuf),
+    #[error("`{root}` has no lock file and calls modules that were not read, so it may need any provider version")]
+    UnknownNeeds { root: String },
+    #[error("`doctor` examines a registry, and `{0}` is not one")]
+    NotARegistry(String),
+    #[error("only a layout, a bundle or a registry can be served")]
+    NotServable,
+    #[error("Terraform cannot install from an OCI registry")]
+    TerraformWithOci,
+    #[error("tofu cannot install directly from the layout or bundle `{0}`")]
+    NotInstallable(PathBuf),
+    #[error("this repository template applies only to particular providers")]
+    TemplateNeedsSet,
+}
+
+/// What is wrong with the folder, or a file in it, that `release` was given.
+#[derive(Clone, Debug, thiserror::Error)]
+pub enum ReleaseFault {
+    #[error("contains `{name}`, which is not named `{stem}_VERSION_OS_ARCH.zip`")]
+    MisnamedZip { name: String, stem: String },
+    #[error("contains both version {0} and version {1}")]
+    TwoVersions(Version, Version),
+    #[error("contains two zips for {0}")]
+    TwoZips(Platform),
+    #[error("contains no `{stem}_VERSION_OS_ARCH.zip`")]
+    NoZip { stem: String },
+    #[error("must contain exactly one checksum list, `{expected}`")]
+    NoChecksumList { expected: String },
+    #[error("is not a valid checksum list: {0}")]
+    InvalidChecksumList(ParseError),
+    #[error("is missing `{0}`, which is in its checksum list")]
+    MissingZip(String),
+    #[error("is not a zip: {0}")]
+    NotAZip(String),
+    #[error("has no binary named `{stem}` or `{stem}_vVERSION` at its top level, where tofu looks for it")]
+    NoBinary { stem: String },
+    #[error("contains no `.tf` or `.tofu` file, so it is not a module")]
+    NotAModule,
+}
+
+impl Usage {
+    pub(crate) fn unreadable(error: io::Error) -> Self {
+        Self::Unreadable(Arc::new(error))
+    }
+
+    pub(super) fn hint(&self) -> Option<String> {
+        let hint = match self {
+            Self::NotUtf8(_) | Self::Utf16(_) => "save the file as UTF-8",
+            Self::TwoSettingsFiles { .. } => "choose one with `--settings`, or run each set separately",
+            Self::SettingsAsSet(_) => "pass the folder that contains it as the set",
+            Self::IncompleteLogin { .. } => "set both or neither",
+            Self::NoStore { flag } => return Some(format!("pass `{flag} STORE`, or set `to` in `{}`", Settings::NAME)),
+            Self::SharedRepository { first, second, .. } if first.hostname() == second.hostname() => {
+                "use a template that gives each its own repository, such as `'HOST/PREFIX/${namespace}/${type}'`"
+            }
+            Self::SharedRepository { .. } => {
+                "put `${hostname}` in the template, as in `'HOST/PREFIX/${hostname}/${namespace}/${type}'`"
+            }
+            Self::ReadOnlyBundle | Self::BundleAsDestination(_) | Self::EmptyBundle(_) => {
+                "write a bundle with `tofumirror export --output FILE`"
+            }
+            Self::NetworkMirrorAsDestination(_) => "for an OCI registry, leave out `https://`",
+            Self::FolderAsBundle(_) => "to publish from a folder, use `tofumirror publish --from FOLDER`",
+            Self::EmptySet => "pass a file or folder with a `required_providers` block, or a lock file",
+            Self::NoRootModules => "pass a folder with `.tf` files or a lock file",
+            Self::NoModuleFolder { .. } => "correct the source, or pass only the folders that you want to be read",
+            Self::OutputInTheWay { .. } => "pass another path to `--output`",
+            Self::Release { fault: ReleaseFault::TwoVersions(..), .. } => "release one version at a time",
+            Self::LockForBoth => "pass `--for tofu` or `--for terraform`",
+            Self::EmptyPruneInput(_) => "check out its files, or leave it out of the command",
+            Self::UnknownNeeds { .. } => "create its lock file, or pass `--modules` if the mirror has those modules",
+            Self::NotServable => "convert this mirror to a layout with `tofumirror build --from`",
+            Self::TerraformWithOci => {
+                "run `tofumirror serve` in front of the registry and pass `--from https://HOST/providers/`, \
+                 or use a filesystem mirror"
+            }
+            Self::NotInstallable(_) => "run `tofumirror serve` on it, and pass `--from https://HOST/providers/`",
+            Self::TemplateNeedsSet => "pass the set as an argument, so that the configuration can list its providers",
+            _ => return None,
+        };
+        Some(hint.to_owned())
+    }
+}

@@ -1,0 +1,70 @@
+//! What the stages need to know about one provider, module or other mirrored thing.
+
+use std::collections::BTreeMap;
+
+use async_trait::async_trait;
+use model::{Address, Platform, Platforms, Version};
+use oci::{Descriptor, Manifest};
+
+use crate::artifact::{Artifact, Metadata, Package, check_identity};
+use crate::config::Config;
+use crate::error::Error;
+use crate::sources::{Offer, Upstream};
+use crate::trust::{Release, Rules};
+
+/// An address, with the behaviour of its kind. Caching, conflicts, planning and tagging are the same for all kinds.
+#[async_trait]
+pub(crate) trait Kind: Send + Sync {
+    fn address(&self) -> Address;
+
+    /// Names one package in progress output.
+    fn label(&self, version: &Version, platform: &Platform) -> String;
+
+    /// The platforms to mirror. Where none are configured, that depends on whether the source is the origin.
+    fn platforms(&self, config: &Config, from_origin: bool) -> Platforms;
+
+    fn rules(&self, config: &Config) -> Rules;
+
+    async fn versions(&self, upstream: &dyn Upstream) -> Result<Vec<Version>, Error>;
+
+    async fn offer(&self, upstream: &dyn Upstream, version: &Version, platforms: &Platforms) -> Result<Offer, Error>;
+
+    /// The `artifactType` of a package's manifest.
+    fn package_type(&self) -> &'static str;
+
+    /// Reads a tagged manifest. No package is complete yet, since nothing else has been looked at.
+    fn parse(&self, repository: &str, version: &Version, manifest: Manifest) -> Result<Artifact, Error>;
+
+    /// The manifest of one package, and the descriptor by which the tagged manifest refers to it.
+    ///
+    /// Here and in [`Kind::assemble`], the bytes must not depend on the source, the clock or this program's version.
+    fn package_manifest(
+        &self,
+        version: &Version,
+        platform: &Platform,
+        zip: &Descriptor,
+        metadata: &Metadata,
+    ) -> Result<(Manifest, Descriptor), Error>;
+
+    /// The manifest to tag. It keeps whatever another program has added to the `published` one.
+    fn assemble(
+        &self,
+        version: &Version,
+        release: &Release,
+        packages: &BTreeMap<Platform, Package>,
+        published: Option<&Artifact>,
+    ) -> Result<Manifest, Error>;
+
+    /// The `source` argument that installs the artifact from a registry, if the address itself does not.
+    fn oci_source(&self, _artifact: &Artifact) -> Option<String> {
+        None
+    }
+
+    /// Reads a version from a store, as tofu would, and finds out which of its packages are complete.
+    async fn read(&self, repository: &dyn oci::ReadOnlyTarget, version: &Version) -> Result<Option<Artifact>, Error> {
+        let Some(manifest) = repository.tagged(&version.tag()).await? else { return Ok(None) };
+        check_identity(&manifest, &format!("{}:{}", repository.name(), version.tag()), &self.address(), Some(version))?;
+        let artifact = self.parse(repository.name(), version, manifest)?;
+        artifact.read_packages(repository, self.package_type()).await.map(Some)
+    }
+}

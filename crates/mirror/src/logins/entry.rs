@@ -1,0 +1,36 @@
+//! One configured login or credential helper, and the repositories that it applies to.
+
+use oci::Login;
+
+pub(super) struct Entry {
+    /// `host[:port][/path]`, or nothing for a helper that serves every host.
+    pub(super) scope: String,
+    pub(super) answer: Answer,
+    pub(super) source: String,
+    /// Entries of a lower tier win, however specific the others are.
+    pub(super) tier: u8,
+    pub(super) tofu_reads: bool,
+}
+
+pub(super) enum Answer {
+    Login(Login),
+    Helper(String),
+}
+
+impl Entry {
+    /// Paths are compared segment by segment.
+    pub(super) fn covers(&self, repository: &str) -> bool {
+        let rest = scope(repository).strip_prefix(&self.scope).map(|rest| rest.is_empty() || rest.starts_with('/'));
+        self.scope.is_empty() || rest == Some(true)
+    }
+}
+
+/// `host[/path]` with the host in its canonical spelling.
+pub(super) fn scope(text: &str) -> String {
+    let text = text.trim_end_matches('/');
+    let (host, path) = text.split_at(text.find('/').unwrap_or(text.len()));
+    match host.to_lowercase().trim_end_matches(":443") {
+        "index.docker.io" | "registry-1.docker.io" => format!("docker.io{path}"),
+        host => format!("{host}{path}"),
+    }
+}

@@ -1,0 +1,154 @@
+//! Chooses the credential for a registry's repository: from variables, tofu's configuration, or Docker's and Podman's.
+
+use std::cmp::Reverse;
+use std::collections::HashMap;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use async_trait::async_trait;
+use model::OciLogin;
+use net::Secret;
+use oci::{Credential, Keychain, Login};
+
+use super::entry::{Answer, Entry, scope};
+use super::{docker, helper};
+use crate::environment::Environment;
+use crate::error::{Error, Usage};
+use crate::network::Network;
+use crate::tofu_config::TofuConfig;
+
+/// A helper's answer that is younger than this is reused even after the registry has rejected it.
+const FRESH: Duration = Duration::from_secs(1);
+
+/// The role of a registry in a run, which decides the variables that its login comes from.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Side {
+    Destination,
+    /// A source in a run whose destination is a registry too.
+    SecondRegistry,
+    OnlyRegistry,
+}
+
+type HelperAnswer = (Instant, Result<Option<Login>, String>);
+
+pub(crate) struct Logins {
+    variables: Option<Entry>,
+    config: Arc<TofuConfig>,
+    network: Network,
+    helpers: tokio::sync::Mutex<HashMap<(String, String), HelperAnswer>>,
+}
+
+impl Logins {
+    /// A login from variables is sent only to `host`.
+    pub(crate) fn new(network: &Network, host: &str, side: Side) -> Result<Self, Error> {
+        let read = |prefix| from_variables(&network.environment, prefix, host);
+        let variables = match side {
+            Side::Destination => read("TOFUMIRROR")?,
+            Side::SecondRegistry => read("TOFUMIRROR_FROM")?,
+            Side::OnlyRegistry => {
+                read("TOFUMIRROR_FROM")?.map_or_else(|| read("TOFUMIRROR"), |entry| Ok(Some(entry)))?
+            }
+        };
+        Ok(Self {
+            variables,
+            config: network.tofu_config()?,
+            network: network.clone(),
+            helpers: tokio::sync::Mutex::default(),
+        })
+    }
+
+    /// What tofu would log in with: the most specific entry that it can read, and no other.
+    pub(crate) async fn tofu_credential(&self, repository: &str) -> Result<Option<Credential>, String> {
+        let entries = self.entries()?;
+        let readable = entries.iter().filter(|entry| entry.tofu_reads && entry.covers(repository));
+        let Some(entry) = readable.min_by_key(|entry| Reverse(entry.scope.len())) else { return Ok(None) };
+        let credential = self.resolve(entry, repository, false).await?;
+        // tofu refuses an identity token from a helper.
+        Ok(credential.filter(|credential| !matches!(credential.login, Login::Token { access: None, .. })))
+    }
+
+    /// Read again each time, so that a login that is renewed during a long run is picked up.
+    fn entries(&self) -> Result<Vec<Entry>, String> {
+        let config = &self.config.merged;
+        let blocks = config.oci_credentials.iter().map(|(label, login)| Entry {
+            scope: scope(label),
+            answer: match login.clone() {
+                OciLogin::Basic { username, password } => {
+                    Answer::Login(Login::Password { username, password: Secret::new(password) })
+                }
+                OciLogin::OAuth { access_token, refresh_token } => Answer::Login(Login::Token {
+                    refresh: Secret::new(refresh_token),
+                    access: Some(Secret::new(access_token)),
+                }),
+                OciLogin::Helper(name) => Answer::Helper(name),
+            },
+            source: match login {
+                OciLogin::Helper(name) => format!("`docker-credential-{name}`, named by `oci_credentials \"{label}\"`"),
+                _ => format!("`oci_credentials \"{label}\"` in tofu's CLI configuration"),
+            },
+            tier: 1,
+            tofu_reads: true,
+        });
+        let default_helper =
+            config.oci_defaults.iter().filter_map(|defaults| defaults.docker_credentials_helper.clone());
+        let default_helper = default_helper.map(|name| Entry {
+            scope: String::new(),
+            source: format!("`docker-credential-{name}`, named by `oci_default_credentials`"),
+            answer: Answer::Helper(name),
+            tier: 2,
+            tofu_reads: true,
+        });
+        Ok(blocks
+            .chain(default_helper)
+            .chain(docker::entries(&self.config, &self.network.environment, &self.network.events)?)
+            .collect())
+    }
+
+    async fn resolve(&self, entry: &Entry, repository: &str, again: bool) -> Result<Option<Credential>, String> {
+        let login = match &entry.answer {
+            Answer::Login(login) => Some(login.clone()),
+            Answer::Helper(name) => {
+                let key = (name.clone(), scope(repository.split('/').next().unwrap_or_default()));
+                // The lock is held during the call, so that many repositories cause only one keychain prompt.
+                let mut answers = self.helpers.lock().await;
+                if answers.get(&key).is_none_or(|(when, _)| again && when.elapsed() > FRESH) {
+                    let answer = helper::registry_login(name, &key.1, self.network.client.settings().timeout).await;
+                    answers.insert(key.clone(), (Instant::now(), answer));
+                }
+                answers[&key].1.clone().map_err(|reason| format!("{}, {reason}", entry.source))?
+            }
+        };
+        Ok(login.map(|login| Credential { login, source: entry.source.clone() }))
+    }
+}
+
+#[async_trait]
+impl Keychain for Logins {
+    async fn credential(&self, repository: &str, again: bool) -> Result<Option<Credential>, String> {
+        if let Some(entry) = self.variables.as_ref().filter(|entry| entry.covers(repository)) {
+            return self.resolve(entry, repository, again).await;
+        }
+        let mut entries = self.entries()?;
+        entries.retain(|entry| entry.covers(repository));
+        entries.sort_by_key(|entry| (entry.tier, Reverse(entry.scope.len())));
+        for entry in &entries {
+            if let Some(credential) = self.resolve(entry, repository, again).await? {
+                return Ok(Some(credential));
+            }
+        }
+        Ok(None)
+    }
+}
+
+fn from_variables(environment: &Environment, prefix: &str, host: &str) -> Result<Option<Entry>, Error> {
+    let names = [format!("{prefix}_USERNAME"), format!("{prefix}_PASSWORD")];
+    let source = format!("`{}` and `{}`", names[0], names[1]);
+    match names.map(|name| environment.text(&name)) {
+        [None, None] => Ok(None),
+        [Some(username), Some(password)] => {
+            let answer = Answer::Login(helper::login(username, password));
+            Ok(Some(Entry { scope: scope(host), answer, source, tier: 0, tofu_reads: false }))
+        }
+        _ => Err(Usage::IncompleteLogin { variables: source }.into()),
+    }
+}

@@ -1,0 +1,272 @@
+//! The files of a module package, and the reproducible zip of them.
+//!
+//! tofu would unpack a link as a file with the link's text, so links are replaced by what they point to. They are
+//! resolved among the package's own names and never on disk, so none can reach outside it.
+
+use std::collections::BTreeMap;
+use std::io::{self, BufWriter, Write};
+use std::path::{Path, PathBuf};
+
+use zip::write::SimpleFileOptions;
+
+use crate::artifact::MAX_ZIP_SIZE;
+use crate::error::{Error, FileFault, Unusable};
+use crate::trust::MAX_UNPACKED_ENTRIES;
+
+const MAX_LINKS: usize = 32;
+/// What macOS can unpack. It also limits the time to resolve a name, which is quadratic in its length.
+const MAX_PATH_LENGTH: usize = 1024;
+
+#[derive(Default)]
+pub(crate) struct Contents(BTreeMap<String, Entry>);
+
+#[derive(Clone)]
+pub(super) enum Entry {
+    File { path: PathBuf, size: u64, executable: bool },
+    Link(String),
+}
+
+/// Counts entries and bytes against the limits of a package.
+#[derive(Default)]
+pub(super) struct Budget {
+    entries: usize,
+    bytes: u64,
+}
+
+impl Budget {
+    pub(super) fn spend(&mut self, size: u64) -> Result<(), Error> {
+        (self.entries, self.bytes) = (self.entries + 1, self.bytes.saturating_add(size));
+        if self.entries > MAX_UNPACKED_ENTRIES || self.bytes >= MAX_ZIP_SIZE {
+            return Err(Unusable::ModuleTooLarge.into());
+        }
+        Ok(())
+    }
+}
+
+/// The path without `.`, `..` and empty segments, or `None` if it leaves its root.
+pub(crate) fn normalize(path: &str) -> Option<String> {
+    let mut segments = Vec::new();
+    for segment in path.split('/') {
+        match segment {
+            "" | "." => {}
+            ".." => drop(segments.pop()?),
+            name => segments.push(name),
+        }
+    }
+    Some(segments.join("/"))
+}
+
+pub(super) fn invalid_file(name: &str, fault: FileFault) -> Error {
+    Unusable::ModuleFile { name: name.to_owned(), fault }.into()
+}
+
+impl Contents {
+    /// `leave_out` gets each path below `root`, and whether it is a folder.
+    pub(crate) fn of_folder(root: &Path, leave_out: &dyn Fn(&Path, bool) -> bool) -> Result<Self, Error> {
+        let (mut contents, mut budget, mut folders) = (Self::default(), Budget::default(), vec![String::new()]);
+        while let Some(folder) = folders.pop() {
+            for entry in fs_err::read_dir(root.join(&folder))? {
+                let entry = entry?;
+                let name = entry
+                    .file_name()
+                    .into_string()
+                    .map_err(|name| invalid_file(&name.to_string_lossy(), FileFault::NotUtf8))?;
+                let (name, metadata) = (format!("{folder}{name}"), entry.metadata()?);
+                if leave_out(Path::new(&name), metadata.is_dir()) {
+                    continue;
+                }
+                budget.spend(metadata.len())?;
+                if metadata.is_dir() {
+                    folders.push(format!("{name}/"));
+                } else if metadata.is_symlink() {
+                    contents
+                        .add(&name, Entry::Link(fs_err::read_link(entry.path())?.to_string_lossy().into_owned()))?;
+                } else if metadata.is_file() {
+                    contents.add(
+                        &name,
+                        Entry::File { path: entry.path(), size: metadata.len(), executable: is_executable(&metadata) },
+                    )?;
+                }
+            }
+        }
+        Ok(contents)
+    }
+
+    pub(super) fn add(&mut self, name: &str, entry: Entry) -> Result<(), Error> {
+        if name.len() > MAX_PATH_LENGTH || matches!(&entry, Entry::Link(target) if target.len() > MAX_PATH_LENGTH) {
+            return Err(invalid_file(&format!("{name:.60}"), FileFault::LongPath));
+        }
+        // tofu takes a backslash for a separator when it looks for `..`.
+        if name.starts_with('/') || name.split(['/', '\\']).any(|segment| segment == "..") {
+            return Err(invalid_file(name, FileFault::OutsidePath));
+        }
+        self.0.insert(
+            normalize(name).filter(|name| !name.is_empty()).ok_or_else(|| invalid_file(name, FileFault::NoName))?,
+            entry,
+        );
+        Ok(())
+    }
+
+    /// A tar's hard link, which names an earlier entry.
+    pub(super) fn add_copy(&mut self, name: &str, original: &str) -> Result<(), Error> {
+        let entry = normalize(original)
+            .filter(|_| !original.starts_with('/'))
+            .and_then(|original| self.0.get(&original).cloned());
+        self.add(name, entry.ok_or_else(|| invalid_file(name, FileFault::OutsideLink))?)
+    }
+
+    pub(crate) fn has_configuration(&self) -> bool {
+        self.0.keys().any(|name| model::is_configuration_file(name.rsplit('/').next().unwrap_or_default()))
+    }
+
+    /// Resolves a location's subdirectory, where `*` stands for an archive's only top folder.
+    pub(crate) fn find_folder(&self, subdir: &str) -> Result<String, Error> {
+        let top = self.0.keys().next().and_then(|name| name.split_once('/')).map(|(top, _)| top);
+        let subdir = match (subdir.strip_prefix('*'), top) {
+            (Some(rest), Some(top)) if self.below(top).count() == self.0.len() => format!("{top}{rest}"),
+            _ => subdir.to_owned(),
+        };
+        match self.resolve(&subdir)? {
+            Some(real) if self.below(&real).next().is_some() => Ok(subdir),
+            _ => Err(invalid_file(&subdir, FileFault::NotAFolder)),
+        }
+    }
+
+    /// The entries under a folder, with the rest of their names.
+    fn below<'a>(&'a self, folder: &str) -> impl Iterator<Item = (&'a str, &'a str)> + use<'a> {
+        let prefix = if folder.is_empty() { String::new() } else { format!("{folder}/") };
+        self.0.range(prefix.clone()..).map_while(move |(name, _)| Some((name.as_str(), name.strip_prefix(&prefix)?)))
+    }
+
+    /// The name without links in it, or `None` if the links form a cycle.
+    fn resolve(&self, name: &str) -> Result<Option<String>, Error> {
+        let leaves = || invalid_file(name, FileFault::OutsideLink);
+        let (mut done, mut left, mut links): (Vec<&str>, Vec<&str>, _) = (Vec::new(), name.rsplit('/').collect(), 0);
+        while let Some(segment) = left.pop() {
+            match segment {
+                "" | "." => continue,
+                ".." => drop(done.pop().ok_or_else(leaves)?),
+                _ => done.push(segment),
+            }
+            if let Some(Entry::Link(target)) = self.0.get(&done.join("/")) {
+                links += 1;
+                if target.starts_with(['/', '\\']) || Path::new(target).is_absolute() {
+                    return Err(leaves());
+                } else if links > MAX_LINKS {
+                    return Ok(None);
+                }
+                done.pop();
+                left.extend(target.rsplit('/'));
+            }
+        }
+        Ok(Some(done.join("/")))
+    }
+
+    /// Each name of the zip with the file behind it, and a warning for each broken link.
+    fn flatten(&self) -> Result<(BTreeMap<String, &Entry>, Vec<String>), Error> {
+        let (mut files, mut warnings, mut budget) = (BTreeMap::new(), Vec::new(), Budget::default());
+        // The name in the zip, the name here, and the links to folders that led to it.
+        let mut unplaced: Vec<(String, &str, Vec<&str>)> =
+            self.0.keys().map(|name| (name.clone(), name.as_str(), Vec::new())).collect();
+        while let Some((name, own, mut through)) = unplaced.pop() {
+            if through.len() > MAX_LINKS || unplaced.len() > MAX_UNPACKED_ENTRIES {
+                return Err(invalid_file(own, FileFault::TooManyLinks));
+            }
+            if self.below(own).next().is_some() {
+                return Err(invalid_file(own, FileFault::FolderAndFile));
+            }
+            let real = self.resolve(own)?;
+            if let Some(file @ Entry::File { size, .. }) = real.as_ref().and_then(|real| self.0.get(real)) {
+                budget.spend(*size)?;
+                files.insert(name, file);
+                continue;
+            }
+            budget.spend(0)?;
+            through.push(own);
+            let inside: Vec<_> = real.iter().flat_map(|real| self.below(real)).collect();
+            if inside.is_empty() || inside.iter().any(|(entry, _)| through.contains(entry)) {
+                warnings.push(format!(
+                    "the link {name:?} is left out, because its target is missing or it points back to itself"
+                ));
+                continue;
+            }
+            unplaced.extend(inside.into_iter().map(|(entry, rest)| (format!("{name}/{rest}"), entry, through.clone())));
+        }
+        if files.is_empty() {
+            return Err(Unusable::EmptyModule.into());
+        }
+        Ok((files, warnings))
+    }
+
+    /// Fails if [`Contents::write_zip`] would reject the files.
+    pub(crate) fn check(&self) -> Result<(), Error> {
+        self.flatten().map(drop)
+    }
+
+    /// Entries are sorted, dated 1980 and uncompressed, so that no compressor can change the bytes. Returns warnings.
+    pub(crate) fn write_zip(&self, file: std::fs::File) -> Result<Vec<String>, Error> {
+        let (files, warnings) = self.flatten()?;
+        let options =
+            SimpleFileOptions::DEFAULT.compression_method(zip::CompressionMethod::Stored).system(zip::System::Unix);
+        let mut zip = zip::ZipWriter::new(BufWriter::new(file));
+        for (name, entry) in files {
+            let Entry::File { path, executable, .. } = entry else { continue };
+            zip.start_file(name, options.unix_permissions(if *executable { 0o755 } else { 0o644 }))
+                .map_err(io::Error::from)?;
+            io::copy(&mut fs_err::File::open(path)?, &mut zip)?;
+        }
+        zip.finish().map_err(io::Error::from)?.flush()?;
+        Ok(warnings)
+    }
+}
+
+#[cfg(unix)]
+fn is_executable(metadata: &std::fs::Metadata) -> bool {
+    std::os::unix::fs::PermissionsExt::mode(&metadata.permissions()) & 0o100 != 0
+}
+
+#[cfg(not(unix))]
+fn is_executable(_metadata: &std::fs::Metadata) -> bool {
+    false
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// `a>b` is a link from `a` to `b`.
+    fn names(entries: &[&str]) -> Result<(Vec<String>, usize), Error> {
+        let mut contents = Contents::default();
+        for entry in entries {
+            match entry.split_once('>') {
+                Some((name, target)) => contents.add(name, Entry::Link(target.to_owned()))?,
+                None => contents.add(entry, Entry::File { path: PathBuf::new(), size: 1, executable: false })?,
+            }
+        }
+        contents.flatten().map(|(files, warnings)| (files.into_keys().collect(), warnings.len()))
+    }
+
+    #[test]
+    fn links_become_what_they_point_to() {
+        let (files, warnings) =
+            names(&["m/a.tf", "b.tf>m/a.tf", "e/m>../m", "c.tf>e/m/a.tf", "gone>x", "m2/up>..", "l>l"]).unwrap();
+        assert_eq!(files, ["b.tf", "c.tf", "e/m/a.tf", "m/a.tf"]);
+        assert_eq!(warnings, 3);
+    }
+
+    #[test]
+    fn nothing_leaves_the_package() {
+        for entries in [
+            &["../a"][..],
+            &["/a"],
+            &["a\\..\\b"],
+            &["a>/b"],
+            &["a>../b"],
+            &["d/up>..", "a>d/up/../b"],
+            &["a>b", "a/c"],
+        ] {
+            // The extra file rules out a failure for being empty.
+            assert!(names(&[entries, &["main.tf"]].concat()).is_err(), "{entries:?}");
+        }
+    }
+}

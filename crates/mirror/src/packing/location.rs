@@ -1,0 +1,163 @@
+//! Reads the go-getter address that a registry answers with. A registry must not gain access to this machine, so only
+//! git over HTTP(S) or SSH and HTTP(S) archives are allowed. No error quotes the address, since it may contain a token.
+
+use net::Url;
+use oci::Digest;
+
+use super::contents::normalize;
+
+#[derive(Debug, PartialEq)]
+pub(crate) struct ModuleLocation {
+    pub(crate) getter: Getter,
+    pub(crate) subdir: Option<String>,
+}
+
+#[derive(Debug, PartialEq)]
+pub(crate) enum Getter {
+    Git { url: Url, reference: Option<String> },
+    Archive { url: Url, sha256: Option<Digest> },
+}
+
+impl ModuleLocation {
+    pub(crate) fn parse(text: &str) -> Result<Self, &'static str> {
+        let forced = text.split_once("::").filter(|(getter, _)| getter.chars().all(|c| c.is_ascii_alphanumeric()));
+        let (getter, text) = forced.unwrap_or(("", text));
+        let (address, query) = text.split_once('?').unwrap_or((text, ""));
+        let path_start = address.find("://").map_or(0, |at| at + 3);
+        let (address, subdir) = match address[path_start..].find("//") {
+            Some(at) => (
+                &address[..path_start + at],
+                normalize(&address[path_start + at..]).ok_or("its subdirectory leaves the package")?,
+            ),
+            None => (address, String::new()),
+        };
+        let getter = match (getter, shorthand(address)) {
+            ("git", _) | ("", Some(_)) => git(address, query)?,
+            ("" | "http" | "https", _) => archive(address, query)?,
+            _ => return Err("only git and HTTP sources are supported"),
+        };
+        Ok(Self { getter, subdir: Some(subdir).filter(|subdir| !subdir.is_empty()) })
+    }
+
+    /// The reference, if it is a full commit hash.
+    pub(crate) fn commit(&self) -> Option<&str> {
+        let Getter::Git { reference: Some(reference), .. } = &self.getter else { return None };
+        (matches!(reference.len(), 40 | 64) && reference.bytes().all(|byte| byte.is_ascii_hexdigit()))
+            .then_some(reference)
+    }
+}
+
+fn shorthand(address: &str) -> Option<String> {
+    if address.starts_with("github.com/") || address.starts_with("bitbucket.org/") {
+        return Some(format!("https://{address}"));
+    }
+    let (login, path) = address.split_once(':').filter(|(login, _)| login.contains('@') && !login.contains('/'))?;
+    Some(format!("ssh://{login}/{}", path.trim_start_matches('/')))
+}
+
+pub(super) fn git_url(address: &str) -> Result<Url, &'static str> {
+    let url = Url::parse(shorthand(address).as_deref().unwrap_or(address));
+    let url = url.ok().filter(|url| matches!(url.scheme(), "https" | "http" | "ssh"));
+    let url = url.ok_or("a git source must use HTTP(S) or SSH")?;
+    // git decodes these before it hands them to ssh, which would read a leading dash as an option.
+    let is_plain = |part: &str| !part.starts_with(['-', '%']);
+    if !url.host_str().is_some_and(is_plain) || !is_plain(url.username()) {
+        return Err("its host or user could be mistaken for a command-line option");
+    }
+    Ok(url)
+}
+
+fn git(address: &str, query: &str) -> Result<Getter, &'static str> {
+    let (url, mut reference) = (git_url(address)?, None);
+    for (key, value) in url::form_urlencoded::parse(query.as_bytes()) {
+        match &*key {
+            "ref" => reference = Some(value.into_owned()),
+            "depth" => {}
+            _ => return Err("it has a git argument other than `ref` and `depth`"),
+        }
+    }
+    let is_name = |name: &str| {
+        name.starts_with(|c: char| c.is_alphanumeric() || c == '_')
+            && !name.contains("..")
+            && name.chars().all(|c| c.is_alphanumeric() || "._-/+@".contains(c))
+    };
+    if reference.as_deref().is_some_and(|name| !is_name(name)) {
+        return Err("its `ref` is not a commit, tag or branch");
+    }
+    Ok(Getter::Git { url, reference })
+}
+
+fn archive(address: &str, query: &str) -> Result<Getter, &'static str> {
+    let url = Url::parse(address).ok().filter(|url| matches!(url.scheme(), "https" | "http"));
+    let mut url = url.ok_or("only git and HTTP sources are supported, not local paths")?;
+    // `archive` and `checksum` are go-getter's. The rest stays byte for byte, since it may be signed.
+    let (own, kept): (Vec<_>, Vec<_>) =
+        query.split('&').partition(|pair| pair.starts_with("archive=") || pair.starts_with("checksum="));
+    url.set_query(Some(kept.join("&")).filter(|query| !query.is_empty()).as_deref());
+    let checksum = |pair: &&str| url::form_urlencoded::parse(pair.as_bytes()).next()?.1.parse().ok();
+    Ok(Getter::Archive { url, sha256: own.iter().find_map(checksum) })
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+    use proptest::test_runner::RngSeed;
+
+    use super::*;
+
+    fn shown(text: &str) -> String {
+        let ModuleLocation { getter, subdir } = ModuleLocation::parse(text).unwrap();
+        match getter {
+            Getter::Git { url, reference } => format!("git {url} {reference:?} {subdir:?}"),
+            Getter::Archive { url, .. } => format!("archive {url} {subdir:?}"),
+        }
+    }
+
+    #[test]
+    fn the_forms_that_registries_answer_with_are_read() {
+        for (text, expected) in [
+            ("git::https://a.test/r?ref=v1.0", r#"git https://a.test/r Some("v1.0") None"#),
+            ("git::https://[::1]:8/r.git//m/x?ref=a&depth=1", r#"git https://[::1]:8/r.git Some("a") Some("m/x")"#),
+            ("git@a.test:o/r.git?ref=main", r#"git ssh://git@a.test/o/r.git Some("main") None"#),
+            ("github.com/o/r", "git https://github.com/o/r None None"),
+            ("https://[::1]/m.zip", "archive https://[::1]/m.zip None"),
+            ("https://a.test/m//*?sig=a%2Bb&archive=tar.gz", r#"archive https://a.test/m?sig=a%2Bb Some("*")"#),
+        ] {
+            assert_eq!(shown(text), expected);
+        }
+    }
+
+    #[test]
+    fn nothing_local_and_no_option_gets_through() {
+        for text in [
+            "/srv/module",
+            "file:///srv/module",
+            "git::file:///srv/module",
+            "git::/srv/module",
+            "git::ext::program",
+            "git::--upload-pack=program",
+            "git::ssh://-option/r",
+            "git::ssh://%2Doption@a.test/r",
+            "git::https://a.test/r?ref=--option",
+            "git::https://a.test/r?ref=a:b",
+            "git::https://a.test/r?sshkey=a2V5",
+            "git::https://a.test/r//../x",
+            "hg::https://a.test/r",
+            "s3::https://a.test/r",
+        ] {
+            assert!(ModuleLocation::parse(text).is_err(), "{text}");
+        }
+    }
+
+    proptest! {
+        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..ProptestConfig::default() })]
+
+        #[test]
+        fn every_accepted_location_is_remote(text in "(git::|file::|)(https://|ssh://|file://|git@|/|)[a-cé:/@.?=&%-]{0,16}") {
+            if let Ok(ModuleLocation { getter: Getter::Git { url, .. } | Getter::Archive { url, .. }, subdir }) = ModuleLocation::parse(&text) {
+                prop_assert!(["https", "http", "ssh"].contains(&url.scheme()) && url.has_host());
+                prop_assert!(subdir.iter().flat_map(|subdir| subdir.split('/')).all(|segment| segment != ".."));
+            }
+        }
+    }
+}

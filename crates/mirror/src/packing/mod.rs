@@ -1,0 +1,11 @@
+//! Turns a module's files, from git, an archive or a folder, into a zip whose bytes depend only on those files.
+
+mod archive;
+mod contents;
+mod git;
+mod location;
+
+pub(crate) use self::archive::unpack;
+pub(crate) use self::contents::{Contents, normalize};
+pub(crate) use self::git::check_out;
+pub(crate) use self::location::{Getter, ModuleLocation};

@@ -1,0 +1,72 @@
+//! Compares a new version with the newest that the destination already has: its address and its signer.
+
+use std::collections::BTreeMap;
+
+use model::{Address, Version};
+use oci::Memo;
+
+use crate::acquire::Task;
+use crate::artifact::check_identity;
+use crate::error::Error;
+use crate::event::Events;
+use crate::report::{Item, Status};
+
+/// A version, and the fingerprint of the key that signed it.
+type Signed = (Version, String);
+
+#[derive(Default)]
+pub(super) struct Signers {
+    newest: Memo<Address, Result<Option<Signed>, Error>>,
+}
+
+impl Signers {
+    /// Looks once for each address, before this run writes to its repository. Fails if that belongs to another address.
+    pub(super) async fn look(&self, task: &Task, repository: &dyn oci::ReadOnlyTarget) -> Result<(), Error> {
+        self.newest.get(task.address(), newest(task, repository)).await.map(drop)
+    }
+
+    /// Adds a warning to each new version whose signer differs from the previous version's. `items` are sorted by address.
+    pub(super) async fn warn_of_changes(&self, items: Vec<Item>, events: &Events) -> Vec<Item> {
+        let mut result = Vec::new();
+        for versions in items.chunk_by(|a, b| a.address == b.address) {
+            let newest = self.newest.get(versions[0].address.clone(), async { Ok(None) }).await.ok().flatten();
+            let succeeded = versions.iter().filter(|item| !item.status.is_failure());
+            let signed = succeeded.filter_map(|item| item.version.clone().zip(item.signer.clone()));
+            let signers: BTreeMap<Version, String> = signed.chain(newest.clone()).collect();
+            for item in versions {
+                let warning = change(item, &signers, newest.as_ref());
+                if let Some(warning) = &warning {
+                    events.warn(&format!("{}: {warning}", item.name()));
+                }
+                result.push(item.clone().with_warnings(warning));
+            }
+        }
+        result
+    }
+}
+
+async fn newest(task: &Task, repository: &dyn oci::ReadOnlyTarget) -> Result<Option<Signed>, Error> {
+    let tags = match repository.tags().await {
+        // Some registries refuse to list a repository that does not exist yet.
+        Err(oci::Error::Refused(_)) => return Ok(None),
+        tags => tags?,
+    };
+    let Some(version) = tags.iter().filter_map(|tag| Version::from_tag(tag)).max() else { return Ok(None) };
+    let Some(manifest) = repository.tagged(&version.tag()).await? else { return Ok(None) };
+    check_identity(&manifest, &format!("{}:{}", repository.name(), version.tag()), &task.address(), None)?;
+    // Any other problem with that version is no reason to reject this one.
+    let Ok(artifact) = task.kind.parse(repository.name(), &version, manifest) else { return Ok(None) };
+    let release = artifact.release(&task.rules.lenient()).await.ok();
+    Ok(release.and_then(|release| Some((version, release.signer()?.to_owned()))))
+}
+
+fn change(item: &Item, signers: &BTreeMap<Version, String>, newest: Option<&Signed>) -> Option<String> {
+    let (version, signer) = item.version.as_ref().zip(item.signer.as_ref()).filter(|_| item.status == Status::Added)?;
+    let (other, theirs) = signers.range(..version).next_back().or(newest.map(|(version, signer)| (version, signer)))?;
+    (theirs != signer).then(|| {
+        format!(
+            "the signer has changed: this version is signed by {signer}, but {other} was signed by {theirs}; \
+             confirm the new key with the publisher"
+        )
+    })
+}

@@ -1,0 +1,142 @@
+//! Turns a set, or the dependencies of root modules, into exact versions.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use model::{Address, Latest, Version};
+
+use super::calls::CallFollower;
+use super::dependency::Dependency;
+use super::root::Root;
+use super::search::roots;
+use super::set::{Exact, Request, Set};
+use super::versions::{Choice, Chooser};
+use crate::acquire::{Acquirer, Candidate, Task};
+use crate::context::Context;
+use crate::error::Error;
+use crate::report::Item;
+use crate::sources::Source;
+
+/// The SET arguments, as far as they can be read without the network.
+pub(crate) enum Input {
+    Set(Set),
+    /// Roots whose module calls still have to be followed.
+    Roots(Vec<Root>),
+}
+
+pub(crate) struct Selection {
+    /// Sorted by address, then version.
+    pub(crate) versions: Vec<Selected>,
+    pub(crate) failures: Vec<Item>,
+}
+
+pub(crate) struct Selected {
+    pub(crate) task: Task,
+    /// Set if the version had to be located during resolution.
+    pub(crate) located: Option<Arc<Candidate>>,
+}
+
+pub(crate) struct Resolver<'a> {
+    context: &'a Context,
+    acquirer: &'a Acquirer<'a>,
+    chooser: Chooser<'a>,
+}
+
+impl Input {
+    /// Without SET arguments, the set is all that a local `source` contains, or else the current folder.
+    pub(crate) fn read(context: &Context, source: &Source) -> Result<Self, Error> {
+        let config = &context.config;
+        if let Some(contents) = config.options.sets.is_empty().then(|| source.contents()).transpose()?.flatten() {
+            return Ok(Self::Set(Set::of_versions(contents)));
+        }
+        let roots = roots(context, &config.set_paths())?;
+        if config.follows_modules() && roots.iter().any(|root| !root.calls.is_empty()) {
+            return Ok(Self::Roots(roots));
+        }
+        if let Some(call) = roots.iter().filter(|root| root.lock.is_none()).find_map(Root::first_remote_call) {
+            context.events.warn(&format!(
+                "module calls such as the one at {} are not followed, so providers that only those modules require \
+                 are left out; pass `--modules`, or add a lock file",
+                call.place
+            ));
+        }
+        set_of(context, &roots).map(Self::Set)
+    }
+}
+
+impl<'a> Resolver<'a> {
+    pub(crate) fn new(context: &'a Context, acquirer: &'a Acquirer<'a>) -> Self {
+        Self { context, acquirer, chooser: Chooser::new(acquirer) }
+    }
+
+    /// Adds to each root the requirements of all the registry modules that it calls, at any depth.
+    pub(crate) async fn follow_calls(&self, roots: &mut [Root]) {
+        let follower = CallFollower::new(self.acquirer, &self.chooser);
+        self.context.scheduler.run(roots.iter_mut().map(|root| follower.follow(root))).await;
+    }
+
+    pub(crate) async fn set(&self, input: Input) -> Result<Set, Error> {
+        let mut roots = match input {
+            Input::Set(set) => return Ok(set),
+            Input::Roots(roots) => roots,
+        };
+        self.follow_calls(&mut roots).await;
+        roots.iter().flat_map(|root| &root.skipped_calls).for_each(|warning| self.context.events.warn(warning));
+        set_of(self.context, &roots)
+    }
+
+    /// Chooses the versions of this shard's addresses.
+    pub(crate) async fn select(&self, set: Set) -> Result<Selection, Error> {
+        set.check_not_empty()?;
+        let requests = set.requests.into_iter().filter(|(address, _)| self.context.config.in_shard(address));
+        let work = requests.map(async |(address, request)| (self.select_versions(&address, request).await, address));
+        let mut parts = self.context.scheduler.run(work).await;
+        parts.sort_by(|(_, a), (_, b)| a.cmp(b));
+        let mut selection = Selection { versions: Vec::new(), failures: set.failures };
+        for (part, _) in parts {
+            selection.versions.extend(part.versions);
+            selection.failures.extend(part.failures);
+        }
+        Ok(selection)
+    }
+
+    async fn select_versions(&self, address: &Address, Request { mut exact, ranges }: Request) -> Selection {
+        let count = match address {
+            Address::Provider(address) => self.context.config.settings.policy(address).latest,
+            Address::Module(_) => Latest::default(),
+        };
+        let ranges = ranges.iter().map(|(range, place)| Choice::Newest { range, place, count });
+        let (mut chosen, mut errors) = (BTreeSet::new(), Vec::new());
+        for choice in exact.keys().map(Choice::Exactly).chain(ranges) {
+            match self.chooser.choose(address, choice).await {
+                Ok(versions) => chosen.extend(versions),
+                Err(error) => errors.push(error),
+            }
+        }
+        // If the versions cannot be listed, every range fails in the same way.
+        errors.dedup_by_key(|error| error.to_string());
+        let selected = |version: Version| {
+            let Exact { lock_entries, located } = exact.remove(&version).unwrap_or_default();
+            Selected { task: Task { lock_entries, ..self.acquirer.task(address, &version) }, located }
+        };
+        Selection {
+            versions: chosen.into_iter().map(selected).collect(),
+            failures: errors.into_iter().map(|error| Item::failure(address.clone(), None, error)).collect(),
+        }
+    }
+
+    /// The version that tofu would install from the source: the `fixed` one, or else the newest that matches.
+    pub(crate) async fn version_for(&self, dependency: &Dependency, fixed: Option<Version>) -> Result<Version, Error> {
+        let Dependency { address, constraints, place, .. } = dependency;
+        let chosen = self.chooser.choose_one(&address.clone().into(), fixed.as_ref(), constraints, place).await;
+        chosen.map_err(|error| error.with_remedy(dependency.remedy(None)))
+    }
+}
+
+fn set_of(context: &Context, roots: &[Root]) -> Result<Set, Error> {
+    let set = Set::of_roots(roots, &context.events)?;
+    for (label, place) in context.config.settings.unused_blocks(set.providers()) {
+        context.events.warn(&format!("{place}: the set has no provider `{label}`, so this block has no effect"));
+    }
+    Ok(set)
+}

@@ -1,0 +1,121 @@
+//! Remote service discovery, and requests to the discovered services with each host's token.
+
+use std::collections::BTreeMap;
+
+use model::Hostname;
+use net::{Authorization, Request, Response, StatusCode, Url};
+use oci::Memo;
+use serde::de::DeserializeOwned;
+
+use crate::error::{Error, Unusable, Usage};
+use crate::logins::origin_token;
+use crate::network::Network;
+
+pub(super) struct Discovery {
+    network: Network,
+    services: Memo<(Hostname, &'static str), Result<Service, Error>>,
+    tokens: Memo<Hostname, Result<Option<Authorization>, Error>>,
+}
+
+#[derive(Clone)]
+pub(super) struct Service {
+    host: Hostname,
+    base: Url,
+    token: Option<Authorization>,
+}
+
+impl Discovery {
+    /// Fails if the CLI configuration is broken, so that this is reported once and not for every item.
+    pub(super) fn new(network: &Network) -> Result<Self, Error> {
+        network.tofu_config()?;
+        Ok(Self { network: network.clone(), services: Memo::default(), tokens: Memo::default() })
+    }
+
+    /// `id` is `providers.v1` or `modules.v1`.
+    pub(super) async fn service(&self, host: &Hostname, id: &'static str) -> Result<Service, Error> {
+        self.services.get((host.clone(), id), self.discover(host, id)).await
+    }
+
+    /// The service that is known to be at `base`.
+    pub(super) async fn service_at(&self, base: &Url) -> Result<Service, Error> {
+        let host = Hostname::from_ascii(base.authority()).map_err(Usage::InvalidName)?;
+        Ok(Service { token: self.token(&host).await?, host, base: base.clone() })
+    }
+
+    async fn discover(&self, host: &Hostname, id: &'static str) -> Result<Service, Error> {
+        let well_known = parse_url(&format!("https://{}/.well-known/terraform.json", host.ascii()))?;
+        let mut service = Service { host: host.clone(), base: well_known, token: self.token(host).await? };
+        let (found, configured) = if let Some(services) = self.network.tofu_config()?.merged.hosts.get(host) {
+            (services.get(id).cloned(), true)
+        } else {
+            let mut services: BTreeMap<String, serde_json::Value> = BTreeMap::new();
+            if let Some(response) = self.get(&service, service.base.clone()).await? {
+                (services, service.base) = (json(&response)?, response.url);
+            }
+            (services.get(id).and_then(|url| url.as_str()).map(str::to_owned), false)
+        };
+        let found = found.ok_or_else(|| Unusable::NoService { host: host.clone(), service: id, configured })?;
+        service.base = web_url(&service.base, &found)?;
+        if !service.base.username().is_empty() || service.base.password().is_some() {
+            return Err(Unusable::UserInServiceUrl { host: host.clone(), service: id }.into());
+        }
+        Ok(service)
+    }
+
+    async fn token(&self, host: &Hostname) -> Result<Option<Authorization>, Error> {
+        self.tokens
+            .get(host.clone(), async { Ok(origin_token(&self.network, host).await?.map(Authorization::Bearer)) })
+            .await
+    }
+
+    /// `None` for a 404.
+    pub(super) async fn get(&self, service: &Service, url: Url) -> Result<Option<Response>, Error> {
+        let response = self.network.client.send(&Request::get(url).authorized(service.token.clone())).await?;
+        match response.status {
+            status if status.is_success() => Ok(Some(response)),
+            StatusCode::NOT_FOUND => Ok(None),
+            status @ (StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN) => {
+                Err(Unusable::Unauthorized { host: service.host.clone(), status, had_token: service.token.is_some() }
+                    .into())
+            }
+            status => Err(net::Error::from_status(&response.url, status).into()),
+        }
+    }
+
+    /// A request for a file that a reply points to. It carries a token only to the host that the token is for.
+    pub(super) fn asset(&self, service: &Service, url: Url) -> Result<Request, Error> {
+        let token = if url.origin() == service.base.origin() {
+            service.token.clone()
+        } else {
+            let configured = Hostname::from_ascii(url.authority()).ok().filter(|_| url.scheme() == "https");
+            let config = self.network.tofu_config()?;
+            let token = configured.and_then(|host| config.merged.tokens.get(&host));
+            token.map(|token| Authorization::Bearer(net::Secret::new(token)))
+        };
+        Ok(Request::get(url).authorized(token))
+    }
+}
+
+impl Service {
+    /// Each segment stays one segment, whatever characters it contains.
+    pub(super) fn url(&self, segments: &[&str]) -> Url {
+        let mut url = self.base.clone();
+        url.path_segments_mut().expect("an HTTP URL has a path").pop_if_empty().extend(segments);
+        url
+    }
+}
+
+pub(super) fn parse_url(text: &str) -> Result<Url, Error> {
+    text.parse().map_err(|cause| Usage::InvalidUrl { url: text.to_owned(), cause }.into())
+}
+
+/// Resolves a URL from a reply, which may be relative but must be HTTP or HTTPS.
+pub(super) fn web_url(base: &Url, text: &str) -> Result<Url, Error> {
+    let url = base.join(text).ok().filter(|url| matches!(url.scheme(), "https" | "http"));
+    url.ok_or_else(|| Unusable::NotAnHttpUrl { url: net::redacted(base) }.into())
+}
+
+pub(super) fn json<T: DeserializeOwned>(response: &Response) -> Result<T, Error> {
+    serde_json::from_slice(&response.body)
+        .map_err(|error| Unusable::InvalidReply { url: net::redacted(&response.url), reason: error.to_string() }.into())
+}

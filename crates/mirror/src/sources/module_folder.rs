@@ -1,0 +1,82 @@
+//! One release of a team's own module, in a folder.
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use ignore::gitignore::{Gitignore, GitignoreBuilder};
+use model::{Address, ModuleAddress, Platforms, ProviderAddress, Version};
+
+use super::upstream::{Files, Offer, Upstream};
+use crate::error::{Error, Missing, ReleaseFault, Usage};
+use crate::files::read_input;
+use crate::packing::Contents;
+
+const IGNORE_FILE: &str = ".terraformignore";
+
+pub(crate) struct ModuleFolder {
+    address: ModuleAddress,
+    version: Version,
+    folder: PathBuf,
+    contents: Arc<Contents>,
+}
+
+impl ModuleFolder {
+    /// Lists the files, and checks that they can be packed.
+    pub(crate) fn open(address: &ModuleAddress, version: &Version, folder: &Path) -> Result<Self, Error> {
+        let ignored = ignore_patterns(&folder.join(IGNORE_FILE))?;
+        let leave_out = |path: &Path, is_folder: bool| {
+            let name = path.file_name().unwrap_or_default().to_string_lossy().to_lowercase();
+            // State contains secrets, so no pattern can include it.
+            let state = name.ends_with(".tfstate") || name.contains(".tfstate.");
+            state
+                || [".git", ".terraform", ".tofumirror"].contains(&&*name)
+                || ignored.matched(path, is_folder).is_ignore()
+        };
+        let unusable = |error: Error| Usage::ModuleFolder { folder: folder.to_owned(), reason: error.to_string() };
+        let contents = Contents::of_folder(folder, &leave_out).map_err(unusable)?;
+        if !contents.has_configuration() {
+            return Err(Usage::Release { path: folder.to_owned(), fault: ReleaseFault::NotAModule }.into());
+        }
+        contents.check().map_err(unusable)?;
+        let (address, version) = (address.clone(), version.clone());
+        Ok(Self { address, version, folder: folder.to_owned(), contents: Arc::new(contents) })
+    }
+}
+
+fn ignore_patterns(file: &Path) -> Result<Gitignore, Error> {
+    if !file.is_file() {
+        return Ok(Gitignore::empty());
+    }
+    let text = String::from_utf8(read_input(file)?).map_err(|_| Usage::NotUtf8(file.to_owned()))?;
+    let invalid =
+        |line, error: ignore::Error| Usage::IgnorePattern { file: file.to_owned(), line, reason: error.to_string() };
+    let mut patterns = GitignoreBuilder::new("");
+    for (number, line) in text.trim_start_matches('\u{feff}').lines().enumerate() {
+        patterns.add_line(None, line.trim()).map_err(|error| invalid(number + 1, error))?;
+    }
+    Ok(patterns.build().map_err(|error| invalid(1, error))?)
+}
+
+#[async_trait]
+impl Upstream for ModuleFolder {
+    async fn provider_versions(&self, _address: &ProviderAddress) -> Result<Vec<Version>, Error> {
+        Ok(Vec::new())
+    }
+
+    async fn provider(&self, _: &ProviderAddress, _: &Version, _: &Platforms) -> Result<Offer, Error> {
+        Err(Missing::InFolder(self.folder.clone()).into())
+    }
+
+    async fn module_versions(&self, _address: &ModuleAddress) -> Result<Vec<Version>, Error> {
+        Ok(vec![self.version.clone()])
+    }
+
+    async fn module(&self, _address: &ModuleAddress, _version: &Version) -> Result<Offer, Error> {
+        Ok(Offer::of_files(Files::Local(self.contents.clone()), None, None))
+    }
+
+    fn contents(&self) -> Option<Vec<(Address, Version)>> {
+        Some(vec![(self.address.clone().into(), self.version.clone())])
+    }
+}

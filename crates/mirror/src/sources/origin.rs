@@ -1,0 +1,286 @@
+//! The provider and module registry protocols.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use futures::future::{join, try_join, try_join_all};
+use model::{Checksums, ModuleAddress, Platform, Platforms, ProviderAddress, Version};
+use net::{Request, Url};
+use oci::{Digest, Memo};
+use serde::Deserialize;
+
+use super::discovery::{Discovery, Service, json, web_url};
+use super::upstream::{Files, Offer, Offered, Upstream};
+use crate::artifact::Metadata;
+use crate::error::{Error, Integrity, KeySource, Missing, Unusable};
+use crate::network::Network;
+use crate::packing::{Getter, ModuleLocation};
+use crate::trust::Evidence;
+
+const PROVIDERS: &str = "providers.v1";
+const MODULES: &str = "modules.v1";
+
+pub(super) struct Origin {
+    network: Network,
+    discovery: Discovery,
+    listings: Memo<ProviderAddress, Result<Arc<Listing>, Error>>,
+}
+
+struct Listing {
+    versions: BTreeMap<Version, BTreeSet<Platform>>,
+    warnings: Vec<String>,
+}
+
+#[derive(Deserialize)]
+struct VersionsReply {
+    versions: Option<Vec<ListedVersion>>,
+    warnings: Option<Vec<String>>,
+}
+
+#[derive(Deserialize)]
+struct ListedVersion {
+    version: String,
+    platforms: Option<Vec<ListedPlatform>>,
+}
+
+#[derive(Deserialize)]
+struct ListedPlatform {
+    os: String,
+    arch: String,
+}
+
+#[derive(Deserialize)]
+struct PackageReply {
+    protocols: Option<Vec<String>>,
+    os: String,
+    arch: String,
+    filename: String,
+    shasum: String,
+    download_url: String,
+    shasums_url: String,
+    shasums_signature_url: String,
+    signing_keys: Option<SigningKeys>,
+}
+
+#[derive(Deserialize)]
+struct SigningKeys {
+    gpg_public_keys: Option<Vec<PublicKey>>,
+}
+
+#[derive(Deserialize)]
+struct PublicKey {
+    ascii_armor: String,
+}
+
+impl Origin {
+    pub(super) fn new(network: &Network) -> Result<Self, Error> {
+        Ok(Self { network: network.clone(), discovery: Discovery::new(network)?, listings: Memo::default() })
+    }
+
+    async fn listing(&self, address: &ProviderAddress) -> Result<Arc<Listing>, Error> {
+        let fetch = async {
+            let service = self.discovery.service(address.hostname(), PROVIDERS).await?;
+            let url = service.url(&[address.namespace(), address.type_name(), "versions"]);
+            let unknown = || Missing::Address { host: address.hostname().clone(), kind: "provider" };
+            let reply: VersionsReply = json(&self.discovery.get(&service, url).await?.ok_or_else(unknown)?)?;
+            let warnings = reply.warnings.into_iter().flatten().map(|warning| format!("the registry says: {warning}"));
+            let mut listing = Listing { versions: BTreeMap::new(), warnings: warnings.collect() };
+            for listed in reply.versions.into_iter().flatten() {
+                let platforms =
+                    listed.platforms.into_iter().flatten().filter_map(|it| Platform::new(&it.os, &it.arch).ok());
+                match listed.version.parse() {
+                    Ok(version) => drop(listing.versions.insert(version, platforms.collect())),
+                    Err(_) => {
+                        listing
+                            .warnings
+                            .push(format!("the registry lists {:?}, which is not a valid version", listed.version));
+                    }
+                }
+            }
+            Ok(Arc::new(listing))
+        };
+        self.listings.get(address.clone(), fetch).await
+    }
+
+    /// Each reply with the URL that its links are relative to.
+    async fn packages(
+        &self,
+        service: &Service,
+        address: &ProviderAddress,
+        version: &Version,
+        platforms: &BTreeSet<Platform>,
+    ) -> Result<BTreeMap<Platform, (Url, PackageReply)>, Error> {
+        let replies = platforms.iter().map(|platform| async move {
+            let version = version.to_string();
+            let url = service.url(&[
+                address.namespace(),
+                address.type_name(),
+                &version,
+                "download",
+                platform.os(),
+                platform.arch(),
+            ]);
+            let Some(response) = self.discovery.get(service, url).await? else { return Ok(None) };
+            let reply: PackageReply = json(&response)?;
+            if (reply.os.as_str(), reply.arch.as_str()) != (platform.os(), platform.arch()) {
+                let offered = format!("{}_{}", reply.os, reply.arch);
+                return Err(Error::from(Integrity::WrongPlatform { asked: platform.clone(), offered }));
+            }
+            Ok(Some((platform.clone(), (response.url, reply))))
+        });
+        Ok(try_join_all(replies).await?.into_iter().flatten().collect())
+    }
+
+    async fn evidence(&self, service: &Service, base: &Url, reply: &PackageReply) -> Result<Evidence, Error> {
+        let (checksums, signature) = (&reply.shasums_url, &reply.shasums_signature_url);
+        let (checksums, signature) =
+            try_join(self.small_file(service, base, checksums), self.small_file(service, base, signature)).await?;
+        let keys = reply.signing_keys.iter().flat_map(|keys| keys.gpg_public_keys.iter().flatten());
+        Ok(Evidence { checksums, signature: Some(signature), keys: keys.map(|key| key.ascii_armor.clone()).collect() })
+    }
+
+    async fn small_file(&self, service: &Service, base: &Url, link: &str) -> Result<Vec<u8>, Error> {
+        let response = self.network.client.send(&self.discovery.asset(service, web_url(base, link)?)?).await?;
+        if !response.status.is_success() {
+            return Err(net::Error::from_status(&response.url, response.status).into());
+        }
+        Ok(response.body.into())
+    }
+
+    /// Where the registry says that the package is, and whether it wants its token to be sent there.
+    async fn module_location(
+        &self,
+        address: &ModuleAddress,
+        version: &Version,
+    ) -> Result<(ModuleLocation, Option<bool>), Error> {
+        #[derive(Default, Deserialize)]
+        struct Reply {
+            location: Option<String>,
+            use_registry_credentials: Option<bool>,
+        }
+        let service = self.discovery.service(address.hostname(), MODULES).await?;
+        let url =
+            service.url(&[address.namespace(), address.name(), address.system(), &version.to_string(), "download"]);
+        let unknown = || Missing::Version { host: address.hostname().clone(), version: version.clone(), newest: None };
+        let response = self.discovery.get(&service, url).await?.ok_or_else(unknown)?;
+        let reply: Reply = if response.body.is_empty() { Reply::default() } else { json(&response)? };
+        let location = reply.location.filter(|location| !location.is_empty());
+        let location = location.or_else(|| response.header("x-terraform-get").map(str::to_owned));
+        let mut location = location.ok_or(Unusable::NoModuleLocation)?;
+        if ["/", "./", "../"].iter().any(|start| location.starts_with(start)) {
+            location = web_url(&response.url, &location)?.into();
+        }
+        Ok((ModuleLocation::parse(&location).map_err(Unusable::ModuleLocation)?, reply.use_registry_credentials))
+    }
+}
+
+#[async_trait]
+impl Upstream for Origin {
+    async fn provider_versions(&self, address: &ProviderAddress) -> Result<Vec<Version>, Error> {
+        Ok(self.listing(address).await?.versions.keys().cloned().collect())
+    }
+
+    async fn provider(
+        &self,
+        address: &ProviderAddress,
+        version: &Version,
+        platforms: &Platforms,
+    ) -> Result<Offer, Error> {
+        let service = self.discovery.service(address.hostname(), PROVIDERS).await?;
+        let listed = async {
+            let listing = self.listing(address).await?;
+            let Some(available) = listing.versions.get(version) else {
+                let newest = listing.versions.keys().rfind(|version| !version.is_prerelease());
+                let (host, version, newest) = (address.hostname().clone(), version.clone(), newest.cloned());
+                return Err(Error::from(Missing::Version { host, version, newest }));
+            };
+            Ok((available.clone(), listing.warnings.clone()))
+        };
+        let ((available, warnings), replies) = match platforms {
+            Platforms::Only(named) => {
+                let (listed, replies) = join(listed, self.packages(&service, address, version, named)).await;
+                (listed?, replies?)
+            }
+            Platforms::All => {
+                let listed = listed.await?;
+                if listed.0.is_empty() {
+                    return Err(Unusable::NoPlatformList.into());
+                }
+                let replies = self.packages(&service, address, version, &listed.0).await?;
+                (listed, replies)
+            }
+        };
+        if let Some(platform) =
+            available.iter().find(|platform| platforms.contains(platform) && !replies.contains_key(platform))
+        {
+            return Err(Unusable::NoDownload(platform.clone()).into());
+        }
+        let mut offer = Offer { keys_from: KeySource::Origin, warnings, ..Offer::unsigned(available) };
+        for (platform, (base, reply)) in replies {
+            let has_line = |it: &Evidence| {
+                Checksums::parse(&it.checksums).is_ok_and(|list| list.sha256_of(&reply.filename).is_some())
+            };
+            if !offer.evidence.iter().any(has_line) {
+                offer.evidence.push(self.evidence(&service, &base, &reply).await?);
+            }
+            let protocols = reply.protocols.unwrap_or_default();
+            if offer.packages.is_empty()
+                && !protocols.is_empty()
+                && !protocols.iter().any(|it| matches!(it.split('.').next(), Some("5" | "6")))
+            {
+                offer.warnings.push(format!(
+                    "tofu cannot run it, because it supports only plugin protocol {}",
+                    protocols.join(", ")
+                ));
+            }
+            let digest = Digest::from_hex(&reply.shasum).ok_or_else(|| Integrity::InvalidShasum(platform.clone()))?;
+            let metadata = Metadata { digest: Some(digest), ..Metadata::default() };
+            let request = self.discovery.asset(&service, web_url(&base, &reply.download_url)?)?;
+            offer.available.insert(platform.clone());
+            offer.packages.insert(platform, Offered::of_remote_zip(reply.filename, request, metadata));
+        }
+        Ok(offer)
+    }
+
+    async fn module_versions(&self, address: &ModuleAddress) -> Result<Vec<Version>, Error> {
+        #[derive(Deserialize)]
+        struct Reply {
+            modules: Vec<VersionsReply>,
+        }
+        let service = self.discovery.service(address.hostname(), MODULES).await?;
+        let url = service.url(&[address.namespace(), address.name(), address.system(), "versions"]);
+        let unknown = || Missing::Address { host: address.hostname().clone(), kind: "module" };
+        let reply: Reply = json(&self.discovery.get(&service, url).await?.ok_or_else(unknown)?)?;
+        let listed = reply.modules.into_iter().take(1).filter_map(|module| module.versions).flatten();
+        let parse = |listed: ListedVersion| {
+            let skipped = |_: &_| {
+                self.network
+                    .events
+                    .warn(&format!("`{address}` lists {:?}, which is not a valid version", listed.version));
+            };
+            Version::parse_module(&listed.version).inspect_err(skipped).ok()
+        };
+        Ok(listed.filter_map(parse).collect())
+    }
+
+    async fn module(&self, address: &ModuleAddress, version: &Version) -> Result<Offer, Error> {
+        let (location, with_token) = self.module_location(address, version).await?;
+        let revision = location.commit().map(str::to_owned);
+        let files = match location.getter {
+            Getter::Git { url, reference } => Files::Git { url, reference },
+            Getter::Archive { url, sha256 } => {
+                let request = match with_token {
+                    Some(false) => Request::get(url),
+                    _ => self.discovery.asset(&self.discovery.service(address.hostname(), MODULES).await?, url)?,
+                };
+                Files::Archive { request: Box::new(request), sha256 }
+            }
+        };
+        Ok(Offer::of_files(files, location.subdir, revision))
+    }
+
+    fn is_origin(&self) -> bool {
+        true
+    }
+}

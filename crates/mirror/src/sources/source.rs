@@ -1,0 +1,60 @@
+//! Opens what `--from` names.
+
+use model::{Address, StoreLocation, Version};
+use oci::{Access, Layout};
+
+use super::filesystem_mirror::FilesystemMirror;
+use super::network_mirror::NetworkMirror;
+use super::origin::Origin;
+use super::store::{Registry, Store, open_bundle};
+use super::upstream::Upstream;
+use crate::context::Context;
+use crate::error::Error;
+use crate::logins::Side;
+
+/// Where a run gets its packages.
+pub(crate) enum Source {
+    /// It has OCI artifacts, which are copied as they are.
+    Store(Store),
+    /// It has packages, from which artifacts are assembled.
+    Upstream(Box<dyn Upstream>),
+}
+
+impl Source {
+    /// `None` means the origin of each address.
+    pub(crate) fn open(context: &Context, location: Option<&StoreLocation>, side: Side) -> Result<Self, Error> {
+        Ok(match location {
+            None => Self::Upstream(Box::new(Origin::new(&context.network)?)),
+            Some(StoreLocation::Registry(template)) => {
+                Self::Store(Store::Registry(Box::new(Registry::open(context, template, side, Access::Pull)?)))
+            }
+            Some(StoreLocation::NetworkMirror(url)) => {
+                Self::Upstream(Box::new(NetworkMirror::new(&context.network, url)?))
+            }
+            Some(StoreLocation::Path(path)) if Layout::exists(path) => Self::Store(Store::Layout(Layout::open(path))),
+            Some(StoreLocation::Path(path)) if path.is_dir() => {
+                Self::Upstream(Box::new(FilesystemMirror::open(path, &context.events)?))
+            }
+            Some(StoreLocation::Path(path)) => Self::Store(Store::Bundle(open_bundle(path)?)),
+        })
+    }
+
+    pub(crate) fn store(&self) -> Option<&Store> {
+        match self {
+            Self::Store(store) => Some(store),
+            Self::Upstream(_) => None,
+        }
+    }
+
+    pub(crate) fn is_origin(&self) -> bool {
+        matches!(self, Self::Upstream(upstream) if upstream.is_origin())
+    }
+
+    /// Every version that a local source contains. `None` for a remote one.
+    pub(crate) fn contents(&self) -> Result<Option<Vec<(Address, Version)>>, Error> {
+        match self {
+            Self::Store(store) => store.contents(),
+            Self::Upstream(upstream) => Ok(upstream.contents()),
+        }
+    }
+}

@@ -1,0 +1,148 @@
+//! A registry, layout or bundle, and the repository that each address has in it.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+use std::sync::Arc;
+
+use model::{Address, StoreLocation, Template, Version};
+use oci::{Access, Bundle, BundleWriter, Layout, Registries, Repository};
+
+use crate::cache::open_layout;
+use crate::context::Context;
+use crate::error::{Error, Usage};
+use crate::logins::{Logins, Side};
+
+/// A place that contains OCI artifacts.
+pub(crate) enum Store {
+    Registry(Box<Registry>),
+    Layout(Layout),
+    Bundle(Bundle),
+    NewBundle(BundleWriter),
+}
+
+pub(crate) struct Registry {
+    pub(crate) client: Registries,
+    pub(crate) logins: Arc<Logins>,
+    providers: Template,
+    modules: Template,
+}
+
+impl Registry {
+    pub(crate) fn open(context: &Context, template: &Template, side: Side, access: Access) -> Result<Self, Error> {
+        let (config, network) = (&context.config, &context.network);
+        let logins = Arc::new(Logins::new(network, template.host(), side)?);
+        let client = Registries::new(network.client.clone(), logins.clone(), config.options.registry, access);
+        // With two registries, `--modules-to` applies to the destination.
+        let modules = config.modules_to().filter(|_| side != Side::SecondRegistry);
+        let modules = modules.cloned().unwrap_or_else(|| template.for_modules());
+        Ok(Self { client, logins, providers: template.clone(), modules })
+    }
+
+    pub(crate) fn repository_name(&self, address: &Address) -> Result<String, Error> {
+        Ok(self.template(address).repository(address).map_err(Usage::InvalidName)?)
+    }
+
+    pub(crate) fn check_names(&self, addresses: impl IntoIterator<Item = Address>) -> Result<(), Error> {
+        check_names(addresses, |address| self.template(address))
+    }
+
+    fn template(&self, address: &Address) -> &Template {
+        match address {
+            Address::Provider(_) => &self.providers,
+            Address::Module(_) => &self.modules,
+        }
+    }
+}
+
+/// Rejects addresses that would share a repository, or for which their template gives no valid name.
+pub(crate) fn check_names<'a>(
+    addresses: impl IntoIterator<Item = Address>,
+    template_for: impl Fn(&Address) -> &'a Template,
+) -> Result<(), Error> {
+    let mut owners = BTreeMap::new();
+    for second in addresses {
+        let repository = template_for(&second).repository(&second).map_err(Usage::InvalidName)?;
+        if let Some(first) = owners.insert(repository.clone(), second.clone()).filter(|first| *first != second) {
+            return Err(Usage::SharedRepository { first, second, repository }.into());
+        }
+    }
+    Ok(())
+}
+
+impl Store {
+    /// Opens a store that a real run changes. A dry run passes `Access::Pull`.
+    pub(crate) fn open_destination(context: &Context, location: &StoreLocation, access: Access) -> Result<Self, Error> {
+        match location {
+            StoreLocation::Registry(template) => {
+                Ok(Self::Registry(Box::new(Registry::open(context, template, Side::Destination, access)?)))
+            }
+            StoreLocation::NetworkMirror(url) => Err(Usage::NetworkMirrorAsDestination(url.clone()).into()),
+            StoreLocation::Path(path)
+                if path.is_file() || path.extension().is_some_and(|end| end.eq_ignore_ascii_case("tar")) =>
+            {
+                Err(Usage::BundleAsDestination(path.clone()).into())
+            }
+            StoreLocation::Path(path) => Ok(Self::Layout(open_layout(path, access)?)),
+        }
+    }
+
+    pub(crate) fn is_registry(&self) -> bool {
+        matches!(self, Self::Registry(_))
+    }
+
+    pub(crate) fn repository(&self, address: &Address) -> Result<Arc<dyn oci::ReadOnlyTarget>, Error> {
+        match self {
+            Self::Bundle(bundle) => Ok(bundle.repository(address.repository())),
+            _ => Ok(self.writable_repository(address)?),
+        }
+    }
+
+    pub(crate) fn writable_repository(&self, address: &Address) -> Result<Repository, Error> {
+        match self {
+            Self::Registry(registry) => Ok(registry.client.repository(&registry.repository_name(address)?)?),
+            Self::Layout(layout) => Ok(layout.repository(address.repository())),
+            Self::NewBundle(writer) => Ok(writer.repository(address.repository())),
+            Self::Bundle(_) => Err(Usage::ReadOnlyBundle.into()),
+        }
+    }
+
+    pub(crate) async fn versions(&self, address: &Address) -> Result<Vec<Version>, Error> {
+        Ok(self.repository(address)?.tags().await?.iter().filter_map(|tag| Version::from_tag(tag)).collect())
+    }
+
+    /// Every version in a local store. A registry is never asked for its catalog.
+    pub(crate) fn contents(&self) -> Result<Option<Vec<(Address, Version)>>, Error> {
+        let catalog = match self {
+            Self::Layout(layout) => layout.catalog().map_err(unusable)?,
+            Self::Bundle(bundle) => bundle.catalog(),
+            Self::Registry(_) | Self::NewBundle(_) => return Ok(None),
+        };
+        let addresses = catalog.iter().filter_map(|(name, tags)| Some((Address::from_repository(name)?, tags)));
+        let versions = addresses.flat_map(|(address, tags)| {
+            tags.keys().filter_map(move |tag| Some((address.clone(), Version::from_tag(tag)?)))
+        });
+        Ok(Some(versions.collect()))
+    }
+
+    /// See [`check_names`]. In the other stores, every address has a repository of its own.
+    pub(crate) fn check_names(&self, addresses: impl IntoIterator<Item = Address>) -> Result<(), Error> {
+        match self {
+            Self::Registry(registry) => registry.check_names(addresses),
+            _ => Ok(()),
+        }
+    }
+}
+
+/// For a split bundle, `path` is its first part or the name that it was exported under.
+pub(crate) fn open_bundle(path: &Path) -> Result<Bundle, Error> {
+    if path.is_dir() {
+        return Err(Usage::FolderAsBundle(path.to_owned()).into());
+    }
+    let first_part = path.with_added_extension("001");
+    Bundle::open(if !path.exists() && first_part.is_file() { &first_part } else { path }).map_err(unusable)
+}
+
+/// A store that cannot even be opened counts as unusable input.
+fn unusable(error: oci::Error) -> Error {
+    if error.is_integrity() { error.into() } else { Usage::UnusableStore(error).into() }
+}

@@ -1,0 +1,55 @@
+//! Finds and reads tofu's CLI configuration.
+
+use std::path::{Path, PathBuf};
+
+use model::CliConfig;
+
+use crate::environment::Environment;
+use crate::error::Error;
+use crate::event::Events;
+use crate::files::{folder_entries, read_input};
+
+/// All of tofu's CLI configuration files, merged, with the `TF_TOKEN_*` variables taking precedence.
+pub(crate) struct TofuConfig {
+    pub(crate) merged: CliConfig,
+    /// The folder of the file with `oci_default_credentials`, which its paths are relative to.
+    pub(crate) defaults_folder: PathBuf,
+}
+
+impl TofuConfig {
+    pub(crate) fn load(environment: &Environment, events: &Events) -> Result<Self, Error> {
+        let mut config = Self { merged: CliConfig::default(), defaults_folder: PathBuf::new() };
+        for file in files(environment, events) {
+            let parsed = CliConfig::parse(&file.display().to_string(), &read_input(&file)?)?;
+            if parsed.oci_defaults.is_some() {
+                config.defaults_folder = file.parent().map(Path::to_owned).unwrap_or_default();
+            }
+            config.merged.merge(parsed);
+        }
+        let token = |(name, value): (&str, &str)| Some((model::token_variable_host(name)?, value.to_owned()));
+        config.merged.tokens.extend(environment.all().filter_map(token));
+        Ok(config)
+    }
+}
+
+fn files(environment: &Environment, events: &Events) -> Vec<PathBuf> {
+    // As in tofu, when a file is named, the folder of additional files is not read.
+    if let Some(file) = environment.path("TF_CLI_CONFIG_FILE").or_else(|| environment.path("TERRAFORM_CONFIG")) {
+        if file.exists() {
+            return vec![file];
+        }
+        events.warn(&format!("the CLI configuration file `{}` does not exist", file.display()));
+        return Vec::new();
+    }
+    let xdg = environment.path("XDG_CONFIG_HOME").map(|folder| folder.join("opentofu"));
+    let main = if cfg!(windows) {
+        [(environment.path("APPDATA"), "tofu.rc"), (environment.path("APPDATA"), "terraform.rc"), (None, "")]
+    } else {
+        [(environment.home(), ".tofurc"), (environment.home(), ".terraformrc"), (xdg.clone(), "tofurc")]
+    };
+    let main = main.into_iter().filter_map(|(folder, name)| Some(folder?.join(name))).find(|file| file.is_file());
+    let folder = environment.terraform_folder().filter(|folder| folder.is_dir()).or(xdg);
+    let further = folder.and_then(|folder| folder_entries(&folder).ok()).unwrap_or_default();
+    let further = further.into_iter().filter(|(name, _)| [".tfrc", ".tfrc.json"].iter().any(|end| name.ends_with(end)));
+    main.into_iter().chain(further.map(|(_, file)| file)).collect()
+}

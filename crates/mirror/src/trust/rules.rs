@@ -1,0 +1,33 @@
+//! What the signature of a release has to satisfy.
+
+use model::SigningKey;
+
+/// The default suits a kind of artifact that has no signatures.
+#[derive(Clone, Debug, Default)]
+#[expect(clippy::struct_excessive_bools, reason = "the rules are independent")]
+pub(crate) struct Rules {
+    /// Whether publishers sign this kind of artifact at all. If not, none of the other rules applies.
+    pub(crate) has_signatures: bool,
+    /// The only keys that are allowed. If there are none, any key is.
+    pub(crate) pinned_keys: Vec<SigningKey>,
+    pub(crate) require_signature: bool,
+    /// Whether an origin that offers no key gets a warning instead of an error.
+    pub(crate) key_is_optional: bool,
+    pub(crate) reject_expired: bool,
+}
+
+impl Rules {
+    /// For a version that is only being looked at: any valid signature, or none, is accepted.
+    pub(crate) fn lenient(&self) -> Self {
+        Self { has_signatures: self.has_signatures, key_is_optional: true, ..Self::default() }
+    }
+
+    /// For a version that is already published: it satisfied the other rules when it was tagged.
+    pub(crate) fn only_pinned_keys(&self) -> Self {
+        Self { pinned_keys: self.pinned_keys.clone(), ..self.lenient() }
+    }
+
+    pub(crate) fn need_a_signer(&self) -> bool {
+        self.require_signature || !self.pinned_keys.is_empty()
+    }
+}

@@ -1,0 +1,78 @@
+//! Streams a blob, or one range of it.
+
+use std::ops::Range;
+
+use axum::body::Body;
+use axum::http::header::{ACCEPT_RANGES, CONTENT_LENGTH, CONTENT_RANGE, CONTENT_TYPE, RANGE};
+use axum::http::{HeaderMap, StatusCode};
+use axum::response::{IntoResponse, Response};
+use futures::stream::TryStreamExt;
+use oci::{Descriptor, Digest, ReadOnlyTarget};
+
+use crate::failure::{Failure, NO_SUCH_BLOB};
+use crate::served::Served;
+
+pub(crate) async fn respond(
+    served: &Served,
+    source: &dyn ReadOnlyTarget,
+    digest: Digest,
+    content_type: &str,
+    request: &HeaderMap,
+) -> Result<Response, Failure> {
+    let size = source.blob_size(digest).await?.ok_or(NO_SUCH_BLOB)?;
+    let asked = request.get(RANGE).and_then(|header| header.to_str().ok()).and_then(|header| range(header, size));
+    if asked.as_ref().is_some_and(Range::is_empty) {
+        return Ok((StatusCode::RANGE_NOT_SATISFIABLE, [(CONTENT_RANGE, format!("bytes */{size}"))]).into_response());
+    }
+    let Range { start, end } = asked.clone().unwrap_or(0..size);
+    let blob = Descriptor::new("", digest, size);
+    let content = match &served.spool {
+        Some(spool) => spool.clone().through(blob.clone(), source.blob(&blob)),
+        None => source.blob(&blob),
+    };
+    let pieces = content.range(start, end - start);
+    let body = Body::from_stream(pieces.inspect_err(|error| tracing::warn!("{error}")));
+    let headers = [
+        (CONTENT_TYPE, content_type.to_owned()),
+        (CONTENT_LENGTH, (end - start).to_string()),
+        (ACCEPT_RANGES, "bytes".to_owned()),
+    ];
+    let response = (headers, [("docker-content-digest", digest.to_string())], body);
+    Ok(match asked {
+        Some(_) => {
+            (StatusCode::PARTIAL_CONTENT, [(CONTENT_RANGE, format!("bytes {start}-{}/{size}", end - 1))], response)
+                .into_response()
+        }
+        None => response.into_response(),
+    })
+}
+
+/// `None` for a header that is to be ignored, and an empty range for one that cannot be satisfied.
+fn range(header: &str, size: u64) -> Option<Range<u64>> {
+    Some(match header.strip_prefix("bytes=")?.split_once('-')? {
+        ("", last) => size.saturating_sub(last.parse().ok()?)..size,
+        (first, "") => first.parse().ok()?..size,
+        (first, last) => {
+            let (first, last): (u64, u64) = (first.parse().ok()?, last.parse().ok()?);
+            (first <= last).then(|| first..last.saturating_add(1).min(size))?
+        }
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::range;
+
+    #[test]
+    fn ranges_are_read_as_http_defines_them() {
+        assert_eq!(range("bytes=2-4", 10), Some(2..5));
+        assert_eq!(range("bytes=2-", 10), Some(2..10));
+        assert_eq!(range("bytes=-3", 10), Some(7..10));
+        assert_eq!(range("bytes=-30", 10), Some(0..10));
+        assert_eq!(range("bytes=8-99", 10), Some(8..10));
+        assert!(range("bytes=10-", 10).unwrap().is_empty());
+        for ignored in ["bytes=4-2", "bytes=0-1,4-5", "lines=1-2", "bytes=-"] {
+            assert_eq!(range(ignored, 10), None);
+        }
+    }
+}

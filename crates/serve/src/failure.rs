@@ -1,0 +1,50 @@
+//! Error responses, in the format of the OCI distribution API.
+
+use axum::Json;
+use axum::http::StatusCode;
+use axum::response::{IntoResponse, Response};
+use mirror::Error;
+use oci_spec::distribution::{ErrorCode, ErrorInfoBuilder, ErrorResponseBuilder};
+use serde_json::json;
+
+pub(crate) enum Failure {
+    Refused(StatusCode, ErrorCode, &'static str),
+    /// The store behind the server failed.
+    Store,
+}
+
+/// This is the only code after which tofu tries its other installation methods.
+pub(crate) const NO_SUCH_NAME: Failure =
+    Failure::Refused(StatusCode::NOT_FOUND, ErrorCode::NameUnknown, "the mirror has no such provider or module");
+pub(crate) const NO_SUCH_MANIFEST: Failure =
+    Failure::Refused(StatusCode::NOT_FOUND, ErrorCode::ManifestUnknown, "the mirror has no such version");
+pub(crate) const NO_SUCH_BLOB: Failure =
+    Failure::Refused(StatusCode::NOT_FOUND, ErrorCode::BlobUnknown, "the mirror has no such package");
+pub(crate) const READ_ONLY: Failure =
+    Failure::Refused(StatusCode::METHOD_NOT_ALLOWED, ErrorCode::Unsupported, "this mirror is read-only");
+
+impl IntoResponse for Failure {
+    fn into_response(self) -> Response {
+        let Self::Refused(status, code, message) = self else {
+            // The specification has no code for this. `UNKNOWN` is what the reference registry sends.
+            let error =
+                json!({ "code": "UNKNOWN", "message": "the store behind this mirror failed; see the server's log" });
+            return (StatusCode::BAD_GATEWAY, Json(json!({ "errors": [error] }))).into_response();
+        };
+        let error = ErrorInfoBuilder::default().code(code).message(message).build();
+        let body = error.and_then(|error| ErrorResponseBuilder::default().errors([error]).build());
+        (status, Json(body.expect("every required field is set"))).into_response()
+    }
+}
+
+/// The cause is only logged, because it names the store behind the server.
+impl<E: Into<Error>> From<E> for Failure {
+    fn from(error: E) -> Self {
+        let error = error.into();
+        tracing::warn!("{error}");
+        match error {
+            Error::Usage(_) | Error::Conflict(_) => NO_SUCH_NAME,
+            _ => Self::Store,
+        }
+    }
+}

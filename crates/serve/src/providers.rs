@@ -1,0 +1,52 @@
+//! The provider network mirror protocol, which is how Terraform reads the store.
+
+use std::sync::Arc;
+
+use axum::Json;
+use axum::extract::{Path, State};
+use axum::http::HeaderMap;
+use axum::response::{IntoResponse, Response};
+use mirror::CatalogPackage;
+use model::{Address, Version};
+use oci::Digest;
+use serde_json::{Map, json};
+
+use crate::blob;
+use crate::failure::{Failure, NO_SUCH_BLOB, NO_SUCH_MANIFEST, NO_SUCH_NAME};
+use crate::served::{Served, address};
+
+pub(crate) async fn file(
+    State(served): State<Arc<Served>>,
+    Path([hostname, namespace, type_name, file]): Path<[String; 4]>,
+    headers: HeaderMap,
+) -> Result<Response, Failure> {
+    let address = address(&format!("{hostname}/{namespace}/{type_name}"))?;
+    let (source, Address::Provider(_)) = (served.catalog.repository(&address)?, &address) else {
+        return Err(NO_SUCH_NAME);
+    };
+    match file.rsplit_once('.') {
+        Some(("index", "json")) => {
+            let versions = served.catalog.versions(&address).await?;
+            let versions: Map<_, _> = versions.iter().map(|version| (version.to_string(), json!({}))).collect();
+            if versions.is_empty() {
+                Err(NO_SUCH_NAME)
+            } else {
+                Ok(Json(json!({ "versions": versions })).into_response())
+            }
+        }
+        Some((version, "json")) => {
+            let version: Version = version.parse().map_err(|_| NO_SUCH_MANIFEST)?;
+            let packages = served.catalog.packages(&address, &version).await?.ok_or(NO_SUCH_MANIFEST)?;
+            let archive = |CatalogPackage { platform, digest, hashes, .. }| {
+                (platform.to_string(), json!({ "hashes": hashes, "url": format!("{}.zip", digest.hex()) }))
+            };
+            Ok(Json(json!({ "archives": packages.into_iter().map(archive).collect::<Map<_, _>>() })).into_response())
+        }
+        // The name is the digest, so a download does not have to read a manifest.
+        Some((hex, "zip")) => {
+            blob::respond(&served, &*source, Digest::from_hex(hex).ok_or(NO_SUCH_BLOB)?, "application/zip", &headers)
+                .await
+        }
+        _ => Err(NO_SUCH_BLOB),
+    }
+}

@@ -1,0 +1,20 @@
+//! What every route works with.
+
+use std::sync::Arc;
+
+use mirror::Catalog;
+use model::Address;
+
+use crate::failure::{Failure, NO_SUCH_NAME};
+use crate::spool::Spool;
+
+pub(crate) struct Served {
+    pub(crate) catalog: Catalog,
+    /// Only in front of a registry.
+    pub(crate) spool: Option<Arc<Spool>>,
+}
+
+/// Only a valid address reaches the catalog, so a request cannot name any other repository or path.
+pub(crate) fn address(repository: &str) -> Result<Address, Failure> {
+    Address::from_repository(&repository.to_lowercase()).ok_or(NO_SUCH_NAME)
+}

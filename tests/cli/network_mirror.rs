@@ -1,0 +1,97 @@
+//! `list`, `check` and `lock --trust-mirror` read only the JSON of a network mirror.
+
+use serde_json::{Value, json};
+use testkit::Release;
+
+use crate::scene::Scene;
+use crate::serve::Served;
+
+const LOCK: &str = ".terraform.lock.hcl";
+
+/// A static mirror whose JSON has only `h1:` hashes, as tofu writes it, and the URL of that mirror.
+fn static_mirror() -> (Scene, String) {
+    let scene = Scene::with(&[("acme/widget", "1.0.0")]);
+    scene.run(&format!("export --format filesystem-mirror --output {}", scene.origin.files().display())).success();
+    scene.origin.traffic().reset();
+    let url = scene.origin.url("/files/");
+    (scene, url)
+}
+
+fn downloads(scene: &Scene) -> usize {
+    scene.origin.traffic().count(|request| request.path.rsplit('.').next() == Some("zip"))
+}
+
+#[test]
+fn what_only_the_zip_could_tell_is_null() {
+    let (scene, url) = static_mirror();
+    let list = scene.run(&format!("list --json --from {url}")).success().json();
+    let package = |platform| json!({ "platform": platform, "digest": null, "size": null });
+    assert_eq!(list["items"][0]["packages"], json!([package("linux_amd64"), package("linux_arm64")]));
+    assert_eq!((&list["items"][0]["status"], &list["items"][0]["digest"]), (&json!("present"), &Value::Null));
+    assert_eq!(downloads(&scene), 0);
+
+    scene.run(&format!("verify --from {url}")).success();
+    assert_eq!(downloads(&scene), 2);
+}
+
+#[test]
+fn a_trusted_mirror_gives_a_lock_file_that_tofu_and_check_accept() {
+    let (scene, url) = static_mirror();
+    scene.run(&format!("lock . --trust-mirror --from {url} --layout empty")).success();
+    assert_eq!(scene.run(&format!("check . --json --from {url}")).success().column("status"), ["ok"]);
+    assert_eq!(downloads(&scene), 0);
+    assert_eq!(scene.sandbox.read(LOCK).matches("\"h1:").count(), 2);
+
+    scene.sandbox.configure(&scene.run(&format!("config --from {url}")).success().stdout);
+    scene.sandbox.tofu("init -lockfile=readonly").success();
+}
+
+#[test]
+fn check_does_not_pass_the_lock_file_of_another_build() {
+    let (scene, url) = static_mirror();
+    scene.origin.add(&Release::new("acme/widget", "1.0.0").entry("rebuilt", ""));
+    scene.sandbox.tofu("providers lock -platform=linux_amd64").success();
+    scene.origin.traffic().reset();
+    assert_eq!(scene.run(&format!("check . --json --from {url}")).exits(1).column("status"), ["unknown"]);
+    assert_eq!(
+        scene.run(&format!("check . --json --platform linux_amd64 --from {url}")).exits(1).column("status"),
+        ["missing"]
+    );
+    assert_eq!(downloads(&scene), 0);
+
+    let before = scene.sandbox.read(LOCK);
+    scene.run(&format!("lock . --trust-mirror --from {url} --layout empty")).exits(3);
+    assert_eq!(scene.sandbox.read(LOCK), before);
+}
+
+#[test]
+fn zips_are_downloaded_only_when_the_json_cannot_confirm_the_lock_file() {
+    let (scene, url) = static_mirror();
+    scene.sandbox.tofu("providers lock -platform=linux_amd64").success();
+    scene.sandbox.sh(&format!("sed -i /h1:/d {LOCK}")).success();
+    scene.origin.traffic().reset();
+    let lock = scene.run(&format!("lock . --json --trust-mirror --from {url} --layout empty")).success();
+    assert_eq!((lock.column("status"), downloads(&scene)), (vec!["updated".to_owned()], 2));
+}
+
+#[test]
+fn a_mirror_without_hashes_is_reported_by_check_and_downloaded_by_lock() {
+    let (scene, url) = static_mirror();
+    scene.sandbox.tofu("providers lock -platform=linux_amd64").success();
+    let list = scene.origin.files().join("registry.opentofu.org/acme/widget/1.0.0.json");
+    scene.sandbox.sh(&format!("sed -i /h1:/d {}", list.display())).success();
+    scene.run(&format!("check . --from {url}")).success().stderr_has("the lock file was not compared");
+    scene.run(&format!("lock . --trust-mirror --from {url} --layout empty")).success().stderr_has("are downloaded");
+    assert_eq!(scene.sandbox.read(LOCK).matches("\"h1:").count(), 2);
+}
+
+#[test]
+fn serve_lists_enough_for_a_zip_with_folder_entries() {
+    let scene = Scene::with(&[("acme/widget", "1.0.0")]);
+    scene.origin.add(&Release::new("acme/widget", "1.0.0").entry("docs/", ""));
+    scene.run("build").success();
+    scene.run("lock . --from ./.tofumirror").success();
+    let served = Served::start(&scene, ".tofumirror");
+    let from = format!("--from https://{}/providers/ --platform linux_amd64 --verbose", served.host);
+    scene.run(&format!("check . {from}")).success().stderr_has("1.0.0.json").lacks(".zip").lacks("warning");
+}
