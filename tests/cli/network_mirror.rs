@@ -1,4 +1,6 @@
-//! `list`, `check` and `lock --trust-mirror` read only the JSON of a network mirror.
+//! `list`, `check` and `lock --trust-mirror` read only a network mirror's JSON, if that is enough.
+
+use std::fs;
 
 use serde_json::{Value, json};
 use testkit::Release;
@@ -7,6 +9,7 @@ use crate::scene::Scene;
 use crate::serve::Served;
 
 const LOCK: &str = ".terraform.lock.hcl";
+const LIST: &str = "registry.opentofu.org/acme/widget/1.0.0.json";
 
 /// A static mirror whose JSON has only `h1:` hashes, as tofu writes it, and the URL of that mirror.
 fn static_mirror() -> (Scene, String) {
@@ -15,6 +18,10 @@ fn static_mirror() -> (Scene, String) {
     scene.origin.traffic().reset();
     let url = scene.origin.url("/files/");
     (scene, url)
+}
+
+fn version_list(scene: &Scene) -> Value {
+    serde_json::from_slice(&fs::read(scene.origin.files().join(LIST)).unwrap()).unwrap()
 }
 
 fn downloads(scene: &Scene) -> usize {
@@ -51,13 +58,7 @@ fn check_does_not_pass_the_lock_file_of_another_build() {
     let (scene, url) = static_mirror();
     scene.origin.add(&Release::new("acme/widget", "1.0.0").entry("rebuilt", ""));
     scene.sandbox.tofu("providers lock -platform=linux_amd64").success();
-    scene.origin.traffic().reset();
-    assert_eq!(scene.run(&format!("check . --json --from {url}")).exits(1).column("status"), ["unknown"]);
-    assert_eq!(
-        scene.run(&format!("check . --json --platform linux_amd64 --from {url}")).exits(1).column("status"),
-        ["missing"]
-    );
-    assert_eq!(downloads(&scene), 0);
+    assert_eq!(scene.run(&format!("check . --json --from {url}")).exits(1).column("status"), ["missing"]);
 
     let before = scene.sandbox.read(LOCK);
     scene.run(&format!("lock . --trust-mirror --from {url} --layout empty")).exits(3);
@@ -75,14 +76,67 @@ fn zips_are_downloaded_only_when_the_json_cannot_confirm_the_lock_file() {
 }
 
 #[test]
-fn a_mirror_without_hashes_is_reported_by_check_and_downloaded_by_lock() {
+fn a_mirror_without_hashes_has_to_be_downloaded() {
     let (scene, url) = static_mirror();
     scene.sandbox.tofu("providers lock -platform=linux_amd64").success();
-    let list = scene.origin.files().join("registry.opentofu.org/acme/widget/1.0.0.json");
+    let list = scene.origin.files().join(LIST);
     scene.sandbox.sh(&format!("sed -i /h1:/d {}", list.display())).success();
-    scene.run(&format!("check . --from {url}")).success().stderr_has("the lock file was not compared");
+    scene.origin.traffic().reset();
+    scene.run(&format!("check . --from {url}")).success();
+    assert_eq!(downloads(&scene), 2);
     scene.run(&format!("lock . --trust-mirror --from {url} --layout empty")).success().stderr_has("are downloaded");
     assert_eq!(scene.sandbox.read(LOCK).matches("\"h1:").count(), 2);
+}
+
+#[test]
+fn one_platforms_h1_is_enough_only_beside_the_publishers_checksum_list() {
+    let (scene, url) = static_mirror();
+    scene.sandbox.tofu("providers lock -platform=linux_amd64").success();
+    scene.origin.traffic().reset();
+    scene.run(&format!("check . --from {url}")).success().stderr_has("no `h1:` hash for linux_arm64");
+    assert_eq!(downloads(&scene), 0);
+    scene.run(&format!("check . --platform all --from {url}")).exits(1).stderr_has("no `h1:` hash for linux_arm64");
+
+    scene.sandbox.remove(LOCK);
+    scene.run(&format!("lock . --platform linux_amd64 --from {url}")).success();
+    scene.run(&format!("check . --from {url}")).exits(1).stderr_has("hash for linux_arm64");
+}
+
+#[test]
+fn a_copied_h1_does_not_get_another_zip_into_the_lock_file() {
+    let (scene, url) = static_mirror();
+    scene.run(&format!("lock . --platform linux_amd64 --from {url}")).success();
+    let (locked, before) =
+        (version_list(&scene)["archives"]["linux_amd64"]["hashes"][0].clone(), scene.sandbox.read(LOCK));
+
+    let other = scene.origin.add(&Release::new("acme/widget", "1.0.0").entry("rebuilt", ""));
+    let other = &other.packages["linux_amd64"];
+    fs::copy(&other.path, scene.origin.files().join("other.zip")).unwrap();
+    let archive = json!({ "url": "/files/other.zip", "hashes": [locked, other.digest().replace("sha256:", "zh:")] });
+    fs::write(scene.origin.files().join(LIST), json!({ "archives": { "linux_amd64": archive } }).to_string()).unwrap();
+    scene.run(&format!("lock . --trust-mirror --from {url}")).exits(3);
+    assert_eq!(scene.sandbox.read(LOCK), before);
+}
+
+#[test]
+fn a_version_without_packages_fails_every_command() {
+    let (scene, url) = static_mirror();
+    fs::write(scene.origin.files().join(LIST), r#"{"archives":{}}"#).unwrap();
+    for command in ["list", "check", "verify", "lock", "lock --trust-mirror"] {
+        scene.run(&format!("{command} . --from {url}")).exits(1).stderr_has("has no packages");
+    }
+}
+
+#[test]
+fn a_listing_without_sizes_is_enough_for_a_delta() {
+    let scene = Scene::with(&[("acme/widget", "1.0.0")]);
+    scene.run("export --output a.tar").success();
+    let served = Served::start(&scene, "a.tar");
+    let list = scene.run(&format!("list --json --from https://{}/providers/", served.host)).success();
+    scene.sandbox.write("inside.json", list.stdout);
+    scene.run("export --since inside.json --output by-list.tar").success();
+    scene.run("export --since a.tar --output by-bundle.tar").success();
+    scene.sandbox.sh("cmp by-list.tar by-bundle.tar && ! cmp a.tar by-list.tar").success();
 }
 
 #[test]
@@ -94,4 +148,7 @@ fn serve_lists_enough_for_a_zip_with_folder_entries() {
     let served = Served::start(&scene, ".tofumirror");
     let from = format!("--from https://{}/providers/ --platform linux_amd64 --verbose", served.host);
     scene.run(&format!("check . {from}")).success().stderr_has("1.0.0.json").lacks(".zip").lacks("warning");
+    let before = scene.sandbox.read(LOCK);
+    scene.run(&format!("lock . --trust-mirror {from}")).success();
+    assert_eq!(scene.sandbox.read(LOCK), before);
 }

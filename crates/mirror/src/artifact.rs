@@ -162,6 +162,28 @@ impl Artifact {
         Err(Conflict::Published { reference: self.reference(), platform, digest }.into())
     }
 
+    /// Checks that the packages `added` of `release` can join this artifact, as far as their digests are known.
+    pub(crate) async fn check_addition(
+        &self,
+        release: &Release,
+        rules: &Rules,
+        added: &BTreeMap<Platform, Metadata>,
+    ) -> Result<(), Error> {
+        self.check_unchanged(release, added)?;
+        if release.evidence().is_some_and(|evidence| !evidence.keys.is_empty()) {
+            return Ok(());
+        }
+        let own = self.release(&rules.lenient()).await?;
+        if release.evidence().is_some() && !self.has_key() {
+            return Ok(());
+        }
+        // This artifact's checksum list will be kept, so it has to cover the new packages.
+        let is_unlisted =
+            |(platform, package): &(&Platform, &Metadata)| package.digest.is_some_and(|it| !own.lists(platform, it));
+        let Some((platform, _)) = added.iter().find(is_unlisted) else { return Ok(()) };
+        Err(Conflict::OtherBuild { reference: self.reference(), platform: platform.clone() }.into())
+    }
+
     /// Checks the hashes that are recorded for a package against those that its zip really has.
     pub(crate) fn check_recorded_hashes(&self, platform: &Platform, computed: &Hashes) -> Result<(), Error> {
         let recorded = self.packages.get(platform).and_then(|package| package.metadata.hashes.as_ref());
@@ -176,10 +198,13 @@ impl Artifact {
         self.evidence.as_ref().is_some_and(|evidence| !evidence.keys.is_empty())
     }
 
-    /// The platforms whose packages are, or are not, complete.
-    pub(crate) fn platforms(&self, complete: bool) -> BTreeSet<Platform> {
-        let matching = self.packages.iter().filter(|(_, package)| package.complete == complete);
-        matching.map(|(platform, _)| platform.clone()).collect()
+    /// The platforms whose packages are complete.
+    pub(crate) fn complete(&self) -> BTreeSet<Platform> {
+        self.packages.iter().filter(|(_, package)| package.complete).map(|(platform, _)| platform.clone()).collect()
+    }
+
+    pub(crate) fn incomplete(&self) -> BTreeSet<Platform> {
+        self.packages.iter().filter(|(_, package)| !package.complete).map(|(platform, _)| platform.clone()).collect()
     }
 
     pub(crate) fn metadata(&self) -> BTreeMap<Platform, Metadata> {

@@ -110,7 +110,7 @@ impl Found {
     /// Fails if a manifest or a blob of any package is missing.
     pub(crate) fn check_complete(&self) -> Result<(), Error> {
         let Some(Stored { artifact, .. }) = self.stored() else { return Ok(()) };
-        let platforms = artifact.platforms(false);
+        let platforms = artifact.incomplete();
         if platforms.is_empty() {
             Ok(())
         } else {
@@ -118,9 +118,19 @@ impl Found {
         }
     }
 
+    pub(crate) fn check_not_empty(&self, task: &Task) -> Result<(), Error> {
+        if self.metadata().is_empty() {
+            Err(Missing::AnyPackage(self.placement(task).reference).into())
+        } else {
+            Ok(())
+        }
+    }
+
     /// Fails if a configured platform is missing. Returns a warning instead if the publisher did not build it.
     pub(crate) fn check_platforms(&self, task: &Task, release: &Release) -> Result<Vec<String>, Error> {
-        let Platforms::Only(configured) = &task.platforms else { return Ok(Vec::new()) };
+        let Platforms::Only(configured) = &task.platforms else {
+            return self.check_not_empty(task).map(|()| Vec::new());
+        };
         let wanted = configured - &self.metadata().into_keys().collect::<BTreeSet<_>>();
         let never_built = release.has_list() && wanted.is_disjoint(&release.built());
         if wanted.is_empty() {

@@ -79,7 +79,7 @@ pub(crate) async fn recheck(acquirer: &Acquirer<'_>, task: &Task, mirrored: &Sto
 
 /// The published version if it is complete, unless the rules require a signature that only the source can supply.
 async fn in_destination(task: &Task, published: Option<&Stored>) -> Result<Option<Candidate>, Error> {
-    let Some(published) = published.filter(|it| it.artifact.platforms(false).is_empty()) else { return Ok(None) };
+    let Some(published) = published.filter(|it| it.artifact.incomplete().is_empty()) else { return Ok(None) };
     match Candidate::check(task, published.clone().into(), &task.rules.only_pinned_keys()).await {
         Err(error) if published.artifact.has_key() => Err(error),
         Ok(candidate) if candidate.release.signature() > Some(Signature::None) || !task.rules.need_a_signer() => {
@@ -118,7 +118,7 @@ async fn pack(acquirer: &Acquirer<'_>, task: &Task, offered: Candidate) -> Resul
 /// The platforms that `published` needs from somewhere else, if any.
 fn missing(wanted: &Platforms, published: Option<&Artifact>) -> Option<Platforms> {
     let (Platforms::Only(wanted), Some(published)) = (wanted, published) else { return Some(wanted.clone()) };
-    let missing = &(wanted - &published.platforms(true)) | &published.platforms(false);
+    let missing = &(wanted - &published.complete()) | &published.incomplete();
     (!missing.is_empty()).then_some(Platforms::Only(missing))
 }
 

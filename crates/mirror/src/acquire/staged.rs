@@ -10,7 +10,7 @@ use oci::{Content, Descriptor, Digest, Manifest, Target};
 use super::found::{Stored, StoredIn};
 use super::task::Task;
 use crate::artifact::{Artifact, Package, metadata_of};
-use crate::error::{Conflict, Error, Unusable};
+use crate::error::{Error, Unusable};
 use crate::event::{Direction, Events};
 use crate::report::Status;
 use crate::trust::{Release, Verified};
@@ -43,21 +43,7 @@ impl<'a> Staged<'a> {
 
     /// Checks that these packages can be added to `published`.
     pub(crate) async fn check_against(&self, published: &Artifact) -> Result<(), Error> {
-        let release = self.verified.release();
-        published.check_unchanged(release, &metadata_of(self.packages()))?;
-        if release.evidence().is_some_and(|evidence| !evidence.keys.is_empty()) {
-            return Ok(());
-        }
-        let theirs = published.release(&self.task.rules.lenient()).await?;
-        if release.evidence().is_some() && !published.has_key() {
-            return Ok(());
-        }
-        // The published checksum list will be kept, so it has to cover the new packages.
-        let is_unlisted = |(platform, package): &(&Platform, &Package)| {
-            package.metadata.digest.is_some_and(|digest| !theirs.lists(platform, digest))
-        };
-        let Some((platform, _)) = self.packages().iter().find(is_unlisted) else { return Ok(()) };
-        Err(Conflict::OtherBuild { reference: published.reference(), platform: platform.clone() }.into())
+        published.check_addition(self.verified.release(), &self.task.rules, &metadata_of(self.packages())).await
     }
 
     /// Copies the blobs and manifests of the packages for `platforms`, by digest.

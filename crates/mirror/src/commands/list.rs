@@ -49,6 +49,9 @@ async fn describe(acquirer: &Acquirer<'_>, task: &Task) -> Item {
         Err(error) => return item.with_error(error),
     };
     let item = item.with_placement(found.placement(task));
+    if let Some(Err(error)) = found.offer().map(|_| found.check_not_empty(task)) {
+        return item.with_error(error);
+    }
     match found.release(task, &task.rules.lenient()).await {
         Ok(release) => {
             release.describe(item).with_warnings(found.check_complete().err().map(|error| error.to_string()))

@@ -12,8 +12,8 @@ use crate::artifact::ZIP;
 use crate::error::{Error, Usage};
 use crate::sources::open_bundle;
 
-/// The size of each zip, by repository and digest.
-pub(super) type Sent = HashMap<(String, Digest), u64>;
+/// The size of each zip if it is known, by repository and digest.
+pub(super) type Sent = HashMap<(String, Digest), Option<u64>>;
 
 /// `file` is an earlier bundle, or the output of `list --json`.
 pub(super) async fn read_sent(file: &Path) -> Result<Sent, Error> {
@@ -41,6 +41,7 @@ fn listed_zips(reader: impl BufRead) -> serde_json::Result<Sent> {
     #[derive(Deserialize)]
     struct Item {
         address: String,
+        status: Option<String>,
         packages: Vec<Package>,
     }
     #[derive(Deserialize)]
@@ -55,11 +56,10 @@ fn listed_zips(reader: impl BufRead) -> serde_json::Result<Sent> {
             _ => item.address.parse::<ModuleAddress>().map(Address::from),
         };
         let repository = address.map_err(serde::de::Error::custom)?.repository();
-        sent.extend(
-            item.packages
-                .into_iter()
-                .filter_map(|package| Some(((repository.clone(), package.digest?), package.size?))),
-        );
+        // A network mirror lists no sizes. In any other report, a package without one was never stored.
+        let is_present = item.status.as_deref() == Some("present");
+        let stored = item.packages.into_iter().filter(|package| is_present || package.size.is_some());
+        sent.extend(stored.filter_map(|package| Some(((repository.clone(), package.digest?), package.size))));
     }
     Ok(sent)
 }
@@ -75,7 +75,7 @@ async fn bundled_zips(file: &Path) -> Result<Sent, Error> {
             let Some(manifest) = repository.manifest(digest).await?.filter(|_| seen.insert(digest)) else { continue };
             unread.extend(manifest.document().children().iter().map(|child| child.digest));
             let zips = manifest.document().layers().iter().filter(|layer| layer.media_type == ZIP);
-            sent.extend(zips.map(|zip| ((name.clone(), zip.digest), zip.size)));
+            sent.extend(zips.map(|zip| ((name.clone(), zip.digest), Some(zip.size))));
         }
     }
     Ok(sent)

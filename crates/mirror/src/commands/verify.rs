@@ -1,5 +1,6 @@
 //! `verify`: reads each version as tofu would, and checks its signature and its packages again.
 
+use futures::stream::TryStreamExt;
 use model::{Address, Platforms, StoreLocation, Version};
 use oci::Access;
 
@@ -139,8 +140,13 @@ impl Verifier<'_> {
         for (platform, package) in stored.artifact.packages.iter().filter(|(_, package)| self.deep && package.complete)
         {
             let Some(zip) = &package.zip else { continue };
-            let hashes = self.cache.hash_again(&*stored.repository, zip, &task.label(platform)).await?;
-            stored.artifact.check_recorded_hashes(platform, &hashes)?;
+            if task.kind.has_h1_hashes() {
+                let hashes = self.cache.hash_again(&*stored.repository, zip, &task.label(platform)).await?;
+                stored.artifact.check_recorded_hashes(platform, &hashes)?;
+            } else {
+                // Reading a blob checks its digest.
+                stored.repository.blob(zip).open(0).try_for_each(async |_| Ok(())).await?;
+            }
         }
         let found = Found::from(stored);
         found.check_complete()?;

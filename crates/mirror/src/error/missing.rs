@@ -44,6 +44,8 @@ pub enum Missing {
     PlatformsInSourceStore { wanted: Platforms, available: Platforms },
     #[error("`{reference}` has no package for {}", listed(.wanted))]
     PlatformsInMirror { reference: String, wanted: Platforms },
+    #[error("`{0}` has no packages")]
+    AnyPackage(String),
     #[error("`{reference}` is missing its package{}", for_platforms(.platforms))]
     Packages { reference: String, platforms: Platforms },
     #[error("the destination is missing its package{}, and the source has none to restore", for_platforms(.0))]
@@ -61,8 +63,6 @@ pub enum Missing {
     AnyH1Hash { lock: String },
     #[error("{lock} has no `{scheme}:` hash for {}", listed(.platforms))]
     Hashes { lock: String, scheme: &'static str, platforms: Platforms },
-    #[error("none of the `h1:` hashes at {lock} is in the network mirror's list, which has no `zh:` hashes to compare")]
-    ComparableHash { lock: String },
     #[error("the lock file is out of date")]
     OutdatedLock,
     #[error("the lock file was not updated, because another of its providers failed")]
@@ -105,7 +105,7 @@ impl Missing {
     pub(crate) fn is_uncertain(&self) -> bool {
         match self {
             Self::WithRemedy { cause, .. } => cause.is_uncertain(),
-            Self::ComparableHash { .. } | Self::SelectedByRange(_) | Self::SelectedByModule => true,
+            Self::SelectedByRange(_) | Self::SelectedByModule => true,
             _ => false,
         }
     }
@@ -120,13 +120,15 @@ impl Missing {
             Self::PlatformsInSourceStore { wanted, .. } => {
                 return Some(format!("publish {} to the source store first", listed(wanted)));
             }
-            Self::Packages { .. } => "run `tofumirror publish` again to restore it, or import the bundle that has it",
+            Self::Packages { .. } | Self::AnyPackage(_) => {
+                "run `tofumirror publish` again to restore it, or import the bundle that has it"
+            }
             Self::InDelta(_) => {
                 "import the earlier bundle first, or export again with `--since` and the destination's `list --json`"
             }
             Self::InSourceStore(_) => "publish to the source store again to repair it",
             Self::BeforePrune { .. } => "run `tofumirror publish` before you prune",
-            Self::AnyZhHash { .. } | Self::AnyH1Hash { .. } | Self::Hashes { .. } | Self::ComparableHash { .. } => {
+            Self::AnyZhHash { .. } | Self::AnyH1Hash { .. } | Self::Hashes { .. } => {
                 "run `tofumirror lock` on this root module"
             }
             Self::OutdatedLock => "run `tofumirror lock` without `--check`",

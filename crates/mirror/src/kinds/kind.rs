@@ -55,6 +55,11 @@ pub(crate) trait Kind: Send + Sync {
         published: Option<&Artifact>,
     ) -> Result<Manifest, Error>;
 
+    /// Whether lock files have `h1:` hashes of its packages.
+    fn has_h1_hashes(&self) -> bool {
+        false
+    }
+
     /// The `source` argument that installs the artifact from a registry, if the address itself does not.
     fn oci_source(&self, _artifact: &Artifact) -> Option<String> {
         None

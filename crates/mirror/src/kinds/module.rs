@@ -30,7 +30,8 @@ impl Kind for Module {
         format!("{} {version}", self.0)
     }
 
-    /// With `All`, the source is compared even with a complete destination, as `release module` needs.
+    /// An origin is not asked about a version that is already published. Any other source is, since `All` always asks,
+    /// and so `release module` notices that the files have changed.
     fn platforms(&self, _config: &Config, from_origin: bool) -> Platforms {
         if from_origin { Platforms::Only([Platform::ANY].into()) } else { Platforms::All }
     }

@@ -62,6 +62,10 @@ impl Kind for Provider {
         upstream.provider(&self.0, version, platforms).await
     }
 
+    fn has_h1_hashes(&self) -> bool {
+        true
+    }
+
     fn package_type(&self) -> &'static str {
         PACKAGE_TYPE
     }

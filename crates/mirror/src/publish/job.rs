@@ -1,6 +1,6 @@
 //! Checks and executes the plan for one version.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use futures::future::{try_join, try_join_all};
 use model::{Platform, Platforms};
@@ -8,7 +8,7 @@ use oci::Repository;
 
 use super::plan::{Action, Plan, Situation};
 use crate::acquire::{Acquirer, Candidate, Staged, Stored, StoredIn, Task, check_locks};
-use crate::artifact::{Artifact, metadata_of};
+use crate::artifact::{Artifact, Metadata, metadata_of};
 use crate::error::{Error, Missing};
 use crate::event::{Direction, Events};
 use crate::report::{Placement, Status};
@@ -43,13 +43,12 @@ pub(super) struct Outcome {
 impl<'a> Job<'a> {
     pub(super) fn plan(&self) -> Result<Plan, Error> {
         let Candidate { found, release, available, .. } = self.candidate;
-        let published = |complete| self.published.map(|artifact| artifact.platforms(complete)).unwrap_or_default();
         Plan::new(&Situation {
             wanted: &self.task.platforms,
             require_platforms: self.task.require_platforms,
             tag_exists: self.published.is_some(),
-            complete: published(true),
-            incomplete: published(false),
+            complete: self.published.map(Artifact::complete).unwrap_or_default(),
+            incomplete: self.published.map(Artifact::incomplete).unwrap_or_default(),
             offered: found.metadata().into_keys().collect(),
             location: found.stored().map(|stored| stored.location),
             available,
@@ -72,7 +71,12 @@ impl<'a> Job<'a> {
                 let expected = staged.merge(self.target.name(), self.published)?;
                 (Some(staged), Some(expected), warnings)
             }
-            None => (None, None, Vec::new()),
+            None => {
+                if let Some(published) = self.published {
+                    published.check_addition(release, &self.task.rules, &self.offered(&platforms)).await?;
+                }
+                (None, None, Vec::new())
+            }
         };
         if let Some(source) = self.source().filter(|source| expected.as_ref().is_some_and(|it| is_copy_of(it, source)))
         {
@@ -92,8 +96,7 @@ impl<'a> Job<'a> {
         let placement = if let Some(expected) = &checked.expected {
             self.placement(expected.clone())
         } else {
-            let (mut packages, platforms) = (self.candidate.found.metadata(), checked.plan.platforms());
-            packages.retain(|platform, _| platforms.contains(platform));
+            let mut packages = self.offered(&checked.plan.platforms());
             packages.extend(self.published.iter().flat_map(|published| published.complete_metadata()));
             self.task.placement(self.target.name(), None, packages)
         };
@@ -178,7 +181,7 @@ impl<'a> Job<'a> {
     /// A delta has manifests without their zips, which the destination must then already have.
     async fn check_blobs_exist(&self, stored: &Stored, platforms: &BTreeSet<Platform>) -> Result<(), Error> {
         let mut missing = Vec::new();
-        for platform in platforms & &stored.artifact.platforms(false) {
+        for platform in platforms & &stored.artifact.incomplete() {
             match &stored.artifact.packages[&platform].zip {
                 Some(zip) if self.target.has_blob(zip).await? => {}
                 zip => missing.push((platform, zip.as_ref().map(|zip| zip.digest))),
@@ -201,6 +204,10 @@ impl<'a> Job<'a> {
         let now = tagged.manifest.digest();
         Ok((earlier != now && oci::is_signed(repository, earlier).await?)
             .then(|| format!("the cosign signatures are for {earlier}, which has other platforms; sign {now} again")))
+    }
+
+    fn offered(&self, platforms: &BTreeSet<Platform>) -> BTreeMap<Platform, Metadata> {
+        self.candidate.found.metadata().into_iter().filter(|(platform, _)| platforms.contains(platform)).collect()
     }
 
     /// The version in the source, if that is a store.

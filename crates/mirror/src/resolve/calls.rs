@@ -134,7 +134,7 @@ impl<'a> CallFollower<'a> {
     async fn top_folder(&self, package: &PackageId, is_pinned: bool) -> Result<String, Error> {
         let located = self.locate(package).await?;
         if !is_pinned {
-            self.rechecked.get(package.clone(), recheck(self.acquirer, &self.task(package), stored(&located)?)).await?;
+            self.rechecked.get(package.clone(), recheck(self.acquirer, &self.task(package), stored(&located))).await?;
         }
         Ok(located.found.metadata().into_values().find_map(|metadata| metadata.subdir).unwrap_or_default())
     }
@@ -161,7 +161,7 @@ impl<'a> CallFollower<'a> {
         let located = self.locate(&folder.package).await?;
         let parse = async {
             let task = self.task(&folder.package);
-            let zip = self.acquirer.zip_file(&task, stored(&located)?, &Platform::ANY).await?;
+            let zip = self.acquirer.zip_file(&task, stored(&located), &Platform::ANY).await?;
             let (path, name) = (folder.path.clone(), task.label(&Platform::ANY));
             oci::blocking(move || {
                 let files =
@@ -182,9 +182,8 @@ impl<'a> CallFollower<'a> {
     }
 }
 
-/// A module is packed when it is located, so it is always in a store.
-fn stored(located: &Candidate) -> Result<&Stored, Error> {
-    located.found.stored().ok_or_else(|| Unusable::EmptyModule.into())
+fn stored(located: &Candidate) -> &Stored {
+    located.found.stored().expect("a module is packed when it is located")
 }
 
 /// The configuration files directly in `folder` of a zip.

@@ -23,6 +23,11 @@ impl Locked<'_> {
         self.0.hashes.iter().any(|hash| hash.starts_with("h1:"))
     }
 
+    /// Whether it has the publisher's entire checksum list. Otherwise tofu records a `zh:` hash only with an `h1:` hash.
+    pub(crate) fn has_checksum_list(self) -> bool {
+        self.zh().count() > self.0.hashes.iter().filter(|hash| hash.starts_with("h1:")).count()
+    }
+
     pub(crate) fn has_zip(self, digest: Digest) -> bool {
         self.0.hashes.contains(&format!("zh:{}", digest.hex()))
     }

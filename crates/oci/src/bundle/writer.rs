@@ -27,7 +27,7 @@ pub struct BundleWriter(Arc<Shared>);
 
 struct Shared {
     /// The sizes of the blobs that each repository has after the import: those sent earlier, and those in this bundle.
-    present: Mutex<HashMap<(String, Digest), u64>>,
+    present: Mutex<HashMap<(String, Digest), Option<u64>>>,
     blobs: Mutex<BTreeMap<Digest, (u64, Content)>>,
     catalog: Mutex<Catalog>,
 }
@@ -41,8 +41,8 @@ pub struct Written {
 }
 
 impl BundleWriter {
-    /// The bundle will leave out the blobs that `sent` lists for the same repository.
-    pub fn new(sent: HashMap<(String, Digest), u64>) -> Self {
+    /// The bundle will leave out the blobs that `sent` lists for the same repository. Their sizes may be unknown.
+    pub fn new(sent: HashMap<(String, Digest), Option<u64>>) -> Self {
         Self(Arc::new(Shared { present: sent.into(), blobs: Mutex::default(), catalog: Mutex::default() }))
     }
 
@@ -197,7 +197,12 @@ impl ReadOnlyTarget for WriterRepository {
     }
 
     async fn blob_size(&self, digest: Digest) -> Result<Option<u64>, Error> {
-        Ok(self.writer.0.present.lock().unwrap().get(&(self.name.clone(), digest)).copied())
+        Ok(self.writer.0.present.lock().unwrap().get(&(self.name.clone(), digest)).copied().flatten())
+    }
+
+    async fn has_blob(&self, descriptor: &Descriptor) -> Result<bool, Error> {
+        let size = self.writer.0.present.lock().unwrap().get(&(self.name.clone(), descriptor.digest)).copied();
+        Ok(size.is_some_and(|size| size.is_none_or(|size| size == descriptor.size)))
     }
 
     fn blob(&self, descriptor: &Descriptor) -> Content {
@@ -215,7 +220,7 @@ impl Target for WriterRepository {
         if !self.has_blob(descriptor).await? {
             let content = content.verified(format!("a blob of `{}`", self.name), descriptor);
             self.writer.0.blobs.lock().unwrap().insert(descriptor.digest, (descriptor.size, content));
-            self.writer.0.present.lock().unwrap().insert((self.name.clone(), descriptor.digest), descriptor.size);
+            self.writer.0.present.lock().unwrap().insert((self.name.clone(), descriptor.digest), Some(descriptor.size));
         }
         Ok(())
     }

@@ -2,6 +2,8 @@
 
 mod verdict;
 
+mod hashes;
+
 mod set;
 mod store;
 

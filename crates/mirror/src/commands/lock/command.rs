@@ -150,8 +150,7 @@ impl Locker<'_> {
             self.mirrored.get((task.address(), version.clone(), trust_mirror), read).await
         };
         let mirrored = read(self.options.trust_mirror).await?;
-        // The old entry may have only the other scheme of hash, and then only the zips can confirm it.
-        if mirrored.from_mirror_list && old.is_some_and(|old| mirrored.check_same_build(Locked(old)).is_err()) {
+        if old.is_some_and(|old| mirrored.needs_zips_to_confirm(Locked(old))) {
             return read(false).await;
         }
         Ok(mirrored)

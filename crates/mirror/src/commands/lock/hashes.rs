@@ -16,7 +16,7 @@ pub(super) struct MirroredHashes {
     release: Release,
     packages: Vec<Metadata>,
     /// Whether the hashes are only those in a network mirror's JSON, which need not have both schemes.
-    pub(super) from_mirror_list: bool,
+    from_mirror_list: bool,
     /// The fields that are the same for every root.
     pub(super) item: Item,
 }
@@ -34,9 +34,12 @@ impl MirroredHashes {
         let mut warnings = platforms.map_err(|error| error.with_remedy(Remedy::AddPlatform))?;
         if let Some(offer) = candidate.found.offer() {
             let may_trust = trust_mirror && !offer.is_local();
-            let lists_h1 = offer.packages.values().all(|offered| offered.metadata.h1().next().is_some());
+            let lists_h1 = offer.packages.values().all(|offered| offered.metadata.h1().count() == 1);
             if may_trust && !lists_h1 {
-                warnings.push("the mirror does not list `h1:` hashes, so the packages are downloaded".to_owned());
+                warnings.push(
+                    "the mirror does not list exactly one `h1:` hash for each package, so the packages are downloaded"
+                        .to_owned(),
+                );
             }
             if !(may_trust && lists_h1) {
                 candidate = acquirer.download_all(task, candidate).await?;
@@ -53,6 +56,12 @@ impl MirroredHashes {
         let item = release.describe(task.item(Status::Unchanged)).with_placement(found.placement(task));
         let item = item.with_warnings([release.warnings(), warnings].concat());
         Ok(Self { release, packages, from_mirror_list: found.offer().is_some(), item })
+    }
+
+    /// Whether a network mirror's JSON leaves any doubt that `old` is for these packages.
+    pub(super) fn needs_zips_to_confirm(&self, old: Locked<'_>) -> bool {
+        let adds_zh = self.packages.iter().filter_map(|package| package.digest).any(|digest| !old.has_zip(digest));
+        self.from_mirror_list && (self.check_same_build(old).is_err() || (old.has_zh() && adds_zh))
     }
 
     /// Fails unless the existing entry shows that it is for the same build.
