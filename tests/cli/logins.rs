@@ -191,7 +191,7 @@ fn a_wrong_password_is_tried_three_times_for_a_registry() {
         let (scene, front) = fronted(&pinned(&many(20)), Habits::default());
         front.require_login(scheme, [Account::new("ci", "hunter2")]);
         scene.sandbox.docker_login(&front.host(), "ci", "stale");
-        publish(&scene).run().exits(1).stderr_has("20 failed").stderr_has("renew that login");
+        publish(&scene).run().exits(1).stderr_has("20 failed").stderr_has("correct and has not expired");
         assert_eq!(front.traffic().count(|request| request.has_authorization), 3);
     }
 }

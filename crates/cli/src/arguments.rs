@@ -48,7 +48,7 @@ pub(crate) enum Command {
     /// Write providers and modules to a tar file for an air-gapped network
     ///
     /// The file is called a bundle. It contains the versions that the set selects, with their publishers' signatures.
-    /// Load it into a registry with `import`, or serve it directly with `serve`. The last line of output is the
+    /// Load it into a registry with `import`, or serve it directly with `serve`. The last line on standard output has the
     /// bundle's SHA-256. If any version fails, no file is written.
     #[command(after_help = help::EXPORT)]
     Export {
@@ -135,11 +135,11 @@ pub(crate) enum Command {
     ///
     /// Compares each root module's requirements and lock file with the mirror, and reports any missing version,
     /// platform or lock file hash. Exits with 1 if something is missing or cannot be determined. From a network mirror,
-    /// it reads only metadata and downloads no packages.
+    /// it downloads packages only if the hashes that the mirror states are not enough to decide.
     #[command(after_help = help::CHECK)]
     Check {
         /// Root module folders, or folders to search recursively for root modules
-        #[arg(value_name = "CONSUMER", required = true)]
+        #[arg(value_name = "ROOT_MODULE", required = true)]
         consumers: Vec<PathBuf>,
         /// Check against the files of this set instead of a mirror, without using the network (repeatable)
         ///
@@ -158,7 +158,7 @@ pub(crate) enum Command {
     #[command(after_help = help::LOCK)]
     Lock {
         /// Root module folders, or folders to search recursively for root modules
-        #[arg(value_name = "CONSUMER", required = true)]
+        #[arg(value_name = "ROOT_MODULE", required = true)]
         consumers: Vec<PathBuf>,
         /// Upgrade to the newest versions in the mirror that the version constraints allow
         #[arg(long)]
@@ -173,8 +173,8 @@ pub(crate) enum Command {
         check: bool,
         /// Use the `h1:` hashes that the mirror states, instead of downloading packages to compute them
         ///
-        /// These hashes are not signed. If a network mirror states no `h1:` hash for a package, that package is
-        /// downloaded, with a warning.
+        /// These hashes are not signed. A version is still downloaded from a network mirror whose hashes are missing or
+        /// do not confirm the existing entry. The zip files of a filesystem mirror are always read.
         #[arg(long)]
         trust_mirror: bool,
         #[command(flatten)]
@@ -241,6 +241,8 @@ pub(crate) enum Command {
     /// For each repository that the set would use, reports whether the registry is reachable, which credentials are
     /// used, whether push and pull are allowed, and whether tofu would find the same credentials. Nothing is stored in
     /// the registry.
+    ///
+    /// `--to` must be a registry. Since nothing is stored, it cannot test whether writing a tag is allowed.
     #[command(after_help = help::DOCTOR)]
     Doctor {
         /// Configuration files, lock files or folders that name the providers to test [default: the current folder]
@@ -272,7 +274,8 @@ pub(crate) enum Release {
     /// conflict (exit code 3).
     #[command(after_help = help::RELEASE_PROVIDER)]
     Provider {
-        /// The provider's source address, `[HOST/]NAMESPACE/TYPE`, as written in `required_providers`
+        /// The provider's source address, `[HOST/]NAMESPACE/TYPE`, as written in `required_providers`. As there, a type
+        /// alone means the `hashicorp` namespace
         address: ProviderAddress,
         /// The folder with the `terraform-provider-TYPE_VERSION_OS_ARCH.zip` files and
         /// `terraform-provider-TYPE_VERSION_SHA256SUMS`

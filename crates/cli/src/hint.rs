@@ -93,10 +93,17 @@ fn for_refusal(refusal: &Refusal) -> Option<String> {
         (416, _) | (_, "BLOB_UPLOAD_INVALID") => {
             "this registry may not accept chunks of that size: GHCR's maximum is 4MiB, and ECR's minimum is 5MiB"
         }
+        (405, "UNSUPPORTED") => {
+            "this registry does not accept pushes; if it is `tofumirror serve`, publish to the store that it serves"
+        }
         (_, "MANIFEST_INVALID") | (405 | 415, _) => {
             "the registry must accept OCI 1.1 artifacts of OpenTofu's types: Artifactory from 7.90.1, Quay from 3.12, a recent GitLab"
         }
-        (400, "NAME_INVALID" | "") => {
+        (400, "") => {
+            "if you passed `--plain-http`, the server may expect HTTPS; if it limits how deep a path may be, \
+             try a flatter template, such as `'HOST/PREFIX/${namespace}-${type}'`"
+        }
+        (400, "NAME_INVALID") => {
             "if the registry limits how deep a path may be, try a flatter template, such as `'HOST/PREFIX/${namespace}-${type}'`"
         }
         (404, _) => "check that this host is an OCI registry, and that the project in the path exists",
@@ -119,7 +126,9 @@ fn for_denial(refusal: &Refusal) -> String {
         return format!("Docker Hub allows only two path segments; use a flatter template: {flat}");
     }
     if refusal.login_rejected {
-        return format!("the registry rejects the credential from {login}; renew that login");
+        return format!(
+            "the registry rejects the credential from {login}; check that it is correct and has not expired"
+        );
     }
     let denied = match refusal.status.as_u16() {
         403 => format!(

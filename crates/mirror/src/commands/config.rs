@@ -57,8 +57,9 @@ pub fn config(context: &Context, from: &StoreLocation) -> Result<String, Error> 
     match served.filter(|_| follows_modules) {
         Some(base) => text.extend(module_hosts.iter().map(|host| host_block(host, &base))),
         None if follows_modules => context.events.warn(
-            "there is no `host` block for modules, because only `tofumirror serve` can answer for a module's usual \
-             source; pass `--from https://HOST/providers/`, or use the `oci://` sources that `publish` reports",
+            "there is no `host` block for modules, because tofu has no mirror setting for them; run \
+             `tofumirror serve` and pass `--from https://HOST/providers/`, \
+             or use the `oci://` sources that `publish` reports",
         ),
         None => {}
     }

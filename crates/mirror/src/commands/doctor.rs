@@ -87,7 +87,9 @@ impl Doctor<'_> {
         let notes = [
             ours.as_ref().map_or("no login was used".to_owned(), |ours| format!("logged in with {}", ours.source)),
             if pushed.is_ok() { "push is allowed" } else { "push fails" }.to_owned(),
-            pulled.as_ref().map_or("pull fails".to_owned(), |tags| format!("pull is allowed ({} tags)", tags.len())),
+            pulled.as_ref().map_or("pull fails".to_owned(), |tags| {
+                format!("pull is allowed ({} {})", tags.len(), if tags.len() == 1 { "tag" } else { "tags" })
+            }),
         ];
         findings.extend(notes.map(Finding::Note));
         let outcome = pushed.and(pulled).map(drop).map_err(Error::from);

@@ -52,7 +52,7 @@ pub async fn prune(context: &Context, from: &StoreLocation, keep: usize, delete:
     }
     if !failures.is_empty() {
         scheduler.announce(&failures);
-        events.warn("nothing was deleted, because the set or the store could not be read completely, or they disagree");
+        events.warn("nothing was deleted, because of the errors above");
         return Ok(Report::new(failures));
     }
     events.emit(Event::Total(plans.iter().map(Vec::len).sum()));
@@ -203,7 +203,7 @@ impl fmt::Display for Delete {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match &self.tag {
             Some(tag) => write!(f, "delete the tag `{tag}`"),
-            None => write!(f, "delete the manifest {}", &self.digest.hex()[..12]),
+            None => write!(f, "delete the untagged manifest {}", &self.digest.hex()[..12]),
         }
     }
 }

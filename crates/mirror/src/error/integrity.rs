@@ -19,7 +19,7 @@ pub enum Integrity {
     SignerNotAllowed { signer: String, allowed: Vec<String> },
     #[error("the registry offers no signing key, which tofu does not accept either")]
     NoKey,
-    #[error("a signature is required, but the release is unsigned: {0}")]
+    #[error("a signature is required, but this copy of the release is unsigned: {0}")]
     Unsigned(Unsigned),
     #[error("a signature is required, and a key that comes from the store itself does not identify the publisher")]
     UnconfirmedKey { signer: String },
@@ -30,7 +30,7 @@ pub enum Integrity {
     FileNotListed(String),
     #[error("`{name}` is offered as version {version} for {platform}, but its name says otherwise")]
     MisnamedFile { name: String, version: Version, platform: Platform },
-    #[error("`{name}` is offered with the checksum {offered}, but the checksum list has {signed}")]
+    #[error("`{name}` has the checksum {offered} at its source, but the checksum list has {signed}")]
     OfferDiffersFromList { name: String, offered: Digest, signed: Digest },
     #[error("the zip for {platform} has the checksum {digest}, which is not in the checksum list")]
     ZipNotListed { platform: Platform, digest: Digest },
@@ -54,7 +54,7 @@ pub enum Integrity {
 /// Why the signature of a checksum list is not accepted.
 #[derive(Clone, Debug, thiserror::Error)]
 pub enum SignatureFault {
-    #[error("the checksum list has no signature")]
+    #[error("the checksum list has no signature (`.sig` file)")]
     Absent,
     #[error("the checksum list's signature is not a detached OpenPGP signature")]
     Malformed,
@@ -73,7 +73,7 @@ pub enum SignatureFault {
 /// Why a release has no signature that can be checked.
 #[derive(Clone, Copy, Debug, thiserror::Error)]
 pub enum Unsigned {
-    #[error("its source has no checksum list or signature for it")]
+    #[error("the mirror that it was read from has no checksum list or signature for it")]
     WithoutChecksumList,
     #[error("the registry has no signing key for it; to check it, put the publisher's armored key in `signing_keys`")]
     OriginHasNoKey,
@@ -111,10 +111,14 @@ impl Integrity {
                 ));
             }
             Self::FileNotListed(_) | Self::MisnamedFile { .. } => "ask the publisher to fix the release",
-            Self::OfferDiffersFromList { .. } => "ask the publisher whether the release was rebuilt",
+            Self::OfferDiffersFromList { .. } => {
+                "the zip and the checksum list are from different builds; the publisher must generate and sign the list again"
+            }
             Self::StoredZipNotListed { .. } => "remove that tag, then publish again",
             Self::BundleChecksum { damaged_parts: Some(parts), .. } => return Some(format!("copy {parts} again")),
-            Self::BundleChecksum { .. } => "this is a different bundle, or the end of the file was changed in transit",
+            Self::BundleChecksum { .. } => {
+                "check that the SHA-256 belongs to this bundle; if it does, copy the file again"
+            }
             Self::DamagedStore(_) => {
                 "`tofumirror build` repairs a layout, and a bundle must be copied again; \
                  in a registry, the blob must be deleted before `tofumirror publish` can restore it"

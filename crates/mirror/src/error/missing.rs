@@ -50,7 +50,7 @@ pub enum Missing {
     Packages { reference: String, platforms: Platforms },
     #[error("the destination is missing its package{}, and the source has none to restore", for_platforms(.0))]
     Unrepairable(Platforms),
-    #[error("the bundle is a delta without {}, which the destination does not have either", parts(.0))]
+    #[error("the bundle is incremental (a delta) and omits what the destination does not have: {}", parts(.0))]
     InDelta(Zips),
     #[error("the source is missing {}", parts(.0))]
     InSourceStore(Zips),
@@ -114,6 +114,9 @@ impl Missing {
         let hint = match self {
             Self::WithRemedy { cause, remedy } => return cause.hint().or_else(|| Some(remedy.hint())),
             Self::Address { .. } => "check the `source` argument",
+            Self::ModulesInProviderMirror => {
+                "pass a registry, a layout or a bundle as `--from`, or leave out `--modules`"
+            }
             Self::GitReference { .. } => "ask the module's publisher to fix the release",
             Self::GitProgram(_) => "install git, and make sure that it is on `PATH`",
             Self::PlatformsAtSource { .. } => "set `platforms` for this provider in `tofumirror.hcl`",
@@ -141,19 +144,22 @@ impl Missing {
 
 impl Remedy {
     fn hint(&self) -> String {
+        const MIRROR_IT: &str = "to mirror it with the next `tofumirror publish`";
         match self {
             Self::AddProvider { name, source, version } => {
                 let version = if version.is_empty() { String::new() } else { format!(", version = \"{version}\"") };
-                format!("add to the set: {name} = {{ source = \"{source}\"{version} }}")
+                format!("{MIRROR_IT}, add to the set: {name} = {{ source = \"{source}\"{version} }}")
             }
             Self::AddModule { source, version } => {
                 let version =
                     if version.is_empty() { String::new() } else { format!(" and `version = \"{version}\"`") };
-                format!("add to the set a `module` block with `source = \"{source}\"`{version}")
+                format!("{MIRROR_IT}, add to the set a `module` block with `source = \"{source}\"`{version}")
             }
-            Self::AddPlatform => "add the platform to the set's `platforms`, and publish again".to_owned(),
+            Self::AddPlatform => {
+                "publish again with that platform in `--platform`, or in `platforms` in `tofumirror.hcl`".to_owned()
+            }
             Self::PublishModules => "publish a set that calls this module, with `--modules`".to_owned(),
-            Self::PublishAgain => "run `tofumirror publish` to add it".to_owned(),
+            Self::PublishAgain => "add it to the mirror with `tofumirror publish` or `tofumirror export`".to_owned(),
         }
     }
 }

@@ -95,7 +95,7 @@ impl Unusable {
             Self::NoPlatformList => "list the platforms with `--platform`",
             Self::ModuleLocation(_) => "if you trust the module, publish a copy with `tofumirror release module`",
             Self::ContendedTag { .. } => "run one publishing job at a time",
-            Self::LockedOutsideConstraints { .. } => "run `tofumirror lock --upgrade`",
+            Self::LockedOutsideConstraints { .. } => "run `tofumirror lock --upgrade` on this root module",
             Self::OtherProgramsLock(_) => "pass `--migrate` to keep its versions and replace its hashes",
             Self::NoRecordedHashes { .. } => "leave out `--trust-mirror`",
             _ => return None,

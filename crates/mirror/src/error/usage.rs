@@ -49,7 +49,7 @@ pub enum Usage {
     #[error("`{0}` is neither an OCI layout nor a packed filesystem mirror (`HOST/NAMESPACE/TYPE/*.zip`)")]
     NotAMirror(PathBuf),
 
-    #[error("the set selects nothing")]
+    #[error("the set selects nothing, because it requires no provider")]
     EmptySet,
     #[error("no root module in these paths requires a provider")]
     NoRootModules,
@@ -128,7 +128,9 @@ impl Usage {
             Self::TwoSettingsFiles { .. } => "choose one with `--settings`, or run each set separately",
             Self::SettingsAsSet(_) => "pass the folder that contains it as the set",
             Self::IncompleteLogin { .. } => "set both or neither",
-            Self::NoStore { flag } => return Some(format!("pass `{flag} STORE`, or set `to` in `{}`", Settings::NAME)),
+            Self::NoStore { flag } => {
+                return Some(format!("pass `{flag} STORE`, or set `to` in `{}` in the set's folder", Settings::NAME));
+            }
             Self::SharedRepository { first, second, .. } if first.hostname() == second.hostname() => {
                 "use a template that gives each its own repository, such as `'HOST/PREFIX/${namespace}/${type}'`"
             }
@@ -145,10 +147,15 @@ impl Usage {
             Self::NoModuleFolder { .. } => "correct the source, or pass only the folders that you want to be read",
             Self::OutputInTheWay { .. } => "pass another path to `--output`",
             Self::Release { fault: ReleaseFault::TwoVersions(..), .. } => "release one version at a time",
+            Self::Release { fault: ReleaseFault::NoChecksumList { expected }, .. } => {
+                return Some(format!("if there is none, create it in that folder with `sha256sum *.zip > {expected}`"));
+            }
             Self::LockForBoth => "pass `--for tofu` or `--for terraform`",
             Self::EmptyPruneInput(_) => "check out its files, or leave it out of the command",
             Self::UnknownNeeds { .. } => "create its lock file, or pass `--modules` if the mirror has those modules",
-            Self::NotServable => "convert this mirror to a layout with `tofumirror build --from`",
+            Self::NotServable => {
+                "convert this mirror to a layout with `tofumirror build --from MIRROR --layout DIR`, and serve that"
+            }
             Self::TerraformWithOci => {
                 "run `tofumirror serve` in front of the registry and pass `--from https://HOST/providers/`, \
                  or use a filesystem mirror"

@@ -100,7 +100,7 @@ impl Release {
 
     fn mark_unsigned(&mut self, reason: Unsigned) {
         (self.signature, self.unsigned) = (Some(Signature::None), Some(reason));
-        self.warnings.push(format!("the release is unsigned: {reason}"));
+        self.warnings.push(format!("this copy of the release is unsigned: {reason}"));
     }
 
     /// Checks that the signature is as strong as `rules` require.

@@ -13,7 +13,7 @@ pub(super) fn item(root: &Root, dependency: &Dependency) -> Item {
     let warning = (dependency.program == Program::Tofu && dependency.needs_migration()).then(|| {
         format!(
             "the lock file in `{}` was written by terraform, and tofu would not keep all its versions; \
-             run `tofumirror lock --migrate`",
+             run `tofumirror lock --migrate` on this root module",
             root.name()
         )
     });

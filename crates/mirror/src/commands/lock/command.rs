@@ -78,8 +78,8 @@ impl Locker<'_> {
         items.extend(removed(root, dependencies));
         if root.is_incomplete() && root.has_configuration {
             events.warn(&format!(
-                "`{}` calls modules that were not read from the mirror, so their constraints are unknown, \
-                 and providers that only they require are kept but not added",
+                "`{}` calls modules that were not read from the mirror, so its lock file may be missing their \
+                 providers and constraints; existing entries are kept",
                 root.name()
             ));
         }
