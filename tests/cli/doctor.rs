@@ -32,7 +32,11 @@ fn push_and_pull_are_tried_on_each_repository() {
     assert_eq!(scene.run("doctor --to STORE --json").exits(1).column("status"), ["failed", "ok"]);
     scene.run("doctor --to STORE").exits(1).stdout_has("push fails pull is allowed");
     front.require_login(Scheme::Token, []);
-    scene.run("doctor --to STORE").exits(1).stdout_has("push fails pull fails").stderr_has("correct and has not expired");
+    scene
+        .run("doctor --to STORE")
+        .exits(1)
+        .stdout_has("push fails pull fails")
+        .stderr_has("correct and has not expired");
 }
 
 #[test]
