@@ -1,7 +1,6 @@
 //! What is known about one host: how many connections it gets, and whether it still answers.
 
 use std::collections::HashMap;
-use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
@@ -10,27 +9,38 @@ use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
 use crate::health::Health;
 
+/// A burst of 429 responses within this time counts once.
+const BURST: Duration = Duration::from_secs(1);
+/// The connections are doubled again after this long without a 429.
+const CALM: Duration = Duration::from_secs(10);
+const MIN_CONNECTIONS: usize = 2;
+
 /// Each kind of request has its own connection limit, because an upload may wait for a download, and both for a token.
 pub(crate) struct Host {
     pub(crate) requests: Arc<Pool>,
     pub(crate) downloads: Arc<Pool>,
     pub(crate) uploads: Arc<Pool>,
     health: Mutex<HashMap<Method, Arc<Health>>>,
-    throttled: Mutex<Option<Instant>>,
+    most_connections: usize,
+    limit: Mutex<Limit>,
+}
+
+struct Limit {
+    connections: usize,
+    lowered: Option<Instant>,
+    changed: Instant,
 }
 
 impl Host {
     pub(crate) fn new(connections: usize) -> Self {
-        let pool = || {
-            let free = Arc::new(Semaphore::new(connections));
-            Arc::new(Pool { free, size: connections.into(), excess: 0.into() })
-        };
+        let pool = || Arc::new(Pool { free: Arc::new(Semaphore::new(connections)), excess: Mutex::default() });
         Self {
             requests: pool(),
             downloads: pool(),
             uploads: pool(),
             health: Mutex::default(),
-            throttled: Mutex::default(),
+            most_connections: connections,
+            limit: Limit { connections, lowered: None, changed: Instant::now() }.into(),
         }
     }
 
@@ -39,23 +49,35 @@ impl Host {
         self.health.lock().unwrap().entry(method.clone()).or_default().clone()
     }
 
-    /// Halves the connections after a 429. A burst of them counts once.
-    pub(crate) fn throttle(&self) {
-        let mut throttled = self.throttled.lock().unwrap();
-        if throttled.is_none_or(|last| last.elapsed() > Duration::from_secs(1)) {
-            *throttled = Some(Instant::now());
-            for pool in [&self.requests, &self.downloads, &self.uploads] {
-                pool.halve();
-            }
+    /// Halves the connections after a 429.
+    pub(crate) fn throttle(&self, now: Instant) {
+        let mut limit = self.limit.lock().unwrap();
+        if limit.lowered.is_none_or(|last| now > last + BURST) {
+            let cut = (limit.connections / 2).min(limit.connections.saturating_sub(MIN_CONNECTIONS));
+            *limit = Limit { connections: limit.connections - cut, lowered: Some(now), changed: now };
+            self.pools().for_each(|pool| pool.shrink(cut));
         }
+    }
+
+    /// Doubles the connections for each calm period that has passed, up to the configured number.
+    pub(crate) fn recover(&self, now: Instant) {
+        let mut limit = self.limit.lock().unwrap();
+        while limit.connections < self.most_connections && now >= limit.changed + CALM {
+            let more = limit.connections.min(self.most_connections - limit.connections);
+            (limit.connections, limit.changed) = (limit.connections + more, limit.changed + CALM);
+            self.pools().for_each(|pool| pool.grow(more));
+        }
+    }
+
+    fn pools(&self) -> impl Iterator<Item = &Arc<Pool>> {
+        [&self.requests, &self.downloads, &self.uploads].into_iter()
     }
 }
 
 pub(crate) struct Pool {
     free: Arc<Semaphore>,
-    size: AtomicUsize,
     /// How many permits in use are discarded when released, because the limit was lowered.
-    excess: AtomicUsize,
+    excess: Mutex<usize>,
 }
 
 impl Pool {
@@ -64,11 +86,14 @@ impl Pool {
         Permit { permit: Some(permit), pool: self.clone() }
     }
 
-    fn halve(&self) {
-        let size = self.size.load(Ordering::Relaxed);
-        let cut = (size / 2).min(size.saturating_sub(2));
-        self.size.store(size - cut, Ordering::Relaxed);
-        self.excess.fetch_add(cut - self.free.forget_permits(cut), Ordering::Relaxed);
+    fn shrink(&self, count: usize) {
+        *self.excess.lock().unwrap() += count - self.free.forget_permits(count);
+    }
+
+    fn grow(&self, count: usize) {
+        let mut excess = self.excess.lock().unwrap();
+        self.free.add_permits(count.saturating_sub(*excess));
+        *excess = excess.saturating_sub(count);
     }
 }
 
@@ -80,9 +105,9 @@ pub struct Permit {
 
 impl Drop for Permit {
     fn drop(&mut self) {
-        if self.pool.excess.fetch_update(Ordering::Relaxed, Ordering::Relaxed, |excess| excess.checked_sub(1)).is_ok()
-            && let Some(permit) = self.permit.take()
-        {
+        let mut excess = self.pool.excess.lock().unwrap();
+        if let Some(permit) = self.permit.take_if(|_| *excess > 0) {
+            *excess -= 1;
             permit.forget();
         }
     }
@@ -94,11 +119,26 @@ mod tests {
 
     #[tokio::test]
     async fn a_429_lowers_the_limit_even_while_connections_are_in_use() {
-        let host = Host::new(8);
+        let (host, now) = (Host::new(8), Instant::now());
         let busy = futures::future::join_all((0..7).map(|_| host.requests.acquire())).await;
-        host.throttle();
-        host.throttle();
+        host.throttle(now);
+        host.throttle(now);
         drop(busy);
         assert_eq!(host.requests.free.available_permits(), 4);
+    }
+
+    #[tokio::test]
+    async fn the_limit_comes_back_once_the_429s_stop() {
+        let (host, start) = (Host::new(32), Instant::now());
+        let at = |second| start + Duration::from_secs(second);
+        let busy = futures::future::join_all((0..20).map(|_| host.requests.acquire())).await;
+        [0, 2, 4, 6, 8].into_iter().for_each(|second| host.throttle(at(second)));
+        let limits = [17, 18, 28, 1000, 2000].map(|second| {
+            host.recover(at(second));
+            host.downloads.free.available_permits()
+        });
+        assert_eq!(limits, [2, 4, 8, 32, 32]);
+        drop(busy);
+        assert_eq!(host.requests.free.available_permits(), 32);
     }
 }

@@ -1,6 +1,6 @@
 //! The retry policy for all requests.
 
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use backon::{BackoffBuilder, ExponentialBackoff, ExponentialBuilder};
 use reqwest::{Method, StatusCode};
@@ -93,6 +93,7 @@ impl Client {
         F: Future<Output = Result<T, E>>,
     {
         let host = self.host(url);
+        host.recover(Instant::now());
         let health = host.health(method);
         let mut attempts = Attempts::new(self.settings().retries);
         loop {
@@ -109,7 +110,7 @@ impl Client {
             };
             let throttled = error.status() == Some(StatusCode::TOO_MANY_REQUESTS);
             if throttled {
-                host.throttle();
+                host.throttle(Instant::now());
             }
             let next = if health.is_failing() && !throttled {
                 Err(attempts.give_up(&error))
