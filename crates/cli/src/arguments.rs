@@ -9,6 +9,7 @@ use clap::{Args, CommandFactory, FromArgMatches, Parser, Subcommand, ValueEnum};
 use model::{ModuleAddress, ProviderAddress, Version};
 
 use crate::flags::{self, Choice, Destination, Global, Moving, Strictness};
+use crate::progress::ItemLog;
 
 /// Mirror providers and modules into an OCI registry, so that `tofu init` works without internet access
 #[derive(Parser)]
@@ -177,6 +178,12 @@ pub(crate) enum Command {
         /// do not confirm the existing entry. The zip files of a filesystem mirror are always read.
         #[arg(long)]
         trust_mirror: bool,
+        /// Remove entries that the configuration no longer requires, even if the state cannot be read
+        ///
+        /// By default such an entry is kept, with a warning, if the state is in a backend or is encrypted, or if the
+        /// lock file is a symbolic link. A provider that a readable local state needs is always kept.
+        #[arg(long)]
+        remove_unused: bool,
         #[command(flatten)]
         dry_run: flags::DryRun,
         #[command(flatten)]
@@ -239,10 +246,11 @@ pub(crate) enum Command {
     /// Test the connection, credentials and permissions for an OCI registry
     ///
     /// For each repository that the set would use, reports whether the registry is reachable, which credentials are
-    /// used, whether push and pull are allowed, and whether tofu would find the same credentials. Nothing is stored in
-    /// the registry.
+    /// used, and whether push and pull are allowed. It then makes the requests that `tofu init` would, with the
+    /// credentials that tofu would find.
     ///
-    /// `--to` must be a registry. Since nothing is stored, it cannot test whether writing a tag is allowed.
+    /// `--to` must be a registry. Nothing is stored in it, so `doctor` cannot test whether writing a tag is allowed.
+    /// Quay and GitLab create an empty repository when they are asked for permission to push.
     #[command(after_help = help::DOCTOR)]
     Doctor {
         /// Configuration files, lock files or folders that name the providers to test [default: the current folder]
@@ -383,8 +391,11 @@ fn without_empty_variables(command: clap::Command) -> clap::Command {
 }
 
 impl Command {
-    /// Whether a log should show each item as it is done.
-    pub(crate) fn moves_packages(&self) -> bool {
-        matches!(self, Self::Build { .. } | Self::Publish { .. } | Self::Export { .. } | Self::Import { .. })
+    pub(crate) fn item_log(&self) -> ItemLog {
+        match self {
+            Self::Build { .. } | Self::Publish { .. } | Self::Import { .. } => ItemLog::Status,
+            Self::Export { .. } => ItemLog::Readiness,
+            _ => ItemLog::Nothing,
+        }
     }
 }

@@ -15,7 +15,7 @@ use crate::arguments::{Arguments, Command, Format, MirrorFlags, Release, Transfe
 use crate::error::Error;
 use crate::flags::{Apply, Destination, store};
 use crate::terminal::Terminal;
-use crate::{json, summary, table};
+use crate::{json, signal, summary, table};
 
 /// The options so far, and where the run's events go.
 struct Setup<'a> {
@@ -70,11 +70,11 @@ impl Setup<'_> {
             }
             Command::Release(release) => self.release(release).await?,
             Command::Check { consumers, set, mirror } => self.check(&consumers, set, &mirror).await?,
-            Command::Lock { consumers, upgrade, migrate, check, trust_mirror, dry_run, mirror } => {
+            Command::Lock { consumers, upgrade, migrate, check, trust_mirror, remove_unused, dry_run, mirror } => {
                 dry_run.apply(&mut self.options)?;
                 let (context, from) = self.reading(consumers.clone(), &mirror)?;
-                commands::lock(&context, &consumers, &from, LockOptions { upgrade, migrate, check, trust_mirror })
-                    .await?
+                let options = LockOptions { upgrade, migrate, check, trust_mirror, remove_unused };
+                commands::lock(&context, &consumers, &from, options).await?
             }
             Command::List { look } => {
                 let (context, from) = self.reading(look.sets, &look.mirror)?;
@@ -118,10 +118,11 @@ impl Setup<'_> {
     }
 
     async fn serve(&self, catalog: Catalog, listen: SocketAddr, tls: Option<(&Path, &Path)>) -> Result<(), Error> {
-        let server = Server::bind(catalog, listen, tls).await?;
+        let server = Server::bind(catalog, listen, tls, self.options.timeout).await?;
         server.warnings().into_iter().for_each(|warning| self.terminal.warning(warning));
         let ready = format!("serving at {}", server.url());
-        Ok(server.run(async { _ = crate::signal().await }, || self.terminal.status(&ready)).await?)
+        server.run(async { _ = signal::listen().await }, || self.terminal.status(&ready)).await;
+        Ok(())
     }
 
     async fn release(&mut self, release: Release) -> Result<Report, Error> {

@@ -33,7 +33,7 @@ impl Error {
 
     pub(crate) fn hint(&self) -> Option<String> {
         match self {
-            Self::Mirror(error) => hint::for_error(error),
+            Self::Mirror(error) => hint::for_error(error, None),
             _ => None,
         }
     }

@@ -42,7 +42,7 @@ fn item(item: &Item) -> Value {
         "signature": item.signature.map(table::signature),
         "signer": item.signer,
         "warnings": item.warnings,
-        "error": item.error.as_ref().map(hint::with_hint),
+        "error": hint::error_with_hint(item),
     });
     for (key, text) in [("source", &item.source), ("root", &item.root)] {
         if let Some(text) = text {

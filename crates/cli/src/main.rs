@@ -6,9 +6,11 @@ mod error;
 mod flags;
 mod hint;
 mod json;
+mod printable;
 mod progress;
 #[cfg(test)]
 mod reference;
+mod signal;
 mod summary;
 mod table;
 mod terminal;
@@ -25,7 +27,7 @@ const BLOCKING_THREADS: usize = 32;
 
 fn main() {
     let arguments = Arguments::read();
-    let terminal = Terminal::install(&arguments.global, arguments.command.moves_packages());
+    let terminal = Terminal::install(&arguments.global, arguments.command.item_log());
     let runtime =
         tokio::runtime::Builder::new_multi_thread().enable_all().max_blocking_threads(BLOCKING_THREADS).build();
     let code = match &runtime {
@@ -41,13 +43,15 @@ fn main() {
 
 async fn run(arguments: Arguments, terminal: &Arc<Terminal>) -> i32 {
     // `serve` finishes its downloads on a signal. Anything else is safe to drop at any point.
-    let serves = matches!(arguments.command, Command::Serve { .. });
+    let announcer = terminal.clone();
+    let interrupted = (!matches!(arguments.command, Command::Serve { .. })).then(|| {
+        signal::listen_or_exit(move || {
+            announcer.clear();
+            announcer.error("interrupted; no tag is broken, and running the command again continues the work", None);
+        })
+    });
     let outcome = tokio::select! {
-        code = signal(), if !serves => {
-            terminal.clear();
-            terminal.error("interrupted; no tag is broken, and running the command again continues the work", None);
-            return code;
-        }
+        Some(code) = async { interrupted?.await.ok() } => return code,
         outcome = Box::pin(commands::run(arguments, terminal)) => outcome,
     };
     terminal.clear();
@@ -63,18 +67,4 @@ async fn run(arguments: Arguments, terminal: &Arc<Terminal>) -> i32 {
 fn exit_code(report: &Report) -> i32 {
     let has_integrity_error = report.items.iter().any(|item| item.error.as_ref().is_some_and(Error::is_integrity));
     if has_integrity_error { 3 } else { i32::from(report.has_failures()) }
-}
-
-/// Waits for Ctrl-C or a request to terminate, and gives the exit code that shells use for it.
-async fn signal() -> i32 {
-    #[cfg(unix)]
-    let terminate =
-        async { tokio::signal::unix::signal(tokio::signal::unix::SignalKind::terminate()).ok()?.recv().await };
-    #[cfg(not(unix))]
-    let terminate = std::future::pending::<Option<()>>();
-    tokio::select! {
-        Ok(()) = tokio::signal::ctrl_c() => 130,
-        Some(()) = terminate => 143,
-        else => std::future::pending().await,
-    }
 }

@@ -8,18 +8,27 @@ use std::time::{Duration, Instant};
 use indicatif::{HumanBytes, MultiProgress, ProgressBar, ProgressDrawTarget, ProgressStyle};
 use mirror::{Direction, Event};
 
-use crate::table;
+use crate::{printable, table};
 
 /// A smaller transfer finishes too quickly to be worth a line.
 const MIN_SHOWN_SIZE: u64 = 1 << 20;
 /// How often a long transfer is reported in a log.
 const HEARTBEAT: Duration = Duration::from_secs(15);
 
+/// What a log shows for each item as it is done.
+#[derive(Clone, Copy)]
+pub(crate) enum ItemLog {
+    Nothing,
+    Status,
+    /// For `export`, which reads the packages and writes its output only after every item is done.
+    Readiness,
+}
+
 pub(crate) struct Progress {
     /// Hidden unless standard error is a terminal.
     bars: MultiProgress,
     quiet: bool,
-    log_items: bool,
+    item_log: ItemLog,
     state: Mutex<State>,
 }
 
@@ -30,15 +39,20 @@ struct State {
 }
 
 impl Progress {
-    pub(crate) fn new(quiet: bool, log_items: bool) -> Self {
+    pub(crate) fn new(quiet: bool, item_log: ItemLog) -> Self {
         let target = if quiet { ProgressDrawTarget::hidden() } else { ProgressDrawTarget::stderr() };
-        Self { bars: MultiProgress::with_draw_target(target), quiet, log_items, state: Mutex::default() }
+        Self { bars: MultiProgress::with_draw_target(target), quiet, item_log, state: Mutex::default() }
     }
 
-    /// Prints above the bars. The text may come from a server, so it must not move the cursor or start a line.
     pub(crate) fn line(&self, text: &str) {
-        let lines: Vec<String> = text.lines().map(table::printable).collect();
-        self.bars.suspend(|| io::stderr().write_all(format!("{}\n", lines.join("\n  ")).as_bytes()).ok());
+        self.lines(text, &[]);
+    }
+
+    /// Prints a message above the bars, with `details` indented below it. Any of the text may come from a server.
+    pub(crate) fn lines(&self, text: &str, details: &[String]) {
+        let all: Vec<_> =
+            [text].into_iter().chain(details.iter().map(String::as_str)).map(printable::message).collect();
+        self.bars.suspend(|| io::stderr().write_all(format!("{}\n", all.join("\n  ")).as_bytes()).ok());
     }
 
     pub(crate) fn observe(&self, event: Event<'_>) {
@@ -52,10 +66,12 @@ impl Progress {
             Event::Done(item) => {
                 let Some(bar) = &state.items else { return };
                 bar.inc(1);
-                if self.log_items {
-                    let (done, all) = (bar.position(), bar.length().unwrap_or(0));
-                    self.log(&format!("[{done}/{all}] {}: {}", item.name(), table::status(item.status)));
-                }
+                let status = match self.item_log {
+                    ItemLog::Nothing => return,
+                    ItemLog::Readiness if !item.status.is_failure() => "ready to write",
+                    ItemLog::Readiness | ItemLog::Status => table::status(item.status),
+                };
+                self.log(&format!("[{}/{}] {}: {status}", bar.position(), bar.length().unwrap_or(0), item.name()));
             }
             Event::Started { id, direction, label, size } if size.is_none_or(|size| size >= MIN_SHOWN_SIZE) => {
                 let verb = match direction {
@@ -64,7 +80,7 @@ impl Progress {
                     Direction::Copy => "copying",
                 };
                 let bar = self.bar(size, "{msg:50!} {wide_bar} {bytes:>11} of {total_bytes:11} {bytes_per_sec:>13}");
-                bar.set_message(format!("{verb} {label}"));
+                bar.set_message(printable::line(&format!("{verb} {label}")));
                 self.log(&format!(
                     "{verb} {label}{}",
                     size.map(|size| format!(" ({})", HumanBytes(size))).unwrap_or_default()

@@ -24,7 +24,7 @@ pub(crate) fn append(mut file: File, report: &Report, dry_run: bool) -> std::io:
 }
 
 fn row(item: &Item) -> String {
-    let notes = item.error.iter().map(hint::with_hint).chain(item.warnings.iter().cloned());
+    let notes = hint::error_with_hint(item).into_iter().chain(item.warnings.iter().cloned());
     let cells = [
         table::status(item.status).to_owned(),
         item.address.to_string(),

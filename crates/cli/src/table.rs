@@ -6,6 +6,8 @@ use std::fmt::Write;
 use indicatif::HumanBytes;
 use mirror::{Item, Output, Report, Signature, Status};
 
+use crate::printable;
+
 pub(crate) fn status(status: Status) -> &'static str {
     match status {
         Status::Added => "added",
@@ -44,10 +46,6 @@ pub(crate) fn pinned_reference(item: &Item) -> Option<String> {
     Some(item.digest.map_or_else(|| reference.clone(), |digest| format!("{reference}@{digest}")))
 }
 
-pub(crate) fn printable(line: &str) -> String {
-    line.chars().map(|c| if c.is_control() && c != '\t' { '\u{fffd}' } else { c }).collect()
-}
-
 /// One line for each item, in columns, and then the lines that belong to it.
 pub(crate) fn rows(report: &Report) -> String {
     let cells = |item: &Item| {
@@ -61,16 +59,16 @@ pub(crate) fn rows(report: &Report) -> String {
     for (row, item) in rows.iter().zip(&report.items) {
         let padded =
             row.iter().zip(widths).filter(|(_, width)| *width > 0).map(|(cell, width)| format!("{cell:width$}"));
-        writeln!(text, "{}", printable(padded.collect::<Vec<_>>().join("  ").trim_end())).ok();
+        writeln!(text, "{}", printable::line(padded.collect::<Vec<_>>().join("  ").trim_end())).ok();
         for note in item.source.iter().map(|source| format!("source = \"{source}\"")).chain(item.notes.iter().cloned())
         {
-            writeln!(text, "  {}", printable(&note)).ok();
+            writeln!(text, "  {}", printable::line(&note)).ok();
         }
     }
     if let Some(Output { files, tar: Some((_, sha256)) }) = &report.output {
         // In the format of `sha256sum`, so that the bundle can be checked after it is carried across.
         let name = if let [only] = &files[..] { only.clone() } else { files[0].with_extension("*") };
-        writeln!(text, "{}  {}", sha256.hex(), name.display()).ok();
+        writeln!(text, "{}  {}", sha256.hex(), printable::line(&name.to_string_lossy())).ok();
     }
     text
 }

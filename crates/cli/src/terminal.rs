@@ -13,7 +13,7 @@ use tracing_subscriber::layer::{Context, SubscriberExt};
 
 use crate::error::Error;
 use crate::flags::Global;
-use crate::progress::Progress;
+use crate::progress::{ItemLog, Progress};
 use crate::{hint, table};
 
 pub(crate) struct Terminal {
@@ -25,9 +25,9 @@ pub(crate) struct Terminal {
 
 impl Terminal {
     /// Also takes over the libraries' log: retries always, and requests with `--verbose`.
-    pub(crate) fn install(global: &Global, log_items: bool) -> Arc<Self> {
+    pub(crate) fn install(global: &Global, item_log: ItemLog) -> Arc<Self> {
         let terminal = Arc::new(Self {
-            progress: Progress::new(global.quiet, log_items),
+            progress: Progress::new(global.quiet, item_log),
             quiet: global.quiet,
             shown: Mutex::default(),
         });
@@ -41,7 +41,7 @@ impl Terminal {
     pub(crate) fn observe(&self, event: Event<'_>) {
         match event {
             Event::Warning(text) => self.warning(text),
-            Event::Done(item) => self.explain(item),
+            Event::Done(item) | Event::Failed(item) => self.explain(item),
             Event::Plan { subject, actions } if !self.quiet => {
                 self.status(&format!("plan: {subject}: {}", actions.join("; ")));
             }
@@ -57,7 +57,7 @@ impl Terminal {
         }
         if let Some(error) = &item.error {
             let root = item.root.as_ref().map(|root| format!("{root}: ")).unwrap_or_default();
-            self.error(&format!("{root}{name}: {error}"), hint::for_error(error));
+            self.error(&format!("{root}{name}: {error}"), hint::for_error(error, Some(&item.address)));
         }
     }
 
@@ -73,7 +73,7 @@ impl Terminal {
 
     pub(crate) fn error(&self, text: &str, hint: Option<String>) {
         let hint = hint.filter(|hint| self.shown.lock().unwrap().insert(hint.clone()));
-        self.progress.line(&format!("error: {text}{}", hint.map(|hint| format!("\nhint: {hint}")).unwrap_or_default()));
+        self.progress.lines(&format!("error: {text}"), hint.map(|hint| format!("hint: {hint}")).as_slice());
     }
 
     /// Removes the progress bars.
@@ -93,7 +93,7 @@ impl Terminal {
     pub(crate) fn conclude(&self, report: &Report, dry_run: bool) {
         let uncreated = hint::uncreated_repositories(report);
         if !uncreated.is_empty() {
-            self.progress.line(&format!("create these repositories, then run again:\n{}", uncreated.join("\n")));
+            self.progress.lines("create these repositories, then run again:", &uncreated);
         }
         if !self.quiet {
             self.progress.line(&table::totals(report, dry_run));

@@ -5,8 +5,8 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use futures::future::{join, join_all, try_join_all};
-use model::{Address, Platform, Version};
-use oci::{Annotations, Descriptor, Digest, Manifest};
+use model::{Platform, Version};
+use oci::{Descriptor, Digest, Manifest};
 
 use crate::error::{Conflict, Error, Integrity, KeySource};
 use crate::text::for_platforms;
@@ -14,9 +14,6 @@ use crate::trust::{Evidence, HasDigest, Hashes, Release, Rules};
 
 pub(crate) const ZIP: &str = "archive/zip";
 pub(crate) const MAX_ZIP_SIZE: u64 = 4 << 30;
-
-const ADDRESS: &str = "dev.tofumirror.address";
-const VERSION: &str = "dev.tofumirror.version";
 
 #[derive(Clone)]
 pub(crate) struct Artifact {
@@ -229,30 +226,6 @@ impl Artifact {
 
 pub(crate) fn metadata_of(packages: &BTreeMap<Platform, Package>) -> BTreeMap<Platform, Metadata> {
     packages.iter().map(|(platform, package)| (platform.clone(), package.metadata.clone())).collect()
-}
-
-/// The annotations by which a tagged manifest says what it is.
-pub(crate) fn identity(address: &Address, version: &Version) -> Annotations {
-    [(ADDRESS.to_owned(), address.to_string()), (VERSION.to_owned(), version.to_string())].into()
-}
-
-/// Checks that a tagged manifest does not claim to be something else. One from another program makes no claim.
-pub(crate) fn check_identity(
-    manifest: &Manifest,
-    reference: &str,
-    address: &Address,
-    version: Option<&Version>,
-) -> Result<(), Error> {
-    let (annotations, reference) = (&manifest.document().annotations, reference.to_owned());
-    if let Some(other) = annotations.get(ADDRESS).filter(|other| **other != address.to_string()) {
-        return Err(Conflict::OtherAddress { reference, address: other.clone() }.into());
-    }
-    match annotations.get(VERSION).zip(version) {
-        Some((other, version)) if *other != version.to_string() => {
-            Err(Conflict::OtherVersion { reference, version: other.clone() }.into())
-        }
-        _ => Ok(()),
-    }
 }
 
 /// The one zip of a package's manifest. The error completes a sentence about the manifest.

@@ -5,36 +5,50 @@
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 
-use oci::{Access, Descriptor, Digest, Layout};
-use tempfile::TempDir;
+use oci::{Access, Descriptor, Digest, Durability, Layout, TemporaryFolder};
 
 use crate::error::{Error, Usage};
 use crate::event::{Direction, Events};
+use crate::identity;
 use crate::trust::{Hashes, Inflated};
 
 pub(crate) struct Cache {
     path: PathBuf,
     /// `Pull` means that `path` is only read, and that packages are staged in a temporary folder.
     access: Access,
+    durability: Durability,
     events: Events,
-    staging: OnceLock<Result<(Layout, Option<TempDir>), Error>>,
+    staging: OnceLock<Result<(Layout, Option<TemporaryFolder>), Error>>,
     read_only: OnceLock<Layout>,
 }
 
 impl Cache {
     pub(crate) fn new(path: &Path, access: Access, events: &Events) -> Self {
+        TemporaryFolder::remove_abandoned(&std::env::temp_dir());
         let (staging, read_only) = Default::default();
-        Self { path: path.to_owned(), access, events: events.clone(), staging, read_only }
+        Self {
+            path: path.to_owned(),
+            access,
+            durability: Durability::Cache,
+            events: events.clone(),
+            staging,
+            read_only,
+        }
+    }
+
+    /// For a run whose destination is the cache.
+    pub(crate) fn durable(self) -> Self {
+        Self { durability: Durability::Store, ..self }
     }
 
     /// The layout that downloads go to. It is created on first use, so a run that needs none leaves no folder.
     pub(crate) fn staging(&self) -> Result<&Layout, Error> {
         let open = || {
             if self.access == Access::Pull {
-                let folder = tempfile::Builder::new().prefix("tofumirror-").tempdir()?;
+                let folder = TemporaryFolder::new_in(&std::env::temp_dir())?;
                 return Ok((Layout::create(folder.path())?, Some(folder)));
             }
-            Ok((open_layout(&self.path, self.access)?, None))
+            Ok((open_layout(&self.path, self.access, self.durability)?, None))
         };
         self.staging.get_or_init(open).as_ref().map(|(layout, _)| layout).map_err(Error::clone)
     }
@@ -47,7 +61,7 @@ impl Cache {
         if let Some(layout) = self.read_only.get() {
             return Ok(layout);
         }
-        let layout = open_layout(&self.path, Access::Pull)?;
+        let layout = open_layout(&self.path, Access::Pull, self.durability)?;
         Ok(self.read_only.get_or_init(|| layout))
     }
 
@@ -63,8 +77,8 @@ impl Cache {
     }
 
     pub(crate) fn saved_hashes(&self, digest: Digest) -> Option<Hashes> {
-        let staged = || self.staging.get()?.as_ref().ok()?.0.note(digest);
-        let note = Layout::open(&self.path).note(digest).or_else(staged)?;
+        let staged = || Layout::note(self.staging.get()?.as_ref().ok()?.1.as_ref()?.path(), digest);
+        let note = Layout::note(&self.path, digest).or_else(staged)?;
         serde_json::from_slice(&note).ok().filter(|hashes: &Hashes| Hashes::is_well_formed(&hashes.h1))
     }
 
@@ -109,8 +123,12 @@ impl Cache {
 }
 
 /// Opens a layout that a real run writes to. With `Pull` it looks the same, but nothing is created or repaired.
-pub(crate) fn open_layout(path: &Path, access: Access) -> Result<Layout, Error> {
-    let opened = if access == Access::Pull { Layout::preview(path) } else { Layout::create(path) };
+pub(crate) fn open_layout(path: &Path, access: Access, durability: Durability) -> Result<Layout, Error> {
+    let opened = if access == Access::Pull {
+        Layout::preview(path, identity::in_layout)
+    } else {
+        Layout::open_for_writing(path, identity::in_layout, durability)
+    };
     opened.map_err(|error| match error {
         oci::Error::Io(_) => error.into(),
         _ if error.is_integrity() => error.into(),

@@ -5,9 +5,10 @@ use std::sync::Arc;
 use model::{Address, Platform, StoreLocation, Version};
 use oci::{Digest, Manifest};
 
-use crate::artifact::{Metadata, check_identity};
+use crate::artifact::Metadata;
 use crate::context::Context;
 use crate::error::{Error, Usage};
+use crate::identity::check_identity;
 use crate::kinds;
 use crate::logins::Side;
 use crate::sources::{Source, Store};

@@ -33,6 +33,8 @@ pub enum Event<'a> {
         id: u64,
     },
     Done(&'a Item),
+    /// An item that was reported as done has failed after all.
+    Failed(&'a Item),
 }
 
 #[derive(Clone, Copy, Debug)]

@@ -10,6 +10,7 @@ mod error;
 
 mod environment;
 mod files;
+mod identity;
 mod report;
 
 mod event;

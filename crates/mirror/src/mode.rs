@@ -31,10 +31,20 @@ impl Mode {
         actions: &[impl Display],
         execute: impl Future<Output = T>,
     ) -> Option<T> {
+        self.perform_together(events, &[(subject.to_owned(), actions)], execute).await
+    }
+
+    /// Like [`Mode::perform`], where `execute` performs the actions of several subjects.
+    pub(crate) async fn perform_together<T>(
+        self,
+        events: &Events,
+        parts: &[(String, &[impl Display])],
+        execute: impl Future<Output = T>,
+    ) -> Option<T> {
         if self == Self::Execute {
             return Some(execute.await);
         }
-        if !actions.is_empty() {
+        for (subject, actions) in parts.iter().filter(|(_, actions)| !actions.is_empty()) {
             events.emit(Event::Plan { subject, actions: &actions.iter().map(ToString::to_string).collect::<Vec<_>>() });
         }
         None

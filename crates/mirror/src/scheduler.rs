@@ -2,6 +2,7 @@
 
 use futures::stream::{self, StreamExt};
 
+use crate::error::Error;
 use crate::event::{Event, Events};
 use crate::report::{Item, Report};
 
@@ -34,6 +35,12 @@ impl Scheduler {
         });
         failures.extend(self.run(announced).await);
         Report::new(failures)
+    }
+
+    /// Fails an item that was already reported as done.
+    pub(crate) fn retract(&self, item: &mut Item, error: Error) {
+        *item = item.clone().with_error(error);
+        self.events.emit(Event::Failed(item));
     }
 
     pub(crate) fn announce(&self, items: &[Item]) {

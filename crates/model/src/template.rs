@@ -1,17 +1,20 @@
 //! The mapping from addresses to a registry's repositories, in the syntax of tofu's `repository_template`.
 
+use std::collections::BTreeMap;
 use std::fmt;
 use std::net::Ipv6Addr;
 
 use crate::error::excerpt;
 use crate::hostname::parse_port;
-use crate::{Address, ParseError};
+use crate::{Address, Hostname, ModuleAddress, ParseError};
 
 const PROVIDER_VARIABLES: &[&str] = &["hostname", "namespace", "type"];
 const MODULE_VARIABLES: &[&str] = &["hostname", "namespace", "name", "system"];
 const MODULE_PATH: &str = "${namespace}/${name}/${system}";
 /// The limit that the distribution specification advises for a host and a name together.
 const MAX_REPOSITORY_LENGTH: usize = 255;
+/// Several variables in one segment can be matched in very many ways. Real names need a few hundred steps.
+const MAX_MATCH_STEPS: usize = 100_000;
 const NAME_RULE: &str = "lower-case letters and digits, joined by `.`, `_`, `__` or dashes";
 const SHELL_HINT: &str = "the shell may have expanded `${…}` to nothing, so put the template in single quotes, or \
                           write variables without the `$`, as in `{type}`";
@@ -31,6 +34,15 @@ impl Template {
     /// Reads a template for modules. A plain prefix is short for `prefix/${namespace}/${name}/${system}`.
     pub fn parse_modules(text: &str) -> Result<Self, ParseError> {
         Self::parse(text, MODULE_VARIABLES, MODULE_PATH)
+    }
+
+    /// `host[:port]/path` without variables, with its host in lower case.
+    pub(crate) fn parse_repository(text: &str) -> Option<String> {
+        let (host, path) = text.split_once('/')?;
+        let host = host.to_ascii_lowercase();
+        let is_valid =
+            is_registry_host(&host) && text.len() <= MAX_REPOSITORY_LENGTH && path.split('/').all(is_name_segment);
+        is_valid.then(|| format!("{host}/{path}"))
     }
 
     fn parse(text: &str, variables: &[&str], default_path: &str) -> Result<Self, ParseError> {
@@ -98,6 +110,32 @@ impl Template {
         Err(ParseError::new(format!("`{address}` cannot be stored as `{}`: {reason}", excerpt(&repository))))
     }
 
+    /// Whether `repository` has the form of this template's names, whichever spelling of the host it has.
+    pub fn covers(&self, repository: &str) -> bool {
+        !self.values_in(repository).is_empty()
+    }
+
+    /// The module that would be stored in `repository`, if there is exactly one. `hostname` fills in for a variable
+    /// that the template does not have.
+    pub fn module_in(&self, repository: &str, hostname: &Hostname) -> Option<ModuleAddress> {
+        let [values] = &self.values_in(repository)[..] else { return None };
+        let hostname = values.get("hostname").map_or(Ok(hostname.clone()), |text| Hostname::from_ascii(text)).ok()?;
+        let parts = [values.get("namespace")?, values.get("name")?, values.get("system")?].map(|part| *part);
+        ModuleAddress::parse(&parts.join("/"), &hostname).ok()
+    }
+
+    /// Up to two of the ways in which the variables could give `repository`.
+    fn values_in<'a>(&'a self, repository: &'a str) -> Vec<Values<'a>> {
+        let host = |host: &str| crate::pulled_as(host.strip_suffix(":443").unwrap_or(host));
+        let (own, mut found) =
+            (repository.split_once('/').filter(|(own, _)| host(own) == host(&self.host)), Vec::new());
+        let same_depth = |path: &&str| path.matches('/').count() == self.path.matches('/').count();
+        if let Some(path) = own.map(|(_, path)| path).filter(same_depth) {
+            match_variables(&self.path, path, &Values::new(), &mut found, &mut { MAX_MATCH_STEPS });
+        }
+        found
+    }
+
     pub fn uses_hostname(&self) -> bool {
         self.path.contains("${hostname}")
     }
@@ -125,6 +163,33 @@ impl Template {
 impl fmt::Display for Template {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{}/{}", self.host, self.path)
+    }
+}
+
+type Values<'a> = BTreeMap<&'a str, &'a str>;
+
+fn match_variables<'a>(
+    template: &'a str,
+    text: &'a str,
+    values: &Values<'a>,
+    found: &mut Vec<Values<'a>>,
+    steps_left: &mut usize,
+) {
+    let Some((literal, rest)) = template.split_once("${") else {
+        return found.extend((template == text).then(|| values.clone()));
+    };
+    let (Some((variable, rest)), Some(text)) = (rest.split_once('}'), text.strip_prefix(literal)) else { return };
+    for (value, text) in (1..=text.find('/').unwrap_or(text.len())).filter_map(|end| text.split_at_checked(end)) {
+        if found.len() > 1 || *steps_left == 0 {
+            return;
+        }
+        *steps_left -= 1;
+        // A module's system is the only part that cannot have a separator in it.
+        let is_valid = variable != "system" || value.bytes().all(|byte| byte.is_ascii_alphanumeric());
+        let mut values = values.clone();
+        if is_valid && values.insert(variable, value).is_none_or(|earlier| earlier == value) {
+            match_variables(rest, text, &values, found, steps_left);
+        }
     }
 }
 

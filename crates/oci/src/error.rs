@@ -65,6 +65,8 @@ impl net::Retryable for Error {
 pub enum Action {
     LogIn,
     GetToken,
+    /// Asking for `/v2/`.
+    Ping,
     /// Getting a manifest, or asking whether a manifest or a blob exists.
     Read,
     ListTags,
@@ -82,6 +84,7 @@ impl Action {
         match self {
             Self::LogIn => "rejected the login for",
             Self::GetToken => "refused to issue a token for",
+            Self::Ping => "denied the request for `/v2/` that comes before a pull from",
             Self::Read => "denied read access to",
             Self::ListTags => "refused to list the tags of",
             Self::ListReferrers => "refused to list referrers in",
@@ -108,12 +111,26 @@ pub struct Refusal {
     pub login: Option<String>,
     /// Whether the credential itself was rejected, as opposed to the request that used it.
     pub login_rejected: bool,
+    /// Whether the registry has accepted a request for a path with at least as many segments.
+    pub depth_accepted: bool,
+    /// Whether this is how Quay and Docker Hub answer a read of a repository that does not exist.
+    pub may_be_absent: bool,
 }
 
 impl Refusal {
     /// ECR, Quay and Harbor each report it differently.
     pub fn is_immutable_tag(&self) -> bool {
         matches!(self.code.as_str(), "TAG_INVALID" | "TAG_IMMUTABLE") || self.status == StatusCode::PRECONDITION_FAILED
+    }
+
+    /// Whether a manifest was refused because something that it refers to is not there.
+    pub fn is_missing_reference(&self) -> bool {
+        matches!(self.code.as_str(), "MANIFEST_BLOB_UNKNOWN" | "BLOB_UNKNOWN")
+    }
+
+    /// Google refuses to delete a manifest before its tags.
+    pub(crate) fn is_still_tagged(&self) -> bool {
+        [&self.code, &self.message].iter().any(|text| text.contains("GOOGLE_MANIFEST_DANGLING_TAG"))
     }
 
     pub fn is_denial(&self) -> bool {

@@ -170,6 +170,16 @@ impl Manifest {
         &self.document
     }
 
+    /// Its children and its blobs.
+    pub(crate) fn references(&self) -> impl Iterator<Item = &Descriptor> {
+        self.document.children().iter().chain(self.document.blobs())
+    }
+
+    /// Its own digest, then those of its children.
+    pub fn digests(&self) -> impl Iterator<Item = Digest> {
+        [self.digest].into_iter().chain(self.document.children().iter().map(|child| child.digest))
+    }
+
     pub fn media_type(&self) -> &str {
         let implied = if self.document.manifests.is_some() { INDEX } else { MANIFEST };
         self.document.media_type.as_deref().unwrap_or(implied)

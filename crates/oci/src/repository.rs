@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
+use std::time::Duration;
 
 use async_trait::async_trait;
 
@@ -31,6 +32,15 @@ pub trait ReadOnlyTarget: Send + Sync {
 
     /// The manifest with the exact bytes that were pushed, checked against `digest`.
     async fn manifest(&self, digest: Digest) -> Result<Option<Manifest>, Error>;
+
+    /// The digest that a tag points at.
+    async fn resolve(&self, tag: &str) -> Result<Option<Digest>, Error> {
+        Ok(self.tagged(tag).await?.map(|manifest| manifest.digest()))
+    }
+
+    async fn has_manifest(&self, digest: Digest) -> Result<bool, Error> {
+        Ok(self.manifest(digest).await?.is_some())
+    }
 
     /// A bundle that is being written answers for the store that will import it: it reports the blobs that were
     /// pushed to this repository, and those that were sent to it earlier.
@@ -65,8 +75,13 @@ pub trait Target: ReadOnlyTarget {
     /// Stores `manifest` under `tag` if the tag still points at `before`, or already at `manifest`.
     ///
     /// `false` means that another writer changed the tag. A registry cannot compare and write in one step, so there
-    /// two writers at the same moment may both get `true`.
+    /// two writers at the same moment may both get `true`, and must look again after [`Target::settling_time`].
     async fn tag(&self, tag: &str, manifest: &Manifest, before: Option<Digest>) -> Result<bool, Error>;
+
+    /// How long after a change another writer may still act on what it read before. `None` if it cannot.
+    fn settling_time(&self) -> Option<Duration> {
+        None
+    }
 
     /// Removes a manifest, with its tag if it has one. The caller has made sure that no other tag needs it.
     ///

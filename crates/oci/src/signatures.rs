@@ -155,7 +155,10 @@ impl Addition {
             }
         };
         let Some(TagUpdate { tag, before, after }) = update else { return Ok(()) };
-        if target.tag(tag, after, *before).await? {
+        // A registry that is slow to show the write still has the old value, which is not another writer's.
+        if target.tag(tag, after, *before).await?
+            && [Some(after.digest()), *before].contains(&target.resolve(tag).await?)
+        {
             return Ok(());
         }
         Err(Error::invalid(

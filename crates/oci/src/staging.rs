@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use crate::Error;
+use crate::{Error, durable};
 
 /// The folder is named after the output, so running the command again removes what a killed run left behind.
 pub struct Staging {
@@ -17,6 +17,7 @@ impl Staging {
         let name =
             output.file_name().ok_or_else(|| Error::invalid(&place, "the output path does not end in a file name"))?;
         let folder = output.with_file_name(format!(".{}.partial", name.to_string_lossy()));
+        durable::create_folder(durable::parent(output))?;
         fs_err::create_dir_all(&folder)?;
         let lock = fs_err::File::create(folder.join("lock"))?;
         if matches!(lock.try_lock(), Err(std::fs::TryLockError::WouldBlock)) {

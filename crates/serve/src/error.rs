@@ -9,8 +9,8 @@ pub enum Error {
     Tls(io::Error),
     #[error("cannot listen on {address}: {cause}")]
     Listen { address: SocketAddr, cause: io::Error },
-    #[error("cannot create a temporary folder for downloads: {0}")]
-    Spool(oci::Error),
+    #[error("cannot create a temporary file for downloads: {0}; set `TMPDIR` to a folder that can be written to")]
+    Spool(io::Error),
     #[error(transparent)]
     Io(#[from] io::Error),
 }

@@ -44,6 +44,7 @@ impl<E: Into<Error>> From<E> for Failure {
         tracing::warn!("{error}");
         match error {
             Error::Usage(_) | Error::Conflict(_) => NO_SUCH_NAME,
+            Error::Store(oci::Error::Refused(refusal)) if refusal.may_be_absent => NO_SUCH_NAME,
             _ => Self::Store,
         }
     }

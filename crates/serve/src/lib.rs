@@ -5,7 +5,10 @@
 mod error;
 mod failure;
 mod spool;
+mod stall;
+mod tls;
 
+mod connections;
 mod served;
 
 mod blob;

@@ -1,21 +1,19 @@
 //! Passes a registry's blobs through temporary files.
 //!
-//! A slow client then keeps no registry connection open, and the clients of one blob share a download.
+//! A slow client then keeps no registry connection open, and the clients of one blob share a download. The files
+//! have no names, so a cleaner cannot remove them and a crash leaves none behind.
 
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex, Weak};
 
 use futures::stream::{self, StreamExt, TryStreamExt};
-use oci::{Content, Descriptor, Digest, Layout};
-use tempfile::TempDir;
+use oci::{Content, Descriptor, Digest, Ingest};
 use tokio::task::AbortHandle;
 
 /// How much one client reads at a time.
 const PIECE: u64 = 64 << 10;
 
 pub(crate) struct Spool {
-    layout: Layout,
-    _folder: TempDir,
     in_progress: Mutex<HashMap<Digest, Weak<Download>>>,
 }
 
@@ -32,9 +30,10 @@ impl Drop for Download {
 }
 
 impl Spool {
-    pub(crate) fn new() -> Result<Arc<Self>, oci::Error> {
-        let folder = tempfile::Builder::new().prefix("tofumirror-").tempdir()?;
-        Ok(Arc::new(Self { layout: Layout::create(folder.path())?, _folder: folder, in_progress: Mutex::default() }))
+    /// Fails at once if there is nowhere to put a temporary file.
+    pub(crate) fn new() -> std::io::Result<Arc<Self>> {
+        Ingest::temporary()?;
+        Ok(Arc::new(Self { in_progress: Mutex::default() }))
     }
 
     /// Nothing is downloaded before the first read, so a `HEAD` costs nothing.
@@ -56,13 +55,11 @@ impl Spool {
         if let Some(download) = in_progress.get(&digest).and_then(Weak::upgrade) {
             return Ok(download);
         }
-        let (ingest, pieces, path) = (self.layout.ingest()?, content.open(0), self.layout.blob_path(digest));
-        let content = ingest.follow(PIECE)?;
+        let (ingest, pieces) = (Ingest::temporary()?, content.open(0));
+        let content = ingest.follow(PIECE);
         let task = tokio::spawn(async move {
-            match ingest.write(pieces, "a blob of the registry", Some(digest), size).await {
-                // The readers have it open, so its space is free once the last of them is done.
-                Ok(_) => _ = std::fs::remove_file(path),
-                Err(error) => tracing::warn!("{error}"),
+            if let Err(error) = ingest.write(pieces, "a blob of the registry", Some(digest), size).await {
+                tracing::warn!("{error}");
             }
         });
         let download = Arc::new(Download { content, task: task.abort_handle() });

@@ -24,7 +24,7 @@ use crate::trust::Release;
 pub(crate) struct Acquirer<'a> {
     pub(crate) source: &'a Source,
     /// `None` for a command that only reads.
-    destination: Option<&'a Store>,
+    pub(crate) destination: Option<&'a Store>,
     config: &'a Config,
     cache: &'a Cache,
     downloader: Downloader<'a>,

@@ -12,5 +12,5 @@ use crate::sources::Source;
 
 pub async fn build(context: &Context, from: Option<&StoreLocation>) -> Result<Report, Error> {
     let source = Source::open(context, from, Side::OnlyRegistry)?;
-    pipeline::run(context, &pipeline::cache(context, Access::Push), &source, None).await
+    pipeline::run(context, Access::Push, &source, None).await
 }

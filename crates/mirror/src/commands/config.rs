@@ -50,7 +50,7 @@ pub fn config(context: &Context, from: &StoreLocation) -> Result<String, Error> 
     };
     let mut text = format!("provider_installation {{\n{methods}}}\n");
     if let StoreLocation::Registry(template) = from {
-        let host = quote(template.host());
+        let host = quote(&model::pulled_as(template.host()));
         write!(text, "\n# Unless the registry allows anonymous pulls, or `docker login` has stored a login:\n").ok();
         write!(text, "# oci_credentials {host} {{\n#   username = \"USERNAME\"\n#   password = \"TOKEN\"\n# }}\n").ok();
     }
@@ -86,7 +86,7 @@ fn oci_methods(
     let patterns: Vec<String> = patterns.into_iter().collect();
     let together = template.uses_hostname() && template.uses_namespace() && template.uses_type();
     // A template contains nothing that needs escaping, and HCL 1 reads its `${…}` as text.
-    let text = format!("\"{template}\"");
+    let text = format!("\"{}\"", model::pulled_as(&template.to_string()));
     let blocks = patterns.chunks(if together { patterns.len() } else { 1 });
     Ok(blocks.map(|patterns| method("oci_mirror", "repository_template", &text, patterns)).collect())
 }

@@ -11,9 +11,10 @@ use crate::acquire::Acquirer;
 use crate::context::Context;
 use crate::error::{Error, Usage};
 use crate::logins::Side;
-use crate::publish::{FilesystemMirror, Publisher};
-use crate::report::{Output, Report};
+use crate::publish::{ExportFailure, FilesystemMirror, Publisher};
+use crate::report::{Item, Output, Report};
 use crate::resolve::Selected;
+use crate::scheduler::Scheduler;
 use crate::sources::{Source, Store};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -53,7 +54,7 @@ pub async fn export(context: &Context, from: Option<&StoreLocation>, options: &E
             ));
         }
     }
-    let report = Publisher::new(context, &acquirer, &destination).publish(selection).await;
+    let mut report = Publisher::new(context, &acquirer, &destination).publish(selection).await;
     if report.has_failures() {
         return Ok(report);
     }
@@ -66,16 +67,35 @@ pub async fn export(context: &Context, from: Option<&StoreLocation>, options: &E
             };
             mode.perform(events, &subject, &["write the bundle"], write).await
         }
-        ExportFormat::FilesystemMirror => {
-            let mirror = FilesystemMirror::plan(path, &report.items, scheduler).await?;
-            let write = async {
-                mirror.write(&destination, &cache, scheduler).await?;
-                Ok::<_, Error>(Output { files: vec![path.clone()], tar: None })
-            };
-            mode.perform(events, &subject, &["write the filesystem mirror"], write).await
-        }
+        ExportFormat::FilesystemMirror => match FilesystemMirror::plan(path, &report.items, scheduler).await {
+            Ok(mirror) => {
+                let write = async {
+                    mirror.write(&destination, &cache, scheduler).await?;
+                    Ok(Output { files: vec![path.clone()], tar: None })
+                };
+                mode.perform(events, &subject, &["write the filesystem mirror"], write).await
+            }
+            Err(failure) => Some(Err(failure)),
+        },
     };
-    Ok(Report { output: output.transpose()?, ..report })
+    match output.transpose() {
+        Ok(output) => report.output = output,
+        // The zips are read only now, so this is where a damaged one is found.
+        Err(failure) => fail_items(&mut report.items, &failure, scheduler),
+    }
+    Ok(report)
+}
+
+/// Fails the items whose packages are at fault, or else all of them.
+fn fail_items(items: &mut [Item], failure: &ExportFailure, scheduler: &Scheduler) {
+    let ExportFailure { packages, first } = failure;
+    let own_error = |item: &Item| item.packages.iter().find_map(|package| packages.get(&package.digest?)).cloned();
+    let is_general = items.iter().all(|item| own_error(item).is_none());
+    for item in items {
+        if let Some(error) = own_error(item).or_else(|| is_general.then(|| first.clone())) {
+            scheduler.retract(item, error);
+        }
+    }
 }
 
 impl ExportOptions {

@@ -21,7 +21,7 @@ pub async fn import(
     if let Some(expected) = sha256 {
         let found = bundle.sha256().await?;
         if found != expected {
-            let damaged_parts = bundle.find_damage();
+            let damaged_parts = bundle.find_damage().await;
             return Err(Integrity::BundleChecksum { path: path.to_owned(), found, expected, damaged_parts }.into());
         }
     }
@@ -29,5 +29,5 @@ pub async fn import(
     if source.contents()?.is_some_and(|contents| contents.is_empty()) {
         return Err(Usage::EmptyBundle(path.to_owned()).into());
     }
-    pipeline::run(context, &pipeline::cache(context, Access::Pull), &source, Some(to)).await
+    pipeline::run(context, Access::Pull, &source, Some(to)).await
 }

@@ -27,12 +27,18 @@ pub async fn list(context: &Context, from: &StoreLocation) -> Result<Report, Err
     let addresses: BTreeSet<_> = set.addresses().chain(set.failures.iter().map(|item| item.address.clone())).collect();
     let lookups = addresses.into_iter().map(async |address| (acquirer.versions(&address).await, address));
     let (mut present, mut absent, mut failures) = (Vec::new(), BTreeSet::new(), Vec::new());
-    for (versions, address) in context.scheduler.run(lookups).await {
+    let results = context.scheduler.run(lookups).await;
+    // If the login can read nothing at all, a denial is more likely to be what it says.
+    let can_read = results.iter().any(|(versions, _)| versions.is_ok());
+    for (versions, address) in results {
         match versions {
             Ok(versions) if !versions.is_empty() => {
                 present.extend(versions.iter().map(|version| acquirer.task(&address, version)));
             }
             Ok(_) | Err(Error::Missing(_)) => drop(absent.insert(address)),
+            Err(Error::Store(oci::Error::Refused(refusal))) if refusal.may_be_absent && can_read => {
+                context.events.warn(&format!("{refusal}; it is taken to be a repository that does not exist yet"));
+            }
             Err(error) => failures.push(Item::failure(address, None, error)),
         }
     }

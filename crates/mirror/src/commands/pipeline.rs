@@ -39,19 +39,21 @@ pub(super) async fn select(
     resolver.select(set).await
 }
 
-/// Publishes the set from `source` to `to`, which defaults to the cache itself.
+/// Publishes the set from `source` to `to`, which defaults to the cache itself. `access` is that of the cache.
 pub(super) async fn run(
     context: &Context,
-    cache: &Cache,
+    access: Access,
     source: &Source,
     to: Option<&StoreLocation>,
 ) -> Result<Report, Error> {
-    let input = read_input(context, source)?;
-    let destination = match to.filter(|to| !matches!(to, StoreLocation::Path(path) if cache.writes_to(path))) {
+    let (input, cache) = (read_input(context, source)?, cache(context, access));
+    let to = to.filter(|to| !matches!(to, StoreLocation::Path(path) if cache.writes_to(path)));
+    let cache = if to.is_none() { cache.durable() } else { cache };
+    let destination = match to {
         Some(to) => Store::open_destination(context, to, context.config.options.mode.access(Access::Push))?,
         None => Store::Layout(cache.saved()?.clone()),
     };
-    let acquirer = Acquirer::new(context, cache, source, Some(&destination));
+    let acquirer = Acquirer::new(context, &cache, source, Some(&destination));
     let selection = select(context, &acquirer, input, &destination).await?;
     Ok(Publisher::new(context, &acquirer, &destination).publish(selection).await)
 }

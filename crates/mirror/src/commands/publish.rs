@@ -13,5 +13,5 @@ use crate::sources::Source;
 pub async fn publish(context: &Context, from: Option<&StoreLocation>, to: &StoreLocation) -> Result<Report, Error> {
     let side = if matches!(to, StoreLocation::Registry(_)) { Side::SecondRegistry } else { Side::OnlyRegistry };
     let source = Source::open(context, from, side)?;
-    pipeline::run(context, &pipeline::cache(context, Access::Push), &source, Some(to)).await
+    pipeline::run(context, Access::Push, &source, Some(to)).await
 }

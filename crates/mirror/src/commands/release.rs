@@ -19,7 +19,7 @@ pub async fn release_provider(
     to: &StoreLocation,
 ) -> Result<Report, Error> {
     let source = Source::Upstream(Box::new(ReleaseFolder::open(address, folder, key)?));
-    pipeline::run(context, &pipeline::cache(context, Access::Pull), &source, Some(to)).await
+    pipeline::run(context, Access::Pull, &source, Some(to)).await
 }
 
 pub async fn release_module(
@@ -30,5 +30,5 @@ pub async fn release_module(
     to: &StoreLocation,
 ) -> Result<Report, Error> {
     let source = Source::Upstream(Box::new(ModuleFolder::open(address, version, folder)?));
-    pipeline::run(context, &pipeline::cache(context, Access::Pull), &source, Some(to)).await
+    pipeline::run(context, Access::Pull, &source, Some(to)).await
 }

@@ -4,12 +4,12 @@ use std::collections::{HashMap, HashSet};
 use std::io::{BufRead, BufReader};
 use std::path::Path;
 
-use model::{Address, ModuleAddress, ProviderAddress};
 use oci::Digest;
 use serde::Deserialize;
 
 use crate::artifact::ZIP;
 use crate::error::{Error, Usage};
+use crate::identity;
 use crate::sources::open_bundle;
 
 /// The size of each zip if it is known, by repository and digest.
@@ -51,11 +51,7 @@ fn listed_zips(reader: impl BufRead) -> serde_json::Result<Sent> {
     }
     let mut sent = Sent::new();
     for item in serde_json::from_reader::<_, Listing>(reader)?.items {
-        let address = match item.address.matches('/').count() {
-            2 => item.address.parse::<ProviderAddress>().map(Address::from),
-            _ => item.address.parse::<ModuleAddress>().map(Address::from),
-        };
-        let repository = address.map_err(serde::de::Error::custom)?.repository();
+        let repository = identity::parse_address(&item.address).map_err(serde::de::Error::custom)?.repository();
         // A network mirror lists no sizes. In any other report, a package without one was never stored.
         let is_present = item.status.as_deref() == Some("present");
         let stored = item.packages.into_iter().filter(|package| is_present || package.size.is_some());

@@ -53,7 +53,7 @@ impl ZipDownload<'_> {
         }
         let ingest = layout.ingest()?;
         let (pieces, size, slot) = self.open().await?;
-        let arriving = ingest.follow(PIECE)?;
+        let arriving = ingest.follow(PIECE);
         let inflating = size.is_none_or(|size| size >= MIN_SIZE_TO_INFLATE_EARLY).then(|| inflate(arriving.open(0)));
         // The slot is released once both the download and the upload have finished.
         let upload_slot = Arc::new(slot);

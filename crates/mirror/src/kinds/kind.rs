@@ -6,9 +6,10 @@ use async_trait::async_trait;
 use model::{Address, Platform, Platforms, Version};
 use oci::{Descriptor, Manifest};
 
-use crate::artifact::{Artifact, Metadata, Package, check_identity};
+use crate::artifact::{Artifact, Metadata, Package};
 use crate::config::Config;
 use crate::error::Error;
+use crate::identity::check_identity;
 use crate::sources::{Offer, Upstream};
 use crate::trust::{Release, Rules};
 

@@ -7,9 +7,10 @@ use model::{Address, ModuleAddress, Platform, Platforms, Version};
 use oci::{Descriptor, Manifest};
 
 use super::kind::Kind;
-use crate::artifact::{Artifact, Metadata, Package, identity, only_zip};
+use crate::artifact::{Artifact, Metadata, Package, only_zip};
 use crate::config::Config;
 use crate::error::{Conflict, Error, Missing};
+use crate::identity;
 use crate::sources::{Offer, Upstream};
 use crate::trust::{Release, Rules};
 
@@ -72,7 +73,7 @@ impl Kind for Module {
         zip: &Descriptor,
         metadata: &Metadata,
     ) -> Result<(Manifest, Descriptor), Error> {
-        let mut annotations = identity(&self.address(), version);
+        let mut annotations = identity::annotations(&self.address(), version);
         annotations.extend(metadata.subdir.clone().map(|subdir| (SUBDIR.to_owned(), subdir)));
         annotations.extend(metadata.revision.clone().map(|commit| (COMMIT.to_owned(), commit)));
         let manifest = Manifest::artifact(PACKAGE_TYPE, zip.clone(), annotations)?;
@@ -96,6 +97,6 @@ impl Kind for Module {
     fn oci_source(&self, artifact: &Artifact) -> Option<String> {
         let subdir = artifact.packages.get(&Platform::ANY)?.metadata.subdir.as_ref();
         let subdir = subdir.map(|subdir| format!("//{subdir}")).unwrap_or_default();
-        Some(format!("oci://{}{subdir}?tag={}", artifact.repository, artifact.version.tag()))
+        Some(format!("oci://{}{subdir}?tag={}", model::pulled_as(&artifact.repository), artifact.version.tag()))
     }
 }

@@ -8,14 +8,14 @@ use model::{Address, Platform, Platforms, Program, ProviderAddress, Version};
 use oci::{Annotations, Descriptor, Digest, Manifest};
 
 use super::kind::Kind;
-use crate::artifact::{Artifact, Metadata, Package, identity};
+use crate::artifact::{Artifact, Metadata, Package};
 use crate::config::Config;
 use crate::error::{Conflict, Error, Integrity};
+use crate::identity::{self, PLATFORM_TYPE as PACKAGE_TYPE};
 use crate::sources::{Offer, Upstream};
 use crate::trust::{Evidence, Hashes, Release, Rules};
 
 const INDEX_TYPE: &str = "application/vnd.opentofu.provider";
-const PACKAGE_TYPE: &str = "application/vnd.opentofu.provider-target";
 
 const TITLE: &str = "org.opencontainers.image.title";
 const CHECKSUMS: &str = "dev.tofumirror.shasums";
@@ -112,7 +112,7 @@ impl Kind for Provider {
         let others = published.iter().flat_map(|index| index.children()).filter(|entry| !is_package(entry));
         let entries = packages.values().map(|package| &package.entry).chain(others).cloned().collect();
         let mut annotations = published.map(|index| index.annotations.clone()).unwrap_or_default();
-        annotations.extend(identity(&self.address(), version));
+        annotations.extend(identity::annotations(&self.address(), version));
         // A signed checksum list is never replaced by an unsigned one.
         if let Some(evidence) =
             release.evidence().filter(|evidence| !evidence.keys.is_empty() || !annotations.contains_key(KEY))

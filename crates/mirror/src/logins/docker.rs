@@ -8,7 +8,7 @@ use net::Secret;
 use oci::Login;
 use serde::Deserialize;
 
-use super::entry::{Answer, Entry, scope};
+use super::entry::{Answer, Entry, is_name_for_tofu, scope};
 use super::helper;
 use crate::environment::Environment;
 use crate::event::Events;
@@ -96,12 +96,14 @@ fn read(path: &Path, tofu_reads: bool, events: &Events) -> Result<Vec<Entry>, St
         };
         // Old clients wrote a URL, whose path is an API version rather than a repository.
         let url_host = key.split_once("://").map(|(_, rest)| rest.split('/').next().unwrap_or_default());
-        let (scope, tofu_reads) = (scope(url_host.unwrap_or(&key)), tofu_reads && encoded && url_host.is_none());
+        let (scope, tofu_reads) =
+            (scope(url_host.unwrap_or(&key)), tofu_reads && encoded && url_host.is_none() && is_name_for_tofu(&key));
         entries.push(Entry { scope, answer: Answer::Login(login), source, tier: 2, tofu_reads });
     }
     let everywhere = file.creds_store.map(|name| (String::new(), name));
     for (host, name) in file.cred_helpers.into_iter().flatten().chain(everywhere).filter(|(_, name)| !name.is_empty()) {
         let source = format!("`docker-credential-{name}`, named by `{}`", path.display());
+        let tofu_reads = tofu_reads && is_name_for_tofu(&host);
         entries.push(Entry { scope: scope(&host), answer: Answer::Helper(name), source, tier: 2, tofu_reads });
     }
     Ok(entries)

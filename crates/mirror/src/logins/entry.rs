@@ -25,6 +25,11 @@ impl Entry {
     }
 }
 
+/// Whether tofu can use a login under this name. It matches names as they are written, and must use one for Docker Hub.
+pub(super) fn is_name_for_tofu(text: &str) -> bool {
+    model::pulled_as(text) == text
+}
+
 /// `host[/path]` with the host in its canonical spelling.
 pub(super) fn scope(text: &str) -> String {
     let text = text.trim_end_matches('/');

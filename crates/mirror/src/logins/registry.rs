@@ -10,7 +10,7 @@ use model::OciLogin;
 use net::Secret;
 use oci::{Credential, Keychain, Login};
 
-use super::entry::{Answer, Entry, scope};
+use super::entry::{Answer, Entry, is_name_for_tofu, scope};
 use super::{docker, helper};
 use crate::environment::Environment;
 use crate::error::{Error, Usage};
@@ -62,7 +62,7 @@ impl Logins {
         let entries = self.entries()?;
         let readable = entries.iter().filter(|entry| entry.tofu_reads && entry.covers(repository));
         let Some(entry) = readable.min_by_key(|entry| Reverse(entry.scope.len())) else { return Ok(None) };
-        let credential = self.resolve(entry, repository, false).await?;
+        let credential = self.resolve(entry, repository.split('/').next().unwrap_or_default(), false).await?;
         // tofu refuses an identity token from a helper.
         Ok(credential.filter(|credential| !matches!(credential.login, Login::Token { access: None, .. })))
     }
@@ -87,7 +87,7 @@ impl Logins {
                 _ => format!("`oci_credentials \"{label}\"` in tofu's CLI configuration"),
             },
             tier: 1,
-            tofu_reads: true,
+            tofu_reads: is_name_for_tofu(label),
         });
         let default_helper =
             config.oci_defaults.iter().filter_map(|defaults| defaults.docker_credentials_helper.clone());
@@ -104,11 +104,11 @@ impl Logins {
             .collect())
     }
 
-    async fn resolve(&self, entry: &Entry, repository: &str, again: bool) -> Result<Option<Credential>, String> {
+    async fn resolve(&self, entry: &Entry, host: &str, again: bool) -> Result<Option<Credential>, String> {
         let login = match &entry.answer {
             Answer::Login(login) => Some(login.clone()),
             Answer::Helper(name) => {
-                let key = (name.clone(), scope(repository.split('/').next().unwrap_or_default()));
+                let key = (name.clone(), host.to_owned());
                 // The lock is held during the call, so that many repositories cause only one keychain prompt.
                 let mut answers = self.helpers.lock().await;
                 if answers.get(&key).is_none_or(|(when, _)| again && when.elapsed() > FRESH) {
@@ -125,14 +125,15 @@ impl Logins {
 #[async_trait]
 impl Keychain for Logins {
     async fn credential(&self, repository: &str, again: bool) -> Result<Option<Credential>, String> {
+        let host = &scope(repository.split('/').next().unwrap_or_default());
         if let Some(entry) = self.variables.as_ref().filter(|entry| entry.covers(repository)) {
-            return self.resolve(entry, repository, again).await;
+            return self.resolve(entry, host, again).await;
         }
         let mut entries = self.entries()?;
         entries.retain(|entry| entry.covers(repository));
         entries.sort_by_key(|entry| (entry.tier, Reverse(entry.scope.len())));
         for entry in &entries {
-            if let Some(credential) = self.resolve(entry, repository, again).await? {
+            if let Some(credential) = self.resolve(entry, host, again).await? {
                 return Ok(Some(credential));
             }
         }

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use futures::future::{try_join, try_join_all};
 use model::{Platform, Platforms};
-use oci::Repository;
+use oci::{Manifest, Repository};
 
 use super::plan::{Action, Plan, Situation};
 use crate::acquire::{Acquirer, Candidate, Staged, Stored, StoredIn, Task, check_locks};
@@ -37,6 +37,8 @@ pub(super) struct Checked<'a> {
 pub(super) struct Outcome {
     pub(super) status: Status,
     pub(super) placement: Placement,
+    /// What the tag points at. `None` if the plan was not executed.
+    pub(super) manifest: Option<Manifest>,
     pub(super) warnings: Vec<String>,
 }
 
@@ -100,7 +102,7 @@ impl<'a> Job<'a> {
             packages.extend(self.published.iter().flat_map(|published| published.complete_metadata()));
             self.task.placement(self.target.name(), None, packages)
         };
-        Outcome { status: checked.plan.status(), placement, warnings: Vec::new() }
+        Outcome { status: checked.plan.status(), placement, manifest: None, warnings: Vec::new() }
     }
 
     pub(super) async fn execute(&self, checked: &Checked<'a>) -> Result<Outcome, Error> {
@@ -147,7 +149,8 @@ impl<'a> Job<'a> {
         if status != Status::Unchanged {
             warnings.extend(self.outdated_signatures(&artifact).await?);
         }
-        Ok(Outcome { status, placement: self.placement(artifact), warnings })
+        let manifest = Some(artifact.manifest.clone());
+        Ok(Outcome { status, manifest, placement: self.placement(artifact), warnings })
     }
 
     async fn download(&self, platforms: &BTreeSet<Platform>) -> Result<(Staged<'a>, Vec<String>), Error> {

@@ -1,5 +1,8 @@
 //! The third stage: plans what each version needs, copies it by digest, and writes its tag last.
 
+mod export_failure;
+
+mod confirm;
 mod filesystem_mirror;
 mod plan;
 mod signers;
@@ -8,5 +11,6 @@ mod job;
 
 mod publisher;
 
+pub(crate) use self::export_failure::ExportFailure;
 pub(crate) use self::filesystem_mirror::FilesystemMirror;
 pub(crate) use self::publisher::Publisher;

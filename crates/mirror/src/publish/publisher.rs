@@ -1,15 +1,21 @@
 //! Brings every selected version to the destination.
 
+use std::collections::HashMap;
+use std::sync::Mutex;
+
 use futures::future::join;
 
-use super::job::Job;
+use super::confirm::{MAX_ROUNDS, Seen};
+use super::job::{Job, Outcome};
 use super::signers::Signers;
 use crate::acquire::{Acquirer, Candidate, Stored, locate};
 use crate::context::Context;
-use crate::error::Error;
+use crate::error::{Error, Unusable};
 use crate::report::{Item, Report, Status};
 use crate::resolve::{Selected, Selection};
 use crate::sources::Store;
+
+const MAX_ATTEMPTS: usize = 3;
 
 pub(crate) struct Publisher<'a> {
     context: &'a Context,
@@ -24,16 +30,84 @@ impl<'a> Publisher<'a> {
     }
 
     pub(crate) async fn publish(&self, Selection { versions, failures }: Selection) -> Report {
+        let Context { scheduler, events, .. } = self.context;
+        let written = Mutex::new(Vec::new());
         let work = versions.iter().map(async |selected| {
-            let item = selected.task.item(Status::Unchanged);
-            self.version(selected, item.clone()).await.unwrap_or_else(|error| item.with_error(error))
+            let (item, seen) = self.attempt(selected).await;
+            written
+                .lock()
+                .unwrap()
+                .extend(seen.filter(|_| item.status != Status::Unchanged).map(|seen| (selected, seen)));
+            item
         });
-        let report = self.context.scheduler.report(failures, work).await;
-        Report::new(self.signers.warn_of_changes(report.items, &self.context.events).await)
+        let mut items = scheduler.report(failures, work).await.items;
+        self.confirm(written.into_inner().unwrap(), &mut items).await;
+        if let Err(error) = self.destination.sync().await {
+            let succeeded = items.iter_mut().filter(|item| !item.status.is_failure());
+            succeeded.for_each(|item| scheduler.retract(item, error.clone()));
+        }
+        Report::new(self.signers.warn_of_changes(items, events).await)
+    }
+
+    /// Publishes each version again whose tag another process has changed, until all have lasted.
+    async fn confirm(&self, mut unconfirmed: Vec<(&Selected, Seen)>, items: &mut [Item]) {
+        let scheduler = &self.context.scheduler;
+        let mut items: HashMap<_, _> =
+            items.iter_mut().map(|item| ((item.address.clone(), item.version.clone()), item)).collect();
+        for round in 0..MAX_ROUNDS {
+            let work = std::mem::take(&mut unconfirmed)
+                .into_iter()
+                .map(async |(selected, seen)| (selected, Box::pin(self.confirm_version(selected, &seen, round)).await));
+            for (selected, outcome) in scheduler.run(work).await {
+                let key = (selected.task.address(), Some(selected.task.version.clone()));
+                let item = items.get_mut(&key).expect("every version has an item");
+                match outcome {
+                    Ok(None) => {}
+                    Ok(Some((again, seen))) => {
+                        **item = Item { status: item.status, warnings: item.warnings.clone(), ..again };
+                        unconfirmed.push((selected, seen));
+                    }
+                    Err(error) => scheduler.retract(item, error),
+                }
+            }
+        }
+    }
+
+    /// `None` if the tag has lasted. Otherwise the result of publishing the version again.
+    async fn confirm_version(
+        &self,
+        selected: &Selected,
+        seen: &Seen,
+        round: u32,
+    ) -> Result<Option<(Item, Seen)>, Error> {
+        let (task, target) = (&selected.task, self.destination.writable_repository(&selected.task.address())?);
+        if seen.has_lasted(&*target, &task.version.tag(), round).await? {
+            return Ok(None);
+        } else if round + 1 == MAX_ROUNDS {
+            return Err(Unusable::ContendedTag { reference: task.reference(target.name()) }.into());
+        }
+        let (item, seen) = self.attempt(selected).await;
+        item.error.clone().map_or_else(|| Ok(seen.map(|seen| (item, seen))), Err)
+    }
+
+    /// Also returns what the tag points at, unless the version failed or this is a dry run.
+    async fn attempt(&self, selected: &Selected) -> (Item, Option<Seen>) {
+        let mut attempts = 1..;
+        loop {
+            let item = selected.task.item(Status::Unchanged);
+            let (item, seen) =
+                self.version(selected, item.clone()).await.unwrap_or_else(|it| (item.with_error(it), None));
+            // A `prune` may have deleted a manifest between our pushing it and tagging its index.
+            let was_pruned =
+                matches!(&item.error, Some(Error::Store(oci::Error::Refused(no))) if no.is_missing_reference());
+            if !was_pruned || attempts.next() == Some(MAX_ATTEMPTS) {
+                return (item, seen);
+            }
+        }
     }
 
     /// Once something is known about the version, an error is recorded in the item, so that both are reported.
-    async fn version(&self, selected: &Selected, item: Item) -> Result<Item, Error> {
+    async fn version(&self, selected: &Selected, item: Item) -> Result<(Item, Option<Seen>), Error> {
         let (task, events) = (&selected.task, &self.context.events);
         let target = &self.destination.writable_repository(&item.address)?;
         let published = self.acquirer.published(task).await?;
@@ -47,7 +121,7 @@ impl<'a> Publisher<'a> {
         let item = item.with_warnings(candidate.warnings.clone());
         let plan = match job.plan() {
             Ok(plan) => plan,
-            Err(error) => return Ok(item.with_error(error)),
+            Err(error) => return Ok((item.with_error(error), None)),
         };
         let item = candidate
             .release
@@ -55,16 +129,17 @@ impl<'a> Publisher<'a> {
             .with_warnings([plan.warnings.clone(), candidate.release.warnings()].concat());
         let checked = match Box::pin(job.check(plan)).await {
             Ok(checked) => checked,
-            Err(error) => return Ok(item.with_error(error)),
+            Err(error) => return Ok((item.with_error(error), None)),
         };
         let item = item.with_warnings(checked.warnings.clone());
         let (mode, execute) = (self.context.config.options.mode, Box::pin(job.execute(&checked)));
         let executed = mode.perform(events, &item.name(), &checked.plan.actions, execute).await;
         Ok(match executed.unwrap_or_else(|| Ok(job.expected_outcome(&checked))) {
-            Ok(outcome) => {
-                item.with_status(outcome.status).with_placement(outcome.placement).with_warnings(outcome.warnings)
-            }
-            Err(error) => item.with_error(error),
+            Ok(Outcome { status, placement, manifest, warnings }) => (
+                item.with_status(status).with_placement(placement).with_warnings(warnings),
+                manifest.as_ref().map(Seen::now),
+            ),
+            Err(error) => (item.with_error(error), None),
         })
     }
 

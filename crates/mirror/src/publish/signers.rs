@@ -6,9 +6,9 @@ use model::{Address, Version};
 use oci::Memo;
 
 use crate::acquire::Task;
-use crate::artifact::check_identity;
 use crate::error::Error;
 use crate::event::Events;
+use crate::identity::check_identity;
 use crate::report::{Item, Status};
 
 /// A version, and the fingerprint of the key that signed it.

@@ -7,12 +7,13 @@ use std::sync::Arc;
 
 use futures::future::join_all;
 use model::{
-    Address, Module, ModuleAddress, ModuleCall, ModuleConstraints, ModuleSource, Place, Platform, Program, SourceFile,
-    Version,
+    Address, Module, ModuleAddress, ModuleCall, ModuleConstraints, ModuleSource, OciSource, Place, Platform, Program,
+    SourceFile, Version,
 };
 use oci::Memo;
 
-use super::root::{CalledModule, MAX_CALL_DEPTH, Root};
+use super::oci_sources::{Identified, OciSources};
+use super::root::{CalledModule, MAX_CALL_DEPTH, Root, SkippedCall};
 use super::versions::Chooser;
 use crate::acquire::{Acquirer, Candidate, Stored, Task, is_mirrored, locate, recheck};
 use crate::error::{Error, Missing, Unusable};
@@ -29,6 +30,8 @@ type Parsed = Option<Arc<Module>>;
 pub(super) struct CallFollower<'a> {
     acquirer: &'a Acquirer<'a>,
     chooser: &'a Chooser<'a>,
+    oci_sources: OciSources<'a>,
+    identified: Memo<(OciSource, Program), Identified>,
     mirrored: Memo<PackageId, bool>,
     located: Memo<PackageId, Result<Arc<Candidate>, Error>>,
     rechecked: Memo<PackageId, Result<(), Error>>,
@@ -50,9 +53,9 @@ enum Callee {
 }
 
 impl<'a> CallFollower<'a> {
-    pub(super) fn new(acquirer: &'a Acquirer<'a>, chooser: &'a Chooser<'a>) -> Self {
-        let (mirrored, located, rechecked, parsed) = Default::default();
-        Self { acquirer, chooser, mirrored, located, rechecked, parsed }
+    pub(super) fn new(acquirer: &'a Acquirer<'a>, chooser: &'a Chooser<'a>, oci_sources: OciSources<'a>) -> Self {
+        let (identified, mirrored, located, rechecked, parsed) = Default::default();
+        Self { acquirer, chooser, oci_sources, identified, mirrored, located, rechecked, parsed }
     }
 
     pub(super) async fn follow(&self, root: &mut Root) {
@@ -60,7 +63,8 @@ impl<'a> CallFollower<'a> {
         let mut seen = HashSet::new();
         while !calls.is_empty() {
             let level = std::mem::take(&mut calls);
-            let callees = join_all(level.iter().map(|(caller, call, _)| self.callee(caller.as_ref(), call))).await;
+            let callees =
+                join_all(level.iter().map(|(caller, call, _)| self.callee(caller.as_ref(), call, root.program))).await;
             for (callee, (_, call, depth)) in callees.into_iter().zip(level) {
                 match callee {
                     Callee::Folder(folder) if seen.insert(folder.clone()) => {
@@ -77,15 +81,13 @@ impl<'a> CallFollower<'a> {
                     }
                     Callee::Folder(_) => {}
                     Callee::Failed(failure) => root.modules.push(*failure),
-                    Callee::Skipped(reason) => root
-                        .skipped_calls
-                        .push(format!("{}: the module `{}` is not mirrored, because {reason}", call.place, call.name)),
+                    Callee::Skipped(reason) => root.skipped_calls.push(SkippedCall { call, reason }),
                 }
             }
         }
     }
 
-    async fn callee(&self, caller: Option<&Folder>, call: &ModuleCall) -> Callee {
+    async fn callee(&self, caller: Option<&Folder>, call: &ModuleCall, program: Program) -> Callee {
         let (package, path) = match (&call.source, caller) {
             (ModuleSource::Remote, _) => return Callee::Skipped("its source is not a registry address"),
             (ModuleSource::Computed, _) => return Callee::Skipped("its source or version is not a constant"),
@@ -94,6 +96,16 @@ impl<'a> CallFollower<'a> {
             }
             (ModuleSource::Local(source), Some(caller)) => {
                 (caller.package.clone(), format!("{}/{source}", caller.path))
+            }
+            (ModuleSource::Oci(source), _) => {
+                match self.identified.get((source.clone(), program), self.oci_sources.identify(source, program)).await {
+                    // The source's own `//subdir` is relative to the top of the zip.
+                    Identified::Module(address, version) => ((address, version), source.subdir.clone()),
+                    Identified::Unknown(reason) => return Callee::Skipped(reason),
+                    Identified::Failed(address, error) => {
+                        return Callee::Failed(Box::new(CalledModule { address, version: None, outcome: Err(error) }));
+                    }
+                }
             }
             (ModuleSource::Registry { address, subdir, constraints }, _) => {
                 let failed = |version, error| {

@@ -12,24 +12,41 @@ pub(crate) struct Dependency {
     pub(crate) constraints: Constraints,
     pub(crate) place: Place,
     pub(crate) program: Program,
+    pub(crate) need: Need,
     lock: Option<LockedVersion>,
+}
+
+/// Why a root has a dependency.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Need {
+    Configuration,
+    State,
+    /// Only the lock file has it, but something that was not read may need it.
+    Unknown,
 }
 
 /// While any module is unread, a provider that is only in the lock file counts too.
 pub(crate) fn dependencies(root: &Root) -> Result<Vec<Dependency>, Error> {
+    dependencies_keeping(root, false)
+}
+
+/// With `all_locked`, every provider in the lock file counts.
+pub(crate) fn dependencies_keeping(root: &Root, all_locked: bool) -> Result<Vec<Dependency>, Error> {
     let required = root.constraints()?;
     let mut locked = root.locked_versions(&required);
     let mut dependencies = BTreeMap::new();
-    let mut add = |address: ProviderAddress, constraints, place, lock| {
-        dependencies.insert(address.clone(), Dependency { address, constraints, place, program: root.program, lock });
+    let mut add = |address: ProviderAddress, constraints, place, need, lock| {
+        dependencies
+            .insert(address.clone(), Dependency { address, constraints, place, program: root.program, need, lock });
     };
     for (address, combined) in required {
         let lock = locked.remove(&address);
-        add(address, combined.all, combined.place, lock);
+        let need = if combined.is_configured { Need::Configuration } else { Need::State };
+        add(address, combined.all, combined.place, need, lock);
     }
-    for (address, lock) in locked.into_iter().filter(|_| root.is_incomplete()) {
+    for (address, lock) in locked.into_iter().filter(|_| all_locked || root.is_incomplete()) {
         let place = lock.entry.place.clone().unwrap_or(Place { file: root.name(), line: 1 });
-        add(address, lock.entry.constraints.clone(), place, Some(lock));
+        add(address, lock.entry.constraints.clone(), place, Need::Unknown, Some(lock));
     }
     Ok(dependencies.into_values().collect())
 }

@@ -1,9 +1,12 @@
 //! The first stage: from files and folders to the versions that they select.
 
+mod state;
+
 mod root;
 mod versions;
 
 mod dependency;
+mod oci_sources;
 mod search;
 mod set;
 
@@ -11,7 +14,8 @@ mod calls;
 
 mod resolver;
 
-pub(crate) use self::dependency::{Dependency, dependencies};
+pub(crate) use self::dependency::{Dependency, Need, dependencies, dependencies_keeping};
+pub(crate) use self::oci_sources::OciSources;
 pub(crate) use self::resolver::{Input, Resolver, Selected, Selection};
 pub(crate) use self::root::Root;
 pub(crate) use self::search::{KEPT_TERRAFORM_LOCK, containing_roots, roots};

@@ -7,6 +7,7 @@ use model::{Address, Latest, Version};
 
 use super::calls::CallFollower;
 use super::dependency::Dependency;
+use super::oci_sources::OciSources;
 use super::root::Root;
 use super::search::roots;
 use super::set::{Exact, Request, Set};
@@ -71,7 +72,8 @@ impl<'a> Resolver<'a> {
 
     /// Adds to each root the requirements of all the registry modules that it calls, at any depth.
     pub(crate) async fn follow_calls(&self, roots: &mut [Root]) {
-        let follower = CallFollower::new(self.acquirer, &self.chooser);
+        let stores = self.acquirer.destination.into_iter().chain(self.acquirer.source.store());
+        let follower = CallFollower::new(self.acquirer, &self.chooser, OciSources::new(&self.context.config, stores));
         self.context.scheduler.run(roots.iter_mut().map(|root| follower.follow(root))).await;
     }
 
@@ -81,7 +83,7 @@ impl<'a> Resolver<'a> {
             Input::Roots(roots) => roots,
         };
         self.follow_calls(&mut roots).await;
-        roots.iter().flat_map(|root| &root.skipped_calls).for_each(|warning| self.context.events.warn(warning));
+        roots.iter().flat_map(|root| &root.skipped_calls).for_each(|call| self.context.events.warn(&call.to_string()));
         set_of(self.context, &roots)
     }
 

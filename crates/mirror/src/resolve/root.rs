@@ -1,6 +1,7 @@
 //! One root module: what it and its modules require, and what its lock file selects.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::fmt;
 use std::path::PathBuf;
 use std::sync::Arc;
 
@@ -9,6 +10,7 @@ use model::{
     Program, ProviderAddress, Requirement, Version,
 };
 
+use super::state::State;
 use crate::acquire::Candidate;
 use crate::error::{Error, Usage};
 use crate::report::{Item, Status};
@@ -28,8 +30,14 @@ pub(crate) struct Root {
     /// `false` for a lock file without a configuration.
     pub(crate) has_configuration: bool,
     pub(crate) modules: Vec<CalledModule>,
-    /// A warning for each call that cannot be followed.
-    pub(crate) skipped_calls: Vec<String>,
+    pub(crate) skipped_calls: Vec<SkippedCall>,
+    pub(crate) state: State,
+}
+
+/// A call that cannot be followed.
+pub(crate) struct SkippedCall {
+    pub(super) call: ModuleCall,
+    pub(super) reason: &'static str,
 }
 
 /// The result of following a call of a registry module.
@@ -48,6 +56,8 @@ pub(super) struct Combined {
     pub(super) place: Place,
     /// Whether some `source` has no hostname.
     uses_default_host: bool,
+    /// `false` if only the state needs it.
+    pub(super) is_configured: bool,
 }
 
 pub(crate) struct LockedVersion {
@@ -94,6 +104,7 @@ impl Root {
                 all: Constraints::default(),
                 place: place.clone(),
                 uses_default_host: false,
+                is_configured: true,
             });
             if combined.alternatives.len() * alternatives.len() > MAX_ALTERNATIVES {
                 let (place, address) = (place.clone(), address.clone());
@@ -104,7 +115,46 @@ impl Root {
             combined.all = alternatives.iter().fold(combined.all.clone(), |all, next| all.and(next));
             combined.uses_default_host |= !explicit_host;
         }
+        for (address, place) in &self.state.providers {
+            let Some(installed) = self.installed_for_state(address, &providers) else { continue };
+            let uses_default_host = installed != *address;
+            providers.entry(installed).or_insert_with(|| Combined {
+                alternatives: [Constraints::default()].into(),
+                all: Constraints::default(),
+                place: place.clone(),
+                uses_default_host,
+                is_configured: false,
+            });
+        }
         Ok(providers)
+    }
+
+    /// tofu reads `registry.terraform.io` in a state as its own registry, unless the configuration names that host.
+    fn installed_for_state(
+        &self,
+        address: &ProviderAddress,
+        required: &BTreeMap<ProviderAddress, Combined>,
+    ) -> Option<ProviderAddress> {
+        let (ours, theirs) = (self.program.registry(), self.program.other().registry());
+        if *address.hostname() != theirs || required.contains_key(address) {
+            return Some(address.clone());
+        }
+        // A lock file that has both hosts shows that a module which was not read names this one.
+        let is_named = self.is_incomplete()
+            && self.lock.as_ref().is_some_and(|LockFile { providers }| {
+                providers.contains_key(address) && providers.keys().any(|other| *other.hostname() == ours)
+            });
+        (self.program == Program::Tofu && !is_named).then(|| address.with_hostname(ours))
+    }
+
+    /// One root that needs all that both do, under the name of this one.
+    pub(crate) fn merged(mut self, other: Self) -> Self {
+        self.requirements.extend(other.requirements);
+        self.calls.extend(other.calls);
+        self.modules.extend(other.modules);
+        self.skipped_calls.extend(other.skipped_calls);
+        self.state.extend(other.state);
+        Self { has_configuration: self.has_configuration && other.has_configuration, ..self }
     }
 
     /// The lock file's entries, by the address that this root's program would install.
@@ -136,5 +186,11 @@ impl Root {
             }
         }
         locked
+    }
+}
+
+impl fmt::Display for SkippedCall {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}: the module `{}` is not mirrored, because {}", self.call.place, self.call.name, self.reason)
     }
 }

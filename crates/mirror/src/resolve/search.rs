@@ -7,6 +7,7 @@ use std::rc::Rc;
 use model::{LockFile, Module, ModuleCall, ModuleSource, Program, Settings, SourceFile};
 
 use super::root::{MAX_CALL_DEPTH, Root};
+use super::state::State;
 use crate::context::Context;
 use crate::error::{Error, Usage};
 use crate::files::{folder_entries, read_input};
@@ -159,6 +160,9 @@ impl Reader<'_> {
         while let Some((folder, real_path, depth)) = unread.pop_front() {
             let Some(module) = self.module(&folder, &real_path)? else { continue };
             root.has_configuration = true;
+            if depth == 0 {
+                root.state = State::read(&folder, module.backend.as_ref());
+            }
             // Only the root's own tests count.
             let tests =
                 if depth == 0 { (&module.test_requirements[..], &module.test_calls[..]) } else { Default::default() };
@@ -194,7 +198,7 @@ impl Reader<'_> {
     }
 
     fn empty_root(&self, path: &Path, lock: Option<LockFile>, has_configuration: bool) -> Root {
-        let (requirements, calls, modules, skipped_calls) = Default::default();
+        let (requirements, calls, modules, skipped_calls, state) = Default::default();
         Root {
             path: path.to_owned(),
             program: self.program,
@@ -204,6 +208,7 @@ impl Reader<'_> {
             has_configuration,
             modules,
             skipped_calls,
+            state,
         }
     }
 

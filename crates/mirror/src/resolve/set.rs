@@ -18,6 +18,8 @@ pub(crate) struct Set {
     pub(crate) failures: Vec<Item>,
     /// A root whose provider versions may depend on a module that was not read.
     pub(crate) undecided_root: Option<String>,
+    /// A call that could not be followed, and may lead to any module.
+    pub(crate) unread_call: Option<Place>,
 }
 
 /// The versions of one address that are asked for.
@@ -51,6 +53,7 @@ impl Set {
             if root.lock.is_none() && (root.first_remote_call().is_some() || !root.skipped_calls.is_empty()) {
                 set.undecided_root.get_or_insert_with(|| root.name());
             }
+            set.unread_call = set.unread_call.or_else(|| Some(root.skipped_calls.first()?.call.place.clone()));
             for CalledModule { address, version, outcome } in &root.modules {
                 match (version, outcome) {
                     (Some(version), Ok(located)) => {

@@ -10,6 +10,7 @@ use super::store::{Registry, Store, open_bundle};
 use super::upstream::Upstream;
 use crate::context::Context;
 use crate::error::Error;
+use crate::identity;
 use crate::logins::Side;
 
 /// Where a run gets its packages.
@@ -31,7 +32,9 @@ impl Source {
             Some(StoreLocation::NetworkMirror(url)) => {
                 Self::Upstream(Box::new(NetworkMirror::new(&context.network, url)?))
             }
-            Some(StoreLocation::Path(path)) if Layout::exists(path) => Self::Store(Store::Layout(Layout::open(path))),
+            Some(StoreLocation::Path(path)) if Layout::exists(path) => {
+                Self::Store(Store::Layout(Layout::open(path, identity::in_layout)))
+            }
             Some(StoreLocation::Path(path)) if path.is_dir() => {
                 Self::Upstream(Box::new(FilesystemMirror::open(path, &context.events)?))
             }

@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 use std::path::Path;
 use std::sync::Arc;
 
-use model::{Address, StoreLocation, Template, Version};
-use oci::{Access, Bundle, BundleWriter, Layout, Registries, Repository};
+use model::{Address, ModuleAddress, OciSource, StoreLocation, Template, Version};
+use oci::{Access, Bundle, BundleWriter, Durability, Layout, Registries, Repository};
 
 use crate::cache::open_layout;
 use crate::context::Context;
@@ -74,6 +74,7 @@ impl Store {
     pub(crate) fn open_destination(context: &Context, location: &StoreLocation, access: Access) -> Result<Self, Error> {
         match location {
             StoreLocation::Registry(template) => {
+                let access = if access == Access::Pull { Access::Preview } else { access };
                 Ok(Self::Registry(Box::new(Registry::open(context, template, Side::Destination, access)?)))
             }
             StoreLocation::NetworkMirror(url) => Err(Usage::NetworkMirrorAsDestination(url.clone()).into()),
@@ -82,7 +83,7 @@ impl Store {
             {
                 Err(Usage::BundleAsDestination(path.clone()).into())
             }
-            StoreLocation::Path(path) => Ok(Self::Layout(open_layout(path, access)?)),
+            StoreLocation::Path(path) => Ok(Self::Layout(open_layout(path, access, Durability::Store)?)),
         }
     }
 
@@ -104,6 +105,38 @@ impl Store {
             Self::NewBundle(writer) => Ok(writer.repository(address.repository())),
             Self::Bundle(_) => Err(Usage::ReadOnlyBundle.into()),
         }
+    }
+
+    /// The repository names of modules, if this is a registry.
+    pub(crate) fn module_template(&self) -> Option<&Template> {
+        let Self::Registry(registry) = self else { return None };
+        Some(&registry.modules)
+    }
+
+    /// The repository that an `oci://` source reads, or else the one for `address`, which the source stands for.
+    pub(crate) fn repository_of_source(
+        &self,
+        source: &OciSource,
+        address: Option<&ModuleAddress>,
+    ) -> Result<Option<Arc<dyn oci::ReadOnlyTarget>>, Error> {
+        let (_, path) = source.repository.split_once('/').unwrap_or_default();
+        match self {
+            Self::Registry(registry) if registry.modules.covers(&source.repository) => {
+                Ok(Some(registry.client.repository(&format!("{}/{path}", registry.modules.host()))?))
+            }
+            // `serve` gives each repository the name that it has in a layout, and may be on any host.
+            _ => {
+                let served = Address::from_repository(path).filter(|address| matches!(address, Address::Module(_)));
+                address.cloned().map(Address::from).or(served).map(|address| self.repository(&address)).transpose()
+            }
+        }
+    }
+
+    /// Makes sure that all which this run relies on is on the disk.
+    pub(crate) async fn sync(&self) -> Result<(), Error> {
+        let Self::Layout(layout) = self else { return Ok(()) };
+        let layout = layout.clone();
+        Ok(oci::blocking(move || layout.sync()).await?)
     }
 
     pub(crate) async fn versions(&self, address: &Address) -> Result<Vec<Version>, Error> {

@@ -3,7 +3,7 @@
 use super::declarations::{Declaration, Declarations};
 use crate::error::excerpt;
 use crate::syntax::{Constant, Entry};
-use crate::{Hostname, InputError, ModuleAddress, ModuleConstraints, Place};
+use crate::{Hostname, InputError, ModuleAddress, ModuleConstraints, OciSource, Place};
 
 /// How many bytes of locals and defaults one call may read. This stops both cycles and exponential growth.
 const EVALUATION_BUDGET: usize = 1024;
@@ -19,7 +19,8 @@ pub enum ModuleSource {
         subdir: Option<String>,
         constraints: ModuleConstraints,
     },
-    /// Git, HTTP, OCI and the like. The text is not kept, since it may contain secrets.
+    Oci(OciSource),
+    /// Git, HTTP and the like. The text is not kept, since it may contain secrets.
     Remote,
     /// The source or the version depends on more than the module's own locals and variable defaults.
     Computed,
@@ -71,7 +72,7 @@ fn read_source(
     }
     let (package, subdir) = text.split_once("//").unwrap_or((&text, ""));
     let (Ok(address), false) = (ModuleAddress::parse(package, default_host), subdir.contains('?')) else {
-        return unversioned(block, scope, ModuleSource::Remote);
+        return unversioned(block, scope, OciSource::parse(&text).map_or(ModuleSource::Remote, ModuleSource::Oci));
     };
     let subdir = clean(subdir)
         .ok_or_else(|| argument.error("the path after `//` points outside the module package; remove the `..`"))?;

@@ -7,7 +7,7 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 use super::files::Role;
 use crate::error::excerpt;
 use crate::syntax::{Block, Entry};
-use crate::{InputError, Place};
+use crate::{Backend, InputError, Place};
 
 /// A block, with the arguments that matter here.
 pub(super) struct Declaration<'a> {
@@ -55,6 +55,7 @@ pub(super) struct Declarations<'a> {
     pub(super) test_providers: Vec<Declaration<'a>>,
     /// The modules of `run` blocks, each named after its block.
     pub(super) test_modules: Vec<Declaration<'a>>,
+    pub(super) backend: Option<Backend>,
     pub(super) warnings: Vec<String>,
 }
 
@@ -82,6 +83,7 @@ impl<'a> Declarations<'a> {
         match block_type {
             "terraform" => {
                 block.blocks("required_providers", 0)?.iter().try_for_each(|block| self.require(block, role))?;
+                self.set_backend(block);
             }
             "check" => block.blocks("data", 2)?.iter().try_for_each(|block| self.declare("data", block, role))?,
             "locals" => self.locals.extend(block.entries().map(|local| (local.name.as_ref(), local))),
@@ -99,6 +101,18 @@ impl<'a> Declarations<'a> {
             _ => self.declare(block_type, block, role)?,
         }
         Ok(())
+    }
+
+    /// A malformed block does not stop the mirroring. It only means that the state cannot be found.
+    fn set_backend(&mut self, terraform: &Block<'a>) {
+        for entry in terraform.entries() {
+            self.backend = match (entry.name.as_ref(), entry.blocks(1).as_deref()) {
+                ("backend", Ok([])) => continue,
+                ("backend", Ok([block])) => Some(Backend::of(block)),
+                (kind @ ("backend" | "cloud"), _) => Some(Backend::Other(kind.to_owned())),
+                _ => continue,
+            };
+        }
     }
 
     fn require(&mut self, block: &Block<'a>, role: Role) -> Result<(), InputError> {

@@ -10,7 +10,7 @@ pub use files::{SourceFile, is_configuration_file, is_test_file};
 pub use requirements::Requirement;
 
 use crate::syntax::SourceText;
-use crate::{InputError, Program};
+use crate::{Backend, InputError, Program};
 use declarations::Declarations;
 use files::Role;
 use requirements::LocalNames;
@@ -23,6 +23,8 @@ pub struct Module {
     /// From test files, which count only in a root module.
     pub test_requirements: Vec<Requirement>,
     pub test_calls: Vec<ModuleCall>,
+    /// `None` if it has no `backend` or `cloud` block.
+    pub backend: Option<Backend>,
     /// Each starts with its file and line.
     pub warnings: Vec<String>,
 }
@@ -54,6 +56,7 @@ impl Module {
             test_requirements: names.test_requirements(&declarations)?,
             calls: calls::read(declarations.modules(), &declarations, &host, &mut warnings)?,
             test_calls: calls::read(&declarations.test_modules, &declarations, &host, &mut warnings)?,
+            backend: declarations.backend.clone(),
             warnings,
         })
     }

@@ -6,9 +6,11 @@ mod constraints;
 mod lock_file;
 mod module_calls;
 mod module_requirements;
+mod oci_sources;
 mod properties;
 mod releases;
 mod settings;
+mod state;
 mod stores;
 mod syntax;
 

@@ -37,7 +37,7 @@ fn a_source_is_local_or_in_a_registry_or_remote() {
         ("github.com/n/vpc/aws", ModuleSource::Remote),
         ("git::https://example.com/a.git//b?ref=v1", ModuleSource::Remote),
         ("git@example.com:a/b/c", ModuleSource::Remote),
-        ("oci://r.example/a/b", ModuleSource::Remote),
+        ("oci://r.example/a/b:1.0.0", ModuleSource::Remote),
     ] {
         assert_eq!(calling(&format!("source = \"{source}\"")).unwrap().calls[0].source, expected, "{source}");
     }

@@ -12,11 +12,12 @@ use std::path::Path;
 use std::sync::Arc;
 
 use async_trait::async_trait;
+use futures::future::FutureExt;
 use futures::stream::{self, TryStreamExt};
 use sha2::{Digest as _, Sha256};
 
 use self::parts::Parts;
-pub use self::writer::{BundleWriter, Written};
+pub use self::writer::{BundleWriter, WriteError, Written};
 use crate::layout::{BLOBS, INDEX_FILE};
 use crate::repository::{catalog, digest_of, tags_of};
 use crate::{Catalog, Content, Descriptor, Digest, Document, Error, Manifest, ReadOnlyTarget, blocking};
@@ -103,8 +104,14 @@ impl Bundle {
     }
 
     /// Names the damaged parts, if the block list shows any.
-    pub fn find_damage(&self) -> Option<String> {
-        blocks::damaged_parts(&self.0.parts, self.0.entries.blocks.clone()?, 0..self.0.parts.len())
+    pub async fn find_damage(&self) -> Option<String> {
+        let bundle = self.clone();
+        blocking(move || bundle.damage_within(0..bundle.0.parts.len())).await
+    }
+
+    /// Reads all of `span`, which can take minutes.
+    fn damage_within(&self, span: Range<u64>) -> Option<String> {
+        blocks::damaged_parts(&self.0.parts, self.0.entries.blocks.clone()?, span)
     }
 
     fn damaged_index(&self, span: Range<u64>) -> Option<String> {
@@ -112,7 +119,7 @@ impl Bundle {
         if blocks::index_matches(&self.0.parts, list, span.clone()) {
             return None;
         }
-        self.find_damage().or_else(|| Some(self.0.parts.place(span)))
+        self.damage_within(0..self.0.parts.len()).or_else(|| Some(self.0.parts.place(span)))
     }
 
     fn content(&self, span: Range<u64>) -> Content {
@@ -121,11 +128,11 @@ impl Bundle {
     }
 
     /// Adds the name of the damaged part to a digest mismatch, so that the user knows which file to copy again.
-    fn locate_damage(&self, error: Error, span: Range<u64>) -> Error {
+    async fn locate_damage(self, error: Error, span: Range<u64>) -> Error {
         let Error::Damaged { expected, found, .. } = error else { return error };
-        let located =
-            self.0.entries.blocks.clone().and_then(|list| blocks::damaged_parts(&self.0.parts, list, span.clone()));
-        Error::Damaged { place: located.unwrap_or_else(|| self.0.parts.place(span)), expected, found }
+        let place =
+            blocking(move || self.damage_within(span.clone()).unwrap_or_else(|| self.0.parts.place(span))).await;
+        Error::Damaged { place, expected, found }
     }
 }
 
@@ -185,7 +192,10 @@ impl ReadOnlyTarget for BundleRepository {
         let place = self.bundle.0.parts.place(span.clone());
         Manifest::check_size(&place, span.end - span.start)?;
         let bytes = self.bundle.content(span.clone()).read_all().await?;
-        Manifest::parse(&place, bytes, Some(digest)).map(Some).map_err(|error| self.bundle.locate_damage(error, span))
+        match Manifest::parse(&place, bytes, Some(digest)) {
+            Ok(manifest) => Ok(Some(manifest)),
+            Err(error) => Err(self.bundle.clone().locate_damage(error, span).await),
+        }
     }
 
     async fn blob_size(&self, digest: Digest) -> Result<Option<u64>, Error> {
@@ -199,6 +209,7 @@ impl ReadOnlyTarget for BundleRepository {
         };
         let bundle = self.bundle.clone();
         let content = bundle.content(span.clone()).verified(String::new(), descriptor);
-        content.map_err(move |error| bundle.locate_damage(error, span.clone()))
+        let locate = move |error| bundle.clone().locate_damage(error, span.clone()).map(Err);
+        content.wrap(|content| Content::new(move |offset| content.open(offset).or_else(locate.clone())))
     }
 }

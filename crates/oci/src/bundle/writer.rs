@@ -6,8 +6,7 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 
 use async_trait::async_trait;
-use bytes::Bytes;
-use futures::stream::{self, TryStreamExt};
+use futures::stream::{self, StreamExt, TryStreamExt};
 use sha2::{Digest as _, Sha256};
 
 use super::blocks::{self, BlockList};
@@ -17,7 +16,7 @@ use crate::layout::{BLOBS, INDEX_FILE, MARKER};
 use crate::repository::{digest_of, named, tags_of};
 use crate::{
     Catalog, Content, Descriptor, Digest, Error, Manifest, ReadOnlyTarget, Repository, Staging, Target, blocking,
-    encode,
+    durable, encode,
 };
 
 const RECORD: u64 = 512;
@@ -40,6 +39,19 @@ pub struct Written {
     pub sha256: Digest,
 }
 
+#[derive(Debug)]
+pub enum WriteError {
+    /// These blobs could not be read from their source.
+    Blobs(Vec<(Digest, Error)>),
+    Output(Error),
+}
+
+impl<E: Into<Error>> From<E> for WriteError {
+    fn from(error: E) -> Self {
+        Self::Output(error.into())
+    }
+}
+
 impl BundleWriter {
     /// The bundle will leave out the blobs that `sent` lists for the same repository. Their sizes may be unknown.
     pub fn new(sent: HashMap<(String, Digest), Option<u64>>) -> Self {
@@ -51,7 +63,7 @@ impl BundleWriter {
     }
 
     /// Writes the tar to `path`, or to parts of `split` bytes. The files get their names once all are complete.
-    pub async fn write(&self, path: &Path, split: Option<u64>) -> Result<Written, Error> {
+    pub async fn write(&self, path: &Path, split: Option<u64>) -> Result<Written, WriteError> {
         let entries = self.0.catalog.lock().unwrap().values().flat_map(|tags| tags.values().cloned()).collect();
         let annotations = [(FORMAT_KEY.to_owned(), FORMAT.to_string())].into();
         let index = encode::index(None, entries, annotations);
@@ -62,15 +74,37 @@ impl BundleWriter {
             output.header(folder, tar::EntryType::Directory, 0)?;
         }
         let blobs = self.0.blobs.lock().unwrap().clone();
-        for (digest, (size, content)) in blobs {
+        let mut blobs = blobs.into_iter();
+        while let Some((digest, (size, content))) = blobs.next() {
             output.header(&format!("{BLOBS}/{}", digest.hex()), tar::EntryType::Regular, size)?;
-            let append =
-                |mut output: Output, piece: Bytes| blocking(move || Ok(output.append(&piece).map(|()| output)?));
-            output = content.open(0).try_fold(output, append).await?;
+            let mut pieces = content.open(0);
+            while let Some(piece) = pieces.next().await {
+                let piece = match piece {
+                    Ok(piece) => piece,
+                    Err(error) => return Err(WriteError::Blobs(all_damage((digest, error), blobs).await)),
+                };
+                output = blocking(move || output.append(&piece).map(|()| output)).await?;
+            }
             output.pad()?;
         }
         Ok(blocking(move || output.finish()).await?)
     }
+}
+
+/// After a damaged blob, the `rest` are read too, so that one run names all that need repair.
+async fn all_damage(
+    first: (Digest, Error),
+    rest: impl Iterator<Item = (Digest, (u64, Content))>,
+) -> Vec<(Digest, Error)> {
+    let mut failures = vec![first];
+    for (digest, (_, content)) in rest {
+        if !failures.last().is_some_and(|(_, error)| error.is_integrity()) {
+            break;
+        }
+        let read = content.open(0).try_for_each(async |_| Ok(())).await;
+        failures.extend(read.err().map(|error| (digest, error)));
+    }
+    failures
 }
 
 struct Output {
@@ -161,6 +195,7 @@ impl Output {
         for (position, file) in files.iter().enumerate().rev() {
             fs_err::rename(self.staged(position + 1), file)?;
         }
+        durable::sync_folder(durable::parent(&self.path))?;
         Ok(Written { files, size: self.size, sha256: self.hasher.into() })
     }
 }

@@ -1,155 +1,172 @@
-//! A layout's `index.json`: read when it changes, and written for many tags at once.
+//! A layout's `index.json`: read when it changes, rebuilt when it is lost, and written for many tags at once.
 
 use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
-use std::time::SystemTime;
+use std::time::{Duration, Instant, SystemTime};
 
-use tokio::sync::oneshot;
-use tokio::time::Instant;
-
+use super::blobs::Blobs;
+use super::journal::{self, Change, Journal};
+use super::recovery::{Identify, Recovery};
 use super::scratch::Scratch;
-use super::{INDEX_FILE, Layout};
 use crate::repository::{catalog, digest_of};
-use crate::{Annotations, Catalog, Descriptor, Digest, Document, Error, blocking, encode};
+use crate::{Catalog, Descriptor, Digest, Document, Error};
 
+pub(crate) const INDEX_FILE: &str = "index.json";
 pub(super) const LOCK: &str = "index.lock";
-/// The pause after a rewrite, as a multiple of its duration. This limits the time spent on rewrites of a large index.
-const PAUSE_FACTOR: u32 = 20;
+const DAMAGED_FILE: &str = "index.json.damaged";
 
-pub(super) struct Change {
+/// Moves a tag to `after`, or deletes it, if it points at `before`.
+pub(super) struct Update {
     pub(super) repository: String,
     pub(super) tag: String,
     pub(super) before: Option<Digest>,
     pub(super) after: Option<Descriptor>,
 }
 
-type Waiting = (Change, oneshot::Sender<Result<bool, Error>>);
 type FileVersion = Option<(SystemTime, u64)>;
 
 pub(super) struct Index {
     root: PathBuf,
-    /// Whether an invalid file reads as empty, as it would after [`repair`].
-    preview: bool,
-    cached: Mutex<(FileVersion, Arc<Catalog>)>,
-    waiting: Mutex<Vec<Waiting>>,
-    next_rewrite: tokio::sync::Mutex<Instant>,
+    blobs: Blobs,
+    identify: Identify,
+    cached: Mutex<Option<(FileVersion, Arc<Catalog>)>>,
 }
 
 impl Index {
-    pub(super) fn new(root: &Path, preview: bool) -> Self {
-        let (cached, waiting) = Default::default();
-        Self { root: root.to_owned(), preview, cached, waiting, next_rewrite: Instant::now().into() }
+    pub(super) fn new(root: &Path, identify: Identify) -> Self {
+        Self { root: root.to_owned(), blobs: Blobs::of(root), identify, cached: Mutex::default() }
     }
 
+    /// Locks the layout until the file is dropped or the process ends.
+    pub(super) fn lock(&self) -> io::Result<fs_err::File> {
+        let file = fs_err::OpenOptions::new().create(true).write(true).open(self.root.join(LOCK))?;
+        file.lock()?;
+        Ok(file)
+    }
+
+    /// A lost file is rebuilt in memory only.
     pub(super) fn catalog(&self) -> Result<Arc<Catalog>, Error> {
-        let mut cached = self.cached.lock().unwrap();
-        let file_version = self.file_version();
-        if file_version != cached.0 {
-            let entries = match read(&self.root) {
-                Err(error @ Error::Invalid { .. }) if self.preview => {
-                    tracing::warn!("{error}; it would be renamed to `index.json.damaged`");
-                    Vec::new()
-                }
-                document => document?.manifests.unwrap_or_default(),
-            };
-            *cached = (file_version, Arc::new(catalog(entries).0));
+        let (mut cached, file_version) = (self.cached.lock().unwrap(), self.file_version());
+        if let Some((_, tags)) = cached.as_ref().filter(|(version, _)| *version == file_version) {
+            return Ok(tags.clone());
         }
-        Ok(cached.1.clone())
+        let entries = match self.read()? {
+            Ok(document) => document.manifests.unwrap_or_default(),
+            Err(fault) => self.recover(&fault, "the next run that writes to the layout will repair the file")?,
+        };
+        Ok(cached.insert((file_version, Arc::new(catalog(entries).0))).1.clone())
+    }
+
+    /// The file's content, after rebuilding the file if it is lost. The caller holds the lock.
+    pub(super) fn repaired(&self, scratch: &Scratch) -> Result<Document, Error> {
+        let fault = match self.read()? {
+            Ok(document) => return Ok(document),
+            Err(fault) => fault,
+        };
+        let mut outcome = "the file was rebuilt".to_owned();
+        if self.path().exists() {
+            fs_err::rename(self.path(), self.root.join(DAMAGED_FILE))?;
+            outcome = format!("{outcome}, and the old one was renamed to `{DAMAGED_FILE}`");
+        }
+        let document = Document::index(self.recover(&fault, &outcome)?);
+        scratch.replace(&self.path(), &to_bytes(&document))?;
+        Ok(document)
+    }
+
+    /// Records the tags that the journal does not have. The caller holds the lock.
+    pub(super) fn update_journal(&self, scratch: &Scratch) -> Result<(), Error> {
+        let (tags, _) = catalog(self.repaired(scratch)?.manifests.unwrap_or_default());
+        self.record(&Journal::read(&self.root)?.unrecorded(&tags), scratch)
+    }
+
+    /// Returns which updates applied, and the time that it took apart from waiting for the lock and the disk.
+    pub(super) fn rewrite(&self, updates: Vec<Update>, scratch: &Scratch) -> Result<(Vec<bool>, Duration), Error> {
+        let _lock = self.lock()?;
+        let started = Instant::now();
+        let mut document = self.repaired(scratch)?;
+        let (mut tags, others) = catalog(document.manifests.take().unwrap_or_default());
+        let mut changes = Vec::new();
+        let applied = updates.into_iter().map(|update| self.apply(&mut tags, update, &mut changes)).collect();
+        tags.retain(|_, tags| !tags.is_empty());
+        let named = tags.values().flat_map(|tags| tags.values().cloned());
+        document.manifests = Some(named.chain(others).collect());
+        let (bytes, cost) = (to_bytes(&document), started.elapsed());
+        // The journal comes first, so that a deleted tag is never taken for a lost one.
+        self.record(&changes, scratch)?;
+        scratch.replace(&self.path(), &bytes)?;
+        *self.cached.lock().unwrap() = Some((self.file_version(), Arc::new(tags)));
+        Ok((applied, cost))
+    }
+
+    pub(super) fn recovery<'a>(&'a self, journal: &'a Journal) -> Recovery<'a> {
+        Recovery { blobs: &self.blobs, journal, identify: self.identify }
+    }
+
+    fn apply(&self, tags: &mut Catalog, update: Update, changes: &mut Vec<Change>) -> bool {
+        let Update { repository, tag, before: expected, after: entry } = update;
+        let (before, after) = (digest_of(tags, &repository, &tag), entry.as_ref().map(|entry| entry.digest));
+        // A tag whose manifest is missing reads as absent, so a caller that expects no tag may replace it.
+        let is_missing = |digest| matches!(self.blobs.manifest(digest), Ok(None) | Err(Error::Damaged { .. }));
+        if before != expected && before != after && !before.is_some_and(is_missing) {
+            return false;
+        }
+        let own = tags.entry(repository.clone()).or_default();
+        match entry {
+            Some(entry) => own.insert(tag.clone(), entry),
+            None => own.remove(&tag),
+        };
+        changes.extend((before != after).then_some(Change { repository, tag, before, after }));
+        true
+    }
+
+    fn record(&self, changes: &[Change], scratch: &Scratch) -> Result<(), Error> {
+        if !changes.is_empty() {
+            scratch.sync(&journal::append(&self.root, changes)?)?;
+        }
+        Ok(())
+    }
+
+    /// The inner error says what is wrong with the file.
+    fn read(&self) -> io::Result<Result<Document, String>> {
+        let bytes = match fs_err::read(self.path()) {
+            Err(error) if error.kind() == ErrorKind::NotFound => return Ok(Err("is missing".to_owned())),
+            bytes => bytes?,
+        };
+        let text = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&bytes);
+        Ok(match serde_json::from_slice::<Document>(text) {
+            _ if text.trim_ascii().is_empty() => Err("is empty".to_owned()),
+            Ok(document) if document.manifests.is_some() => Ok(document),
+            Ok(_) => Err("has no list of manifests".to_owned()),
+            Err(error) => Err(format!("is not a valid index ({error})")),
+        })
+    }
+
+    fn recover(&self, fault: &str, outcome: &str) -> Result<Vec<Descriptor>, Error> {
+        let entries = self.recovery(&Journal::read(&self.root)?).entries()?;
+        // A new layout has no index either.
+        if !entries.is_empty() {
+            let (path, count) = (self.path(), entries.len());
+            let tags = if count == 1 { "1 tag was".to_owned() } else { format!("{count} tags were") };
+            tracing::warn!(
+                "`{}` {fault}, so {tags} recovered from the layout's other files; {outcome}",
+                path.display()
+            );
+        }
+        Ok(entries)
+    }
+
+    fn path(&self) -> PathBuf {
+        self.root.join(INDEX_FILE)
     }
 
     fn file_version(&self) -> FileVersion {
-        let metadata = std::fs::metadata(self.root.join(INDEX_FILE)).ok()?;
+        let metadata = std::fs::metadata(self.path()).ok()?;
         Some((metadata.modified().ok()?, metadata.len()))
     }
 }
 
-impl Layout {
-    /// Applies the change together with all others that are waiting. `false` if the tag was not as expected.
-    pub(super) async fn commit(&self, change: Change) -> Result<bool, Error> {
-        let (sender, outcome) = oneshot::channel();
-        self.0.index.waiting.lock().unwrap().push((change, sender));
-        let layout = self.clone();
-        // A task of its own, because other changes depend on it even if this caller is cancelled.
-        tokio::spawn(async move {
-            let mut next_rewrite = layout.0.index.next_rewrite.lock().await;
-            if layout.0.index.waiting.lock().unwrap().is_empty() {
-                return;
-            }
-            tokio::time::sleep_until(*next_rewrite).await;
-            let waiting = std::mem::take(&mut *layout.0.index.waiting.lock().unwrap());
-            let (changes, senders): (Vec<_>, Vec<_>) = waiting.into_iter().unzip();
-            let writer = layout.clone();
-            let outcome = blocking(move || writer.rewrite(changes)).await;
-            if let Ok((_, earliest)) = outcome {
-                *next_rewrite = earliest;
-            }
-            for (number, sender) in senders.into_iter().enumerate() {
-                sender.send(outcome.as_ref().map(|(applied, _)| applied[number]).map_err(Clone::clone)).ok();
-            }
-        });
-        outcome.await.expect("every waiting change gets an answer")
-    }
-
-    /// Returns which changes applied, and when the next rewrite may start.
-    fn rewrite(&self, changes: Vec<Change>) -> Result<(Vec<bool>, Instant), Error> {
-        let (index, scratch) = (&self.0.index, self.scratch()?);
-        let _lock = lock(&index.root)?;
-        let started = Instant::now();
-        let mut document = read(&index.root)?;
-        let (mut tags, others) = catalog(document.manifests.take().unwrap_or_default());
-        let applied = changes.into_iter().map(|change| self.apply(&mut tags, change)).collect();
-        tags.retain(|_, tags| !tags.is_empty());
-        let named = tags.values().flat_map(|tags| tags.values().cloned());
-        document.manifests = Some(named.chain(others).collect());
-        // No digest depends on this file, and sorting its keys would cost megabytes on each blocking thread in turn.
-        let bytes = serde_json::to_vec(&document).expect("every key is a string");
-        let cost = started.elapsed();
-        let mut cached = index.cached.lock().unwrap();
-        scratch.replace(&index.root.join(INDEX_FILE), &bytes)?;
-        *cached = (index.file_version(), Arc::new(tags));
-        Ok((applied, Instant::now() + cost * PAUSE_FACTOR))
-    }
-
-    fn apply(&self, catalog: &mut Catalog, change: Change) -> bool {
-        let current = digest_of(catalog, &change.repository, &change.tag);
-        let wanted = change.after.as_ref().map(|after| after.digest);
-        // A tag whose manifest is missing reads as absent, so a caller that expects no tag may replace it.
-        let is_missing = |digest| matches!(self.read_manifest(digest), Ok(None));
-        if current != change.before && current != wanted && !current.is_some_and(is_missing) {
-            return false;
-        }
-        let tags = catalog.entry(change.repository).or_default();
-        match change.after {
-            Some(after) => tags.insert(change.tag, after),
-            None => tags.remove(&change.tag),
-        };
-        true
-    }
-}
-
-/// Locks the layout until the file is dropped or the process ends.
-pub(super) fn lock(root: &Path) -> io::Result<fs_err::File> {
-    let file = fs_err::OpenOptions::new().create(true).write(true).open(root.join(LOCK))?;
-    file.lock()?;
-    Ok(file)
-}
-
-pub(super) fn read(root: &Path) -> Result<Document, Error> {
-    let path = root.join(INDEX_FILE);
-    match fs_err::read(&path) {
-        Err(error) if error.kind() == ErrorKind::NotFound => Ok(Document::index(Vec::new())),
-        bytes => serde_json::from_slice(&bytes?)
-            .map_err(|error| Error::invalid(format!("`{}`", path.display()), format!("not a valid index: {error}"))),
-    }
-}
-
-/// Makes sure that there is a readable index. The blobs stay, so tagging them again downloads nothing.
-pub(super) fn repair(root: &Path, scratch: &Scratch) -> Result<(), Error> {
-    let path = root.join(INDEX_FILE);
-    if let Err(error @ Error::Invalid { .. }) = read(root) {
-        fs_err::rename(&path, root.join("index.json.damaged"))?;
-        tracing::warn!("{error}; it was renamed to `index.json.damaged`");
-    }
-    if path.exists() { Ok(()) } else { scratch.replace(&path, &encode::index(None, Vec::new(), Annotations::new())) }
+/// No digest depends on this file, and sorting its keys would cost megabytes on each blocking thread in turn.
+fn to_bytes(document: &Document) -> Vec<u8> {
+    serde_json::to_vec(document).expect("every key is a string")
 }

@@ -24,26 +24,31 @@ struct Written {
 }
 
 pub struct Ingest {
-    layout: Layout,
+    /// The layout that gets the blob, and the file's name until then. `None` for a file without a name.
+    destination: Option<(Layout, PathBuf)>,
     file: Arc<Mutex<(fs_err::File, Sha256)>>,
-    path: PathBuf,
+    /// Opened at the start, because a handle stays valid when the file is renamed or removed.
+    reader: Arc<Mutex<fs_err::File>>,
     written: watch::Sender<Written>,
 }
 
-impl Layout {
-    pub fn ingest(&self) -> Result<Ingest, Error> {
-        let (file, path) = self.scratch()?.file()?;
-        let file = Arc::new(Mutex::new((file, Sha256::new())));
-        Ok(Ingest { layout: self.clone(), file, path, written: watch::Sender::default() })
-    }
-}
-
 impl Ingest {
+    /// Writes to a temporary file that has no name, so its space is free once the last reader is done.
+    pub fn temporary() -> io::Result<Self> {
+        let (file, path) = tempfile::Builder::new().prefix("tofumirror-").tempfile()?.into_parts();
+        Self::new(fs_err::File::from_parts(file, &*path), None)
+    }
+
+    pub(super) fn new(file: fs_err::File, destination: Option<(Layout, PathBuf)>) -> io::Result<Self> {
+        let reader = Arc::new(Mutex::new(fs_err::File::open(file.path())?));
+        let file = Arc::new(Mutex::new((file, Sha256::new())));
+        Ok(Self { destination, file, reader, written: watch::Sender::default() })
+    }
+
     /// The bytes as they are written, at most `piece` at a time. The stream fails if the digest is wrong.
-    pub fn follow(&self, piece: u64) -> Result<Content, Error> {
-        // The file is opened once, because an open handle stays valid when the file is renamed.
-        let (file, written) = (Arc::new(Mutex::new(fs_err::File::open(&self.path)?)), self.written.subscribe());
-        Ok(Content::new(move |offset| {
+    pub fn follow(&self, piece: u64) -> Content {
+        let (file, written) = (self.reader.clone(), self.written.subscribe());
+        Content::new(move |offset| {
             stream::try_unfold((file.clone(), written.clone(), offset), move |(file, mut written, at)| async move {
                 let ready = written.wait_for(|now| now.complete || now.readable > at).await.map(|now| now.readable);
                 let readable = ready.map_err(|_| io::Error::other("the download did not complete"))?;
@@ -60,7 +65,7 @@ impl Ingest {
                 let next = at + piece.len() as u64;
                 Ok(Some((piece, (file, written, next))))
             })
-        }))
+        })
     }
 
     /// Stores at most `limit` bytes under their digest, and returns it with their size. `place` names them in errors.
@@ -89,8 +94,9 @@ impl Ingest {
         if let Some(expected) = expected.filter(|expected| *expected != digest) {
             return Err(Error::Damaged { place: place.to_owned(), expected, found: digest.to_string() });
         }
-        fs_err::rename(&self.path, self.layout.blob_path(digest))?;
-        self.layout.0.intact.get(digest, async { size }).await;
+        if let Some((layout, path)) = &self.destination {
+            layout.add_blob(path, digest, size).await?;
+        }
         self.written.send_replace(Written { readable: size, complete: true });
         Ok((digest, size))
     }
@@ -111,8 +117,8 @@ impl Ingest {
 impl Drop for Ingest {
     /// Frees the space of a failed download at once, which matters when the disk is full.
     fn drop(&mut self) {
-        if !self.written.borrow().complete {
-            std::fs::remove_file(&self.path).ok();
+        if let Some((_, path)) = self.destination.as_ref().filter(|_| !self.written.borrow().complete) {
+            std::fs::remove_file(path).ok();
         }
     }
 }

@@ -2,30 +2,41 @@
 //!
 //! A blob appears under its digest only when it is complete, and `index.json` is replaced under a lock.
 
-mod index;
-mod ingest;
+mod blobs;
+mod journal;
 mod scratch;
-mod sweep;
 
-use std::io::{self, ErrorKind, Read};
+mod recovery;
+mod unsynced;
+
+mod index;
+
+mod sweep;
+mod writer;
+
+mod ingest;
+mod repository;
+
+use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use async_trait::async_trait;
-use sha2::{Digest as _, Sha256};
-
-use self::index::{Change, Index};
+pub(crate) use self::blobs::BLOBS;
+use self::blobs::Blobs;
+pub use self::blobs::hash_file;
+pub(crate) use self::index::INDEX_FILE;
+use self::index::Index;
 pub use self::ingest::Ingest;
+use self::journal::JOURNAL_FILE;
+pub use self::recovery::{Identify, Identity};
+use self::repository::LayoutRepository;
+pub use self::scratch::Durability;
 use self::scratch::Scratch;
-pub use self::sweep::Freed;
-use crate::repository::{digest_of, named, tags_of};
-use crate::{
-    Catalog, Content, Descriptor, Digest, Error, Manifest, Memo, ReadOnlyTarget, Repository, Target, blocking, encode,
-};
+pub use self::sweep::{Freed, Swept};
+use self::writer::Writer;
+use crate::{Catalog, Digest, Error, Manifest, Memo, Repository, blocking, durable, encode};
 
 pub(crate) const MARKER: &str = "oci-layout";
-pub(crate) const INDEX_FILE: &str = "index.json";
-pub(crate) const BLOBS: &str = "blobs/sha256";
 const NOTES: &str = "notes";
 
 #[derive(Clone)]
@@ -33,19 +44,20 @@ pub struct Layout(Arc<Shared>);
 
 struct Shared {
     root: PathBuf,
-    index: Index,
+    blobs: Blobs,
+    index: Arc<Index>,
     mode: Mode,
     /// The sizes of the blobs that this process has hashed.
     intact: Memo<Digest, u64>,
 }
 
 enum Mode {
-    /// Damage is an error.
+    /// A damaged blob is an error.
     Read,
-    /// Damage counts as absence, and nothing is written.
+    /// A damaged blob counts as absent, and nothing is written.
     Preview,
-    /// Damage counts as absence, so that the next push repairs it.
-    Write(Scratch),
+    /// A damaged blob counts as absent, so that the next push repairs it.
+    Write(Arc<Writer>),
 }
 
 impl Layout {
@@ -53,36 +65,45 @@ impl Layout {
         root.join(MARKER).is_file()
     }
 
-    /// Opens a layout for reading. One that does not exist is empty.
-    pub fn open(root: &Path) -> Self {
-        Self::new(root, Mode::Read)
+    /// Opens a layout for reading. One that does not exist is empty. `identify` is used if `index.json` is lost.
+    pub fn open(root: &Path, identify: Identify) -> Self {
+        Self::new(root, Index::new(root, identify).into(), Mode::Read)
     }
 
-    /// Opens a layout for a dry run: it reads as it would after [`Layout::create`], but nothing is written or created.
-    pub fn preview(root: &Path) -> Result<Self, Error> {
+    /// Opens a layout for a dry run: it reads as it would for writing, but nothing is written or created.
+    pub fn preview(root: &Path, identify: Identify) -> Result<Self, Error> {
         check_folder(root)?;
-        Ok(Self::new(root, Mode::Preview))
+        Ok(Self::new(root, Index::new(root, identify).into(), Mode::Preview))
     }
 
     /// Opens a layout for writing, creating it if needed. Damaged content counts as absent, so a push repairs it.
-    pub fn create(root: &Path) -> Result<Self, Error> {
-        fs_err::create_dir_all(root)?;
+    pub fn open_for_writing(root: &Path, identify: Identify, durability: Durability) -> Result<Self, Error> {
+        let create_folder = |path: &Path| match durability {
+            Durability::Store => durable::create_folder(path),
+            Durability::Cache => fs_err::create_dir_all(path),
+        };
+        create_folder(root)?;
         check_folder(root)?;
-        let _lock = index::lock(root)?;
-        fs_err::create_dir_all(root.join(BLOBS))?;
-        let scratch = Scratch::create(root)?;
+        let (index, blobs) = (Arc::new(Index::new(root, identify)), Blobs::of(root));
+        let _lock = index.lock()?;
+        create_folder(blobs.folder())?;
+        let scratch = Scratch::create(root, durability)?;
         if !fs_err::read(root.join(MARKER))
             .is_ok_and(|marker| serde_json::from_slice::<serde_json::Value>(&marker).is_ok())
         {
             scratch.replace(&root.join(MARKER), &encode::layout_marker())?;
         }
-        index::repair(root, &scratch)?;
-        Ok(Self::new(root, Mode::Write(scratch)))
+        index.update_journal(&scratch)?;
+        Ok(Self::new(root, index.clone(), Mode::Write(Writer::new(scratch, index, blobs))))
     }
 
-    fn new(root: &Path, mode: Mode) -> Self {
-        let index = Index::new(root, matches!(mode, Mode::Preview));
-        Self(Arc::new(Shared { root: root.to_owned(), index, mode, intact: Memo::default() }))
+    /// Creates a layout that is not kept after the run.
+    pub fn create(root: &Path) -> Result<Self, Error> {
+        Self::open_for_writing(root, |_| Identity::Unknown, Durability::Cache)
+    }
+
+    fn new(root: &Path, index: Arc<Index>, mode: Mode) -> Self {
+        Self(Arc::new(Shared { root: root.to_owned(), blobs: Blobs::of(root), index, mode, intact: Memo::default() }))
     }
 
     /// Whether both are clones of the same opened layout.
@@ -99,12 +120,17 @@ impl Layout {
     }
 
     pub fn blob_path(&self, digest: Digest) -> PathBuf {
-        self.0.root.join(BLOBS).join(digest.hex())
+        self.0.blobs.path(digest)
     }
 
     /// A folder for temporary files, which the next run clears if this one is killed.
     pub fn scratch_folder(&self) -> Result<&Path, Error> {
-        Ok(self.scratch()?.path())
+        Ok(self.writer()?.scratch.path())
+    }
+
+    pub fn ingest(&self) -> Result<Ingest, Error> {
+        let (file, path) = self.writer()?.scratch.file()?;
+        Ok(Ingest::new(file, Some((self.clone(), path)))?)
     }
 
     /// The size of the blob if it is there and hashes to its digest.
@@ -118,27 +144,58 @@ impl Layout {
             }
             Err(_) => Err(()),
         });
-        self.0.intact.try_get(digest, check).await.ok()
+        self.0.intact.try_get(digest, check).await.ok().inspect(|_| self.relies_on(digest))
     }
 
-    /// The note that [`Layout::write_note`] stored for a blob, unless the note is damaged.
-    pub fn note(&self, digest: Digest) -> Option<Vec<u8>> {
-        let file = fs_err::read(self.0.root.join(NOTES).join(digest.hex())).ok()?;
+    /// The note that [`Layout::write_note`] stored for a blob of the layout at `root`, unless the note is damaged.
+    pub fn note(root: &Path, digest: Digest) -> Option<Vec<u8>> {
+        let file = fs_err::read(root.join(NOTES).join(digest.hex())).ok()?;
         let note = file.splitn(2, |byte| *byte == b'\n').nth(1)?;
         (with_checksum(note) == file).then(|| note.to_vec())
     }
 
     /// Caches a value that was costly to compute from a blob. The layout need not contain the blob.
     pub fn write_note(&self, digest: Digest, note: &[u8]) -> Result<(), Error> {
-        let scratch = self.scratch()?;
+        let scratch = &self.writer()?.scratch;
         fs_err::create_dir_all(self.0.root.join(NOTES))?;
-        scratch.replace(&self.0.root.join(NOTES).join(digest.hex()), &with_checksum(note))
+        Ok(scratch.replace_unsynced(&self.0.root.join(NOTES).join(digest.hex()), &with_checksum(note))?)
     }
 
-    fn scratch(&self) -> Result<&Scratch, Error> {
+    /// Syncs what this run has found in a store, or has repaired without moving a tag. Other layouts need nothing.
+    pub fn sync(&self) -> Result<(), Error> {
+        let (root, Mode::Write(writer)) = (&self.0.root, &self.0.mode) else { return Ok(()) };
+        if writer.scratch.durability == Durability::Store {
+            writer.sync_blobs()?;
+            let files = [MARKER, INDEX_FILE, JOURNAL_FILE].map(|name| root.join(name));
+            durable::sync_files(&files.into_iter().filter(|file| file.exists()).collect::<Vec<_>>())?;
+            [&root.join("blobs"), root, durable::parent(root)].into_iter().try_for_each(durable::sync_folder)?;
+        }
+        Ok(())
+    }
+
+    /// Deletes the blobs that no tag refers to.
+    pub fn sweep(&self) -> Result<Swept, Error> {
+        sweep::sweep(&self.0.root, &self.0.index, &self.writer()?.scratch)
+    }
+
+    fn writer(&self) -> Result<&Arc<Writer>, Error> {
         match &self.0.mode {
-            Mode::Write(scratch) => Ok(scratch),
+            Mode::Write(writer) => Ok(writer),
             Mode::Read | Mode::Preview => Err(Error::invalid(self.place(), "the layout is open for reading only")),
+        }
+    }
+
+    /// Renames a complete file to its digest.
+    async fn add_blob(&self, file: &Path, digest: Digest, size: u64) -> Result<(), Error> {
+        fs_err::rename(file, self.blob_path(digest))?;
+        self.writer()?.unsynced.written(digest);
+        self.0.intact.get(digest, async { size }).await;
+        Ok(())
+    }
+
+    fn relies_on(&self, digest: Digest) {
+        if let Mode::Write(writer) = &self.0.mode {
+            writer.unsynced.found(digest);
         }
     }
 
@@ -151,16 +208,21 @@ impl Layout {
     }
 
     fn read_manifest(&self, digest: Digest) -> Result<Option<Manifest>, Error> {
-        let path = self.blob_path(digest);
-        let place = format!("`{}`", path.display());
-        match fs_err::metadata(&path) {
-            Err(error) if error.kind() == ErrorKind::NotFound => return Ok(None),
-            metadata => Manifest::check_size(&place, metadata?.len())?,
-        }
-        match Manifest::parse(&place, fs_err::read(&path)?.into(), Some(digest)) {
+        match self.0.blobs.manifest(digest) {
             Err(Error::Damaged { .. }) if self.treats_damage_as_absence() => Ok(None),
-            manifest => manifest.map(Some),
+            manifest => Ok(manifest?.inspect(|_| self.relies_on(digest))),
         }
+    }
+
+    fn write_manifest(&self, manifest: &Manifest) -> Result<(), Error> {
+        let (writer, digest) = (self.writer()?, manifest.digest());
+        if fs_err::read(self.blob_path(digest)).is_ok_and(|present| present == *manifest.bytes()) {
+            writer.unsynced.found(digest);
+        } else {
+            writer.scratch.replace_unsynced(&self.blob_path(digest), manifest.bytes())?;
+            writer.unsynced.written(digest);
+        }
+        Ok(())
     }
 }
 
@@ -185,102 +247,4 @@ fn contains_other_files(root: &Path) -> io::Result<bool> {
     let others = fs_err::read_dir(root)?.flatten().any(|entry| !ours(&entry.file_name().to_string_lossy()));
     // Another process may have made the layout in the meantime.
     Ok(others && !root.join(BLOBS).is_dir())
-}
-
-/// A file's digest and size.
-pub fn hash_file(path: &Path) -> io::Result<(Digest, u64)> {
-    let (mut file, mut hasher, mut buffer, mut size) = (fs_err::File::open(path)?, Sha256::new(), vec![0; 1 << 16], 0);
-    while let count @ 1.. = file.read(&mut buffer)? {
-        hasher.update(&buffer[..count]);
-        size += count as u64;
-    }
-    Ok((hasher.into(), size))
-}
-
-struct LayoutRepository {
-    layout: Layout,
-    name: String,
-}
-
-#[async_trait]
-impl ReadOnlyTarget for LayoutRepository {
-    fn name(&self) -> &str {
-        &self.name
-    }
-
-    async fn tags(&self) -> Result<Vec<String>, Error> {
-        Ok(tags_of(&*self.layout.catalog()?, &self.name))
-    }
-
-    async fn tagged(&self, tag: &str) -> Result<Option<Manifest>, Error> {
-        let Some(digest) = digest_of(&*self.layout.catalog()?, &self.name, tag) else { return Ok(None) };
-        match self.manifest(digest).await? {
-            None if !self.layout.treats_damage_as_absence() => {
-                Err(Error::Missing { place: self.layout.place(), digest })
-            }
-            manifest => Ok(manifest),
-        }
-    }
-
-    async fn manifest(&self, digest: Digest) -> Result<Option<Manifest>, Error> {
-        let layout = self.layout.clone();
-        blocking(move || layout.read_manifest(digest)).await
-    }
-
-    async fn blob_size(&self, digest: Digest) -> Result<Option<u64>, Error> {
-        if self.layout.treats_damage_as_absence() {
-            return Ok(self.layout.intact(digest).await);
-        }
-        Ok(fs_err::metadata(self.layout.blob_path(digest)).ok().map(|file| file.len()))
-    }
-
-    fn blob(&self, descriptor: &Descriptor) -> Content {
-        let path = self.layout.blob_path(descriptor.digest);
-        let missing = Error::Missing { place: self.layout.place(), digest: descriptor.digest };
-        let content = Content::from_file(path.clone()).map_err(move |error| match error {
-            Error::Io(io) if io.kind() == ErrorKind::NotFound => missing.clone(),
-            other => other,
-        });
-        content.verified(format!("`{}`", path.display()), descriptor)
-    }
-}
-
-#[async_trait]
-impl Target for LayoutRepository {
-    async fn push_blob(&self, descriptor: &Descriptor, content: Content) -> Result<(), Error> {
-        if !self.has_blob(descriptor).await? {
-            let place = format!("a blob of `{}`", self.name);
-            let pieces = content.size_checked(place.clone(), descriptor).open(0);
-            self.layout.ingest()?.write(pieces, &place, Some(descriptor.digest), descriptor.size).await?;
-        }
-        Ok(())
-    }
-
-    async fn push_manifest(&self, manifest: &Manifest) -> Result<(), Error> {
-        let (layout, digest, bytes) = (self.layout.clone(), manifest.digest(), manifest.bytes().clone());
-        blocking(move || {
-            let path = layout.blob_path(digest);
-            if fs_err::read(&path).is_ok_and(|present| present == bytes) {
-                return Ok(());
-            }
-            layout.scratch()?.replace(&path, &bytes)
-        })
-        .await
-    }
-
-    async fn tag(&self, tag: &str, manifest: &Manifest, before: Option<Digest>) -> Result<bool, Error> {
-        self.push_manifest(manifest).await?;
-        let after = Some(named(&self.name, tag, manifest));
-        self.layout.commit(Change { repository: self.name.clone(), tag: tag.to_owned(), before, after }).await
-    }
-
-    /// Only removes the tag: repositories share blobs, so [`Layout::sweep`] frees them.
-    async fn delete(&self, tag: Option<&str>, digest: Digest) -> Result<(), Error> {
-        let Some(tag) = tag else { return Ok(()) };
-        let change = Change { repository: self.name.clone(), tag: tag.to_owned(), before: Some(digest), after: None };
-        if self.layout.commit(change).await? {
-            return Ok(());
-        }
-        Err(Error::invalid(format!("`{}:{tag}`", self.name), "another process moved the tag, so it was not deleted"))
-    }
 }

@@ -8,13 +8,23 @@ use std::sync::atomic::{AtomicU64, Ordering};
 
 use tempfile::TempDir;
 
-use crate::Error;
+use crate::durable;
 
 const FOLDER: &str = "ingest";
 const OWNER_LOCK: &str = "alive";
 
+/// Whether what is written to a layout must survive a power cut.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Durability {
+    /// A tag is on the disk, with all that it refers to, when writing it returns.
+    Store,
+    /// Nothing is synced. A blob is hashed before it is used again, so one that was lost is only fetched again.
+    Cache,
+}
+
 pub(super) struct Scratch {
-    // Declared first, so that it is closed before Windows is asked to remove it.
+    pub(super) durability: Durability,
+    // Declared before the folder, so that it is closed before Windows is asked to remove it.
     _owner_lock: fs_err::File,
     folder: TempDir,
     files: AtomicU64,
@@ -22,13 +32,13 @@ pub(super) struct Scratch {
 
 impl Scratch {
     /// The caller holds the layout's lock.
-    pub(super) fn create(root: &Path) -> io::Result<Self> {
+    pub(super) fn create(root: &Path, durability: Durability) -> io::Result<Self> {
         fs_err::create_dir_all(root.join(FOLDER))?;
         remove_abandoned(root)?;
         let folder = tempfile::tempdir_in(root.join(FOLDER))?;
         let alive = fs_err::File::create(folder.path().join(OWNER_LOCK))?;
         alive.lock()?;
-        Ok(Self { _owner_lock: alive, folder, files: AtomicU64::new(0) })
+        Ok(Self { durability, _owner_lock: alive, folder, files: AtomicU64::new(0) })
     }
 
     pub(super) fn path(&self) -> &Path {
@@ -40,10 +50,29 @@ impl Scratch {
         Ok((fs_err::File::create(&path)?, path))
     }
 
-    pub(super) fn replace(&self, destination: &Path, bytes: &[u8]) -> Result<(), Error> {
+    /// Replaces a file in one step. In a store, a power cut leaves either the old content or the new.
+    pub(super) fn replace(&self, destination: &Path, bytes: &[u8]) -> io::Result<()> {
         let (mut file, path) = self.file()?;
         file.write_all(bytes)?;
-        Ok(fs_err::rename(path, destination)?)
+        self.sync(&file)?;
+        fs_err::rename(path, destination)?;
+        match self.durability {
+            Durability::Store => durable::sync_folder(durable::parent(destination)),
+            Durability::Cache => Ok(()),
+        }
+    }
+
+    pub(super) fn replace_unsynced(&self, destination: &Path, bytes: &[u8]) -> io::Result<()> {
+        let (mut file, path) = self.file()?;
+        file.write_all(bytes)?;
+        fs_err::rename(path, destination)
+    }
+
+    pub(super) fn sync(&self, file: &fs_err::File) -> io::Result<()> {
+        match self.durability {
+            Durability::Store => file.sync_all(),
+            Durability::Cache => Ok(()),
+        }
     }
 }
 

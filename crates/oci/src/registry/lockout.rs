@@ -1,25 +1,41 @@
 //! Keeps a wrong password from being tried for each of hundreds of repositories, which gets accounts locked.
 
-use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
+use std::collections::VecDeque;
 use std::sync::{Arc, Mutex};
+use std::time::{Duration, Instant};
 
 use net::{Response, StatusCode};
-use tokio::sync::Semaphore;
 
-use super::Login;
+use super::keychain::Login;
 
 /// More than one, since a registry may answer 401 for a single path. Accounts are often locked after five.
-const MAX_REJECTIONS: usize = 3;
+const MAX_REJECTIONS: u32 = 3;
+/// After that, the login is tried once after each pause, because the registry itself may have been at fault.
+pub(super) const FIRST_PAUSE: Duration = Duration::from_secs(30);
+const LONGEST_PAUSE: Duration = Duration::from_mins(8);
+/// A server gets a new password from its credential helper every few hours, so the oldest are forgotten.
+const MAX_LOGINS: usize = 256;
 
 /// Whether one registry has accepted or rejected each login.
 #[derive(Default)]
-pub(super) struct Lockout(Mutex<Vec<(Login, Arc<Tries>)>>);
+pub(super) struct Lockout(Mutex<VecDeque<(Login, Arc<Tries>)>>);
 
+#[derive(Default)]
 pub(super) struct Tries {
-    /// Closed once the login is accepted, or has been rejected too often.
-    left: Semaphore,
-    rejections: AtomicUsize,
-    accepted: AtomicBool,
+    /// Until the login is accepted, one request at a time carries it.
+    turn: tokio::sync::Mutex<()>,
+    history: Mutex<History>,
+}
+
+#[derive(Clone, Copy, Default)]
+enum History {
+    #[default]
+    Untried,
+    Rejected {
+        count: u32,
+        last: Instant,
+    },
+    Accepted,
 }
 
 impl Lockout {
@@ -28,36 +44,66 @@ impl Lockout {
         if let Some((_, tries)) = known.iter().find(|(other, _)| other == login) {
             return tries.clone();
         }
-        let tries =
-            Arc::new(Tries { left: Semaphore::new(MAX_REJECTIONS), rejections: 0.into(), accepted: false.into() });
-        known.push((login.clone(), tries.clone()));
+        let tries = Arc::new(Tries::default());
+        known.push_front((login.clone(), tries.clone()));
+        known.truncate(MAX_LOGINS);
         tries
     }
 }
 
 impl Tries {
     pub(super) fn is_accepted(&self) -> bool {
-        self.accepted.load(Ordering::Acquire)
+        matches!(*self.history.lock().unwrap(), History::Accepted)
     }
 
-    /// Sends a request that carries the login, or gives `None` if the login has only ever been rejected.
+    /// Sends a request that carries the login, or gives `None` if the login may not be tried now.
     pub(super) async fn send(
         &self,
         request: impl Future<Output = Result<Response, net::Error>>,
     ) -> Result<Option<Response>, net::Error> {
-        let Ok(permit) = self.left.acquire().await else {
-            return if self.is_accepted() { request.await.map(Some) } else { Ok(None) };
-        };
-        let response = request.await?;
-        if response.status == StatusCode::UNAUTHORIZED {
-            permit.forget();
-            if self.rejections.fetch_add(1, Ordering::Relaxed) + 1 == MAX_REJECTIONS {
-                self.left.close();
-            }
-        } else {
-            self.accepted.store(true, Ordering::Release);
-            self.left.close();
+        let turn = self.turn.lock().await;
+        let history = *self.history.lock().unwrap();
+        if let History::Accepted = history {
+            drop(turn);
+            return request.await.map(Some);
         }
+        if !history.allows(Instant::now()) {
+            return Ok(None);
+        }
+        let response = request.await?;
+        let is_rejected = response.status == StatusCode::UNAUTHORIZED;
+        *self.history.lock().unwrap() = if is_rejected { history.rejected(Instant::now()) } else { History::Accepted };
         Ok(Some(response))
+    }
+}
+
+impl History {
+    fn allows(self, now: Instant) -> bool {
+        let Self::Rejected { count, last } = self else { return true };
+        let pause = |doublings| FIRST_PAUSE.saturating_mul(2_u32.saturating_pow(doublings)).min(LONGEST_PAUSE);
+        count.checked_sub(MAX_REJECTIONS).is_none_or(|doublings| now >= last + pause(doublings))
+    }
+
+    fn rejected(self, now: Instant) -> Self {
+        let before = if let Self::Rejected { count, .. } = self { count } else { 0 };
+        Self::Rejected { count: before.saturating_add(1), last: now }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_rejected_login_is_tried_ever_more_rarely_but_never_given_up() {
+        let (start, mut history, mut tried) = (Instant::now(), History::default(), Vec::new());
+        for second in 0..2000 {
+            let now = start + Duration::from_secs(second);
+            if history.allows(now) {
+                history = history.rejected(now);
+                tried.push(second);
+            }
+        }
+        assert_eq!(tried, [0, 1, 2, 32, 92, 212, 452, 932, 1412, 1892]);
     }
 }

@@ -3,16 +3,18 @@
 use std::collections::HashSet;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::{Duration, Instant};
 
 use async_trait::async_trait;
-use futures::future::{FutureExt, TryFutureExt};
+use futures::future::TryFutureExt;
 use futures::stream::{self, StreamExt, TryStreamExt};
-use net::header::ACCEPT;
+use net::header::{ACCEPT, CONTENT_TYPE};
 use net::{Method, Request, Response, StatusCode, Url};
 use serde::Deserialize;
 
-use super::Registry;
-use super::auth::{Access, Session};
+use super::download::download;
+use super::host::Registry;
+use super::session::{Access, Session};
 use crate::manifest::SIZE_LIMIT;
 use crate::{
     Action, Content, Descriptor, Digest, Document, Error, INDEX, MANIFEST, Manifest, Memo, ReadOnlyTarget, Refusal,
@@ -32,8 +34,8 @@ pub struct RegistryRepository {
     name: String,
     path: String,
     access: Access,
-    /// Whether a 403 has been treated as "not found".
-    saw_forbidden_as_absent: AtomicBool,
+    /// Whether a denial has been treated as "not found".
+    saw_denial_as_absent: AtomicBool,
     /// The blobs that this run has stored or found, so that each is checked only once.
     pushed: Memo<Digest, ()>,
 }
@@ -48,8 +50,8 @@ impl RegistryRepository {
     pub(super) fn new(registry: Arc<Registry>, name: &str, path: &str, access: Access) -> Self {
         let session = Arc::new(Session::new(registry.clone(), name, path, access));
         let (name, path) = (name.to_owned(), path.to_owned());
-        let (saw_forbidden_as_absent, pushed) = Default::default();
-        Self { registry, session, name, path, access, saw_forbidden_as_absent, pushed }
+        let (saw_denial_as_absent, pushed) = Default::default();
+        Self { registry, session, name, path, access, saw_denial_as_absent, pushed }
     }
 
     /// Where the credential came from, once the registry has asked for one.
@@ -69,14 +71,44 @@ impl RegistryRepository {
         ))
     }
 
+    /// Asks for `/v2/` as oras-go's `Ping` does: it must succeed, with a token that is not for any repository.
+    pub async fn log_in(&self) -> Result<(), Error> {
+        let session = Session::unscoped(self.registry.clone(), &self.name, &self.path, self.access);
+        let (client, url) = (&self.registry.client, &self.registry.base);
+        let send =
+            |authorization| async { Ok(client.send(&Request::get(url.clone()).authorized(authorization)).await?) };
+        match session.authorized(url, send).await?.status {
+            StatusCode::OK => Ok(()),
+            status => Err(Error::Refused(Box::new(session.refusal(Action::Ping, status)))),
+        }
+    }
+
+    /// Resolves a tag as oras-go does, which needs more of the response to HEAD than [`ReadOnlyTarget::resolve`].
+    pub async fn resolve_from_headers(&self, tag: &str) -> Result<Digest, Error> {
+        let response = self.accepted(Action::Read, self.send(self.manifest_request(Method::HEAD, tag)).await?)?;
+        let has_all = ["content-type", "content-length"].iter().all(|name| response.header(name).is_some());
+        let reason = "the response to HEAD must have `Docker-Content-Digest`, `Content-Type` and `Content-Length`; \
+                      check whether a proxy removes one of them";
+        digest_header(&response)
+            .filter(|_| has_all)
+            .ok_or_else(|| Error::invalid(format!("`{}:{tag}`", self.name), reason))
+    }
+
     pub(super) fn url(&self, segments: &[&str]) -> Url {
         self.registry.url(&self.path, segments)
     }
 
     pub(super) async fn send(&self, request: Request) -> Result<Response, Error> {
+        if !matches!(request.method, Method::GET | Method::HEAD) {
+            self.session.prepare_push().await;
+        }
         let (client, request) = (&self.registry.client, &request);
         let send = |authorization| async move { Ok(client.send(&request.clone().authorized(authorization)).await?) };
-        self.session.authorized(&request.url, send).await
+        let response = self.session.authorized(&request.url, send).await?;
+        if response.status.is_success() || response.status == StatusCode::NOT_FOUND {
+            self.registry.record_accepted(&self.path);
+        }
+        Ok(response)
     }
 
     pub(super) fn accepted(&self, action: Action, response: Response) -> Result<Response, Error> {
@@ -101,13 +133,27 @@ impl RegistryRepository {
         Error::Refused(Box::new(Refusal { code, message, ..self.session.refusal(action, status) }))
     }
 
-    /// `None` if not found. Artifactory uses 403 for that, so with push access a 403 counts too, and the push decides.
+    /// `None` if not found. Artifactory uses 403 for that and Quay 401, so before a push those count too, and the push
+    /// decides.
     async fn find(&self, action: Action, request: Request) -> Result<Option<Response>, Error> {
+        let was_pushing = self.session.is_pushing().await;
         let response = self.send(request).await?;
-        match response.status {
-            StatusCode::NOT_FOUND => Ok(None),
-            StatusCode::FORBIDDEN if self.access == Access::Push => {
-                self.saw_forbidden_as_absent.store(true, Ordering::Relaxed);
+        let may_be_absent = !was_pushing && self.session.refusal(action, response.status).may_be_absent;
+        match (response.status, self.access) {
+            (StatusCode::NOT_FOUND, _) => Ok(None),
+            (StatusCode::FORBIDDEN, Access::Push) => {
+                self.saw_denial_as_absent.store(true, Ordering::Relaxed);
+                Ok(None)
+            }
+            (_, Access::Push) if may_be_absent => Ok(None),
+            (_, Access::Preview) if may_be_absent => {
+                if !self.saw_denial_as_absent.swap(true, Ordering::Relaxed) {
+                    tracing::warn!(
+                        "the registry denied read access to `{}`; the plan assumes that the repository does not exist \
+                         yet, which `tofumirror doctor` can confirm",
+                        self.name
+                    );
+                }
                 Ok(None)
             }
             _ => self.accepted(action, response).map(Some),
@@ -129,20 +175,44 @@ impl RegistryRepository {
         found.map(|response| Manifest::parse(&place, response.body, expected)).transpose()
     }
 
-    /// Uses HEAD if the response has the digest, since Docker Hub counts each GET as a pull.
-    async fn resolve(&self, tag: &str) -> Result<Option<Digest>, Error> {
-        let Some(response) = self.find(Action::Read, self.manifest_request(Method::HEAD, tag)).await? else {
-            return Ok(None);
+    /// One attempt, so that a retry reads the tag again instead of overwriting what was written in the meantime.
+    async fn write_tag(&self, tag: &str, manifest: &Manifest, before: Option<Digest>) -> Result<bool, Error> {
+        let (client, wanted) = (&self.registry.client, Some(manifest.digest()));
+        let _permit = client.upload_permit(&self.registry.base).await;
+        let started = Instant::now();
+        let current = self.resolve(tag).await?;
+        if current == wanted || current != before {
+            return Ok(current == wanted);
+        }
+        if current.is_none() && self.saw_denial_as_absent.load(Ordering::Relaxed) {
+            // A login that may push but not pull sees every tag as absent, and would overwrite it.
+            self.push_manifest(manifest).await?;
+            let request = self.manifest_request(Method::HEAD, &manifest.digest().to_string());
+            self.accepted(Action::Read, self.send(request).await?)?;
+        }
+        let request = Request::new(Method::PUT, self.url(&["manifests", tag]));
+        let (request, body) =
+            (&request.header(CONTENT_TYPE, manifest.media_type()), &Content::from_bytes(manifest.bytes().clone()));
+        let send = |authorization| async move {
+            client
+                .send_stream(&request.clone().authorized(authorization), manifest.bytes().len() as u64, || body.open(0))
+                .await
         };
-        match digest_header(&response) {
-            Some(digest) => Ok(Some(digest)),
-            None => Ok(self.tagged(tag).await?.map(|manifest| manifest.digest())),
+        let response = self.session.authorized(&request.url, send).await?;
+        self.registry.record_tag_write(started.elapsed());
+        self.check_stored(Action::PushTag, response, manifest).map(|()| true)
+    }
+
+    async fn delete_reference(&self, reference: &str) -> Result<(), Error> {
+        let response = self.send(self.manifest_request(Method::DELETE, reference)).await?;
+        if response.status == StatusCode::NOT_FOUND {
+            Ok(())
+        } else {
+            self.accepted(Action::Delete, response).map(drop)
         }
     }
 
-    async fn put_manifest(&self, action: Action, reference: &str, manifest: &Manifest) -> Result<(), Error> {
-        let request = Request::new(Method::PUT, self.url(&["manifests", reference]));
-        let response = self.send(request.body(manifest.media_type(), manifest.bytes().clone())).await?;
+    fn check_stored(&self, action: Action, response: Response, manifest: &Manifest) -> Result<(), Error> {
         if digest_header(&self.accepted(action, response)?).is_some_and(|stored| stored != manifest.digest()) {
             return Err(Error::invalid(
                 format!("`{}`", self.name),
@@ -218,6 +288,21 @@ impl ReadOnlyTarget for RegistryRepository {
         self.get_manifest(&digest.to_string(), Some(digest)).await
     }
 
+    /// Uses HEAD if the response has the digest, since Docker Hub counts each GET as a pull.
+    async fn resolve(&self, tag: &str) -> Result<Option<Digest>, Error> {
+        let Some(response) = self.find(Action::Read, self.manifest_request(Method::HEAD, tag)).await? else {
+            return Ok(None);
+        };
+        match digest_header(&response) {
+            Some(digest) => Ok(Some(digest)),
+            None => Ok(self.tagged(tag).await?.map(|manifest| manifest.digest())),
+        }
+    }
+
+    async fn has_manifest(&self, digest: Digest) -> Result<bool, Error> {
+        Ok(self.find(Action::Read, self.manifest_request(Method::HEAD, &digest.to_string())).await?.is_some())
+    }
+
     async fn blob_size(&self, digest: Digest) -> Result<Option<u64>, Error> {
         let Some(response) = self.head_blob(digest).await? else { return Ok(None) };
         let size = response.header("content-length").and_then(|length| length.parse().ok());
@@ -263,27 +348,6 @@ impl ReadOnlyTarget for RegistryRepository {
     }
 }
 
-async fn download(client: net::Client, session: Arc<Session>, url: Url, offset: u64) -> Result<net::Download, Error> {
-    let (_, generation) = session.current().await?;
-    let shared = session.clone();
-    let requester = move || {
-        let (session, url) = (shared.clone(), url.clone());
-        // Without a token the registry answers 401, which is then the error to report.
-        async move { Request::get(url).authorized(session.current().await.ok().and_then(|grant| grant.0)) }.boxed()
-    };
-    let mut download = client.download_with(requester.clone(), offset).await;
-    if download.as_ref().is_err_and(|error| error.status() == Some(StatusCode::UNAUTHORIZED)) {
-        session.renew(generation, true).await?;
-        download = client.download_with(requester, offset).await;
-    }
-    download.map_err(|error| match error.status() {
-        Some(status @ (StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN)) => {
-            Error::Refused(Box::new(session.refusal(Action::PullBlob, status)))
-        }
-        _ => error.into(),
-    })
-}
-
 #[async_trait]
 impl Target for RegistryRepository {
     async fn push_blob(&self, descriptor: &Descriptor, content: Content) -> Result<(), Error> {
@@ -292,41 +356,40 @@ impl Target for RegistryRepository {
     }
 
     async fn push_manifest(&self, manifest: &Manifest) -> Result<(), Error> {
-        self.put_manifest(Action::PushManifest, &manifest.digest().to_string(), manifest).await
+        let request = Request::new(Method::PUT, self.url(&["manifests", &manifest.digest().to_string()]));
+        let response = self.send(request.body(manifest.media_type(), manifest.bytes().clone())).await?;
+        self.check_stored(Action::PushManifest, response, manifest)
     }
 
-    /// Registries have no compare-and-swap, so the tag is read before and after.
+    /// Registries have no compare-and-swap, so the tag is read just before it is written.
     async fn tag(&self, tag: &str, manifest: &Manifest, before: Option<Digest>) -> Result<bool, Error> {
-        let wanted = Some(manifest.digest());
-        let current = self.resolve(tag).await?;
-        if current == wanted || current != before {
-            return Ok(current == wanted);
-        }
-        if current.is_none() && self.saw_forbidden_as_absent.load(Ordering::Relaxed) {
-            // A login that may push but not pull sees every tag as absent, and would overwrite it.
-            self.push_manifest(manifest).await?;
-            self.accepted(
-                Action::Read,
-                self.send(self.manifest_request(Method::HEAD, &manifest.digest().to_string())).await?,
-            )?;
-        }
-        let written = self.put_manifest(Action::PushTag, tag, manifest).await;
-        match (self.resolve(tag).await, written) {
-            // An immutable tag refuses the repeat of a write whose reply was lost.
-            (Ok(after), _) if after == wanted => Ok(true),
-            (Ok(after), Err(_)) if after != before => Ok(false),
-            (_, Err(error)) | (Err(error), _) => Err(error),
-            // A registry that is slow to show a write still has the old value, which is not another writer.
-            (Ok(after), Ok(())) => Ok(after == before),
+        self.session.prepare_push().await;
+        let write = || self.write_tag(tag, manifest, before);
+        let error = match self.registry.client.retry_as(&Method::PUT, &self.registry.base, write).await {
+            Err(error) => error,
+            written => return written,
+        };
+        // The write may have taken effect after all, or an immutable tag may have been written by another process.
+        match self.resolve(tag).await {
+            Ok(after) if after != before => Ok(after == Some(manifest.digest())),
+            _ => Err(error),
         }
     }
 
-    async fn delete(&self, _tag: Option<&str>, digest: Digest) -> Result<(), Error> {
-        let response = self.send(self.manifest_request(Method::DELETE, &digest.to_string())).await?;
-        if response.status == StatusCode::NOT_FOUND {
-            Ok(())
-        } else {
-            self.accepted(Action::Delete, response).map(drop)
+    fn settling_time(&self) -> Option<Duration> {
+        Some(self.registry.settling_time())
+    }
+
+    async fn delete(&self, tag: Option<&str>, digest: Digest) -> Result<(), Error> {
+        let outcome = self.delete_reference(&digest.to_string()).await;
+        let needs_untagging =
+            outcome.as_ref().is_err_and(|error| error.refusal().is_some_and(Refusal::is_still_tagged));
+        match tag {
+            Some(tag) if needs_untagging && self.resolve(tag).await? == Some(digest) => {
+                self.delete_reference(tag).await?;
+                self.delete_reference(&digest.to_string()).await
+            }
+            _ => outcome,
         }
     }
 }

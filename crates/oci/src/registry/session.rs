@@ -1,83 +1,43 @@
-//! Answers a registry's challenge: Basic, or a token that is scoped to one repository.
+//! Answers a registry's challenge for one repository: with a password, or with a token for no more than is needed.
 
 use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Instant;
 
-use async_trait::async_trait;
-use net::{Authorization, Method, Request, Response, Secret, StatusCode, Url};
-use serde::Deserialize;
+use net::{Authorization, Method, Request, Response, StatusCode, Url};
 
-use super::Registry;
+use super::challenge::{Challenge, Scopes};
+use super::host::Registry;
+use super::keychain::Login;
+use super::lockout::FIRST_PAUSE;
+use super::token;
 use crate::{Action, Descriptor, Error, Refusal};
-
-/// A token's lifetime in seconds if the token service states none, as the token specification defines.
-const DEFAULT_LIFETIME: u64 = 60;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Access {
     Pull,
+    /// Reads a repository that a real run would push to, and that may not exist yet.
+    Preview,
+    /// Asks for a token that can push only at the first write, because on Quay and GitLab that creates the repository.
     Push,
     Delete,
-}
-
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Login {
-    Password {
-        username: String,
-        password: Secret,
-    },
-    /// An OAuth refresh token, such as `az acr login` stores, and optionally an access token to try first.
-    Token {
-        refresh: Secret,
-        access: Option<Secret>,
-    },
-}
-
-#[derive(Clone, Debug)]
-pub struct Credential {
-    pub login: Login,
-    /// Where it was found, for messages.
-    pub source: String,
-}
-
-#[async_trait]
-pub trait Keychain: Send + Sync {
-    /// The credential for `host[:port]/path`. `again` bypasses any cache, because the last one was rejected.
-    async fn credential(&self, repository: &str, again: bool) -> Result<Option<Credential>, String>;
-}
-
-#[derive(Clone, PartialEq)]
-pub(super) enum Challenge {
-    Basic,
-    Bearer { realm: String, service: Option<String> },
-}
-
-impl Challenge {
-    fn of(response: &Response) -> Option<Self> {
-        let parsed = response.headers("www-authenticate").filter_map(|text| http_auth::parse_challenges(text).ok());
-        let offered: Vec<_> = parsed.flatten().collect();
-        let scheme = |name: &str| offered.iter().find(|challenge| challenge.scheme.eq_ignore_ascii_case(name));
-        let Some(bearer) = scheme("bearer") else { return scheme("basic").map(|_| Self::Basic) };
-        let parameter = |name: &str| {
-            bearer.params.iter().find(|(key, _)| key.eq_ignore_ascii_case(name)).map(|(_, value)| value.to_unescaped())
-        };
-        Some(Self::Bearer { realm: parameter("realm")?, service: parameter("service") })
-    }
 }
 
 /// The authentication state of one repository.
 pub(super) struct Session {
     registry: Arc<Registry>,
     name: String,
-    scope: String,
-    /// A URL that is requested only to find out whether a password is accepted.
-    probe: Url,
+    path: String,
+    access: Access,
     state: tokio::sync::Mutex<State>,
     login: std::sync::Mutex<Option<String>>,
+    /// Whether the token service has issued a token, and so has not rejected the login.
+    has_token: AtomicBool,
 }
 
 #[derive(Default)]
 struct State {
+    scopes: Scopes,
     grant: Option<Grant>,
     /// Goes up with each grant, so that requests which fail together renew it once.
     generation: u64,
@@ -90,23 +50,18 @@ struct Grant {
     renew_at: Option<Instant>,
 }
 
-#[derive(Deserialize)]
-struct TokenReply {
-    token: Option<String>,
-    access_token: Option<String>,
-    expires_in: Option<serde_json::Value>,
-}
-
 impl Session {
     pub(super) fn new(registry: Arc<Registry>, name: &str, path: &str, access: Access) -> Self {
-        let actions = match access {
-            Access::Pull => "pull",
-            Access::Push => "pull,push",
-            Access::Delete => "pull,push,delete",
-        };
-        let (scope, state, login) = (format!("repository:{path}:{actions}"), State::default().into(), None.into());
-        let probe = registry.url(path, &["blobs", &Descriptor::empty_config().digest.to_string()]);
-        Self { registry, name: name.to_owned(), scope, probe, state, login }
+        let actions = if access == Access::Delete { "pull,push,delete" } else { "pull" };
+        let mut session = Self::unscoped(registry, name, path, access);
+        session.state.get_mut().scopes = Scopes::default().with(&session.scope(actions));
+        session
+    }
+
+    /// Uses the repository's credential, but asks only for the scopes that the registry names.
+    pub(super) fn unscoped(registry: Arc<Registry>, name: &str, path: &str, access: Access) -> Self {
+        let (state, login, has_token) = Default::default();
+        Self { registry, name: name.to_owned(), path: path.to_owned(), access, state, login, has_token }
     }
 
     /// Where the credential in use came from.
@@ -117,7 +72,34 @@ impl Session {
     /// A refusal that came without an explanation.
     pub(super) fn refusal(&self, action: Action, status: StatusCode) -> Refusal {
         let (repository, login, code, message) = (self.name.clone(), self.login(), String::new(), String::new());
-        Refusal { action, repository, status, code, message, login, login_rejected: false }
+        let depth_accepted = self.registry.has_accepted(&self.path);
+        let may_be_absent = status == StatusCode::UNAUTHORIZED
+            && matches!(action, Action::Read | Action::ListTags)
+            && self.has_token.load(Ordering::Relaxed)
+            && (login.is_some() || depth_accepted);
+        Refusal {
+            action,
+            repository,
+            status,
+            code,
+            message,
+            login,
+            login_rejected: false,
+            depth_accepted,
+            may_be_absent,
+        }
+    }
+
+    /// From now on, asks for tokens that can push.
+    pub(super) async fn prepare_push(&self) {
+        let mut state = self.state.lock().await;
+        if !state.scopes.has("push") {
+            (state.scopes, state.grant) = (state.scopes.clone().with(&self.scope("push")), None);
+        }
+    }
+
+    pub(super) async fn is_pushing(&self) -> bool {
+        self.state.lock().await.scopes.has("push")
     }
 
     /// Calls `send` with the right authorization for `url`, and again with a new one after a 401.
@@ -146,10 +128,12 @@ impl Session {
                 return Ok(response);
             }
             refusals += 1;
-            if let Some(challenge) = Challenge::of(&response) {
-                *self.registry.challenge.lock().unwrap() = Some(challenge);
+            let (challenge, scope) = Challenge::of(&response).unzip();
+            if challenge.is_some() {
+                *self.registry.challenge.lock().unwrap() = challenge;
             }
-            if self.renew(generation, authorization.is_some()).await? == authorization {
+            let scope = scope.flatten().unwrap_or_default();
+            if self.renew(generation, authorization.is_some(), &scope).await? == authorization {
                 return Ok(response);
             }
         }
@@ -158,58 +142,106 @@ impl Session {
     pub(super) async fn current(&self) -> Result<(Option<Authorization>, u64), Error> {
         let mut state = self.state.lock().await;
         if state.grant.as_ref().is_none_or(|grant| grant.renew_at.is_some_and(|due| due <= Instant::now())) {
-            self.replace(&mut state, false).await?;
+            let scopes = state.scopes.clone();
+            self.replace(&mut state, scopes, false).await?;
         }
         Ok((state.grant.as_ref().and_then(|grant| grant.authorization.clone()), state.generation))
     }
 
-    /// Replaces the grant of `generation`, unless another request has done so.
-    pub(super) async fn renew(&self, generation: u64, refused: bool) -> Result<Option<Authorization>, Error> {
+    /// Replaces the grant of `generation`, unless another request has replaced it with one that has `scope`.
+    pub(super) async fn renew(
+        &self,
+        generation: u64,
+        refused: bool,
+        scope: &str,
+    ) -> Result<Option<Authorization>, Error> {
         let mut state = self.state.lock().await;
-        if state.generation == generation {
-            self.replace(&mut state, refused).await?;
+        let scopes = state.scopes.clone().with(scope);
+        let is_wider = scopes != state.scopes;
+        if is_wider || state.generation == generation {
+            self.replace(&mut state, scopes, refused && !is_wider).await?;
         }
         Ok(state.grant.as_ref().and_then(|grant| grant.authorization.clone()))
     }
 
-    async fn replace(&self, state: &mut State, refused: bool) -> Result<(), Error> {
-        if let Some((_, error)) = state.failure.as_ref().filter(|(when, _)| when.elapsed().as_secs() < DEFAULT_LIFETIME)
-        {
+    async fn replace(&self, state: &mut State, mut scopes: Scopes, refused: bool) -> Result<(), Error> {
+        if let Some((_, error)) = state.failure.as_ref().filter(|(when, _)| when.elapsed() < FIRST_PAUSE) {
             return Err(error.clone());
         }
         let Some(challenge) = self.registry.challenge.lock().unwrap().clone() else { return Ok(()) };
-        let mut grant = self.obtain(&challenge, refused, state.generation == 0).await;
-        if state.generation > 0 && !refused && matches!(grant, Err(Error::Refused(_))) {
-            // The credential worked earlier in this run, so it may have been rotated since.
-            grant = self.obtain(&challenge, true, false).await;
-        }
-        match grant {
-            Ok(grant) => *state = State { grant: Some(grant), generation: state.generation + 1, failure: None },
+        let (again, is_first) = (refused || state.failure.is_some(), state.generation == 0);
+        let grant = async {
+            let mut login = self.find_login(again).await?;
+            let mut grant = self.obtain(&challenge, login.as_ref(), &scopes, is_first).await;
+            if !again && matches!(grant, Err(Error::Refused(_))) {
+                // The credential may have been rotated since it was first read.
+                let earlier = std::mem::replace(&mut login, self.find_login(true).await?);
+                if login != earlier || !is_first {
+                    grant = self.obtain(&challenge, login.as_ref(), &scopes, false).await;
+                }
+            }
+            if let Some(other) = grant.as_ref().err().and_then(|error| self.other_scopes(&scopes, error.refusal()?)) {
+                scopes = other;
+                grant = self.obtain(&challenge, login.as_ref(), &scopes, false).await;
+            }
+            grant
+        };
+        match Box::pin(grant).await {
+            Ok(grant) => *state = State { scopes, grant: Some(grant), generation: state.generation + 1, failure: None },
             Err(error @ Error::Network(_)) => return Err(error),
             Err(error) => return Err(state.failure.insert((Instant::now(), error)).1.clone()),
         }
         Ok(())
     }
 
-    async fn obtain(&self, challenge: &Challenge, again: bool, first: bool) -> Result<Grant, Error> {
-        let credential = self.registry.keychain.credential(&self.name, again).await;
-        let credential = credential.map_err(|reason| self.credential_error(reason))?;
-        *self.login.lock().unwrap() = credential.as_ref().map(|credential| credential.source.clone());
-        let without_expiry = |authorization| Ok(Grant { authorization, renew_at: None });
-        match (challenge, credential.map(|credential| credential.login)) {
-            (_, Some(Login::Token { access: Some(token), .. })) if first => {
-                without_expiry(Some(Authorization::Bearer(token)))
+    /// What else to ask for if the token service has refused `scopes`.
+    fn other_scopes(&self, scopes: &Scopes, refusal: &Refusal) -> Option<Scopes> {
+        match self.access {
+            // Quay has no such action, and lets a token that can push delete.
+            Access::Delete if scopes.has("delete") && refusal.status == StatusCode::BAD_REQUEST => {
+                Some(scopes.clone().without("delete"))
             }
-            (Challenge::Basic, Some(ref login @ Login::Password { ref username, ref password })) => {
+            // A token service may deny a pull from a repository that only a push can create.
+            Access::Push if !scopes.has("push") && !refusal.login_rejected => {
+                Some(scopes.clone().with(&self.scope("push")))
+            }
+            _ => None,
+        }
+    }
+
+    async fn find_login(&self, again: bool) -> Result<Option<Login>, Error> {
+        let credential = self.registry.keychain.credential(&self.name, again).await;
+        let (login, source) =
+            credential.map_err(|reason| self.credential_error(reason))?.map(|it| (it.login, it.source)).unzip();
+        *self.login.lock().unwrap() = source;
+        Ok(login)
+    }
+
+    async fn obtain(
+        &self,
+        challenge: &Challenge,
+        login: Option<&Login>,
+        scopes: &Scopes,
+        is_first: bool,
+    ) -> Result<Grant, Error> {
+        let without_expiry = |authorization| Ok(Grant { authorization, renew_at: None });
+        match (challenge, login) {
+            (_, Some(Login::Token { access: Some(token), .. })) if is_first => {
+                without_expiry(Some(Authorization::Bearer(token.clone())))
+            }
+            (Challenge::Basic, Some(login @ Login::Password { username, password })) => {
                 let basic = Some(Authorization::Basic { username: username.clone(), password: password.clone() });
                 if !self.registry.lockout.tries(login).is_accepted() {
-                    self.log_in(login, &Request::new(Method::HEAD, self.probe.clone()).authorized(basic.clone()))
-                        .await?;
+                    // This is requested only to find out whether the password is accepted.
+                    let url = self.registry.url(&self.path, &["blobs", &Descriptor::empty_config().digest.to_string()]);
+                    self.log_in(login, &Request::new(Method::HEAD, url).authorized(basic.clone())).await?;
                 }
                 without_expiry(basic)
             }
             (Challenge::Basic, _) => without_expiry(None),
-            (Challenge::Bearer { realm, service }, login) => self.exchange(realm, service.as_deref(), login).await,
+            (Challenge::Bearer { realm, service }, login) => {
+                self.exchange(realm, service.as_deref(), scopes, login).await
+            }
         }
     }
 
@@ -222,59 +254,41 @@ impl Session {
         })
     }
 
-    async fn exchange(&self, realm: &str, service: Option<&str>, login: Option<Login>) -> Result<Grant, Error> {
-        let mut url = self
-            .registry
-            .base
-            .join(realm)
-            .map_err(|_| self.credential_error("the URL of its token service is not valid"))?;
+    async fn exchange(
+        &self,
+        realm: &str,
+        service: Option<&str>,
+        scopes: &Scopes,
+        login: Option<&Login>,
+    ) -> Result<Grant, Error> {
+        let url = self.registry.base.join(realm);
+        let url = url.map_err(|_| self.credential_error("the URL of its token service is not valid"))?;
         let plain_http_allowed = self.registry.settings.plain_http && url.host() == self.registry.base.host();
         if url.scheme() != "https" && login.is_some() && !plain_http_allowed {
             let realm = net::redacted(&url);
             return Err(self
                 .credential_error(format!("its token service `{realm}` uses plain HTTP, so no credential was sent")));
         }
-        let fields = service.map(|service| ("service", service)).into_iter().chain([("scope", self.scope.as_str())]);
-        let request = match login.clone() {
-            Some(Login::Token { refresh, .. }) => {
-                let grant = [("grant_type", "refresh_token"), ("client_id", "tofumirror")];
-                let mut form = url::form_urlencoded::Serializer::new(String::new());
-                form.extend_pairs(fields.chain(grant)).append_pair("refresh_token", refresh.expose());
-                Request::new(Method::POST, url).body("application/x-www-form-urlencoded", form.finish())
-            }
-            Some(Login::Password { username, password }) => {
-                url.query_pairs_mut().extend_pairs(fields);
-                Request::get(url).authorized(Some(Authorization::Basic { username, password }))
-            }
-            None => {
-                url.query_pairs_mut().extend_pairs(fields);
-                Request::get(url)
-            }
-        };
-        let asked = Instant::now();
-        let response = match &login {
+        let (request, asked) = (token::request(url, service, scopes, login), Instant::now());
+        let response = match login {
             Some(login) => self.log_in(login, &request).await?,
             None => self.registry.client.send(&request).await?,
         };
         if !response.status.is_success() {
-            // The body stays out of the message, since a token service may echo what it was sent.
-            return Err(Error::Refused(Box::new(Refusal {
-                login_rejected: response.status != StatusCode::FORBIDDEN,
-                ..self.refusal(Action::GetToken, response.status)
-            })));
+            // OAuth rejects a refresh token with 400. The body stays out of the message, since it may echo a secret.
+            let login_rejected = response.status == StatusCode::BAD_REQUEST && request.method == Method::POST;
+            let refusal = Refusal { login_rejected, ..self.refusal(Action::GetToken, response.status) };
+            return Err(Error::Refused(Box::new(refusal)));
         }
         let no_token = || self.credential_error("its token service did not return a token");
-        let reply: TokenReply = serde_json::from_slice(&response.body).map_err(|_| no_token())?;
-        let token = [reply.token, reply.access_token].into_iter().flatten().find(|token| !token.is_empty());
-        let token = token.filter(|token| !token.contains(char::is_control)).ok_or_else(no_token)?;
-        let lifetime = reply
-            .expires_in
-            .and_then(|lifetime| lifetime.as_u64())
-            .filter(|lifetime| *lifetime > 0)
-            .unwrap_or(DEFAULT_LIFETIME);
+        let (token, lifetime) = token::parse(&response.body).ok_or_else(no_token)?;
+        self.has_token.store(true, Ordering::Relaxed);
         // Renewed early, so that a large upload does not start with a token that is about to expire.
-        let renew_at = asked.checked_add(Duration::from_secs(lifetime) / 4 * 3);
-        Ok(Grant { authorization: Some(Authorization::Bearer(Secret::new(token))), renew_at })
+        Ok(Grant { authorization: Some(Authorization::Bearer(token)), renew_at: asked.checked_add(lifetime / 4 * 3) })
+    }
+
+    fn scope(&self, actions: &str) -> String {
+        format!("repository:{}:{actions}", self.path)
     }
 
     fn credential_error(&self, reason: impl Into<String>) -> Error {

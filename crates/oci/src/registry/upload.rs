@@ -7,7 +7,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use net::header::{CONTENT_RANGE, CONTENT_TYPE};
 use net::{Cause, Method, Request, Response, StatusCode, Url};
 
-use super::RegistryRepository;
+use super::repository::RegistryRepository;
 use crate::{Action, Content, Descriptor, Error, ReadOnlyTarget};
 
 /// The chunk sizes to try in turn, below the body limits of Cloudflare, a typical ingress and nginx by default.
@@ -23,6 +23,7 @@ impl RegistryRepository {
     }
 
     pub(super) async fn upload(&self, descriptor: &Descriptor, content: &Content) -> Result<(), Error> {
+        self.session.prepare_push().await;
         let (client, resets) = (&self.registry.client, AtomicUsize::new(0));
         let attempt = || async {
             // Asked before every attempt, because the last may have succeeded and lost its reply.

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use tempfile::TempDir;
 use tofumirror_oci::{Digest, Layout, Manifest};
 
-use crate::samples::{REPOSITORY, content, describe, digest_of, push_artifact, tags};
+use crate::samples::{REPOSITORY, content, describe, digest_of, push_artifact, tags, unnamed};
 
 /// Each file with its bytes, and each folder.
 fn snapshot(folder: &Path) -> BTreeMap<PathBuf, Option<Vec<u8>>> {
@@ -50,7 +50,7 @@ async fn damage_reads_as_it_will_in_the_real_run() {
     let (_, manifest) = one_artifact().await;
     let cases = [
         ("oci-layout".to_owned(), [true; 5]),
-        ("index.json".to_owned(), [false, false, false, true, true]),
+        ("index.json".to_owned(), [true; 5]),
         (blob(manifest.digest()), [true, true, false, false, true]),
         (blob(Digest::of(b"layer")), [true, true, true, true, false]),
     ];
@@ -61,7 +61,11 @@ async fn damage_reads_as_it_will_in_the_real_run() {
             let (root, path) = (folder.path(), folder.path().join(&file));
             replacement.map_or_else(|| fs::remove_file(&path), |text| fs::write(&path, text)).unwrap();
             let before = snapshot(root);
-            assert_eq!(observe(&Layout::preview(root).unwrap(), &manifest).await, expected, "{file} {replacement:?}");
+            assert_eq!(
+                observe(&Layout::preview(root, unnamed).unwrap(), &manifest).await,
+                expected,
+                "{file} {replacement:?}"
+            );
             assert_eq!(snapshot(root), before, "{file} {replacement:?}");
             assert_eq!(observe(&Layout::create(root).unwrap(), &manifest).await, expected, "{file} {replacement:?}");
         }
@@ -72,7 +76,7 @@ async fn damage_reads_as_it_will_in_the_real_run() {
 async fn an_absent_layout_is_empty_and_is_not_created() {
     let (folder, manifest) = one_artifact().await;
     let root = folder.path().join("absent/layout");
-    assert_eq!(observe(&Layout::preview(&root).unwrap(), &manifest).await, [false; 5]);
+    assert_eq!(observe(&Layout::preview(&root, unnamed).unwrap(), &manifest).await, [false; 5]);
     assert!(!folder.path().join("absent").exists());
 }
 
@@ -80,7 +84,7 @@ async fn an_absent_layout_is_empty_and_is_not_created() {
 async fn a_folder_with_other_files_gives_the_error_of_the_real_run() {
     let folder = tempfile::tempdir().unwrap();
     fs::write(folder.path().join("main.tf"), "").unwrap();
-    let error = Layout::preview(folder.path()).map(drop).unwrap_err();
+    let error = Layout::preview(folder.path(), unnamed).map(drop).unwrap_err();
     assert_eq!(error.to_string(), Layout::create(folder.path()).err().unwrap().to_string());
 }
 
@@ -88,9 +92,9 @@ async fn a_folder_with_other_files_gives_the_error_of_the_real_run() {
 async fn every_write_is_refused_and_leaves_no_file() {
     let (folder, manifest) = one_artifact().await;
     // A blob that no tag refers to, which a sweep would remove.
-    fs::write(Layout::open(folder.path()).blob_path(Digest::of(b"unused")), "unused").unwrap();
+    fs::write(Layout::open(folder.path(), unnamed).blob_path(Digest::of(b"unused")), "unused").unwrap();
     let before = snapshot(folder.path());
-    for layout in [Layout::preview(folder.path()).unwrap(), Layout::open(folder.path())] {
+    for layout in [Layout::preview(folder.path(), unnamed).unwrap(), Layout::open(folder.path(), unnamed)] {
         let repository = layout.repository(REPOSITORY.to_owned());
         let errors = [
             repository.push_blob(&describe(b"new"), content(b"new")).await.err(),

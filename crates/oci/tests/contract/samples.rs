@@ -84,3 +84,7 @@ pub(crate) async fn layers_below(source: &dyn ReadOnlyTarget, root: Digest) -> V
     layers.sort();
     layers
 }
+
+pub(crate) fn unnamed(_: &Manifest) -> tofumirror_oci::Identity {
+    tofumirror_oci::Identity::Unknown
+}

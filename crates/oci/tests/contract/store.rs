@@ -10,9 +10,11 @@ use async_trait::async_trait;
 use tempfile::TempDir;
 use testkit::{Front, Habits, Registry, Sandbox};
 use tofumirror_oci::{
-    Access, Bundle, BundleWriter, Catalog, Credential, Error, Keychain, Layout, ReadOnlyTarget, Registries,
-    RegistrySettings, Repository,
+    Access, Bundle, BundleWriter, Catalog, Credential, Durability, Error, Keychain, Layout, ReadOnlyTarget, Registries,
+    RegistrySettings, Repository, WriteError,
 };
+
+use crate::samples::unnamed;
 
 /// Not a multiple of a tar record, so that cuts fall inside headers and blobs.
 const PART_SIZE: u64 = 3001;
@@ -62,7 +64,9 @@ impl Store {
     pub(crate) fn new(kind: Kind) -> Self {
         let folder = tempfile::tempdir().unwrap();
         let backend = match kind {
-            Kind::Layout => Backend::Layout(Layout::create(folder.path()).unwrap()),
+            Kind::Layout => {
+                Backend::Layout(Layout::open_for_writing(folder.path(), unnamed, Durability::Store).unwrap())
+            }
             Kind::Registry => start_registry(None),
             Kind::RegistryWithReferrers => {
                 start_registry(Some(Habits { referrers: true, tags_per_page: Some(2), ..Habits::default() }))
@@ -93,7 +97,7 @@ impl Store {
     /// The repository as a later run would read it.
     pub(crate) async fn reopen(&self, name: &str) -> Arc<dyn ReadOnlyTarget> {
         match &self.backend {
-            Backend::Layout(_) => Layout::open(self.folder.path()).repository(name.to_owned()),
+            Backend::Layout(_) => Layout::open(self.folder.path(), unnamed).repository(name.to_owned()),
             Backend::Registry { prefix, client, .. } => connect(client, prefix, name, Access::Pull),
             Backend::Bundle { .. } => self.bundle().await.repository(name.to_owned()),
         }
@@ -108,7 +112,7 @@ impl Store {
     pub(crate) async fn catalogs(&self) -> Vec<Arc<Catalog>> {
         match &self.backend {
             Backend::Layout(layout) => {
-                vec![layout.catalog().unwrap(), Layout::open(self.folder.path()).catalog().unwrap()]
+                vec![layout.catalog().unwrap(), Layout::open(self.folder.path(), unnamed).catalog().unwrap()]
             }
             Backend::Registry { .. } => Vec::new(),
             Backend::Bundle { .. } => vec![self.bundle().await.catalog()],
@@ -120,7 +124,11 @@ impl Store {
         let Backend::Bundle { writer, written } = &self.backend else { return Ok(None) };
         let path = self.folder.path().join(format!("{}.tar", written.fetch_add(1, Ordering::Relaxed)));
         let split = (self.kind == Kind::SplitBundle).then_some(PART_SIZE);
-        let mut files = writer.write(&path, split).await?.files;
+        let mut files = match writer.write(&path, split).await {
+            Ok(written) => written.files,
+            Err(WriteError::Blobs(mut failures)) => return Err(failures.remove(0).1),
+            Err(WriteError::Output(error)) => return Err(error),
+        };
         assert_eq!(files.len() > 1, split.is_some());
         Ok(Some(files.remove(0)))
     }

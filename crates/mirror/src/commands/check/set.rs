@@ -10,18 +10,19 @@ use crate::config::Config;
 use crate::context::Context;
 use crate::error::{Error, Missing, Remedy};
 use crate::report::{Item, Report, Status};
-use crate::resolve::{Dependency, Request, Root, Set, dependencies, newest, roots};
+use crate::resolve::{Dependency, OciSources, Request, Root, Set, dependencies, newest, roots};
 use crate::trust::Locked;
 
-type Call<'a> = (&'a ModuleAddress, &'a ModuleConstraints);
+type Call = (ModuleAddress, ModuleConstraints);
 
 /// The set is the one in the context's options. Makes no network request.
 pub fn check_set(context: &Context, paths: &[PathBuf]) -> Result<Report, Error> {
     let config = &context.config;
     let (consumers, set_roots) = (roots(context, paths)?, roots(context, &config.options.sets)?);
     let set = Set::of_roots(&set_roots, &context.events)?;
-    let calls: Vec<Call<'_>> =
-        set_roots.iter().flat_map(Root::registry_calls).filter(|_| config.follows_modules()).collect();
+    let oci_sources = OciSources::new(config, []);
+    let calls_of = |root: &Root| if config.follows_modules() { oci_sources.calls(root) } else { Vec::new() };
+    let calls: Vec<Call> = set_roots.iter().flat_map(calls_of).collect();
     if calls.is_empty() {
         set.check_not_empty()?;
     }
@@ -31,7 +32,7 @@ pub fn check_set(context: &Context, paths: &[PathBuf]) -> Result<Report, Error> 
             let request = set.requests.get(&dependency.address.clone().into()).unwrap_or(&nothing);
             items.push(provider_item(config, root, &dependency, request, !calls.is_empty()));
         }
-        for call @ (address, constraints) in root.registry_calls().filter(|_| config.follows_modules()) {
+        for call @ (address, constraints) in &calls_of(root) {
             let item = root.item(address.clone(), constraints.pinned(), Status::Ok);
             items.push(judge(item, check_module(call, &calls).map(|()| Vec::new())));
         }
@@ -113,8 +114,8 @@ fn check_entry(
     check_schemes(lock, dependency.program == Program::Tofu)
 }
 
-fn check_module((address, needed): Call<'_>, calls: &[Call<'_>]) -> Result<(), Error> {
-    let in_set = calls.iter().filter(|call| call.0 == address).map(|call| call.1);
+fn check_module((address, needed): &Call, calls: &[Call]) -> Result<(), Error> {
+    let in_set = calls.iter().filter(|call| call.0 == *address).map(|call| &call.1);
     let satisfies = |theirs: &ModuleConstraints| {
         theirs.to_string() == needed.to_string() || theirs.pinned().is_some_and(|it| needed.allows(&it))
     };

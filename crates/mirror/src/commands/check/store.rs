@@ -39,7 +39,7 @@ pub async fn check_store(context: &Context, paths: &[PathBuf], from: &StoreLocat
     let (mut items, mut providers) = (Vec::new(), Vec::new());
     for root in &roots {
         providers.extend(dependencies(root)?.into_iter().map(|dependency| (root, dependency)));
-        root.skipped_calls.iter().for_each(|warning| context.events.warn(warning));
+        root.skipped_calls.iter().for_each(|call| context.events.warn(&call.to_string()));
         items.extend(module_items(root));
     }
     let checker = Checker { config: &context.config, acquirer, resolver, mirrored: Memo::default() };

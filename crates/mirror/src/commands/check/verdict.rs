@@ -5,7 +5,7 @@ use model::Program;
 use crate::context::Context;
 use crate::error::{Error, Missing, Usage};
 use crate::report::{Item, Report, Status};
-use crate::resolve::{Dependency, Root};
+use crate::resolve::{Dependency, Need, Root, dependencies_keeping};
 use crate::trust::Locked;
 
 /// The item for a dependency that has no problem.
@@ -48,6 +48,16 @@ pub(super) fn report(context: &Context, roots: &[Root], items: Vec<Item>) -> Res
             "`{}` has no lock file and calls modules that were not read, so it may need more providers",
             root.name()
         ));
+    }
+    for root in roots.iter().filter(|root| !root.is_incomplete()) {
+        let (Some(reason), Ok(locked)) = (&root.state.unread, dependencies_keeping(root, true)) else { continue };
+        for Dependency { address, .. } in locked.iter().filter(|dependency| dependency.need == Need::Unknown) {
+            context.events.warn(&format!(
+                "`{}` has `{address}` only in its lock file, so that was not checked, but the state {reason} and may \
+                 still need it",
+                root.name()
+            ));
+        }
     }
     let mut report = Report::new(items);
     // With `--for both`, a source that has a hostname is checked twice.

@@ -1,18 +1,18 @@
-//! `doctor`: asks a registry whether the set can be pushed and pulled. It stores nothing and contacts no origin.
+//! Examines each repository: first with our login, and then as tofu would use it.
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use model::{Address, StoreLocation};
-use oci::{Access, Credential, Keychain, ReadOnlyTarget, Registries, RegistryRepository};
+use model::{Address, StoreLocation, Version};
+use oci::{Access, Action, Credential, Keychain, ReadOnlyTarget, Refusal, Registries, RegistryRepository};
 
+use super::as_tofu::{self, TofuLogins};
 use crate::config::Options;
 use crate::context::Context;
 use crate::error::{Error, Usage};
-use crate::logins::Side;
 use crate::report::{Item, Report, Status};
-use crate::resolve::{Root, Set, roots};
-use crate::sources::Registry;
+use crate::resolve::{OciSources, Set, roots};
+use crate::sources::{Registry, Store};
 
 struct Anonymous;
 
@@ -23,113 +23,168 @@ impl Keychain for Anonymous {
     }
 }
 
-enum Finding {
-    Note(String),
-    Warning(String),
-}
-
 struct Doctor<'a> {
     options: &'a Options,
-    registry: Registry,
+    set: &'a Set,
+    registry: &'a Registry,
     anonymous: Registries,
+    tofu: Registries,
 }
 
 pub async fn doctor(context: &Context, to: &StoreLocation) -> Result<Report, Error> {
-    let StoreLocation::Registry(template) = to else { return Err(Usage::NotARegistry(to.to_string()).into()) };
+    let StoreLocation::Registry(_) = to else { return Err(Usage::NotARegistry(to.to_string()).into()) };
     let (config, roots) = (&context.config, roots(context, &context.config.set_paths())?);
-    let mut addresses: BTreeSet<Address> = Set::of_roots(&roots, &context.events)?.addresses().collect();
+    let (set, store) = (Set::of_roots(&roots, &context.events)?, Store::open_destination(context, to, Access::Push)?);
+    let Store::Registry(registry) = &store else { unreachable!("the location is a registry") };
+    let mut addresses: BTreeSet<Address> = set.addresses().collect();
     if config.follows_modules() {
-        addresses.extend(roots.iter().flat_map(Root::registry_calls).map(|(address, _)| address.clone().into()));
+        let oci_sources = OciSources::new(config, [&store]);
+        addresses.extend(roots.iter().flat_map(|root| oci_sources.calls(root)).map(|(address, _)| address.into()));
     }
     if addresses.is_empty() {
         return Err(Usage::EmptySet.into());
     }
-    let registry = Registry::open(context, template, Side::Destination, Access::Push)?;
     registry.check_names(addresses.iter().cloned())?;
-    let (client, options) = (context.network.client.clone(), &config.options);
-    let anonymous = Registries::new(client, Arc::new(Anonymous), options.registry, Access::Pull);
-    let doctor = Doctor { options, registry, anonymous };
+    let options = &config.options;
+    let reading = |keychain| Registries::new(context.network.client.clone(), keychain, options.registry, Access::Pull);
+    let (anonymous, tofu) = (reading(Arc::new(Anonymous)), reading(Arc::new(TofuLogins(registry.logins.clone()))));
+    let doctor = Doctor { options, set: &set, registry, anonymous, tofu };
     Ok(context.scheduler.report(Vec::new(), addresses.iter().map(|address| doctor.item(address))).await)
 }
 
 impl Doctor<'_> {
     async fn item(&self, address: &Address) -> Item {
-        let name = self.registry.repository_name(address);
-        let mut item = Item { reference: name.clone().ok(), ..Item::new(address.clone(), None, Status::Ok) };
-        let (findings, outcome) = match async { self.connect(&name?).await }.await {
-            Ok(repository) => self.examine(&repository).await,
-            Err(error) => return item.with_error(error),
-        };
-        for finding in findings {
-            match finding {
-                Finding::Note(note) => item.notes.push(note),
-                Finding::Warning(warning) => item.warnings.push(warning),
-            }
-        }
+        let mut item = Item::new(address.clone(), None, Status::Ok);
+        let outcome = Box::pin(self.examine(&mut item)).await;
         item.with_outcome(outcome.map(|()| Vec::new()))
     }
 
-    async fn connect(&self, name: &str) -> Result<Arc<RegistryRepository>, Error> {
-        let repository = self.registry.client.repository(name)?;
+    /// Adds notes and warnings to `item`, which it keeps if a later step fails.
+    async fn examine(&self, item: &mut Item) -> Result<(), Error> {
+        let name = item.reference.insert(self.registry.repository_name(&item.address)?);
+        let repository = &*self.registry.client.repository(name)?;
         repository.ping().await?;
-        Ok(repository)
-    }
-
-    async fn examine(&self, repository: &RegistryRepository) -> (Vec<Finding>, Result<(), Error>) {
-        let mut findings = self.connection();
-        let pushed = repository.probe_push().await;
+        self.describe_connection(item);
+        // Both are tried, because a login that can only pull is a different problem from one that can do nothing.
+        let (mut pulled, pushed) = (repository.tags().await, repository.probe_push().await);
+        if pulled.is_err() && pushed.is_ok() {
+            // Quay denies reading a repository until the request to push has created it.
+            pulled = repository.tags().await;
+        }
         let ours = match repository.login() {
             Some(_) => self.registry.logins.credential(repository.name(), false).await.ok().flatten(),
             None => None,
         };
-        // Both are tried, because a login that can only pull is a different problem from one that can do nothing.
-        let pulled = repository.tags().await;
-        let notes = [
-            ours.as_ref().map_or("no login was used".to_owned(), |ours| format!("logged in with {}", ours.source)),
+        let errors = [pushed.as_ref().err(), pulled.as_ref().err()];
+        item.notes.extend([
+            self.describe_login(repository.name(), ours.as_ref(), errors).await,
             if pushed.is_ok() { "push is allowed" } else { "push fails" }.to_owned(),
             pulled.as_ref().map_or("pull fails".to_owned(), |tags| {
                 format!("pull is allowed ({} {})", tags.len(), if tags.len() == 1 { "tag" } else { "tags" })
             }),
-        ];
-        findings.extend(notes.map(Finding::Note));
-        let outcome = pushed.and(pulled).map(drop).map_err(Error::from);
-        if let Some(ours) = ours.filter(|_| outcome.is_ok()) {
-            findings.push(self.tofu_login(repository.name(), &ours).await);
-        }
-        (findings, outcome)
+        ]);
+        let as_tofu = match &pulled {
+            Ok(tags) => self.examine_as_tofu(item, repository, ours.as_ref(), tags).await,
+            Err(_) => Ok(()),
+        };
+        pushed.and(pulled)?;
+        as_tofu
     }
 
-    fn connection(&self) -> Vec<Finding> {
-        let note = |text: &str| Finding::Note(text.to_owned());
-        if self.options.registry.plain_http {
-            let warning = "tofu supports only HTTPS, so it needs another address for this registry";
-            vec![note("connected over plain HTTP"), Finding::Warning(warning.to_owned())]
+    fn describe_connection(&self, item: &mut Item) {
+        let note = if self.options.registry.plain_http {
+            item.warnings.push("tofu supports only HTTPS, so it needs another address for this registry".to_owned());
+            "connected over plain HTTP"
         } else if self.options.ca_files.is_empty() {
-            vec![note("connected, with a trusted certificate")]
+            "connected, with a trusted certificate"
         } else {
-            vec![note(
-                "connected, with `--ca-file`; tofu needs that CA in the system's trust store or in `SSL_CERT_FILE`",
-            )]
+            "connected, with `--ca-file`; tofu needs that CA in the system's trust store or in `SSL_CERT_FILE`"
+        };
+        item.notes.push(note.to_owned());
+    }
+
+    /// Some token services answer a wrong password with an anonymous token, so only gaining access proves a login.
+    async fn describe_login(&self, name: &str, ours: Option<&Credential>, errors: [Option<&oci::Error>; 2]) -> String {
+        let Some(Credential { source, .. }) = ours else { return "no login was used".to_owned() };
+        let is_rejected = errors.iter().flatten().filter_map(|error| error.refusal()).any(|it| it.login_rejected);
+        match errors {
+            _ if is_rejected => format!("the registry rejected the login from {source}"),
+            [None, _] => format!("logged in with {source}"),
+            [_, None] if !self.is_public(name).await => format!("logged in with {source}"),
+            _ => format!("the login from {source} gave no access"),
         }
     }
 
-    /// Whether tofu, on this machine, would log in as we did.
-    async fn tofu_login(&self, name: &str, ours: &Credential) -> Finding {
-        let is_public = async || self.anonymous.repository(name).ok()?.tags().await.ok();
-        match self.registry.logins.tofu_credential(name).await {
-            Ok(Some(theirs)) if theirs.login == ours.login => Finding::Note("tofu reads the same login".to_owned()),
-            Ok(Some(theirs)) => Finding::Warning(format!(
-                "tofu would log in with {} instead, which was not tested; \
-                 an `oci_credentials` block for this path would take precedence",
-                theirs.source
-            )),
-            Ok(None) if is_public().await.is_some() => Finding::Note("tofu can pull without a login".to_owned()),
-            Ok(None) => Finding::Warning(format!(
-                "tofu would not read the login from {}; add an `oci_credentials` block to its CLI configuration, \
-                 or run `docker login`",
-                ours.source
-            )),
-            Err(reason) => Finding::Warning(format!("tofu would fail to get its login: {reason}")),
+    /// Consumers may have logins that this machine does not, so a denial is an error only if tofu uses ours.
+    async fn examine_as_tofu(
+        &self,
+        item: &mut Item,
+        repository: &RegistryRepository,
+        ours: Option<&Credential>,
+        tags: &[String],
+    ) -> Result<(), Error> {
+        let name = model::pulled_as(repository.name());
+        let host = name.split('/').next().unwrap_or_default();
+        if name != repository.name() {
+            item.notes.push(format!("tofu must name this registry `{host}`, as `tofumirror config` does"));
         }
+        let theirs = match self.registry.logins.tofu_credential(&name).await {
+            Ok(theirs) => theirs,
+            Err(reason) => return Ok(item.warnings.push(format!("tofu would fail to get its login: {reason}"))),
+        };
+        let version = self.version_to_pull(&item.address, tags);
+        let outcome = as_tofu::pull(&*self.tofu.repository(&name)?, &item.address, version.as_ref()).await;
+        let denial = match &outcome {
+            Err(Error::Store(error)) => error.refusal().filter(|it| it.is_denial() || it.login_rejected),
+            _ => None,
+        };
+        let is_ours = theirs.as_ref().zip(ours).is_some_and(|(theirs, ours)| theirs.login == ours.login);
+        match (denial, theirs) {
+            (_, Some(_)) if is_ours => item.notes.push("tofu reads the same login".to_owned()),
+            (None, Some(theirs)) => item.notes.push(format!("tofu would log in with {}", theirs.source)),
+            (None, None) if outcome.is_ok() => item.notes.push("tofu can pull without a login".to_owned()),
+            (None, None) => {}
+            (Some(denial), Some(theirs)) => {
+                return Ok(item.warnings.push(format!(
+                    "tofu would log in with {} instead, and fail: {denial}; an `oci_credentials` block for this path \
+                     would take precedence",
+                    theirs.source
+                )));
+            }
+            (Some(denial), None) => return Ok(item.warnings.push(self.needs_login(&name, ours, denial).await)),
+        }
+        outcome?;
+        item.notes.extend(version.map(|version| format!("the requests that tofu makes for {version} succeed")));
+        Ok(())
+    }
+
+    async fn needs_login(&self, name: &str, ours: Option<&Credential>, denial: &Refusal) -> String {
+        let host = name.split('/').next().unwrap_or_default();
+        let advice = format!("add an `oci_credentials \"{host}\"` block to its CLI configuration");
+        let advice = if host == "registry-1.docker.io" { advice } else { format!("{advice}, or run `docker login`") };
+        if matches!(denial.action, Action::Ping | Action::GetToken) && self.is_public(name).await {
+            return format!(
+                "the repository is public, but tofu up to 1.12 cannot pull from it without a login, because it first \
+                 asks for `/v2/`, which the registry denies; {advice}"
+            );
+        }
+        match ours {
+            Some(ours) => format!("tofu would not read the login from {}; {advice}", ours.source),
+            None => format!("tofu has no login, and {denial}; {advice}"),
+        }
+    }
+
+    /// The newest version in the repository that the set may select.
+    fn version_to_pull(&self, address: &Address, tags: &[String]) -> Option<Version> {
+        let may_select = |version: &Version| {
+            self.set.requests.get(address).is_none_or(|request| {
+                request.exact.contains_key(version) || request.ranges.keys().any(|range| range.allows(version))
+            })
+        };
+        tags.iter().filter_map(|tag| Version::from_tag(tag)).filter(may_select).max()
+    }
+
+    async fn is_public(&self, name: &str) -> bool {
+        async { self.anonymous.repository(name)?.tags().await }.await.is_ok()
     }
 }

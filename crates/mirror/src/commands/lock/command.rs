@@ -5,9 +5,10 @@ use std::sync::Arc;
 
 use futures::future::join_all;
 use model::{Address, LockEntry, LockFile, ProviderAddress, StoreLocation, Version};
-use oci::{Access, Memo};
+use oci::{Access, Memo, TemporaryFolder, durable};
 
 use super::file::{self, Action};
+use super::group::{Group, groups};
 use super::hashes::MirroredHashes;
 use crate::acquire::Acquirer;
 use crate::cache::Cache;
@@ -16,7 +17,7 @@ use crate::context::Context;
 use crate::error::{Error, Missing, Unusable, Usage};
 use crate::logins::Side;
 use crate::report::{Item, Report, Status};
-use crate::resolve::{Dependency, Resolver, Root, containing_roots, dependencies};
+use crate::resolve::{Dependency, Need, Resolver, Root, containing_roots};
 use crate::sources::Source;
 use crate::trust::Locked;
 
@@ -29,6 +30,8 @@ pub struct LockOptions {
     pub check: bool,
     /// Takes each `h1:` hash from the mirror's unsigned metadata.
     pub trust_mirror: bool,
+    /// Removes entries that nothing requires, even if a state that cannot be read may need them.
+    pub remove_unused: bool,
 }
 
 type Mirrored = Result<Arc<MirroredHashes>, Error>;
@@ -58,19 +61,19 @@ pub async fn lock(
     if context.config.options.modules != Some(false) {
         resolver.follow_calls(&mut roots).await;
     }
-    let dependencies = roots.iter().map(dependencies).collect::<Result<Vec<_>, _>>()?;
+    let groups = groups(roots, options.remove_unused)?;
     let locker = Locker { context, acquirer, resolver, cache: &cache, options, mirrored: Memo::default() };
-    let work = roots.iter().zip(&dependencies).map(|(root, dependencies)| locker.root(root, dependencies));
-    let items = context.scheduler.run(work).await.concat();
+    let items = context.scheduler.run(groups.iter().map(|group| locker.file(group))).await.concat();
     if items.is_empty() { Err(Usage::NoRootModules.into()) } else { Ok(Report::new(items)) }
 }
 
 impl Locker<'_> {
     /// The file is written completely or not at all.
-    async fn root(&self, root: &Root, dependencies: &[Dependency]) -> Vec<Item> {
+    async fn file(&self, group: &Group) -> Vec<Item> {
+        let Group { root, folders, dependencies, .. } = group;
         let Context { events, scheduler, config, .. } = self.context;
         let (mut items, mut lock) = (Vec::new(), LockFile::default());
-        let outcomes = join_all(dependencies.iter().map(|dependency| self.item(root, dependency))).await;
+        let outcomes = join_all(dependencies.iter().map(|dependency| self.item_or_kept(group, dependency))).await;
         for ((item, entry), dependency) in outcomes.into_iter().zip(dependencies) {
             items.push(item);
             lock.providers.extend(entry.map(|entry| (dependency.address.clone(), entry)));
@@ -88,21 +91,48 @@ impl Locker<'_> {
             Some((Status::Outdated, Missing::OutdatedLock.into()))
         } else if items.iter().any(|item| item.status.is_failure()) {
             Some((Status::Outdated, Missing::UnwrittenLock.into()))
-        } else if items.iter().any(is_change) {
-            let actions = file::plan(root, &lock, dependencies.iter().any(Dependency::needs_migration));
-            let execute = async { actions.iter().try_for_each(Action::execute) };
+        } else {
+            let migrating = dependencies.iter().any(Dependency::needs_migration);
+            let actions =
+                if items.iter().any(is_change) { file::plan(root, folders, &lock, migrating) } else { Vec::new() };
+            let (own, folder) = (actions.clone(), durable::parent(&group.real_file).to_owned());
+            // Off the async threads, so that the files of many roots are synced together.
+            let execute = oci::blocking(move || {
+                TemporaryFolder::remove_abandoned(&folder);
+                own.iter().try_for_each(Action::execute)
+            });
             let outcome = config.options.mode.perform(events, &root.name(), &actions, execute).await;
             outcome.and_then(Result::err).map(|error| (Status::Failed, Error::from(error)))
-        } else {
-            None
         };
         let with_outcome = |item: Item| match &unwritten {
             Some((status, error)) if is_change(&item) => item.with_error(error.clone()).with_status(*status),
             _ => item,
         };
-        let items: Vec<_> = items.into_iter().map(with_outcome).collect();
+        let for_each_root = |item: Item| {
+            folders.iter().map(move |folder| Item { root: Some(folder.display().to_string()), ..item.clone() })
+        };
+        let items: Vec<_> = items.into_iter().map(with_outcome).flat_map(for_each_root).collect();
         scheduler.announce(&items);
         items
+    }
+
+    /// An entry that is kept only because it may be in use stays as it is if the mirror does not have it.
+    async fn item_or_kept(&self, group: &Group, dependency: &Dependency) -> (Item, Option<LockEntry>) {
+        let (root, address) = (&group.root, &dependency.address);
+        let (item, entry) = self.item(root, dependency).await;
+        let doubt = group.doubt.as_ref().filter(|_| dependency.need == Need::Unknown && !root.is_incomplete());
+        let (Some(doubt), Some(old)) = (doubt, dependency.lock_entry()) else { return (item, entry) };
+        let warning = format!(
+            "`{}` no longer requires it, but its entry is kept, because {doubt}; to remove it, pass `--remove-unused`",
+            root.name()
+        );
+        match &item.error {
+            Some(missing @ Error::Missing(_)) if !dependency.needs_migration() => {
+                let item = root.item(address.clone(), Some(old.version.clone()), Status::Unchanged);
+                (item.with_warnings([warning, missing.to_string()]), Some(old.clone()))
+            }
+            _ => (item.with_warnings([warning]), entry),
+        }
     }
 
     async fn item(&self, root: &Root, dependency: &Dependency) -> (Item, Option<LockEntry>) {
@@ -123,9 +153,11 @@ impl Locker<'_> {
         }
         let mut hashes = mirrored.hashes();
         hashes.extend(old.iter().flat_map(|old| old.hashes.clone()));
-        // The constraints that an unread module adds are known only from the old entry.
-        let constraints =
-            old.filter(|_| root.is_incomplete()).map_or(&dependency.constraints, |old| &old.constraints).clone();
+        // The constraints that an unread module adds are known only from the old entry, and a state has none.
+        let constraints = old
+            .filter(|_| root.is_incomplete() || dependency.need == Need::State)
+            .map_or(&dependency.constraints, |old| &old.constraints)
+            .clone();
         let is_same = old.is_some_and(|old| old.hashes == hashes && old.constraints == constraints);
         let status = match dependency.lock_entry() {
             None => Status::Added,

@@ -1,45 +1,63 @@
-//! The actions that replace a root module's lock file.
+//! Which file a root module's lock is written to, and the actions that replace it.
 
-use std::fmt;
-use std::io::{self, Write};
 use std::path::{Path, PathBuf};
+use std::{fmt, io};
 
 use model::{LockFile, Program};
+use oci::durable;
 
 use crate::resolve::{KEPT_TERRAFORM_LOCK, Root};
 
+/// As many as Linux follows.
+const MAX_LINKS: usize = 40;
+
+#[derive(Clone)]
 pub(super) enum Action {
     Copy { from: PathBuf, to: PathBuf },
     Write { path: PathBuf, text: String },
 }
 
-/// When `migrating`, the other program's lock file is kept.
-pub(super) fn plan(root: &Root, lock: &LockFile, migrating: bool) -> Vec<Action> {
-    let (usual, kept) = (root.path.join(LockFile::NAME), root.path.join(KEPT_TERRAFORM_LOCK));
-    let text = lock.render(root.program);
+/// The lock file that the root's program uses, as the root's folder names it.
+pub(super) fn path(root: &Root) -> PathBuf {
+    // While both programs are in use, Terraform's lock file has the other name.
+    let kept = root.path.join(KEPT_TERRAFORM_LOCK);
+    if root.program == Program::Terraform && kept.is_file() { kept } else { root.path.join(LockFile::NAME) }
+}
+
+/// The file that `path` leads to through symbolic links. It need not exist yet.
+pub(super) fn real_path(path: &Path) -> PathBuf {
+    let mut path = path.to_owned();
+    for _ in 0..MAX_LINKS {
+        let Ok(target) = path.read_link() else { break };
+        path = durable::parent(&path).join(target);
+    }
+    let folder = durable::parent(&path).canonicalize().ok();
+    folder.zip(path.file_name()).map(|(folder, name)| folder.join(name)).unwrap_or(path)
+}
+
+/// `folders` are those of all the roots that share the file. When `migrating`, the other program's lock file is kept.
+pub(super) fn plan(root: &Root, folders: &[PathBuf], lock: &LockFile, migrating: bool) -> Vec<Action> {
+    let write = |path| Action::Write { path, text: lock.render(root.program) };
+    let kept = folders.iter().map(|folder| folder.join(KEPT_TERRAFORM_LOCK));
     match root.program {
         Program::Tofu if migrating => {
-            vec![Action::Copy { from: usual.clone(), to: kept }, Action::Write { path: usual, text }]
+            kept.map(|to| Action::Copy { from: path(root), to }).chain([write(path(root))]).collect()
         }
-        // While both programs are in use, Terraform's lock file has the other name.
-        Program::Terraform if migrating || kept.is_file() => vec![Action::Write { path: kept, text }],
-        _ => vec![Action::Write { path: usual, text }],
+        Program::Terraform if migrating => kept.map(write).collect(),
+        _ => vec![write(path(root))],
     }
 }
 
 impl Action {
     pub(super) fn execute(&self) -> io::Result<()> {
-        match self {
-            Self::Copy { from, to } => fs_err::copy(from, to).map(drop),
-            Self::Write { path, text } => {
-                let mut file = tempfile::Builder::new();
-                #[cfg(unix)]
-                file.permissions(std::os::unix::fs::PermissionsExt::from_mode(0o644));
-                let mut file = file.prefix(LockFile::NAME).tempfile_in(path.parent().unwrap_or(Path::new(".")))?;
-                file.write_all(text.as_bytes())?;
-                file.persist(path).map(drop).map_err(|failure| failure.error)
-            }
+        let (path, bytes) = match self {
+            Self::Copy { from, to } => (real_path(to), fs_err::read(from)?),
+            Self::Write { path, text } => (real_path(path), text.clone().into_bytes()),
+        };
+        if path.is_symlink() {
+            return Err(io::Error::other(format!("`{}` is a symbolic link that leads back to itself", path.display())));
         }
+        durable::replace_file(&path, &bytes)
     }
 }
 

@@ -3,6 +3,8 @@
 mod file;
 mod hashes;
 
+mod group;
+
 mod command;
 
 pub use self::command::{LockOptions, lock};

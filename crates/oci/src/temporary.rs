@@ -1,0 +1,87 @@
+//! A temporary folder that a later run removes if its process is killed.
+//!
+//! The process keeps a file in the folder locked, so others can tell an abandoned folder from one in use.
+
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use tempfile::TempDir;
+
+const PREFIX: &str = ".tofumirror-temporary-";
+const OWNER_LOCK: &str = ".alive";
+/// A folder that was never locked may be one that is being created, unless it is older than this.
+const CREATION_TIME: Duration = Duration::from_mins(1);
+
+pub struct TemporaryFolder {
+    // Declared first, so that it is closed before Windows is asked to remove it.
+    _owner_lock: fs_err::File,
+    folder: TempDir,
+}
+
+impl TemporaryFolder {
+    pub fn new_in(parent: &Path) -> io::Result<Self> {
+        let mut builder = tempfile::Builder::new();
+        #[cfg(unix)]
+        builder.permissions(std::os::unix::fs::PermissionsExt::from_mode(0o700));
+        let folder = builder.prefix(PREFIX).tempdir_in(parent)?;
+        let mut owner_lock = fs_err::File::create(folder.path().join(OWNER_LOCK))?;
+        // The byte says that the file has been locked. On a file system without locks, the folder is never abandoned.
+        if owner_lock.lock().is_ok() {
+            owner_lock.write_all(b"\n")?;
+        }
+        Ok(Self { _owner_lock: owner_lock, folder })
+    }
+
+    /// What the path of each such folder in `parent` starts with.
+    pub fn prefix_in(parent: &Path) -> PathBuf {
+        parent.join(PREFIX)
+    }
+
+    pub fn path(&self) -> &Path {
+        self.folder.path()
+    }
+
+    /// Removes the folders in `parent` whose processes have ended. What cannot be removed is someone else's.
+    pub fn remove_abandoned(parent: &Path) {
+        for entry in std::fs::read_dir(parent).into_iter().flatten().flatten() {
+            let is_ours = entry.file_name().to_string_lossy().starts_with(PREFIX);
+            if is_ours && entry.file_type().is_ok_and(|kind| kind.is_dir()) && is_abandoned(&entry.path()) {
+                std::fs::remove_dir_all(entry.path()).ok();
+            }
+        }
+    }
+}
+
+fn is_abandoned(folder: &Path) -> bool {
+    let lock = folder.join(OWNER_LOCK);
+    let age = || folder.metadata().ok()?.modified().ok()?.elapsed().ok();
+    let is_old = || age().is_some_and(|age| age > CREATION_TIME);
+    match lock.symlink_metadata() {
+        Ok(file) if file.is_file() => {
+            (file.len() > 0 || is_old()) && std::fs::File::open(lock).is_ok_and(|file| file.try_lock().is_ok())
+        }
+        _ => is_old(),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_a_folder_whose_owner_is_gone_is_removed() {
+        let parent = tempfile::tempdir().unwrap();
+        let in_use = TemporaryFolder::new_in(parent.path()).unwrap();
+        let [abandoned, being_created, other] = [&format!("{PREFIX}a"), &format!("{PREFIX}b"), "other"].map(|name| {
+            std::fs::create_dir(parent.path().join(name)).unwrap();
+            parent.path().join(name)
+        });
+        for (folder, content) in [(&abandoned, "\n"), (&being_created, ""), (&other, "\n")] {
+            std::fs::write(folder.join(OWNER_LOCK), content).unwrap();
+        }
+        TemporaryFolder::remove_abandoned(parent.path());
+        let left = [in_use.path(), &abandoned, &being_created, &other].map(Path::exists);
+        assert_eq!(left, [true, false, true, true]);
+    }
+}

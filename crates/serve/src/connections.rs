@@ -1,0 +1,148 @@
+//! Accepts connections, as many as the process has file descriptors for, and closes those that are idle.
+
+use std::pin::pin;
+use std::time::Duration;
+
+use axum::Router;
+use hyper::server::conn::http1;
+use hyper_util::rt::{TokioIo, TokioTimer};
+use hyper_util::service::TowerToHyperService;
+use tokio::io::{AsyncRead, AsyncWrite};
+use tokio::net::{TcpListener, TcpStream};
+use tokio::sync::watch;
+use tokio::task::JoinSet;
+use tokio::time::{Instant, sleep, sleep_until, timeout};
+use tokio_rustls::TlsAcceptor;
+
+use crate::stall::WriteTimeout;
+use crate::tls::Tls;
+
+/// How long downloads may continue after a signal to stop.
+const GRACE_PERIOD: Duration = Duration::from_secs(10);
+/// What hyper may queue for each connection. Its default of 400 KiB would add up over hundreds of them.
+const WRITE_BUFFER: usize = 32 << 10;
+/// Even when the server is full, a new client has this long to send its first request.
+const TIME_TO_ASK: Duration = Duration::from_secs(2);
+const PAUSE_AFTER_ERROR: Duration = Duration::from_millis(100);
+
+/// This bounds the memory, where the system allows more descriptors.
+const MAX_CONNECTIONS: u64 = 8192;
+/// A download needs a socket, and up to two handles of a file.
+const DESCRIPTORS_EACH: u64 = 3;
+/// For the connections to a registry, and all else.
+const RESERVED_DESCRIPTORS: u64 = 128;
+
+pub(crate) struct Connections {
+    pub(crate) listener: TcpListener,
+    pub(crate) tls: Option<Tls>,
+    /// How long a client may go without sending a request or reading a response.
+    pub(crate) timeout: Duration,
+}
+
+/// Asks the connections that are open to close, as soon as they have no request in progress.
+#[derive(Clone, Copy, PartialEq)]
+enum Close {
+    ToMakeRoom,
+    ToStop,
+}
+
+impl Connections {
+    pub(crate) async fn serve(mut self, router: Router, stop: impl Future<Output = ()>, on_ready: impl FnOnce()) {
+        let (limit, close, mut open) = (limit(), watch::Sender::new(Close::ToMakeRoom), JoinSet::new());
+        let accepting = async {
+            on_ready();
+            loop {
+                while open.try_join_next().is_some() {}
+                if open.len() >= limit {
+                    close.send_replace(Close::ToMakeRoom);
+                    open.join_next().await;
+                }
+                match self.listener.accept().await {
+                    Ok((stream, _)) => {
+                        let client = Client {
+                            router: router.clone(),
+                            timeout: self.timeout,
+                            close: close.subscribe(),
+                            since: Instant::now(),
+                        };
+                        open.spawn(client.serve(stream, self.tls.as_mut().map(Tls::current)));
+                    }
+                    Err(error) => {
+                        tracing::warn!("cannot accept a connection: {error}");
+                        close.send_replace(Close::ToMakeRoom);
+                        sleep(PAUSE_AFTER_ERROR).await;
+                    }
+                }
+            }
+        };
+        tokio::select! {
+            biased;
+            () = stop => {}
+            () = accepting => {}
+        }
+        drop(self.listener);
+        close.send_replace(Close::ToStop);
+        timeout(GRACE_PERIOD, open.join_all()).await.ok();
+    }
+}
+
+struct Client {
+    router: Router,
+    timeout: Duration,
+    close: watch::Receiver<Close>,
+    since: Instant,
+}
+
+impl Client {
+    async fn serve(self, stream: TcpStream, tls: Option<TlsAcceptor>) {
+        stream.set_nodelay(true).ok();
+        let stream = WriteTimeout::new(stream, self.timeout);
+        let Some(tls) = tls else { return self.serve_http(stream).await };
+        let handshake = timeout(self.timeout, tls.accept(stream));
+        let stream = tokio::select! {
+            stream = handshake => stream,
+            () = self.must_close() => return,
+        };
+        if let Ok(Ok(stream)) = stream {
+            self.serve_http(stream).await;
+        }
+    }
+
+    /// An error concerns only this client, so it is not logged.
+    async fn serve_http(self, stream: impl AsyncRead + AsyncWrite + Unpin) {
+        let mut builder = http1::Builder::new();
+        // hyper applies this timeout between requests too.
+        builder.timer(TokioTimer::new()).header_read_timeout(self.timeout).max_buf_size(WRITE_BUFFER);
+        let service = TowerToHyperService::new(self.router.clone());
+        let mut connection = pin!(builder.serve_connection(TokioIo::new(stream), service));
+        tokio::select! {
+            _ = &mut connection => return,
+            () = self.must_close() => connection.as_mut().graceful_shutdown(),
+        }
+        connection.await.ok();
+    }
+
+    async fn must_close(&self) {
+        // A copy, so that the change stays unseen if this future is dropped when the handshake ends.
+        let mut close = self.close.clone();
+        close.changed().await.ok();
+        tokio::select! {
+            _ = close.wait_for(|close| *close == Close::ToStop) => {}
+            () = sleep_until(self.since + TIME_TO_ASK) => {}
+        }
+    }
+}
+
+/// Raises the process's limit on file descriptors, and returns how many connections that allows.
+fn limit() -> usize {
+    let wanted = RESERVED_DESCRIPTORS + MAX_CONNECTIONS * DESCRIPTORS_EACH;
+    #[cfg(unix)]
+    let wanted = {
+        use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+        let Rlimit { current, maximum } = getrlimit(Resource::Nofile);
+        let raised = wanted.min(maximum.unwrap_or(u64::MAX)).max(current.unwrap_or(u64::MAX));
+        setrlimit(Resource::Nofile, Rlimit { current: Some(raised), maximum }).ok();
+        wanted.min(getrlimit(Resource::Nofile).current.unwrap_or(u64::MAX))
+    };
+    usize::try_from(wanted.saturating_sub(RESERVED_DESCRIPTORS) / DESCRIPTORS_EACH).unwrap_or(usize::MAX).max(8)
+}
