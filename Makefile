@@ -9,8 +9,8 @@ WORKFLOWS := $(wildcard .github/workflows/*.yml docs/examples/github-*.yml)
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z]+:.*## / { printf "make %-6s %s\n", $$1, $$2 }' Makefile
 
-test: ## Run every test, with real OpenTofu and a real registry
-	@scripts/tools tofu terraform registry oras crane skopeo cosign terraform-provider-random
+test: ## Run every test, with real OpenTofu and two real registries
+	@scripts/tools tofu terraform registry gitea oras crane skopeo cosign strace terraform-provider-random
 	cargo test --workspace --locked
 
 lint: ## Check formatting, Rust, shell scripts and workflows

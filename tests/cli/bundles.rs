@@ -313,3 +313,26 @@ fn the_stored_formats_do_not_change() {
         assert_eq!(found, expected, "{what}");
     }
 }
+
+#[test]
+fn export_names_every_item_whose_zip_is_damaged_and_writes_nothing() {
+    let scene = Scene::with(&[("acme/a", "1.0.0"), ("acme/b", "1.0.0"), ("acme/c", "1.0.0")]);
+    let report = scene.run("publish --to STORE --json").success().json();
+    for item in [0, 2] {
+        scene.registry.damage_blob(report["items"][item]["packages"][0]["digest"].as_str().unwrap());
+    }
+    for format in ["bundle", "filesystem-mirror"] {
+        let export = format!("export --from STORE --format {format} --output out --json --summary {format}.md");
+        let output =
+            scene.run(&export).exits(3).stderr_has("nothing was written").stderr_has("2 failed").lacks(": added");
+        assert_eq!(output.column("status"), ["failed", "added", "failed"]);
+        assert_eq!(scene.sandbox.read(&format!("{format}.md")).matches("is damaged").count(), 2);
+        assert!(!scene.sandbox.path("out").exists());
+    }
+}
+
+#[test]
+fn export_still_prints_its_report_when_the_output_cannot_be_written() {
+    let scene = Scene::with(&[("acme/widget", "1.0.0")]);
+    assert_eq!(scene.run("export --output versions.tf/b.tar --json").exits(1).column("status"), ["failed"]);
+}

@@ -1,7 +1,7 @@
 //! `doctor`.
 
 use serde_json::json;
-use testkit::{Account, Front, Habits, Registry, RegistryOptions, Scheme};
+use testkit::{Account, Fault, Front, Habits, Registry, RegistryOptions, Scheme};
 
 use crate::fronted::{WIDGET, fronted};
 use crate::scene::Scene;
@@ -30,12 +30,15 @@ fn push_and_pull_are_tried_on_each_repository() {
     let account = Account::new("ci", "hunter2");
     let (scene, front) = guarded([account.clone().under(WIDGET), account.read_only()]);
     assert_eq!(scene.run("doctor --to STORE --json").exits(1).column("status"), ["failed", "ok"]);
-    scene.run("doctor --to STORE").exits(1).stdout_has("push fails pull is allowed");
+    scene.run("doctor --to STORE").exits(1).stdout_has("push fails pull is allowed").lacks("deep");
     front.require_login(Scheme::Token, []);
     scene
         .run("doctor --to STORE")
         .exits(1)
+        .stdout_has("rejected the login from the entry")
         .stdout_has("push fails pull fails")
+        .lacks("logged in")
+        .lacks("deep")
         .stderr_has("correct and has not expired");
 }
 
@@ -87,4 +90,58 @@ fn the_cause_of_a_failure_is_named() {
         .run(&format!("doctor --plain-http --to {}", plain.store("mirror")))
         .success()
         .stderr_has("tofu supports only HTTPS");
+}
+
+#[test]
+fn it_makes_the_requests_that_tofu_makes_in_the_same_order() {
+    let (scene, front) = guarded([Account::new("ci", "hunter2")]);
+    scene.sandbox.require(".", &SET[1..]);
+    scene.run("publish --to STORE --platform all").success();
+    scene.sandbox.use_mirror(&scene.store);
+    let answered = |run: &dyn Fn()| {
+        front.traffic().reset();
+        run();
+        let requests =
+            front.traffic().requests().into_iter().filter(|it| it.status == Some(200) && it.path != "/token");
+        requests.map(|request| format!("{} {}", request.method, request.path)).collect::<Vec<_>>()
+    };
+    let tofu = answered(&|| drop(scene.sandbox.tofu("init").success()));
+    let doctor = answered(&|| drop(scene.run("doctor --to STORE").success().stdout_has("makes for 1.0.0 succeed")));
+    assert!(tofu.len() == 6 && doctor.len() > 6, "{tofu:#?} {doctor:#?}");
+    assert_eq!(doctor[doctor.len() - 6..][..4], tofu[..4]);
+    // The last two are for a platform, which need not be this machine's.
+    let without_digests = |lines: &[String]| lines.iter().map(|it| it[..it.len() - 64].to_owned()).collect::<Vec<_>>();
+    assert_eq!(without_digests(&doctor[doctor.len() - 2..]), without_digests(&tofu[4..]));
+}
+
+#[test]
+fn a_public_repository_that_tofu_cannot_pull_from_is_a_warning() {
+    let (scene, front) = guarded([Account::new("ci", "hunter2"), Account::anonymous().read_only()]);
+    front.change(|habits| habits.ping_needs_login = true);
+    scene.run("publish --to STORE --platform all").success();
+    scene.sandbox.use_mirror(&scene.store);
+    scene.sandbox.remove("~/.docker");
+    let doctor = scene.sandbox.command("tofumirror").args("doctor --to").arg(&scene.store);
+    let output = doctor.env("TOFUMIRROR_USERNAME", "ci").env("TOFUMIRROR_PASSWORD", "hunter2").run().success();
+    output.stderr_has("is public, but tofu up to 1.12 cannot pull from it").lacks("can pull without a login");
+    scene.sandbox.tofu("init").exits(1);
+    scene.sandbox.docker_login(&front.host(), "ci", "hunter2");
+    scene.run("doctor --to STORE").success().lacks("warning");
+    scene.sandbox.tofu("init").success();
+}
+
+#[test]
+fn what_only_tofus_requests_run_into_is_a_failure() {
+    let (scene, front) = guarded([Account::new("ci", "hunter2")]);
+    scene.run("publish --to STORE").success();
+    for (method, fragment, fault, cause) in [
+        ("HEAD", "/manifests/", Fault::Body(Vec::new()), "Docker-Content-Digest"),
+        ("GET", "/blobs/", Fault::Status(403), "denied the download of a blob"),
+    ] {
+        front.traffic().inject(move |_, it, path| (it == method && path.contains(fragment)).then(|| fault.clone()));
+        scene.run("doctor --to STORE").exits(1).stdout_has("pull is allowed").stderr_has(cause).lacks("deep");
+    }
+    front.traffic().reset();
+    scene.lose_widget_child("1.0.0");
+    assert_eq!(scene.run("doctor --to STORE --json").exits(1).column("status"), ["ok", "failed"]);
 }

@@ -89,7 +89,7 @@ fn the_most_specific_entry_wins_by_complete_path_segments_across_files() {
 }
 
 #[test]
-fn each_repository_gets_one_token_of_its_own_and_a_helper_is_asked_once() {
+fn each_repository_gets_tokens_of_its_own_and_a_helper_is_asked_once() {
     let sources = many(8);
     let (scene, front) = fronted(&pinned(&sources), Habits::default());
     front.require_login(Scheme::Token, [Account::new("ci", "hunter2")]);
@@ -99,7 +99,8 @@ fn each_repository_gets_one_token_of_its_own_and_a_helper_is_asked_once() {
     assert_eq!(scene.sandbox.read("asked"), front.host());
     let mut asked = front.traffic().requests();
     asked.retain(|request| request.path == "/token");
-    assert_eq!(asked.iter().map(|request| request.query.matches("repository").count()).collect::<Vec<_>>(), [1; 8]);
+    // One to pull, and one to push.
+    assert_eq!(asked.iter().map(|request| request.query.matches("repository").count()).collect::<Vec<_>>(), [1; 16]);
 }
 
 #[test]

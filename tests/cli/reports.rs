@@ -61,3 +61,19 @@ fn completions_know_the_commands_and_flags() {
                     _tofumirror tofumirror --mig lock; echo $COMPREPLY";
     scene.sandbox.sh(&format!("bash -c '{complete}'")).success().stdout_has("--migrate");
 }
+
+#[test]
+fn text_from_a_server_or_a_file_name_cannot_act_on_a_terminal_or_a_ci_log() {
+    let scene = Scene::with(&[("acme/widget", "1.0.0")]);
+    let front = testkit::Front::start(&scene.registry);
+    let refusal = testkit::Fault::Refuse(403, "DENIED", "no\n::error::a\r::error::b ##[error]c ##vso[task.d]\u{202e}");
+    front.traffic().inject(move |_, method, _| (method == "POST").then(|| refusal.clone()));
+    let publish = scene.run(&format!("publish --to {}", front.store("mirror"))).exits(1).stderr_has("::error::a");
+    let name = "a\u{1b}[2J\n::error::b.tar";
+    let export = scene.sandbox.command("tofumirror").args("export --output").arg(name).run().success();
+    assert_eq!(export.stdout.lines().count(), 2);
+    for line in [publish.stdout, publish.stderr, export.stdout, export.stderr].concat().split('\n') {
+        assert!(!line.trim_start().starts_with("::") && !line.contains("##"), "{line:?}");
+        assert!(!line.contains(|c: char| c.is_control() || c == '\u{202e}'), "{line:?}");
+    }
+}

@@ -7,7 +7,7 @@ use testkit::{Account, Background, Front, Release, Reply, Scheme, fetch};
 
 use crate::scene::Scene;
 
-const WIDGET: &str = "/v2/registry.opentofu.org/acme/widget";
+pub(crate) const WIDGET: &str = "/v2/registry.opentofu.org/acme/widget";
 
 pub(crate) struct Served {
     pub(crate) process: Background,
@@ -28,13 +28,13 @@ impl Served {
         fetch(method, &format!("https://{}{path}", self.host), headers, &[]).unwrap()
     }
 
-    fn get(&self, path: &str) -> Reply {
+    pub(crate) fn get(&self, path: &str) -> Reply {
         self.ask("GET", path, &[])
     }
 }
 
 /// A scene whose widget is in `b.tar`, `.tofumirror` and the registry; and the digest and bytes of one of its zips.
-fn stocked(padding: u64) -> (Scene, String, Vec<u8>) {
+pub(crate) fn stocked(padding: u64) -> (Scene, String, Vec<u8>) {
     let scene = Scene::with(&[("acme/widget", "1.0.0")]);
     let assets = scene.origin.add(&Release::new("acme/widget", "1.0.0").platforms(&["linux_amd64"]).padding(padding));
     scene.run("publish --to STORE").success();

@@ -11,6 +11,7 @@ use futures::{StreamExt, future, stream};
 use hyper::Method;
 use hyper::header::CONTENT_LENGTH;
 
+use crate::Gate;
 use crate::server::{Handler, drain, header, refusal, respond};
 
 /// What happens to a request in place of its usual reply.
@@ -34,6 +35,8 @@ pub enum Fault {
     Stall,
     /// One byte in the middle of the reply's body is wrong. A reply without a body is unchanged.
     Corrupt,
+    /// The request is answered as usual, but only once the gate opens.
+    Hold(Gate),
 }
 
 impl Fault {
@@ -45,6 +48,10 @@ impl Fault {
             Self::Throttle(seconds) => respond(429, &[("retry-after", &seconds.to_string())], ()),
             Self::Body(bytes) => respond(200, &[("content-type", "application/json")], bytes),
             Self::Drop => return Err(io::ErrorKind::ConnectionAborted.into()),
+            Self::Hold(gate) => {
+                gate.pass().await;
+                return Ok(handler(request).await);
+            }
             Self::LostReply => {
                 handler(request).await;
                 return Ok(respond(502, &[], ()));

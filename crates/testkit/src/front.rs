@@ -4,7 +4,7 @@ mod habits;
 mod login;
 mod route;
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::net::SocketAddr;
 use std::sync::atomic::AtomicUsize;
 use std::sync::{Arc, Mutex, OnceLock};
@@ -40,6 +40,8 @@ struct State {
     habits: Mutex<Habits>,
     login: Mutex<Option<login::Login>>,
     requests: AtomicUsize,
+    /// The repositories and tags that were deleted by name, which `distribution` 2.8 cannot do.
+    untagged: Mutex<HashSet<(String, String)>>,
     /// Descriptors by repository and subject.
     referrers: Mutex<HashMap<(String, String), Vec<Value>>>,
 }

@@ -12,8 +12,8 @@ use tokio_rustls::TlsAcceptor;
 
 use crate::runtime::RUNTIME;
 
-/// Names under `example.com` reach loopback through the sandbox's proxy.
-const NAMES: [&str; 4] = ["localhost", "127.0.0.1", "::1", "*.example.com"];
+/// Docker Hub's name and those under `example.com` reach loopback through the sandbox's proxy.
+const NAMES: [&str; 5] = ["localhost", "127.0.0.1", "::1", "*.example.com", "registry-1.docker.io"];
 
 struct Pems {
     authority: String,
@@ -53,6 +53,12 @@ pub struct Certificates {
 }
 
 impl Certificates {
+    /// The PEM text of a certificate that no client trusts, and of its key.
+    pub fn untrusted() -> (String, String) {
+        let pair = rcgen::generate_simple_self_signed(NAMES.map(String::from)).unwrap();
+        (pair.cert.pem(), pair.signing_key.serialize_pem())
+    }
+
     pub(crate) fn write(folder: &Path) -> Self {
         let write = |name: &str, pem: &str| {
             std::fs::write(folder.join(name), pem).unwrap();

@@ -47,6 +47,16 @@ pub struct Habits {
     pub redirect_uploads: Option<&'static str>,
     /// There is a referrers API, which knows the manifests that were pushed through this front.
     pub referrers: bool,
+    /// Listing tags needs a token with `metadata_read` (ACR).
+    pub metadata_scope: bool,
+    /// A request for a token with `delete` gets 400, and `push` allows deleting (Quay).
+    pub no_delete_scope: bool,
+    /// A repository is created by a token that can push to it, and until then every token is denied (Quay).
+    pub deny_absent: bool,
+    /// `/v2/` is denied to an anonymous token, even if repositories are public (Harbor).
+    pub ping_needs_login: bool,
+    /// A manifest cannot be deleted before its tags are (Google).
+    pub untag_before_delete: bool,
 }
 
 impl Habits {
@@ -99,6 +109,9 @@ impl Habits {
         }
         if route.endpoint != Endpoint::Root && self.repositories.as_ref().is_some_and(|all| !all.contains(repository)) {
             return Some(refusal(404, "NAME_UNKNOWN", &format!("the repository `{repository}` does not exist")));
+        }
+        if self.untag_before_delete && method == Method::DELETE && route.endpoint == Endpoint::Manifest {
+            return untag_or_refuse(state, route).await;
         }
         let status = self.immutable_tags.filter(|_| method == Method::PUT && route.is_tag())?;
         let probe = Request::head(format!("/v2/{repository}/manifests/{}", route.reference)).header("accept", ACCEPT);
@@ -161,6 +174,26 @@ pub(super) async fn answer_storage(state: Arc<State>, mut request: Request) -> R
     }
     *request.uri_mut() = target.trim_start_matches("/object").parse().unwrap();
     state.forward(request).await
+}
+
+async fn untag_or_refuse(state: &State, route: &Route) -> Option<Response> {
+    let repository = &route.repository;
+    if route.is_tag() {
+        state.untagged.lock().unwrap().insert((repository.clone(), route.reference.clone()));
+        return Some(respond(202, &[], ()));
+    }
+    let get = async |path: &str| {
+        let request = Request::get(format!("/v2/{repository}/{path}")).header("accept", ACCEPT);
+        to_bytes(state.forward(request.body(Body::empty()).unwrap()).await.into_body(), usize::MAX).await.unwrap()
+    };
+    let list: Value = serde_json::from_slice(&get("tags/list").await).unwrap();
+    for tag in list["tags"].as_array()?.iter().filter_map(Value::as_str) {
+        let is_deleted = state.untagged.lock().unwrap().contains(&(repository.clone(), tag.to_owned()));
+        if !is_deleted && digest(&get(&format!("manifests/{tag}")).await) == route.reference {
+            return Some(refusal(400, "GOOGLE_MANIFEST_DANGLING_TAG", "Manifest is still referenced by tag"));
+        }
+    }
+    None
 }
 
 async fn page_of_tags(state: &State, uri: &hyper::Uri, size: usize) -> Response {

@@ -1,6 +1,6 @@
 //! Basic and token authentication, with the token service.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use axum::extract::Request;
 use axum::response::Response;
@@ -82,17 +82,20 @@ pub(super) struct Login {
     scheme: Scheme,
     accounts: Vec<Account>,
     tokens: HashMap<String, Token>,
+    /// The repositories that a token to push was issued for.
+    created: HashSet<String>,
 }
 
 struct Token {
     /// Pairs of repository and action.
     grants: Vec<(String, String)>,
     uses: usize,
+    is_anonymous: bool,
 }
 
 impl Login {
     pub(super) fn new(scheme: Scheme, accounts: Vec<Account>) -> Self {
-        Self { scheme, accounts, tokens: HashMap::new() }
+        Self { scheme, accounts, tokens: HashMap::new(), created: HashSet::new() }
     }
 
     pub(super) fn expire_tokens(&mut self) {
@@ -107,7 +110,7 @@ impl Login {
         self.accounts.iter().any(|account| {
             (account.proof == *proof || account.proof == Proof::Nothing)
                 && format!("{repository}/").starts_with(&account.path)
-                && (account.writes || action == "pull")
+                && (account.writes || matches!(action, "pull" | "metadata_read"))
         })
     }
 
@@ -121,8 +124,9 @@ impl Login {
     ) -> Option<Response> {
         let (action, scope) = match *request.method() {
             _ if route.endpoint == Endpoint::Upload => ("push", "pull,push"),
+            _ if route.endpoint == Endpoint::Tags && habits.metadata_scope => ("metadata_read", "metadata_read"),
             Method::GET | Method::HEAD => ("pull", "pull"),
-            Method::DELETE => ("delete", "delete"),
+            Method::DELETE if !habits.no_delete_scope => ("delete", "delete"),
             _ => ("push", "pull,push"),
         };
         let (repository, is_root) = (&route.repository, route.endpoint == Endpoint::Root);
@@ -147,7 +151,8 @@ impl Login {
             None => "",
             Some(Some(token)) if habits.token_uses.is_none_or(|limit| token.uses < limit) => {
                 token.uses += 1;
-                if is_root || token.grants.contains(&(repository.clone(), action.into())) {
+                let may_ping = !(habits.ping_needs_login && token.is_anonymous);
+                if (is_root && may_ping) || token.grants.contains(&(repository.clone(), action.into())) {
                     return None;
                 }
                 ",error=\"insufficient_scope\""
@@ -164,14 +169,19 @@ impl Login {
         for scope in scopes.iter().flat_map(|scopes| scopes.split(' ')) {
             let ["repository", repository, actions] = scope.split(':').collect::<Vec<_>>()[..] else { continue };
             let actions = if actions == "*" { "pull,push,delete" } else { actions };
+            if actions.contains("push") && self.allows(proof, repository, "push") {
+                self.created.insert(repository.to_owned());
+            }
+            let exists = !habits.deny_absent || self.created.contains(repository);
             for action in actions.split(',') {
-                if self.allows(proof, repository, action) && !habits.is_too_deep(repository) {
+                if exists && self.allows(proof, repository, action) && !habits.is_too_deep(repository) {
                     grants.push((repository.to_owned(), action.to_owned()));
                 }
             }
         }
-        let token = format!("opaque-{:032x}", rand::random::<u128>());
-        self.tokens.insert(token.clone(), Token { grants, uses: 0 });
+        // It has two dots, as a JWT does, but is not one.
+        let token = format!("opaque-a.b.{:032x}", rand::random::<u128>());
+        self.tokens.insert(token.clone(), Token { grants, uses: 0, is_anonymous: *proof == Proof::Nothing });
         token
     }
 }
@@ -198,6 +208,9 @@ pub(super) async fn answer_token_request(state: &State, request: Request) -> Res
     };
 
     let habits = state.habits.lock().unwrap().clone();
+    if habits.no_delete_scope && field(&form, "scope").concat().contains("delete") {
+        return refusal(400, "INVALID_REQUEST", "Unable to decode repository and actions");
+    }
     match state.login.lock().unwrap().as_mut() {
         Some(login) if proof == Proof::Nothing || login.knows(&proof) => {
             respond_json(200, &json!({ key: login.issue(&habits, &proof, &field(&form, "scope")), "expires_in": 300 }))

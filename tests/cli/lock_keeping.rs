@@ -1,0 +1,129 @@
+//! `lock` keeps what may be in use: the providers of a state, and a lock file that is a link.
+
+use std::os::unix::fs::{PermissionsExt, symlink};
+
+use serde_json::json;
+use testkit::Release;
+
+use crate::scene::Scene;
+use crate::widget::LOCK;
+
+/// `app` has locked the gadget and the widget, and now requires only the widget.
+fn after_dropping_the_gadget() -> Scene {
+    let both = [("acme/gadget", "1.0.0"), ("acme/widget", "1.0.0")];
+    let scene = Scene::with(&both);
+    scene.sandbox.require("app", &both);
+    scene.run("publish app --to STORE").success();
+    scene.run("lock app --from STORE").success();
+    scene.sandbox.require("app", &both[1..]);
+    scene
+}
+
+fn state_with(address: &str) -> String {
+    json!({ "version": 4, "resources": [{ "provider": format!("module.old.provider[\"{address}\"].east") }] })
+        .to_string()
+}
+
+#[test]
+fn a_provider_that_only_the_state_needs_stays_until_its_resources_are_gone() {
+    let scene = Scene::with(&[("acme/widget", "1.0.0")]);
+    scene.origin.add(&Release::new("hashicorp/random", "3.9.0").binary(testkit::tool("terraform-provider-random")));
+    scene.sandbox.require("app", &[("acme/widget", "1.0.0")]);
+    scene.sandbox.write("app/main.tf", "resource \"random_pet\" \"a\" {}\n");
+    scene.run("publish app --to STORE --platform all").success();
+    scene.run("lock app --from STORE").success();
+    scene.sandbox.remove("app/versions.tf");
+    scene.run("lock app --from STORE").success().stdout_has("removed");
+    scene.sandbox.use_mirror(&scene.store);
+    scene.sandbox.sh("cd app; tofu init; tofu apply -auto-approve; rm -r main.tf .terraform; touch empty.tf").success();
+
+    for flags in ["--check", "", "--remove-unused"] {
+        scene.run(&format!("lock app --from STORE {flags}")).success().stdout_has("unchanged").lacks("warning");
+    }
+    scene.sandbox.remove(LOCK);
+    scene.run("check app --from STORE-other").exits(1).stderr_has("hashicorp/random");
+    scene.run("lock app --from STORE").success().stdout_has("added");
+    scene.sandbox.sh("cd app; tofu init -lockfile=readonly; tofu apply -auto-approve").success();
+    scene.run("lock app --from STORE").success().stdout_has("removed");
+}
+
+#[test]
+fn the_state_is_found_in_every_workspace_and_where_a_local_backend_puts_it() {
+    let scene = after_dropping_the_gadget();
+    let (before, ours) = (scene.sandbox.read(LOCK), state_with("registry.opentofu.org/acme/gadget"));
+    let backend = "terraform {\n backend \"local\" {\n path = \"../a.state\"\n workspace_dir = \"spaces\"\n}\n}";
+    for (configuration, file, state) in [
+        ("", "app/terraform.tfstate", state_with("registry.terraform.io/acme/gadget")),
+        ("", "app/terraform.tfstate.d/staging/terraform.tfstate", format!("\u{feff}{ours}\r\n")),
+        (backend, "a.state", ours.clone()),
+        (backend, "app/spaces/staging/terraform.tfstate", ours.clone()),
+    ] {
+        scene.sandbox.write("app/backend.tf", configuration);
+        scene.sandbox.write(file, state);
+        scene.run("lock app --from STORE").success().lacks("warning");
+        assert_eq!(scene.sandbox.read(LOCK), before, "{file}");
+        scene.sandbox.remove(file);
+    }
+    scene.run("lock app --from STORE").success().stdout_has("removed");
+}
+
+#[test]
+fn an_entry_is_kept_while_the_state_cannot_be_read() {
+    let scene = after_dropping_the_gadget();
+    let before = scene.sandbox.read(LOCK);
+    for (file, content, reason) in [
+        ("app/backend.tf", "terraform {\n backend \"s3\" {}\n}", "in the `s3` backend"),
+        ("app/backend.tf", "terraform {\n cloud {}\n}", "in the `cloud` backend"),
+        ("app/terragrunt.hcl", "", "may be in a backend"),
+        ("app/terraform.tfstate", r#"{"encrypted_data": "hunter2"}"#, "is encrypted"),
+        ("app/terraform.tfstate", r#"{"version": "hunter2"#, "not a valid state file"),
+    ] {
+        scene.sandbox.write(file, content);
+        for flags in ["--check", "", "--upgrade"] {
+            let output = scene.run(&format!("lock app --from STORE {flags}")).success().lacks("hunter2");
+            output.stderr_has(reason).stderr_has("pass `--remove-unused`");
+        }
+        assert_eq!(scene.sandbox.read(LOCK), before);
+        scene.run("check app --from STORE").success().stderr_has("acme/gadget` only in its lock file");
+        scene.run("lock app --from STORE --remove-unused").success().stdout_has("removed");
+        assert!(!scene.sandbox.read(LOCK).contains("gadget"));
+        scene.sandbox.write(LOCK, &before);
+        scene.sandbox.remove(file);
+    }
+}
+
+#[test]
+fn a_kept_entry_does_not_have_to_be_in_the_mirror() {
+    let scene = after_dropping_the_gadget();
+    let before = scene.sandbox.read(LOCK);
+    scene.sandbox.write("app/backend.tf", "terraform {\n backend \"s3\" {}\n}");
+    scene.run("publish app/versions.tf --to STORE-small --platform all").success();
+    scene.run("lock app --from STORE-small").success().stderr_has("has no tag `1.0.0`").stderr_has("1 updated");
+    let gadget = |text: &str| text.split("provider \"").find(|entry| entry.contains("gadget")).unwrap().to_owned();
+    assert_eq!(gadget(&scene.sandbox.read(LOCK)), gadget(&before));
+}
+
+#[test]
+fn a_linked_lock_file_stays_a_link_and_serves_every_root_that_shares_it() {
+    let scene = Scene::with(&[("acme/gadget", "1.0.0"), ("acme/widget", "1.0.0")]);
+    scene.run("publish --to STORE").success();
+    std::fs::create_dir(scene.sandbox.path("shared")).unwrap();
+    let links = [("a", "acme/gadget"), ("b", "acme/widget")].map(|(root, source)| {
+        scene.sandbox.require(root, &[(source, "1.0.0")]);
+        let link = scene.sandbox.path(&format!("{root}/.terraform.lock.hcl"));
+        symlink("../shared/lock.hcl", &link).unwrap();
+        link
+    });
+    assert_eq!(scene.run("lock a b --from STORE --json").success().column("root"), ["a", "b", "a", "b"]);
+    let (shared, both) = (scene.sandbox.path("shared/lock.hcl"), scene.sandbox.read("shared/lock.hcl"));
+    assert!(both.contains("gadget") && both.contains("widget"));
+
+    scene.run("lock a --from STORE").success().stderr_has("is a symbolic link");
+    assert_eq!(scene.sandbox.read("shared/lock.hcl"), both);
+    std::fs::set_permissions(&shared, PermissionsExt::from_mode(0o660)).unwrap();
+    scene.run("lock a --from STORE --remove-unused").success();
+    assert!(!scene.sandbox.read("shared/lock.hcl").contains("widget"));
+    assert!(links.iter().all(|link| link.is_symlink()));
+    assert_eq!(shared.metadata().unwrap().permissions().mode() & 0o777, 0o660);
+    assert_eq!(scene.sandbox.sh("ls -A shared").stdout, "lock.hcl\n");
+}
