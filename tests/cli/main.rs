@@ -22,6 +22,7 @@ mod module_packages;
 mod modules;
 mod own_releases;
 mod promotion;
+mod provider_zips;
 mod serve;
 
 mod check;

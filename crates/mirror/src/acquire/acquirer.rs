@@ -88,6 +88,14 @@ impl<'a> Acquirer<'a> {
         Ok(cached.ok().flatten().map(|cached| Stored { artifact: cached.artifact.without_incomplete(), ..cached }))
     }
 
+    /// Fails if tofu could not unpack a zip for one of `platforms`. Each zip is read at most once on this machine.
+    pub(super) async fn check_zips(&self, task: &Task, stored: &Stored, platforms: &Platforms) -> Result<(), Error> {
+        let packages = stored.artifact.packages.iter().filter(|(platform, _)| platforms.contains(platform));
+        let zips = packages.filter_map(|(platform, package)| Some((task.label(platform), package.zip.as_ref()?)));
+        let checks = zips.map(async |(name, zip)| self.cache.hash_once(&*stored.repository, zip, &name).await);
+        try_join_all(checks).await.map(drop)
+    }
+
     /// Keeps packages that were downloaded in this run for later runs.
     pub(crate) async fn save(&self, task: &Task, staged: &Staged<'_>) -> Result<(), Error> {
         if self.uses_cache() { staged.tag_in_cache(&*self.staging(task)?).await } else { Ok(()) }

@@ -27,7 +27,7 @@ pub(crate) async fn locate(
         unfinished => unfinished,
     };
     let asked = to_ask(missing, artifact);
-    let cached = match (in_cache(acquirer, task, artifact).await?, &asked) {
+    let cached = match (in_cache(acquirer, task, artifact, &asked).await?, &asked) {
         (Some(cached), Platforms::Only(asked)) if asked.is_subset(&cached.available) => return Ok(cached),
         (cached, _) => cached,
     };
@@ -94,10 +94,15 @@ async fn in_cache(
     acquirer: &Acquirer<'_>,
     task: &Task,
     published: Option<&Artifact>,
+    asked: &Platforms,
 ) -> Result<Option<Candidate>, Error> {
     // The origin may have a key by now for a release that was cached without one.
     let cached = acquirer.cached(task).await?.filter(|it| it.artifact.has_key() || !task.rules.has_signatures);
     let Some(cached) = cached else { return Ok(None) };
+    // The program that cached a zip may have checked it less strictly.
+    if task.kind.has_h1_hashes() && Box::pin(acquirer.check_zips(task, &cached, asked)).await.is_err() {
+        return Ok(None);
+    }
     let Ok(candidate) = Candidate::check(task, cached.into(), &task.rules).await else { return Ok(None) };
     let (release, packages) = (&candidate.release, candidate.found.metadata());
     let hashes: Vec<_> = packages.values().flat_map(Metadata::all_hashes).collect();

@@ -1,10 +1,8 @@
 //! tofu's `h1:` hash of a package: the SHA-256 of a sorted list of its files' SHA-256s.
-//!
-//! Inflating is most of a run's CPU time, so it can start while the zip still downloads.
 
-use std::collections::{BTreeMap, HashMap};
-use std::io::{self, BufRead, BufReader, Read};
-use std::path::PathBuf;
+use std::collections::BTreeMap;
+use std::io::{self, BufRead, BufReader};
+use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
@@ -12,14 +10,13 @@ use oci::Digest;
 use serde::{Deserialize, Serialize};
 use sha2::{Digest as _, Sha256};
 use tokio::sync::Semaphore;
-use zip::{CompressionMethod, ZipArchive};
 
+use super::entries;
+use super::inflated::{BUFFER, Inflated};
 use crate::error::{Error, Unusable};
 
-const MAX_UNPACKED_SIZE: u64 = 16 << 30;
-pub(crate) const MAX_UNPACKED_ENTRIES: usize = 100_000;
-const LOCAL_HEADER: &[u8] = b"PK\x03\x04";
-const BUFFER: usize = 128 << 10;
+/// A note says that its zip passed this revision of the checks in `entries`. Raise it when they become stricter.
+const CHECKS: u32 = 1;
 
 /// Inflating is CPU-bound, so doing more of it at once than there are cores would only slow the transfers down.
 static CORES: LazyLock<Semaphore> =
@@ -34,64 +31,11 @@ pub(crate) struct Hashes {
     pub(crate) archive: String,
 }
 
-/// Deflate streams that were hashed during the download: for each offset, the compressed size, size and SHA-256.
-///
-/// Only the central directory says which of them are files of the zip, so they are used only where it agrees.
-#[derive(Default)]
-pub(crate) struct Inflated(HashMap<u64, (u64, u64, Digest)>);
-
-impl Inflated {
-    /// Follows the local headers for as long as they can be parsed.
-    pub(crate) fn read(reader: impl Read) -> Self {
-        let mut inflated = Self::default();
-        inflated.scan(&mut BufReader::with_capacity(BUFFER, reader).take(u64::MAX)).ok();
-        inflated
-    }
-
-    fn scan(&mut self, reader: &mut io::Take<impl BufRead>) -> io::Result<()> {
-        let mut budget = MAX_UNPACKED_SIZE;
-        let mut gap = 0;
-        while self.0.len() < MAX_UNPACKED_ENTRIES {
-            if next::<4>(reader)? != LOCAL_HEADER {
-                // A data descriptor between two entries has three to six words.
-                gap += 1;
-                if gap > 6 {
-                    break;
-                }
-                continue;
-            }
-            gap = 0;
-            let header = next::<26>(reader)?;
-            let field = |at: usize| u64::from(u16::from_le_bytes([header[at], header[at + 1]]));
-            let (deflated, stored_size) = (field(4) == 8, field(14) | field(16) << 16);
-            let skipped = field(22) + field(24) + if deflated { 0 } else { stored_size };
-            io::copy(&mut reader.by_ref().take(skipped), &mut io::sink())?;
-            if deflated {
-                let start = u64::MAX - reader.limit();
-                let (digest, size) = hash(flate2::bufread::DeflateDecoder::new(&mut *reader), &mut budget)?;
-                self.0.insert(start, (u64::MAX - reader.limit() - start, size, digest));
-            }
-        }
-        Ok(())
-    }
-}
-
-fn next<const N: usize>(reader: &mut impl Read) -> io::Result<[u8; N]> {
-    let mut bytes = [0; N];
-    reader.read_exact(&mut bytes).map(|()| bytes)
-}
-
-fn hash(mut reader: impl Read, budget: &mut u64) -> io::Result<(Digest, u64)> {
-    let (mut hasher, mut buffer, before) = (Sha256::new(), vec![0; BUFFER], *budget);
-    while let count @ 1.. = reader.read(&mut buffer)? {
-        *budget = budget.checked_sub(count as u64).ok_or_else(over_limit)?;
-        hasher.update(&buffer[..count]);
-    }
-    Ok((hasher.into(), before - *budget))
-}
-
-fn over_limit() -> io::Error {
-    io::Error::other("it is over the limit of 16 GiB and 100,000 entries unpacked")
+#[derive(Serialize, Deserialize)]
+struct Note {
+    #[serde(flatten)]
+    hashes: Hashes,
+    checks: u32,
 }
 
 impl Hashes {
@@ -100,7 +44,23 @@ impl Hashes {
         text.strip_prefix("h1:").and_then(|text| BASE64_STANDARD.decode(text).ok()).is_some_and(|hash| hash.len() == 32)
     }
 
-    /// `name` identifies the zip in errors.
+    /// What a cache keeps, so that the zip need not be read again.
+    pub(crate) fn to_note(&self) -> Vec<u8> {
+        serde_json::to_vec(&Note { hashes: self.clone(), checks: CHECKS }).expect("two strings and a number")
+    }
+
+    pub(crate) fn from_note(note: &[u8]) -> Option<Self> {
+        let Note { hashes, checks } = serde_json::from_slice(note).ok()?;
+        (checks >= CHECKS && Self::is_well_formed(&hashes.h1)).then_some(hashes)
+    }
+
+    /// The `h1:` hash of a folder, from the name of each file in it and the place of its content.
+    pub(crate) fn h1_of_files<'a>(files: impl Iterator<Item = (&'a str, &'a Path)>) -> io::Result<String> {
+        let digests = files.map(|(name, path)| Ok((name.into(), oci::hash_file(path)?.0)));
+        Ok(h1(&digests.collect::<io::Result<_>>()?))
+    }
+
+    /// Fails if tofu could not unpack the zip. `name` identifies it in errors.
     pub(crate) async fn of_zip(path: PathBuf, name: &str, inflated: Inflated) -> Result<Self, Error> {
         let (_core, name) = (CORES.acquire().await, name.to_owned());
         oci::blocking(move || {
@@ -110,42 +70,11 @@ impl Hashes {
         .await
     }
 
-    fn read(reader: impl Read + io::Seek, inflated: &Inflated) -> io::Result<Self> {
-        let mut zip = ZipArchive::new(reader)?;
-        if zip.len() > MAX_UNPACKED_ENTRIES {
-            return Err(over_limit());
-        }
-        // Not `decompressed_size`, which gives up on a zip with data descriptors, as GoReleaser writes them.
-        let declared = (0..zip.len()).map(|number| zip.by_index_raw(number).map(|entry| u128::from(entry.size())));
-        if declared.sum::<Result<u128, _>>()? > MAX_UNPACKED_SIZE.into() {
-            return Err(over_limit());
-        }
-        let (mut stored, mut unpacked, mut budget) = (BTreeMap::new(), BTreeMap::new(), MAX_UNPACKED_SIZE);
-        for number in 0..zip.len() {
-            let entry = zip.by_index_raw(number)?;
-            let name = entry.name_raw().to_owned();
-            let is_folder = name.ends_with(b"/") || entry.unix_mode().is_some_and(|mode| mode & 0o170_000 == 0o040_000);
-            let known = entry.data_start().and_then(|start| inflated.0.get(&start)).filter(|known| {
-                entry.compression() == CompressionMethod::Deflated
-                    && (known.0, known.1) == (entry.compressed_size(), entry.size())
-            });
-            drop(entry);
-            let digest = match known {
-                Some(known) => known.2,
-                None => hash(zip.by_index(number)?, &mut budget)?.0,
-            };
-            let segments: Vec<&[u8]> =
-                name.split(|byte| *byte == b'/').filter(|segment| !matches!(*segment, b"" | b".")).collect();
-            if segments.contains(&&b".."[..]) || name.contains(&b'\n') {
-                return Err(io::Error::other(format!(
-                    "tofu does not accept the path of its entry {:?}",
-                    String::from_utf8_lossy(&name)
-                )));
-            }
-            if !is_folder {
-                unpacked.insert(segments.join(&b'/'), digest);
-            }
-            stored.insert(name, digest);
+    fn read(reader: impl BufRead + io::Seek, inflated: &Inflated) -> io::Result<Self> {
+        let (mut stored, mut unpacked) = (BTreeMap::new(), BTreeMap::new());
+        for entry in entries::read(reader, inflated)? {
+            unpacked.extend(entry.file.map(|path| (path, entry.digest)));
+            stored.insert(entry.name, entry.digest);
         }
         Ok(Self { h1: h1(&unpacked), archive: h1(&stored) })
     }
@@ -194,8 +123,11 @@ mod tests {
     }
 
     #[test]
-    fn an_entry_that_leaves_the_folder_is_refused() {
-        assert!(hashes(&zip_of(&[("../x", b"")])).unwrap_err().to_string().contains("../x"));
+    fn paths_that_tofu_cannot_unpack_are_refused() {
+        for names in [&["../x"][..], &["a\\..\\x"], &["x", "x/y"], &["x/", "./x"], &["."], &["a\nb"], &[]] {
+            let files: Vec<_> = names.iter().map(|name| (*name, &b""[..])).collect();
+            assert!(hashes(&zip_of(&files)).is_err(), "{names:?}");
+        }
     }
 
     #[test]
@@ -208,12 +140,6 @@ mod tests {
         assert!(hashes(&zip).unwrap_err().to_string().contains("over the limit"));
     }
 
-    #[test]
-    fn inflating_stops_at_the_budget_whatever_the_zip_declares() {
-        assert_eq!(hash(io::repeat(0).take(1000), &mut 1000).unwrap().1, 1000);
-        assert!(hash(io::repeat(0), &mut 1000).unwrap_err().to_string().contains("over the limit"));
-    }
-
     proptest! {
         #![proptest_config(ProptestConfig { cases: 64, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..ProptestConfig::default() })]
 
@@ -221,8 +147,20 @@ mod tests {
         fn hashing_during_the_download_gives_the_same_result(files in prop::collection::btree_map("[a-z]{1,8}", any::<Vec<u8>>(), 1..6)) {
             let zip = zip_of(&files.iter().map(|(name, content)| (name.as_str(), content.as_slice())).collect::<Vec<_>>());
             let inflated = Inflated::read(zip.as_slice());
-            prop_assert_eq!(inflated.0.len(), files.len());
+            let mut archive = zip::ZipArchive::new(Cursor::new(&zip)).unwrap();
+            for number in 0..files.len() {
+                let entry = archive.by_index_raw(number).unwrap();
+                prop_assert!(inflated.get(entry.data_start().unwrap(), entry.compressed_size()).is_some());
+            }
             prop_assert_eq!(Hashes::read(Cursor::new(&zip), &inflated).unwrap(), hashes(&zip).unwrap());
+        }
+
+        #[test]
+        fn hashing_during_the_download_hides_no_damage(at: prop::sample::Index, bit in 0..8) {
+            let mut zip = zip_of(&[("a", b"first"), ("b", b"second")]);
+            *at.get_mut(&mut zip) ^= 1_u8 << bit;
+            let early = Hashes::read(Cursor::new(&zip), &Inflated::read(zip.as_slice()));
+            prop_assert_eq!(early.ok(), hashes(&zip).ok());
         }
     }
 }

@@ -3,14 +3,17 @@
 //! A [`Release`] exists only once its signature satisfies the [`Rules`], and [`Verified`] exists only for packages of
 //! such a release. Nothing here depends on the kind of artifact, or on where it came from.
 
+mod entries;
 mod h1;
+mod inflated;
 mod locks;
 mod openpgp;
 mod release;
 mod rules;
 mod verified;
 
-pub(crate) use self::h1::{Hashes, Inflated, MAX_UNPACKED_ENTRIES};
+pub(crate) use self::h1::Hashes;
+pub(crate) use self::inflated::{Inflated, MAX_UNPACKED_ENTRIES};
 pub(crate) use self::locks::Locked;
 pub(crate) use self::release::{Evidence, Release};
 pub(crate) use self::rules::Rules;
