@@ -65,7 +65,7 @@ impl Cache {
     pub(crate) fn saved_hashes(&self, digest: Digest) -> Option<Hashes> {
         let staged = || self.staging.get()?.as_ref().ok()?.0.note(digest);
         let note = Layout::open(&self.path).note(digest).or_else(staged)?;
-        serde_json::from_slice(&note).ok().filter(|hashes: &Hashes| Hashes::is_well_formed(&hashes.h1))
+        Hashes::from_note(&note)
     }
 
     /// The hashes of a zip that is intact in the staging layout.
@@ -103,7 +103,7 @@ impl Cache {
     }
 
     fn save_hashes(&self, digest: Digest, hashes: Hashes) -> Result<Hashes, Error> {
-        self.staging()?.write_note(digest, &serde_json::to_vec(&hashes).expect("two strings"))?;
+        self.staging()?.write_note(digest, &hashes.to_note())?;
         Ok(hashes)
     }
 }
