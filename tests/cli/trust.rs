@@ -98,6 +98,78 @@ fn an_expired_key_warns_unless_tofus_strict_mode_is_on() {
     }
 }
 
+fn strictly(scene: &Scene, arguments: &str) -> Output {
+    let command = scene.sandbox.command("tofumirror").args(&arguments.replace("STORE", &scene.store));
+    command.env("OPENTOFU_ENFORCE_GPG_EXPIRATION", "true").run()
+}
+
+fn embedded_key(scene: &Scene, prefix: &str) -> String {
+    let index = scene.registry.manifest(&format!("mirror/{prefix}/acme/widget"), "1.0.0");
+    index["annotations"]["dev.tofumirror.signing-key"].as_str().unwrap().to_owned()
+}
+
+#[test]
+fn the_copy_of_a_key_that_expires_last_is_embedded_whatever_the_order() {
+    let (scene, expired) = (Scene::with(ONE), Key::expired());
+    let (earlier, renewed) = (expired.renewed(70), expired.renewed(80));
+    let cases: [(&[&Key], Option<&Key>); 5] = [
+        (&[&expired, &renewed], None),
+        (&[&renewed, &expired], None),
+        (&[&earlier, &expired, &renewed], None),
+        (&[&expired, &renewed], Some(&expired)),
+        (&[&expired], Some(&renewed)),
+    ];
+    for (number, (offered, pinned)) in cases.into_iter().enumerate() {
+        scene.origin.add(&widget().signer(&expired).offer(offered));
+        if let Some(key) = pinned {
+            pin(&scene, &key.armor());
+        } else {
+            let tofu = scene.sandbox.command("tofu").args("providers lock");
+            tofu.env("OPENTOFU_ENFORCE_GPG_EXPIRATION", "true").run().success();
+        }
+        strictly(&scene, &format!("publish --to STORE/{number} --layout cache{number}")).success().lacks("expired");
+        assert_eq!(embedded_key(&scene, &number.to_string()), renewed.armor());
+        strictly(&scene, &format!("verify --from STORE/{number}")).success();
+    }
+}
+
+#[test]
+fn a_revoked_copy_of_a_key_outweighs_the_others() {
+    let (scene, key) = (Scene::with(ONE), Key::with_subkey());
+    let revoked = key.revoked_copy();
+    for offered in [[&key, &revoked], [&revoked, &key]] {
+        scene.origin.add(&widget().signer(&key).offer(&offered));
+        refused(&scene, "").stderr_has("is revoked");
+    }
+    scene.origin.add(&widget().signer(&key).offer(&[&revoked]));
+    pin(&scene, &key.armor());
+    refused(&scene, "").stderr_has("is revoked");
+}
+
+#[test]
+fn an_expired_copy_of_a_key_stays_in_a_published_tag_but_is_not_taken_from_the_cache() {
+    let (scene, expired) = (Scene::with(ONE), Key::expired());
+    let renewed = expired.renewed(80);
+    scene.origin.add(&widget().signer(&expired));
+    scene.run("publish --to STORE/old").success();
+    scene.origin.add(&widget().signer(&expired).offer(&[&expired, &renewed]));
+    assert_eq!(scene.run("publish --to STORE/old --json").success().column("status"), ["unchanged"]);
+    strictly(&scene, "verify --from STORE/old").exits(3).stderr_has("put the renewed armored key");
+    strictly(&scene, "verify --upstream --from STORE/old").success();
+
+    scene.origin.traffic().inject(|_, _, _| Some(testkit::Fault::Status(503)));
+    scene.run("publish --to STORE/offline --retries 0").success().stderr_has("has expired");
+    scene.origin.traffic().reset();
+    scene.run("publish --to STORE/new").success().lacks("expired");
+    assert_eq!(scene.origin.traffic().count(Request::is_zip_download), 0);
+    assert_eq!(embedded_key(&scene, "new"), renewed.armor());
+
+    scene.run("publish --to STORE/old --platform darwin_arm64").success();
+    assert_eq!(embedded_key(&scene, "old"), renewed.armor());
+    scene.origin.withdraw("acme/widget", "1.0.0");
+    strictly(&scene, "verify --upstream --from STORE/offline").exits(3).stderr_has("has expired");
+}
+
 #[test]
 fn a_missing_key_is_a_warning_on_the_public_registry_and_an_error_elsewhere() {
     let scene = Scene::with(ONE);

@@ -49,14 +49,25 @@ impl Key {
         Self { signs_at: CREATED, ..Self::certified_in_2020(None) }
     }
 
+    /// A copy of this key that expires this many years after 2020.
+    pub fn renewed(&self, years: u32) -> Self {
+        let lifetime = Duration::from_secs(u64::from(YEAR) * u64::from(years)).try_into().unwrap();
+        let at = Timestamp::from_secs(CREATED.as_secs() + YEAR);
+        let renewed = Self::certified((*self.secret).clone(), at, Some(SubpacketData::KeyExpirationTime(lifetime)));
+        Self { signs_at: self.signs_at, ..renewed }
+    }
+
     fn certified_in_2020(expiry: Option<SubpacketData>) -> Self {
-        let mut secret = generate(false);
+        Self::certified(generate(false), CREATED, expiry)
+    }
+
+    fn certified(mut secret: SignedSecretKey, at: Timestamp, expiry: Option<SubpacketData>) -> Self {
         let mut flags = KeyFlags::default();
         flags.set_certify(true);
         flags.set_sign(true);
         let terms = [SubpacketData::KeyFlags(flags)].into_iter().chain(expiry);
         let (primary, user) = (&secret.primary_key, &mut secret.details.users[0]);
-        let certification = config(primary, SignatureType::CertPositive, CREATED, terms).sign_certification(
+        let certification = config(primary, SignatureType::CertPositive, at, terms).sign_certification(
             primary,
             primary.public_key(),
             &Password::empty(),
@@ -69,7 +80,12 @@ impl Key {
 
     /// A key that its owner has revoked as compromised.
     pub fn revoked() -> Self {
-        let mut secret = generate(false);
+        Self::plain().revoked_copy()
+    }
+
+    /// This key as it is after its owner has revoked it.
+    pub fn revoked_copy(&self) -> Self {
+        let mut secret = (*self.secret).clone();
         let primary = &secret.primary_key;
         let reason = SubpacketData::RevocationReason(RevocationCode::KeyCompromised, "lost".into());
         let revocation = config(primary, SignatureType::KeyRevocation, Timestamp::now(), [reason]);

@@ -1,5 +1,7 @@
 //! Finds the nearest copy of a version that is good enough: in the destination, in the cache, or at the source.
 
+use std::collections::BTreeSet;
+
 use model::{Platform, Platforms};
 
 use super::acquirer::Acquirer;
@@ -28,7 +30,9 @@ pub(crate) async fn locate(
     };
     let asked = to_ask(missing, artifact);
     let cached = match (in_cache(acquirer, task, artifact, &asked).await?, &asked) {
-        (Some(cached), Platforms::Only(asked)) if asked.is_subset(&cached.available) => return Ok(cached),
+        (Some(cached), Platforms::Only(asked)) if asked.is_subset(&cached.available) => {
+            return Ok(Box::pin(with_renewed_key(acquirer, task, &cached, asked)).await.unwrap_or(cached));
+        }
         (cached, _) => cached,
     };
     match (acquirer.candidate(task, &asked).await, complete) {
@@ -109,6 +113,22 @@ async fn in_cache(
     let agrees = task.locks().all(|lock| lock.matches(release, &hashes))
         && published.is_none_or(|published| published.first_changed(release, &packages).is_none());
     Ok(agrees.then_some(candidate))
+}
+
+/// The origin's offer of the same packages, if the cached copy of the key has expired and the origin's has not.
+async fn with_renewed_key(
+    acquirer: &Acquirer<'_>,
+    task: &Task,
+    cached: &Candidate,
+    asked: &BTreeSet<Platform>,
+) -> Option<Candidate> {
+    let stored = cached.found.stored().filter(|_| cached.release.has_expired())?;
+    let offered = acquirer.candidate(task, &Platforms::Only(asked.clone())).await.ok()?;
+    let (release, packages) = (&offered.release, offered.found.metadata());
+    let is_same = release.signer() == cached.release.signer()
+        && packages.keys().eq(asked)
+        && stored.artifact.first_changed(release, &packages).is_none();
+    (is_same && !release.has_expired()).then_some(offered)
 }
 
 /// The result is cached at once, so that the download is not repeated even if the version is never published.

@@ -100,19 +100,24 @@ impl Verifier<'_> {
 
     /// The origin's release if that is asked for and still exists, or else the embedded one. Also returns warnings.
     async fn release(&self, task: &Task, artifact: &Artifact) -> Result<(Release, Vec<String>), Error> {
-        // The origin can confirm an artifact that has no key of its own.
+        // The origin can confirm an artifact that has no key of its own, or whose key it has renewed since.
+        let embedded = Rules { require_signature: false, ..task.rules.clone() };
         let rules = match &self.origin {
             Some(_) if !artifact.has_key() => task.rules.lenient(),
-            _ => Rules { require_signature: false, ..task.rules.clone() },
+            Some(_) => Rules { reject_expired: false, ..embedded.clone() },
+            None => embedded.clone(),
         };
         let mirrored = artifact.release(&rules).await?;
         let Some(origin) = &self.origin else { return Ok((mirrored, Vec::new())) };
-        let withdrawn = |reason| vec![format!("it is withdrawn, so the mirror's copy cannot be rebuilt: {reason}")];
+        let withdrawn = async |reason: String| {
+            let release = if mirrored.has_expired() { artifact.release(&embedded).await? } else { mirrored.clone() };
+            Ok((release, vec![format!("it is withdrawn, so the mirror's copy cannot be rebuilt: {reason}")]))
+        };
         let Candidate { found, release, mut warnings, .. } = match at_origin(origin, task, artifact).await {
             Ok(current) if !current.found.metadata().is_empty() => current,
-            Ok(_) => return Ok((mirrored, withdrawn("the origin no longer has its packages".to_owned()))),
+            Ok(_) => return withdrawn("the origin no longer has its packages".to_owned()).await,
             Err(Error::Missing(reason)) if !matches!(*reason, Missing::GitProgram(_)) => {
-                return Ok((mirrored, withdrawn(reason.to_string())));
+                return withdrawn(reason.to_string()).await;
             }
             Err(error) => return Err(error),
         };

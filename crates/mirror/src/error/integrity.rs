@@ -103,6 +103,7 @@ impl Integrity {
             Self::Signature { keys_from: KeySource::User, .. } => {
                 "sign the checksum list again, or pass the key that signed it"
             }
+            Self::Expired(_) => "if the publisher has renewed the key, put the renewed armored key in `signing_keys`",
             Self::SignerNotAllowed { .. } => "if the publisher confirms the new key, add it to `signing_keys`",
             Self::NoKey => "put the publisher's armored key in `signing_keys` to check the release with that",
             Self::UnconfirmedKey { signer } => {

@@ -2,6 +2,8 @@
 //!
 //! The `pgp` crate checks only the cryptography, so subkey bindings, key flags, revocation and expiry are checked here.
 
+use std::cmp::Reverse;
+
 use pgp::composed::{Deserializable, DetachedSignature, SignedPublicKey, SignedPublicSubKey};
 use pgp::packet::{Signature, SignatureType};
 use pgp::types::{KeyDetails, Tag, Timestamp};
@@ -16,9 +18,19 @@ pub(super) struct Signer {
     pub(super) expiry: Option<String>,
 }
 
+/// How long one copy of a key vouches for a signature.
+struct Validity {
+    /// In seconds since 1970. `None` if the key never expires.
+    end: Option<u64>,
+    expiry: Option<String>,
+}
+
 pub(super) struct Key(SignedPublicKey);
 
 /// Finds the one of `armors` that made `signature` over `data`.
+///
+/// There may be several copies of that key. The one that expires last is chosen, so that the choice depends on neither
+/// their order nor the clock. A revocation in any copy counts for all, since it cannot be taken back.
 pub(super) fn verify(data: &[u8], signature: &[u8], armors: &[String]) -> Result<Signer, SignatureFault> {
     let signatures: Vec<Signature> = DetachedSignature::from_reader_many(signature)
         .map(|(all, _)| all.map_while(Result::ok).map(|detached| detached.signature).collect())
@@ -29,23 +41,34 @@ pub(super) fn verify(data: &[u8], signature: &[u8], armors: &[String]) -> Result
     if signatures.is_empty() {
         return Err(SignatureFault::Malformed);
     }
-    let (mut offered, mut fault) = (Vec::new(), None);
+    let (mut offered, mut keys) = (Vec::new(), Vec::new());
     for armor in armors {
-        let keys = Key::parse(armor).unwrap_or_else(|_| {
+        let Ok(parsed) = Key::parse(armor) else {
             offered.push("a key that cannot be read".to_owned());
-            Vec::new()
-        });
-        for key in keys {
-            for signature in &signatures {
-                match key.check(signature, data) {
-                    Some(Ok(expiry)) => {
-                        return Ok(Signer { fingerprint: key.fingerprint(), armor: armor.clone(), expiry });
-                    }
-                    Some(Err(reason)) => fault = Some(reason),
-                    None => {}
-                }
+            continue;
+        };
+        offered.extend(parsed.iter().map(Key::fingerprint));
+        keys.extend(parsed.into_iter().map(|key| (key, armor)));
+    }
+    let mut fault = None;
+    for (key, signature) in keys.iter().flat_map(|(key, _)| signatures.iter().map(move |signature| (key, signature))) {
+        let fingerprint = key.fingerprint();
+        let copies = keys.iter().filter(|(copy, _)| copy.fingerprint() == fingerprint);
+        let outcomes = copies.clone().filter_map(|(copy, armor)| Some((copy.check(signature, data)?, *armor)));
+        let valid = outcomes.filter_map(|(outcome, armor)| match outcome {
+            Ok(validity) => Some((validity, armor)),
+            Err(reason) => {
+                fault = Some(reason);
+                None
             }
-            offered.push(key.fingerprint());
+        });
+        let Some((Validity { expiry, .. }, armor)) = valid.min_by_key(|(it, _)| Reverse(it.end.unwrap_or(u64::MAX)))
+        else {
+            continue;
+        };
+        match copies.clone().find_map(|(copy, _)| copy.revocation(signature)) {
+            Some(revocation) => fault = Some(revocation),
+            None => return Ok(Signer { fingerprint, armor: armor.clone(), expiry }),
         }
     }
     Err(fault.unwrap_or_else(|| SignatureFault::OtherKey {
@@ -82,8 +105,8 @@ impl Key {
         hex::encode_upper(self.0.primary_key.fingerprint().as_bytes())
     }
 
-    /// `None` if another key made the signature. Otherwise what has expired, or why the signature is not accepted.
-    fn check(&self, signature: &Signature, data: &[u8]) -> Option<Result<Option<String>, SignatureFault>> {
+    /// `None` if another key made the signature. Revocation is checked separately.
+    fn check(&self, signature: &Signature, data: &[u8]) -> Option<Result<Validity, SignatureFault>> {
         let (primary, fingerprint) = (&self.0.primary_key, self.fingerprint());
         let subkey = self.0.public_subkeys.iter().find(|subkey| names(signature, &subkey.key));
         let matches = match subkey {
@@ -93,9 +116,6 @@ impl Key {
         };
         if !matches {
             return Some(Err(SignatureFault::Mismatch(fingerprint)));
-        }
-        if self.0.details.revocation_signatures.iter().any(|revocation| revocation.verify_key(primary).is_ok()) {
-            return Some(Err(SignatureFault::RevokedKey(fingerprint)));
         }
         let subkey_end = match subkey
             .map(|subkey| self.binding(subkey).map(|binding| end_of(subkey.key.created_at(), Some(binding))))
@@ -109,7 +129,7 @@ impl Key {
             (u64::from(Timestamp::now().as_secs()), u64::from(signature.created().map_or(0, Timestamp::as_secs)));
         let life =
             signature.signature_expiration_time().and_then(pgp::types::ExpirationDuration::as_secs).map(u64::from);
-        Some(Ok(match end {
+        let expiry = match end {
             Some(end) if signed > end => {
                 Some(format!("the release was signed after its key {fingerprint} had expired"))
             }
@@ -120,18 +140,29 @@ impl Key {
                 Some(format!("the signature by {fingerprint} has expired"))
             }
             _ => None,
-        }))
+        };
+        Some(Ok(Validity { end, expiry }))
+    }
+
+    /// Whether this copy shows that the key, or its subkey that made `signature`, is revoked.
+    fn revocation(&self, signature: &Signature) -> Option<SignatureFault> {
+        let primary = &self.0.primary_key;
+        if self.0.details.revocation_signatures.iter().any(|revocation| revocation.verify_key(primary).is_ok()) {
+            return Some(SignatureFault::RevokedKey(self.fingerprint()));
+        }
+        let subkey = self.0.public_subkeys.iter().find(|subkey| names(signature, &subkey.key))?;
+        let revokes = |it: &Signature| {
+            it.typ() == Some(SignatureType::SubkeyRevocation) && it.verify_subkey_binding(primary, &subkey.key).is_ok()
+        };
+        subkey.signatures.iter().any(revokes).then(|| SignatureFault::RevokedSubkey(self.fingerprint()))
     }
 
     /// The newest signature by which the primary key makes `subkey` a signing key of its own.
     fn binding<'a>(&self, subkey: &'a SignedPublicSubKey) -> Result<&'a Signature, SignatureFault> {
         let primary = &self.0.primary_key;
-        let genuine: Vec<_> =
-            subkey.signatures.iter().filter(|it| it.verify_subkey_binding(primary, &subkey.key).is_ok()).collect();
-        if genuine.iter().any(|signature| signature.typ() == Some(SignatureType::SubkeyRevocation)) {
-            return Err(SignatureFault::RevokedSubkey(self.fingerprint()));
-        }
-        let newest = genuine.into_iter().max_by_key(|binding| binding.created().map(Timestamp::as_secs));
+        let bindings = subkey.signatures.iter().filter(|it| it.typ() != Some(SignatureType::SubkeyRevocation));
+        let genuine = bindings.filter(|it| it.verify_subkey_binding(primary, &subkey.key).is_ok());
+        let newest = genuine.max_by_key(|binding| binding.created().map(Timestamp::as_secs));
         // Without the subkey's own signature on the primary key, anyone could claim another publisher's subkey.
         let signs_back = |binding: &&Signature| {
             binding

@@ -28,6 +28,7 @@ pub(crate) struct Release {
     signature: Option<Signature>,
     signer: Option<String>,
     unsigned: Option<Unsigned>,
+    has_expired: bool,
     warnings: Vec<String>,
 }
 
@@ -47,6 +48,7 @@ impl Release {
             signature: rules.has_signatures.then_some(Signature::Pinned),
             signer: None,
             unsigned: None,
+            has_expired: false,
             warnings,
         };
         if !rules.has_signatures {
@@ -84,6 +86,7 @@ impl Release {
             let signer = signature
                 .and_then(|signature| openpgp::verify(&evidence.checksums, signature, &keys))
                 .map_err(|fault| Integrity::Signature { fault, keys_from })?;
+            self.has_expired |= signer.expiry.is_some();
             match signer.expiry {
                 Some(expiry) if rules.reject_expired => return Err(Integrity::Expired(expiry).into()),
                 expiry => self.warnings.extend(expiry),
@@ -145,6 +148,11 @@ impl Release {
 
     pub(crate) fn signer(&self) -> Option<&str> {
         self.signer.as_deref()
+    }
+
+    /// Whether the signing key or the signature has expired.
+    pub(crate) fn has_expired(&self) -> bool {
+        self.has_expired
     }
 
     pub(crate) fn warnings(&self) -> Vec<String> {
