@@ -19,6 +19,7 @@ mod bundle_damage;
 mod bundles;
 mod cosign;
 mod module_packages;
+mod module_repositories;
 mod modules;
 mod own_releases;
 mod promotion;

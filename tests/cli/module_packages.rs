@@ -7,12 +7,12 @@ use testkit::{Archive, Module, Origin, Output};
 use crate::modules::call;
 use crate::scene::Scene;
 
-fn module(name: &str) -> Module {
+pub(crate) fn module(name: &str) -> Module {
     Module::new(&format!("acme/{name}/aws"), "1.0.0").file("main.tf", "")
 }
 
 /// Publishes a root that calls just this module, which must be `module(name)`.
-fn publish(scene: &Scene, name: &str, module: &Module) -> Output {
+pub(crate) fn publish(scene: &Scene, name: &str, module: &Module) -> Output {
     scene.origin.add_module(module);
     scene.sandbox.write("main.tf", call("it", &format!("acme/{name}/aws"), "1.0.0"));
     scene.run("publish main.tf --modules --json --retries 0 --to STORE")
@@ -34,7 +34,7 @@ pub(crate) fn entries(scene: &Scene, name: &str) -> Vec<String> {
 }
 
 /// Runs a script in the folder that the origin serves below `/files/`, where git repositories speak dumb HTTP.
-fn prepare(scene: &Scene, script: &str) {
+pub(crate) fn prepare(scene: &Scene, script: &str) {
     let functions = r#"
         git config --global user.name Publisher; git config --global user.email publisher@example.com
         start() { git init -q -b main "$1"; cd "$1"; : > main.tf; }

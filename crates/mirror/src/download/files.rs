@@ -24,8 +24,7 @@ pub(super) async fn download(
     let contents = match files {
         Files::Local(contents) => return Ok(contents.clone()),
         Files::Git { url, reference } => {
-            packing::check_out(&network.client, url, reference.as_deref(), &folder).await?;
-            oci::blocking(move || Contents::of_folder(&folder, &|path, _| path.ends_with(".git"))).await?
+            packing::check_out(&network.client, url, reference.as_deref(), &folder).await?
         }
         Files::Archive { request, sha256 } => {
             let download = network.client.download((**request).clone(), 0).await?;

@@ -39,7 +39,9 @@ pub enum Unusable {
     #[error("the module is over the limit of {0} git submodules")]
     TooManySubmodules(usize),
     #[error("`git {command}` failed for {url}: {output}")]
-    Git { command: String, url: String, output: String },
+    Git { command: String, url: String, code: Option<i32>, output: String },
+    #[error("git's download from {url} is over the limit of 4 GiB")]
+    GitDownloadTooLarge { url: String },
     #[error("the module's archive is not a readable zip or tar: {0}")]
     InvalidArchive(String),
     #[error("cannot read the module's package: {0}")]

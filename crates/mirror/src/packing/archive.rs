@@ -3,10 +3,9 @@
 use std::io::{self, BufRead, BufReader, ErrorKind, Read};
 use std::path::Path;
 
-use super::contents::{Budget, Contents, Entry, invalid_file};
+use super::contents::{Budget, Contents, Entry, LINK_LIMIT, invalid_file};
 use crate::error::{Error, FileFault, Unusable};
 
-const LINK_LIMIT: u64 = 4096;
 const XZ_MEMORY_KIB: u32 = 256 << 10;
 
 /// The first bytes decide the format, as they do in tofu for a registry's module.

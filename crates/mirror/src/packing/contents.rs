@@ -5,7 +5,7 @@
 
 use std::collections::BTreeMap;
 use std::io::{self, BufWriter, Write};
-use std::path::{Path, PathBuf};
+use std::path::{MAIN_SEPARATOR, Path, PathBuf};
 
 use zip::write::SimpleFileOptions;
 
@@ -13,12 +13,18 @@ use crate::artifact::MAX_ZIP_SIZE;
 use crate::error::{Error, FileFault, Unusable};
 use crate::trust::MAX_UNPACKED_ENTRIES;
 
+/// How much of a link's text is read.
+pub(super) const LINK_LIMIT: u64 = 4096;
 const MAX_LINKS: usize = 32;
 /// What macOS can unpack. It also limits the time to resolve a name, which is quadratic in its length.
 const MAX_PATH_LENGTH: usize = 1024;
 
 #[derive(Default)]
-pub(crate) struct Contents(BTreeMap<String, Entry>);
+pub(crate) struct Contents {
+    entries: BTreeMap<String, Entry>,
+    /// About what is missing from the entries.
+    warnings: Vec<String>,
+}
 
 #[derive(Clone)]
 pub(super) enum Entry {
@@ -79,8 +85,8 @@ impl Contents {
                 if metadata.is_dir() {
                     folders.push(format!("{name}/"));
                 } else if metadata.is_symlink() {
-                    contents
-                        .add(&name, Entry::Link(fs_err::read_link(entry.path())?.to_string_lossy().into_owned()))?;
+                    let target = fs_err::read_link(entry.path())?.to_string_lossy().replace(MAIN_SEPARATOR, "/");
+                    contents.add(&name, Entry::Link(target))?;
                 } else if metadata.is_file() {
                     contents.add(
                         &name,
@@ -100,30 +106,34 @@ impl Contents {
         if name.starts_with('/') || name.split(['/', '\\']).any(|segment| segment == "..") {
             return Err(invalid_file(name, FileFault::OutsidePath));
         }
-        self.0.insert(
+        self.entries.insert(
             normalize(name).filter(|name| !name.is_empty()).ok_or_else(|| invalid_file(name, FileFault::NoName))?,
             entry,
         );
         Ok(())
     }
 
+    pub(super) fn warn(&mut self, warning: String) {
+        self.warnings.push(warning);
+    }
+
     /// A tar's hard link, which names an earlier entry.
     pub(super) fn add_copy(&mut self, name: &str, original: &str) -> Result<(), Error> {
         let entry = normalize(original)
             .filter(|_| !original.starts_with('/'))
-            .and_then(|original| self.0.get(&original).cloned());
+            .and_then(|original| self.entries.get(&original).cloned());
         self.add(name, entry.ok_or_else(|| invalid_file(name, FileFault::OutsideLink))?)
     }
 
     pub(crate) fn has_configuration(&self) -> bool {
-        self.0.keys().any(|name| model::is_configuration_file(name.rsplit('/').next().unwrap_or_default()))
+        self.entries.keys().any(|name| model::is_configuration_file(name.rsplit('/').next().unwrap_or_default()))
     }
 
     /// Resolves a location's subdirectory, where `*` stands for an archive's only top folder.
     pub(crate) fn find_folder(&self, subdir: &str) -> Result<String, Error> {
-        let top = self.0.keys().next().and_then(|name| name.split_once('/')).map(|(top, _)| top);
+        let top = self.entries.keys().next().and_then(|name| name.split_once('/')).map(|(top, _)| top);
         let subdir = match (subdir.strip_prefix('*'), top) {
-            (Some(rest), Some(top)) if self.below(top).count() == self.0.len() => format!("{top}{rest}"),
+            (Some(rest), Some(top)) if self.below(top).count() == self.entries.len() => format!("{top}{rest}"),
             _ => subdir.to_owned(),
         };
         match self.resolve(&subdir)? {
@@ -135,7 +145,9 @@ impl Contents {
     /// The entries under a folder, with the rest of their names.
     fn below<'a>(&'a self, folder: &str) -> impl Iterator<Item = (&'a str, &'a str)> + use<'a> {
         let prefix = if folder.is_empty() { String::new() } else { format!("{folder}/") };
-        self.0.range(prefix.clone()..).map_while(move |(name, _)| Some((name.as_str(), name.strip_prefix(&prefix)?)))
+        self.entries
+            .range(prefix.clone()..)
+            .map_while(move |(name, _)| Some((name.as_str(), name.strip_prefix(&prefix)?)))
     }
 
     /// The name without links in it, or `None` if the links form a cycle.
@@ -148,7 +160,7 @@ impl Contents {
                 ".." => drop(done.pop().ok_or_else(leaves)?),
                 _ => done.push(segment),
             }
-            if let Some(Entry::Link(target)) = self.0.get(&done.join("/")) {
+            if let Some(Entry::Link(target)) = self.entries.get(&done.join("/")) {
                 links += 1;
                 if target.starts_with(['/', '\\']) || Path::new(target).is_absolute() {
                     return Err(leaves());
@@ -164,10 +176,10 @@ impl Contents {
 
     /// Each name of the zip with the file behind it, and a warning for each broken link.
     fn flatten(&self) -> Result<(BTreeMap<String, &Entry>, Vec<String>), Error> {
-        let (mut files, mut warnings, mut budget) = (BTreeMap::new(), Vec::new(), Budget::default());
+        let (mut files, mut warnings, mut budget) = (BTreeMap::new(), self.warnings.clone(), Budget::default());
         // The name in the zip, the name here, and the links to folders that led to it.
         let mut unplaced: Vec<(String, &str, Vec<&str>)> =
-            self.0.keys().map(|name| (name.clone(), name.as_str(), Vec::new())).collect();
+            self.entries.keys().map(|name| (name.clone(), name.as_str(), Vec::new())).collect();
         while let Some((name, own, mut through)) = unplaced.pop() {
             if through.len() > MAX_LINKS || unplaced.len() > MAX_UNPACKED_ENTRIES {
                 return Err(invalid_file(own, FileFault::TooManyLinks));
@@ -176,7 +188,7 @@ impl Contents {
                 return Err(invalid_file(own, FileFault::FolderAndFile));
             }
             let real = self.resolve(own)?;
-            if let Some(file @ Entry::File { size, .. }) = real.as_ref().and_then(|real| self.0.get(real)) {
+            if let Some(file @ Entry::File { size, .. }) = real.as_ref().and_then(|real| self.entries.get(real)) {
                 budget.spend(*size)?;
                 files.insert(name, file);
                 continue;

@@ -1,173 +1,190 @@
-//! Checks out a module with the user's own `git`, so that their credentials, proxies and CAs apply.
+//! Gets a module's files from git.
+//!
+//! Names, modes and links come from the commit's tree, and git writes the contents under temporary names. So the result
+//! is the same on a file system that has no modes or links, or that ignores case.
 
-use std::collections::HashMap;
-use std::path::{Path, PathBuf};
-use std::process::Stdio;
+use std::collections::{BTreeMap, HashMap};
+use std::io::Read;
+use std::path::Path;
 
-use net::{Cause, Url};
-use tokio::io::{AsyncBufReadExt, BufReader};
-use tokio::process::Command;
+use net::Url;
 
-use super::contents::Budget;
+use super::contents::{Budget, Contents, Entry, LINK_LIMIT, invalid_file};
+use super::git_command::Git;
 use super::location::git_url;
-use crate::error::{Error, Missing, Unusable};
-
-/// What git prints when the network, rather than the request, is at fault.
-const TRANSIENT: [&str; 6] =
-    ["returned error: 5", "returned error: 429", "Failed to connect", "early EOF", "RPC failed", "too slow"];
+use crate::error::{Error, FileFault, Missing, Unusable};
 
 /// No real module comes near this, and a repository that is its own submodule would otherwise never finish.
 const MAX_SUBMODULES: usize = 100;
 
-/// One repository to check out: the module's, or a submodule.
+const LINK: &str = "120000";
+const EXECUTABLE: &str = "100755";
+
+/// One repository to read: the module's, or a submodule.
 struct Checkout {
     url: Url,
     reference: String,
-    folder: PathBuf,
+    /// Its folder in the package: empty, or ending in a slash.
+    prefix: String,
 }
 
-struct Git<'a> {
-    client: &'a net::Client,
-    url: &'a Url,
-    folder: &'a Path,
+#[derive(Default)]
+struct Tree {
+    /// The mode for each path.
+    files: BTreeMap<String, String>,
+    /// The commit for each path.
+    submodules: BTreeMap<String, String>,
 }
 
+/// The files are written below `folder`, which must outlive the result.
+///
 /// Submodules are not left to `git submodule update`, so that their URLs and sizes are checked like the module's.
 pub(crate) async fn check_out(
     client: &net::Client,
     url: &Url,
     reference: Option<&str>,
     folder: &Path,
-) -> Result<(), Error> {
+) -> Result<Contents, Error> {
     let reference = reference.unwrap_or("HEAD").to_owned();
-    let (mut pending, mut budget) =
-        (vec![Checkout { url: url.clone(), reference, folder: folder.to_owned() }], Budget::default());
-    for _ in 0..=MAX_SUBMODULES {
-        let Some(Checkout { url, reference, folder }) = pending.pop() else { return Ok(()) };
-        let git = Git { client, url: &url, folder: &folder };
-        let commit = git.fetch(&reference).await?;
-        let links = git.measure(&commit, &mut budget).await?;
-        git.run(&["checkout", "--quiet", "--detach", &commit]).await?;
-        if !links.is_empty() && folder.join(".gitmodules").is_file() {
-            pending.extend(git.submodules(links).await?);
+    let mut pending = vec![Checkout { url: url.clone(), reference, prefix: String::new() }];
+    let (mut contents, mut budget) = (Contents::default(), Budget::default());
+    for number in 0..=MAX_SUBMODULES {
+        let Some(Checkout { url, reference, prefix }) = pending.pop() else { return Ok(contents) };
+        let git = &Git { client, url: &url, folder: &folder.join(number.to_string()) };
+        let commit = fetch(git, &reference).await?;
+        let tree = list(git, &commit, &mut budget).await?;
+        git.run(&["update-ref", "--no-deref", "HEAD", &commit]).await?;
+        git.run(&["read-tree", &commit]).await?;
+        for (path, entry) in write_files(git, &tree).await? {
+            contents.add(&format!("{prefix}{path}"), entry)?;
         }
+        if tree.files.contains_key(".gitmodules") {
+            pending.extend(submodules(git, tree.submodules, &prefix).await?);
+        } else {
+            for path in tree.submodules.keys() {
+                let path = format!("{prefix}{path}");
+                contents.warn(format!("the submodule {path:?} is left out, because there is no `.gitmodules` file"));
+            }
+        }
+        remove(git.folder.join(".git")).await?;
     }
     Err(Unusable::TooManySubmodules(MAX_SUBMODULES).into())
 }
 
-impl Git<'_> {
-    /// Returns the commit's hash.
-    async fn fetch(&self, reference: &str) -> Result<String, Error> {
-        self.run(&["init", "--quiet", "--template="]).await?;
-        self.run(&["remote", "add", "--", "origin", self.url.as_str()]).await?;
-        // Not every server allows fetching a single commit, and none accepts an abbreviated hash.
-        let mut outcome = self.run(&["fetch", "--quiet", "--depth=1", "--", "origin", reference]).await;
-        if matches!(outcome, Err(Error::Unusable(_))) {
-            outcome = self.run(&["fetch", "--quiet", "--", "origin", reference]).await;
+/// Returns the commit's hash.
+async fn fetch(git: &Git<'_>, reference: &str) -> Result<String, Error> {
+    // Not every server allows fetching a single commit, and none accepts an abbreviated hash.
+    let is_refused = |outcome: &Result<(), Error>| match outcome {
+        Err(Error::Unusable(error)) => matches!(**error, Unusable::Git { .. }),
+        _ => false,
+    };
+    let mut outcome = fetch_anew(git, &["--depth=1", "--", "origin", reference]).await;
+    if is_refused(&outcome) {
+        outcome = fetch_anew(git, &["--", "origin", reference]).await;
+    }
+    let fetched = if is_refused(&outcome) {
+        fetch_anew(git, &["--tags", "origin"]).await.map(|()| reference)?
+    } else {
+        outcome.map(|()| "FETCH_HEAD")?
+    };
+    match git.run(&["rev-parse", "--quiet", "--verify", &format!("{fetched}^{{commit}}")]).await {
+        Err(Error::Unusable(error)) if matches!(*error, Unusable::Git { code: Some(1), .. }) => {
+            Err(Missing::GitReference { url: net::redacted(git.url), reference: reference.to_owned() }.into())
         }
-        let fetched = match outcome {
-            Err(Error::Unusable(_)) => self.run(&["fetch", "--quiet", "--tags", "origin"]).await.map(|_| reference)?,
-            outcome => outcome.map(|_| "FETCH_HEAD")?,
+        commit => Ok(commit?.trim().to_owned()),
+    }
+}
+
+/// Each attempt starts with an empty repository, because a git that was stopped leaves its lock files behind.
+async fn fetch_anew(git: &Git<'_>, what: &[&str]) -> Result<(), Error> {
+    let attempt = || async {
+        if git.folder.exists() {
+            remove(git.folder.to_owned()).await?;
+        }
+        fs_err::create_dir(git.folder)?;
+        git.run(&["init", "--quiet", "--template="]).await?;
+        git.run(&["remote", "add", "--", "origin", git.url.as_str()]).await?;
+        // The progress reports show that a server is alive while it prepares a large pack.
+        git.transfer(&[&["fetch", "--progress"], what].concat(), "").await.map(drop)
+    };
+    Box::pin(git.retry(attempt)).await
+}
+
+async fn remove(folder: std::path::PathBuf) -> std::io::Result<()> {
+    oci::blocking(move || fs_err::remove_dir_all(folder)).await
+}
+
+/// A few kilobytes of git objects can describe a tree of any size, so it is measured before it is written.
+async fn list(git: &Git<'_>, commit: &str, budget: &mut Budget) -> Result<Tree, Error> {
+    let mut tree = Tree::default();
+    let add = |record: &[u8]| {
+        let text = String::from_utf8_lossy(record);
+        let (fields, path) = text.split_once('\t').unwrap_or_default();
+        let [mode, kind, hash, size] = fields.split_whitespace().collect::<Vec<_>>()[..] else {
+            return Err(unexpected(git, "ls-tree", format!("it printed {text:?}")));
         };
-        let commit = self
-            .run(&["rev-parse", "--verify", &format!("{fetched}^{{commit}}")])
-            .await
-            .map_err(|_| Missing::GitReference { url: net::redacted(self.url), reference: reference.to_owned() })?;
-        Ok(commit.trim().to_owned())
-    }
-
-    /// `links` has the commit for each submodule's path.
-    async fn submodules(&self, mut links: HashMap<String, String>) -> Result<Vec<Checkout>, Error> {
-        // This resolves relative URLs, into the repository's own configuration.
-        self.run(&["submodule", "--quiet", "init"]).await?;
-        let paths = self.run(&["config", "--null", "--list", "--no-includes", "--file=.gitmodules"]).await?;
-        let local = self.run(&["config", "--null", "--list", "--local"]).await?;
-        let mut urls: HashMap<_, _> = settings(&local, ".url").collect();
-        for (name, _) in settings(&local, ".update").filter(|(_, update)| *update == "none") {
-            urls.remove(name);
+        if str::from_utf8(record).is_err() {
+            return Err(invalid_file(path, FileFault::NotUtf8));
         }
-        let (root, mut checkouts) = (fs_err::canonicalize(self.folder)?, Vec::new());
-        for (name, path) in settings(&paths, ".path") {
-            let (Some(commit), Some(url)) = (links.remove(path), urls.get(name)) else { continue };
-            let not_allowed = |reason| Unusable::Submodule { path: path.to_owned(), reason };
-            // The checkout has made an empty folder there, unless a crafted tree has a link by the same name.
-            let folder = fs_err::canonicalize(root.join(path))?;
-            if folder != root.join(path) {
-                return Err(not_allowed("its folder is a link").into());
-            }
-            checkouts.push(Checkout { url: git_url(url).map_err(not_allowed)?, reference: commit, folder });
-        }
-        Ok(checkouts)
-    }
-
-    fn command(&self, arguments: &[&str]) -> Command {
-        let stall = format!("http.lowSpeedTime={}", self.client.settings().timeout.as_secs());
-        let mut command = Command::new("git");
-        // The first four keep the bytes independent of the user's configuration.
-        for setting in [
-            "core.autocrlf=false",
-            "core.eol=lf",
-            "core.symlinks=true",
-            "core.attributesFile=",
-            "core.hooksPath=/dev/null",
-            "http.lowSpeedLimit=1",
-            &stall,
-        ] {
-            command.arg("-c").arg(setting);
-        }
-        // The allowed protocols apply to redirects too.
-        command.env("GIT_ALLOW_PROTOCOL", "https:http:ssh").env("GIT_TERMINAL_PROMPT", "0").env("LC_ALL", "C");
-        // A git hook that runs us sets these to the user's own repository.
-        for name in ["GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_OBJECT_DIRECTORY", "GIT_COMMON_DIR"] {
-            command.env_remove(name);
-        }
-        command.args(arguments).current_dir(self.folder).stdin(Stdio::null()).kill_on_drop(true);
-        command
-    }
-
-    async fn run(&self, arguments: &[&str]) -> Result<String, Error> {
-        let attempt = || async {
-            let output = match self.command(arguments).output().await {
-                Ok(output) if output.status.success() => {
-                    return Ok(Ok(String::from_utf8_lossy(&output.stdout).into_owned()));
-                }
-                Ok(output) => output,
-                Err(error) => return Ok(Err(not_started(&error))),
-            };
-            let mut said = String::from_utf8_lossy(&output.stderr).replace(self.url.as_str(), &net::redacted(self.url));
-            said = said.split_whitespace().collect::<Vec<_>>().join(" ");
-            if let Some(password) = self.url.password() {
-                said = said.replace(password, "<secret>");
-            }
-            if TRANSIENT.iter().any(|sign| said.contains(sign)) {
-                return Err(net::Error::new(self.url, Cause::Broken(said)));
-            }
-            Ok(Err(
-                Unusable::Git { command: arguments[0].to_owned(), url: net::redacted(self.url), output: said }.into()
-            ))
+        match kind {
+            "blob" => tree.files.insert(path.to_owned(), mode.to_owned()),
+            "commit" => tree.submodules.insert(path.to_owned(), hash.to_owned()),
+            _ => None,
         };
-        self.client.retry(self.url, attempt).await?
-    }
+        budget.spend(size.parse().unwrap_or(0))
+    };
+    git.records(&["ls-tree", "-r", "-t", "-z", "--long", commit], add).await?;
+    Ok(tree)
+}
 
-    /// A few kilobytes of git objects can describe a tree of any size, so it is measured before it is written.
-    /// Returns the commit for each submodule's path.
-    async fn measure(&self, commit: &str, budget: &mut Budget) -> Result<HashMap<String, String>, Error> {
-        let mut command = self.command(&["ls-tree", "-r", "-t", "-z", "--long", commit]);
-        let mut child =
-            command.stdout(Stdio::piped()).stderr(Stdio::null()).spawn().map_err(|error| not_started(&error))?;
-        let (mut entries, mut links) =
-            (BufReader::new(child.stdout.take().expect("it is piped")).split(0), HashMap::new());
-        while let Some(entry) = entries.next_segment().await? {
-            let entry = String::from_utf8_lossy(&entry);
-            let (fields, path) = entry.split_once('\t').unwrap_or_default();
-            let [_mode, kind, hash, size] = fields.split_whitespace().collect::<Vec<_>>()[..] else { continue };
-            budget.spend(size.parse().unwrap_or(0))?;
-            if kind == "commit" {
-                links.insert(path.to_owned(), hash.to_owned());
-            }
-        }
-        Ok(links)
+/// The repository's `.gitattributes` apply as in a checkout, so a filter such as Git LFS may download.
+async fn write_files(git: &Git<'_>, tree: &Tree) -> Result<Vec<(String, Entry)>, Error> {
+    let paths: String = tree.files.keys().flat_map(|path| [path, "\0"]).collect();
+    let written = Box::pin(git.retry(|| git.transfer(&["checkout-index", "--temp", "-z", "--stdin"], &paths))).await?;
+    let written: HashMap<_, _> =
+        written.split('\0').filter_map(|record| record.split_once('\t')).map(|(file, path)| (path, file)).collect();
+    let entry = |(name, mode): (&String, &String)| {
+        let missing = || unexpected(git, "checkout-index", format!("it did not write {name:?}"));
+        let path = git.folder.join(written.get(name.as_str()).ok_or_else(missing)?);
+        let entry = if mode == LINK {
+            let mut target = Vec::new();
+            fs_err::File::open(path)?.take(LINK_LIMIT).read_to_end(&mut target)?;
+            Entry::Link(String::from_utf8_lossy(&target).into_owned())
+        } else {
+            Entry::File { size: fs_err::metadata(&path)?.len(), path, executable: mode == EXECUTABLE }
+        };
+        Ok((name.clone(), entry))
+    };
+    tree.files.iter().map(entry).collect()
+}
+
+/// `commits` has the commit for each submodule's path.
+async fn submodules(git: &Git<'_>, commits: BTreeMap<String, String>, prefix: &str) -> Result<Vec<Checkout>, Error> {
+    if commits.is_empty() {
+        return Ok(Vec::new());
     }
+    // This resolves relative URLs. Without the path, the user's `submodule.active` would select among the submodules.
+    git.run(&["submodule", "--quiet", "init", "--", "."]).await?;
+    let declared = git.run(&["config", "--null", "--list", "--no-includes", "--blob=HEAD:.gitmodules"]).await?;
+    // Not only the repository's own settings: `init` writes no URL where the user's configuration has one.
+    let resolved = git.run(&["config", "--null", "--list"]).await?;
+    let names: HashMap<_, _> = settings(&declared, ".path").map(|(name, path)| (path, name)).collect();
+    let updates: HashMap<_, _> = settings(&declared, ".update").collect();
+    let urls: HashMap<_, _> = settings(&resolved, ".url").collect();
+    let mut checkouts = Vec::new();
+    for (path, reference) in commits {
+        let not_allowed = |reason| Unusable::Submodule { path: format!("{prefix}{path}"), reason };
+        let name = names.get(path.as_str());
+        if name.and_then(|name| updates.get(name)) != Some(&"none") {
+            let url = name.and_then(|name| urls.get(name)).ok_or_else(|| not_allowed("it has no URL"))?;
+            checkouts.push(Checkout {
+                url: git_url(url).map_err(not_allowed)?,
+                reference,
+                prefix: format!("{prefix}{path}/"),
+            });
+        }
+    }
+    Ok(checkouts)
 }
 
 /// Each submodule's name with its value for one key, from `git config --null --list`.
@@ -178,6 +195,6 @@ fn settings<'a>(list: &'a str, key: &'a str) -> impl Iterator<Item = (&'a str, &
     })
 }
 
-fn not_started(error: &std::io::Error) -> Error {
-    Missing::GitProgram(error.to_string()).into()
+fn unexpected(git: &Git<'_>, command: &str, output: String) -> Error {
+    Unusable::Git { command: command.to_owned(), url: net::redacted(git.url), code: Some(0), output }.into()
 }

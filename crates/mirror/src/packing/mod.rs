@@ -3,7 +3,9 @@
 mod archive;
 mod contents;
 mod git;
+mod git_command;
 mod location;
+mod process;
 
 pub(crate) use self::archive::unpack;
 pub(crate) use self::contents::{Contents, normalize};

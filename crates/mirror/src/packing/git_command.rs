@@ -1,0 +1,199 @@
+//! Runs the user's own `git`, so that their credentials, proxies, CAs and `ssh` command apply.
+
+use std::fs::File;
+use std::io::{self, Read, Seek, SeekFrom, Write};
+use std::path::Path;
+use std::process::Stdio;
+use std::time::Duration;
+
+use net::{Cause, Url};
+use tokio::io::{AsyncBufReadExt, BufReader};
+use tokio::process::Command;
+use tokio::time::Instant;
+
+use super::process::Process;
+use crate::artifact::MAX_ZIP_SIZE;
+use crate::error::{Error, Missing, Unusable};
+
+/// What git and ssh print when the network, rather than the request, is at fault.
+const TRANSIENT: [&str; 8] = [
+    "returned error: 5",
+    "returned error: 429",
+    "Failed to connect",
+    "early EOF",
+    "RPC failed",
+    "too slow",
+    "Connection reset",
+    "Connection timed out",
+];
+
+const SETTINGS: [&str; 11] = [
+    // The files must not depend on the user's configuration or file system.
+    "core.autocrlf=false",
+    "core.eol=lf",
+    "core.attributesFile=",
+    "core.ignoreCase=false",
+    "core.hooksPath=/dev/null",
+    // Nothing may keep running in the background.
+    "core.fsmonitor=false",
+    "gc.auto=0",
+    "maintenance.auto=false",
+    // A download stays one file, whose growth is cheap to watch.
+    "fetch.unpackLimit=1",
+    "fetch.recurseSubmodules=false",
+    "color.ui=false",
+];
+
+const WATCH_INTERVAL: Duration = Duration::from_millis(250);
+/// How much of the end of git's messages is read.
+const MESSAGE_LIMIT: u64 = 8 << 10;
+
+/// The repository in `folder`, whose remote is `url`.
+pub(super) struct Git<'a> {
+    pub(super) client: &'a net::Client,
+    pub(super) url: &'a Url,
+    pub(super) folder: &'a Path,
+}
+
+impl Git<'_> {
+    /// Runs a command that needs no network, and returns its output.
+    pub(super) async fn run(&self, arguments: &[&str]) -> Result<String, Error> {
+        self.collect(arguments, Stdio::null(), &self.temporary_file()?).await
+    }
+
+    /// Like [`Git::run`], but passes on each NUL-terminated record as it comes. An error from `each` stops git.
+    pub(super) async fn records(
+        &self,
+        arguments: &[&str],
+        each: impl FnMut(&[u8]) -> Result<(), Error>,
+    ) -> Result<(), Error> {
+        self.execute(arguments, Stdio::null(), &self.temporary_file()?, each).await
+    }
+
+    /// Runs a command that may download, and stops it if it makes no progress or writes too much.
+    ///
+    /// git has no such limits for SSH, and options for `ssh` would replace the user's own command.
+    pub(super) async fn transfer(&self, arguments: &[&str], input: &str) -> Result<String, Error> {
+        let (mut stdin, messages, before) = (self.temporary_file()?, self.temporary_file()?, self.size().await);
+        stdin.write_all(input.as_bytes()).and_then(|()| stdin.rewind())?;
+        let written = async || {
+            let written = self.size().await.saturating_sub(before) + messages.metadata()?.len();
+            if written > MAX_ZIP_SIZE {
+                return Err(Error::from(Unusable::GitDownloadTooLarge { url: net::redacted(self.url) }));
+            }
+            Ok(written)
+        };
+        let watch = async {
+            let (timeout, mut seen, mut since) = (self.client.settings().timeout, 0, Instant::now());
+            while since.elapsed() < timeout {
+                tokio::time::sleep(WATCH_INTERVAL).await;
+                let now = written().await?;
+                if now != seen {
+                    (seen, since) = (now, Instant::now());
+                }
+            }
+            Err(Error::from(net::Error::new(self.url, Cause::Stalled(timeout))))
+        };
+        let output = tokio::select! {
+            biased;
+            output = self.collect(arguments, stdin.into(), &messages) => output,
+            failure = watch => failure,
+        }?;
+        written().await.map(|_| output)
+    }
+
+    /// Repeats `attempt` after a network failure, by the policy for all requests.
+    pub(super) async fn retry<T, F>(&self, attempt: impl Fn() -> F) -> Result<T, Error>
+    where
+        F: Future<Output = Result<T, Error>>,
+    {
+        let attempt = || async {
+            match attempt().await {
+                Err(Error::Store(oci::Error::Network(error))) => Err(error),
+                outcome => Ok(outcome),
+            }
+        };
+        self.client.retry(self.url, attempt).await?
+    }
+
+    async fn collect(&self, arguments: &[&str], input: Stdio, messages: &File) -> Result<String, Error> {
+        let mut records = Vec::new();
+        let keep = |record: &[u8]| {
+            records.push(String::from_utf8_lossy(record).into_owned());
+            Ok(())
+        };
+        self.execute(arguments, input, messages, keep).await?;
+        Ok(records.join("\0"))
+    }
+
+    /// `messages` is a file, because a pipe would stay open for as long as a shared SSH connection does.
+    async fn execute(
+        &self,
+        arguments: &[&str],
+        input: Stdio,
+        messages: &File,
+        mut each: impl FnMut(&[u8]) -> Result<(), Error>,
+    ) -> Result<(), Error> {
+        let started = Process::spawn(self.command(arguments).stdin(input).stderr(messages.try_clone()?));
+        let (process, stdout) = started.map_err(|error| Missing::GitProgram(error.to_string()))?;
+        let mut records = BufReader::new(stdout).split(0);
+        while let Some(record) = records.next_segment().await? {
+            each(&record)?;
+        }
+        let status = process.wait().await?;
+        if status.success() {
+            return Ok(());
+        }
+        let said = self.last_words(messages)?;
+        if TRANSIENT.iter().any(|sign| said.contains(sign)) {
+            return Err(net::Error::new(self.url, Cause::Broken(said)).into());
+        }
+        let output = if said.is_empty() { status.to_string() } else { said };
+        let (command, url) = (arguments[0].to_owned(), net::redacted(self.url));
+        Err(Unusable::Git { command, url, code: status.code(), output }.into())
+    }
+
+    fn command(&self, arguments: &[&str]) -> Command {
+        let mut command = Command::new("git");
+        command.args(SETTINGS.iter().flat_map(|setting| ["-c", setting])).args(arguments).current_dir(self.folder);
+        // The allowed protocols apply to redirects too.
+        command.env("GIT_ALLOW_PROTOCOL", "https:http:ssh").env("GIT_TERMINAL_PROMPT", "0").env("LC_ALL", "C");
+        // A git hook that runs us sets these to the user's own repository.
+        for name in ["GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_OBJECT_DIRECTORY", "GIT_COMMON_DIR"] {
+            command.env_remove(name);
+        }
+        command
+    }
+
+    /// The end of git's messages on one line, without progress reports or secrets.
+    fn last_words(&self, mut messages: &File) -> io::Result<String> {
+        let (start, mut bytes) = (messages.metadata()?.len().saturating_sub(MESSAGE_LIMIT), Vec::new());
+        messages.seek(SeekFrom::Start(start))?;
+        messages.take(MESSAGE_LIMIT).read_to_end(&mut bytes)?;
+        let text = String::from_utf8_lossy(&bytes).replace(self.url.as_str(), &net::redacted(self.url));
+        // A line that is cut off could start in the middle of a password.
+        let lines = text.split(['\r', '\n']).skip(usize::from(start > 0));
+        let is_progress = |line: &&str| ["% (", ", done.", "remote: Total"].iter().any(|sign| line.contains(sign));
+        let words = lines.filter(|line| !is_progress(line) || line.contains("fatal:")).flat_map(str::split_whitespace);
+        let said = words.collect::<Vec<_>>().join(" ");
+        Ok(self.url.password().map(|password| said.replace(password, "<secret>")).unwrap_or(said))
+    }
+
+    fn temporary_file(&self) -> io::Result<File> {
+        tempfile::tempfile_in(self.folder.parent().expect("a repository is in a temporary folder"))
+    }
+
+    async fn size(&self) -> u64 {
+        let folder = self.folder.to_owned();
+        oci::blocking(move || io::Result::Ok(size_of_folder(&folder))).await.unwrap_or(0)
+    }
+}
+
+/// git renames and removes files all the while, so what cannot be read counts as empty.
+fn size_of_folder(folder: &Path) -> u64 {
+    let size = |entry: std::fs::DirEntry| match entry.metadata() {
+        Ok(metadata) if metadata.is_dir() => size_of_folder(&entry.path()),
+        metadata => metadata.map_or(0, |metadata| metadata.len()),
+    };
+    std::fs::read_dir(folder).into_iter().flatten().flatten().map(size).sum()
+}
