@@ -144,3 +144,29 @@ fn a_released_module_is_never_replaced() {
     scene.run(release).exits(3).stderr_has("release a new version");
     assert_eq!(scene.registry.digest("mirror/modules/acme/net/aws", "1.0.0"), digest);
 }
+
+#[test]
+fn the_same_files_from_a_system_without_executable_bits_are_no_conflict() {
+    let scene = Scene::with(&[]);
+    for name in ["main.tf", "a.sh", "b.sh"] {
+        scene.sandbox.write(&format!("net/{name}"), "#1");
+    }
+    let release = |version: &str, change: &str| {
+        scene.sandbox.sh(&format!("cd net; chmod 644 *; {change}")).success();
+        scene.run(&format!("release module acme/net/aws {version} net --json --to STORE"))
+    };
+    let (linux, windows, mount) = ("chmod +x a.sh", ":", "chmod +x *");
+    for (version, first, later) in [("1.0.0", linux, [windows, mount]), ("2.0.0", windows, [linux, mount])] {
+        let digest = release(version, first).success().column("digest");
+        for change in later {
+            let again = release(version, change).success().stderr_has("keeps its own executable bits");
+            assert_eq!(
+                (again.column("status"), again.column("digest")),
+                (vec!["unchanged".to_owned()], digest.clone())
+            );
+        }
+    }
+    assert_eq!(entries(&scene, "net"), ["a.sh 755 #1", "b.sh 644 #1", "main.tf 644 #1"]);
+    release("1.0.0", "chmod +x b.sh").exits(3);
+    release("1.0.0", "printf '#2' > a.sh").exits(3);
+}

@@ -7,6 +7,7 @@ use model::{Platform, Platforms};
 use super::acquirer::Acquirer;
 use super::candidate::Candidate;
 use super::found::{Stored, StoredIn};
+use super::repacked::differs_only_in_modes;
 use super::staged::Staged;
 use super::task::Task;
 use crate::artifact::{Artifact, Metadata};
@@ -40,8 +41,15 @@ pub(crate) async fn locate(
         (Ok(offered), Some(complete)) if offered.found.metadata().is_empty() => {
             Ok(Candidate { available: offered.available, warnings: offered.warnings, ..complete })
         }
-        (Ok(offered), _) if offered.found.offer().is_some_and(Offer::needs_packing) => {
-            pack(acquirer, task, offered).await
+        (Ok(offered), complete) if offered.found.offer().is_some_and(Offer::needs_packing) => {
+            let packed = pack(acquirer, task, offered).await?;
+            // Only a folder's modes depend on this machine.
+            if let Some(complete) = complete.filter(|_| !acquirer.source.is_origin())
+                && let Some(warning) = Box::pin(differs_only_in_modes(acquirer, task, &packed, &complete)).await?
+            {
+                return Ok(Candidate { warnings: vec![warning], ..complete });
+            }
+            Ok(packed)
         }
         // The origin may have been asked only in case the publisher has added platforms since.
         (Err(error), complete) if !error.is_integrity() && acquirer.source.is_origin() => {

@@ -9,6 +9,8 @@ mod staged;
 
 mod acquirer;
 
+mod repacked;
+
 mod locate;
 mod locks;
 

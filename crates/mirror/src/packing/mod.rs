@@ -5,9 +5,11 @@ mod contents;
 mod git;
 mod git_command;
 mod location;
+mod modes;
 mod process;
 
 pub(crate) use self::archive::unpack;
 pub(crate) use self::contents::{Contents, normalize};
 pub(crate) use self::git::check_out;
 pub(crate) use self::location::{Getter, ModuleLocation};
+pub(crate) use self::modes::unrecorded_mode_changes;
