@@ -34,7 +34,8 @@ impl Network {
         for file in ca_files {
             settings.trust_file(&file).map_err(|reason| Usage::CaFile { file, reason })?;
         }
-        let client = net::Client::new(settings);
+        let no_proxy = environment.text("NO_PROXY").or_else(|| environment.text("no_proxy"));
+        let client = net::Client::with_no_proxy(settings, no_proxy.unwrap_or_default());
         Ok(Self { client, environment: Arc::new(environment), events, tofu_config: Arc::default() })
     }
 

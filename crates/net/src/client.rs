@@ -4,15 +4,15 @@ use std::collections::HashMap;
 use std::sync::{Arc, Mutex, OnceLock};
 
 use bytes::{Bytes, BytesMut};
-use futures::stream::BoxStream;
+use futures::stream::{self, BoxStream, StreamExt, TryStreamExt};
 use reqwest::header::{AUTHORIZATION, CONTENT_LENGTH, LOCATION};
 use reqwest::{Method, RequestBuilder};
 use url::{Origin, Url};
 
 use crate::error::is_transient;
 use crate::host::Host;
-use crate::message::retry_after;
-use crate::{Cause, Error, Permit, Request, Response, Settings, redacted, watched};
+use crate::message::{retry_after, text};
+use crate::{Authorization, Cause, Error, Permit, Request, Response, Settings, gzip, proxy, redacted, watched};
 
 const MAX_REDIRECTS: usize = 10;
 
@@ -21,25 +21,28 @@ pub struct Client(Arc<Shared>);
 
 struct Shared {
     settings: Settings,
-    use_proxy: bool,
+    no_proxy: String,
     /// Built on first use, so that work on local stores needs no root certificates.
-    http: OnceLock<Result<reqwest::Client, Cause>>,
+    proxied: OnceLock<Result<reqwest::Client, Cause>>,
+    direct: OnceLock<Result<reqwest::Client, Cause>>,
     hosts: Mutex<HashMap<Origin, Arc<Host>>>,
 }
 
 impl Client {
     /// A client that uses the proxy named by `HTTPS_PROXY` and the related variables, if any.
     pub fn new(settings: Settings) -> Self {
-        Self::build(settings, true)
+        Self::with_no_proxy(settings, "")
     }
 
     /// A client that ignores those variables.
     pub fn without_proxy(settings: Settings) -> Self {
-        Self::build(settings, false)
+        Self::with_no_proxy(settings, "*")
     }
 
-    fn build(settings: Settings, use_proxy: bool) -> Self {
-        Self(Arc::new(Shared { settings, use_proxy, http: OnceLock::new(), hosts: Mutex::default() }))
+    /// Like [`Client::new`]. `no_proxy` is the value of `NO_PROXY`, whose ports and wildcards then apply too.
+    pub fn with_no_proxy(settings: Settings, no_proxy: &str) -> Self {
+        let (proxied, direct, hosts) = Default::default();
+        Self(Arc::new(Shared { settings, no_proxy: no_proxy.to_owned(), proxied, direct, hosts }))
     }
 
     pub fn settings(&self) -> &Settings {
@@ -96,9 +99,18 @@ impl Client {
         F: Future<Output = Result<(reqwest::StatusCode, Option<Url>, T), E>>,
     {
         let refuse = |reason: String| Err(Error::new(&request.url, Cause::Refused(reason)).into());
-        let mut hop = request.clone();
+        let (mut hop, mut authorization) = (request.clone(), request.authorization.clone());
         for _ in 0..MAX_REDIRECTS {
             let (status, location, reply) = send(hop.clone()).await?;
+            // Some servers answer 404 to hide what a client may not read.
+            if matches!(status.as_u16(), 401 | 403 | 404)
+                && hop.url.origin() == request.url.origin()
+                && let Some(second) = hop.second_authorization.take()
+            {
+                authorization = Some(second);
+                hop.authorization.clone_from(&authorization);
+                continue;
+            }
             let Some(next) = location.filter(|_| matches!(status.as_u16(), 301..=303 | 307 | 308)) else {
                 return Ok(reply);
             };
@@ -109,8 +121,9 @@ impl Client {
             if !same_origin && !request.body.is_empty() {
                 return refuse(format!("it redirects a request body to another host, `{}`", redacted(&next)));
             }
-            hop.authorization = request.authorization.clone().filter(|_| same_origin);
             hop.url = next;
+            let own = Authorization::take_from(&mut hop.url);
+            hop.authorization = own.or_else(|| authorization.clone().filter(|_| same_origin));
         }
         refuse(format!("it redirects more than {MAX_REDIRECTS} times"))
     }
@@ -130,8 +143,9 @@ impl Client {
     }
 
     fn builder(&self, request: &Request) -> Result<RequestBuilder, Error> {
-        let http = self.0.http.get_or_init(|| {
-            self.settings().build(self.0.use_proxy).map_err(|error| Error::from_reqwest(&request.url, error).cause)
+        let use_proxy = !proxy::is_bypassed(&request.url, &self.0.no_proxy);
+        let http = if use_proxy { &self.0.proxied } else { &self.0.direct }.get_or_init(|| {
+            self.settings().build(use_proxy).map_err(|error| Error::from_reqwest(&request.url, error).cause)
         });
         let http = http.as_ref().map_err(|cause| Error::new(&request.url, cause.clone()))?;
         let mut builder = http.request(request.method.clone(), request.url.clone());
@@ -171,6 +185,15 @@ impl Client {
             body.extend_from_slice(&piece);
         }
         let headers = std::mem::take(response.headers_mut());
+        if gzip::is_encoded(&headers) && !body.is_empty() {
+            let mut pieces = gzip::decode(&request.url, stream::iter([Ok(body.split().freeze())]).boxed());
+            while let Some(piece) = pieces.try_next().await? {
+                body.extend_from_slice(&piece);
+                if body.len() as u64 > request.limit {
+                    return Err(Error::new(&request.url, Cause::TooLarge(request.limit)));
+                }
+            }
+        }
         Ok(Response { status: response.status(), url: request.url.clone(), headers, body: body.freeze() })
     }
 
@@ -185,5 +208,5 @@ impl Client {
 }
 
 pub(crate) fn location(response: &reqwest::Response) -> Option<Url> {
-    response.url().join(response.headers().get(LOCATION)?.to_str().ok()?).ok()
+    response.url().join(text(response.headers().get(LOCATION)?)?).ok()
 }

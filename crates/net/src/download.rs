@@ -9,8 +9,9 @@ use reqwest::StatusCode;
 use reqwest::header::{CONTENT_RANGE, RANGE};
 
 use crate::client::location;
+use crate::message::text;
 use crate::retry::Attempts;
-use crate::{Cause, Client, Error, Permit, Request};
+use crate::{Cause, Client, Error, Permit, Request, gzip};
 
 /// If this many bytes have arrived since the last failure, the retry count starts again from zero.
 const PROGRESS_TO_RESET_RETRIES: u64 = 1 << 20;
@@ -86,6 +87,20 @@ impl Download {
     /// The size of the complete body, if the server states it.
     pub fn length(&self) -> Option<u64> {
         self.connection.length
+    }
+
+    pub fn header(&self, name: &str) -> Option<&str> {
+        text(self.connection.response.headers().get(name)?)
+    }
+
+    /// The content without its `Content-Encoding`, and its size if that is known. The download must start at zero.
+    pub fn into_content(self) -> (BoxStream<'static, Result<Bytes, Error>>, Option<u64>) {
+        let (response, length) = (&self.connection.response, self.length());
+        if gzip::is_encoded(response.headers()) {
+            (gzip::decode(&response.url().clone(), self.into_stream()), None)
+        } else {
+            (self.into_stream(), length)
+        }
     }
 
     pub fn into_stream(self) -> BoxStream<'static, Result<Bytes, Error>> {

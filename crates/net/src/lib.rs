@@ -3,9 +3,11 @@
 mod client;
 mod download;
 mod error;
+mod gzip;
 mod health;
 mod host;
 mod message;
+mod proxy;
 mod retry;
 mod secret;
 mod settings;

@@ -3,7 +3,7 @@
 use std::time::{Duration, SystemTime};
 
 use bytes::Bytes;
-use reqwest::header::{self, HeaderMap, HeaderName};
+use reqwest::header::{self, HeaderMap, HeaderName, HeaderValue};
 use reqwest::{Method, StatusCode};
 use url::Url;
 
@@ -18,13 +18,22 @@ pub struct Request {
     pub(crate) headers: Vec<(HeaderName, String)>,
     /// Sent only to the scheme, host and port of `url`, even after a redirect.
     pub(crate) authorization: Option<Authorization>,
+    pub(crate) second_authorization: Option<Authorization>,
     pub(crate) body: Bytes,
     pub(crate) limit: u64,
 }
 
 impl Request {
     pub fn new(method: Method, url: Url) -> Self {
-        Self { method, url, headers: Vec::new(), authorization: None, body: Bytes::new(), limit: API_RESPONSE_LIMIT }
+        Self {
+            method,
+            url,
+            headers: Vec::new(),
+            authorization: None,
+            second_authorization: None,
+            body: Bytes::new(),
+            limit: API_RESPONSE_LIMIT,
+        }
     }
 
     pub fn get(url: Url) -> Self {
@@ -38,6 +47,11 @@ impl Request {
 
     pub fn authorized(self, authorization: Option<Authorization>) -> Self {
         Self { authorization, ..self }
+    }
+
+    /// A credential to try if the host of the URL refuses the request as it is.
+    pub fn or_authorized(self, second_authorization: Option<Authorization>) -> Self {
+        Self { second_authorization, ..self }
     }
 
     /// A request with a body follows no redirect to another host, since the body may be a secret.
@@ -61,7 +75,7 @@ pub struct Response {
 
 impl Response {
     pub fn headers(&self, name: &str) -> impl Iterator<Item = &str> {
-        self.headers.get_all(name).into_iter().filter_map(|value| value.to_str().ok())
+        self.headers.get_all(name).into_iter().filter_map(text)
     }
 
     pub fn header(&self, name: &str) -> Option<&str> {
@@ -71,6 +85,11 @@ impl Response {
     pub fn location(&self) -> Option<Url> {
         self.url.join(self.header("location")?).ok()
     }
+}
+
+/// Servers put UTF-8 in a `Location`, which `HeaderValue::to_str` would refuse.
+pub(crate) fn text(value: &HeaderValue) -> Option<&str> {
+    str::from_utf8(value.as_bytes()).ok()
 }
 
 pub(crate) fn retry_after(headers: &HeaderMap) -> Option<Duration> {

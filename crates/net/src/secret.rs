@@ -3,7 +3,9 @@
 use std::fmt;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
+use percent_encoding::percent_decode_str;
 use reqwest::header::HeaderValue;
+use url::Url;
 
 /// A password or token. It has no `Display`, and its `Debug` hides it.
 #[derive(Clone, PartialEq, Eq)]
@@ -33,6 +35,17 @@ pub enum Authorization {
 }
 
 impl Authorization {
+    /// Removes the user name and password from `url`, and returns them.
+    pub fn take_from(url: &mut Url) -> Option<Self> {
+        if url.username().is_empty() && url.password().is_none() {
+            return None;
+        }
+        let decoded = |text: &str| percent_decode_str(text).decode_utf8_lossy().into_owned();
+        let (username, password) = (decoded(url.username()), Secret(decoded(url.password().unwrap_or_default())));
+        url.set_password(None).and_then(|()| url.set_username("")).ok()?;
+        Some(Self::Basic { username, password })
+    }
+
     /// `None` if the token contains characters that a header cannot.
     pub(crate) fn header(&self) -> Option<HeaderValue> {
         let text = match self {

@@ -97,9 +97,9 @@ impl ZipDownload<'_> {
             }
             _ => None,
         };
-        let size = download.length();
+        let (pieces, size) = download.into_content();
         let meter = self.network.events.meter(Direction::Download, self.label.to_owned(), size);
-        Ok((meter.watch(download.into_stream().err_into().boxed(), 0), size, slot))
+        Ok((meter.watch(pieces.err_into().boxed(), 0), size, slot))
     }
 
     /// If the digest or the size is not known in advance, the zip is uploaded later, with its manifest.
