@@ -44,6 +44,10 @@ impl SourceText {
         Ok(Self { file: file.to_owned(), syntax, text, line_starts })
     }
 
+    pub(crate) fn text(&self) -> &str {
+        &self.text
+    }
+
     /// The file's top-level attributes and blocks.
     pub(crate) fn parse(&self) -> Result<Vec<Entry<'_>>, InputError> {
         match self.syntax {
