@@ -61,7 +61,10 @@ fn for_cause(cause: &Cause) -> Option<&'static str> {
         }
         Cause::Status { status, .. } => match status.as_u16() {
             429 => "the server's rate limit was reached; wait, lower `--jobs`, or log in for a higher limit",
-            401 | 403 => "for a private origin, give this host a token with `TF_TOKEN_*` or a `credentials` block",
+            401 | 403 => {
+                "for a private origin, give this host a token with `TF_TOKEN_*` or a `credentials` block, \
+                 or a login in `~/.netrc`"
+            }
             404 | 410 => {
                 "the source lists a file that does not exist; ask the publisher to fix the release, \
                  or leave out that platform or version"
