@@ -18,6 +18,7 @@ mod trust;
 mod bundle_damage;
 mod bundles;
 mod cosign;
+mod downloads;
 mod module_packages;
 mod module_repositories;
 mod modules;

@@ -21,6 +21,7 @@ use std::sync::{Arc, Mutex};
 
 use axum::extract::Request;
 use axum::response::Response;
+use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::json;
 use tempfile::TempDir;
 
@@ -53,6 +54,15 @@ struct Catalog {
     api_token: Option<String>,
     asset_token: Option<String>,
     ignores_ranges: bool,
+    download_login: Option<String>,
+    /// By path.
+    replies: BTreeMap<String, FixedReply>,
+}
+
+struct FixedReply {
+    status: u16,
+    headers: Vec<(String, String)>,
+    body: Vec<u8>,
 }
 
 /// By address, then by version.
@@ -152,6 +162,18 @@ impl Origin {
         self.catalog().asset_token = Some(token.into());
     }
 
+    /// Requires Basic authentication for `/assets/` and for fixed replies, but not where those redirect to.
+    pub fn require_download_login(&self, username: &str, password: &str) {
+        self.catalog().download_login =
+            Some(format!("Basic {}", BASE64_STANDARD.encode(format!("{username}:{password}"))));
+    }
+
+    /// Gives every request for `path` this reply, in place of the usual one.
+    pub fn reply(&self, path: &str, status: u16, headers: &[(&str, &str)], body: impl Into<Vec<u8>>) {
+        let headers = headers.iter().map(|(name, value)| ((*name).to_owned(), (*value).to_owned())).collect();
+        self.catalog().replies.insert(path.into(), FixedReply { status, headers, body: body.into() });
+    }
+
     /// Answers a range request with the complete file.
     pub fn ignore_ranges(&self) {
         self.catalog().ignores_ranges = true;
@@ -174,6 +196,9 @@ impl Origin {
 async fn answer(state: Arc<State>, request: Request) -> Response {
     let path = percent_encoding::percent_decode_str(request.uri().path()).decode_utf8_lossy().into_owned();
     let segments: Vec<_> = path.split('/').skip(1).collect();
+    if let Some(reply) = state.catalog.lock().unwrap().intercept(&path, &request) {
+        return reply;
+    }
     match segments[..] {
         _ if segments.contains(&"..") => respond(400, &[], ()),
         ["git", ..] => git::serve(&state.folder.path().join("git"), request).await,
@@ -187,6 +212,20 @@ async fn answer(state: Arc<State>, request: Request) -> Response {
 }
 
 impl Catalog {
+    fn intercept(&self, path: &str, request: &Request) -> Option<Response> {
+        let reply = self.replies.get(path);
+        let sent: Vec<_> = request.headers().get_all("authorization").iter().collect();
+        let is_refused = self.download_login.as_ref().is_some_and(|login| sent != [login]);
+        if is_refused && (reply.is_some() || path.starts_with("/assets/")) {
+            return Some(respond(401, &[], ()));
+        }
+        let FixedReply { status, headers, body } = reply?;
+        // As bytes, so that a value may be any UTF-8.
+        let builder = Response::builder().status(*status);
+        let builder = headers.iter().fold(builder, |builder, (name, value)| builder.header(name, value.as_bytes()));
+        Some(builder.body(body.clone().into()).unwrap())
+    }
+
     fn answer(&self, segments: &[&str], request: &Request) -> Option<Response> {
         let bearer = header(request.headers(), "authorization").and_then(|value| value.strip_prefix("Bearer "));
         let is_missing = |token: &Option<String>| token.is_some() && token.as_deref() != bearer;

@@ -26,16 +26,20 @@ pub(super) async fn download(
         Files::Git { url, reference } => {
             packing::check_out(&network.client, url, reference.as_deref(), &folder).await?
         }
-        Files::Archive { request, sha256 } => {
-            let download = network.client.download((**request).clone(), 0).await?;
-            let meter = network.events.meter(Direction::Download, label.to_owned(), download.length());
-            let pieces = meter.watch(download.into_stream().err_into().boxed(), 0);
+        Files::Archive { request, checksum } => {
+            let (pieces, size) = network.client.download((**request).clone(), 0).await?.into_content();
+            let meter = network.events.meter(Direction::Download, label.to_owned(), size);
+            let pieces = meter.watch(pieces.err_into().boxed(), 0);
             // No tag will ever refer to the archive, so it is kept out of the cache.
             let temporary = Layout::create(&folder.join("download"))?;
             let url = net::redacted(&request.url);
-            let (digest, _) = temporary.ingest()?.write(pieces, &url, *sha256, MAX_ZIP_SIZE).await?;
-            let archive = temporary.blob_path(digest);
-            oci::blocking(move || packing::unpack(&archive, &folder)).await?
+            let (digest, _) = temporary.ingest()?.write(pieces, &url, None, MAX_ZIP_SIZE).await?;
+            let (archive, checksum) = (temporary.blob_path(digest), checksum.clone());
+            oci::blocking(move || {
+                checksum.map_or(Ok(()), |checksum| checksum.check(&archive))?;
+                packing::unpack(&archive, &folder)
+            })
+            .await?
         }
     };
     Ok(Arc::new(contents))

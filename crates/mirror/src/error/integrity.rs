@@ -38,6 +38,8 @@ pub enum Integrity {
     StoredZipNotListed { reference: String, platform: Platform, version: Version },
     #[error("`{0}` matches none of the hashes that the mirror's JSON lists for it")]
     MirrorHashes(String),
+    #[error("the module's archive has the checksum {found}, but its download location gives {expected}")]
+    ArchiveChecksum { expected: String, found: String },
     #[error("the registry was asked for {asked}, and answered with a package for {offered}")]
     WrongPlatform { asked: Platform, offered: String },
     #[error("the registry's `shasum` for {0} is not a SHA-256 checksum")]

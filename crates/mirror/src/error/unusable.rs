@@ -13,6 +13,8 @@ pub enum Unusable {
     UserInServiceUrl { host: Hostname, service: &'static str },
     #[error("`{host}` {} ({status})", if *.had_token { "rejected the token" } else { "requires a token" })]
     Unauthorized { host: Hostname, status: StatusCode, had_token: bool },
+    #[error("`{host}` refused the request ({status}), although it is public and needs no login")]
+    Blocked { host: Hostname, status: StatusCode },
     #[error("the credentials helper `{program}` {reason}")]
     CredentialsHelper { program: PathBuf, reason: String },
     #[error("the reply from {url} links to something that is not an HTTP URL")]
@@ -34,6 +36,10 @@ pub enum Unusable {
     NoModuleLocation,
     #[error("the module's download location is not allowed: {0}")]
     ModuleLocation(&'static str),
+    #[error("the module's download location points to another more than {0} times")]
+    TooManyLocations(usize),
+    #[error("{url} has no checksum for the module's archive")]
+    NoArchiveChecksum { url: String },
     #[error("the submodule {path:?} is not allowed: {reason}")]
     Submodule { path: String, reason: &'static str },
     #[error("the module is over the limit of {0} git submodules")]
@@ -84,6 +90,8 @@ pub enum FileFault {
     FolderAndFile,
     #[error("is not a folder, although the registry names it as the module's folder")]
     NotAFolder,
+    #[error("matches more than one file or folder, although the registry names it as the module's folder")]
+    Ambiguous,
     #[error("is not a file, folder or link")]
     SpecialFile,
 }
@@ -94,6 +102,10 @@ impl Unusable {
             Self::NoService { configured: true, .. } => "add the service to the `host` block in the CLI configuration",
             Self::NoService { .. } => "check the hostname in the `source` argument",
             Self::Unauthorized { host, had_token, .. } => return Some(token_hint(host, *had_token)),
+            Self::Blocked { .. } => {
+                "a proxy, a firewall or the registry's CDN is blocking this machine, or the registry has an outage; \
+                 try again later or from another network"
+            }
             Self::NoPlatformList => "list the platforms with `--platform`",
             Self::ModuleLocation(_) => "if you trust the module, publish a copy with `tofumirror release module`",
             Self::ContendedTag { .. } => "run one publishing job at a time",

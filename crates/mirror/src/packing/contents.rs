@@ -3,10 +3,11 @@
 //! tofu would unpack a link as a file with the link's text, so links are replaced by what they point to. They are
 //! resolved among the package's own names and never on disk, so none can reach outside it.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::io::{self, BufWriter, Write};
 use std::path::{MAIN_SEPARATOR, Path, PathBuf};
 
+use globset::Glob;
 use zip::write::SimpleFileOptions;
 
 use crate::artifact::MAX_ZIP_SIZE;
@@ -129,16 +130,31 @@ impl Contents {
         self.entries.keys().any(|name| model::is_configuration_file(name.rsplit('/').next().unwrap_or_default()))
     }
 
-    /// Resolves a location's subdirectory, where `*` stands for an archive's only top folder.
+    /// Resolves a location's subdirectory. As for go-getter, it may be a pattern that matches exactly one path.
     pub(crate) fn find_folder(&self, subdir: &str) -> Result<String, Error> {
-        let top = self.entries.keys().next().and_then(|name| name.split_once('/')).map(|(top, _)| top);
-        let subdir = match (subdir.strip_prefix('*'), top) {
-            (Some(rest), Some(top)) if self.below(top).count() == self.entries.len() => format!("{top}{rest}"),
-            _ => subdir.to_owned(),
-        };
-        match self.resolve(&subdir)? {
-            Some(real) if self.below(&real).next().is_some() => Ok(subdir),
-            _ => Err(invalid_file(&subdir, FileFault::NotAFolder)),
+        let is_folder =
+            |path: &str| Ok::<_, Error>(self.resolve(path)?.is_some_and(|it| self.below(&it).next().is_some()));
+        if is_folder(subdir)? {
+            return Ok(subdir.to_owned());
+        }
+        let (mut paths, mut budget) = (vec![String::new()], Budget::default());
+        for segment in subdir.split('/') {
+            let pattern =
+                Glob::new(segment).map_err(|_| invalid_file(subdir, FileFault::NotAFolder))?.compile_matcher();
+            for path in std::mem::take(&mut paths) {
+                let Some(real) = self.resolve(&path)? else { continue };
+                let names: BTreeSet<_> = self.below(&real).filter_map(|(_, rest)| rest.split('/').next()).collect();
+                for name in names.into_iter().filter(|name| pattern.is_match(name)) {
+                    // Links to folders can multiply the matches with each segment.
+                    budget.spend(0)?;
+                    paths.push(if path.is_empty() { name.to_owned() } else { format!("{path}/{name}") });
+                }
+            }
+        }
+        match &paths[..] {
+            [only] if is_folder(only)? => Ok(only.clone()),
+            [] | [_] => Err(invalid_file(subdir, FileFault::NotAFolder)),
+            _ => Err(invalid_file(subdir, FileFault::Ambiguous)),
         }
     }
 

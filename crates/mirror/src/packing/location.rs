@@ -2,8 +2,8 @@
 //! git over HTTP(S) or SSH and HTTP(S) archives are allowed. No error quotes the address, since it may contain a token.
 
 use net::Url;
-use oci::Digest;
 
+use super::checksum::Checksum;
 use super::contents::normalize;
 
 #[derive(Debug, PartialEq)]
@@ -14,9 +14,28 @@ pub(crate) struct ModuleLocation {
 
 #[derive(Debug, PartialEq)]
 pub(crate) enum Getter {
-    Git { url: Url, reference: Option<String> },
-    Archive { url: Url, sha256: Option<Digest> },
+    Git {
+        url: Url,
+        reference: Option<String>,
+    },
+    Archive {
+        url: Url,
+        checksum: Option<Expected>,
+    },
+    /// A URL that names no archive format. tofu asks it for another location.
+    Page {
+        url: Url,
+    },
 }
+
+#[derive(Debug, PartialEq)]
+pub(crate) enum Expected {
+    Checksum(Checksum),
+    InList(Url),
+}
+
+/// The last part of the name of each archive format.
+const ARCHIVE_ENDINGS: [&str; 8] = ["zip", "tar", "gz", "tgz", "bz2", "tbz2", "xz", "txz"];
 
 impl ModuleLocation {
     pub(crate) fn parse(text: &str) -> Result<Self, &'static str> {
@@ -24,13 +43,12 @@ impl ModuleLocation {
         let (getter, text) = forced.unwrap_or(("", text));
         let (address, query) = text.split_once('?').unwrap_or((text, ""));
         let path_start = address.find("://").map_or(0, |at| at + 3);
-        let (address, subdir) = match address[path_start..].find("//") {
-            Some(at) => (
-                &address[..path_start + at],
-                normalize(&address[path_start + at..]).ok_or("its subdirectory leaves the package")?,
-            ),
-            None => (address, String::new()),
-        };
+        // In GitHub's shorthand, whatever follows the repository is a subdirectory even after a single slash.
+        let after_repository = address.match_indices('/').nth(2).filter(|_| address.starts_with("github.com/"));
+        let double_slash = address[path_start..].find("//").map(|at| path_start + at);
+        let end = after_repository.map(|(at, _)| at).into_iter().chain(double_slash).min();
+        let (address, subdir) = address.split_at(end.unwrap_or(address.len()));
+        let subdir = normalize(subdir).ok_or("its subdirectory leaves the package")?;
         let getter = match (getter, shorthand(address)) {
             ("git", _) | ("", Some(_)) => git(address, query)?,
             ("" | "http" | "https", _) => archive(address, query)?,
@@ -94,8 +112,23 @@ fn archive(address: &str, query: &str) -> Result<Getter, &'static str> {
     let (own, kept): (Vec<_>, Vec<_>) =
         query.split('&').partition(|pair| pair.starts_with("archive=") || pair.starts_with("checksum="));
     url.set_query(Some(kept.join("&")).filter(|query| !query.is_empty()).as_deref());
-    let checksum = |pair: &&str| url::form_urlencoded::parse(pair.as_bytes()).next()?.1.parse().ok();
-    Ok(Getter::Archive { url, sha256: own.iter().find_map(checksum) })
+    let argument = |name: &str| {
+        let mut pairs = own.iter().flat_map(|pair| url::form_urlencoded::parse(pair.as_bytes()));
+        pairs.find(|(key, _)| key == name).map(|(_, value)| value.into_owned()).filter(|value| !value.is_empty())
+    };
+    let checksum = argument("checksum").map(|text| expected(&text)).transpose()?;
+    let format = argument("archive").unwrap_or_else(|| url.path().to_owned());
+    let is_archive = checksum.is_some() || format.rsplit('.').next().is_some_and(|end| ARCHIVE_ENDINGS.contains(&end));
+    Ok(if is_archive { Getter::Archive { url, checksum } } else { Getter::Page { url } })
+}
+
+fn expected(checksum: &str) -> Result<Expected, &'static str> {
+    let Some(list) = checksum.strip_prefix("file:") else {
+        let invalid = "its `checksum` is not an MD5, SHA-1, SHA-256 or SHA-512 checksum";
+        return Checksum::parse(checksum).map(Expected::Checksum).ok_or(invalid);
+    };
+    let url = Url::parse(list).ok().filter(|url| matches!(url.scheme(), "https" | "http"));
+    url.map(Expected::InList).ok_or("its checksum file is not at an HTTP(S) URL")
 }
 
 #[cfg(test)]
@@ -110,6 +143,7 @@ mod tests {
         match getter {
             Getter::Git { url, reference } => format!("git {url} {reference:?} {subdir:?}"),
             Getter::Archive { url, .. } => format!("archive {url} {subdir:?}"),
+            Getter::Page { url } => format!("page {url} {subdir:?}"),
         }
     }
 
@@ -120,6 +154,9 @@ mod tests {
             ("git::https://[::1]:8/r.git//m/x?ref=a&depth=1", r#"git https://[::1]:8/r.git Some("a") Some("m/x")"#),
             ("git@a.test:o/r.git?ref=main", r#"git ssh://git@a.test/o/r.git Some("main") None"#),
             ("github.com/o/r", "git https://github.com/o/r None None"),
+            ("github.com/o/r/m//x?ref=a", r#"git https://github.com/o/r Some("a") Some("m/x")"#),
+            ("https://a.test/m?v=1.zip", "page https://a.test/m?v=1.zip None"),
+            ("https://a.test/m.zip?archive=false", "page https://a.test/m.zip None"),
             ("https://[::1]/m.zip", "archive https://[::1]/m.zip None"),
             ("https://a.test/m//*?sig=a%2Bb&archive=tar.gz", r#"archive https://a.test/m?sig=a%2Bb Some("*")"#),
         ] {
@@ -142,6 +179,8 @@ mod tests {
             "git::https://a.test/r?ref=a:b",
             "git::https://a.test/r?sshkey=a2V5",
             "git::https://a.test/r//../x",
+            "https://a.test/m.zip?checksum=file:/srv/sums",
+            "https://a.test/m.zip?checksum=file:file:///srv/sums",
             "hg::https://a.test/r",
             "s3::https://a.test/r",
         ] {
@@ -154,7 +193,7 @@ mod tests {
 
         #[test]
         fn every_accepted_location_is_remote(text in "(git::|file::|)(https://|ssh://|file://|git@|/|)[a-cé:/@.?=&%-]{0,16}") {
-            if let Ok(ModuleLocation { getter: Getter::Git { url, .. } | Getter::Archive { url, .. }, subdir }) = ModuleLocation::parse(&text) {
+            if let Ok(ModuleLocation { getter: Getter::Git { url, .. } | Getter::Archive { url, .. } | Getter::Page { url }, subdir }) = ModuleLocation::parse(&text) {
                 prop_assert!(["https", "http", "ssh"].contains(&url.scheme()) && url.has_host());
                 prop_assert!(subdir.iter().flat_map(|subdir| subdir.split('/')).all(|segment| segment != ".."));
             }

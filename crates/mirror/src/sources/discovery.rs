@@ -1,20 +1,22 @@
 //! Remote service discovery, and requests to the discovered services with each host's token.
 
 use std::collections::BTreeMap;
+use std::sync::OnceLock;
 
-use model::Hostname;
+use model::{Hostname, Program};
 use net::{Authorization, Request, Response, StatusCode, Url};
 use oci::Memo;
 use serde::de::DeserializeOwned;
 
 use crate::error::{Error, Unusable, Usage};
-use crate::logins::origin_token;
+use crate::logins::{DownloadLogins, origin_token};
 use crate::network::Network;
 
 pub(super) struct Discovery {
     network: Network,
     services: Memo<(Hostname, &'static str), Result<Service, Error>>,
     tokens: Memo<Hostname, Result<Option<Authorization>, Error>>,
+    logins: OnceLock<DownloadLogins>,
 }
 
 #[derive(Clone)]
@@ -28,7 +30,12 @@ impl Discovery {
     /// Fails if the CLI configuration is broken, so that this is reported once and not for every item.
     pub(super) fn new(network: &Network) -> Result<Self, Error> {
         network.tofu_config()?;
-        Ok(Self { network: network.clone(), services: Memo::default(), tokens: Memo::default() })
+        Ok(Self {
+            network: network.clone(),
+            services: Memo::default(),
+            tokens: Memo::default(),
+            logins: OnceLock::new(),
+        })
     }
 
     /// `id` is `providers.v1` or `modules.v1`.
@@ -74,15 +81,24 @@ impl Discovery {
         match response.status {
             status if status.is_success() => Ok(Some(response)),
             StatusCode::NOT_FOUND => Ok(None),
-            status @ (StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN) => {
-                Err(Unusable::Unauthorized { host: service.host.clone(), status, had_token: service.token.is_some() }
-                    .into())
-            }
+            status @ (StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN) => Err(self.refusal(service, status)?.into()),
             status => Err(net::Error::from_status(&response.url, status).into()),
         }
     }
 
-    /// A request for a file that a reply points to. It carries a token only to the host that the token is for.
+    fn refusal(&self, service: &Service, status: StatusCode) -> Result<Unusable, Error> {
+        let (host, had_token) = (service.host.clone(), service.token.is_some());
+        // OpenTofu's registry has no tokens, but a `host` block may put a private one in its place.
+        let is_replaced = self.network.tofu_config()?.merged.hosts.contains_key(&host);
+        let uses_tokens = is_replaced && (had_token || status == StatusCode::UNAUTHORIZED);
+        Ok(if host == Program::Tofu.registry() && !uses_tokens {
+            Unusable::Blocked { host, status }
+        } else {
+            Unusable::Unauthorized { host, status, had_token }
+        })
+    }
+
+    /// A request for a file that a reply points to. It carries a credential only to the host that it is for.
     pub(super) fn asset(&self, service: &Service, url: Url) -> Result<Request, Error> {
         let token = if url.origin() == service.base.origin() {
             service.token.clone()
@@ -92,7 +108,16 @@ impl Discovery {
             let token = configured.and_then(|host| config.merged.tokens.get(&host));
             token.map(|token| Authorization::Bearer(net::Secret::new(token)))
         };
-        Ok(Request::get(url).authorized(token))
+        Ok(self.logins.get_or_init(|| DownloadLogins::load(&self.network)).request(url, token))
+    }
+
+    /// The content of a small file that a reply points to.
+    pub(super) async fn small_file(&self, service: &Service, url: Url) -> Result<Vec<u8>, Error> {
+        let response = self.network.client.send(&self.asset(service, url)?).await?;
+        if !response.status.is_success() {
+            return Err(net::Error::from_status(&response.url, response.status).into());
+        }
+        Ok(response.body.into())
     }
 }
 

@@ -2,6 +2,7 @@
 
 mod discovery;
 mod filesystem_mirror;
+mod module_download;
 mod module_folder;
 mod network_mirror;
 mod origin;

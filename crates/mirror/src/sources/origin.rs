@@ -6,16 +6,16 @@ use std::sync::Arc;
 use async_trait::async_trait;
 use futures::future::{join, try_join, try_join_all};
 use model::{Checksums, ModuleAddress, Platform, Platforms, ProviderAddress, Version};
-use net::{Request, Url};
+use net::Url;
 use oci::{Digest, Memo};
 use serde::Deserialize;
 
 use super::discovery::{Discovery, Service, json, web_url};
-use super::upstream::{Files, Offer, Offered, Upstream};
+use super::module_download::ModuleDownload;
+use super::upstream::{Offer, Offered, Upstream};
 use crate::artifact::Metadata;
 use crate::error::{Error, Integrity, KeySource, Missing, Unusable};
 use crate::network::Network;
-use crate::packing::{Getter, ModuleLocation};
 use crate::trust::Evidence;
 
 const PROVIDERS: &str = "providers.v1";
@@ -133,45 +133,10 @@ impl Origin {
     }
 
     async fn evidence(&self, service: &Service, base: &Url, reply: &PackageReply) -> Result<Evidence, Error> {
-        let (checksums, signature) = (&reply.shasums_url, &reply.shasums_signature_url);
-        let (checksums, signature) =
-            try_join(self.small_file(service, base, checksums), self.small_file(service, base, signature)).await?;
+        let file = async |link: &str| self.discovery.small_file(service, web_url(base, link)?).await;
+        let (checksums, signature) = try_join(file(&reply.shasums_url), file(&reply.shasums_signature_url)).await?;
         let keys = reply.signing_keys.iter().flat_map(|keys| keys.gpg_public_keys.iter().flatten());
         Ok(Evidence { checksums, signature: Some(signature), keys: keys.map(|key| key.ascii_armor.clone()).collect() })
-    }
-
-    async fn small_file(&self, service: &Service, base: &Url, link: &str) -> Result<Vec<u8>, Error> {
-        let response = self.network.client.send(&self.discovery.asset(service, web_url(base, link)?)?).await?;
-        if !response.status.is_success() {
-            return Err(net::Error::from_status(&response.url, response.status).into());
-        }
-        Ok(response.body.into())
-    }
-
-    /// Where the registry says that the package is, and whether it wants its token to be sent there.
-    async fn module_location(
-        &self,
-        address: &ModuleAddress,
-        version: &Version,
-    ) -> Result<(ModuleLocation, Option<bool>), Error> {
-        #[derive(Default, Deserialize)]
-        struct Reply {
-            location: Option<String>,
-            use_registry_credentials: Option<bool>,
-        }
-        let service = self.discovery.service(address.hostname(), MODULES).await?;
-        let url =
-            service.url(&[address.namespace(), address.name(), address.system(), &version.to_string(), "download"]);
-        let unknown = || Missing::Version { host: address.hostname().clone(), version: version.clone(), newest: None };
-        let response = self.discovery.get(&service, url).await?.ok_or_else(unknown)?;
-        let reply: Reply = if response.body.is_empty() { Reply::default() } else { json(&response)? };
-        let location = reply.location.filter(|location| !location.is_empty());
-        let location = location.or_else(|| response.header("x-terraform-get").map(str::to_owned));
-        let mut location = location.ok_or(Unusable::NoModuleLocation)?;
-        if ["/", "./", "../"].iter().any(|start| location.starts_with(start)) {
-            location = web_url(&response.url, &location)?.into();
-        }
-        Ok((ModuleLocation::parse(&location).map_err(Unusable::ModuleLocation)?, reply.use_registry_credentials))
     }
 }
 
@@ -265,19 +230,12 @@ impl Upstream for Origin {
     }
 
     async fn module(&self, address: &ModuleAddress, version: &Version) -> Result<Offer, Error> {
-        let (location, with_token) = self.module_location(address, version).await?;
-        let revision = location.commit().map(str::to_owned);
-        let files = match location.getter {
-            Getter::Git { url, reference } => Files::Git { url, reference },
-            Getter::Archive { url, sha256 } => {
-                let request = match with_token {
-                    Some(false) => Request::get(url),
-                    _ => self.discovery.asset(&self.discovery.service(address.hostname(), MODULES).await?, url)?,
-                };
-                Files::Archive { request: Box::new(request), sha256 }
-            }
-        };
-        Ok(Offer::of_files(files, location.subdir, revision))
+        let (discovery, service) = (&self.discovery, &self.discovery.service(address.hostname(), MODULES).await?);
+        let url =
+            service.url(&[address.namespace(), address.name(), address.system(), &version.to_string(), "download"]);
+        let unknown = || Missing::Version { host: address.hostname().clone(), version: version.clone(), newest: None };
+        let response = discovery.get(service, url).await?.ok_or_else(unknown)?;
+        ModuleDownload { client: &self.network.client, discovery, service }.offer(&response).await
     }
 
     fn is_origin(&self) -> bool {

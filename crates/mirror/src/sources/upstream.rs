@@ -7,11 +7,10 @@ use std::sync::Arc;
 use async_trait::async_trait;
 use model::{Address, ModuleAddress, Platform, Platforms, ProviderAddress, Version};
 use net::{Request, Url};
-use oci::Digest;
 
 use crate::artifact::Metadata;
 use crate::error::{Error, KeySource, Missing};
-use crate::packing::Contents;
+use crate::packing::{Checksum, Contents};
 use crate::trust::Evidence;
 
 /// An origin registry, a network or filesystem mirror, or the folder of a release.
@@ -72,7 +71,7 @@ pub(crate) struct Offered {
 pub(crate) enum Location {
     /// A zip that is stored byte for byte.
     Zip(ZipLocation),
-    /// Files that are packed into a zip here, so its digest is not known before that. `subdir` may start with `*`.
+    /// Files that are packed into a zip here, so its digest is not known before that. `subdir` may be a pattern.
     Files { files: Files, subdir: Option<String> },
 }
 
@@ -85,7 +84,7 @@ pub(crate) enum ZipLocation {
 #[derive(Clone)]
 pub(crate) enum Files {
     Git { url: Url, reference: Option<String> },
-    Archive { request: Box<Request>, sha256: Option<Digest> },
+    Archive { request: Box<Request>, checksum: Option<Checksum> },
     Local(Arc<Contents>),
 }
 

@@ -1,0 +1,42 @@
+//! The logins in the user's `.netrc`, for the files that a registry or a network mirror links to.
+
+use model::Netrc;
+use net::{Authorization, Request, Secret, Url};
+
+use crate::error::Error;
+use crate::files::read_input;
+use crate::network::Network;
+
+#[derive(Default)]
+pub(crate) struct DownloadLogins(Netrc);
+
+impl DownloadLogins {
+    /// A file that cannot be read gives only a warning, since most downloads need no login.
+    pub(crate) fn load(Network { environment, events, .. }: &Network) -> Self {
+        let in_home = || Some(environment.home()?.join(if cfg!(windows) { "_netrc" } else { ".netrc" }));
+        let file = environment.path("NETRC").or_else(in_home).filter(|file| file.exists() && !file.is_dir());
+        let Some(file) = file else { return Self::default() };
+        let read = || Ok::<_, Error>(Netrc::parse(&file.display().to_string(), &read_input(&file)?)?);
+        let ignored = |error: &Error| events.warn(&format!("the netrc file is ignored: {error}"));
+        Self(read().inspect_err(ignored).unwrap_or_default())
+    }
+
+    /// A request with the login in `url` if it has one. Otherwise `token` is tried first, and then the file's login.
+    pub(crate) fn request(&self, mut url: Url, token: Option<Authorization>) -> Request {
+        if let Some(login) = Authorization::take_from(&mut url) {
+            return Request::get(url).authorized(Some(login)).or_authorized(token);
+        }
+        let usual_port = if url.scheme() == "http" { 80 } else { 443 };
+        let entry = self.0.entry(url.host_str().unwrap_or_default(), url.port(), usual_port);
+        let login = entry.map(|entry| Authorization::Basic {
+            username: entry.login.clone(),
+            password: Secret::new(&entry.password),
+        });
+        // `default` matches every host, and an object store rejects a signed URL that comes with a login.
+        if token.is_none() && entry.is_some_and(|entry| entry.machine.is_some()) {
+            Request::get(url).authorized(login)
+        } else {
+            Request::get(url).authorized(token).or_authorized(login)
+        }
+    }
+}

@@ -1,0 +1,204 @@
+//! Files are downloaded from wherever tofu can download them, with the same logins and checks.
+
+use std::fs;
+
+use testkit::{Archive, Fault, Origin, Release};
+
+use crate::module_packages::{entries, module, prepare, publish};
+use crate::modules::call;
+use crate::scene::Scene;
+
+const ONE: &[(&str, &str)] = &[("acme/widget", "1.0.0")];
+
+/// Whether real tofu installs the module that `main.tf` calls from its origin.
+fn tofu_installs(scene: &Scene) -> bool {
+    scene.sandbox.sh("rm -rf .terraform; tofu get").code == Some(0)
+}
+
+fn gzipped(scene: &Scene, bytes: impl AsRef<[u8]>) -> Vec<u8> {
+    scene.sandbox.write("plain", bytes);
+    scene.sandbox.sh("gzip -c plain > encoded").success();
+    fs::read(scene.sandbox.path("encoded")).unwrap()
+}
+
+#[test]
+fn a_netrc_login_goes_with_downloads_and_to_nothing_else() {
+    let scene = Scene::with(ONE);
+    scene.origin.add_module(&module("net").archive(Archive::Zip));
+    scene.sandbox.write("main.tf", call("it", "acme/net/aws", "1.0.0"));
+    scene.origin.require_download_login("me", "hunter2");
+    let (host, login) = (scene.origin.host(), "login me password hunter2");
+    let build = |text: String| {
+        scene.sandbox.write("~/.netrc", text);
+        scene.sandbox.sh("rm -rf .tofumirror; tofumirror build --modules --verbose").lacks("hunter2")
+    };
+    for (text, works) in [
+        (format!("machine {host} {login}"), true),
+        (format!("machine other.example.com login no\ndefault {login}"), true),
+        (format!("machine localhost {login}"), false),
+        (format!("machine {host} login me password wrong\ndefault {login}"), false),
+    ] {
+        scene.origin.traffic().reset();
+        let run = build(text).exits(i32::from(!works));
+        assert!(works || run.stderr.contains("`~/.netrc`"), "{run}");
+        assert_eq!(scene.origin.traffic().count(|it| it.has_authorization && !it.path.starts_with("/assets/")), 0);
+        assert_eq!(tofu_installs(&scene), works);
+    }
+    build(format!("\u{feff}# Mine\r\nmachine {host}\r\n\tlogin me\r\n\tpassword hunter2\r\n")).success();
+    build(format!("machine {host}\npassword two hunter2")).exits(1).stderr_has(".netrc:2: expected a keyword");
+
+    scene.sandbox.write("elsewhere", format!("machine {host} {login}"));
+    scene.sandbox.sh("NETRC=elsewhere tofumirror build --modules").success().lacks("netrc");
+}
+
+#[test]
+fn the_default_login_is_not_sent_where_none_is_needed() {
+    let scene = Scene::with(ONE);
+    scene.sandbox.write("~/.netrc", "default login anonymous password me@example.com");
+    scene.run("build").success();
+    assert_eq!(scene.origin.traffic().count(|it| it.has_authorization), 0);
+}
+
+#[test]
+fn a_registrys_token_does_not_displace_the_login_for_its_downloads() {
+    let scene = Scene::with(&[]);
+    prepare(&scene, "touch main.tf; tar -czf m.tgz main.tf");
+    scene.origin.reply("/moved.tgz", 302, &[("location", "/módulo.tgz")], "");
+    scene.origin.reply("/módulo.tgz", 200, &[], fs::read(scene.origin.files().join("m.tgz")).unwrap());
+    scene.origin.require_api_token("token");
+    scene.origin.require_download_login("me", "p@ss:hunter2");
+    let host = Origin::PRIVATE_HOST;
+    scene.sandbox.configure(&format!("credentials \"{host}\" {{ token = \"token\" }}"));
+    scene.sandbox.write("main.tf", call("it", &format!("{host}/acme/net/aws"), "1.0.0"));
+    for (user_info, password) in [("me:p%40ss%3Ahunter2@", "wrong"), ("", "p@ss:hunter2")] {
+        scene.origin.add_module(&module("net").location(&format!("https://{user_info}{host}/moved.tgz")));
+        scene.sandbox.write("~/.netrc", format!("machine {host} login me password {password}"));
+        scene.sandbox.sh("rm -rf .terraform; tofu get").success();
+        scene.sandbox.sh("rm -rf .tofumirror; tofumirror build --modules --verbose").success().lacks("hunter2");
+    }
+}
+
+#[test]
+fn a_page_may_name_the_next_location_in_a_header_or_a_meta_tag() {
+    let scene = Scene::with(&[]);
+    let files = module("other").file("top/sub/main.tf", "#");
+    let (git, archive) = (scene.origin.add_module(&files), scene.origin.add_module(&files.archive(Archive::TarGz)));
+    let tag = format!(r#"<html><head><meta name="terraform-get" content="{archive}//t*?a=1&amp;b=2"></head>"#);
+    scene.origin.reply("/page", 200, &[], tag);
+    scene.origin.reply("/first", 204, &[("x-terraform-get", &scene.origin.url("/page"))], "");
+    scene.origin.reply("/git-page", 200, &[("x-terraform-get", &git)], "");
+    let run = publish(&scene, "net", &module("net").location("/first//sub?key=a%2Bb")).success();
+    assert!(run.column("source")[0].ends_with("//top/sub?tag=1.0.0"), "{run}");
+    assert_eq!(scene.origin.traffic().count(|it| it.query == "key=a%2Bb&terraform-get=1"), 1);
+    assert!(tofu_installs(&scene));
+    publish(&scene, "vcs", &module("vcs").location("/git-page")).success();
+    assert!(tofu_installs(&scene));
+    assert_eq!(entries(&scene, "vcs"), entries(&scene, "net"));
+
+    scene.origin.reply("/loop", 200, &[("x-terraform-get", &scene.origin.url("/loop"))], "");
+    publish(&scene, "bad", &module("bad").location("/loop")).exits(1).stderr_has("more than 10 times");
+    scene.origin.reply(
+        "/local",
+        200,
+        &[("x-terraform-get", &format!("file://{}", scene.origin.files().display()))],
+        "",
+    );
+    publish(&scene, "bad", &module("bad").location("/local")).exits(1).stderr_has("not local paths");
+}
+
+#[test]
+fn an_archive_with_an_unusual_name_is_still_downloaded() {
+    let scene = Scene::with(&[]);
+    prepare(&scene, "touch main.tf; tar -czf blob main.tf");
+    publish(&scene, "net", &module("net").location("/files/blob")).success();
+    scene.origin.traffic().inject_once("GET", "/files/blob", Fault::Status(403));
+    publish(&scene, "signed", &module("signed").location("/files/blob?signature=1")).success();
+    scene.origin.traffic().assert_fault_fired();
+}
+
+#[test]
+fn every_kind_of_checksum_is_checked() {
+    let scene = Scene::with(&[]);
+    prepare(
+        &scene,
+        "touch main.tf; tar -czf good.tgz main.tf; echo '#' > main.tf; mkdir bad; tar -czf bad/good.tgz main.tf
+         for kind in md5 sha1 sha256 sha512; do ${kind}sum good.tgz > $kind; done; sha1sum --tag good.tgz > bsd",
+    );
+    let sum = |kind| fs::read_to_string(scene.origin.files().join(kind)).unwrap().split(' ').next().unwrap().to_owned();
+    let list = |name| format!("file:{}/files/{name}", scene.origin.url(""));
+    let checksums = [
+        format!("md5:{}", sum("md5")),
+        format!("SHA1:{}", sum("sha1")),
+        sum("sha256"),
+        sum("sha512"),
+        list("md5"),
+        list("bsd"),
+    ];
+    for (number, checksum) in checksums.iter().enumerate() {
+        let name = &format!("m{number}");
+        for (folder, code) in [("bad/", 3), ("", 0)] {
+            let location = format!("/files/{folder}good.tgz?checksum={checksum}");
+            publish(&scene, name, &module(name).location(&location)).exits(code);
+            assert_eq!(tofu_installs(&scene), code == 0, "{location}");
+        }
+    }
+    publish(&scene, "net", &module("net").location("/files/good.tgz?checksum=crc32:00"))
+        .exits(1)
+        .stderr_has("`checksum`");
+}
+
+#[test]
+fn a_subdirectory_pattern_must_match_one_folder() {
+    let scene = Scene::with(&[]);
+    let at = |pattern| {
+        module("net").file("v1/a/main.tf", "").file("v1/b/main.tf", "").archive(Archive::Zip).subdirectory(pattern)
+    };
+    publish(&scene, "net", &at("v*/*")).exits(1).stderr_has("matches more than one");
+    publish(&scene, "net", &at("m*")).exits(1).stderr_has("is not a folder");
+    publish(&scene, "net", &at("*/[b-c]")).success().stdout_has("//v1/b?tag=1.0.0");
+}
+
+#[test]
+fn gzip_content_encoding_is_undone() {
+    let scene = Scene::with(ONE);
+    let assets = scene.origin.add(&Release::new("acme/widget", "1.0.0").padding(3 << 20));
+    let zip = &assets.packages["linux_amd64"].path;
+    let path =
+        |file: &std::path::Path| format!("/storage/{}", file.to_str().unwrap().rsplit_once("/storage/").unwrap().1);
+    let encoded = |file| gzipped(&scene, fs::read(file).unwrap());
+    let serve = |file, body| scene.origin.reply(&path(file), 200, &[("content-encoding", "gzip")], body);
+    serve(&assets.sums, encoded(&assets.sums));
+    serve(zip, encoded(zip)[..1000].to_vec());
+    scene.run("publish --to STORE").exits(1).stderr_has("is not the gzip data");
+    serve(zip, encoded(zip));
+    scene.sandbox.tofu("providers lock -platform=linux_amd64").success();
+    scene.origin.traffic().inject_once("GET", &path(zip), Fault::Cut);
+    scene.run("publish --to STORE").success();
+    scene.origin.traffic().assert_fault_fired();
+    scene.run("verify --deep --from STORE").success();
+
+    serve(&assets.sums, gzipped(&scene, vec![b' '; 33 << 20]));
+    scene.run("build --layout other").exits(1).stderr_has("over the limit of 32 MiB");
+}
+
+#[test]
+fn loopback_is_never_reached_through_a_proxy() {
+    let scene = Scene::with(ONE);
+    let publish = scene.sandbox.command("tofumirror").args(&format!("publish --to {}", scene.store));
+    publish.without_env("NO_PROXY").run().success();
+    assert!(scene.sandbox.proxy().tunnels().is_empty() && scene.sandbox.proxy().refused().is_empty());
+}
+
+#[test]
+fn a_403_from_the_public_registry_does_not_ask_for_a_token() {
+    let scene = Scene::with(ONE);
+    scene.origin.traffic().inject(|_, _, _| Some(Fault::Status(403)));
+    scene.run("build").exits(1).stderr_has("403").stderr_has("outage").lacks("token").lacks("TOKEN");
+    scene.sandbox.require(".", &[(&format!("{}/acme/widget", Origin::PRIVATE_HOST), "1.0.0")]);
+    scene.run("build").exits(1).stderr_has("TF_TOKEN_origin_example_com");
+
+    // A `host` block can put a private registry in the public one's place.
+    scene.sandbox.require(".", ONE);
+    scene.origin.traffic().inject(|_, _, _| Some(Fault::Status(401)));
+    scene.run("build").exits(1).stderr_has("requires a token");
+}
