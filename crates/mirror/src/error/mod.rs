@@ -8,7 +8,7 @@ mod usage;
 
 pub(crate) use self::conflict::Conflict;
 pub(crate) use self::integrity::{Integrity, KeySource, SignatureFault, Unsigned};
-pub(crate) use self::missing::{Missing, Remedy};
+pub(crate) use self::missing::{Missing, Remedy, SkippedVersions};
 pub(crate) use self::unusable::{FileFault, Unusable};
 pub(crate) use self::usage::{ReleaseFault, Usage};
 
