@@ -152,3 +152,22 @@ fn serve_lists_enough_for_a_zip_with_folder_entries() {
     scene.run(&format!("lock . --trust-mirror {from}")).success();
     assert_eq!(scene.sandbox.read(LOCK), before);
 }
+
+#[test]
+fn a_listed_name_that_is_not_a_valid_version_is_reported_as_skipped() {
+    let scene = Scene::with(&[]);
+    scene.origin.add(&testkit::Release::new("acme/widget", "v1.2.0"));
+    scene.origin.reply("/old/registry.opentofu.org/acme/widget/index.json", 200, &[], r#"{"versions":{"v1.2.0":{}}}"#);
+    let (from, skipped) = (format!("--from {}", scene.origin.url("/old/")), "\"v1.2.0\" is listed, but was skipped");
+    for (constraint, from) in [("~> 1.2", ""), ("1.2.0", ""), ("~> 1.2", &from), ("1.2.0", &from)] {
+        scene.sandbox.require(".", &[("acme/widget", constraint)]);
+        let run = scene.run(&format!("publish --to STORE {from}")).exits(1).lacks("no versions are available");
+        run.stderr_has(skipped).stderr_has("list the version as `1.2.0`");
+    }
+    scene.run(&format!("list {from}")).success().stderr_has(skipped);
+
+    scene.origin.add_module(&testkit::Module::new("acme/net/aws", "release-1").location("/absent.zip"));
+    scene.sandbox.write("app/main.tf", crate::modules::call("net", "acme/net/aws", ">= 1.0"));
+    let run = scene.run("build app --modules").exits(1).lacks("no versions are available");
+    run.stderr_has("\"release-1\" is listed, but was skipped");
+}

@@ -18,7 +18,7 @@ use crate::context::Context;
 use crate::download::{Downloaded, Downloader};
 use crate::error::{Error, Missing};
 use crate::kinds;
-use crate::sources::{Source, Store};
+use crate::sources::{Source, Store, Versions};
 use crate::trust::Release;
 
 pub(crate) struct Acquirer<'a> {
@@ -46,9 +46,9 @@ impl<'a> Acquirer<'a> {
     }
 
     /// The versions that the source has.
-    pub(crate) async fn versions(&self, address: &Address) -> Result<Vec<Version>, Error> {
+    pub(crate) async fn versions(&self, address: &Address) -> Result<Versions, Error> {
         match self.source {
-            Source::Store(store) => store.versions(address).await,
+            Source::Store(store) => Ok(store.versions(address).await?.into()),
             Source::Upstream(upstream) => kinds::of(address).versions(&**upstream).await,
         }
     }

@@ -12,7 +12,7 @@ use crate::error::Error;
 use crate::logins::Side;
 use crate::report::{Item, Report, Status};
 use crate::resolve::{Input, Resolver};
-use crate::sources::Source;
+use crate::sources::{Source, Versions};
 use crate::text::listed;
 
 pub async fn list(context: &Context, from: &StoreLocation) -> Result<Report, Error> {
@@ -29,8 +29,11 @@ pub async fn list(context: &Context, from: &StoreLocation) -> Result<Report, Err
     let (mut present, mut absent, mut failures) = (Vec::new(), BTreeSet::new(), Vec::new());
     for (versions, address) in context.scheduler.run(lookups).await {
         match versions {
-            Ok(versions) if !versions.is_empty() => {
-                present.extend(versions.iter().map(|version| acquirer.task(&address, version)));
+            Ok(Versions { valid, .. }) if !valid.is_empty() => {
+                present.extend(valid.iter().map(|version| acquirer.task(&address, version)));
+            }
+            Ok(Versions { skipped, .. }) if !skipped.0.is_empty() => {
+                context.events.warn(&format!("`{from}` has no version of {address}{skipped}"));
             }
             Ok(_) | Err(Error::Missing(_)) => drop(absent.insert(address)),
             Err(error) => failures.push(Item::failure(address, None, error)),

@@ -1,12 +1,13 @@
 //! Something that is needed does not exist or is incomplete.
 
 use std::collections::BTreeSet;
+use std::fmt;
 use std::path::PathBuf;
 
 use model::{Constraints, Hostname, Place, Platform, Version};
 use oci::Digest;
 
-use crate::text::{for_platforms, listed};
+use crate::text::{for_platforms, listed, listed_briefly};
 
 type Platforms = BTreeSet<Platform>;
 /// The digest is `None` if even the manifest is missing.
@@ -19,14 +20,14 @@ pub enum Missing {
 
     #[error("`{host}` has no such {kind}")]
     Address { host: Hostname, kind: &'static str },
-    #[error("`{host}` has no version {version}{}", newest_is(.newest.as_ref()))]
-    Version { host: Hostname, version: Version, newest: Option<Version> },
-    #[error("{} ({place}){}", no_match(.constraints), none_or_newest(.newest.as_ref()))]
-    MatchingVersion { constraints: String, place: Place, newest: Option<Version> },
+    #[error("`{host}` has no version {version}{}{skipped}", newest_is(.newest.as_ref()))]
+    Version { host: Hostname, version: Version, newest: Option<Version>, skipped: SkippedVersions },
+    #[error("{} ({place}){}{skipped}", no_match(.constraints), none_or_newest(.newest.as_ref(), .skipped))]
+    MatchingVersion { constraints: String, place: Place, newest: Option<Version>, skipped: SkippedVersions },
     #[error("`{repository}` has no tag `{tag}`")]
     Tag { repository: String, tag: String },
-    #[error("the network mirror does not have {url}")]
-    InNetworkMirror { url: String },
+    #[error("the network mirror does not have {url}{skipped}")]
+    InNetworkMirror { url: String, skipped: SkippedVersions },
     #[error("`{0}` does not have this version")]
     InFolder(PathBuf),
     #[error("a network or filesystem mirror contains only providers, not modules")]
@@ -82,6 +83,31 @@ pub enum Missing {
     SelectedByModule,
 }
 
+/// The names in a source's list that are not valid versions. It is shown as the end of a message, or as nothing.
+#[derive(Clone, Debug, Default)]
+pub struct SkippedVersions(pub(crate) Vec<String>);
+
+impl SkippedVersions {
+    fn hint(&self) -> Option<String> {
+        let meant: Version = self.0.iter().find_map(|name| name.strip_prefix(['v', 'V'])?.parse().ok())?;
+        Some(format!("tofu does not accept the leading letter either; the source must list the version as `{meant}`"))
+    }
+}
+
+impl fmt::Display for SkippedVersions {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match &self.0[..] {
+            [] => Ok(()),
+            one @ [_] => {
+                write!(f, "; {} is listed, but was skipped because it is not a valid version", listed_briefly(one))
+            }
+            many => {
+                write!(f, "; {} are listed, but were skipped because they are not valid versions", listed_briefly(many))
+            }
+        }
+    }
+}
+
 /// How to get a missing item into the mirror.
 #[derive(Clone, Debug)]
 pub enum Remedy {
@@ -113,6 +139,9 @@ impl Missing {
     pub(super) fn hint(&self) -> Option<String> {
         let hint = match self {
             Self::WithRemedy { cause, remedy } => return cause.hint().or_else(|| Some(remedy.hint())),
+            Self::Version { skipped, .. }
+            | Self::MatchingVersion { skipped, .. }
+            | Self::InNetworkMirror { skipped, .. } => return skipped.hint(),
             Self::Address { .. } => "check the `source` argument",
             Self::ModulesInProviderMirror => {
                 "pass a registry, a layout or a bundle as `--from`, or leave out `--modules`"
@@ -183,6 +212,6 @@ fn newest_is(newest: Option<&Version>) -> String {
     newest.map(|newest| format!("; the newest available is {newest}")).unwrap_or_default()
 }
 
-fn none_or_newest(newest: Option<&Version>) -> String {
-    if newest.is_some() { newest_is(newest) } else { "; no versions are available".to_owned() }
+fn none_or_newest(newest: Option<&Version>, skipped: &SkippedVersions) -> String {
+    if newest.is_none() && skipped.0.is_empty() { "; no versions are available".to_owned() } else { newest_is(newest) }
 }

@@ -9,7 +9,7 @@ use oci::{Descriptor, Manifest};
 use crate::artifact::{Artifact, Metadata, Package, check_identity};
 use crate::config::Config;
 use crate::error::Error;
-use crate::sources::{Offer, Upstream};
+use crate::sources::{Offer, Upstream, Versions};
 use crate::trust::{Release, Rules};
 
 /// An address, with the behaviour of its kind. Caching, conflicts, planning and tagging are the same for all kinds.
@@ -25,7 +25,7 @@ pub(crate) trait Kind: Send + Sync {
 
     fn rules(&self, config: &Config) -> Rules;
 
-    async fn versions(&self, upstream: &dyn Upstream) -> Result<Vec<Version>, Error>;
+    async fn versions(&self, upstream: &dyn Upstream) -> Result<Versions, Error>;
 
     async fn offer(&self, upstream: &dyn Upstream, version: &Version, platforms: &Platforms) -> Result<Offer, Error>;
 

@@ -10,7 +10,7 @@ use super::kind::Kind;
 use crate::artifact::{Artifact, Metadata, Package, identity, only_zip};
 use crate::config::Config;
 use crate::error::{Conflict, Error, Missing};
-use crate::sources::{Offer, Upstream};
+use crate::sources::{Offer, Upstream, Versions};
 use crate::trust::{Release, Rules};
 
 const PACKAGE_TYPE: &str = "application/vnd.opentofu.modulepkg";
@@ -40,7 +40,7 @@ impl Kind for Module {
         Rules::default()
     }
 
-    async fn versions(&self, upstream: &dyn Upstream) -> Result<Vec<Version>, Error> {
+    async fn versions(&self, upstream: &dyn Upstream) -> Result<Versions, Error> {
         upstream.module_versions(&self.0).await
     }
 

@@ -11,7 +11,7 @@ use super::kind::Kind;
 use crate::artifact::{Artifact, Metadata, Package, identity};
 use crate::config::Config;
 use crate::error::{Conflict, Error, Integrity};
-use crate::sources::{Offer, Upstream};
+use crate::sources::{Offer, Upstream, Versions};
 use crate::trust::{Evidence, Hashes, Release, Rules};
 
 const INDEX_TYPE: &str = "application/vnd.opentofu.provider";
@@ -54,7 +54,7 @@ impl Kind for Provider {
         }
     }
 
-    async fn versions(&self, upstream: &dyn Upstream) -> Result<Vec<Version>, Error> {
+    async fn versions(&self, upstream: &dyn Upstream) -> Result<Versions, Error> {
         upstream.provider_versions(&self.0).await
     }
 

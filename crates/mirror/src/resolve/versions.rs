@@ -7,6 +7,7 @@ use oci::Memo;
 
 use crate::acquire::Acquirer;
 use crate::error::{Error, Missing};
+use crate::sources::Versions;
 
 /// Version constraints. Providers and modules each have their own syntax and rules.
 pub(crate) trait Range: Display + Sync {
@@ -34,7 +35,7 @@ pub(super) enum Choice<'a> {
 
 pub(super) struct Chooser<'a> {
     acquirer: &'a Acquirer<'a>,
-    listed: Memo<Address, Result<Vec<Version>, Error>>,
+    listed: Memo<Address, Result<Versions, Error>>,
 }
 
 impl<'a> Chooser<'a> {
@@ -48,11 +49,12 @@ impl<'a> Chooser<'a> {
             Choice::Exactly(version) => return Ok(vec![version.clone()]),
             Choice::Newest { range, place, count } => (range, place, count),
         };
-        let versions = self.listed.get(address.clone(), self.acquirer.versions(address)).await?;
+        let Versions { valid: versions, skipped } =
+            self.listed.get(address.clone(), self.acquirer.versions(address)).await?;
         let chosen = newest(&versions, range, count);
         if chosen.is_empty() {
             let (constraints, place, newest) = (range.to_string(), place.clone(), versions.into_iter().max());
-            return Err(Missing::MatchingVersion { constraints, place, newest }.into());
+            return Err(Missing::MatchingVersion { constraints, place, newest, skipped }.into());
         }
         Ok(chosen)
     }

@@ -7,7 +7,7 @@ use async_trait::async_trait;
 use model::{Address, PackageName, Platform, Platforms, ProviderAddress, Version};
 
 use super::network_mirror::Archives;
-use super::upstream::{Offer, Offered, Upstream};
+use super::upstream::{Offer, Offered, Upstream, Versions};
 use crate::error::{Error, Missing, Unusable, Usage};
 use crate::event::Events;
 use crate::files::{folder_entries, read_input};
@@ -73,8 +73,8 @@ fn recorded_hashes(zip: &Path, version: &Version, platform: &Platform) -> Result
 
 #[async_trait]
 impl Upstream for FilesystemMirror {
-    async fn provider_versions(&self, address: &ProviderAddress) -> Result<Vec<Version>, Error> {
-        Ok(self.providers.get(address).into_iter().flat_map(BTreeMap::keys).cloned().collect())
+    async fn provider_versions(&self, address: &ProviderAddress) -> Result<Versions, Error> {
+        Ok(self.providers.get(address).into_iter().flat_map(BTreeMap::keys).cloned().collect::<Vec<_>>().into())
     }
 
     async fn provider(

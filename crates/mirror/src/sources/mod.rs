@@ -16,4 +16,4 @@ pub(crate) use self::network_mirror::{Archive, Archives, VersionList};
 pub(crate) use self::release_folder::ReleaseFolder;
 pub(crate) use self::source::Source;
 pub(crate) use self::store::{Registry, Store, check_names, open_bundle};
-pub(crate) use self::upstream::{Files, Location, Offer, Offered, Upstream, ZipLocation};
+pub(crate) use self::upstream::{Files, Location, Offer, Offered, Upstream, Versions, ZipLocation};

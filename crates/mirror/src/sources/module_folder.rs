@@ -7,7 +7,7 @@ use async_trait::async_trait;
 use ignore::gitignore::{Gitignore, GitignoreBuilder};
 use model::{Address, ModuleAddress, Platforms, ProviderAddress, Version};
 
-use super::upstream::{Files, Offer, Upstream};
+use super::upstream::{Files, Offer, Upstream, Versions};
 use crate::error::{Error, Missing, ReleaseFault, Usage};
 use crate::files::read_input;
 use crate::packing::Contents;
@@ -60,16 +60,16 @@ fn ignore_patterns(file: &Path) -> Result<Gitignore, Error> {
 
 #[async_trait]
 impl Upstream for ModuleFolder {
-    async fn provider_versions(&self, _address: &ProviderAddress) -> Result<Vec<Version>, Error> {
-        Ok(Vec::new())
+    async fn provider_versions(&self, _address: &ProviderAddress) -> Result<Versions, Error> {
+        Ok(Versions::default())
     }
 
     async fn provider(&self, _: &ProviderAddress, _: &Version, _: &Platforms) -> Result<Offer, Error> {
         Err(Missing::InFolder(self.folder.clone()).into())
     }
 
-    async fn module_versions(&self, _address: &ModuleAddress) -> Result<Vec<Version>, Error> {
-        Ok(vec![self.version.clone()])
+    async fn module_versions(&self, _address: &ModuleAddress) -> Result<Versions, Error> {
+        Ok(vec![self.version.clone()].into())
     }
 
     async fn module(&self, _address: &ModuleAddress, _version: &Version) -> Result<Offer, Error> {

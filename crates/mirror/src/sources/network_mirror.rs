@@ -9,9 +9,9 @@ use oci::Digest;
 use serde::{Deserialize, Serialize};
 
 use super::discovery::{Discovery, Service, json, parse_url, web_url};
-use super::upstream::{Offer, Offered, Upstream};
+use super::upstream::{Offer, Offered, Upstream, Versions};
 use crate::artifact::Metadata;
-use crate::error::{Error, Missing};
+use crate::error::{Error, Missing, SkippedVersions};
 use crate::network::Network;
 
 /// `index.json`.
@@ -52,7 +52,7 @@ impl NetworkMirror {
     async fn get(&self, address: &ProviderAddress, file: &str) -> Result<(Service, Response), Error> {
         let service = self.discovery.service_at(&self.base).await?;
         let url = service.url(&[&address.hostname().ascii(), address.namespace(), address.type_name(), file]);
-        let absent = Missing::InNetworkMirror { url: net::redacted(&url) };
+        let absent = Missing::InNetworkMirror { url: net::redacted(&url), skipped: SkippedVersions::default() };
         let response = self.discovery.get(&service, url).await?.ok_or(absent)?;
         Ok((service, response))
     }
@@ -60,9 +60,9 @@ impl NetworkMirror {
 
 #[async_trait]
 impl Upstream for NetworkMirror {
-    async fn provider_versions(&self, address: &ProviderAddress) -> Result<Vec<Version>, Error> {
+    async fn provider_versions(&self, address: &ProviderAddress) -> Result<Versions, Error> {
         let list: VersionList = json(&self.get(address, "index.json").await?.1)?;
-        Ok(list.versions.keys().filter_map(|version| version.parse().ok()).collect())
+        Ok(Versions::parse(list.versions.into_keys(), str::parse))
     }
 
     async fn provider(
@@ -71,7 +71,16 @@ impl Upstream for NetworkMirror {
         version: &Version,
         platforms: &Platforms,
     ) -> Result<Offer, Error> {
-        let (service, response) = self.get(address, &format!("{version}.json")).await?;
+        let (service, response) = match self.get(address, &format!("{version}.json")).await {
+            Err(Error::Missing(mut absent)) => {
+                // The list may show that the version is there under a name that is not valid.
+                if let Missing::InNetworkMirror { skipped, .. } = &mut *absent {
+                    *skipped = self.provider_versions(address).await.unwrap_or_default().skipped;
+                }
+                return Err(Error::Missing(absent));
+            }
+            reply => reply?,
+        };
         let archives = json::<Archives>(&response)?.archives.into_iter();
         let archives: BTreeMap<Platform, _> =
             archives.filter_map(|(name, archive)| Some((name.parse().ok()?, archive))).collect();

@@ -12,9 +12,9 @@ use serde::Deserialize;
 
 use super::discovery::{Discovery, Service, json, web_url};
 use super::module_download::ModuleDownload;
-use super::upstream::{Offer, Offered, Upstream};
+use super::upstream::{Offer, Offered, Upstream, Versions};
 use crate::artifact::Metadata;
-use crate::error::{Error, Integrity, KeySource, Missing, Unusable};
+use crate::error::{Error, Integrity, KeySource, Missing, SkippedVersions, Unusable};
 use crate::network::Network;
 use crate::trust::Evidence;
 
@@ -29,6 +29,7 @@ pub(super) struct Origin {
 
 struct Listing {
     versions: BTreeMap<Version, BTreeSet<Platform>>,
+    skipped: SkippedVersions,
     warnings: Vec<String>,
 }
 
@@ -85,7 +86,11 @@ impl Origin {
             let unknown = || Missing::Address { host: address.hostname().clone(), kind: "provider" };
             let reply: VersionsReply = json(&self.discovery.get(&service, url).await?.ok_or_else(unknown)?)?;
             let warnings = reply.warnings.into_iter().flatten().map(|warning| format!("the registry says: {warning}"));
-            let mut listing = Listing { versions: BTreeMap::new(), warnings: warnings.collect() };
+            let mut listing = Listing {
+                versions: BTreeMap::new(),
+                skipped: SkippedVersions::default(),
+                warnings: warnings.collect(),
+            };
             for listed in reply.versions.into_iter().flatten() {
                 let platforms =
                     listed.platforms.into_iter().flatten().filter_map(|it| Platform::new(&it.os, &it.arch).ok());
@@ -95,6 +100,7 @@ impl Origin {
                         listing
                             .warnings
                             .push(format!("the registry lists {:?}, which is not a valid version", listed.version));
+                        listing.skipped.0.push(listed.version);
                     }
                 }
             }
@@ -142,8 +148,9 @@ impl Origin {
 
 #[async_trait]
 impl Upstream for Origin {
-    async fn provider_versions(&self, address: &ProviderAddress) -> Result<Vec<Version>, Error> {
-        Ok(self.listing(address).await?.versions.keys().cloned().collect())
+    async fn provider_versions(&self, address: &ProviderAddress) -> Result<Versions, Error> {
+        let listing = self.listing(address).await?;
+        Ok(Versions { valid: listing.versions.keys().cloned().collect(), skipped: listing.skipped.clone() })
     }
 
     async fn provider(
@@ -158,7 +165,7 @@ impl Upstream for Origin {
             let Some(available) = listing.versions.get(version) else {
                 let newest = listing.versions.keys().rfind(|version| !version.is_prerelease());
                 let (host, version, newest) = (address.hostname().clone(), version.clone(), newest.cloned());
-                return Err(Error::from(Missing::Version { host, version, newest }));
+                return Err(Error::from(Missing::Version { host, version, newest, skipped: listing.skipped.clone() }));
             };
             Ok((available.clone(), listing.warnings.clone()))
         };
@@ -208,7 +215,7 @@ impl Upstream for Origin {
         Ok(offer)
     }
 
-    async fn module_versions(&self, address: &ModuleAddress) -> Result<Vec<Version>, Error> {
+    async fn module_versions(&self, address: &ModuleAddress) -> Result<Versions, Error> {
         #[derive(Deserialize)]
         struct Reply {
             modules: Vec<VersionsReply>,
@@ -218,22 +225,19 @@ impl Upstream for Origin {
         let unknown = || Missing::Address { host: address.hostname().clone(), kind: "module" };
         let reply: Reply = json(&self.discovery.get(&service, url).await?.ok_or_else(unknown)?)?;
         let listed = reply.modules.into_iter().take(1).filter_map(|module| module.versions).flatten();
-        let parse = |listed: ListedVersion| {
-            let skipped = |_: &_| {
-                self.network
-                    .events
-                    .warn(&format!("`{address}` lists {:?}, which is not a valid version", listed.version));
-            };
-            Version::parse_module(&listed.version).inspect_err(skipped).ok()
-        };
-        Ok(listed.filter_map(parse).collect())
+        let versions = Versions::parse(listed.map(|listed| listed.version), Version::parse_module);
+        for name in &versions.skipped.0 {
+            self.network.events.warn(&format!("`{address}` lists {name:?}, which is not a valid version"));
+        }
+        Ok(versions)
     }
 
     async fn module(&self, address: &ModuleAddress, version: &Version) -> Result<Offer, Error> {
         let (discovery, service) = (&self.discovery, &self.discovery.service(address.hostname(), MODULES).await?);
         let url =
             service.url(&[address.namespace(), address.name(), address.system(), &version.to_string(), "download"]);
-        let unknown = || Missing::Version { host: address.hostname().clone(), version: version.clone(), newest: None };
+        let (host, version) = (address.hostname().clone(), version.clone());
+        let unknown = || Missing::Version { host, version, newest: None, skipped: SkippedVersions::default() };
         let response = discovery.get(service, url).await?.ok_or_else(unknown)?;
         ModuleDownload { client: &self.network.client, discovery, service }.offer(&response).await
     }

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use async_trait::async_trait;
 use model::{Address, Checksums, PackageName, Platform, Platforms, ProviderAddress, Version};
 
-use super::upstream::{Offer, Offered, Upstream};
+use super::upstream::{Offer, Offered, Upstream, Versions};
 use crate::error::{Error, KeySource, ReleaseFault, Usage};
 use crate::files::{folder_entries, read_input};
 use crate::trust::Evidence;
@@ -84,8 +84,8 @@ fn invalid(path: &Path, fault: ReleaseFault) -> Error {
 
 #[async_trait]
 impl Upstream for ReleaseFolder {
-    async fn provider_versions(&self, _address: &ProviderAddress) -> Result<Vec<Version>, Error> {
-        Ok(vec![self.version.clone()])
+    async fn provider_versions(&self, _address: &ProviderAddress) -> Result<Versions, Error> {
+        Ok(vec![self.version.clone()].into())
     }
 
     async fn provider(

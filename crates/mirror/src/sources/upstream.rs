@@ -9,7 +9,7 @@ use model::{Address, ModuleAddress, Platform, Platforms, ProviderAddress, Versio
 use net::{Request, Url};
 
 use crate::artifact::Metadata;
-use crate::error::{Error, KeySource, Missing};
+use crate::error::{Error, KeySource, Missing, SkippedVersions};
 use crate::packing::{Checksum, Contents};
 use crate::trust::Evidence;
 
@@ -18,7 +18,7 @@ use crate::trust::Evidence;
 /// A version that does not exist is [`Error::Missing`].
 #[async_trait]
 pub(crate) trait Upstream: Send + Sync {
-    async fn provider_versions(&self, address: &ProviderAddress) -> Result<Vec<Version>, Error>;
+    async fn provider_versions(&self, address: &ProviderAddress) -> Result<Versions, Error>;
 
     /// Describes those of `platforms` that the version has.
     async fn provider(
@@ -28,7 +28,7 @@ pub(crate) trait Upstream: Send + Sync {
         platforms: &Platforms,
     ) -> Result<Offer, Error>;
 
-    async fn module_versions(&self, _address: &ModuleAddress) -> Result<Vec<Version>, Error> {
+    async fn module_versions(&self, _address: &ModuleAddress) -> Result<Versions, Error> {
         Err(Missing::ModulesInProviderMirror.into())
     }
 
@@ -44,6 +44,32 @@ pub(crate) trait Upstream: Send + Sync {
     /// Whether this is the registry that an address names. Only what comes from there is cached.
     fn is_origin(&self) -> bool {
         false
+    }
+}
+
+/// What a source lists for one address.
+#[derive(Clone, Default)]
+pub(crate) struct Versions {
+    pub(crate) valid: Vec<Version>,
+    pub(crate) skipped: SkippedVersions,
+}
+
+impl Versions {
+    pub(super) fn parse<E>(names: impl Iterator<Item = String>, parse: impl Fn(&str) -> Result<Version, E>) -> Self {
+        let mut versions = Self::default();
+        for name in names {
+            match parse(&name) {
+                Ok(version) => versions.valid.push(version),
+                Err(_) => versions.skipped.0.push(name),
+            }
+        }
+        versions
+    }
+}
+
+impl From<Vec<Version>> for Versions {
+    fn from(valid: Vec<Version>) -> Self {
+        Self { valid, ..Self::default() }
     }
 }
 
