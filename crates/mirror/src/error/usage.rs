@@ -46,7 +46,10 @@ pub enum Usage {
     FolderAsBundle(PathBuf),
     #[error("`{0}` contains no provider or module")]
     EmptyBundle(PathBuf),
-    #[error("`{0}` is neither an OCI layout nor a packed filesystem mirror (`HOST/NAMESPACE/TYPE/*.zip`)")]
+    #[error(
+        "`{0}` is neither an OCI layout nor a filesystem mirror \
+         (`HOST/NAMESPACE/TYPE/*.zip` or `HOST/NAMESPACE/TYPE/VERSION/OS_ARCH/`)"
+    )]
     NotAMirror(PathBuf),
 
     #[error("the set selects nothing, because it requires no provider")]
