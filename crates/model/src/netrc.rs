@@ -17,7 +17,8 @@ pub struct NetrcEntry {
 impl Netrc {
     /// Words are separated by white space. Quotes and backslashes are ordinary characters, as they are for tofu.
     pub fn parse(file: &str, bytes: &[u8]) -> Result<Self, InputError> {
-        let source = SourceText::new(file, bytes, Syntax::CliConfig)?;
+        // Not `CliConfig`, for which a Latin-1 letter in one comment would lose every login.
+        let source = SourceText::new(file, bytes, Syntax::Native)?;
         let (mut rest, mut entries) = (source.text(), Vec::<NetrcEntry>::new());
         while let Some(keyword) = next_word(&mut rest) {
             let before = &source.text()[..source.text().len() - rest.len()];
@@ -86,6 +87,12 @@ mod tests {
             assert_eq!(login(text, host, port), None);
             assert_eq!(login(&format!("{text}default login d password 3"), host, port).unwrap(), "d:3");
         }
+    }
+
+    #[test]
+    fn a_latin_1_comment_is_harmless_and_utf_16_is_named() {
+        assert!(Netrc::parse(".netrc", b"# caf\xe9\ndefault login a").unwrap().entry("a.test", None, 443).is_some());
+        assert!(Netrc::parse(".netrc", b"\xff\xfed\0").is_err_and(|error| error.to_string().contains("UTF-16")));
     }
 
     proptest! {

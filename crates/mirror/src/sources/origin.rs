@@ -94,14 +94,12 @@ impl Origin {
             for listed in reply.versions.into_iter().flatten() {
                 let platforms =
                     listed.platforms.into_iter().flatten().filter_map(|it| Platform::new(&it.os, &it.arch).ok());
-                match listed.version.parse() {
-                    Ok(version) => drop(listing.versions.insert(version, platforms.collect())),
-                    Err(_) => {
-                        listing
-                            .warnings
-                            .push(format!("the registry lists {:?}, which is not a valid version", listed.version));
-                        listing.skipped.0.push(listed.version);
-                    }
+                if let Ok(version) = listed.version.parse() {
+                    listing.versions.insert(version, platforms.collect());
+                } else {
+                    let name = listed.version;
+                    listing.warnings.push(format!("the registry lists {name:?}, which is not a valid version"));
+                    listing.skipped.0.push(name);
                 }
             }
             Ok(Arc::new(listing))
