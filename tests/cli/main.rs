@@ -26,6 +26,7 @@ mod own_releases;
 mod promotion;
 mod provider_zips;
 mod serve;
+mod unpacked_mirror;
 
 mod check;
 mod cli_config;

@@ -143,11 +143,3 @@ fn an_existing_mirror_is_checked_against_its_own_hashes() {
     }
     assert!(scene.registry.tags("mirror/acme/widget").is_empty());
 }
-
-#[test]
-fn an_unpacked_mirror_is_not_silently_ignored() {
-    let scene = Scene::with(&[]);
-    scene.sandbox.write(&format!("old/{FOLDER}/1.0.0/linux_amd64/terraform-provider-widget"), "");
-    let refused = scene.run("publish --from ./old --to STORE").exits(2).stderr_has("only packed providers");
-    refused.stderr_has("neither an OCI layout nor a packed filesystem mirror");
-}

@@ -49,7 +49,7 @@ pub(crate) struct Metadata {
     pub(crate) size: Option<u64>,
     /// Computed in this run, or recorded in annotations that nobody has signed.
     pub(crate) hashes: Option<Hashes>,
-    /// The `h1:` and `zh:` hashes in the JSON of a network or filesystem mirror. The zip must match one of them.
+    /// The `h1:` and `zh:` hashes in a mirror's JSON, or the `h1:` of an unpacked folder. The zip must match one.
     pub(crate) mirror_hashes: Vec<String>,
     /// The folder in the zip that is the module, if that is not the top level.
     pub(crate) subdir: Option<String>,

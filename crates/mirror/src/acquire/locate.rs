@@ -7,7 +7,7 @@ use model::{Platform, Platforms};
 use super::acquirer::Acquirer;
 use super::candidate::Candidate;
 use super::found::{Stored, StoredIn};
-use super::repacked::differs_only_in_modes;
+use super::repacked::{differs_only_in_modes, without_published_folders};
 use super::staged::Staged;
 use super::task::Task;
 use crate::artifact::{Artifact, Metadata};
@@ -36,7 +36,8 @@ pub(crate) async fn locate(
         }
         (cached, _) => cached,
     };
-    match (acquirer.candidate(task, &asked).await, complete) {
+    let offered = acquirer.candidate(task, &asked).await.map(|offered| without_published_folders(offered, artifact));
+    match (offered, complete) {
         // The source has none of the missing platforms, so the destination stays as it is.
         (Ok(offered), Some(complete)) if offered.found.metadata().is_empty() => {
             Ok(Candidate { available: offered.available, warnings: offered.warnings, ..complete })

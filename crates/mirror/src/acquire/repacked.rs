@@ -4,11 +4,25 @@ use model::Platform;
 
 use super::acquirer::Acquirer;
 use super::candidate::Candidate;
+use super::found::Found;
 use super::task::Task;
+use crate::artifact::{Artifact, Metadata};
 use crate::error::Error;
 use crate::packing::unrecorded_mode_changes;
 use crate::text::listed_briefly;
 use crate::trust::{Hashes, Inflated};
+
+/// Takes out each unpacked provider whose files are published in another zip, which is usually the publisher's own.
+pub(super) fn without_published_folders(mut offered: Candidate, published: Option<&Artifact>) -> Candidate {
+    if let (Found::Offered(offer), Some(published)) = (&mut offered.found, published) {
+        let complete = published.complete_metadata();
+        offer.packages.retain(|platform, new| {
+            let has_same_files = |old: &Metadata| old.differs_from(&new.metadata) && old.h1().eq(new.metadata.h1());
+            !(new.is_unpacked() && complete.get(platform).is_some_and(has_same_files))
+        });
+    }
+    offered
+}
 
 /// A warning, if `packed` has the files of `published` and differs only because one system had no executable bits.
 pub(super) async fn differs_only_in_modes(

@@ -9,6 +9,7 @@ use std::time::Duration;
 use futures::future::try_join;
 use futures::stream::{StreamExt, TryStreamExt};
 use oci::{ByteStream, Content, Descriptor, Digest, Repository};
+use tempfile::NamedTempFile;
 
 use super::inflate::inflate;
 use super::queue::{MIN_QUEUED_SIZE, SizeQueue, Slot};
@@ -80,6 +81,14 @@ impl ZipDownload<'_> {
             ZipLocation::Remote(request) => &**request,
             ZipLocation::Local(path) => {
                 return Ok((Content::from_file(path.clone()).open(0), Some(fs_err::metadata(path)?.len()), None));
+            }
+            ZipLocation::Unpacked(files) => {
+                let (files, zip) = (files.clone(), NamedTempFile::new_in(self.cache.staging()?.scratch_folder()?)?);
+                let zip = oci::blocking(move || files.write_zip(&zip).map(|()| zip)).await?;
+                let (size, pieces) =
+                    (zip.as_file().metadata()?.len(), Content::from_file(zip.path().to_owned()).open(0));
+                // The stream owns the file, which is removed with it.
+                return Ok((pieces.inspect(move |_| _ = &zip).boxed(), Some(size), None));
             }
         };
         let mut download = self.network.client.download(request.clone(), 0).await?;

@@ -31,6 +31,8 @@ pub enum Unusable {
     ZipTooLarge(String),
     #[error("{name} is not a usable zip: {reason}")]
     InvalidZip { name: String, reason: String },
+    #[error("`{folder}` is not a usable provider: {reason}")]
+    UnpackedProvider { folder: PathBuf, reason: String },
 
     #[error("the registry gave no download location for the module")]
     NoModuleLocation,

@@ -1,4 +1,4 @@
-//! Turns a module's files, from git, an archive or a folder, into a zip whose bytes depend only on those files.
+//! Turns files from git, an archive or a folder into a zip whose bytes depend only on those files.
 
 mod archive;
 mod checksum;
@@ -9,6 +9,7 @@ mod location;
 mod modes;
 mod page;
 mod process;
+mod provider;
 
 pub(crate) use self::archive::unpack;
 pub(crate) use self::checksum::Checksum;
@@ -17,3 +18,4 @@ pub(crate) use self::git::check_out;
 pub(crate) use self::location::{Expected, Getter, ModuleLocation};
 pub(crate) use self::modes::unrecorded_mode_changes;
 pub(crate) use self::page::location_in_page;
+pub(crate) use self::provider::{UnpackedProvider, is_provider_binary};

@@ -1,6 +1,7 @@
-//! A packed filesystem mirror, as `tofu providers mirror` writes one.
+//! A filesystem mirror: zips as `tofu providers mirror` writes them, unpacked folders, or both.
 
 use std::collections::BTreeMap;
+use std::collections::btree_map::Entry;
 use std::path::{Path, PathBuf};
 
 use async_trait::async_trait;
@@ -12,7 +13,12 @@ use crate::error::{Error, Missing, Unusable, Usage};
 use crate::event::Events;
 use crate::files::{folder_entries, read_input};
 
-type Releases = BTreeMap<Version, BTreeMap<Platform, PathBuf>>;
+type Releases = BTreeMap<Version, BTreeMap<Platform, Package>>;
+
+enum Package {
+    Zip(PathBuf),
+    Unpacked(PathBuf),
+}
 
 pub(super) struct FilesystemMirror {
     root: PathBuf,
@@ -37,19 +43,9 @@ impl FilesystemMirror {
                 events.warn(&format!("`{}` is skipped, because its path is not a provider address", folder.display()));
                 continue;
             };
-            let stem = format!("terraform-provider-{}", address.type_name());
-            for (name, path) in folder_entries(&folder).map_err(Usage::unreadable)? {
-                if let Some(package) =
-                    PackageName::parse(&name).filter(|package| package.stem.eq_ignore_ascii_case(&stem))
-                {
-                    let releases: &mut Releases = providers.entry(address.clone()).or_default();
-                    releases.entry(package.version).or_default().insert(package.platform, path);
-                } else if !name.starts_with('.') && path.extension().is_none_or(|end| end != "json") {
-                    events.warn(&format!(
-                        "`{}` is skipped, because only packed providers (zip files) can be mirrored",
-                        path.display()
-                    ));
-                }
+            let releases = releases(&address, &folder, events).map_err(Usage::unreadable)?;
+            if !releases.is_empty() {
+                providers.entry(address).or_insert_with(Releases::new).extend(releases);
             }
         }
         if providers.is_empty() {
@@ -57,6 +53,43 @@ impl FilesystemMirror {
         }
         Ok(Self { root: root.to_owned(), providers })
     }
+}
+
+fn stem(address: &ProviderAddress) -> String {
+    format!("terraform-provider-{}", address.type_name())
+}
+
+/// The packages in one provider's folder. A zip wins over a folder, since its publisher's `zh:` hash stays valid.
+fn releases(address: &ProviderAddress, folder: &Path, events: &Events) -> std::io::Result<Releases> {
+    let skip = |path: &Path, reason: &str| events.warn(&format!("`{}` is skipped, because {reason}", path.display()));
+    let visible = |folder: &Path| {
+        folder_entries(folder).map(|entries| entries.into_iter().filter(|(name, _)| !name.starts_with('.')))
+    };
+    let (mut releases, mut folders) = (Releases::new(), Vec::new());
+    for (name, path) in visible(folder)? {
+        let zip = PackageName::parse(&name).filter(|package| package.stem.eq_ignore_ascii_case(&stem(address)));
+        match (zip, name.parse::<Version>()) {
+            (Some(zip), _) => drop(releases.entry(zip.version).or_default().insert(zip.platform, Package::Zip(path))),
+            (None, Ok(version)) if path.is_dir() => folders.push((version, path)),
+            _ if path.is_dir() => skip(&path, "its name is not a valid version, such as `1.2.0`"),
+            _ if path.extension().is_some_and(|end| end == "json") => {}
+            _ => skip(&path, "it is neither a provider's zip nor the folder of a version"),
+        }
+    }
+    for (version, folder) in folders {
+        // tofu's plugin cache has a lock file beside each folder.
+        for (name, path) in visible(&folder)?.filter(|(_, path)| path.extension().is_none_or(|end| end != "lock")) {
+            let Some(platform) = name.parse().ok().filter(|_| path.is_dir()) else {
+                skip(&path, "it is not the folder of a platform, such as `linux_amd64`");
+                continue;
+            };
+            match releases.entry(version.clone()).or_default().entry(platform) {
+                Entry::Vacant(entry) => drop(entry.insert(Package::Unpacked(path))),
+                Entry::Occupied(_) => skip(&path, "there is another package of that version and platform"),
+            }
+        }
+    }
+    Ok(releases)
 }
 
 /// The hashes that `<version>.json` has beside the zip, if there is such a file.
@@ -83,15 +116,18 @@ impl Upstream for FilesystemMirror {
         version: &Version,
         platforms: &Platforms,
     ) -> Result<Offer, Error> {
-        let zips = self.providers.get(address).and_then(|releases| releases.get(version));
-        let zips = zips.ok_or_else(|| Missing::InFolder(self.root.clone()))?;
-        let mut offer = Offer::unsigned(zips.keys().cloned().collect());
-        for (platform, path) in zips.iter().filter(|(platform, _)| platforms.contains(platform)) {
-            let hashes = recorded_hashes(path, version, platform)?;
-            offer.packages.insert(
-                platform.clone(),
-                Offered::of_local_zip(path.display().to_string(), path.clone(), hashes).await?,
-            );
+        let packages = self.providers.get(address).and_then(|releases| releases.get(version));
+        let packages = packages.ok_or_else(|| Missing::InFolder(self.root.clone()))?;
+        let mut offer = Offer::unsigned(packages.keys().cloned().collect());
+        for (platform, package) in packages.iter().filter(|(platform, _)| platforms.contains(platform)) {
+            let offered = match package {
+                Package::Zip(path) => {
+                    let hashes = recorded_hashes(path, version, platform)?;
+                    Offered::of_local_zip(path.display().to_string(), path.clone(), hashes).await?
+                }
+                Package::Unpacked(folder) => Offered::of_unpacked(folder.clone(), stem(address)).await?,
+            };
+            offer.packages.insert(platform.clone(), offered);
         }
         Ok(offer)
     }

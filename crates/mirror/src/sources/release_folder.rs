@@ -10,6 +10,7 @@ use model::{Address, Checksums, PackageName, Platform, Platforms, ProviderAddres
 use super::upstream::{Offer, Offered, Upstream, Versions};
 use crate::error::{Error, KeySource, ReleaseFault, Usage};
 use crate::files::{folder_entries, read_input};
+use crate::packing::is_provider_binary;
 use crate::trust::Evidence;
 
 pub(crate) struct ReleaseFolder {
@@ -68,11 +69,7 @@ impl ReleaseFolder {
 fn check_binary(zip: &Path, stem: &str) -> Result<(), Error> {
     let file = BufReader::new(fs_err::File::open(zip).map_err(Usage::unreadable)?);
     let archive = zip::ZipArchive::new(file).map_err(|error| invalid(zip, ReleaseFault::NotAZip(error.to_string())))?;
-    let is_binary = |name: &[u8]| {
-        let rest = name.strip_prefix(b"./").unwrap_or(name).strip_prefix(stem.as_bytes());
-        rest.is_some_and(|rest| matches!(rest.first(), None | Some(b'_' | b'.')) && !rest.contains(&b'/'))
-    };
-    if archive.file_names_raw().any(is_binary) {
+    if archive.file_names_raw().any(|name| is_provider_binary(name, stem)) {
         return Ok(());
     }
     Err(invalid(zip, ReleaseFault::NoBinary { stem: stem.to_owned() }))

@@ -10,7 +10,7 @@ use net::{Request, Url};
 
 use crate::artifact::Metadata;
 use crate::error::{Error, KeySource, Missing, SkippedVersions};
-use crate::packing::{Checksum, Contents};
+use crate::packing::{Checksum, Contents, UnpackedProvider};
 use crate::trust::Evidence;
 
 /// An origin registry, a network or filesystem mirror, or the folder of a release.
@@ -105,6 +105,8 @@ pub(crate) enum Location {
 pub(crate) enum ZipLocation {
     Remote(Box<Request>),
     Local(PathBuf),
+    /// It is written when it is needed, always with the same bytes.
+    Unpacked(Arc<UnpackedProvider>),
 }
 
 #[derive(Clone)]
@@ -121,7 +123,9 @@ impl Offer {
 
     /// Whether the zips can be read without downloading them.
     pub(crate) fn is_local(&self) -> bool {
-        self.packages.values().all(|offered| matches!(offered.location, Location::Zip(ZipLocation::Local(_))))
+        self.packages
+            .values()
+            .all(|offered| matches!(offered.location, Location::Zip(ZipLocation::Local(_) | ZipLocation::Unpacked(_))))
     }
 
     /// An offer with no checksum list or signature, and no packages yet.
@@ -147,6 +151,22 @@ impl Offered {
         let (digest, size) = oci::blocking(move || oci::hash_file(&file)).await?;
         let metadata = Metadata { digest: Some(digest), size: Some(size), mirror_hashes, ..Metadata::default() };
         Ok(Self { name, metadata, location: Location::Zip(ZipLocation::Local(path)) })
+    }
+
+    /// `stem` is `terraform-provider-TYPE`.
+    pub(super) async fn of_unpacked(folder: PathBuf, stem: String) -> Result<Self, Error> {
+        oci::blocking(move || {
+            let files = UnpackedProvider::read(&folder, &stem)?;
+            let ((digest, size), mirror_hashes) = (files.measure()?, vec![files.h1()?]);
+            let metadata = Metadata { digest: Some(digest), size: Some(size), mirror_hashes, ..Metadata::default() };
+            let location = Location::Zip(ZipLocation::Unpacked(Arc::new(files)));
+            Ok(Self { name: folder.display().to_string(), metadata, location })
+        })
+        .await
+    }
+
+    pub(crate) fn is_unpacked(&self) -> bool {
+        matches!(self.location, Location::Zip(ZipLocation::Unpacked(_)))
     }
 
     pub(super) fn of_remote_zip(name: String, request: Request, metadata: Metadata) -> Self {

@@ -17,7 +17,7 @@ use crate::error::{Error, Remedy};
 use crate::logins::Side;
 use crate::report::{Item, Report, Status};
 use crate::resolve::{Dependency, Resolver, Root, dependencies, roots};
-use crate::sources::Source;
+use crate::sources::{Offered, Source};
 use crate::trust::Locked;
 
 struct Checker<'a> {
@@ -74,7 +74,9 @@ impl Checker<'_> {
             needs_h1: self.config.platforms(&dependency.address).is_some(),
         });
         match self.read(&task, lock).await {
-            Ok(mirrored) => {
+            Ok((mirrored, is_unpacked)) => {
+                // tofu can check a folder only by its `h1:` hash.
+                let lock = lock.map(|lock| LockCheck { needs_h1: lock.needs_h1 || is_unpacked, ..lock });
                 let item = mirrored.release.describe(item).with_placement(mirrored.found.placement(&task));
                 judge(item, check(&task, &mirrored, lock))
             }
@@ -83,16 +85,19 @@ impl Checker<'_> {
     }
 
     /// Reads the zips too if they are local, or if the mirror's JSON is not enough to judge the lock entry.
-    async fn read(&self, task: &Task, lock: Option<LockCheck<'_>>) -> Result<Arc<Candidate>, Error> {
+    ///
+    /// Also returns whether any package is an unpacked folder.
+    async fn read(&self, task: &Task, lock: Option<LockCheck<'_>>) -> Result<(Arc<Candidate>, bool), Error> {
         let key = |with_zips| (task.address(), task.version.clone(), with_zips);
         let list = async { self.acquirer.candidate(task, &task.platforms).await.map(Arc::new) };
         let listed = self.mirrored.get(key(false), list).await?;
         let is_enough = || lock.is_none_or(|lock| lock.can_judge(&listed.found.metadata()));
         if listed.found.offer().is_none_or(|offer| !offer.is_local() && is_enough()) {
-            return Ok(listed);
+            return Ok((listed, false));
         }
         let download = async { self.acquirer.download_all(task, (*listed).clone()).await.map(Arc::new) };
-        self.mirrored.get(key(true), download).await
+        let is_unpacked = listed.found.offer().is_some_and(|offer| offer.packages.values().any(Offered::is_unpacked));
+        Ok((self.mirrored.get(key(true), download).await?, is_unpacked))
     }
 }
 

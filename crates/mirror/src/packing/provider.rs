@@ -1,0 +1,90 @@
+//! An unpacked provider, and the reproducible zip of it.
+
+use std::collections::BTreeMap;
+use std::io::{self, BufWriter, Write};
+use std::path::{Path, PathBuf};
+
+use oci::Digest;
+use sha2::{Digest as _, Sha256};
+use zip::write::SimpleFileOptions;
+
+use crate::artifact::MAX_ZIP_SIZE;
+use crate::error::{Error, Unusable};
+use crate::trust::{Hashes, MAX_UNPACKED_ENTRIES};
+
+/// The files that tofu hashes for the folder: all of them, with links to files followed wherever they lead.
+pub(crate) struct UnpackedProvider(BTreeMap<String, PathBuf>);
+
+/// Whether tofu would run a file of this name. `stem` is `terraform-provider-TYPE`.
+pub(crate) fn is_provider_binary(name: &[u8], stem: &str) -> bool {
+    let rest = name.strip_prefix(b"./").unwrap_or(name).strip_prefix(stem.as_bytes());
+    rest.is_some_and(|rest| matches!(rest.first(), None | Some(b'_' | b'.')) && !rest.contains(&b'/'))
+}
+
+impl UnpackedProvider {
+    pub(crate) fn read(root: &Path, stem: &str) -> Result<Self, Error> {
+        let unusable = |reason: String| Error::from(Unusable::UnpackedProvider { folder: root.to_owned(), reason });
+        let (mut files, mut size, mut folders) = (BTreeMap::new(), 0, vec![String::new()]);
+        while let Some(folder) = folders.pop() {
+            for entry in fs_err::read_dir(root.join(&folder))? {
+                let entry = entry?;
+                let name = format!("{folder}{}", entry.file_name().to_string_lossy());
+                if entry.file_name().to_str().is_none() {
+                    return Err(unusable(format!("{name:?} has a name that is not UTF-8")));
+                } else if entry.file_type()?.is_dir() {
+                    folders.push(format!("{name}/"));
+                    continue;
+                }
+                size += match fs_err::metadata(entry.path()) {
+                    Ok(target) if target.is_file() => target.len(),
+                    Ok(_) => return Err(unusable(format!("tofu cannot hash {name:?}, which does not lead to a file"))),
+                    Err(error) => return Err(unusable(error.to_string())),
+                };
+                files.insert(name, entry.path());
+                if size >= MAX_ZIP_SIZE || files.len() > MAX_UNPACKED_ENTRIES {
+                    return Err(unusable("it is over the limit of 4 GiB and 100,000 files".to_owned()));
+                }
+            }
+        }
+        if !files.keys().any(|name| is_provider_binary(name.as_bytes(), stem)) {
+            return Err(unusable(format!("it has no file named `{stem}` or `{stem}_…`, which tofu would run")));
+        }
+        Ok(Self(files))
+    }
+
+    pub(crate) fn h1(&self) -> io::Result<String> {
+        Hashes::h1_of_files(self.0.iter().map(|(name, path)| (name.as_str(), path.as_path())))
+    }
+
+    /// The digest and size of the zip, which is not written anywhere.
+    pub(crate) fn measure(&self) -> io::Result<(Digest, u64)> {
+        let mut measure = Measure(Sha256::new(), 0);
+        self.write_zip(&mut measure)?;
+        Ok((measure.0.into(), measure.1))
+    }
+
+    /// Entries are sorted, dated 1980 and uncompressed. All are executable, since not every disk records which are.
+    pub(crate) fn write_zip(&self, output: impl Write) -> io::Result<()> {
+        let options = SimpleFileOptions::DEFAULT.compression_method(zip::CompressionMethod::Stored);
+        let mut zip = zip::ZipWriter::new_stream(BufWriter::new(output));
+        for (name, path) in &self.0 {
+            zip.start_file(name, options.system(zip::System::Unix).unix_permissions(0o755))?;
+            io::copy(&mut fs_err::File::open(path)?, &mut zip)?;
+        }
+        zip.finish()?.flush()
+    }
+}
+
+struct Measure(Sha256, u64);
+
+impl Write for Measure {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        self.0.update(bytes);
+        self.1 += bytes.len() as u64;
+        Ok(bytes.len())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
+}

@@ -1,0 +1,124 @@
+//! A filesystem mirror with unpacked providers, as a source.
+
+use testkit::{Release, tool};
+
+use crate::scene::Scene;
+use crate::widget::FALSE_H1;
+
+const FOLDER: &str = "plugins/registry.opentofu.org/acme/widget";
+const LOCK: &str = ".terraform.lock.hcl";
+
+/// The widget for two platforms: one with a linked file, and one whose folder is a link.
+fn unpacked() -> Scene {
+    let scene = Scene::with(&[]);
+    let script = format!(
+        "mkdir -p {FOLDER}/1.0.0/linux_amd64/docs/empty build/arm; top=$PWD
+         echo amd > build/widget; echo arm > build/arm/terraform-provider-widget
+         cd {FOLDER}/1.0.0; touch linux_amd64.lock; ln -s $top/build/arm linux_arm64; cd linux_amd64
+         ln -s $top/build/widget terraform-provider-widget_v1.0.0; echo text > docs/é.md; touch .hidden docs.txt"
+    );
+    scene.sandbox.sh(&script).success();
+    scene.sandbox.require(".", &[("acme/widget", "1.0.0")]);
+    scene
+}
+
+fn h1_hashes(scene: &Scene) -> Vec<String> {
+    scene.sandbox.read(LOCK).split('"').filter(|text| text.starts_with("h1:")).map(String::from).collect()
+}
+
+#[test]
+fn tofu_runs_an_unpacked_provider_from_the_registry() {
+    let scene = Scene::with(&[]);
+    let arch = if cfg!(target_arch = "aarch64") { "arm64" } else { "amd64" };
+    let binary = format!("plugins/registry.opentofu.org/acme/random/1.0.0/linux_{arch}/terraform-provider-random");
+    // Written without the executable bit, as on Windows.
+    scene.sandbox.write(&binary, std::fs::read(tool("terraform-provider-random")).unwrap());
+    scene.sandbox.require(".", &[("acme/random", "1.0.0")]);
+    scene.run("publish --from ./plugins --to STORE").success();
+    scene.sandbox.use_mirror(&scene.store);
+    scene.sandbox.tofu("init").success();
+    scene.sandbox.tofu("providers schema -json").success().stdout_has("random_pet");
+}
+
+#[test]
+fn the_zip_is_reproducible_and_has_tofus_hash_of_the_folder() {
+    let scene = unpacked();
+    let publish = "publish --from ./plugins --json --to STORE";
+    let planned = scene.run(&format!("{publish} --dry-run")).success();
+    assert!(scene.registry.repositories().is_empty() && !scene.sandbox.path(".tofumirror").exists());
+    let published = scene.run(publish).success().lacks("skipped");
+    assert_eq!(published.column("packages"), planned.column("packages"));
+    assert_eq!(published.column("packages"), scene.run("list --json --from ./plugins").success().column("packages"));
+    assert_eq!(published.column("digest"), ["sha256:374d15ad1fa3d34ea5aa67f785cb69b5b2693f20cab0b84ef2e489eb4ae9dbbd"]);
+
+    scene.sandbox.sh("chmod 700 build/widget; touch -t 200001010000 build/widget; rm -r .tofumirror").success();
+    assert_eq!(scene.run(publish).success().column("status"), ["unchanged"]);
+
+    scene.sandbox.tofu("providers lock -fs-mirror=plugins -platform=linux_amd64 -platform=linux_arm64").success();
+    let by_tofu = h1_hashes(&scene);
+    assert_eq!(by_tofu.len(), 2);
+    scene.run("check . --from ./plugins").success();
+    scene.run("lock . --from STORE").success();
+    assert_eq!(h1_hashes(&scene), by_tofu);
+    scene.sandbox.use_mirror(&scene.store);
+    scene.sandbox.tofu("init -lockfile=readonly").success();
+
+    scene.sandbox.write("build/widget", "rebuilt");
+    assert_eq!(scene.run(publish).exits(3).column("status"), ["conflict"]);
+}
+
+#[test]
+fn the_other_commands_read_it_too() {
+    let scene = unpacked();
+    scene.run("lock . --from ./plugins").success();
+    scene.sandbox.tofu("init -lockfile=readonly -plugin-dir=plugins").success();
+    scene.run("verify --deep --from ./plugins").success();
+    scene.run("export --from ./plugins --output bundle.tar").success();
+    scene.run("import bundle.tar --to STORE").success();
+    scene.run("export --from ./plugins --format filesystem-mirror --output packed").success();
+    for store in ["./plugins", "./packed", "STORE"] {
+        scene.run(&format!("check . --from {store}")).success();
+    }
+    assert_eq!(scene.run("publish --from ./packed --json --to STORE").success().column("status"), ["unchanged"]);
+
+    // The `zh:` hashes are no help to tofu here.
+    scene.sandbox.write(LOCK, scene.sandbox.read(LOCK).replace(&h1_hashes(&scene)[0], FALSE_H1));
+    scene.run("check . --from ./plugins").exits(1).stderr_has("no `h1:` hash");
+}
+
+#[test]
+fn a_tree_may_mix_zips_and_folders_and_a_zip_wins() {
+    let scene = unpacked();
+    let assets = Release::new("acme/widget", "1.0.0")
+        .platforms(&["darwin_arm64", "linux_arm64"])
+        .write(scene.sandbox.path("dist"));
+    scene.sandbox.sh(&format!("cp dist/*.zip {FOLDER}; mkdir -p {FOLDER}/v2.0.0/linux_amd64")).success();
+    let run = scene.run("publish --from ./plugins --json --to STORE").success();
+    let run =
+        run.stderr_has("linux_arm64` is skipped").stderr_has("v2.0.0` is skipped, because its name is not a valid");
+    let packages = &run.column("packages")[0];
+    assert!(packages.contains("linux_amd64") && assets.packages.values().all(|zip| packages.contains(&zip.sha256)));
+}
+
+#[test]
+fn a_folder_that_is_published_in_its_original_zip_is_unchanged() {
+    let scene = Scene::mirrored_widgets(&["1.0.0"]);
+    scene.sandbox.tofu("init").success();
+    let run = scene.run("publish --from ./.terraform/providers --json --to STORE").success();
+    assert_eq!(run.column("status"), ["unchanged"]);
+}
+
+#[test]
+fn a_folder_that_tofu_cannot_use_fails_alone() {
+    let scene = unpacked();
+    let script = format!(
+        "cd {FOLDER}; for version in 2 3 4; do mkdir -p $version.0.0/linux_amd64; done
+         touch 2.0.0/linux_amd64/widget 3.0.0/linux_amd64/terraform-provider-widget
+         ln -s .. 3.0.0/linux_amd64/up; ln -s gone 4.0.0/linux_amd64/terraform-provider-widget"
+    );
+    scene.sandbox.sh(&script).success();
+    let run = scene.run("publish --from ./plugins --json --to STORE").exits(1);
+    assert_eq!(run.column("status"), ["added", "failed", "failed", "failed"]);
+    run.stderr_has("no file named `terraform-provider-widget`").stderr_has("cannot hash \"up\"");
+    scene.run("publish --from ./build --to STORE").exits(2).stderr_has("nor a filesystem mirror");
+}
