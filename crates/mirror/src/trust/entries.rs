@@ -40,7 +40,8 @@ pub(super) fn read(mut reader: impl BufRead + Seek, inflated: &Inflated) -> io::
         if name.split(|byte| b"/\\".contains(byte)).any(|segment| segment == b"..")
             || name.iter().any(|byte| b"\n\0".contains(byte))
         {
-            return Err(unusable(&name, "has a path that tofu does not accept"));
+            let name = String::from_utf8_lossy(&name);
+            return Err(io::Error::other(format!("tofu does not accept the path of its entry {name:?}")));
         }
         let digest = content(&mut reader, header, inflated, &mut budget).map_err(|error| unusable(&name, error))?;
         let is_folder = name.ends_with(b"/") || header.unix_mode().is_some_and(|mode| mode & 0o170_000 == 0o040_000);
