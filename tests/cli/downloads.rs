@@ -60,6 +60,17 @@ fn the_default_login_is_not_sent_where_none_is_needed() {
 }
 
 #[test]
+fn an_outdated_login_does_not_break_a_public_download() {
+    let scene = Scene::with(ONE);
+    scene.sandbox.write("~/.netrc", format!("machine {} login me password old", scene.origin.host()));
+    scene.origin.traffic().inject_once("GET", "SHA256SUMS.sig", Fault::Status(401));
+    scene.run("build").success();
+    let requests = scene.origin.traffic().requests().into_iter();
+    let signature = requests.filter(|it| it.path.starts_with("/assets/") && it.path.contains("SHA256SUMS.sig"));
+    assert_eq!(signature.map(|it| it.has_authorization).collect::<Vec<_>>(), [true, false]);
+}
+
+#[test]
 fn a_registrys_token_does_not_displace_the_login_for_its_downloads() {
     let scene = Scene::with(&[]);
     prepare(&scene, "touch main.tf; tar -czf m.tgz main.tf");

@@ -105,9 +105,9 @@ impl Client {
             // Some servers answer 404 to hide what a client may not read.
             if matches!(status.as_u16(), 401 | 403 | 404)
                 && hop.url.origin() == request.url.origin()
-                && let Some(second) = hop.second_authorization.take()
+                && let Some(alternative) = hop.alternatives.pop_front()
             {
-                authorization = Some(second);
+                authorization = alternative;
                 hop.authorization.clone_from(&authorization);
                 continue;
             }

@@ -1,5 +1,6 @@
 //! Requests that can be sent again, and responses that are read into memory.
 
+use std::collections::VecDeque;
 use std::time::{Duration, SystemTime};
 
 use bytes::Bytes;
@@ -18,7 +19,8 @@ pub struct Request {
     pub(crate) headers: Vec<(HeaderName, String)>,
     /// Sent only to the scheme, host and port of `url`, even after a redirect.
     pub(crate) authorization: Option<Authorization>,
-    pub(crate) second_authorization: Option<Authorization>,
+    /// What to try in place of `authorization`, in order.
+    pub(crate) alternatives: VecDeque<Option<Authorization>>,
     pub(crate) body: Bytes,
     pub(crate) limit: u64,
 }
@@ -30,7 +32,7 @@ impl Request {
             url,
             headers: Vec::new(),
             authorization: None,
-            second_authorization: None,
+            alternatives: VecDeque::new(),
             body: Bytes::new(),
             limit: API_RESPONSE_LIMIT,
         }
@@ -49,9 +51,12 @@ impl Request {
         Self { authorization, ..self }
     }
 
-    /// A credential to try if the host of the URL refuses the request as it is.
-    pub fn or_authorized(self, second_authorization: Option<Authorization>) -> Self {
-        Self { second_authorization, ..self }
+    /// Another credential, or none, to try if the host of the URL refuses the request.
+    pub fn or_authorized(mut self, authorization: Option<Authorization>) -> Self {
+        if authorization != self.authorization {
+            self.alternatives.push_back(authorization);
+        }
+        self
     }
 
     /// A request with a body follows no redirect to another host, since the body may be a secret.

@@ -1,6 +1,6 @@
 //! The logins in the user's `.netrc`, for the files that a registry or a network mirror links to.
 
-use model::Netrc;
+use model::{Netrc, NetrcEntry};
 use net::{Authorization, Request, Secret, Url};
 
 use crate::error::Error;
@@ -24,7 +24,7 @@ impl DownloadLogins {
     /// A request with the login in `url` if it has one. Otherwise `token` is tried first, and then the file's login.
     pub(crate) fn request(&self, mut url: Url, token: Option<Authorization>) -> Request {
         if let Some(login) = Authorization::take_from(&mut url) {
-            return Request::get(url).authorized(Some(login)).or_authorized(token);
+            return Request::get(url).authorized(Some(login));
         }
         let usual_port = if url.scheme() == "http" { 80 } else { 443 };
         let entry = self.0.entry(url.host_str().unwrap_or_default(), url.port(), usual_port);
@@ -32,11 +32,15 @@ impl DownloadLogins {
             username: entry.login.clone(),
             password: Secret::new(&entry.password),
         });
-        // `default` matches every host, and an object store rejects a signed URL that comes with a login.
-        if token.is_none() && entry.is_some_and(|entry| entry.machine.is_some()) {
-            Request::get(url).authorized(login)
-        } else {
-            Request::get(url).authorized(token).or_authorized(login)
+        let request = Request::get(url);
+        match entry {
+            None => request.authorized(token),
+            // `tofu init` sends no login for a provider, so an outdated one must not break a public download.
+            Some(NetrcEntry { machine: Some(_), .. }) if token.is_none() => {
+                request.authorized(login).or_authorized(None)
+            }
+            // `default` matches every host, and an object store rejects a signed URL that comes with a login.
+            Some(_) => request.authorized(token).or_authorized(login),
         }
     }
 }
