@@ -33,7 +33,7 @@ impl Trace {
             match call {
                 Call::Sync(synced) if *synced == path => return true,
                 Call::Rename(from, to) if path.starts_with(to) => {
-                    path = from.join(path.strip_prefix(to).unwrap()).components().collect()
+                    path = from.join(path.strip_prefix(to).unwrap()).components().collect();
                 }
                 _ => {}
             }
@@ -61,7 +61,9 @@ impl Trace {
         let folder = scene.sandbox.path(folder);
         let files = files_below(&folder);
         assert!(!files.is_empty());
-        files.iter().for_each(|file| self.assert_durable(&folder.join(file), self.0.len()));
+        for file in files {
+            self.assert_durable(&folder.join(file), self.0.len());
+        }
     }
 }
 
@@ -76,7 +78,9 @@ fn a_stores_blobs_are_synced_before_the_tag_that_refers_to_them() {
         let tagging = trace.last_rename(&root.join("index.json")).unwrap();
         let blobs = files_below(&root.join("blobs"));
         assert_eq!(blobs.len(), 6);
-        blobs.iter().for_each(|blob| trace.assert_durable(&root.join("blobs").join(blob), tagging));
+        for blob in blobs {
+            trace.assert_durable(&root.join("blobs").join(blob), tagging);
+        }
         assert!(trace.has_synced(&root.join("index.json"), tagging + 1));
         for name in ["index.json", "oci-layout", "tags.jsonl", "blobs", ""] {
             trace.assert_durable(&root.join(name).components().collect::<PathBuf>(), trace.0.len());

@@ -23,12 +23,16 @@ mod trust;
 mod bundle_damage;
 mod bundles;
 mod cosign;
+mod downloads;
 mod module_packages;
+mod module_repositories;
 mod modules;
 mod own_releases;
 mod promotion;
+mod provider_zips;
 mod serve;
 mod serve_for_months;
+mod unpacked_mirror;
 
 mod check;
 mod cli_config;

@@ -79,7 +79,7 @@ impl Cache {
     pub(crate) fn saved_hashes(&self, digest: Digest) -> Option<Hashes> {
         let staged = || Layout::note(self.staging.get()?.as_ref().ok()?.1.as_ref()?.path(), digest);
         let note = Layout::note(&self.path, digest).or_else(staged)?;
-        serde_json::from_slice(&note).ok().filter(|hashes: &Hashes| Hashes::is_well_formed(&hashes.h1))
+        Hashes::from_note(&note)
     }
 
     /// The hashes of a zip that is intact in the staging layout.
@@ -117,7 +117,7 @@ impl Cache {
     }
 
     fn save_hashes(&self, digest: Digest, hashes: Hashes) -> Result<Hashes, Error> {
-        self.staging()?.write_note(digest, &serde_json::to_vec(&hashes).expect("two strings"))?;
+        self.staging()?.write_note(digest, &hashes.to_note())?;
         Ok(hashes)
     }
 }

@@ -132,7 +132,9 @@ mod tests {
         let (host, start) = (Host::new(32), Instant::now());
         let at = |second| start + Duration::from_secs(second);
         let busy = futures::future::join_all((0..20).map(|_| host.requests.acquire())).await;
-        [0, 2, 4, 6, 8].into_iter().for_each(|second| host.throttle(at(second)));
+        for second in [0, 2, 4, 6, 8] {
+            host.throttle(at(second));
+        }
         let limits = [17, 18, 28, 1000, 2000].map(|second| {
             host.recover(at(second));
             host.downloads.free.available_permits()

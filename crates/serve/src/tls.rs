@@ -31,7 +31,7 @@ impl Tls {
             match acceptor(&self.files) {
                 Ok(acceptor) => self.acceptor = acceptor,
                 Err(error) => {
-                    tracing::warn!("the TLS files have changed, but the old certificate stays in use: {error}")
+                    tracing::warn!("the TLS files have changed, but the old certificate stays in use: {error}");
                 }
             }
         }

@@ -18,7 +18,7 @@ use crate::context::Context;
 use crate::download::{Downloaded, Downloader};
 use crate::error::{Error, Missing};
 use crate::kinds;
-use crate::sources::{Source, Store};
+use crate::sources::{Source, Store, Versions};
 use crate::trust::Release;
 
 pub(crate) struct Acquirer<'a> {
@@ -46,9 +46,9 @@ impl<'a> Acquirer<'a> {
     }
 
     /// The versions that the source has.
-    pub(crate) async fn versions(&self, address: &Address) -> Result<Vec<Version>, Error> {
+    pub(crate) async fn versions(&self, address: &Address) -> Result<Versions, Error> {
         match self.source {
-            Source::Store(store) => store.versions(address).await,
+            Source::Store(store) => Ok(store.versions(address).await?.into()),
             Source::Upstream(upstream) => kinds::of(address).versions(&**upstream).await,
         }
     }
@@ -86,6 +86,14 @@ impl<'a> Acquirer<'a> {
         }
         let cached = Stored::read(task, &Store::Layout(self.cache.saved()?.clone()), StoredIn::Cache).await;
         Ok(cached.ok().flatten().map(|cached| Stored { artifact: cached.artifact.without_incomplete(), ..cached }))
+    }
+
+    /// Fails if tofu could not unpack a zip for one of `platforms`. Each zip is read at most once on this machine.
+    pub(super) async fn check_zips(&self, task: &Task, stored: &Stored, platforms: &Platforms) -> Result<(), Error> {
+        let packages = stored.artifact.packages.iter().filter(|(platform, _)| platforms.contains(platform));
+        let zips = packages.filter_map(|(platform, package)| Some((task.label(platform), package.zip.as_ref()?)));
+        let checks = zips.map(async |(name, zip)| self.cache.hash_once(&*stored.repository, zip, &name).await);
+        try_join_all(checks).await.map(drop)
     }
 
     /// Keeps packages that were downloaded in this run for later runs.

@@ -1,10 +1,13 @@
 //! Finds the nearest copy of a version that is good enough: in the destination, in the cache, or at the source.
 
+use std::collections::BTreeSet;
+
 use model::{Platform, Platforms};
 
 use super::acquirer::Acquirer;
 use super::candidate::Candidate;
 use super::found::{Stored, StoredIn};
+use super::repacked::{differs_only_in_modes, without_published_folders};
 use super::staged::Staged;
 use super::task::Task;
 use crate::artifact::{Artifact, Metadata};
@@ -27,17 +30,27 @@ pub(crate) async fn locate(
         unfinished => unfinished,
     };
     let asked = to_ask(missing, artifact);
-    let cached = match (in_cache(acquirer, task, artifact).await?, &asked) {
-        (Some(cached), Platforms::Only(asked)) if asked.is_subset(&cached.available) => return Ok(cached),
+    let cached = match (in_cache(acquirer, task, artifact, &asked).await?, &asked) {
+        (Some(cached), Platforms::Only(asked)) if asked.is_subset(&cached.available) => {
+            return Ok(Box::pin(with_renewed_key(acquirer, task, &cached, asked)).await.unwrap_or(cached));
+        }
         (cached, _) => cached,
     };
-    match (acquirer.candidate(task, &asked).await, complete) {
+    let offered = acquirer.candidate(task, &asked).await.map(|offered| without_published_folders(offered, artifact));
+    match (offered, complete) {
         // The source has none of the missing platforms, so the destination stays as it is.
         (Ok(offered), Some(complete)) if offered.found.metadata().is_empty() => {
             Ok(Candidate { available: offered.available, warnings: offered.warnings, ..complete })
         }
-        (Ok(offered), _) if offered.found.offer().is_some_and(Offer::needs_packing) => {
-            pack(acquirer, task, offered).await
+        (Ok(offered), complete) if offered.found.offer().is_some_and(Offer::needs_packing) => {
+            let packed = pack(acquirer, task, offered).await?;
+            // Only a folder's modes depend on this machine.
+            if let Some(complete) = complete.filter(|_| !acquirer.source.is_origin())
+                && let Some(warning) = Box::pin(differs_only_in_modes(acquirer, task, &packed, &complete)).await?
+            {
+                return Ok(Candidate { warnings: vec![warning], ..complete });
+            }
+            Ok(packed)
         }
         // The origin may have been asked only in case the publisher has added platforms since.
         (Err(error), complete) if !error.is_integrity() && acquirer.source.is_origin() => {
@@ -94,16 +107,37 @@ async fn in_cache(
     acquirer: &Acquirer<'_>,
     task: &Task,
     published: Option<&Artifact>,
+    asked: &Platforms,
 ) -> Result<Option<Candidate>, Error> {
     // The origin may have a key by now for a release that was cached without one.
     let cached = acquirer.cached(task).await?.filter(|it| it.artifact.has_key() || !task.rules.has_signatures);
     let Some(cached) = cached else { return Ok(None) };
+    // The program that cached a zip may have checked it less strictly.
+    if task.kind.has_h1_hashes() && Box::pin(acquirer.check_zips(task, &cached, asked)).await.is_err() {
+        return Ok(None);
+    }
     let Ok(candidate) = Candidate::check(task, cached.into(), &task.rules).await else { return Ok(None) };
     let (release, packages) = (&candidate.release, candidate.found.metadata());
     let hashes: Vec<_> = packages.values().flat_map(Metadata::all_hashes).collect();
     let agrees = task.locks().all(|lock| lock.matches(release, &hashes))
         && published.is_none_or(|published| published.first_changed(release, &packages).is_none());
     Ok(agrees.then_some(candidate))
+}
+
+/// The origin's offer of the same packages, if the cached copy of the key has expired and the origin's has not.
+async fn with_renewed_key(
+    acquirer: &Acquirer<'_>,
+    task: &Task,
+    cached: &Candidate,
+    asked: &BTreeSet<Platform>,
+) -> Option<Candidate> {
+    let stored = cached.found.stored().filter(|_| cached.release.has_expired())?;
+    let offered = acquirer.candidate(task, &Platforms::Only(asked.clone())).await.ok()?;
+    let (release, packages) = (&offered.release, offered.found.metadata());
+    let is_same = release.signer() == cached.release.signer()
+        && packages.keys().eq(asked)
+        && stored.artifact.first_changed(release, &packages).is_none();
+    (is_same && !release.has_expired()).then_some(offered)
 }
 
 /// The result is cached at once, so that the download is not repeated even if the version is never published.

@@ -92,7 +92,7 @@ fn fail_items(items: &mut [Item], failure: &ExportFailure, scheduler: &Scheduler
     let own_error = |item: &Item| item.packages.iter().find_map(|package| packages.get(&package.digest?)).cloned();
     let is_general = items.iter().all(|item| own_error(item).is_none());
     for item in items {
-        if let Some(error) = own_error(item).or_else(|| is_general.then(|| first.clone())) {
+        if let Some(error) = own_error(item).or_else(|| is_general.then(|| (**first).clone())) {
             scheduler.retract(item, error);
         }
     }

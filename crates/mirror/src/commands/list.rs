@@ -12,7 +12,7 @@ use crate::error::Error;
 use crate::logins::Side;
 use crate::report::{Item, Report, Status};
 use crate::resolve::{Input, Resolver};
-use crate::sources::Source;
+use crate::sources::{Source, Versions};
 use crate::text::listed;
 
 pub async fn list(context: &Context, from: &StoreLocation) -> Result<Report, Error> {
@@ -32,8 +32,11 @@ pub async fn list(context: &Context, from: &StoreLocation) -> Result<Report, Err
     let can_read = results.iter().any(|(versions, _)| versions.is_ok());
     for (versions, address) in results {
         match versions {
-            Ok(versions) if !versions.is_empty() => {
-                present.extend(versions.iter().map(|version| acquirer.task(&address, version)));
+            Ok(Versions { valid, .. }) if !valid.is_empty() => {
+                present.extend(valid.iter().map(|version| acquirer.task(&address, version)));
+            }
+            Ok(Versions { skipped, .. }) if !skipped.0.is_empty() => {
+                context.events.warn(&format!("`{from}` has no version of {address}{skipped}"));
             }
             Ok(_) | Err(Error::Missing(_)) => drop(absent.insert(address)),
             Err(Error::Store(oci::Error::Refused(refusal))) if refusal.may_be_absent && can_read => {

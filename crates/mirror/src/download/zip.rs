@@ -9,6 +9,7 @@ use std::time::Duration;
 use futures::future::try_join;
 use futures::stream::{StreamExt, TryStreamExt};
 use oci::{ByteStream, Content, Descriptor, Digest, Repository};
+use tempfile::NamedTempFile;
 
 use super::inflate::inflate;
 use super::queue::{MIN_QUEUED_SIZE, SizeQueue, Slot};
@@ -81,6 +82,14 @@ impl ZipDownload<'_> {
             ZipLocation::Local(path) => {
                 return Ok((Content::from_file(path.clone()).open(0), Some(fs_err::metadata(path)?.len()), None));
             }
+            ZipLocation::Unpacked(files) => {
+                let (files, zip) = (files.clone(), NamedTempFile::new_in(self.cache.staging()?.scratch_folder()?)?);
+                let zip = oci::blocking(move || files.write_zip(&zip).map(|()| zip)).await?;
+                let (size, pieces) =
+                    (zip.as_file().metadata()?.len(), Content::from_file(zip.path().to_owned()).open(0));
+                // The stream owns the file, which is removed with it.
+                return Ok((pieces.inspect(move |_| _ = &zip).boxed(), Some(size), None));
+            }
         };
         let mut download = self.network.client.download(request.clone(), 0).await?;
         let slot = match download.length() {
@@ -97,9 +106,9 @@ impl ZipDownload<'_> {
             }
             _ => None,
         };
-        let size = download.length();
+        let (pieces, size) = download.into_content();
         let meter = self.network.events.meter(Direction::Download, self.label.to_owned(), size);
-        Ok((meter.watch(download.into_stream().err_into().boxed(), 0), size, slot))
+        Ok((meter.watch(pieces.err_into().boxed(), 0), size, slot))
     }
 
     /// If the digest or the size is not known in advance, the zip is uploaded later, with its manifest.

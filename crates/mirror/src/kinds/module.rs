@@ -11,7 +11,7 @@ use crate::artifact::{Artifact, Metadata, Package, only_zip};
 use crate::config::Config;
 use crate::error::{Conflict, Error, Missing};
 use crate::identity;
-use crate::sources::{Offer, Upstream};
+use crate::sources::{Offer, Upstream, Versions};
 use crate::trust::{Release, Rules};
 
 const PACKAGE_TYPE: &str = "application/vnd.opentofu.modulepkg";
@@ -41,7 +41,7 @@ impl Kind for Module {
         Rules::default()
     }
 
-    async fn versions(&self, upstream: &dyn Upstream) -> Result<Vec<Version>, Error> {
+    async fn versions(&self, upstream: &dyn Upstream) -> Result<Versions, Error> {
         upstream.module_versions(&self.0).await
     }
 

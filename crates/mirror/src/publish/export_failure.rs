@@ -10,16 +10,16 @@ use crate::error::{Error, Integrity};
 pub(crate) struct ExportFailure {
     /// The errors that belong to one zip.
     pub(crate) packages: HashMap<Digest, Error>,
-    pub(crate) first: Error,
+    pub(crate) first: Box<Error>,
 }
 
 impl ExportFailure {
     pub(super) fn of_package(digest: Option<Digest>, error: Error) -> Self {
-        let first = match error {
+        let first: Error = match error {
             Error::Store(damage @ oci::Error::Damaged { .. }) => Integrity::DamagedStore(damage).into(),
             other => other,
         };
-        Self { packages: digest.map(|digest| (digest, first.clone())).into_iter().collect(), first }
+        Self { packages: digest.map(|digest| (digest, first.clone())).into_iter().collect(), first: Box::new(first) }
     }
 
     /// All of the values, or all of the failures as one.

@@ -6,16 +6,16 @@ use std::sync::Arc;
 use async_trait::async_trait;
 use futures::future::{join, try_join, try_join_all};
 use model::{Checksums, ModuleAddress, Platform, Platforms, ProviderAddress, Version};
-use net::{Request, Url};
+use net::Url;
 use oci::{Digest, Memo};
 use serde::Deserialize;
 
 use super::discovery::{Discovery, Service, json, web_url};
-use super::upstream::{Files, Offer, Offered, Upstream};
+use super::module_download::ModuleDownload;
+use super::upstream::{Offer, Offered, Upstream, Versions};
 use crate::artifact::Metadata;
-use crate::error::{Error, Integrity, KeySource, Missing, Unusable};
+use crate::error::{Error, Integrity, KeySource, Missing, SkippedVersions, Unusable};
 use crate::network::Network;
-use crate::packing::{Getter, ModuleLocation};
 use crate::trust::Evidence;
 
 const PROVIDERS: &str = "providers.v1";
@@ -29,6 +29,7 @@ pub(super) struct Origin {
 
 struct Listing {
     versions: BTreeMap<Version, BTreeSet<Platform>>,
+    skipped: SkippedVersions,
     warnings: Vec<String>,
 }
 
@@ -85,17 +86,20 @@ impl Origin {
             let unknown = || Missing::Address { host: address.hostname().clone(), kind: "provider" };
             let reply: VersionsReply = json(&self.discovery.get(&service, url).await?.ok_or_else(unknown)?)?;
             let warnings = reply.warnings.into_iter().flatten().map(|warning| format!("the registry says: {warning}"));
-            let mut listing = Listing { versions: BTreeMap::new(), warnings: warnings.collect() };
+            let mut listing = Listing {
+                versions: BTreeMap::new(),
+                skipped: SkippedVersions::default(),
+                warnings: warnings.collect(),
+            };
             for listed in reply.versions.into_iter().flatten() {
                 let platforms =
                     listed.platforms.into_iter().flatten().filter_map(|it| Platform::new(&it.os, &it.arch).ok());
-                match listed.version.parse() {
-                    Ok(version) => drop(listing.versions.insert(version, platforms.collect())),
-                    Err(_) => {
-                        listing
-                            .warnings
-                            .push(format!("the registry lists {:?}, which is not a valid version", listed.version));
-                    }
+                if let Ok(version) = listed.version.parse() {
+                    listing.versions.insert(version, platforms.collect());
+                } else {
+                    let name = listed.version;
+                    listing.warnings.push(format!("the registry lists {name:?}, which is not a valid version"));
+                    listing.skipped.0.push(name);
                 }
             }
             Ok(Arc::new(listing))
@@ -133,52 +137,18 @@ impl Origin {
     }
 
     async fn evidence(&self, service: &Service, base: &Url, reply: &PackageReply) -> Result<Evidence, Error> {
-        let (checksums, signature) = (&reply.shasums_url, &reply.shasums_signature_url);
-        let (checksums, signature) =
-            try_join(self.small_file(service, base, checksums), self.small_file(service, base, signature)).await?;
+        let file = async |link: &str| self.discovery.small_file(service, web_url(base, link)?).await;
+        let (checksums, signature) = try_join(file(&reply.shasums_url), file(&reply.shasums_signature_url)).await?;
         let keys = reply.signing_keys.iter().flat_map(|keys| keys.gpg_public_keys.iter().flatten());
         Ok(Evidence { checksums, signature: Some(signature), keys: keys.map(|key| key.ascii_armor.clone()).collect() })
-    }
-
-    async fn small_file(&self, service: &Service, base: &Url, link: &str) -> Result<Vec<u8>, Error> {
-        let response = self.network.client.send(&self.discovery.asset(service, web_url(base, link)?)?).await?;
-        if !response.status.is_success() {
-            return Err(net::Error::from_status(&response.url, response.status).into());
-        }
-        Ok(response.body.into())
-    }
-
-    /// Where the registry says that the package is, and whether it wants its token to be sent there.
-    async fn module_location(
-        &self,
-        address: &ModuleAddress,
-        version: &Version,
-    ) -> Result<(ModuleLocation, Option<bool>), Error> {
-        #[derive(Default, Deserialize)]
-        struct Reply {
-            location: Option<String>,
-            use_registry_credentials: Option<bool>,
-        }
-        let service = self.discovery.service(address.hostname(), MODULES).await?;
-        let url =
-            service.url(&[address.namespace(), address.name(), address.system(), &version.to_string(), "download"]);
-        let unknown = || Missing::Version { host: address.hostname().clone(), version: version.clone(), newest: None };
-        let response = self.discovery.get(&service, url).await?.ok_or_else(unknown)?;
-        let reply: Reply = if response.body.is_empty() { Reply::default() } else { json(&response)? };
-        let location = reply.location.filter(|location| !location.is_empty());
-        let location = location.or_else(|| response.header("x-terraform-get").map(str::to_owned));
-        let mut location = location.ok_or(Unusable::NoModuleLocation)?;
-        if ["/", "./", "../"].iter().any(|start| location.starts_with(start)) {
-            location = web_url(&response.url, &location)?.into();
-        }
-        Ok((ModuleLocation::parse(&location).map_err(Unusable::ModuleLocation)?, reply.use_registry_credentials))
     }
 }
 
 #[async_trait]
 impl Upstream for Origin {
-    async fn provider_versions(&self, address: &ProviderAddress) -> Result<Vec<Version>, Error> {
-        Ok(self.listing(address).await?.versions.keys().cloned().collect())
+    async fn provider_versions(&self, address: &ProviderAddress) -> Result<Versions, Error> {
+        let listing = self.listing(address).await?;
+        Ok(Versions { valid: listing.versions.keys().cloned().collect(), skipped: listing.skipped.clone() })
     }
 
     async fn provider(
@@ -193,7 +163,7 @@ impl Upstream for Origin {
             let Some(available) = listing.versions.get(version) else {
                 let newest = listing.versions.keys().rfind(|version| !version.is_prerelease());
                 let (host, version, newest) = (address.hostname().clone(), version.clone(), newest.cloned());
-                return Err(Error::from(Missing::Version { host, version, newest }));
+                return Err(Error::from(Missing::Version { host, version, newest, skipped: listing.skipped.clone() }));
             };
             Ok((available.clone(), listing.warnings.clone()))
         };
@@ -243,7 +213,7 @@ impl Upstream for Origin {
         Ok(offer)
     }
 
-    async fn module_versions(&self, address: &ModuleAddress) -> Result<Vec<Version>, Error> {
+    async fn module_versions(&self, address: &ModuleAddress) -> Result<Versions, Error> {
         #[derive(Deserialize)]
         struct Reply {
             modules: Vec<VersionsReply>,
@@ -253,31 +223,21 @@ impl Upstream for Origin {
         let unknown = || Missing::Address { host: address.hostname().clone(), kind: "module" };
         let reply: Reply = json(&self.discovery.get(&service, url).await?.ok_or_else(unknown)?)?;
         let listed = reply.modules.into_iter().take(1).filter_map(|module| module.versions).flatten();
-        let parse = |listed: ListedVersion| {
-            let skipped = |_: &_| {
-                self.network
-                    .events
-                    .warn(&format!("`{address}` lists {:?}, which is not a valid version", listed.version));
-            };
-            Version::parse_module(&listed.version).inspect_err(skipped).ok()
-        };
-        Ok(listed.filter_map(parse).collect())
+        let versions = Versions::parse(listed.map(|listed| listed.version), Version::parse_module);
+        for name in &versions.skipped.0 {
+            self.network.events.warn(&format!("`{address}` lists {name:?}, which is not a valid version"));
+        }
+        Ok(versions)
     }
 
     async fn module(&self, address: &ModuleAddress, version: &Version) -> Result<Offer, Error> {
-        let (location, with_token) = self.module_location(address, version).await?;
-        let revision = location.commit().map(str::to_owned);
-        let files = match location.getter {
-            Getter::Git { url, reference } => Files::Git { url, reference },
-            Getter::Archive { url, sha256 } => {
-                let request = match with_token {
-                    Some(false) => Request::get(url),
-                    _ => self.discovery.asset(&self.discovery.service(address.hostname(), MODULES).await?, url)?,
-                };
-                Files::Archive { request: Box::new(request), sha256 }
-            }
-        };
-        Ok(Offer::of_files(files, location.subdir, revision))
+        let (discovery, service) = (&self.discovery, &self.discovery.service(address.hostname(), MODULES).await?);
+        let url =
+            service.url(&[address.namespace(), address.name(), address.system(), &version.to_string(), "download"]);
+        let (host, version) = (address.hostname().clone(), version.clone());
+        let unknown = || Missing::Version { host, version, newest: None, skipped: SkippedVersions::default() };
+        let response = discovery.get(service, url).await?.ok_or_else(unknown)?;
+        ModuleDownload { client: &self.network.client, discovery, service }.offer(&response).await
     }
 
     fn is_origin(&self) -> bool {

@@ -7,11 +7,10 @@ use std::sync::Arc;
 use async_trait::async_trait;
 use model::{Address, ModuleAddress, Platform, Platforms, ProviderAddress, Version};
 use net::{Request, Url};
-use oci::Digest;
 
 use crate::artifact::Metadata;
-use crate::error::{Error, KeySource, Missing};
-use crate::packing::Contents;
+use crate::error::{Error, KeySource, Missing, SkippedVersions};
+use crate::packing::{Checksum, Contents, UnpackedProvider};
 use crate::trust::Evidence;
 
 /// An origin registry, a network or filesystem mirror, or the folder of a release.
@@ -19,7 +18,7 @@ use crate::trust::Evidence;
 /// A version that does not exist is [`Error::Missing`].
 #[async_trait]
 pub(crate) trait Upstream: Send + Sync {
-    async fn provider_versions(&self, address: &ProviderAddress) -> Result<Vec<Version>, Error>;
+    async fn provider_versions(&self, address: &ProviderAddress) -> Result<Versions, Error>;
 
     /// Describes those of `platforms` that the version has.
     async fn provider(
@@ -29,7 +28,7 @@ pub(crate) trait Upstream: Send + Sync {
         platforms: &Platforms,
     ) -> Result<Offer, Error>;
 
-    async fn module_versions(&self, _address: &ModuleAddress) -> Result<Vec<Version>, Error> {
+    async fn module_versions(&self, _address: &ModuleAddress) -> Result<Versions, Error> {
         Err(Missing::ModulesInProviderMirror.into())
     }
 
@@ -45,6 +44,32 @@ pub(crate) trait Upstream: Send + Sync {
     /// Whether this is the registry that an address names. Only what comes from there is cached.
     fn is_origin(&self) -> bool {
         false
+    }
+}
+
+/// What a source lists for one address.
+#[derive(Clone, Default)]
+pub(crate) struct Versions {
+    pub(crate) valid: Vec<Version>,
+    pub(crate) skipped: SkippedVersions,
+}
+
+impl Versions {
+    pub(super) fn parse<E>(names: impl Iterator<Item = String>, parse: impl Fn(&str) -> Result<Version, E>) -> Self {
+        let mut versions = Self::default();
+        for name in names {
+            match parse(&name) {
+                Ok(version) => versions.valid.push(version),
+                Err(_) => versions.skipped.0.push(name),
+            }
+        }
+        versions
+    }
+}
+
+impl From<Vec<Version>> for Versions {
+    fn from(valid: Vec<Version>) -> Self {
+        Self { valid, ..Self::default() }
     }
 }
 
@@ -72,7 +97,7 @@ pub(crate) struct Offered {
 pub(crate) enum Location {
     /// A zip that is stored byte for byte.
     Zip(ZipLocation),
-    /// Files that are packed into a zip here, so its digest is not known before that. `subdir` may start with `*`.
+    /// Files that are packed into a zip here, so its digest is not known before that. `subdir` may be a pattern.
     Files { files: Files, subdir: Option<String> },
 }
 
@@ -80,12 +105,14 @@ pub(crate) enum Location {
 pub(crate) enum ZipLocation {
     Remote(Box<Request>),
     Local(PathBuf),
+    /// It is written when it is needed, always with the same bytes.
+    Unpacked(Arc<UnpackedProvider>),
 }
 
 #[derive(Clone)]
 pub(crate) enum Files {
     Git { url: Url, reference: Option<String> },
-    Archive { request: Box<Request>, sha256: Option<Digest> },
+    Archive { request: Box<Request>, checksum: Option<Checksum> },
     Local(Arc<Contents>),
 }
 
@@ -96,7 +123,9 @@ impl Offer {
 
     /// Whether the zips can be read without downloading them.
     pub(crate) fn is_local(&self) -> bool {
-        self.packages.values().all(|offered| matches!(offered.location, Location::Zip(ZipLocation::Local(_))))
+        self.packages
+            .values()
+            .all(|offered| matches!(offered.location, Location::Zip(ZipLocation::Local(_) | ZipLocation::Unpacked(_))))
     }
 
     /// An offer with no checksum list or signature, and no packages yet.
@@ -122,6 +151,22 @@ impl Offered {
         let (digest, size) = oci::blocking(move || oci::hash_file(&file)).await?;
         let metadata = Metadata { digest: Some(digest), size: Some(size), mirror_hashes, ..Metadata::default() };
         Ok(Self { name, metadata, location: Location::Zip(ZipLocation::Local(path)) })
+    }
+
+    /// `stem` is `terraform-provider-TYPE`.
+    pub(super) async fn of_unpacked(folder: PathBuf, stem: String) -> Result<Self, Error> {
+        oci::blocking(move || {
+            let files = UnpackedProvider::read(&folder, &stem)?;
+            let ((digest, size), mirror_hashes) = (files.measure()?, vec![files.h1()?]);
+            let metadata = Metadata { digest: Some(digest), size: Some(size), mirror_hashes, ..Metadata::default() };
+            let location = Location::Zip(ZipLocation::Unpacked(Arc::new(files)));
+            Ok(Self { name: folder.display().to_string(), metadata, location })
+        })
+        .await
+    }
+
+    pub(crate) fn is_unpacked(&self) -> bool {
+        matches!(self.location, Location::Zip(ZipLocation::Unpacked(_)))
     }
 
     pub(super) fn of_remote_zip(name: String, request: Request, metadata: Metadata) -> Self {

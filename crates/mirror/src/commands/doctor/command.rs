@@ -56,11 +56,11 @@ impl Doctor<'_> {
     async fn item(&self, address: &Address) -> Item {
         let mut item = Item::new(address.clone(), None, Status::Ok);
         let outcome = Box::pin(self.examine(&mut item)).await;
-        item.with_outcome(outcome.map(|()| Vec::new()))
+        item.with_outcome(outcome)
     }
 
-    /// Adds notes and warnings to `item`, which it keeps if a later step fails.
-    async fn examine(&self, item: &mut Item) -> Result<(), Error> {
+    /// Adds notes to `item`, which it keeps if a later step fails. Returns warnings.
+    async fn examine(&self, item: &mut Item) -> Result<Vec<String>, Error> {
         let name = item.reference.insert(self.registry.repository_name(&item.address)?);
         let repository = &*self.registry.client.repository(name)?;
         repository.ping().await?;
@@ -85,7 +85,7 @@ impl Doctor<'_> {
         ]);
         let as_tofu = match &pulled {
             Ok(tags) => self.examine_as_tofu(item, repository, ours.as_ref(), tags).await,
-            Err(_) => Ok(()),
+            Err(_) => Ok(Vec::new()),
         };
         pushed.and(pulled)?;
         as_tofu
@@ -122,7 +122,7 @@ impl Doctor<'_> {
         repository: &RegistryRepository,
         ours: Option<&Credential>,
         tags: &[String],
-    ) -> Result<(), Error> {
+    ) -> Result<Vec<String>, Error> {
         let name = model::pulled_as(repository.name());
         let host = name.split('/').next().unwrap_or_default();
         if name != repository.name() {
@@ -130,7 +130,7 @@ impl Doctor<'_> {
         }
         let theirs = match self.registry.logins.tofu_credential(&name).await {
             Ok(theirs) => theirs,
-            Err(reason) => return Ok(item.warnings.push(format!("tofu would fail to get its login: {reason}"))),
+            Err(reason) => return Ok(vec![format!("tofu would fail to get its login: {reason}")]),
         };
         let version = self.version_to_pull(&item.address, tags);
         let outcome = as_tofu::pull(&*self.tofu.repository(&name)?, &item.address, version.as_ref()).await;
@@ -145,17 +145,17 @@ impl Doctor<'_> {
             (None, None) if outcome.is_ok() => item.notes.push("tofu can pull without a login".to_owned()),
             (None, None) => {}
             (Some(denial), Some(theirs)) => {
-                return Ok(item.warnings.push(format!(
+                return Ok(vec![format!(
                     "tofu would log in with {} instead, and fail: {denial}; an `oci_credentials` block for this path \
                      would take precedence",
                     theirs.source
-                )));
+                )]);
             }
-            (Some(denial), None) => return Ok(item.warnings.push(self.needs_login(&name, ours, denial).await)),
+            (Some(denial), None) => return Ok(vec![self.needs_login(&name, ours, denial).await]),
         }
         outcome?;
         item.notes.extend(version.map(|version| format!("the requests that tofu makes for {version} succeed")));
-        Ok(())
+        Ok(Vec::new())
     }
 
     async fn needs_login(&self, name: &str, ours: Option<&Credential>, denial: &Refusal) -> String {
