@@ -37,7 +37,7 @@ fn gitea_holds_a_mirror_from_doctor_to_prune() {
     scene.origin.add_module(&Module::new("acme/net/aws", "1.0.0").file("main.tf", ""));
     scene.sandbox.require("app", &[TWO[1]]);
     scene.sandbox.write("app/main.tf", call("net", "acme/net/aws", "1.0.0"));
-    let source = scene.run("publish app --modules --to STORE --json").success().column("source").remove(1);
+    let source = scene.run("publish app --modules --to STORE --json").success().column("source").remove(0);
     scene.sandbox.write("app/main.tf", call("net", &source, ""));
     scene.origin.stop();
 

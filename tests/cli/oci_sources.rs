@@ -12,7 +12,8 @@ const VERSIONS: [&str; 3] = ["1.0.0", "2.0.0", "3.0.0"];
 fn published(address: &str, flags: &str) -> (Scene, serde_json::Value) {
     let scene = Scene::with(&[]);
     scene.origin.add(&Release::new("acme/widget", "1.0.0"));
-    let needs = "terraform {\n required_providers {\n widget = { source = \"acme/widget\" }\n }\n}\n";
+    let needs =
+        "terraform {\n required_providers {\n widget = { source = \"acme/widget\", version = \"1.0.0\" }\n }\n}\n";
     let mut reports = VERSIONS.map(|version| {
         scene.origin.add_module(&Module::new(address, version).file("main.tf", "").file("part/main.tf", needs));
         scene.sandbox.write("set/main.tf", call("net", address, version));

@@ -183,7 +183,7 @@ fn each_refusal_is_explained_and_not_retried() {
     let (scene, front) = fronted(ONE, Habits::default());
     log_in(&scene, &front, Scheme::Basic);
     for (fragment, fault, hint) in [
-        ("/uploads/", Fault::Status(400), "try a flatter template"),
+        ("/uploads/", Fault::Refuse(400, "NAME_INVALID", "invalid name"), "try a flatter template"),
         ("/uploads/", Fault::Status(404), "the project in the path exists"),
         ("/uploads/", Fault::Refuse(403, "DENIED", "over quota"), "over quota hint: the credential from"),
         ("/manifests/", Fault::Refuse(400, "MANIFEST_INVALID", "unknown type"), "must accept OCI 1.1 artifacts"),

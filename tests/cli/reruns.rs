@@ -212,7 +212,7 @@ fn blobs_that_the_destination_has_are_not_uploaded() {
 #[test]
 fn platforms_from_a_concurrent_writer_are_merged() {
     // The other writer has already finished. The proxy hides its tag for some requests, as if it were still running.
-    for hidden_requests in [1, 3] {
+    for (hidden_requests, status) in [(1, "updated"), (3, "added")] {
         let (scene, front) = fronted(ONE, Habits::default());
         scene.run("publish --to STORE --platform darwin_arm64 --layout theirs").success();
         let mut left = 0..hidden_requests;
@@ -221,7 +221,7 @@ fn platforms_from_a_concurrent_writer_are_merged() {
             let unlisted = path.ends_with("/tags/list");
             (hidden || unlisted).then(|| Fault::Status(if method == "PUT" { 201 } else { 404 }))
         });
-        scene.run("publish --to STORE").success().stdout_has("updated");
+        scene.run("publish --to STORE").success().stdout_has(status);
         front.traffic().assert_fault_fired();
         assert_eq!(scene.registry.platforms(WIDGET, "1.0.0"), ["darwin_arm64", "linux_amd64", "linux_arm64"]);
         scene.registry.assert_whole(WIDGET);

@@ -34,11 +34,12 @@ pub(super) fn for_refusal(refusal: &Refusal, address: Option<&Address>) -> Optio
         (_, "MANIFEST_INVALID") | (405 | 415, _) => {
             "the registry must accept OCI 1.1 artifacts of OpenTofu's types: Artifactory from 7.90.1, Quay from 3.12, a recent GitLab"
         }
-        (400, "" | "NAME_INVALID") => {
-            let https = "if you passed `--plain-http`, the server may expect HTTPS".to_owned();
-            let depth = flatter.map(|flatter| format!("if the registry limits how deep a path may be, {flatter}"));
-            let hints: Vec<_> = refusal.code.is_empty().then_some(https).into_iter().chain(depth).collect();
-            return (!hints.is_empty()).then(|| hints.join("; "));
+        (400, "NAME_INVALID") => {
+            return flatter.map(|it| format!("if the registry limits how deep a path may be, {it}"));
+        }
+        (400, "") if !refusal.depth_accepted => {
+            let depth = flatter.map(|it| format!("; if it limits how deep a path may be, {it}")).unwrap_or_default();
+            return Some(format!("if you passed `--plain-http`, the server may expect HTTPS{depth}"));
         }
         (404, _) => "check that this host is an OCI registry, and that the project in the path exists",
         _ => return None,
@@ -89,7 +90,7 @@ fn flatter_template(refusal: &Refusal, address: &Address) -> Option<String> {
     };
     let mut prefix: Vec<_> = refusal.repository.split('/').collect();
     // No registry has a limit below two segments.
-    if refusal.depth_accepted || prefix.len() <= 3 {
+    if (refusal.depth_accepted && refusal.code != "NAME_INVALID") || prefix.len() <= 3 {
         return None;
     }
     let own_segments = if flag.is_empty() { 2 } else { 3 };

@@ -108,8 +108,11 @@ impl<'a> Staged<'a> {
                 return Ok((merged, if before.is_some() { Status::Updated } else { Status::Added }));
             }
             published = self.task.kind.read(target, &self.task.version).await?;
-            if let Some(published) = &published {
-                self.check_against(published).await?;
+            match &published {
+                Some(published) => self.check_against(published).await?,
+                // The tag was deleted, so these packages are no longer all that it needs.
+                None if before.is_some() => break,
+                None => {}
             }
         }
         Err(Unusable::ContendedTag { reference: self.task.reference(target.name()) }.into())

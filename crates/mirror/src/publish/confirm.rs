@@ -6,10 +6,12 @@
 use std::time::Duration;
 
 use futures::future::{try_join, try_join_all};
+use model::Platform;
 use oci::{Digest, Manifest, Target};
 use tokio::time::Instant;
 
-use crate::error::Error;
+use crate::error::{Conflict, Error};
+use crate::report::Item;
 
 /// The shortest wait doubles from this with each round, which lets writers that keep meeting drift apart.
 const FIRST_BACKOFF: Duration = Duration::from_millis(50);
@@ -38,4 +40,12 @@ impl Seen {
         let (current, present) = try_join(target.resolve(tag), present).await?;
         Ok(current == Some(self.digest) && !present.contains(&false))
     }
+}
+
+/// The conflict, if a package that was published `before` is `now` from another build.
+pub(super) fn replaced(before: &Item, now: &Item) -> Option<Error> {
+    let mut pairs = now.packages.iter().flat_map(|new| before.packages.iter().map(move |old| (old, new)));
+    let (_, new) = pairs.find(|(old, new)| old.platform == new.platform && old.digest != new.digest)?;
+    let platform = new.platform.clone().unwrap_or(Platform::ANY);
+    Some(Conflict::Published { reference: now.reference.clone()?, platform, digest: new.digest? }.into())
 }

@@ -5,7 +5,7 @@ use std::sync::Mutex;
 
 use futures::future::join;
 
-use super::confirm::{MAX_ROUNDS, Seen};
+use super::confirm::{MAX_ROUNDS, Seen, replaced};
 use super::job::{Job, Outcome};
 use super::signers::Signers;
 use crate::acquire::{Acquirer, Candidate, Stored, locate};
@@ -63,6 +63,9 @@ impl<'a> Publisher<'a> {
                 let item = items.get_mut(&key).expect("every version has an item");
                 match outcome {
                     Ok(None) => {}
+                    Ok(Some((again, _))) if let Some(conflict) = replaced(item, &again) => {
+                        scheduler.retract(item, conflict)
+                    }
                     Ok(Some((again, seen))) => {
                         **item = Item { status: item.status, warnings: item.warnings.clone(), ..again };
                         unconfirmed.push((selected, seen));
@@ -92,15 +95,12 @@ impl<'a> Publisher<'a> {
 
     /// Also returns what the tag points at, unless the version failed or this is a dry run.
     async fn attempt(&self, selected: &Selected) -> (Item, Option<Seen>) {
-        let mut attempts = 1..;
+        let (task, mut attempts) = (&selected.task, 1..);
         loop {
-            let item = selected.task.item(Status::Unchanged);
+            let (item, is_last) = (task.item(Status::Unchanged), attempts.next() == Some(MAX_ATTEMPTS));
             let (item, seen) =
-                self.version(selected, item.clone()).await.unwrap_or_else(|it| (item.with_error(it), None));
-            // A `prune` may have deleted a manifest between our pushing it and tagging its index.
-            let was_pruned =
-                matches!(&item.error, Some(Error::Store(oci::Error::Refused(no))) if no.is_missing_reference());
-            if !was_pruned || attempts.next() == Some(MAX_ATTEMPTS) {
+                self.version(selected, item.clone()).await.unwrap_or_else(|error| (item.with_error(error), None));
+            if is_last || !item.error.as_ref().is_some_and(may_be_from_prune) {
                 return (item, seen);
             }
         }
@@ -148,5 +148,14 @@ impl<'a> Publisher<'a> {
             Some(located) => Ok((**located).clone()),
             None => locate(self.acquirer, &selected.task, published).await,
         }
+    }
+}
+
+/// Whether the tag, or a manifest that was just pushed, may have been deleted while the version was being published.
+fn may_be_from_prune(error: &Error) -> bool {
+    match error {
+        Error::Store(oci::Error::Refused(refusal)) => refusal.is_missing_reference(),
+        Error::Unusable(unusable) => matches!(**unusable, Unusable::ContendedTag { .. }),
+        _ => false,
     }
 }
