@@ -213,3 +213,14 @@ fn a_403_from_the_public_registry_does_not_ask_for_a_token() {
     scene.origin.traffic().inject(|_, _, _| Some(Fault::Status(401)));
     scene.run("build").exits(1).stderr_has("requires a token");
 }
+
+#[test]
+fn a_netrc_login_neither_breaks_a_signed_url_nor_is_hidden_when_it_is_rejected() {
+    let scene = Scene::with(ONE);
+    scene.sandbox.write("~/.netrc", format!("macdef init\n  \nmachine {} login me password old", scene.origin.host()));
+    for (statuses, code, message) in [(vec![401, 404], 1, "401 Unauthorized"), (vec![400], 0, "1 added")] {
+        let mut statuses = statuses.into_iter().map(Fault::Status);
+        scene.origin.traffic().inject(move |_, _, path| path.ends_with("amd64.zip").then(|| statuses.next())?);
+        scene.run("build --platform linux_amd64").exits(code).stderr_has(message);
+    }
+}

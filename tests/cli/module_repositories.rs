@@ -88,6 +88,22 @@ fn no_submodule_is_left_out_in_silence() {
         .success();
     publish(&scene, "parent", &in_repository(&scene, "parent")).success();
     assert!(has_submodule("parent"));
+    prepare(
+        &scene,
+        "start wanted; link sub ../../child/.git child; git config -f .gitmodules submodule.child.update none; finish",
+    );
+    scene.sandbox.sh("git config --global submodule.child.update checkout").success();
+    publish(&scene, "wanted", &in_repository(&scene, "wanted")).success();
+    assert!(has_submodule("wanted"));
+}
+
+#[test]
+fn a_token_in_place_of_a_user_name_is_not_printed() {
+    let scene = Scene::with(&[]);
+    scene.origin.traffic().inject(|_, _, path| path.starts_with("/private").then_some(testkit::Fault::Status(401)));
+    let location = format!("git::https://hunter2@{}/private.git?ref=v1", scene.origin.host());
+    let module = testkit::Module::new("acme/private/aws", "1.0.0").location(&location);
+    publish(&scene, "private", &module).exits(1).stderr_has("could not read Password").lacks("hunter2");
 }
 
 #[test]

@@ -113,3 +113,46 @@ fn a_signed_zip_with_a_wrong_crc_is_refused_even_if_an_earlier_release_cached_it
     scene.run("verify --deep --platform linux_amd64 --from ./.tofumirror --layout other").exits(1).stderr_has("CRC-32");
     assert!(scene.registry.tags("mirror/acme/widget").is_empty());
 }
+
+#[test]
+fn unusual_names_and_attributes_give_tofus_hash_or_its_refusal() {
+    type Edit = fn(&mut Vec<u8>);
+    fn second(zip: &mut [u8]) -> &mut [u8] {
+        field(field(zip, CENTRAL, 4), CENTRAL, 0)
+    }
+    let long = "a".repeat(300);
+    let cases: [(&str, &str, Edit, Option<&str>); 7] = [
+        (PROGRAM, "docs", |zip| (second(zip)[5], second(zip)[38], second(zip)[41]) = (11, 0x10, 0), None),
+        (PROGRAM, "docs", |zip| (second(zip)[5], second(zip)[41]) = (0, 0x41), None),
+        (PROGRAM, "docs_", |zip| second(zip)[50] = b'/', None),
+        // The extra field becomes a Unicode Path field for the name `e`.
+        (PROGRAM, "e", |zip| second(zip)[47..49].copy_from_slice(b"up"), None),
+        (PROGRAM, "b", |zip| field(zip, b"PK\x05\x06", 8)[..4].copy_from_slice(&[1, 0, 1, 0]), Some("more entries")),
+        (PROGRAM, &long, |_| {}, Some("too long")),
+        ("dist/terraform-provider-widget", "b", |_| {}, Some("at its top level")),
+    ];
+    let scene = Scene::with(&[]);
+    scene.sandbox.require(".", &[("acme/widget", "1.0.0")]);
+    for (number, (program, other, edit, fault)) in cases.into_iter().enumerate() {
+        let mut zip = zip::ZipWriter::new(Cursor::new(Vec::new()));
+        zip.start_file(program, SimpleFileOptions::default().unix_permissions(0o755)).unwrap();
+        let mut options = zip::write::FullFileOptions::default();
+        options
+            .add_extra_field(0x7777, [&[1][..], &0xefda_7a5a_u32.to_le_bytes(), "é".as_bytes()].concat(), true)
+            .unwrap();
+        zip.start_file(other, options).and_then(|()| Ok(zip.write_all(b"text")?)).unwrap();
+        let mut zip = zip.finish().unwrap().into_inner();
+        edit(&mut zip);
+        scene.sandbox.write(&format!("m{number}/registry.opentofu.org/acme/widget/{ZIP}"), zip);
+        let init = scene.sandbox.sh(&format!("rm -rf .terraform*; tofu init -plugin-dir m{number}"));
+        assert_eq!(init.code == Some(0), fault.is_none(), "{number}: {init}");
+        let publish = scene.run(&format!("publish --from ./m{number} --to STORE/{number}"));
+        if let Some(fault) = fault {
+            publish.exits(1).stderr_has(fault);
+        } else {
+            let index = scene.registry.manifest(&format!("mirror/{number}/acme/widget"), "1.0.0");
+            let h1 = index["manifests"][0]["annotations"]["dev.tofumirror.h1"].as_str().unwrap().to_owned();
+            assert!(scene.sandbox.read(".terraform.lock.hcl").contains(&h1), "{number}");
+        }
+    }
+}

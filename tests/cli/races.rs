@@ -168,3 +168,13 @@ fn what_a_killed_prune_listed_is_kept_if_it_has_been_published_again() {
     assert_eq!(scene.registry.tags(REPOSITORY), ["1.0.0", "2.0.0"]);
     scene.registry.assert_whole(REPOSITORY);
 }
+
+#[test]
+fn a_manifest_that_is_refused_while_a_rival_stores_the_same_blob_is_pushed_again() {
+    let scene = Scene::widgets(&["1.0.0"]);
+    let front = Front::start(&scene.registry);
+    front.traffic().inject_once("PUT", "/manifests/", Fault::Refuse(400, "DIGEST_INVALID", "digest did not match"));
+    scene.run(&format!("publish --to {}", front.store("mirror"))).success();
+    front.traffic().assert_fault_fired();
+    assert_eq!(scene.registry.platforms(REPOSITORY, "1.0.0"), BOTH);
+}

@@ -87,17 +87,20 @@ fn the_other_commands_read_it_too() {
 }
 
 #[test]
-fn a_tree_may_mix_zips_and_folders_and_a_zip_wins() {
+fn a_tree_may_mix_zips_and_folders_and_a_zip_replaces_only_a_folder_with_the_same_files() {
     let scene = unpacked();
-    let assets = Release::new("acme/widget", "1.0.0")
-        .platforms(&["darwin_arm64", "linux_arm64"])
-        .write(scene.sandbox.path("dist"));
+    let assets = Release::new("acme/widget", "1.0.0").write(scene.sandbox.path("dist"));
     scene.sandbox.sh(&format!("cp dist/*.zip {FOLDER}; mkdir -p {FOLDER}/v2.0.0/linux_amd64")).success();
+    let zip = std::fs::File::open(&assets.packages["darwin_amd64"].path).unwrap();
+    zip::ZipArchive::new(zip).unwrap().extract(scene.sandbox.path(&format!("{FOLDER}/1.0.0/darwin_amd64"))).unwrap();
     let run = scene.run("publish --from ./plugins --json --to STORE").success();
-    let run =
-        run.stderr_has("linux_arm64` is skipped").stderr_has("v2.0.0` is skipped, because its name is not a valid");
-    let packages = &run.column("packages")[0];
-    assert!(packages.contains("linux_amd64") && assets.packages.values().all(|zip| packages.contains(&zip.sha256)));
+    let run = run.stderr_has("linux_arm64.zip` is skipped").stderr_has("v2.0.0` is skipped, because its name is not a");
+    let is_used = |platform: &str| run.column("packages")[0].contains(&assets.packages[platform].sha256);
+    assert_eq!(["darwin_amd64", "darwin_arm64", "linux_amd64", "linux_arm64"].map(is_used), [true, true, false, false]);
+
+    scene.sandbox.require("app", &[("acme/widget", "1.0.0")]);
+    scene.run("lock app --from ./plugins").success();
+    scene.sandbox.tofu("-chdir=app init -lockfile=readonly -plugin-dir ../plugins").success();
 }
 
 #[test]

@@ -33,8 +33,12 @@ impl Netrc {
                 ("password", Some(entry)) if entry.password.is_empty() => entry.password = value(),
                 ("account", Some(_)) => drop(value()),
                 ("login" | "password" | "account", _) => return Err(error("expected `machine` or `default` first")),
-                // A macro runs to the next empty line.
-                ("macdef", _) => rest = rest.split_once("\n\n").unwrap_or_default().1,
+                // A macro runs to the next blank line.
+                ("macdef", _) => {
+                    let lines = rest.split_inclusive('\n').enumerate();
+                    let body = lines.take_while(|(number, line)| *number == 0 || !line.trim().is_empty());
+                    rest = &rest[body.map(|(_, line)| line.len()).sum()..];
+                }
                 _ if keyword.starts_with('#') => {}
                 _ => return Err(error("expected a keyword such as `machine`; a value cannot contain spaces")),
             }

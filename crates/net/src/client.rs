@@ -100,19 +100,25 @@ impl Client {
     {
         let refuse = |reason: String| Err(Error::new(&request.url, Cause::Refused(reason)).into());
         let (mut hop, mut authorization) = (request.clone(), request.authorization.clone());
+        let mut rejection = None;
         for _ in 0..MAX_REDIRECTS {
             let (status, location, reply) = send(hop.clone()).await?;
-            // Some servers answer 404 to hide what a client may not read.
-            if matches!(status.as_u16(), 401 | 403 | 404)
+            // Some servers answer 404 to hide what a client may not read, and S3 answers a needless login with 400.
+            let is_refusal = matches!(status.as_u16(), 400 | 401 | 403 | 404);
+            if is_refusal
                 && hop.url.origin() == request.url.origin()
                 && let Some(alternative) = hop.alternatives.pop_front()
             {
+                if status == reqwest::StatusCode::UNAUTHORIZED {
+                    rejection = Some(reply);
+                }
                 authorization = alternative;
                 hop.authorization.clone_from(&authorization);
                 continue;
             }
             let Some(next) = location.filter(|_| matches!(status.as_u16(), 301..=303 | 307 | 308)) else {
-                return Ok(reply);
+                // A rejected login says more than the refusal of the attempt after it.
+                return Ok(rejection.filter(|_| is_refusal).unwrap_or(reply));
             };
             let same_origin = next.origin() == request.url.origin();
             if next.scheme() != "https" && hop.url.scheme() == "https" && !downgrade {

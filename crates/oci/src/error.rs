@@ -124,8 +124,11 @@ impl Refusal {
     }
 
     /// Whether a manifest was refused because something that it refers to is not there.
+    ///
+    /// distribution says `DIGEST_INVALID` if another client is storing the same blob at that moment.
     pub fn is_missing_reference(&self) -> bool {
-        matches!(self.code.as_str(), "MANIFEST_BLOB_UNKNOWN" | "BLOB_UNKNOWN")
+        matches!(self.action, Action::PushManifest | Action::PushTag)
+            && matches!(self.code.as_str(), "MANIFEST_BLOB_UNKNOWN" | "BLOB_UNKNOWN" | "DIGEST_INVALID")
     }
 
     /// Google refuses to delete a manifest before its tags.

@@ -15,6 +15,9 @@ use crate::error::{Conflict, Error};
 use crate::report::Signature;
 use crate::sources::Offer;
 
+/// The cached copy is good enough, so a run without access to the origin must not wait for every retry.
+const RENEWAL_WAIT: std::time::Duration = std::time::Duration::from_secs(3);
+
 /// `published` is what the destination has. No zip is downloaded, but files are packed, since that gives their digest.
 pub(crate) async fn locate(
     acquirer: &Acquirer<'_>,
@@ -132,7 +135,8 @@ async fn with_renewed_key(
     asked: &BTreeSet<Platform>,
 ) -> Option<Candidate> {
     let stored = cached.found.stored().filter(|_| cached.release.has_expired())?;
-    let offered = acquirer.candidate(task, &Platforms::Only(asked.clone())).await.ok()?;
+    let platforms = Platforms::Only(asked.clone());
+    let offered = tokio::time::timeout(RENEWAL_WAIT, acquirer.candidate(task, &platforms)).await.ok()?.ok()?;
     let (release, packages) = (&offered.release, offered.found.metadata());
     let is_same = release.signer() == cached.release.signer()
         && packages.keys().eq(asked)

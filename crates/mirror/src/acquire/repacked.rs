@@ -47,7 +47,8 @@ pub(super) async fn differs_only_in_modes(
     let changed = oci::blocking(move || unrecorded_mode_changes(&new, &old)).await?;
     Ok(changed.filter(|names| !names.is_empty()).map(|names| {
         format!(
-            "the published version has the same files, and keeps its own executable bits, which differ for {}",
+            "the published version has the same files, and keeps its own executable bits, which differ for {}; \
+             to change them, release a new version",
             listed_briefly(&names)
         )
     }))

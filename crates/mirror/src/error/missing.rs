@@ -88,10 +88,20 @@ pub enum Missing {
 pub struct SkippedVersions(pub(crate) Vec<String>);
 
 impl SkippedVersions {
+    /// Leaves out the names that would not be `wanted` even without their leading letter.
+    pub(crate) fn relevant(mut self, wanted: impl Fn(&Version) -> bool) -> Self {
+        self.0.retain(|name| meant_by(name).is_none_or(|version| wanted(&version)));
+        self
+    }
+
     fn hint(&self) -> Option<String> {
-        let meant: Version = self.0.iter().find_map(|name| name.strip_prefix(['v', 'V'])?.parse().ok())?;
+        let meant = self.0.iter().find_map(|name| meant_by(name))?;
         Some(format!("tofu does not accept the leading letter either; the source must list the version as `{meant}`"))
     }
+}
+
+fn meant_by(name: &str) -> Option<Version> {
+    name.strip_prefix(['v', 'V'])?.parse().ok()
 }
 
 impl fmt::Display for SkippedVersions {

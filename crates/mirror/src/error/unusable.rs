@@ -13,8 +13,8 @@ pub enum Unusable {
     UserInServiceUrl { host: Hostname, service: &'static str },
     #[error("`{host}` {} ({status})", if *.had_token { "rejected the token" } else { "requires a token" })]
     Unauthorized { host: Hostname, status: StatusCode, had_token: bool },
-    #[error("`{host}` refused the request ({status}), although it is public and needs no login")]
-    Blocked { host: Hostname, status: StatusCode },
+    #[error("`{host}` refused the request ({status}), although the public registry needs no login")]
+    Blocked { host: Hostname, status: StatusCode, is_replaced: bool },
     #[error("the credentials helper `{program}` {reason}")]
     CredentialsHelper { program: PathBuf, reason: String },
     #[error("the reply from {url} links to something that is not an HTTP URL")]
@@ -104,6 +104,10 @@ impl Unusable {
             Self::NoService { configured: true, .. } => "add the service to the `host` block in the CLI configuration",
             Self::NoService { .. } => "check the hostname in the `source` argument",
             Self::Unauthorized { host, had_token, .. } => return Some(token_hint(host, *had_token)),
+            Self::Blocked { is_replaced: true, .. } => {
+                "the server that its `host` block names is blocking this machine, has an outage, or is private and needs \
+                 a login"
+            }
             Self::Blocked { .. } => {
                 "a proxy, a firewall or the registry's CDN is blocking this machine, or the registry has an outage; \
                  try again later or from another network"

@@ -28,6 +28,8 @@ impl DownloadLogins {
         }
         let usual_port = if url.scheme() == "http" { 80 } else { 443 };
         let entry = self.0.entry(url.host_str().unwrap_or_default(), url.port(), usual_port);
+        // `default` matches every host, so it is never sent unencrypted.
+        let entry = entry.filter(|entry| entry.machine.is_some() || url.scheme() == "https");
         let login = entry.map(|entry| Authorization::Basic {
             username: entry.login.clone(),
             password: Secret::new(&entry.password),

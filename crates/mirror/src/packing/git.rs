@@ -169,13 +169,14 @@ async fn submodules(git: &Git<'_>, commits: BTreeMap<String, String>, prefix: &s
     // Not only the repository's own settings: `init` writes no URL where the user's configuration has one.
     let resolved = git.run(&["config", "--null", "--list"]).await?;
     let names: HashMap<_, _> = settings(&declared, ".path").map(|(name, path)| (path, name)).collect();
-    let updates: HashMap<_, _> = settings(&declared, ".update").collect();
+    // The user's configuration can ask for a submodule that the repository leaves out, but cannot drop one.
+    let updates = [&declared, &resolved].map(|list| settings(list, ".update").collect::<HashMap<_, _>>());
     let urls: HashMap<_, _> = settings(&resolved, ".url").collect();
     let mut checkouts = Vec::new();
     for (path, reference) in commits {
         let not_allowed = |reason| Unusable::Submodule { path: format!("{prefix}{path}"), reason };
         let name = names.get(path.as_str());
-        if name.and_then(|name| updates.get(name)) != Some(&"none") {
+        if updates.iter().any(|updates| name.and_then(|name| updates.get(name)) != Some(&"none")) {
             let url = name.and_then(|name| urls.get(name)).ok_or_else(|| not_allowed("it has no URL"))?;
             checkouts.push(Checkout {
                 url: git_url(url).map_err(not_allowed)?,

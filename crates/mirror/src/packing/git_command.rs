@@ -175,7 +175,7 @@ impl Git<'_> {
         let lines = text.split(['\r', '\n']).skip(usize::from(start > 0));
         let is_progress = |line: &&str| ["% (", ", done.", "remote: Total"].iter().any(|sign| line.contains(sign));
         let words = lines.filter(|line| !is_progress(line) || line.contains("fatal:")).flat_map(str::split_whitespace);
-        let said = words.collect::<Vec<_>>().join(" ");
+        let said = words.map(without_user).collect::<Vec<_>>().join(" ");
         Ok(self.url.password().map(|password| said.replace(password, "<secret>")).unwrap_or(said))
     }
 
@@ -186,6 +186,14 @@ impl Git<'_> {
     async fn size(&self) -> u64 {
         let folder = self.folder.to_owned();
         oci::blocking(move || io::Result::Ok(size_of_folder(&folder))).await.unwrap_or(0)
+    }
+}
+
+/// git quotes a URL with its user name, which for GitHub is usually a token.
+fn without_user(word: &str) -> String {
+    match word.split_once("://").and_then(|(scheme, rest)| Some((scheme, rest.rsplit_once('@')?.1))) {
+        Some((scheme, rest)) => format!("{scheme}://{rest}"),
+        None => word.to_owned(),
     }
 }
 

@@ -89,7 +89,7 @@ fn git(address: &str, query: &str) -> Result<Getter, &'static str> {
     let (url, mut reference) = (git_url(address)?, None);
     for (key, value) in url::form_urlencoded::parse(query.as_bytes()) {
         match &*key {
-            "ref" => reference = Some(value.into_owned()),
+            "ref" => reference = Some(value.into_owned()).filter(|name| !name.is_empty()),
             "depth" => {}
             _ => return Err("it has a git argument other than `ref` and `depth`"),
         }

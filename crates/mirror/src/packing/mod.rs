@@ -18,4 +18,4 @@ pub(crate) use self::git::check_out;
 pub(crate) use self::location::{Expected, Getter, ModuleLocation};
 pub(crate) use self::modes::unrecorded_mode_changes;
 pub(crate) use self::page::location_in_page;
-pub(crate) use self::provider::{UnpackedProvider, is_provider_binary};
+pub(crate) use self::provider::{UnpackedProvider, has_provider_binary};

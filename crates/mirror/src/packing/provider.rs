@@ -16,9 +16,14 @@ use crate::trust::{Hashes, MAX_UNPACKED_ENTRIES};
 pub(crate) struct UnpackedProvider(BTreeMap<String, PathBuf>);
 
 /// Whether tofu would run a file of this name. `stem` is `terraform-provider-TYPE`.
-pub(crate) fn is_provider_binary(name: &[u8], stem: &str) -> bool {
+fn is_provider_binary(name: &[u8], stem: &str) -> bool {
     let rest = name.strip_prefix(b"./").unwrap_or(name).strip_prefix(stem.as_bytes());
     rest.is_some_and(|rest| matches!(rest.first(), None | Some(b'_' | b'.')) && !rest.contains(&b'/'))
+}
+
+pub(crate) fn has_provider_binary(zip: &Path, stem: &str) -> io::Result<bool> {
+    let zip = zip::ZipArchive::new(io::BufReader::new(fs_err::File::open(zip)?))?;
+    Ok(zip.file_names_raw().any(|name| is_provider_binary(name, stem)))
 }
 
 impl UnpackedProvider {

@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 use std::sync::Mutex;
+use std::time::Duration;
 
 use futures::future::join;
 
@@ -16,6 +17,7 @@ use crate::resolve::{Selected, Selection};
 use crate::sources::Store;
 
 const MAX_ATTEMPTS: usize = 3;
+const PAUSE_BETWEEN_ATTEMPTS: Duration = Duration::from_millis(200);
 
 pub(crate) struct Publisher<'a> {
     context: &'a Context,
@@ -100,9 +102,10 @@ impl<'a> Publisher<'a> {
             let (item, is_last) = (task.item(Status::Unchanged), attempts.next() == Some(MAX_ATTEMPTS));
             let (item, seen) =
                 self.version(selected, item.clone()).await.unwrap_or_else(|error| (item.with_error(error), None));
-            if is_last || !item.error.as_ref().is_some_and(may_be_from_prune) {
+            if is_last || !item.error.as_ref().is_some_and(may_be_from_other_writer) {
                 return (item, seen);
             }
+            tokio::time::sleep(PAUSE_BETWEEN_ATTEMPTS).await;
         }
     }
 
@@ -151,8 +154,8 @@ impl<'a> Publisher<'a> {
     }
 }
 
-/// Whether the tag, or a manifest that was just pushed, may have been deleted while the version was being published.
-fn may_be_from_prune(error: &Error) -> bool {
+/// Whether the tag, or a manifest that was just pushed, may have been deleted or rewritten during the attempt.
+fn may_be_from_other_writer(error: &Error) -> bool {
     match error {
         Error::Store(oci::Error::Refused(refusal)) => refusal.is_missing_reference(),
         Error::Unusable(unusable) => matches!(**unusable, Unusable::ContendedTag { .. }),

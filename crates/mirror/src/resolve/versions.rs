@@ -54,6 +54,7 @@ impl<'a> Chooser<'a> {
         let chosen = newest(&versions, range, count);
         if chosen.is_empty() {
             let (constraints, place, newest) = (range.to_string(), place.clone(), versions.into_iter().max());
+            let skipped = if newest.is_some() { skipped.relevant(|version| range.allows(version)) } else { skipped };
             return Err(Missing::MatchingVersion { constraints, place, newest, skipped }.into());
         }
         Ok(chosen)

@@ -92,7 +92,7 @@ impl Discovery {
         let is_replaced = self.network.tofu_config()?.merged.hosts.contains_key(&host);
         let uses_tokens = is_replaced && (had_token || status == StatusCode::UNAUTHORIZED);
         Ok(if host == Program::Tofu.registry() && !uses_tokens {
-            Unusable::Blocked { host, status }
+            Unusable::Blocked { host, status, is_replaced }
         } else {
             Unusable::Unauthorized { host, status, had_token }
         })

@@ -1,7 +1,6 @@
 //! A filesystem mirror: zips as `tofu providers mirror` writes them, unpacked folders, or both.
 
 use std::collections::BTreeMap;
-use std::collections::btree_map::Entry;
 use std::path::{Path, PathBuf};
 
 use async_trait::async_trait;
@@ -12,12 +11,15 @@ use super::upstream::{Offer, Offered, Upstream, Versions};
 use crate::error::{Error, Missing, Unusable, Usage};
 use crate::event::Events;
 use crate::files::{folder_entries, read_input};
+use crate::packing::has_provider_binary;
+use crate::trust::{Hashes, Inflated};
 
 type Releases = BTreeMap<Version, BTreeMap<Platform, Package>>;
 
 enum Package {
     Zip(PathBuf),
     Unpacked(PathBuf),
+    Both { zip: PathBuf, folder: PathBuf },
 }
 
 pub(super) struct FilesystemMirror {
@@ -59,7 +61,7 @@ fn stem(address: &ProviderAddress) -> String {
     format!("terraform-provider-{}", address.type_name())
 }
 
-/// The packages in one provider's folder. A zip wins over a folder, since its publisher's `zh:` hash stays valid.
+/// The packages in one provider's folder.
 fn releases(address: &ProviderAddress, folder: &Path, events: &Events) -> std::io::Result<Releases> {
     let skip = |path: &Path, reason: &str| events.warn(&format!("`{}` is skipped, because {reason}", path.display()));
     let visible = |folder: &Path| {
@@ -83,10 +85,16 @@ fn releases(address: &ProviderAddress, folder: &Path, events: &Events) -> std::i
                 skip(&path, "it is not the folder of a platform, such as `linux_amd64`");
                 continue;
             };
-            match releases.entry(version.clone()).or_default().entry(platform) {
-                Entry::Vacant(entry) => drop(entry.insert(Package::Unpacked(path))),
-                Entry::Occupied(_) => skip(&path, "there is another package of that version and platform"),
-            }
+            let packages = releases.entry(version.clone()).or_default();
+            let package = match packages.remove(&platform) {
+                None => Package::Unpacked(path),
+                Some(Package::Zip(zip)) => Package::Both { zip, folder: path },
+                Some(earlier) => {
+                    skip(&path, "there is another folder of that version and platform");
+                    earlier
+                }
+            };
+            packages.insert(platform, package);
         }
     }
     Ok(releases)
@@ -102,6 +110,15 @@ fn recorded_hashes(zip: &Path, version: &Version, platform: &Platform) -> Result
     let mut recorded: Archives = serde_json::from_slice(bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&bytes))
         .map_err(|error| Unusable::InvalidArchiveList { file, reason: error.to_string() })?;
     Ok(recorded.archives.remove(&platform.to_string()).map(|archive| archive.hashes).unwrap_or_default())
+}
+
+/// A zip that cannot be read at all is reported later, by the checks that every zip gets.
+fn check_binary(zip: &Path, stem: &str) -> Result<(), Error> {
+    if has_provider_binary(zip, stem).unwrap_or(true) {
+        return Ok(());
+    }
+    let reason = format!("it has no file named `{stem}` or `{stem}_…` at its top level, which tofu would run");
+    Err(Unusable::InvalidZip { name: format!("`{}`", zip.display()), reason }.into())
 }
 
 #[async_trait]
@@ -120,12 +137,29 @@ impl Upstream for FilesystemMirror {
         let packages = packages.ok_or_else(|| Missing::InFolder(self.root.clone()))?;
         let mut offer = Offer::unsigned(packages.keys().cloned().collect());
         for (platform, package) in packages.iter().filter(|(platform, _)| platforms.contains(platform)) {
+            let of_zip = async |path: &PathBuf| {
+                check_binary(path, &stem(address))?;
+                let hashes = recorded_hashes(path, version, platform)?;
+                Offered::of_local_zip(path.display().to_string(), path.clone(), hashes).await
+            };
             let offered = match package {
-                Package::Zip(path) => {
-                    let hashes = recorded_hashes(path, version, platform)?;
-                    Offered::of_local_zip(path.display().to_string(), path.clone(), hashes).await?
-                }
+                Package::Zip(path) => of_zip(path).await?,
                 Package::Unpacked(folder) => Offered::of_unpacked(folder.clone(), stem(address)).await?,
+                // tofu installs the folder. A zip of the same files is better, since its `zh:` hash is the publisher's.
+                Package::Both { zip, folder } => {
+                    let unpacked = Offered::of_unpacked(folder.clone(), stem(address)).await?;
+                    let hashes = Hashes::of_zip(zip.clone(), &unpacked.name, Inflated::default()).await;
+                    if hashes.is_ok_and(|hashes| unpacked.metadata.h1().any(|h1| *h1 == hashes.h1)) {
+                        of_zip(zip).await?
+                    } else {
+                        offer.warnings.push(format!(
+                            "`{}` is skipped, because tofu installs the folder `{}`, which has other files",
+                            zip.display(),
+                            folder.display()
+                        ));
+                        unpacked
+                    }
+                }
             };
             offer.packages.insert(platform.clone(), offered);
         }

@@ -91,7 +91,8 @@ impl ModuleDownload<'_> {
     async fn listed_checksum(&self, list: Url, archive: &Url) -> Result<Checksum, Error> {
         let absent = Unusable::NoArchiveChecksum { url: net::redacted(&list) };
         let list = self.discovery.small_file(self.service, list).await?;
-        Ok(Checksum::in_list(&String::from_utf8_lossy(&list), archive.path()).ok_or(absent)?)
+        let path = percent_encoding::percent_decode_str(archive.path()).decode_utf8_lossy();
+        Ok(Checksum::in_list(&String::from_utf8_lossy(&list), &path).ok_or(absent)?)
     }
 }
 

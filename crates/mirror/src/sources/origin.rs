@@ -163,7 +163,8 @@ impl Upstream for Origin {
             let Some(available) = listing.versions.get(version) else {
                 let newest = listing.versions.keys().rfind(|version| !version.is_prerelease());
                 let (host, version, newest) = (address.hostname().clone(), version.clone(), newest.cloned());
-                return Err(Error::from(Missing::Version { host, version, newest, skipped: listing.skipped.clone() }));
+                let skipped = listing.skipped.clone().relevant(|meant| *meant == version);
+                return Err(Error::from(Missing::Version { host, version, newest, skipped }));
             };
             Ok((available.clone(), listing.warnings.clone()))
         };

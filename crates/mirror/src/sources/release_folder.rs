@@ -1,7 +1,6 @@
 //! One release of a team's own provider, in a folder as `GoReleaser` leaves it.
 
 use std::collections::BTreeMap;
-use std::io::BufReader;
 use std::path::{Path, PathBuf};
 
 use async_trait::async_trait;
@@ -10,7 +9,7 @@ use model::{Address, Checksums, PackageName, Platform, Platforms, ProviderAddres
 use super::upstream::{Offer, Offered, Upstream, Versions};
 use crate::error::{Error, KeySource, ReleaseFault, Usage};
 use crate::files::{folder_entries, read_input};
-use crate::packing::is_provider_binary;
+use crate::packing::has_provider_binary;
 use crate::trust::Evidence;
 
 pub(crate) struct ReleaseFolder {
@@ -65,11 +64,8 @@ impl ReleaseFolder {
     }
 }
 
-/// tofu runs the file at the zip's root that is named `stem`, perhaps followed by `_…` or `.…`.
 fn check_binary(zip: &Path, stem: &str) -> Result<(), Error> {
-    let file = BufReader::new(fs_err::File::open(zip).map_err(Usage::unreadable)?);
-    let archive = zip::ZipArchive::new(file).map_err(|error| invalid(zip, ReleaseFault::NotAZip(error.to_string())))?;
-    if archive.file_names_raw().any(|name| is_provider_binary(name, stem)) {
+    if has_provider_binary(zip, stem).map_err(|error| invalid(zip, ReleaseFault::NotAZip(error.to_string())))? {
         return Ok(());
     }
     Err(invalid(zip, ReleaseFault::NoBinary { stem: stem.to_owned() }))

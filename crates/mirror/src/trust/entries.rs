@@ -13,6 +13,9 @@ use zip::unstable::read::ZipIterable;
 use super::inflated::{Inflated, LOCAL_HEADER, MAX_UNPACKED_ENTRIES, MAX_UNPACKED_SIZE, Sums, next, over_limit};
 
 const DATA_DESCRIPTOR: [u8; 4] = *b"PK\x07\x08";
+const CENTRAL_HEADER: [u8; 4] = *b"PK\x01\x02";
+/// The limit of Linux and macOS for one segment of a path.
+const MAX_NAME_LENGTH: usize = 255;
 
 pub(super) struct Entry {
     /// As stored.
@@ -36,7 +39,10 @@ pub(super) fn read(mut reader: impl BufRead + Seek, inflated: &Inflated) -> io::
     }
     let (mut entries, mut budget) = (Vec::new(), MAX_UNPACKED_SIZE);
     for header in &headers {
-        let name = header.name_raw().to_owned();
+        let (name, is_folder) = central_record(&mut reader, header)?;
+        if segments(&name).iter().any(|segment| segment.len() > MAX_NAME_LENGTH) {
+            return Err(unusable(&name[..60], "has a name that is too long for a file system"));
+        }
         if name.split(|byte| b"/\\".contains(byte)).any(|segment| segment == b"..")
             || name.iter().any(|byte| b"\n\0".contains(byte))
         {
@@ -44,11 +50,35 @@ pub(super) fn read(mut reader: impl BufRead + Seek, inflated: &Inflated) -> io::
             return Err(io::Error::other(format!("tofu does not accept the path of its entry {name:?}")));
         }
         let digest = content(&mut reader, header, inflated, &mut budget).map_err(|error| unusable(&name, error))?;
-        let is_folder = name.ends_with(b"/") || header.unix_mode().is_some_and(|mode| mode & 0o170_000 == 0o040_000);
         entries.push(Entry { file: (!is_folder).then(|| segments(&name).join(&b'/')), name, digest });
+    }
+    central_record(&mut reader, headers.last().expect("the zip is not empty"))?;
+    if next(&mut reader)? == CENTRAL_HEADER {
+        return Err(io::Error::other("it has more entries than its end record counts"));
     }
     check_folders(&entries)?;
     Ok(entries)
+}
+
+/// The entry's name and whether it is a folder, as Go reads them. Leaves `reader` at the end of the record.
+///
+/// The crate would take the name from a Unicode Path field, and reads the attributes of other systems differently.
+fn central_record(reader: &mut (impl Read + Seek), header: &ZipFileEntry<'_>) -> io::Result<(Vec<u8>, bool)> {
+    reader.seek(SeekFrom::Start(header.central_header_start()))?;
+    let record = next::<46>(reader)?;
+    let field = |at: usize| u16::from_le_bytes([record[at], record[at + 1]]);
+    let mut name = vec![0; field(28).into()];
+    reader.read_exact(&mut name)?;
+    reader.seek_relative(i64::from(field(30)) + i64::from(field(32)))?;
+    let has_folder_attribute = match record[5] {
+        // Unix and macOS.
+        3 | 19 => field(40) & 0o170_000 == 0o040_000,
+        // FAT, NTFS and VFAT.
+        0 | 11 | 14 => field(38) & 0x10 != 0,
+        _ => false,
+    };
+    let is_folder = has_folder_attribute || name.ends_with(b"/");
+    Ok((name, is_folder))
 }
 
 fn unusable(name: &[u8], fault: impl std::fmt::Display) -> io::Error {
@@ -68,8 +98,8 @@ fn content(
 ) -> Result<Digest, String> {
     let unreadable = |error| format!("cannot be read: {error}");
     let (start, length) = (data_start(reader, header).map_err(unreadable)?, header.compressed_size());
-    if header.name_raw().ends_with(b"/") {
-        return if header.size() == 0 { Ok(Digest::of(b"")) } else { Err("is a folder with content".to_owned()) };
+    if header.name_raw().ends_with(b"/") && header.size() == 0 {
+        return Ok(Digest::of(b""));
     }
     reader.seek(SeekFrom::Start(start)).map_err(unreadable)?;
     let data = reader.by_ref().take(length);

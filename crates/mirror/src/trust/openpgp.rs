@@ -29,8 +29,8 @@ pub(super) struct Key(SignedPublicKey);
 
 /// Finds the one of `armors` that made `signature` over `data`.
 ///
-/// There may be several copies of that key. The one that expires last is chosen, so that the choice depends on neither
-/// their order nor the clock. A revocation in any copy counts for all, since it cannot be taken back.
+/// There may be several copies of that key. The one that expires last is chosen, or the first of those that expire
+/// together. A revocation in any copy counts for all, since it cannot be taken back.
 pub(super) fn verify(data: &[u8], signature: &[u8], armors: &[String]) -> Result<Signer, SignatureFault> {
     let signatures: Vec<Signature> = DetachedSignature::from_reader_many(signature)
         .map(|(all, _)| all.map_while(Result::ok).map(|detached| detached.signature).collect())
