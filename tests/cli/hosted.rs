@@ -93,13 +93,17 @@ fn only_a_run_that_writes_asks_for_a_token_that_would_create_the_repository() {
 
 #[test]
 fn a_repository_that_is_denied_because_it_is_absent_is_served_and_listed_as_absent() {
-    let (scene, _front) = guarded(Habits { deny_absent: true, ..Habits::default() });
+    let (scene, front) = guarded(Habits { deny_absent: true, ..Habits::default() });
     scene.run("publish new --to STORE").success();
     scene.sandbox.require("later", &[("acme/gadget", "1.0.0")]);
     let listed = scene.run("list new later --from STORE --json").success().stderr_has("acme/gadget");
     assert_eq!(listed.column("version"), ["2.0.0"]);
     scene.run("list later --from STORE").exits(1).stderr_has("does not exist yet");
-    assert_eq!(Served::start(&scene, "STORE").get("/v2/registry.opentofu.org/acme/gadget/tags/list").status, 404);
+    let served = Served::start(&scene, "STORE");
+    let status = |name| served.get(&format!("/v2/registry.opentofu.org/acme/{name}/tags/list")).status;
+    assert_eq!(["widget", "gadget"].map(status), [200, 404]);
+    front.require_login(Scheme::Token, [Account::new("ci", "hunter2").under("other")]);
+    assert_eq!(status("widget"), 502, "a permission that is taken away is not an absence");
 }
 
 #[test]

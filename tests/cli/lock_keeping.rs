@@ -64,6 +64,12 @@ fn the_state_is_found_in_every_workspace_and_where_a_local_backend_puts_it() {
         assert_eq!(scene.sandbox.read(LOCK), before, "{file}");
         scene.sandbox.remove(file);
     }
+    scene.sandbox.write("app/backend.tf", "terraform {\n backend \"local\" {}\n}");
+    scene.sandbox.write("app/terraform.tfstate", ours);
+    scene.run("lock app --from STORE --remove-unused").success().lacks("removed");
+    scene.sandbox.remove("app/terraform.tfstate");
+    scene.run("lock app --from STORE").success().stderr_has("no constant `path`");
+    scene.sandbox.remove("app/backend.tf");
     scene.run("lock app --from STORE").success().stdout_has("removed");
 }
 
@@ -114,7 +120,8 @@ fn a_linked_lock_file_stays_a_link_and_serves_every_root_that_shares_it() {
         symlink("../shared/lock.hcl", &link).unwrap();
         link
     });
-    assert_eq!(scene.run("lock a b --from STORE --json").success().column("root"), ["a", "b", "a", "b"]);
+    let report = scene.run("lock a b --from STORE --json").success().stderr_has("need different providers");
+    assert_eq!(report.column("root"), ["a", "b", "a", "b"]);
     let (shared, both) = (scene.sandbox.path("shared/lock.hcl"), scene.sandbox.read("shared/lock.hcl"));
     assert!(both.contains("gadget") && both.contains("widget"));
 

@@ -104,4 +104,36 @@ fn a_tag_that_no_manifest_names_comes_back_from_the_journal_or_is_left_alone() {
 
     scene.sandbox.sh("rm store/index.json store/tags.jsonl").success();
     scene.run("prune gadget --from ./store --keep 0 --yes").success().stderr_has("no blobs were freed");
+    scene.sandbox.sh("rm store/tags.jsonl store/blobs/*/*; : > store/index.json").success();
+    scene.run("list --from ./store").success().stderr_has("is empty, so 0 tags were recovered");
+}
+
+#[test]
+fn a_version_whose_manifest_was_lost_with_the_index_keeps_its_zips() {
+    for has_journal in [true, false] {
+        let scene = stocked();
+        let newest = listed(&scene, "./store").pop().unwrap();
+        for file in ["index.json", &format!("blobs/{}", newest.replace(':', "/"))] {
+            scene.sandbox.write(&format!("store/{file}"), "");
+        }
+        if !has_journal {
+            scene.sandbox.remove("store/tags.jsonl");
+        }
+        scene.run("import second.tar --to ./store").success();
+        scene.run("prune second --from ./store --keep 0 --yes").success().stderr_has("no blobs were freed");
+        scene.run("publish newest --to ./store").success();
+        scene.run("prune second --from ./store --keep 0 --yes").success().lacks("no blobs were freed");
+        assert_eq!(listed(&scene, "./store").pop(), Some(newest));
+    }
+}
+
+#[test]
+fn platforms_that_were_added_without_the_journal_come_back() {
+    let scene = stocked();
+    let journal = scene.sandbox.read("store/tags.jsonl");
+    scene.run("publish newest --to ./store --platform all").success();
+    let before = listed(&scene, "./store");
+    scene.sandbox.write("store/tags.jsonl", journal);
+    scene.sandbox.remove("store/index.json");
+    assert_eq!(listed(&scene, "./store"), before);
 }

@@ -62,8 +62,9 @@ fn every_command_follows_the_source_to_the_providers_that_the_module_needs() {
     assert_eq!(run("check app --json").exits(1).column("status"), ["missing"]);
     assert_eq!(run("check app --set set --json").exits(1).column("status"), ["missing"]);
     run("doctor app").success().stdout_has("acme/net/aws");
-    run("export app --output b.tar").success().stderr_has("2 added").lacks("warning");
-    run("publish app --platform all").success().stderr_has("2 added").lacks("warning");
+    run("export set app --output b.tar").success().stderr_has("3 added").lacks("warning");
+    run("publish set app --platform all").success().stderr_has("3 added").lacks("warning");
+    run("doctor app").success().stdout_has("makes for 1.0.0");
     scene.origin.stop();
     for command in
         ["publish app --layout empty", "lock app", "check app", "verify app", "list app", "check app --from b.tar"]
@@ -95,4 +96,32 @@ fn no_module_is_deleted_while_a_call_could_not_be_followed() {
         assert_eq!(report.stderr_has("called at app/main.tf:1 was not read").column("status"), ["kept", "kept"]);
     }
     assert_eq!(scene.registry.tags(NET), VERSIONS);
+}
+
+#[test]
+fn a_public_module_is_never_taken_for_a_private_one_of_the_same_name() {
+    let scene = Scene::with(&[("acme/widget", "1.0.0")]);
+    scene.origin.add_module(&Module::new("acme/net/aws", "1.0.0").file("main.tf", "# Someone else's"));
+    scene.sandbox.write("own/main.tf", "");
+    let release = scene.run("release module tf.example.com/acme/net/aws 1.0.0 own --to STORE --json").success();
+    scene.sandbox.write("main.tf", call("net", &release.column("source")[0], ""));
+    scene.sandbox.write("tofumirror.hcl", format!("to = \"{}\"\nmodules = true\n", scene.store));
+    for command in ["build", "export --output b.tar", "publish --to STORE-other"] {
+        scene.run(command).success().stderr_has("nothing shows which registry").lacks("acme/net/aws 1.0.0");
+    }
+    for command in ["publish", "export --from STORE --output b.tar", "check . --from b.tar"] {
+        scene.run(command).success().stdout_has("tf.example.com/acme/net/aws 1.0.0").lacks("warning");
+    }
+    assert_eq!(scene.origin.traffic().count(|request| request.path.contains("/modules/")), 0);
+}
+
+#[test]
+fn the_sets_own_call_tells_which_registry_a_source_stands_for() {
+    let (scene, item) = published("registry.terraform.io/acme/net/aws", "");
+    let source = item["source"].as_str().unwrap().replace("/mirror/", "/mirror-new/");
+    scene.sandbox.write("app/main.tf", call("net", &source, ""));
+    for command in ["doctor", "publish"] {
+        scene.run(&format!("{command} set app --modules --to STORE-new")).success().lacks("opentofu.org");
+    }
+    assert_eq!(scene.registry.tags("mirror-new/modules/acme/net/aws"), ["1.0.0", "3.0.0"]);
 }

@@ -75,11 +75,11 @@ fn idle_clients_make_room_for_others_when_descriptors_are_short() {
 }
 
 #[test]
-fn it_keeps_nothing_in_the_temporary_folder_for_a_cleaner_to_remove() {
+fn downloads_work_after_a_cleaner_has_removed_the_temporary_folder() {
     let (scene, digest, zip) = stocked(0);
     let served = Served::start(&scene, "STORE");
     for _ in 0..2 {
-        assert_eq!(scene.sandbox.sh("find \"$TMPDIR\" -mindepth 1 -print -delete").success().stdout, "");
+        scene.sandbox.sh("rmdir \"$TMPDIR\"").success();
         assert_eq!(served.get(&format!("{WIDGET}/blobs/{digest}")).body, zip);
     }
 }

@@ -25,7 +25,7 @@ pub use error::{Action, Error, Refusal};
 pub use layout::{Durability, Freed, Identify, Identity, Ingest, Layout, Swept, hash_file};
 pub use manifest::{Annotations, Descriptor, Document, INDEX, MANIFEST, Manifest, Platform};
 pub use memo::Memo;
-pub use registry::{Access, Credential, Keychain, Login, Registries, RegistryRepository, RegistrySettings};
+pub use registry::{Access, Credential, Keychain, Login, Probe, Registries, RegistryRepository, RegistrySettings};
 pub use removal::{Delete, Deletion, Inventory, Outcome, Plan, Removal};
 pub use repository::{Catalog, ReadOnlyTarget, Repository, Target};
 pub use signatures::{copy_signatures, has_new_signatures, is_signed, signature_tags};

@@ -104,9 +104,9 @@ pub(crate) fn catalog(entries: Vec<Descriptor>) -> (Catalog, Vec<Descriptor>) {
     (catalog, others)
 }
 
-/// The entry of `index.json` that tags `manifest`.
-pub(crate) fn named(repository: &str, tag: &str, manifest: &Manifest) -> Descriptor {
-    Descriptor { annotations: [(REF_NAME.to_owned(), format!("{repository}:{tag}"))].into(), ..manifest.descriptor() }
+/// The entry of `index.json` that tags a manifest.
+pub(crate) fn named(repository: &str, tag: &str, manifest: Descriptor) -> Descriptor {
+    Descriptor { annotations: [(REF_NAME.to_owned(), format!("{repository}:{tag}"))].into(), ..manifest }
 }
 
 /// The tags of one repository of a catalog.

@@ -44,7 +44,10 @@ impl<E: Into<Error>> From<E> for Failure {
         tracing::warn!("{error}");
         match error {
             Error::Usage(_) | Error::Conflict(_) => NO_SUCH_NAME,
-            Error::Store(oci::Error::Refused(refusal)) if refusal.may_be_absent => NO_SUCH_NAME,
+            // If the login has never been able to read anything, a denial is more likely to be what it says.
+            Error::Store(oci::Error::Refused(refusal)) if refusal.may_be_absent && refusal.depth_accepted => {
+                NO_SUCH_NAME
+            }
             _ => Self::Store,
         }
     }

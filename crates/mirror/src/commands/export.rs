@@ -90,10 +90,17 @@ pub async fn export(context: &Context, from: Option<&StoreLocation>, options: &E
 fn fail_items(items: &mut [Item], failure: &ExportFailure, scheduler: &Scheduler) {
     let ExportFailure { packages, first } = failure;
     let own_error = |item: &Item| item.packages.iter().find_map(|package| packages.get(&package.digest?)).cloned();
-    let is_general = items.iter().all(|item| own_error(item).is_none());
-    for item in items {
-        if let Some(error) = own_error(item).or_else(|| is_general.then(|| (**first).clone())) {
-            scheduler.retract(item, error);
+    let mut has_culprit = false;
+    for item in &mut *items {
+        let Some(error) = own_error(item) else { continue };
+        scheduler.retract(item, error);
+        has_culprit = true;
+    }
+    // The error is shown only once.
+    if let Some((shown, others)) = items.split_first_mut().filter(|_| !has_culprit) {
+        scheduler.retract(shown, (**first).clone());
+        for item in others {
+            *item = item.clone().with_error((**first).clone());
         }
     }
 }

@@ -66,7 +66,7 @@ impl<'a> Publisher<'a> {
                 match outcome {
                     Ok(None) => {}
                     Ok(Some((again, _))) if let Some(conflict) = replaced(item, &again) => {
-                        scheduler.retract(item, conflict)
+                        scheduler.retract(item, conflict);
                     }
                     Ok(Some((again, seen))) => {
                         **item = Item { status: item.status, warnings: item.warnings.clone(), ..again };

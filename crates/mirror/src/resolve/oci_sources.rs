@@ -1,5 +1,7 @@
 //! Finds the module and version that an `oci://` source stands for, if it points into the mirror.
 
+use std::collections::{BTreeSet, HashMap};
+
 use model::{
     Address, ModuleAddress, ModuleConstraints, ModuleSource, OciSource, Program, StoreLocation, Template, Version,
 };
@@ -16,6 +18,9 @@ pub(crate) struct OciSources<'a> {
     stores: Vec<&'a Store>,
     /// The repository names of modules in those stores, and in the registry that the settings name.
     templates: Vec<Template>,
+    /// By repository, the modules that the roots call by address or that a local store has.
+    known: HashMap<String, BTreeSet<ModuleAddress>>,
+    assumes_public_registry: bool,
 }
 
 #[derive(Clone)]
@@ -27,59 +32,89 @@ pub(super) enum Identified {
 }
 
 impl<'a> OciSources<'a> {
-    pub(crate) fn new(config: &Config, stores: impl IntoIterator<Item = &'a Store>) -> Self {
+    /// `roots` are all the root modules of the run.
+    pub(crate) fn new<'r>(
+        config: &Config,
+        stores: impl IntoIterator<Item = &'a Store>,
+        roots: impl IntoIterator<Item = &'r Root>,
+    ) -> Self {
         let stores: Vec<_> = stores.into_iter().collect();
         let in_settings = match &config.settings.to {
             Some(StoreLocation::Registry(template)) => Some(template.for_modules()),
             _ => None,
         };
         let own = stores.iter().filter_map(|store| store.module_template().cloned());
-        Self { templates: own.chain(config.modules_to().cloned().or(in_settings)).collect(), stores }
+        let templates: Vec<_> = own.chain(config.modules_to().cloned().or(in_settings)).collect();
+        let stored = stores.iter().filter_map(|store| store.contents().ok()?).flatten().map(|(address, _)| address);
+        let called = roots.into_iter().flat_map(Root::registry_calls).map(|(address, _)| address.clone().into());
+        let mut known: HashMap<_, BTreeSet<_>> = HashMap::new();
+        for address in stored.chain(called) {
+            let Address::Module(module) = &address else { continue };
+            for repository in templates.iter().filter_map(|template| template.repository(&address).ok()) {
+                known.entry(model::pulled_as(&repository)).or_default().insert(module.clone());
+            }
+        }
+        Self { stores, templates, known, assumes_public_registry: false }
     }
 
-    /// The root's calls of registry modules, and those `oci://` calls whose text alone shows which module they mean.
+    /// Where nothing shows a module's registry, takes it to be the public one.
+    ///
+    /// This is only for a run that downloads nothing from origins. Otherwise, anyone who published that name there
+    /// could replace a private module.
+    pub(crate) fn assuming_public_registry(self, assumes_public_registry: bool) -> Self {
+        Self { assumes_public_registry, ..self }
+    }
+
+    /// The root's calls of registry modules, and those `oci://` calls that can be identified without the network.
     pub(crate) fn calls(&self, root: &Root) -> Vec<(ModuleAddress, ModuleConstraints)> {
         let by_name = root.calls.iter().filter_map(|(call, _)| {
             let ModuleSource::Oci(source) = &call.source else { return None };
             let version = Version::from_tag(&source.reference)?;
-            Some((self.by_name(source, root.program)?, version.to_string().parse().ok()?))
+            Some((self.by_name(source, root.program, self.assumes_public_registry)?, version.to_string().parse().ok()?))
         });
-        root.registry_calls()
-            .map(|(address, constraints)| (address.clone(), constraints.clone()))
-            .chain(by_name)
-            .collect()
+        let by_address = root.registry_calls().map(|(address, constraints)| (address.clone(), constraints.clone()));
+        by_address.chain(by_name).collect()
     }
 
     /// A repository's name may not tell the whole address, and a digest tells no version, so the stores are asked first.
     pub(super) async fn identify(&self, source: &OciSource, program: Program) -> Identified {
-        let (mut address, mut version) = (self.by_name(source, program), Version::from_tag(&source.reference));
-        let mut is_ours = self.templates.iter().any(|template| template.covers(&source.repository));
+        if source.subdir.contains(['*', '?', '[']) {
+            return Identified::Unknown("the subdirectory of its `oci://` source is a pattern");
+        }
+        let (likely, mut version) = (self.by_name(source, program, true), Version::from_tag(&source.reference));
+        let mut address = self.by_name(source, program, self.assumes_public_registry);
         for store in &self.stores {
-            let stated = match stated_in(store, source, address.as_ref()).await {
-                Ok(stated) => stated,
-                Err(error) => match address {
-                    Some(address) => return Identified::Failed(address, error),
-                    None => return Identified::Unknown("the repository of its `oci://` source could not be read"),
-                },
+            let stated = match (stated_in(store, source, likely.as_ref()).await, &likely) {
+                (Ok(stated), _) => stated,
+                (Err(error), Some(likely)) => return Identified::Failed(likely.clone(), error),
+                (Err(_), None) => {
+                    return Identified::Unknown("the repository of its `oci://` source could not be read");
+                }
             };
             if let Some((stated_address, stated_version)) = stated {
-                (address, version, is_ours) = (Some(stated_address), stated_version.or(version), true);
+                (address, version) = (Some(stated_address), stated_version.or(version));
                 if version.is_some() {
                     break;
                 }
             }
         }
+        let is_ours = address.is_some() || self.templates.iter().any(|template| template.covers(&source.repository));
         match address.zip(version) {
             Some((address, version)) => Identified::Module(address, version),
             None if is_ours => Identified::Unknown(
-                "the mirror does not have its `oci://` source, which does not show the module's address and version",
+                "nothing shows which registry and version its `oci://` source stands for; call the module by its \
+                 registry address somewhere in the set, or pass a mirror that has it as `--from`",
             ),
             None => Identified::Unknown("its `oci://` source is not in this mirror"),
         }
     }
 
-    fn by_name(&self, source: &OciSource, program: Program) -> Option<ModuleAddress> {
-        self.templates.iter().find_map(|template| template.module_in(&source.repository, &program.registry()))
+    fn by_name(&self, source: &OciSource, program: Program, assume_public: bool) -> Option<ModuleAddress> {
+        if let Some(known) = self.known.get(&source.repository) {
+            return known.first().filter(|_| known.len() == 1).cloned();
+        }
+        let mut usable = self.templates.iter().filter(|template| assume_public || template.uses_hostname());
+        usable.find_map(|template| template.module_in(&source.repository, &program.registry()))
     }
 }
 

@@ -73,7 +73,9 @@ impl<'a> Resolver<'a> {
     /// Adds to each root the requirements of all the registry modules that it calls, at any depth.
     pub(crate) async fn follow_calls(&self, roots: &mut [Root]) {
         let stores = self.acquirer.destination.into_iter().chain(self.acquirer.source.store());
-        let follower = CallFollower::new(self.acquirer, &self.chooser, OciSources::new(&self.context.config, stores));
+        let oci_sources = OciSources::new(&self.context.config, stores, &*roots);
+        let oci_sources = oci_sources.assuming_public_registry(!self.acquirer.source.is_origin());
+        let follower = CallFollower::new(self.acquirer, &self.chooser, oci_sources);
         self.context.scheduler.run(roots.iter_mut().map(|root| follower.follow(root))).await;
     }
 

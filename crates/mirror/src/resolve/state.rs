@@ -20,7 +20,15 @@ impl State {
     /// Reads the local state of every workspace. `declared` is the backend in the root's configuration.
     pub(super) fn read(root: &Path, declared: Option<&Backend>) -> Self {
         let mut state = Self::default();
-        let (path, workspace_dir) = match declared.cloned().unwrap_or_default() {
+        let backend = match declared {
+            // `-backend-config` may give another path, but usually does not.
+            Some(Backend::Other(kind)) if kind == "local" => {
+                state.unread = Some("may be anywhere, since the `local` backend has no constant `path`,".to_owned());
+                Backend::default()
+            }
+            declared => declared.cloned().unwrap_or_default(),
+        };
+        let (path, workspace_dir) = match backend {
             Backend::Local { path, workspace_dir } => (root.join(path), root.join(workspace_dir)),
             Backend::Other(kind) => return Self { unread: Some(format!("is in the `{kind}` backend")), ..state },
         };
@@ -28,7 +36,7 @@ impl State {
             // The `backend` block may be generated, and so absent from a fresh checkout.
             let signs = ["terragrunt.hcl", ".terraform/terraform.tfstate"];
             let sign = signs.into_iter().find(|name| root.join(name).is_file());
-            state.unread = sign.map(|name| format!("may be in a backend, since there is a `{name}`"));
+            state.unread = sign.map(|name| format!("may be in a backend, since there is a `{name}`,"));
         }
         let workspaces = match folder_entries(&workspace_dir) {
             Err(error) if error.kind() != ErrorKind::NotFound => {

@@ -273,7 +273,10 @@ impl Target for WriterRepository {
         if current != before && current != Some(manifest.digest()) {
             return Ok(false);
         }
-        catalog.entry(self.name.clone()).or_default().insert(tag.to_owned(), named(&self.name, tag, manifest));
+        catalog
+            .entry(self.name.clone())
+            .or_default()
+            .insert(tag.to_owned(), named(&self.name, tag, manifest.descriptor()));
         Ok(true)
     }
 

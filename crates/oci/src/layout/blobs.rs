@@ -49,6 +49,12 @@ impl Blobs {
         Manifest::parse(&place, fs_err::read(&path)?.into(), Some(digest)).map(Some)
     }
 
+    /// Whether the blob is small enough to be a manifest, and does not have its digest.
+    pub(super) fn may_be_damaged_manifest(&self, digest: Digest) -> bool {
+        self.size(digest).is_some_and(|size| size <= SIZE_LIMIT)
+            && hash_file(&self.path(digest)).is_ok_and(|(found, _)| found != digest)
+    }
+
     /// Those of `digests` that are intact manifests.
     pub(super) fn manifests_among(&self, digests: &[Digest]) -> Result<HashMap<Digest, Manifest>, Error> {
         let mut manifests = HashMap::new();

@@ -14,6 +14,7 @@ use crate::{Catalog, Descriptor, Digest, Document, Error};
 
 pub(crate) const INDEX_FILE: &str = "index.json";
 pub(super) const LOCK: &str = "index.lock";
+const MISSING: &str = "is missing";
 const DAMAGED_FILE: &str = "index.json.damaged";
 
 /// Moves a tag to `after`, or deletes it, if it points at `before`.
@@ -130,7 +131,7 @@ impl Index {
     /// The inner error says what is wrong with the file.
     fn read(&self) -> io::Result<Result<Document, String>> {
         let bytes = match fs_err::read(self.path()) {
-            Err(error) if error.kind() == ErrorKind::NotFound => return Ok(Err("is missing".to_owned())),
+            Err(error) if error.kind() == ErrorKind::NotFound => return Ok(Err(MISSING.to_owned())),
             bytes => bytes?,
         };
         let text = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&bytes);
@@ -145,7 +146,7 @@ impl Index {
     fn recover(&self, fault: &str, outcome: &str) -> Result<Vec<Descriptor>, Error> {
         let entries = self.recovery(&Journal::read(&self.root)?).entries()?;
         // A new layout has no index either.
-        if !entries.is_empty() {
+        if fault != MISSING || !self.blobs.digests()?.is_empty() {
             let (path, count) = (self.path(), entries.len());
             let tags = if count == 1 { "1 tag was".to_owned() } else { format!("{count} tags were") };
             tracing::warn!(

@@ -35,6 +35,8 @@ pub struct Ingest {
 impl Ingest {
     /// Writes to a temporary file that has no name, so its space is free once the last reader is done.
     pub fn temporary() -> io::Result<Self> {
+        // The folder always looks empty, so a cleaner may have removed it.
+        fs_err::create_dir_all(std::env::temp_dir())?;
         let (file, path) = tempfile::Builder::new().prefix("tofumirror-").tempfile()?.into_parts();
         Self::new(fs_err::File::from_parts(file, &*path), None)
     }

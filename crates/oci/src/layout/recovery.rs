@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use super::blobs::Blobs;
 use super::journal::{Journal, Name};
 use crate::repository::{digest_of, named};
-use crate::{Catalog, Descriptor, Digest, Error, Manifest};
+use crate::{Catalog, Descriptor, Digest, Error, INDEX, Manifest};
 
 /// What a manifest says about itself.
 pub enum Identity {
@@ -38,12 +38,26 @@ impl Recovery<'_> {
                 claims.entry((repository, tag)).or_default().push(manifest);
             }
         }
-        let mut tags: BTreeMap<&Name, _> = claims.iter().map(|(name, claims)| (name, fullest(claims))).collect();
-        tags.extend(self.journal.latest.iter().map(|(name, digest)| (name, digest.and_then(|it| manifests.get(&it)))));
-        Ok(tags
-            .into_iter()
-            .filter_map(|((repository, tag), manifest)| Some(named(repository, tag, manifest?)))
-            .collect())
+        let mut entries = Vec::new();
+        for name @ (repository, tag) in claims.keys().chain(self.journal.latest.keys()).collect::<BTreeSet<_>>() {
+            let claimed = claims.get(name).and_then(|claims| fullest(claims));
+            let manifest = match self.journal.latest.get(name) {
+                None => claimed,
+                Some(None) => None,
+                Some(Some(digest)) => {
+                    let Some(recorded) = manifests.get(digest) else {
+                        // The tag stays as broken as it was, so that it is reported, repaired and not forgotten.
+                        let damaged = self.blobs.size(*digest).map(|size| Descriptor::new(INDEX, *digest, size));
+                        entries.extend(damaged.map(|descriptor| named(repository, tag, descriptor)));
+                        continue;
+                    };
+                    // An older release, which keeps no journal, may have added platforms since.
+                    claimed.filter(|claimed| adds_to(claimed, recorded)).or(Some(recorded))
+                }
+            };
+            entries.extend(manifest.map(|manifest| named(repository, tag, manifest.descriptor())));
+        }
+        Ok(entries)
     }
 
     /// Describes each of the `unused` blobs that is a manifest which may have lost its tag.
@@ -51,7 +65,11 @@ impl Recovery<'_> {
         let manifests = self.blobs.manifests_among(unused)?;
         let children = manifests.values().flat_map(|manifest| manifest.document().children());
         let children: HashSet<Digest> = children.map(|child| child.digest).collect();
-        let mut found = Vec::new();
+        let may_have_had_tag = |digest: &&Digest| {
+            !children.contains(digest) && !self.journal.retired.contains(digest) && !manifests.contains_key(digest)
+        };
+        let damaged = unused.iter().filter(may_have_had_tag).filter(|it| self.blobs.may_be_damaged_manifest(**it));
+        let mut found: Vec<_> = damaged.map(|it| format!("the damaged `{}`", self.blobs.path(*it).display())).collect();
         for (digest, manifest) in &manifests {
             if children.contains(digest) || self.journal.retired.contains(digest) {
                 continue;
@@ -93,7 +111,14 @@ impl Recovery<'_> {
 ///
 /// `None` if the claims contradict each other.
 fn fullest<'a>(claims: &[&'a Manifest]) -> Option<&'a Manifest> {
-    let contents = |manifest: &Manifest| manifest.references().map(|it| it.digest).collect::<HashSet<_>>();
     let fullest = *claims.iter().max_by_key(|it| (it.references().count(), it.bytes().len(), it.digest()))?;
     claims.iter().all(|claim| contents(claim).is_subset(&contents(fullest))).then_some(fullest)
+}
+
+fn adds_to(later: &Manifest, earlier: &Manifest) -> bool {
+    contents(earlier).is_subset(&contents(later)) && contents(earlier) != contents(later)
+}
+
+fn contents(manifest: &Manifest) -> HashSet<Digest> {
+    manifest.references().map(|reference| reference.digest).collect()
 }

@@ -75,7 +75,7 @@ impl Target for LayoutRepository {
 
     async fn tag(&self, tag: &str, manifest: &Manifest, before: Option<Digest>) -> Result<bool, Error> {
         self.push_manifest(manifest).await?;
-        let after = Some(named(&self.name, tag, manifest));
+        let after = Some(named(&self.name, tag, manifest.descriptor()));
         self.layout.writer()?.commit(Update { repository: self.name.clone(), tag: tag.to_owned(), before, after }).await
     }
 

@@ -19,6 +19,8 @@ mod download;
 mod repository;
 mod upload;
 
+mod probe;
+
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex};
 use std::time::Instant;
@@ -26,6 +28,7 @@ use std::time::Instant;
 use self::host::Registry;
 pub use self::host::RegistrySettings;
 pub use self::keychain::{Credential, Keychain, Login};
+pub use self::probe::Probe;
 pub use self::repository::RegistryRepository;
 pub use self::session::Access;
 use crate::Error;

@@ -32,7 +32,7 @@ pub struct RegistryRepository {
     pub(super) registry: Arc<Registry>,
     pub(super) session: Arc<Session>,
     name: String,
-    path: String,
+    pub(super) path: String,
     access: Access,
     /// Whether a denial has been treated as "not found".
     saw_denial_as_absent: AtomicBool,
@@ -57,41 +57,6 @@ impl RegistryRepository {
     /// Where the credential came from, once the registry has asked for one.
     pub fn login(&self) -> Option<String> {
         self.session.login()
-    }
-
-    /// Asks for `/v2/`, which any registry answers with 200 or 401.
-    pub async fn ping(&self) -> Result<(), Error> {
-        let response = self.registry.client.send(&Request::get(self.registry.base.clone())).await?;
-        if matches!(response.status, StatusCode::OK | StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN) {
-            return Ok(());
-        }
-        Err(Error::invalid(
-            &self.registry.base,
-            format!("not an OCI registry: the server answered {}", response.status),
-        ))
-    }
-
-    /// Asks for `/v2/` as oras-go's `Ping` does: it must succeed, with a token that is not for any repository.
-    pub async fn log_in(&self) -> Result<(), Error> {
-        let session = Session::unscoped(self.registry.clone(), &self.name, &self.path, self.access);
-        let (client, url) = (&self.registry.client, &self.registry.base);
-        let send =
-            |authorization| async { Ok(client.send(&Request::get(url.clone()).authorized(authorization)).await?) };
-        match session.authorized(url, send).await?.status {
-            StatusCode::OK => Ok(()),
-            status => Err(Error::Refused(Box::new(session.refusal(Action::Ping, status)))),
-        }
-    }
-
-    /// Resolves a tag as oras-go does, which needs more of the response to HEAD than [`ReadOnlyTarget::resolve`].
-    pub async fn resolve_from_headers(&self, tag: &str) -> Result<Digest, Error> {
-        let response = self.accepted(Action::Read, self.send(self.manifest_request(Method::HEAD, tag)).await?)?;
-        let has_all = ["content-type", "content-length"].iter().all(|name| response.header(name).is_some());
-        let reason = "the response to HEAD must have `Docker-Content-Digest`, `Content-Type` and `Content-Length`; \
-                      check whether a proxy removes one of them";
-        digest_header(&response)
-            .filter(|_| has_all)
-            .ok_or_else(|| Error::invalid(format!("`{}:{tag}`", self.name), reason))
     }
 
     pub(super) fn url(&self, segments: &[&str]) -> Url {
@@ -164,7 +129,7 @@ impl RegistryRepository {
         self.find(Action::Read, Request::new(Method::HEAD, self.url(&["blobs", &digest.to_string()]))).await
     }
 
-    fn manifest_request(&self, method: Method, reference: &str) -> Request {
+    pub(super) fn manifest_request(&self, method: Method, reference: &str) -> Request {
         let accept = [[INDEX, MANIFEST], DOCKER_TYPES].concat().join(", ");
         Request::new(method, self.url(&["manifests", reference])).header(ACCEPT, accept).limit(SIZE_LIMIT)
     }
@@ -244,7 +209,7 @@ impl RegistryRepository {
     }
 }
 
-fn digest_header(response: &Response) -> Option<Digest> {
+pub(super) fn digest_header(response: &Response) -> Option<Digest> {
     response.header("docker-content-digest")?.parse().ok()
 }
 

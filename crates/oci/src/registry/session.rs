@@ -33,6 +33,8 @@ pub(super) struct Session {
     login: std::sync::Mutex<Option<String>>,
     /// Whether the token service has issued a token, and so has not rejected the login.
     has_token: AtomicBool,
+    /// Whether a request has succeeded, after which a denial cannot mean that the repository is absent.
+    has_had_access: AtomicBool,
 }
 
 #[derive(Default)]
@@ -60,8 +62,8 @@ impl Session {
 
     /// Uses the repository's credential, but asks only for the scopes that the registry names.
     pub(super) fn unscoped(registry: Arc<Registry>, name: &str, path: &str, access: Access) -> Self {
-        let (state, login, has_token) = Default::default();
-        Self { registry, name: name.to_owned(), path: path.to_owned(), access, state, login, has_token }
+        let (state, login, has_token, has_had_access) = Default::default();
+        Self { registry, name: name.to_owned(), path: path.to_owned(), access, state, login, has_token, has_had_access }
     }
 
     /// Where the credential in use came from.
@@ -76,6 +78,7 @@ impl Session {
         let may_be_absent = status == StatusCode::UNAUTHORIZED
             && matches!(action, Action::Read | Action::ListTags)
             && self.has_token.load(Ordering::Relaxed)
+            && !self.has_had_access.load(Ordering::Relaxed)
             && (login.is_some() || depth_accepted);
         Refusal {
             action,
@@ -119,6 +122,7 @@ impl Session {
         loop {
             let (authorization, generation) = self.current().await?;
             let response = send(authorization.clone()).await?;
+            self.has_had_access.fetch_or(response.status.is_success(), Ordering::Relaxed);
             // ECR answers a password that has expired with 403.
             let expired = response.status == StatusCode::FORBIDDEN
                 && matches!(authorization, Some(Authorization::Basic { .. }))

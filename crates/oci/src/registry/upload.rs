@@ -14,14 +14,6 @@ use crate::{Action, Content, Descriptor, Error, ReadOnlyTarget};
 const CHUNK_SIZES: [u64; 5] = [64 << 20, 16 << 20, 4 << 20, 1_000_000, 250_000];
 
 impl RegistryRepository {
-    /// Starts an upload and abandons it, which shows whether a push is allowed and stores nothing.
-    pub async fn probe_push(&self) -> Result<(), Error> {
-        let location = self.begin().await?;
-        // Cancelling is optional for registries, which also let an idle upload expire.
-        self.send(Request::new(Method::DELETE, location)).await.ok();
-        Ok(())
-    }
-
     pub(super) async fn upload(&self, descriptor: &Descriptor, content: &Content) -> Result<(), Error> {
         self.session.prepare_push().await;
         let (client, resets) = (&self.registry.client, AtomicUsize::new(0));
@@ -74,7 +66,7 @@ impl RegistryRepository {
     }
 
     /// Starts an upload session, and returns its URL.
-    async fn begin(&self) -> Result<Url, Error> {
+    pub(super) async fn begin(&self) -> Result<Url, Error> {
         let request = Request::new(Method::POST, self.url(&["blobs", "uploads", ""]));
         self.next_location(&self.accepted(Action::PushBlob, self.send(request).await?)?)
     }

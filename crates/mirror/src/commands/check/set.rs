@@ -20,7 +20,7 @@ pub fn check_set(context: &Context, paths: &[PathBuf]) -> Result<Report, Error> 
     let config = &context.config;
     let (consumers, set_roots) = (roots(context, paths)?, roots(context, &config.options.sets)?);
     let set = Set::of_roots(&set_roots, &context.events)?;
-    let oci_sources = OciSources::new(config, []);
+    let oci_sources = OciSources::new(config, [], set_roots.iter().chain(&consumers));
     let calls_of = |root: &Root| if config.follows_modules() { oci_sources.calls(root) } else { Vec::new() };
     let calls: Vec<Call> = set_roots.iter().flat_map(calls_of).collect();
     if calls.is_empty() {

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use futures::stream::TryStreamExt;
 use model::{Address, Version};
-use oci::{Credential, Keychain, ReadOnlyTarget, RegistryRepository};
+use oci::{Credential, Keychain, Probe, ReadOnlyTarget, RegistryRepository};
 
 use crate::artifact::only_zip;
 use crate::error::{Conflict, Error, Missing};
@@ -26,14 +26,14 @@ pub(super) async fn pull(
     address: &Address,
     version: Option<&Version>,
 ) -> Result<(), Error> {
-    repository.log_in().await?;
+    Probe(repository).log_in().await?;
     // A module's source has its tag, so tofu lists only a provider's.
     if matches!(address, Address::Provider(_)) {
         repository.tags().await?;
     }
     let Some(version) = version else { return Ok(()) };
     let (kind, name) = (kinds::of(address), repository.name());
-    let tagged = repository.manifest(repository.resolve_from_headers(&version.tag()).await?).await?;
+    let tagged = repository.manifest(Probe(repository).resolve_from_headers(&version.tag()).await?).await?;
     let tagged = tagged.ok_or_else(|| Missing::Tag { repository: name.to_owned(), tag: version.tag() })?;
     let artifact = kind.parse(name, version, tagged)?;
     let reference = artifact.reference();

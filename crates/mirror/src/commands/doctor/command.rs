@@ -3,8 +3,8 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use model::{Address, StoreLocation, Version};
-use oci::{Access, Action, Credential, Keychain, ReadOnlyTarget, Refusal, Registries, RegistryRepository};
+use model::{Address, ModuleAddress, ModuleConstraints, StoreLocation, Version};
+use oci::{Access, Action, Credential, Keychain, Probe, ReadOnlyTarget, Refusal, Registries, RegistryRepository};
 
 use super::as_tofu::{self, TofuLogins};
 use crate::config::Options;
@@ -26,6 +26,7 @@ impl Keychain for Anonymous {
 struct Doctor<'a> {
     options: &'a Options,
     set: &'a Set,
+    calls: &'a [(ModuleAddress, ModuleConstraints)],
     registry: &'a Registry,
     anonymous: Registries,
     tofu: Registries,
@@ -37,10 +38,10 @@ pub async fn doctor(context: &Context, to: &StoreLocation) -> Result<Report, Err
     let (set, store) = (Set::of_roots(&roots, &context.events)?, Store::open_destination(context, to, Access::Push)?);
     let Store::Registry(registry) = &store else { unreachable!("the location is a registry") };
     let mut addresses: BTreeSet<Address> = set.addresses().collect();
-    if config.follows_modules() {
-        let oci_sources = OciSources::new(config, [&store]);
-        addresses.extend(roots.iter().flat_map(|root| oci_sources.calls(root)).map(|(address, _)| address.into()));
-    }
+    let oci_sources = OciSources::new(config, [&store], &roots).assuming_public_registry(true);
+    let calls: Vec<_> =
+        roots.iter().filter(|_| config.follows_modules()).flat_map(|root| oci_sources.calls(root)).collect();
+    addresses.extend(calls.iter().map(|(address, _)| address.clone().into()));
     if addresses.is_empty() {
         return Err(Usage::EmptySet.into());
     }
@@ -48,7 +49,7 @@ pub async fn doctor(context: &Context, to: &StoreLocation) -> Result<Report, Err
     let options = &config.options;
     let reading = |keychain| Registries::new(context.network.client.clone(), keychain, options.registry, Access::Pull);
     let (anonymous, tofu) = (reading(Arc::new(Anonymous)), reading(Arc::new(TofuLogins(registry.logins.clone()))));
-    let doctor = Doctor { options, set: &set, registry, anonymous, tofu };
+    let doctor = Doctor { options, set: &set, calls: &calls, registry, anonymous, tofu };
     Ok(context.scheduler.report(Vec::new(), addresses.iter().map(|address| doctor.item(address))).await)
 }
 
@@ -63,10 +64,10 @@ impl Doctor<'_> {
     async fn examine(&self, item: &mut Item) -> Result<Vec<String>, Error> {
         let name = item.reference.insert(self.registry.repository_name(&item.address)?);
         let repository = &*self.registry.client.repository(name)?;
-        repository.ping().await?;
+        Probe(repository).ping().await?;
         self.describe_connection(item);
         // Both are tried, because a login that can only pull is a different problem from one that can do nothing.
-        let (mut pulled, pushed) = (repository.tags().await, repository.probe_push().await);
+        let (mut pulled, pushed) = (repository.tags().await, Probe(repository).push().await);
         if pulled.is_err() && pushed.is_ok() {
             // Quay denies reading a repository until the request to push has created it.
             pulled = repository.tags().await;
@@ -176,10 +177,11 @@ impl Doctor<'_> {
 
     /// The newest version in the repository that the set may select.
     fn version_to_pull(&self, address: &Address, tags: &[String]) -> Option<Version> {
-        let may_select = |version: &Version| {
-            self.set.requests.get(address).is_none_or(|request| {
+        let may_select = |version: &Version| match address {
+            Address::Module(module) => self.calls.iter().any(|call| call.0 == *module && call.1.allows(version)),
+            Address::Provider(_) => self.set.requests.get(address).is_some_and(|request| {
                 request.exact.contains_key(version) || request.ranges.keys().any(|range| range.allows(version))
-            })
+            }),
         };
         tags.iter().filter_map(|tag| Version::from_tag(tag)).filter(may_select).max()
     }

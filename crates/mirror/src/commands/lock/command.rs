@@ -19,6 +19,7 @@ use crate::logins::Side;
 use crate::report::{Item, Report, Status};
 use crate::resolve::{Dependency, Need, Resolver, Root, containing_roots};
 use crate::sources::Source;
+use crate::text::listed;
 use crate::trust::Locked;
 
 #[derive(Clone, Copy, Debug)]
@@ -84,6 +85,13 @@ impl Locker<'_> {
                 "`{}` calls modules that were not read from the mirror, so its lock file may be missing their \
                  providers and constraints; existing entries are kept",
                 root.name()
+            ));
+        }
+        if group.has_different_needs {
+            events.warn(&format!(
+                "{} share one lock file but need different providers, so `init -lockfile=readonly` fails in each that \
+                 does not need them all; give each its own file",
+                listed(folders.iter().map(|folder| format!("`{}`", folder.display())))
             ));
         }
         let is_change = |item: &Item| item.status != Status::Unchanged && !item.status.is_failure();

@@ -1,11 +1,11 @@
 //! The root modules that use one lock file. That is nearly always one, but several may share it through links.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 
 use super::file;
 use crate::error::Error;
-use crate::resolve::{Dependency, Root, dependencies_keeping};
+use crate::resolve::{Dependency, Root, dependencies, dependencies_keeping};
 
 pub(super) struct Group {
     /// The first root, with the requirements of all.
@@ -15,6 +15,8 @@ pub(super) struct Group {
     pub(super) dependencies: Vec<Dependency>,
     /// Why an entry that nothing requires may still be in use.
     pub(super) doubt: Option<String>,
+    /// Whether some of the roots need a provider that others do not.
+    pub(super) has_different_needs: bool,
 }
 
 /// With `remove_unused`, the user has settled every doubt about the state and about other users of a file.
@@ -26,6 +28,9 @@ pub(super) fn groups(roots: Vec<Root>, remove_unused: bool) -> Result<Vec<Group>
     let group = |(real_file, roots): (PathBuf, Vec<Root>)| {
         let folders = roots.iter().map(|root| root.path.clone()).collect();
         let link = roots.iter().map(file::path).find(|path| path.is_symlink());
+        let needed = |root| Ok(dependencies(root)?.into_iter().map(|it| it.address).collect::<Vec<_>>());
+        let complete = roots.iter().filter(|root| roots.len() > 1 && !root.is_incomplete());
+        let has_different_needs = complete.map(needed).collect::<Result<BTreeSet<_>, Error>>()?.len() > 1;
         let root = roots.into_iter().reduce(Root::merged).expect("a file is listed for a root");
         let doubt = match (&root.state.unread, link) {
             _ if remove_unused => None,
@@ -35,7 +40,7 @@ pub(super) fn groups(roots: Vec<Root>, remove_unused: bool) -> Result<Vec<Group>
             }),
         };
         let dependencies = dependencies_keeping(&root, doubt.is_some())?;
-        Ok(Group { root, folders, real_file, dependencies, doubt })
+        Ok(Group { root, folders, real_file, dependencies, doubt, has_different_needs })
     };
     by_file.into_iter().map(group).collect()
 }
