@@ -41,10 +41,12 @@ impl Reaper {
         } else {
             r#"pgrep -P "$1""#
         };
-        // A stopped process cannot start another child while its children are listed.
+        // A stopped process cannot start another child while its children are listed. But if one is stopped while
+        // we exit, the kernel sends SIGHUP, which can end a parent before that. So the tree is listed beforehand too.
         let script = format!(
-            r#"end() {{ kill -s STOP "$1"; for child in $({children}); do end "$child"; done; kill -s KILL "$1"; }}
-            read -r line || end "$0""#
+            r#"tree() {{ echo "$1"; for child in $({children}); do tree "$child"; done; }}
+            end() {{ kill -s STOP "$1" || return; for child in $({children}); do end "$child"; done; kill -s KILL "$1"; }}
+            read -r line || for id in $(tree "$0"); do end "$id"; done"#
         );
         let mut shell = std::process::Command::new("/bin/sh");
         shell.args(["-c", &script, &id.to_string()]).process_group(0);
