@@ -113,24 +113,24 @@ fn a_kept_entry_does_not_have_to_be_in_the_mirror() {
 fn a_linked_lock_file_stays_a_link_and_serves_every_root_that_shares_it() {
     let scene = Scene::with(&[("acme/gadget", "1.0.0"), ("acme/widget", "1.0.0")]);
     scene.run("publish --to STORE").success();
-    std::fs::create_dir(scene.sandbox.path("shared")).unwrap();
+    std::fs::create_dir(scene.sandbox.path("common")).unwrap();
     let links = [("a", "acme/gadget"), ("b", "acme/widget")].map(|(root, source)| {
         scene.sandbox.require(root, &[(source, "1.0.0")]);
         let link = scene.sandbox.path(&format!("{root}/.terraform.lock.hcl"));
-        symlink("../shared/lock.hcl", &link).unwrap();
+        symlink("../common/lock.hcl", &link).unwrap();
         link
     });
     let report = scene.run("lock a b --from STORE --json").success().stderr_has("need different providers");
     assert_eq!(report.column("root"), ["a", "b", "a", "b"]);
-    let (shared, both) = (scene.sandbox.path("shared/lock.hcl"), scene.sandbox.read("shared/lock.hcl"));
+    let (shared, both) = (scene.sandbox.path("common/lock.hcl"), scene.sandbox.read("common/lock.hcl"));
     assert!(both.contains("gadget") && both.contains("widget"));
 
     scene.run("lock a --from STORE").success().stderr_has("is a symbolic link");
-    assert_eq!(scene.sandbox.read("shared/lock.hcl"), both);
+    assert_eq!(scene.sandbox.read("common/lock.hcl"), both);
     std::fs::set_permissions(&shared, PermissionsExt::from_mode(0o660)).unwrap();
     scene.run("lock a --from STORE --remove-unused").success();
-    assert!(!scene.sandbox.read("shared/lock.hcl").contains("widget"));
+    assert!(!scene.sandbox.read("common/lock.hcl").contains("widget"));
     assert!(links.iter().all(|link| link.is_symlink()));
     assert_eq!(shared.metadata().unwrap().permissions().mode() & 0o777, 0o660);
-    assert_eq!(scene.sandbox.sh("ls -A shared").stdout, "lock.hcl\n");
+    assert_eq!(scene.sandbox.sh("ls -A common").stdout, "lock.hcl\n");
 }
