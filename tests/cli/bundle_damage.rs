@@ -110,13 +110,13 @@ fn a_damaged_zip_gets_no_tag_and_a_good_copy_finishes_the_job() {
 fn a_file_that_is_not_a_supported_bundle_is_rejected_with_the_reason() {
     let scene = Scene::with(&[("acme/widget", "1.0.0")]);
     scene.run("export --output b.tar").success();
-    repack(&scene, "newer.tar", &[], |index| index.replace(r#"format":"1""#, r#"format":"2""#));
+    repack(&scene, "newer.tar", &[], |index| index.replace(r#"format":"1""#, r#"format":"3""#));
     repack(&scene, "renamed.tar", &[], |index| index.replace("1.0.0", "1.0.1"));
     let others = "gzip -k b.tar; head -c 5000 b.tar > cut.tar; : > empty.tar; tar -cf files.tar versions.tf
                   echo '{\"manifests\": []}' > index.json; tar -cf image.tar index.json";
     scene.sandbox.sh(others).success();
     for (name, code, cause) in [
-        ("newer.tar", 2, "has format 2, but this version reads only format 1"),
+        ("newer.tar", 2, "has format 3, but this version reads only formats 1 and 2"),
         ("renamed.tar", 3, "is damaged"),
         ("b.tar.gz", 2, "uncompressed"),
         ("cut.tar", 2, "truncated"),

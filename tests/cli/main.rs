@@ -1,5 +1,6 @@
 //! End-to-end tests: the built binary, real tofu and a real registry, all on loopback.
 
+mod git_host;
 mod scene;
 
 mod bad_days;
@@ -49,6 +50,12 @@ mod sets;
 mod settings;
 mod verify;
 mod widget;
+
+mod git_modules;
+mod git_upkeep;
+mod terragrunt;
+mod terragrunt_stacks;
+mod untidy_trees;
 
 mod guides;
 mod released;

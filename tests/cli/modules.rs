@@ -13,7 +13,7 @@ pub(crate) fn call(name: &str, source: &str, constraint: &str) -> String {
     format!("module \"{name}\" {{\n  source = \"{source}\"\n{version}}}\n")
 }
 
-fn requires(source: &str, constraint: &str) -> String {
+pub(crate) fn requires(source: &str, constraint: &str) -> String {
     format!(
         "terraform {{\n  required_providers {{\n    it = {{ source = \"{source}\", version = \"{constraint}\" }}\n  }}\n}}\n"
     )
@@ -34,7 +34,7 @@ fn calling(constraint: &str, modules: &[Module]) -> Scene {
 }
 
 /// `address version` of each item, without the host.
-fn selected(run: &testkit::Output) -> Vec<String> {
+pub(crate) fn selected(run: &testkit::Output) -> Vec<String> {
     let pairs = run.column("address").into_iter().zip(run.column("version"));
     let mut names: Vec<_> =
         pairs.map(|(address, version)| format!("{} {version}", address.split_once('/').unwrap().1)).collect();

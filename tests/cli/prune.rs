@@ -55,7 +55,7 @@ fn any_error_stops_it_before_the_first_deletion() {
     scene.sandbox.require("unpublished", &[("acme/gadget", "1.0.0")]);
     scene.sandbox.require("unmatched", &[("acme/widget", "~> 3.0")]);
     for (sets, code, cause) in [
-        ("set broken", 2, "broken/main.tf:1"),
+        ("set broken", 1, "broken/main.tf:1"),
         ("set misspelt", 2, "misspelt"),
         ("set empty", 2, "`empty`"),
         ("set unpublished", 1, "publish` before you prune"),

@@ -175,7 +175,7 @@ fn unusable_input_is_named_and_changes_nothing() {
         ("a.tf", &vec![b' '; (16 << 20) + 1], "16 MiB"),
     ] {
         scene.sandbox.write(&format!("bad/{file}"), content);
-        scene.run("publish --to STORE").exits(2).stderr_has(cause);
+        scene.run("publish bad --to STORE").exits(2).stderr_has(cause);
         scene.sandbox.remove("bad");
     }
     scene.sandbox.write("idle/main.tf", "locals {}");

@@ -24,10 +24,19 @@ struct Setup<'a> {
     terminal: &'a Arc<Terminal>,
 }
 
+enum Outcome {
+    Report(Report),
+    /// The command has printed a result of its own, so its report only decides the exit code.
+    Printed(Report),
+}
+
 pub(crate) async fn run(Arguments { command, global }: Arguments, terminal: &Arc<Terminal>) -> Result<Report, Error> {
     let mut setup = Setup { options: global.options(), json: global.json, terminal };
     let summary_file = global.summary.as_deref().map(summary::open).transpose()?;
-    let Some(report) = setup.operate(command).await? else { return Ok(Report::default()) };
+    let report = match setup.operate(command).await? {
+        Outcome::Report(report) => report,
+        Outcome::Printed(report) => return Ok(report),
+    };
     let dry_run = setup.options.mode == Mode::DryRun;
     terminal.clear();
     terminal.result(&if global.json { json::document(&report, dry_run) } else { table::rows(&report) })?;
@@ -39,8 +48,7 @@ pub(crate) async fn run(Arguments { command, global }: Arguments, terminal: &Arc
 }
 
 impl Setup<'_> {
-    /// `None` for a command that has no items.
-    async fn operate(&mut self, command: Command) -> Result<Option<Report>, Error> {
+    async fn operate(&mut self, command: Command) -> Result<Outcome, Error> {
         let report = match command {
             Command::Build { transfer } => {
                 let (context, from) = self.transferring(transfer)?;
@@ -99,22 +107,29 @@ impl Setup<'_> {
             }
             Command::Config { look } => {
                 let (context, from) = self.reading(look.sets, &look.mirror)?;
-                let text = commands::config(&context, &from)?;
-                return self.terminal.result(&if self.json { json::config(&text) } else { text }).map(|()| None);
+                let (text, report) = commands::config(&context, &from)?;
+                self.terminal.result(&if self.json { json::config(&text, &report) } else { text })?;
+                return Ok(Outcome::Printed(report));
             }
             Command::Serve { store: text, listen, tls_cert, tls_key, modules } => {
                 let context = self.context(&[&modules])?;
                 let from = context.store_or_default(store(Some(&text), "STORE")?, "STORE")?;
                 let tls = tls_cert.as_deref().zip(tls_key.as_deref());
-                return self.serve(Catalog::open(&context, &from)?, listen, tls).await.map(|()| None);
+                return self
+                    .serve(Catalog::open(&context, &from)?, listen, tls)
+                    .await
+                    .map(|()| Outcome::Printed(Report::default()));
             }
             Command::Completions { shell } => {
                 let mut script = Vec::new();
                 clap_complete::generate(shell, &mut Arguments::command(), "tofumirror", &mut script);
-                return self.terminal.result(&String::from_utf8_lossy(&script)).map(|()| None);
+                return self
+                    .terminal
+                    .result(&String::from_utf8_lossy(&script))
+                    .map(|()| Outcome::Printed(Report::default()));
             }
         };
-        Ok(Some(report))
+        Ok(Outcome::Report(report))
     }
 
     async fn serve(&self, catalog: Catalog, listen: SocketAddr, tls: Option<(&Path, &Path)>) -> Result<(), Error> {

@@ -4,10 +4,10 @@ use std::net::{SocketAddr, ToSocketAddrs};
 use std::path::PathBuf;
 use std::time::Duration;
 
-use clap::builder::BoolishValueParser;
+use clap::builder::{BoolishValueParser, TypedValueParser};
 use clap::{Args, ValueEnum, value_parser};
 use mirror::{Mode, Options, Shard};
-use model::{Platforms, Program, StoreLocation, Template};
+use model::{Modules, Platforms, Program, StoreLocation, Template};
 
 use crate::error::Error;
 
@@ -51,7 +51,7 @@ pub(crate) struct Global {
     /// Hide progress and the plan of a dry run; still print results, warnings and errors
     #[arg(long, short, global = true, env = "TOFUMIRROR_QUIET", value_parser = BoolishValueParser::new())]
     pub(crate) quiet: bool,
-    /// Also log every HTTP request
+    /// Also log every HTTP request, and show each warning and error instead of grouping them by cause
     #[arg(long, short, global = true, env = "TOFUMIRROR_VERBOSE", value_parser = BoolishValueParser::new())]
     pub(crate) verbose: bool,
 }
@@ -72,16 +72,24 @@ pub(crate) struct Choice {
     /// file, then `linux_amd64,linux_arm64` from an origin registry, or every platform in a store]
     #[arg(long, value_name = "OS_ARCH", value_delimiter = ',', env = "TOFUMIRROR_PLATFORM")]
     platform: Vec<String>,
-    /// Which program's public registry to use when a source address has no hostname
+    /// Which program's public registry to use when a source address has no hostname [default: `for` in the settings
+    /// file, or `tofu`]
     ///
     /// `tofu` uses `registry.opentofu.org`, `terraform` uses `registry.terraform.io`, and `both` uses each of them.
-    #[arg(long = "for", value_enum, value_name = "PROGRAM", default_value = "tofu", env = "TOFUMIRROR_FOR")]
-    programs: Programs,
-    /// Include the registry modules that the configuration calls, and the providers they require [default: `modules` in
-    /// the settings file, or false; true for `lock`]
-    #[arg(long, env = "TOFUMIRROR_MODULES", value_name = "BOOL", num_args = 0..=1, require_equals = true)]
-    #[arg(default_missing_value = "true", value_parser = BoolishValueParser::new(), hide_possible_values = true)]
-    modules: Option<bool>,
+    #[arg(long = "for", value_enum, value_name = "PROGRAM", env = "TOFUMIRROR_FOR")]
+    programs: Option<Programs>,
+    /// Skip the folders that match this gitignore pattern, in addition to `exclude` in the settings file (repeatable)
+    ///
+    /// The pattern is relative to each folder that you pass.
+    #[arg(long, value_name = "GLOB", env = "TOFUMIRROR_EXCLUDE")]
+    exclude: Vec<String>,
+    /// Include the registry modules that the configuration calls, and the providers they require; with `all`, git modules
+    /// too [default: `modules` in the settings file, or false; true for `lock`]
+    ///
+    /// With `--modules=all`, a call that cannot be mirrored is a failure instead of a warning.
+    #[arg(long, env = "TOFUMIRROR_MODULES", value_name = "true|false|all", num_args = 0..=1, require_equals = true)]
+    #[arg(default_missing_value = "true", value_parser = modules)]
+    modules: Option<Modules>,
     #[command(flatten)]
     modules_to: ModulesTo,
 }
@@ -168,7 +176,8 @@ impl Global {
             settings: self.settings.clone(),
             layout: self.layout.clone(),
             platforms: None,
-            programs: vec![Program::Tofu],
+            programs: None,
+            exclude: Vec::new(),
             modules: None,
             modules_to: None,
             require_signatures: None,
@@ -190,11 +199,12 @@ impl Apply for Choice {
             let platforms = Platforms::parse(self.platform.iter().map(|platform| platform.trim()));
             options.platforms = Some(platforms.map_err(|cause| Error::InvalidFlag { flag: "--platform", cause })?);
         }
-        options.programs = match self.programs {
+        options.programs = self.programs.map(|programs| match programs {
             Programs::Tofu => vec![Program::Tofu],
             Programs::Terraform => vec![Program::Terraform],
             Programs::Both => vec![Program::Tofu, Program::Terraform],
-        };
+        });
+        options.exclude.clone_from(&self.exclude);
         options.modules = self.modules;
         self.modules_to.apply(options)
     }
@@ -264,6 +274,15 @@ pub(crate) fn address(text: &str) -> Result<SocketAddr, &'static str> {
         .ok()
         .and_then(|mut found| found.next())
         .ok_or("expected an address with a port, as in `0.0.0.0:8443`")
+}
+
+fn modules(text: &str) -> Result<Modules, &'static str> {
+    match BoolishValueParser::new().parse_ref(&clap::Command::default(), None, text.as_ref()) {
+        _ if text.eq_ignore_ascii_case("all") => Ok(Modules::All),
+        Ok(true) => Ok(Modules::Registry),
+        Ok(false) => Ok(Modules::None),
+        Err(_) => Err("expected `true`, `false` or `all`"),
+    }
 }
 
 fn shard(text: &str) -> Result<Shard, &'static str> {

@@ -12,7 +12,7 @@ use self::refusal::{for_refusal, is_uncreated};
 
 pub(crate) fn error_with_hint(item: &Item) -> Option<String> {
     let error = item.error.as_ref()?;
-    Some(for_error(error, Some(&item.address)).map_or_else(|| error.to_string(), |hint| format!("{error}; {hint}")))
+    Some(for_error(error, item.address.as_ref()).map_or_else(|| error.to_string(), |hint| format!("{error}; {hint}")))
 }
 
 /// `address` is that of the item that failed.
@@ -38,6 +38,12 @@ pub(crate) fn uncreated_repositories(report: &Report) -> Vec<String> {
     let mut names: Vec<_> = refusals.map(|refusal| refusal.repository.clone()).collect();
     names.dedup();
     names
+}
+
+/// The setting that skips the root modules which cannot be read.
+pub(crate) fn exclude_line(items: &[Item]) -> Option<String> {
+    let patterns: Vec<_> = items.iter().flat_map(|item| &item.exclude).map(|pattern| model::quote(pattern)).collect();
+    (!patterns.is_empty()).then(|| format!("exclude = [{}]", patterns.join(", ")))
 }
 
 fn for_disk(error: &io::Error) -> Option<String> {

@@ -22,17 +22,26 @@ pub(crate) fn document(report: &Report, dry_run: bool) -> String {
     format!("{document:#}\n")
 }
 
-pub(crate) fn config(text: &str) -> String {
-    format!("{:#}\n", json!({ "schema": 1, "items": [], "config": text }))
+pub(crate) fn config(text: &str, report: &Report) -> String {
+    format!(
+        "{:#}\n",
+        json!({ "schema": 1, "items": report.items.iter().map(item).collect::<Vec<_>>(), "config": text })
+    )
 }
 
 fn item(item: &Item) -> Value {
     let packages = item.packages.iter().map(|package| {
         json!({ "platform": package.platform.as_ref().map(ToString::to_string), "digest": package.digest, "size": package.size })
     });
+    let kind = match item.address {
+        Some(Address::Provider(_)) => "provider",
+        Some(Address::Module(_)) => "module",
+        Some(Address::Git(_)) => "git",
+        None => "root",
+    };
     let mut value = json!({
-        "kind": if matches!(item.address, Address::Module(_)) { "module" } else { "provider" },
-        "address": item.address.to_string(),
+        "kind": kind,
+        "address": item.subject(),
         "version": item.version.as_ref().map(ToString::to_string),
         "platforms": table::platforms(item),
         "packages": packages.collect::<Vec<_>>(),
@@ -44,13 +53,15 @@ fn item(item: &Item) -> Value {
         "warnings": item.warnings,
         "error": hint::error_with_hint(item),
     });
-    for (key, text) in [("source", &item.source), ("root", &item.root)] {
+    for (key, text) in [("source", &item.source), ("commit", &item.commit), ("root", &item.root)] {
         if let Some(text) = text {
             value[key] = text.as_str().into();
         }
     }
-    if !item.notes.is_empty() {
-        value["notes"] = item.notes.clone().into();
+    for (key, list) in [("notes", &item.notes), ("exclude", &item.exclude)] {
+        if !list.is_empty() {
+            value[key] = list.clone().into();
+        }
     }
     value
 }

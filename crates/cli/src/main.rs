@@ -1,6 +1,7 @@
 //! The `tofumirror` command: parses the arguments, runs one command and prints its report.
 
 mod arguments;
+mod causes;
 mod commands;
 mod error;
 mod flags;

@@ -63,15 +63,17 @@ impl Progress {
                 bar.enable_steady_tick(Duration::from_millis(500));
                 state.items = Some(bar);
             }
-            Event::Done(item) => {
+            Event::Done(items) => {
                 let Some(bar) = &state.items else { return };
-                bar.inc(1);
-                let status = match self.item_log {
-                    ItemLog::Nothing => return,
-                    ItemLog::Readiness if !item.status.is_failure() => "ready to write",
-                    ItemLog::Readiness | ItemLog::Status => table::status(item.status),
-                };
-                self.log(&format!("[{}/{}] {}: {status}", bar.position(), bar.length().unwrap_or(0), item.name()));
+                for item in items {
+                    bar.inc(1);
+                    let status = match self.item_log {
+                        ItemLog::Nothing => continue,
+                        ItemLog::Readiness if !item.status.is_failure() => "ready to write",
+                        ItemLog::Readiness | ItemLog::Status => table::status(item.status),
+                    };
+                    self.log(&format!("[{}/{}] {}: {status}", bar.position(), bar.length().unwrap_or(0), item.name()));
+                }
             }
             Event::Started { id, direction, label, size } if size.is_none_or(|size| size >= MIN_SHOWN_SIZE) => {
                 let verb = match direction {

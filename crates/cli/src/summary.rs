@@ -27,7 +27,7 @@ fn row(item: &Item) -> String {
     let notes = hint::error_with_hint(item).into_iter().chain(item.warnings.iter().cloned());
     let cells = [
         table::status(item.status).to_owned(),
-        item.address.to_string(),
+        item.subject(),
         item.version.as_ref().map(ToString::to_string).unwrap_or_default(),
         table::platforms(item).join(", "),
         item.signature.map(table::signature).unwrap_or_default().to_owned(),

@@ -49,7 +49,8 @@ pub(crate) fn pinned_reference(item: &Item) -> Option<String> {
 /// One line for each item, in columns, and then the lines that belong to it.
 pub(crate) fn rows(report: &Report) -> String {
     let cells = |item: &Item| {
-        let place = item.root.clone().or_else(|| pinned_reference(item)).unwrap_or_default();
+        let place =
+            item.root.clone().filter(|_| item.address.is_some()).or_else(|| pinned_reference(item)).unwrap_or_default();
         [status(item.status).to_owned(), item.name(), platforms(item).join(","), place]
     };
     let rows: Vec<_> = report.items.iter().map(cells).collect();

@@ -4,7 +4,7 @@ use std::collections::HashSet;
 use std::io::{self, ErrorKind, Write};
 use std::sync::{Arc, Mutex};
 
-use mirror::{Event, Item, Report};
+use mirror::{Event, Finding, Item, Report};
 use tracing::field::Field;
 use tracing::{Level, Subscriber};
 use tracing_subscriber::Layer;
@@ -14,11 +14,12 @@ use tracing_subscriber::layer::{Context, SubscriberExt};
 use crate::error::Error;
 use crate::flags::Global;
 use crate::progress::{ItemLog, Progress};
-use crate::{hint, table};
+use crate::{causes, hint, table};
 
 pub(crate) struct Terminal {
     progress: Progress,
     quiet: bool,
+    verbose: bool,
     /// Warnings and hints that were shown, since many items can share one.
     shown: Mutex<HashSet<String>>,
 }
@@ -29,6 +30,7 @@ impl Terminal {
         let terminal = Arc::new(Self {
             progress: Progress::new(global.quiet, item_log),
             quiet: global.quiet,
+            verbose: global.verbose,
             shown: Mutex::default(),
         });
         // Only our own crates, since others log URLs with their queries.
@@ -41,7 +43,9 @@ impl Terminal {
     pub(crate) fn observe(&self, event: Event<'_>) {
         match event {
             Event::Warning(text) => self.warning(text),
-            Event::Done(item) | Event::Failed(item) => self.explain(item),
+            Event::Findings(findings) => self.warnings(findings.iter().cloned()),
+            Event::Done(items) => self.explain(items),
+            Event::Failed(item) => self.explain(std::slice::from_ref(item)),
             Event::Plan { subject, actions } if !self.quiet => {
                 self.status(&format!("plan: {subject}: {}", actions.join("; ")));
             }
@@ -50,14 +54,24 @@ impl Terminal {
         self.progress.observe(event);
     }
 
-    fn explain(&self, item: &Item) {
-        let name = item.name();
-        for warning in &item.warnings {
-            self.warning(&format!("{name}: {warning}"));
+    fn explain(&self, items: &[Item]) {
+        self.warnings(items.iter().flat_map(causes::warnings));
+        for group in causes::groups(&items.iter().filter_map(causes::error).collect::<Vec<_>>(), self.verbose) {
+            let details: Vec<_> = group.others().into_iter().chain(self.new_hint(group.extra.clone())).collect();
+            self.progress.lines(&format!("error: {}", group.first.message), &details);
         }
-        if let Some(error) = &item.error {
-            let root = item.root.as_ref().map(|root| format!("{root}: ")).unwrap_or_default();
-            self.error(&format!("{root}{name}: {error}"), hint::for_error(error, Some(&item.address)));
+        if let Some(line) = hint::exclude_line(items) {
+            let advice =
+                "to skip the folders that cannot be read, put this in `tofumirror.hcl`, or add to its `exclude`:";
+            self.progress.lines(advice, &[line]);
+        }
+    }
+
+    fn warnings(&self, findings: impl Iterator<Item = Finding>) {
+        for group in causes::groups(&findings.map(|finding| (finding, ())).collect::<Vec<_>>(), self.verbose) {
+            if self.shown.lock().unwrap().insert(group.first.message.clone()) {
+                self.progress.lines(&format!("warning: {}", group.first.message), group.others().as_slice());
+            }
         }
     }
 
@@ -72,8 +86,12 @@ impl Terminal {
     }
 
     pub(crate) fn error(&self, text: &str, hint: Option<String>) {
-        let hint = hint.filter(|hint| self.shown.lock().unwrap().insert(hint.clone()));
-        self.progress.lines(&format!("error: {text}"), hint.map(|hint| format!("hint: {hint}")).as_slice());
+        self.progress.lines(&format!("error: {text}"), self.new_hint(hint).as_slice());
+    }
+
+    /// The line for a hint, unless it has been shown.
+    fn new_hint(&self, hint: Option<String>) -> Option<String> {
+        hint.filter(|hint| self.shown.lock().unwrap().insert(hint.clone())).map(|hint| format!("hint: {hint}"))
     }
 
     /// Removes the progress bars.

@@ -52,6 +52,8 @@ pub(crate) struct Metadata {
     pub(crate) subdir: Option<String>,
     /// The git commit that the zip was made from, by which a later run can detect a change without downloading.
     pub(crate) revision: Option<String>,
+    /// For a git module, the time of that commit in seconds since 1970.
+    pub(crate) committed_at: Option<u64>,
 }
 
 impl Metadata {

@@ -110,10 +110,21 @@ impl Cache {
         zip: &Descriptor,
         name: &str,
     ) -> Result<Hashes, Error> {
+        let file = self.download_again(from, zip, name).await?;
+        Hashes::of_zip(file.to_path_buf(), name, Inflated::default()).await
+    }
+
+    /// Downloads the zip to a temporary file, even if the cache has it.
+    pub(crate) async fn download_again(
+        &self,
+        from: &dyn oci::ReadOnlyTarget,
+        zip: &Descriptor,
+        name: &str,
+    ) -> Result<tempfile::TempPath, Error> {
         let file = tempfile::NamedTempFile::new_in(self.staging()?.scratch_folder()?)?.into_temp_path();
         let content = self.events.meter(Direction::Download, name.to_owned(), Some(zip.size)).observe(from.blob(zip));
         content.write_to(&file).await?;
-        Hashes::of_zip(file.to_path_buf(), name, Inflated::default()).await
+        Ok(file)
     }
 
     fn save_hashes(&self, digest: Digest, hashes: Hashes) -> Result<Hashes, Error> {

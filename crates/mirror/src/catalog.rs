@@ -8,7 +8,7 @@ use oci::{Digest, Manifest};
 use crate::artifact::Metadata;
 use crate::context::Context;
 use crate::error::{Error, Usage};
-use crate::identity::check_identity;
+use crate::identity::{self, check_identity};
 use crate::kinds;
 use crate::logins::Side;
 use crate::sources::{Source, Store};
@@ -32,7 +32,7 @@ impl Catalog {
         let Source::Store(store) = Source::open(context, Some(location), Side::OnlyRegistry)? else {
             return Err(Usage::NotServable.into());
         };
-        store.contents()?;
+        store.catalog()?;
         Ok(Self(store))
     }
 
@@ -69,7 +69,8 @@ impl Catalog {
             Err(_) => repository.tagged(reference).await?,
         };
         // A template without `${hostname}` maps all hosts to one repository, which has only one host's provider.
-        if let Some(manifest) = &manifest {
+        let is_git = |manifest: &Manifest| identity::read(manifest).is_some_and(|(address, _)| address.is_git());
+        if let Some(manifest) = manifest.as_ref().filter(|manifest| !is_git(manifest)) {
             check_identity(manifest, &format!("{}:{reference}", repository.name()), address, None)?;
         }
         Ok(manifest)

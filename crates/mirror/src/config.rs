@@ -3,7 +3,8 @@
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use model::{Address, Platforms, Program, ProviderAddress, Settings, StoreLocation, Template};
+use ignore::gitignore::{Gitignore, GitignoreBuilder};
+use model::{Address, Modules, Platforms, Program, ProviderAddress, Settings, StoreLocation, Template};
 use oci::Digest;
 
 use crate::environment::Environment;
@@ -18,8 +19,10 @@ pub struct Options {
     pub settings: Option<PathBuf>,
     pub layout: PathBuf,
     pub platforms: Option<Platforms>,
-    pub programs: Vec<Program>,
-    pub modules: Option<bool>,
+    pub programs: Option<Vec<Program>>,
+    /// In addition to those in the settings file.
+    pub exclude: Vec<String>,
+    pub modules: Option<Modules>,
     pub modules_to: Option<Template>,
     pub require_signatures: Option<bool>,
     pub require_platforms: Option<bool>,
@@ -43,6 +46,8 @@ pub(crate) struct Config {
     pub(crate) options: Options,
     pub(crate) settings: Settings,
     pub(crate) settings_file: Option<PathBuf>,
+    /// For paths that are relative to a SET argument.
+    pub(crate) excluded: Gitignore,
     /// tofu's `OPENTOFU_ENFORCE_GPG_VALIDATION`.
     pub(crate) enforce_gpg_validation: bool,
     /// tofu's `OPENTOFU_ENFORCE_GPG_EXPIRATION`.
@@ -58,6 +63,7 @@ impl Config {
         };
         let is_true = |name| environment.text(name) == Some("true");
         Ok(Self {
+            excluded: exclusions(&options, &settings)?,
             options,
             settings,
             settings_file,
@@ -85,8 +91,21 @@ impl Config {
         self.options.platforms.clone().or_else(|| self.settings.policy(address).platforms)
     }
 
-    pub(crate) fn follows_modules(&self) -> bool {
+    pub(crate) fn programs(&self) -> &[Program] {
+        self.options.programs.as_deref().or(self.settings.programs.as_deref()).unwrap_or(&[Program::Tofu])
+    }
+
+    pub(crate) fn modules(&self) -> Modules {
         self.options.modules.unwrap_or(self.settings.modules)
+    }
+
+    pub(crate) fn follows_modules(&self) -> bool {
+        self.modules() != Modules::None
+    }
+
+    /// Whether consumers reach `location`, which is `host[:port]/path`, without the mirror.
+    pub(crate) fn is_direct(&self, location: &str) -> bool {
+        self.settings.direct.iter().any(|prefix| prefix.covers(location))
     }
 
     pub(crate) fn modules_to(&self) -> Option<&Template> {
@@ -104,6 +123,20 @@ impl Config {
             u32::from_str_radix(&hash[..8], 16).is_ok_and(|hash| hash % count == index - 1)
         })
     }
+}
+
+/// A later pattern wins, so the flags come last.
+fn exclusions(options: &Options, settings: &Settings) -> Result<Gitignore, Error> {
+    let in_settings = settings.exclude.iter().map(|(pattern, place)| (pattern, place.to_string()));
+    let mut patterns = GitignoreBuilder::new("");
+    for (pattern, place) in in_settings.chain(options.exclude.iter().map(|it| (it, "`--exclude`".to_owned()))) {
+        // To git, `./draft` matches nothing, although it is how a shell completes the path.
+        let pattern = pattern.strip_prefix('.').filter(|rest| rest.starts_with('/')).unwrap_or(pattern);
+        patterns.add_line(None, pattern).map_err(|error| Usage::ExcludePattern { place, reason: error.to_string() })?;
+    }
+    Ok(patterns
+        .build()
+        .map_err(|error| Usage::ExcludePattern { place: "`exclude`".to_owned(), reason: error.to_string() })?)
 }
 
 fn find_settings(options: &Options) -> Result<Option<PathBuf>, Error> {

@@ -4,29 +4,32 @@ use std::collections::BTreeMap;
 use std::ffi::OsString;
 use std::path::PathBuf;
 
-/// A snapshot that the binary passes in. An empty variable counts as unset.
+/// A snapshot that the binary passes in. An empty variable counts as unset, except to Terragrunt.
 #[derive(Clone, Default)]
 pub struct Environment(BTreeMap<String, OsString>);
 
 impl FromIterator<(OsString, OsString)> for Environment {
     fn from_iter<I: IntoIterator<Item = (OsString, OsString)>>(variables: I) -> Self {
-        let set = variables.into_iter().filter(|(_, value)| !value.is_empty());
-        Self(set.filter_map(|(name, value)| Some((name.into_string().ok()?, value))).collect())
+        Self(variables.into_iter().filter_map(|(name, value)| Some((name.into_string().ok()?, value))).collect())
     }
 }
 
 impl Environment {
     pub(crate) fn text(&self, name: &str) -> Option<&str> {
+        self.text_or_empty(name).filter(|value| !value.is_empty())
+    }
+
+    pub(crate) fn text_or_empty(&self, name: &str) -> Option<&str> {
         self.0.get(name)?.to_str()
     }
 
     /// The variables whose values are valid text.
     pub(crate) fn all(&self) -> impl Iterator<Item = (&str, &str)> {
-        self.0.iter().filter_map(|(name, value)| Some((name.as_str(), value.to_str()?)))
+        self.0.keys().filter_map(|name| Some((name.as_str(), self.text(name)?)))
     }
 
     pub(crate) fn path(&self, name: &str) -> Option<PathBuf> {
-        self.0.get(name).map(PathBuf::from)
+        self.0.get(name).filter(|value| !value.is_empty()).map(PathBuf::from)
     }
 
     pub(crate) fn home(&self) -> Option<PathBuf> {

@@ -12,6 +12,8 @@ use crate::report::Item;
 pub enum Event<'a> {
     /// About the run as a whole. An item has its own warnings.
     Warning(&'a str),
+    /// Like [`Event::Warning`], for what may be true of many places.
+    Findings(&'a [Finding]),
     /// This many items are about to be worked on.
     Total(usize),
     /// In a dry run: what the real run would do for one item or file.
@@ -32,9 +34,18 @@ pub enum Event<'a> {
     Finished {
         id: u64,
     },
-    Done(&'a Item),
+    /// Items that are reported together may have failed for the same cause.
+    Done(&'a [Item]),
     /// An item that was reported as done has failed after all.
     Failed(&'a Item),
+}
+
+/// A message about one place. Of those with the same cause, only the first need be shown in full.
+#[derive(Clone, Debug)]
+pub struct Finding {
+    pub cause: String,
+    pub place: String,
+    pub message: String,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -54,6 +65,10 @@ impl Events {
 
     pub(crate) fn warn(&self, text: &str) {
         self.emit(Event::Warning(text));
+    }
+
+    pub(crate) fn warn_of(&self, findings: impl IntoIterator<Item = Finding>) {
+        self.emit(Event::Findings(&findings.into_iter().collect::<Vec<_>>()));
     }
 
     pub(crate) fn meter(&self, direction: Direction, label: String, size: Option<u64>) -> Meter {

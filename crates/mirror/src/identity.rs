@@ -1,6 +1,6 @@
 //! The annotations by which a tagged manifest says what it is.
 
-use model::{Address, ModuleAddress, ProviderAddress, Version};
+use model::{Address, GitAddress, GitVersion, Head, ModuleAddress, ProviderAddress, Version};
 use oci::{Annotations, Identity, Manifest};
 
 use crate::error::{Conflict, Error};
@@ -10,20 +10,40 @@ pub(crate) const PLATFORM_TYPE: &str = "application/vnd.opentofu.provider-target
 
 const ADDRESS: &str = "dev.tofumirror.address";
 const VERSION: &str = "dev.tofumirror.version";
+const GIT_REF: &str = "dev.tofumirror.git.ref";
+pub(crate) const COMMIT: &str = "dev.tofumirror.commit";
+pub(crate) const COMMIT_TIME: &str = "dev.tofumirror.git.commit-time";
 
 pub(crate) fn annotations(address: &Address, version: &Version) -> Annotations {
-    [(ADDRESS.to_owned(), address.to_string()), (VERSION.to_owned(), version.to_string())].into()
+    let reference = version.git().map(|git| (GIT_REF.to_owned(), git.reference().to_owned()));
+    [(ADDRESS.to_owned(), address.to_string()), (VERSION.to_owned(), version.to_string())]
+        .into_iter()
+        .chain(reference)
+        .collect()
 }
 
 /// `None` for a manifest from another program.
 pub(crate) fn read(manifest: &Manifest) -> Option<(Address, Version)> {
     let annotations = &manifest.document().annotations;
-    Some((parse_address(annotations.get(ADDRESS)?).ok()?, annotations.get(VERSION)?.parse().ok()?))
+    let (address, version) = (parse_address(annotations.get(ADDRESS)?).ok()?, annotations.get(VERSION)?);
+    let Address::Git(repository) = &address else { return Some((address, version.parse().ok()?)) };
+    let mut git = GitVersion::pinned(repository, annotations.get(GIT_REF)?)?;
+    if git.reference() != version {
+        // Only the tag has a branch's sequence number, which is the commit's time unless the branch was rewound.
+        git = git.at(Head::new(annotations.get(COMMIT_TIME)?.parse().ok()?, annotations.get(COMMIT)?));
+    }
+    Some((address, git.into()))
+}
+
+/// The git module that a tag stands for, if the tag is the one for its manifest.
+pub(crate) fn git_version(tag: &str, manifest: &Manifest) -> Option<GitVersion> {
+    read(manifest)?.1.git()?.versions_in([tag]).pop()
 }
 
 /// Reads an address with its hostname, as reports and annotations have it.
 pub(crate) fn parse_address(text: &str) -> Result<Address, model::ParseError> {
     match text.matches('/').count() {
+        _ if text.starts_with("git::") => text.parse::<GitAddress>().map(Address::from),
         2 => text.parse::<ProviderAddress>().map(Address::from),
         _ => text.parse::<ModuleAddress>().map(Address::from),
     }

@@ -10,6 +10,7 @@ mod error;
 
 mod environment;
 mod files;
+mod git_urls;
 mod identity;
 mod report;
 
@@ -48,6 +49,6 @@ pub use config::{Options, Shard};
 pub use context::Context;
 pub use environment::Environment;
 pub use error::Error;
-pub use event::{Direction, Event};
+pub use event::{Direction, Event, Finding};
 pub use mode::Mode;
 pub use report::{Item, Output, Package, Report, Signature, Status};

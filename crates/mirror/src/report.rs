@@ -9,7 +9,7 @@ use crate::error::Error;
 
 #[derive(Debug, Default)]
 pub struct Report {
-    /// Sorted by address, then version.
+    /// Sorted by address, then version. The items of root modules come last.
     pub items: Vec<Item>,
     pub output: Option<Output>,
     /// What `prune` freed in a layout.
@@ -26,7 +26,8 @@ pub struct Output {
 
 #[derive(Clone, Debug)]
 pub struct Item {
-    pub address: Address,
+    /// `None` if the item is about the root module as a whole.
+    pub address: Option<Address>,
     /// `None` when no version could be chosen.
     pub version: Option<Version>,
     pub status: Status,
@@ -39,8 +40,12 @@ pub struct Item {
     pub signer: Option<String>,
     /// The `oci://` source by which tofu installs a module.
     pub source: Option<String>,
+    /// The ID of a git module's commit.
+    pub commit: Option<String>,
     /// The root module that the item is about.
     pub root: Option<String>,
+    /// The `exclude` patterns that would skip a root module that cannot be read.
+    pub exclude: Vec<String>,
     /// What `doctor` found.
     pub notes: Vec<String>,
     pub warnings: Vec<String>,
@@ -62,6 +67,7 @@ pub(crate) struct Placement {
     pub(crate) digest: Option<Digest>,
     pub(crate) packages: Vec<Package>,
     pub(crate) source: Option<String>,
+    pub(crate) commit: Option<String>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -99,9 +105,18 @@ pub enum Signature {
 
 impl Item {
     pub(crate) fn new(address: impl Into<Address>, version: Option<Version>, status: Status) -> Self {
+        Self { address: Some(address.into()), version, ..Self::empty(status) }
+    }
+
+    /// The failure of a root module as a whole.
+    pub(crate) fn of_root(root: String, error: impl Into<Error>) -> Self {
+        Self { root: Some(root), ..Self::empty(Status::Failed) }.with_error(error)
+    }
+
+    fn empty(status: Status) -> Self {
         Self {
-            address: address.into(),
-            version,
+            address: None,
+            version: None,
             status,
             packages: Vec::new(),
             reference: None,
@@ -109,7 +124,9 @@ impl Item {
             signature: None,
             signer: None,
             source: None,
+            commit: None,
             root: None,
+            exclude: Vec::new(),
             notes: Vec::new(),
             warnings: Vec::new(),
             error: None,
@@ -120,17 +137,22 @@ impl Item {
         Self::new(address, version, Status::Failed).with_error(error)
     }
 
-    /// The address, and the version if there is one.
+    /// The address, or else the path of the root module.
+    pub fn subject(&self) -> String {
+        self.address.as_ref().map(ToString::to_string).or_else(|| self.root.clone()).unwrap_or_default()
+    }
+
+    /// The subject, and the version if there is one.
     pub fn name(&self) -> String {
-        self.version.as_ref().map_or_else(|| self.address.to_string(), |version| format!("{} {version}", self.address))
+        self.version.as_ref().map_or_else(|| self.subject(), |version| format!("{} {version}", self.subject()))
     }
 
     pub(crate) fn with_status(self, status: Status) -> Self {
         Self { status, ..self }
     }
 
-    pub(crate) fn with_placement(self, Placement { reference, digest, packages, source }: Placement) -> Self {
-        Self { reference: Some(reference), digest, packages, source, ..self }
+    pub(crate) fn with_placement(self, Placement { reference, digest, packages, source, commit }: Placement) -> Self {
+        Self { reference: Some(reference), digest, packages, source, commit, ..self }
     }
 
     pub(crate) fn with_warnings(mut self, warnings: impl IntoIterator<Item = String>) -> Self {
@@ -155,7 +177,9 @@ impl Item {
 
 impl Report {
     pub(crate) fn new(mut items: Vec<Item>) -> Self {
-        items.sort_by_cached_key(|item| (item.address.to_string(), item.version.clone(), item.root.clone()));
+        items.sort_by_cached_key(|item| {
+            (item.address.is_none(), item.subject(), item.version.clone(), item.root.clone())
+        });
         Self { items, output: None, freed: None }
     }
 

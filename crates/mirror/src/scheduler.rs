@@ -30,7 +30,7 @@ impl Scheduler {
         self.announce(&failures);
         let announced = work.map(|item| async {
             let item = item.await;
-            self.events.emit(Event::Done(&item));
+            self.announce(std::slice::from_ref(&item));
             item
         });
         failures.extend(self.run(announced).await);
@@ -44,8 +44,6 @@ impl Scheduler {
     }
 
     pub(crate) fn announce(&self, items: &[Item]) {
-        for item in items {
-            self.events.emit(Event::Done(item));
-        }
+        self.events.emit(Event::Done(items));
     }
 }

@@ -1,4 +1,4 @@
-//! Provider and module addresses, and the repository name that each has in a layout.
+//! The addresses of providers and modules, and the repository name that each has in a layout.
 
 use std::cmp::Ordering;
 use std::fmt;
@@ -6,7 +6,7 @@ use std::hash::{Hash, Hasher};
 use std::str::FromStr;
 
 use crate::hostname::normalise_name;
-use crate::{Hostname, ParseError, Program};
+use crate::{GitAddress, Hostname, ParseError, Program};
 
 /// `hostname/namespace/type`, normalised. The order is that of a lock file.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -61,6 +61,11 @@ impl ProviderAddress {
 
     pub fn with_hostname(&self, hostname: Hostname) -> Self {
         Self { hostname, namespace: self.namespace.clone(), type_name: self.type_name.clone() }
+    }
+
+    /// The address whose repository holds every git module, so that those fit wherever providers do.
+    pub fn of_git_modules() -> Self {
+        Self { hostname: Program::Tofu.registry(), namespace: "tofumirror".to_owned(), type_name: "git".to_owned() }
     }
 
     /// Whether the provider is part of tofu itself, and so never downloaded or locked.
@@ -203,14 +208,29 @@ impl fmt::Display for ModuleAddress {
 pub enum Address {
     Provider(ProviderAddress),
     Module(ModuleAddress),
+    Git(GitAddress),
 }
 
 impl Address {
-    pub fn hostname(&self) -> &Hostname {
+    /// The value of `${hostname}` in the name of its repository.
+    pub fn hostname(&self) -> Hostname {
         match self {
-            Self::Provider(provider) => provider.hostname(),
-            Self::Module(module) => module.hostname(),
+            Self::Provider(provider) => provider.hostname().clone(),
+            Self::Module(module) => module.hostname().clone(),
+            Self::Git(_) => ProviderAddress::of_git_modules().hostname,
         }
+    }
+
+    /// `host[:port]/path`, as the `direct` setting names it.
+    pub fn location(&self) -> String {
+        match self {
+            Self::Git(git) => git.as_str().to_owned(),
+            _ => self.to_string(),
+        }
+    }
+
+    pub fn is_git(&self) -> bool {
+        matches!(self, Self::Git(_))
     }
 
     /// The repository's name in a layout or a bundle.
@@ -219,10 +239,11 @@ impl Address {
         match self {
             Self::Provider(provider) => format!("{host}/{}/{}", provider.namespace, provider.type_name),
             Self::Module(module) => format!("{host}/modules/{}", module.identity().1.join("/")),
+            Self::Git(_) => Self::from(ProviderAddress::of_git_modules()).repository(),
         }
     }
 
-    /// The inverse of [`Self::repository`]. It accepts no other spelling, so an address has only one repository.
+    /// The inverse of [`Self::repository`], except for git modules. It accepts no other spelling of a repository.
     pub fn from_repository(repository: &str) -> Option<Self> {
         let (host, path) = repository.split_once('/')?;
         let host = Hostname::from_ascii(host).ok()?;
@@ -246,11 +267,18 @@ impl From<ModuleAddress> for Address {
     }
 }
 
+impl From<GitAddress> for Address {
+    fn from(address: GitAddress) -> Self {
+        Self::Git(address)
+    }
+}
+
 impl fmt::Display for Address {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Provider(provider) => provider.fmt(f),
             Self::Module(module) => module.fmt(f),
+            Self::Git(git) => git.fmt(f),
         }
     }
 }

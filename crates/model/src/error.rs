@@ -41,7 +41,7 @@ pub struct InputError {
 }
 
 impl InputError {
-    pub(crate) fn new(place: Place, message: impl fmt::Display) -> Self {
+    pub fn new(place: Place, message: impl fmt::Display) -> Self {
         Self { place, message: message.to_string() }
     }
 
@@ -49,6 +49,12 @@ impl InputError {
         if !line.trim().is_empty() {
             self.message = format!("{}\n    {}", self.message, excerpt(line.trim()));
         }
+        self
+    }
+
+    /// For a file that was generated, and so may contain a secret from the environment.
+    pub fn without_source_line(mut self) -> Self {
+        self.message.truncate(self.message.find('\n').unwrap_or(self.message.len()));
         self
     }
 

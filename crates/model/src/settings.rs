@@ -4,11 +4,24 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::str::FromStr;
 
 use crate::address::has_hostname;
-use crate::syntax::{Block, Constant, Entry, SourceText, Syntax};
-use crate::{InputError, Latest, ParseError, Place, Platforms, Program, ProviderAddress, StoreLocation, Template};
+use crate::syntax::{Block, Constant, Entry, SourceText, Syntax, Value};
+use crate::{
+    DirectPrefix, InputError, Latest, ParseError, Place, Platforms, Program, ProviderAddress, StoreLocation, Template,
+};
 
 const POLICY_KEYS: &[&str] = &["latest", "platforms", "signing_keys", "require_signatures"];
-const TOP_LEVEL_KEYS: &[&str] = &["to", "modules", "modules_to", "require_platforms", "provider"];
+const TOP_LEVEL_KEYS: &[&str] =
+    &["to", "for", "modules", "modules_to", "exclude", "direct", "require_platforms", "provider"];
+
+/// Which module calls are followed and mirrored.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Modules {
+    #[default]
+    None,
+    Registry,
+    /// Git sources too. A call that cannot be followed is a failure.
+    All,
+}
 
 /// A key that may sign a provider's releases.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -111,7 +124,12 @@ struct ProviderBlock {
 pub struct Settings {
     pub to: Option<StoreLocation>,
     pub modules_to: Option<Template>,
-    pub modules: bool,
+    pub modules: Modules,
+    /// The key `for`.
+    pub programs: Option<Vec<Program>>,
+    /// gitignore's patterns, each with its place for an error.
+    pub exclude: Vec<(String, Place)>,
+    pub direct: Vec<DirectPrefix>,
     pub require_platforms: bool,
     top_level: Overlay,
     providers: BTreeMap<Selector, ProviderBlock>,
@@ -127,7 +145,22 @@ impl Settings {
             match entry.name.as_ref() {
                 "to" => settings.to = Some(read_template(entry, str::parse)?),
                 "modules_to" => settings.modules_to = Some(read_template(entry, Template::parse_modules)?),
-                "modules" => settings.modules = entry.bool()?,
+                "modules" => settings.modules = read_modules(entry)?,
+                "for" => {
+                    let programs = Program::named(&entry.string()?);
+                    settings.programs =
+                        Some(programs.ok_or_else(|| entry.must_be(r#"`"tofu"`, `"terraform"` or `"both"`"#))?);
+                }
+                "exclude" => {
+                    settings.exclude =
+                        entry.strings()?.into_iter().map(|(text, value)| (text, value.place())).collect();
+                }
+                "direct" => {
+                    let parse = |(text, value): (String, &Value<'_>)| {
+                        text.parse().map_err(|error| InputError::new(value.place(), error))
+                    };
+                    settings.direct = entry.strings()?.into_iter().map(parse).collect::<Result<_, _>>()?;
+                }
                 "require_platforms" => settings.require_platforms = entry.bool()?,
                 "provider" => entry.blocks(1)?.iter().try_for_each(|block| settings.add_provider(block))?,
                 _ => settings.top_level.set(entry, TOP_LEVEL_KEYS)?,
@@ -178,6 +211,15 @@ fn read_template<T>(entry: &Entry<'_>, parse: fn(&str) -> Result<T, ParseError>)
             })
         }
         _ => Err(entry.must_be("a quoted string, without functions")),
+    }
+}
+
+fn read_modules(entry: &Entry<'_>) -> Result<Modules, InputError> {
+    match entry.value.constant().and_then(Constant::into_text).as_deref() {
+        Some("false") => Ok(Modules::None),
+        Some("true") => Ok(Modules::Registry),
+        Some("all") => Ok(Modules::All),
+        _ => Err(entry.must_be(r#"`true`, `false` or `"all"`"#)),
     }
 }
 

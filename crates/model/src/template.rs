@@ -6,7 +6,7 @@ use std::net::Ipv6Addr;
 
 use crate::error::excerpt;
 use crate::hostname::parse_port;
-use crate::{Address, Hostname, ModuleAddress, ParseError};
+use crate::{Address, Hostname, ModuleAddress, ParseError, ProviderAddress};
 
 const PROVIDER_VARIABLES: &[&str] = &["hostname", "namespace", "type"];
 const MODULE_VARIABLES: &[&str] = &["hostname", "namespace", "name", "system"];
@@ -86,6 +86,7 @@ impl Template {
             Address::Module(module) => {
                 (MODULE_VARIABLES, vec![&hostname, module.namespace(), module.name(), module.system()])
             }
+            Address::Git(_) => return self.repository(&ProviderAddress::of_git_modules().into()),
         };
         let path = variables.iter().zip(values).fold(self.path.clone(), |path, (variable, value)| {
             path.replace(&format!("${{{variable}}}"), &value.to_ascii_lowercase())

@@ -4,8 +4,9 @@ use std::cmp::Ordering;
 use std::collections::BTreeSet;
 use std::fmt;
 use std::str::FromStr;
+use std::sync::Arc;
 
-use crate::ParseError;
+use crate::{GitVersion, ParseError};
 
 /// A version as it was written, before the rules of providers or of modules apply.
 pub(crate) struct WrittenVersion<'a> {
@@ -26,7 +27,7 @@ impl<'a> WrittenVersion<'a> {
     pub(crate) fn to_version(&self) -> Option<Version> {
         let mut numbers = [0; 3];
         numbers.get_mut(..self.numbers.len())?.copy_from_slice(&self.numbers);
-        Some(Version { numbers, prerelease: self.prerelease.to_owned(), build: self.build.to_owned() })
+        Some(Version { numbers, prerelease: self.prerelease.to_owned(), build: self.build.to_owned(), git: None })
     }
 }
 
@@ -39,17 +40,23 @@ fn split_suffix(text: &str, mark: char) -> Option<(&str, &str)> {
     }
 }
 
-/// `major.minor.patch[-prerelease][+build]`.
+/// `major.minor.patch[-prerelease][+build]`, or the ref of a git module.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Version {
     numbers: [u64; 3],
     prerelease: String,
     build: String,
+    /// If this is set, the other fields are zero or empty.
+    git: Option<Arc<GitVersion>>,
 }
 
 impl Version {
     pub(crate) const fn release(numbers: [u64; 3]) -> Self {
-        Self { numbers, prerelease: String::new(), build: String::new() }
+        Self { numbers, prerelease: String::new(), build: String::new(), git: None }
+    }
+
+    pub fn git(&self) -> Option<&GitVersion> {
+        self.git.as_deref()
     }
 
     /// Reads a module's version, which may start with `v`.
@@ -59,7 +66,7 @@ impl Version {
 
     /// The OCI tag, which cannot contain a `+`.
     pub fn tag(&self) -> String {
-        self.to_string().replace('+', "_")
+        self.git().map_or_else(|| self.to_string().replace('+', "_"), GitVersion::tag)
     }
 
     /// The version that tofu would fetch by this tag.
@@ -116,9 +123,15 @@ impl FromStr for Version {
     }
 }
 
+impl From<GitVersion> for Version {
+    fn from(git: GitVersion) -> Self {
+        Self { git: Some(Arc::new(git)), ..Self::release([0; 3]) }
+    }
+}
+
 impl Ord for Version {
     fn cmp(&self, other: &Self) -> Ordering {
-        self.precedence(other).then_with(|| self.build.cmp(&other.build))
+        self.precedence(other).then_with(|| (&self.build, &self.git).cmp(&(&other.build, &other.git)))
     }
 }
 
@@ -130,6 +143,9 @@ impl PartialOrd for Version {
 
 impl fmt::Display for Version {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if let Some(git) = self.git() {
+            return git.fmt(f);
+        }
         let [major, minor, patch] = self.numbers;
         f.pad(&format!("{major}.{minor}.{patch}{}", self.suffix()))
     }

@@ -184,6 +184,11 @@ impl Origin {
         self.state.folder.path().join("files")
     }
 
+    /// A folder whose git repositories are served below `/git/`, with git's smart protocol.
+    pub fn repositories(&self) -> PathBuf {
+        self.state.folder.path().join("git")
+    }
+
     fn catalog(&self) -> std::sync::MutexGuard<'_, Catalog> {
         self.state.catalog.lock().unwrap()
     }

@@ -15,7 +15,7 @@ use crate::artifact::{Artifact, Package};
 use crate::cache::Cache;
 use crate::config::Config;
 use crate::context::Context;
-use crate::download::{Downloaded, Downloader};
+use crate::download::{Commits, Downloaded, Downloader};
 use crate::error::{Error, Missing};
 use crate::kinds;
 use crate::sources::{Source, Store, Versions};
@@ -81,10 +81,8 @@ impl<'a> Acquirer<'a> {
 
     /// The complete packages in the cache. A version that cannot be read there counts as absent.
     pub(super) async fn cached(&self, task: &Task) -> Result<Option<Stored>, Error> {
-        if !self.uses_cache() {
-            return Ok(None);
-        }
-        let cached = Stored::read(task, &Store::Layout(self.cache.saved()?.clone()), StoredIn::Cache).await;
+        let Some(cache) = self.cache_store()? else { return Ok(None) };
+        let cached = Stored::read(task, &cache, StoredIn::Cache).await;
         Ok(cached.ok().flatten().map(|cached| Stored { artifact: cached.artifact.without_incomplete(), ..cached }))
     }
 
@@ -99,6 +97,15 @@ impl<'a> Acquirer<'a> {
     /// Keeps packages that were downloaded in this run for later runs.
     pub(crate) async fn save(&self, task: &Task, staged: &Staged<'_>) -> Result<(), Error> {
         if self.uses_cache() { staged.tag_in_cache(&*self.staging(task)?).await } else { Ok(()) }
+    }
+
+    /// The results of earlier runs, if this one may use them.
+    pub(crate) fn cache_store(&self) -> Result<Option<Store>, Error> {
+        self.uses_cache().then(|| Ok(Store::Layout(self.cache.saved()?.clone()))).transpose()
+    }
+
+    pub(crate) fn commits(&self) -> &Commits<'a> {
+        &self.downloader.commits
     }
 
     /// The cache has only what came from an origin. If it is the destination, it is written as such.

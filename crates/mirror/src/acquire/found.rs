@@ -29,7 +29,7 @@ pub(crate) struct Stored {
     pub(crate) in_registry: bool,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) enum StoredIn {
     Source,
     Destination,

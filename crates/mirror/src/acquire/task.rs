@@ -67,7 +67,8 @@ impl Task {
             digest,
             size,
         };
+        let commit = packages.values().find_map(|it| it.revision.clone()).filter(|_| self.version.git().is_some());
         let packages = packages.into_iter().map(package).collect();
-        Placement { reference: self.reference(repository), digest, packages, source: None }
+        Placement { reference: self.reference(repository), digest, packages, source: None, commit }
     }
 }

@@ -1,27 +1,35 @@
-//! `config`: the CLI configuration that makes tofu install from the mirror, with no fallback to the origin.
+//! `config`: the CLI configuration that makes tofu install from the mirror, with no fallback but for `direct`.
 
 use std::collections::BTreeSet;
 use std::fmt::Write;
 
-use model::{Hostname, Program, ProviderAddress, StoreLocation, Template, quote};
+use model::{DirectPrefix, Hostname, Program, ProviderAddress, StoreLocation, Template, quote};
 
 use crate::context::Context;
 use crate::error::{Error, Usage};
+use crate::report::Report;
 use crate::resolve::{Root, Set, roots};
 use crate::sources::check_names;
+use crate::text::listed;
 
-/// Makes no network request.
-pub fn config(context: &Context, from: &StoreLocation) -> Result<String, Error> {
-    let (options, follows_modules) = (&context.config.options, context.config.follows_modules());
-    let roots = roots(context, &options.sets)?;
-    let providers: Vec<ProviderAddress> = Set::of_roots(&roots, &context.events)?.providers().cloned().collect();
-    let calls = roots.iter().flat_map(Root::registry_calls);
+/// Also reports the root modules that cannot be read. Makes no network request.
+pub fn config(context: &Context, from: &StoreLocation) -> Result<(String, Report), Error> {
+    let config = &context.config;
+    let (options, follows_modules) = (&config.options, config.follows_modules());
+    let estate = roots(context, &options.sets)?;
+    let set = Set::of_estate(&estate, context)?;
+    let providers: Vec<ProviderAddress> = set.providers().cloned().collect();
+    let direct: Vec<_> = config.settings.direct.iter().filter_map(DirectPrefix::provider_pattern).collect();
+    let calls = estate.roots.iter().flat_map(Root::registry_calls);
     let mut module_hosts: BTreeSet<Hostname> = calls.map(|(address, _)| address.hostname().clone()).collect();
     let mut hosts: BTreeSet<Hostname> = providers.iter().map(|address| address.hostname().clone()).collect();
-    let defaults = options.programs.iter().map(|program| program.registry());
+    let defaults = config.programs().iter().map(|program| program.registry());
     if options.sets.is_empty() {
-        module_hosts.extend(defaults.clone());
-    } else if hosts.is_empty() && module_hosts.is_empty() {
+        module_hosts.extend(defaults.clone().filter(|host| !config.is_direct(&host.to_string())));
+    } else if hosts.is_empty()
+        && module_hosts.is_empty()
+        && estate.roots.iter().all(|root| root.git_calls().next().is_none())
+    {
         return Err(Usage::EmptySet.into());
     }
     // What modules require is not known without downloading them, and is nearly always on the default registry.
@@ -30,12 +38,12 @@ pub fn config(context: &Context, from: &StoreLocation) -> Result<String, Error> 
     }
     let everything = || hosts.iter().map(|host| format!("{host}/*/*")).collect::<Vec<_>>();
     let (methods, served) = match from {
-        StoreLocation::Registry(_) if options.programs.contains(&Program::Terraform) => {
+        StoreLocation::Registry(_) if config.programs().contains(&Program::Terraform) => {
             return Err(Usage::TerraformWithOci.into());
         }
-        StoreLocation::Registry(template) => (oci_methods(template, &hosts, &providers)?, served_by(template)),
+        StoreLocation::Registry(template) => (oci_methods(template, &hosts, &providers, &direct)?, served_by(template)),
         StoreLocation::NetworkMirror(url) => (
-            method("network_mirror", "url", &quote(url), &everything()),
+            method("network_mirror", "url", &quote(url), &everything(), &direct),
             url.strip_suffix("providers/").map(str::to_owned),
         ),
         StoreLocation::Path(path)
@@ -45,17 +53,28 @@ pub fn config(context: &Context, from: &StoreLocation) -> Result<String, Error> 
         }
         StoreLocation::Path(path) => {
             let path = std::path::absolute(path)?.display().to_string();
-            (method("filesystem_mirror", "path", &quote(&path), &everything()), None)
+            (method("filesystem_mirror", "path", &quote(&path), &everything(), &direct), None)
         }
     };
-    let mut text = format!("provider_installation {{\n{methods}}}\n");
+    let direct_method = (!direct.is_empty()).then(|| format!("  direct {{\n    include = {}\n  }}\n", list(&direct)));
+    let mut text = format!("provider_installation {{\n{methods}{}}}\n", direct_method.unwrap_or_default());
     if let StoreLocation::Registry(template) = from {
         let host = quote(&model::pulled_as(template.host()));
         write!(text, "\n# Unless the registry allows anonymous pulls, or `docker login` has stored a login:\n").ok();
         write!(text, "# oci_credentials {host} {{\n#   username = \"USERNAME\"\n#   password = \"TOKEN\"\n# }}\n").ok();
     }
     match served.filter(|_| follows_modules) {
-        Some(base) => text.extend(module_hosts.iter().map(|host| host_block(host, &base))),
+        Some(base) => {
+            for host in &module_hosts {
+                text.push_str(&host_block(host, &base));
+                if direct.iter().any(|pattern| pattern.starts_with(&format!("{host}/"))) {
+                    context.events.warn(&format!(
+                        "the `host` block for `{host}` also applies to what `direct` names on that host, because tofu \
+                         cannot redirect only some of a registry's modules; mirror those too, or make all of the host direct"
+                    ));
+                }
+            }
+        }
         None if follows_modules => context.events.warn(
             "there is no `host` block for modules, because tofu has no mirror setting for them; run \
              `tofumirror serve` and pass `--from https://HOST/providers/`, \
@@ -63,7 +82,8 @@ pub fn config(context: &Context, from: &StoreLocation) -> Result<String, Error> 
         ),
         None => {}
     }
-    Ok(text)
+    context.scheduler.announce(&set.failures);
+    Ok((text, Report::new(set.failures)))
 }
 
 /// tofu lets a template leave out a variable only if `include` has one value for it, so each value gets a block.
@@ -71,6 +91,7 @@ fn oci_methods(
     template: &Template,
     hosts: &BTreeSet<Hostname>,
     providers: &[ProviderAddress],
+    direct: &[String],
 ) -> Result<String, Error> {
     check_names(providers.iter().map(|address| address.clone().into()), |_| template)?;
     let patterns: BTreeSet<String> = match (template.uses_namespace(), template.uses_type()) {
@@ -88,7 +109,7 @@ fn oci_methods(
     // A template contains nothing that needs escaping, and HCL 1 reads its `${…}` as text.
     let text = format!("\"{}\"", model::pulled_as(&template.to_string()));
     let blocks = patterns.chunks(if together { patterns.len() } else { 1 });
-    Ok(blocks.map(|patterns| method("oci_mirror", "repository_template", &text, patterns)).collect())
+    Ok(blocks.map(|patterns| method("oci_mirror", "repository_template", &text, patterns, direct)).collect())
 }
 
 /// The base URL of `tofumirror serve`, if the template has the shape of its repositories.
@@ -99,10 +120,16 @@ fn served_by(template: &Template) -> Option<String> {
         .then(|| format!("https://{}/", template.host()))
 }
 
-fn method(kind: &str, key: &str, value: &str, patterns: &[String]) -> String {
-    let (include, width) =
-        (patterns.iter().map(|pattern| quote(pattern)).collect::<Vec<_>>().join(", "), key.len().max(7));
-    format!("  {kind} {{\n    {key:width$} = {value}\n    {:width$} = [{include}]\n  }}\n", "include")
+/// tofu asks every method that matches a provider, so a mirror has to exclude those that are `direct`.
+fn method(kind: &str, key: &str, value: &str, include: &[String], direct: &[String]) -> String {
+    let width = key.len().max(7);
+    let exclude =
+        if direct.is_empty() { String::new() } else { format!("    {:width$} = {}\n", "exclude", list(direct)) };
+    format!("  {kind} {{\n    {key:width$} = {value}\n    {:width$} = {}\n{exclude}  }}\n", "include", list(include))
+}
+
+fn list(patterns: &[String]) -> String {
+    format!("[{}]", listed(patterns.iter().map(|pattern| quote(pattern))))
 }
 
 fn host_block(host: &Hostname, base: &str) -> String {

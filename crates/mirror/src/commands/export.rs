@@ -40,7 +40,7 @@ pub async fn export(context: &Context, from: Option<&StoreLocation>, options: &E
         sent.extend(read_sent(file).await?);
     }
     let source = Source::open(context, from, Side::OnlyRegistry)?;
-    let input = pipeline::read_input(context, &source)?;
+    let input = pipeline::read_input(context, &source).await?;
     let (cache, writer) = (pipeline::cache(context, Access::Push), BundleWriter::new(sent));
     let destination = Store::NewBundle(writer.clone());
     let acquirer = Acquirer::new(context, &cache, &source, Some(&destination));
@@ -61,8 +61,10 @@ pub async fn export(context: &Context, from: Option<&StoreLocation>, options: &E
     let (mode, subject) = (context.config.options.mode, path.display().to_string());
     let output = match options.format {
         ExportFormat::Bundle => {
+            // A version that knows no git modules must refuse such a bundle, rather than import only a part of it.
+            let has_git = report.items.iter().any(|item| item.address.as_ref().is_some_and(Address::is_git));
             let write = async {
-                let written = writer.write(path, options.split).await?;
+                let written = writer.write(path, options.split, if has_git { 2 } else { 1 }).await?;
                 Ok(Output { files: written.files, tar: Some((written.size, written.sha256)) })
             };
             mode.perform(events, &subject, &["write the bundle"], write).await

@@ -26,7 +26,7 @@ pub async fn import(
         }
     }
     let source = Source::Store(Store::Bundle(bundle));
-    if source.contents()?.is_some_and(|contents| contents.is_empty()) {
+    if source.contents().await?.is_some_and(|contents| contents.is_empty()) {
         return Err(Usage::EmptyBundle(path.to_owned()).into());
     }
     pipeline::run(context, Access::Pull, &source, Some(to)).await

@@ -19,14 +19,16 @@ pub async fn list(context: &Context, from: &StoreLocation) -> Result<Report, Err
     let (source, cache) =
         (Source::open(context, Some(from), Side::OnlyRegistry)?, pipeline::cache(context, Access::Pull));
     let acquirer = Acquirer::new(context, &cache, &source, None);
-    let set = Resolver::new(context, &acquirer).set(Input::read(context, &source)?).await?;
+    let set = Resolver::new(context, &acquirer).set(Input::read(context, &source).await?).await?;
     // An empty store is a valid answer: it is the destination before the first import.
-    if !context.config.options.sets.is_empty() || source.contents()?.is_none() {
+    if !context.config.options.sets.is_empty() || source.contents().await?.is_none() {
         set.check_not_empty()?;
     }
-    let addresses: BTreeSet<_> = set.addresses().chain(set.failures.iter().map(|item| item.address.clone())).collect();
+    let addresses: BTreeSet<_> =
+        set.addresses().chain(set.failures.iter().filter_map(|item| item.address.clone())).collect();
     let lookups = addresses.into_iter().map(async |address| (acquirer.versions(&address).await, address));
-    let (mut present, mut absent, mut failures) = (Vec::new(), BTreeSet::new(), Vec::new());
+    let (mut present, mut absent) = (Vec::new(), BTreeSet::new());
+    let mut failures: Vec<_> = set.failures.into_iter().filter(|item| item.address.is_none()).collect();
     let results = context.scheduler.run(lookups).await;
     // If the login can read nothing at all, a denial is more likely to be what it says.
     let can_read = results.iter().any(|(versions, _)| versions.is_ok());

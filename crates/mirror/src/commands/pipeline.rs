@@ -19,8 +19,8 @@ pub(super) fn cache(context: &Context, access: Access) -> Cache {
 }
 
 /// Call this before the destination is opened, so that an invalid set leaves no new layout behind.
-pub(super) fn read_input(context: &Context, source: &Source) -> Result<Input, Error> {
-    let input = Input::read(context, source)?;
+pub(super) async fn read_input(context: &Context, source: &Source) -> Result<Input, Error> {
+    let input = Input::read(context, source).await?;
     if let Input::Set(set) = &input {
         set.check_not_empty()?;
     }
@@ -46,7 +46,7 @@ pub(super) async fn run(
     source: &Source,
     to: Option<&StoreLocation>,
 ) -> Result<Report, Error> {
-    let (input, cache) = (read_input(context, source)?, cache(context, access));
+    let (input, cache) = (read_input(context, source).await?, cache(context, access));
     let to = to.filter(|to| !matches!(to, StoreLocation::Path(path) if cache.writes_to(path)));
     let cache = if to.is_none() { cache.durable() } else { cache };
     let destination = match to {

@@ -1,20 +1,20 @@
 //! `prune`: the only command that deletes. It first reads all that it needs, and deletes nothing if any of that fails.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 
-use model::{Address, Latest, Place, StoreLocation, Version};
-use oci::{Access, Deletion, Inventory, Layout, Outcome, Removal, Swept};
+use model::{Address, GitVersion, Place, StoreLocation, Version};
+use oci::{Access, Deletion, Inventory, Layout, Manifest, Outcome, Removal, Swept};
 
 use super::pipeline;
 use crate::acquire::Acquirer;
 use crate::context::Context;
 use crate::error::{Error, Missing, Usage};
 use crate::event::{Event, Events};
-use crate::identity::check_identity;
+use crate::identity::{self, check_identity};
 use crate::kinds;
 use crate::logins::Side;
 use crate::report::{Item, Report, Status};
-use crate::resolve::{Input, Resolver, Selection, roots};
+use crate::resolve::{Input, Resolver, Selection, has_configuration};
 use crate::sources::{Source, Store};
 
 /// How many manifests a warning names.
@@ -22,6 +22,7 @@ const MAX_NAMED: usize = 10;
 
 /// The versions of one repository that the set does not select.
 struct RepositoryPlan<'a> {
+    /// The first of its addresses.
     address: &'a Address,
     /// Those among the newest.
     kept: Vec<Item>,
@@ -44,16 +45,19 @@ pub async fn prune(context: &Context, from: &StoreLocation, keep: usize, delete:
     }
     let mode = config.options.mode;
     let writable = delete.then(|| Store::open_destination(context, from, mode.access(Access::Delete))).transpose()?;
-    let work = selected.iter().map(|(address, versions)| {
+    let (git, others): (Vec<_>, Vec<_>) = selected.iter().partition(|(address, _)| address.is_git());
+    // All git modules share one repository.
+    let repositories = others.chunks(1).chain(Some(&git[..]).filter(|git| !git.is_empty()));
+    let work = repositories.map(|addresses| {
         // No lock file says which modules a module calls.
-        let keep = match (address, &unread_call) {
-            (Address::Module(_), Some(call)) => {
+        let keep = match (addresses[0].0, &unread_call) {
+            (Address::Module(_) | Address::Git(_), Some(call)) => {
                 events.warn(&format!("no module version is deleted, because the module called at {call} was not read and may need any of them"));
-                Latest::All
+                usize::MAX
             }
-            _ => Latest::Newest(keep),
+            _ => keep,
         };
-        plan(store, address, versions, keep)
+        plan(store, addresses, keep)
     });
     let mut plans = Vec::new();
     for plan in scheduler.run(work).await {
@@ -90,14 +94,14 @@ async fn select(
 ) -> Result<(Selection, Option<Place>), Error> {
     // A failed checkout leaves an empty folder, which must not be mistaken for root modules that need nothing.
     for path in &context.config.options.sets {
-        if roots(context, std::slice::from_ref(path))?.is_empty() {
+        if !has_configuration(context, path)? {
             return Err(Usage::EmptyPruneInput(path.clone()).into());
         }
     }
     let cache = pipeline::cache(context, Access::Pull);
     let acquirer = Acquirer::new(context, &cache, source, None);
     let resolver = Resolver::new(context, &acquirer);
-    let set = resolver.set(Input::read(context, source)?).await?;
+    let set = resolver.set(Input::read(context, source).await?).await?;
     if let Some(root) = set.undecided_root.clone().filter(|_| delete) {
         return Err(Usage::UnknownNeeds { root }.into());
     }
@@ -106,36 +110,54 @@ async fn select(
     Ok((resolver.select(set).await?, unread_call))
 }
 
+/// `addresses` are those of one repository, each with its selected versions.
 async fn plan<'a>(
     store: &Store,
-    address: &'a Address,
-    selected: &BTreeSet<Version>,
-    keep: Latest,
+    addresses: &[(&'a Address, &BTreeSet<Version>)],
+    keep: usize,
 ) -> Result<RepositoryPlan<'a>, Box<Item>> {
-    let failed = |version: Option<&Version>, error| Box::new(Item::failure(address.clone(), version.cloned(), error));
-    let repository = &*store.repository(address).map_err(|error| failed(None, error))?;
-    let inventory = Inventory::read(repository).await.map_err(|error| failed(None, error.into()))?;
-    let versions: BTreeSet<Version> = inventory.tagged().keys().filter_map(|tag| Version::from_tag(tag)).collect();
-    if let Some(absent) = selected.difference(&versions).next() {
-        return Err(failed(Some(absent), Missing::BeforePrune { repository: repository.name().to_owned() }.into()));
-    }
-    let reference = |tag: &str| format!("{}:{tag}", repository.name());
-    let item = |tag: &str, digest, status| Item {
-        reference: Some(reference(tag)),
-        digest: Some(digest),
-        ..Item::new(address.clone(), Version::from_tag(tag), status)
+    let address = addresses[0].0;
+    let failed = |address: &Address, version: Option<&Version>, error| {
+        Box::new(Item::failure(address.clone(), version.cloned(), error))
     };
-    let (newest, mut kept, mut tags) = (keep.select(&versions), Vec::new(), BTreeSet::new());
-    for version in versions.difference(selected) {
-        let (tag, manifest) = (version.tag(), &inventory.tagged()[&version.tag()]);
-        check_identity(manifest, &reference(&tag), address, None).map_err(|error| failed(Some(version), error))?;
-        if newest.contains(version) {
-            kept.push(item(&tag, manifest.digest(), Status::Kept));
-        } else {
-            tags.insert(tag);
+    let repository = &*store.repository(address).map_err(|error| failed(address, None, error))?;
+    let inventory = Inventory::read(repository).await.map_err(|error| failed(address, None, error.into()))?;
+    let reference = |tag: &str| format!("{}:{tag}", repository.name());
+    let mut versions_by_tag = HashMap::new();
+    let (mut kept, mut tags) = (Vec::new(), BTreeSet::new());
+    for &(address, selected) in addresses {
+        let versions = newest_first(&inventory, address);
+        if let Some(absent) = selected.iter().find(|version| !inventory.tagged().contains_key(&version.tag())) {
+            return Err(failed(
+                address,
+                Some(absent),
+                Missing::BeforePrune { repository: repository.name().to_owned() }.into(),
+            ));
+        }
+        for (age, version) in versions.into_iter().enumerate().filter(|(_, version)| !selected.contains(version)) {
+            let (tag, manifest) = (version.tag(), &inventory.tagged()[&version.tag()]);
+            check_identity(manifest, &reference(&tag), address, None)
+                .map_err(|error| failed(address, Some(&version), error))?;
+            if age < keep {
+                kept.push((tag.clone(), manifest.digest()));
+            } else {
+                tags.insert(tag.clone());
+            }
+            versions_by_tag.insert(tag, (address, version));
         }
     }
-    let plan = inventory.plan(repository, &tags).await.map_err(|error| failed(None, error.into()))?;
+    let item = |tag: &str, digest, status| {
+        // Only the tag is left of what an interrupted run was deleting.
+        let by_tag = || {
+            let is_its = |address: &&Address| matches!(address, Address::Git(git) if tag.starts_with(&GitVersion::tag_prefix(git)));
+            (addresses.iter().map(|(address, _)| *address).find(is_its).unwrap_or(address), Version::from_tag(tag))
+        };
+        let (address, version) =
+            versions_by_tag.get(tag).map_or_else(by_tag, |(address, version)| (*address, Some(version.clone())));
+        Item { reference: Some(reference(tag)), digest: Some(digest), ..Item::new(address.clone(), version, status) }
+    };
+    let kept = kept.into_iter().map(|(tag, digest)| item(&tag, digest, Status::Kept)).collect();
+    let plan = inventory.plan(repository, &tags).await.map_err(|error| failed(address, None, error.into()))?;
     let unselected = plan.removals.iter().map(|Removal { tag, digest, is_resumed, deletes }| {
         let (status, warning) = match (deletes.is_empty(), is_resumed) {
             (true, _) => (Status::Kept, Some("it is kept, because another tag uses its digest")),
@@ -145,6 +167,18 @@ async fn plan<'a>(
         item(tag, *digest, status).with_warnings(warning.map(str::to_owned))
     });
     Ok(RepositoryPlan { address, kept, unselected: unselected.collect(), plan })
+}
+
+/// A git module's refs have no order, so its versions are ordered by the time of their commits.
+fn newest_first(inventory: &Inventory, address: &Address) -> Vec<Version> {
+    let version = |(tag, manifest): (&String, &Manifest)| {
+        let Address::Git(git) = address else { return Some((0, Version::from_tag(tag)?)) };
+        let version = tag.starts_with(&GitVersion::tag_prefix(git)).then(|| identity::git_version(tag, manifest))??;
+        let time = manifest.document().annotations.get(identity::COMMIT_TIME).and_then(|time| time.parse().ok());
+        Some((version.head().map(|head| head.sequence).or(time)?, version.into()))
+    };
+    let versions: BTreeSet<(u64, Version)> = inventory.tagged().iter().filter_map(version).collect();
+    versions.into_iter().rev().map(|(_, version)| version).collect()
 }
 
 impl RepositoryPlan<'_> {

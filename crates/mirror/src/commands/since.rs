@@ -40,6 +40,7 @@ fn listed_zips(reader: impl BufRead) -> serde_json::Result<Sent> {
     }
     #[derive(Deserialize)]
     struct Item {
+        kind: Option<String>,
         address: String,
         status: Option<String>,
         packages: Vec<Package>,
@@ -50,7 +51,8 @@ fn listed_zips(reader: impl BufRead) -> serde_json::Result<Sent> {
         size: Option<u64>,
     }
     let mut sent = Sent::new();
-    for item in serde_json::from_reader::<_, Listing>(reader)?.items {
+    let items = serde_json::from_reader::<_, Listing>(reader)?.items;
+    for item in items.into_iter().filter(|item| item.kind.as_deref() != Some("root")) {
         let repository = identity::parse_address(&item.address).map_err(serde::de::Error::custom)?.repository();
         // A network mirror lists no sizes. In any other report, a package without one was never stored.
         let is_present = item.status.as_deref() == Some("present");

@@ -1,7 +1,9 @@
 //! `verify`: reads each version as tofu would, and checks its signature and its packages again.
 
+use std::collections::BTreeMap;
+
 use futures::stream::TryStreamExt;
-use model::{Address, Platforms, StoreLocation, Version};
+use model::{Address, Platform, Platforms, StoreLocation, Version};
 use oci::Access;
 
 use super::pipeline;
@@ -11,6 +13,7 @@ use crate::cache::Cache;
 use crate::context::Context;
 use crate::error::{Conflict, Error, Integrity, Missing, Remedy};
 use crate::logins::Side;
+use crate::packing::GitObjects;
 use crate::report::{Item, Report, Status};
 use crate::resolve::{Input, Resolver};
 use crate::sources::{Offer, Source, Store};
@@ -37,7 +40,7 @@ pub async fn verify(context: &Context, from: &StoreLocation, options: VerifyOpti
     let origin = options.upstream.then(|| Source::open(context, None, Side::OnlyRegistry)).transpose()?;
     let mirror = &Acquirer::new(context, &cache, &source, None);
     let resolver = Resolver::new(context, mirror);
-    let mut set = resolver.set(Input::read(context, &source)?).await?;
+    let mut set = resolver.set(Input::read(context, &source).await?).await?;
     if let Some(store) = source.store() {
         let providers = set.providers().cloned().map(Address::from).filter(|address| context.config.in_shard(address));
         let checks = providers.map(async |address| (check_tags(store, &address).await, address));
@@ -122,6 +125,12 @@ impl Verifier<'_> {
             Err(error) => return Err(error),
         };
         let current = found.metadata();
+        if let Some((mirrored, current)) = commit(&artifact.metadata()).zip(commit(&current))
+            && task.version.git().is_some()
+            && mirrored != current
+        {
+            return Err(Conflict::MovedGitTag { mirrored, current }.into());
+        }
         if let Some((platform, digest)) = artifact.first_changed(&release, &current) {
             return Err(Conflict::ChangedAtOrigin { reference: artifact.reference(), platform, digest }.into());
         }
@@ -148,6 +157,9 @@ impl Verifier<'_> {
             if task.kind.has_h1_hashes() {
                 let hashes = self.cache.hash_again(&*stored.repository, zip, &task.label(platform)).await?;
                 stored.artifact.check_recorded_hashes(platform, &hashes)?;
+            } else if let Some(commit) = package.metadata.revision.clone().filter(|_| task.version.git().is_some()) {
+                let file = self.cache.download_again(&*stored.repository, zip, &task.label(platform)).await?;
+                oci::blocking(move || GitObjects::open(&file, &commit)?.check()).await?;
             } else {
                 // Reading a blob checks its digest.
                 stored.repository.blob(zip).open(0).try_for_each(async |_| Ok(())).await?;
@@ -167,6 +179,10 @@ async fn at_origin(origin: &Acquirer<'_>, task: &Task, artifact: &Artifact) -> R
     } else {
         Ok(offered)
     }
+}
+
+fn commit(packages: &BTreeMap<Platform, Metadata>) -> Option<String> {
+    packages.get(&Platform::ANY)?.revision.clone()
 }
 
 fn explain(error: Error) -> Error {

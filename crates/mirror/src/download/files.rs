@@ -54,7 +54,11 @@ pub(super) async fn pack(
     let zip = tempfile::NamedTempFile::new_in(layout.scratch_folder()?)?;
     let file = zip.reopen()?;
     let warnings = oci::blocking(move || contents.write_zip(file)).await?;
-    let pieces = Content::from_file(zip.path().to_owned()).open(0);
+    Ok((store_zip(zip.path(), name, layout).await?, warnings))
+}
+
+pub(super) async fn store_zip(zip: &Path, name: &str, layout: &Layout) -> Result<Descriptor, Error> {
+    let pieces = Content::from_file(zip.to_owned()).open(0);
     let (digest, size) = layout.ingest()?.write(pieces, name, None, MAX_ZIP_SIZE).await?;
-    Ok((Descriptor::new(ZIP, digest, size), warnings))
+    Ok(Descriptor::new(ZIP, digest, size))
 }

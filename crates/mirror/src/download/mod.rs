@@ -1,5 +1,6 @@
 //! Gets one offered package into the staging layout, as a zip.
 
+mod commits;
 mod files;
 mod inflate;
 mod queue;
@@ -7,6 +8,7 @@ mod zip;
 
 use oci::{Descriptor, Digest, Memo, Repository};
 
+pub(crate) use self::commits::Commits;
 use self::queue::SizeQueue;
 use self::zip::{HashedZip, ZipDownload};
 use crate::artifact::Metadata;
@@ -19,6 +21,7 @@ pub(crate) struct Downloader<'a> {
     network: &'a Network,
     cache: &'a Cache,
     queue: SizeQueue,
+    pub(crate) commits: Commits<'a>,
     /// Two addresses, or two platforms, may have the same zip.
     zips: Memo<Digest, HashedZip>,
 }
@@ -32,7 +35,13 @@ pub(crate) struct Downloaded {
 
 impl<'a> Downloader<'a> {
     pub(crate) fn new(network: &'a Network, cache: &'a Cache) -> Self {
-        Self { network, cache, queue: SizeQueue::default(), zips: Memo::default() }
+        Self {
+            network,
+            cache,
+            queue: SizeQueue::default(),
+            commits: Commits::new(network, cache),
+            zips: Memo::default(),
+        }
     }
 
     /// `label` names the package in progress events. If possible, the zip is uploaded to `upload_to` as it arrives.
@@ -52,6 +61,10 @@ impl<'a> Downloader<'a> {
                     None => Box::pin(download.run()).await?,
                 };
                 (zip, Metadata { hashes: Some(hashes), ..Metadata::default() }, Vec::new())
+            }
+            Location::Commit(version) => {
+                let (zip, metadata) = Box::pin(self.commits.download(version)).await?;
+                (zip, metadata, Vec::new())
             }
             Location::Files { files, subdir } => {
                 let folder = tempfile::tempdir_in(cache.staging()?.scratch_folder()?)?;

@@ -30,6 +30,8 @@ pub enum Conflict {
         for_platforms([.platform])
     )]
     ChangedAtOrigin { reference: String, platform: Platform, digest: Digest },
+    #[error("the git tag has moved: it was mirrored at the commit {mirrored}, and now points to {current}")]
+    MovedGitTag { mirrored: String, current: String },
     #[error("`{reference}` records an `h1:` hash for {platform} that is not the hash of its zip, {computed}")]
     RecordedHash { reference: String, platform: Platform, computed: String },
     #[error("`{0}` already exists with different content")]
@@ -51,6 +53,10 @@ impl Conflict {
             }
             Self::OtherBuild { .. } | Self::ChangedAtOrigin { .. } => {
                 "the mirror keeps what it has; ask the publisher whether the release was rebuilt, and why"
+            }
+            Self::MovedGitTag { .. } => {
+                "the mirror keeps what it has; find out why the tag was moved, and to use the new commit, put its ID \
+                 or a new tag in `ref`"
             }
             Self::RecordedHash { .. } => "the index was tampered with; remove that tag, then publish again",
             Self::File(_) => "if the file is damaged, remove it and export again",

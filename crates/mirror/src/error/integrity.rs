@@ -40,6 +40,8 @@ pub enum Integrity {
     MirrorHashes(String),
     #[error("the module's archive has the checksum {found}, but its download location gives {expected}")]
     ArchiveChecksum { expected: String, found: String },
+    #[error("the package of the commit {commit} does not have the {kind} `{id}`, or has other content under that ID")]
+    GitObject { commit: String, kind: &'static str, id: String },
     #[error("the registry was asked for {asked}, and answered with a package for {offered}")]
     WrongPlatform { asked: Platform, offered: String },
     #[error("the registry's `shasum` for {0} is not a SHA-256 checksum")]
@@ -117,7 +119,7 @@ impl Integrity {
             Self::OfferDiffersFromList { .. } => {
                 "the zip and the checksum list are from different builds; the publisher must generate and sign the list again"
             }
-            Self::StoredZipNotListed { .. } => "remove that tag, then publish again",
+            Self::StoredZipNotListed { .. } | Self::GitObject { .. } => "remove that tag, then publish again",
             Self::BundleChecksum { damaged_parts: Some(parts), .. } => return Some(format!("copy {parts} again")),
             Self::BundleChecksum { .. } => {
                 "check that the SHA-256 belongs to this bundle; if it does, copy the file again"

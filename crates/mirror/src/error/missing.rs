@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::fmt;
 use std::path::PathBuf;
 
-use model::{Constraints, Hostname, Place, Platform, Version};
+use model::{Address, Constraints, Hostname, Place, Platform, Version};
 use oci::Digest;
 
 use crate::text::{for_platforms, listed, listed_briefly};
@@ -34,6 +34,10 @@ pub enum Missing {
     ModulesInProviderMirror,
     #[error("{url} has no commit, tag or branch `{reference}`")]
     GitReference { url: String, reference: String },
+    #[error("{url} has no commit, tag or branch `{reference}`")]
+    GitSourceReference { url: String, reference: String },
+    #[error("`{repository}` does not have this git module")]
+    GitModule { repository: String },
     #[error("the module is in a git repository, but `git` cannot be started: {0}")]
     GitProgram(String),
     #[error("the package has no folder `{folder}`, which {place} calls")]
@@ -75,6 +79,8 @@ pub enum Missing {
     MatchInSet(Place),
     #[error("the set does not call a version of this module that matches the constraints")]
     ModuleInSet,
+    #[error("the set does not call this git module with this `ref`")]
+    GitModuleInSet,
     #[error("the set does not include {}", listed(.0))]
     PlatformsInSet(Platforms),
     #[error("the set has the range `{0}`, and only `check --from` can tell which versions that selected")]
@@ -133,6 +139,7 @@ pub enum Remedy {
     },
     AddPlatform,
     PublishModules,
+    PublishGitModules,
     PublishAgain,
 }
 
@@ -157,6 +164,7 @@ impl Missing {
                 "pass a registry, a layout or a bundle as `--from`, or leave out `--modules`"
             }
             Self::GitReference { .. } => "ask the module's publisher to fix the release",
+            Self::GitSourceReference { .. } => "correct the `ref` in the module's source",
             Self::GitProgram(_) => "install git, and make sure that it is on `PATH`",
             Self::PlatformsAtSource { .. } => "set `platforms` for this provider in `tofumirror.hcl`",
             Self::PlatformsInSourceStore { wanted, .. } => {
@@ -182,6 +190,10 @@ impl Missing {
 }
 
 impl Remedy {
+    pub(crate) fn for_module(address: &Address) -> Self {
+        if address.is_git() { Self::PublishGitModules } else { Self::PublishModules }
+    }
+
     fn hint(&self) -> String {
         const MIRROR_IT: &str = "to mirror it with the next `tofumirror publish`";
         match self {
@@ -198,6 +210,11 @@ impl Remedy {
                 "publish again with that platform in `--platform`, or in `platforms` in `tofumirror.hcl`".to_owned()
             }
             Self::PublishModules => "publish a set that calls this module, with `--modules`".to_owned(),
+            Self::PublishGitModules => {
+                "publish a set that calls this module with this `ref`, with `--modules=all`; if \
+                consumers reach the repository themselves, add it to `direct` in the settings file"
+                    .to_owned()
+            }
             Self::PublishAgain => "add it to the mirror with `tofumirror publish` or `tofumirror export`".to_owned(),
         }
     }

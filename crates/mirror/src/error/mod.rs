@@ -1,12 +1,14 @@
 //! Why a command, or one item of it, failed. The variant decides the exit code, the item's status and the hint.
 
 mod conflict;
+mod gap;
 mod integrity;
 mod missing;
 mod unusable;
 mod usage;
 
 pub(crate) use self::conflict::Conflict;
+pub(crate) use self::gap::{Gap, Unfollowed};
 pub(crate) use self::integrity::{Integrity, KeySource, SignatureFault, Unsigned};
 pub(crate) use self::missing::{Missing, Remedy, SkippedVersions};
 pub(crate) use self::unusable::{FileFault, Unusable};
@@ -26,6 +28,9 @@ pub enum Error {
     /// Something that is needed does not exist or is incomplete.
     #[error(transparent)]
     Missing(Box<Missing>),
+    /// A part of a root module that the mirror cannot cover.
+    #[error(transparent)]
+    Gap(Box<Gap>),
     /// A server or a package violates its protocol or exceeds a limit.
     #[error(transparent)]
     Unusable(Box<Unusable>),
@@ -55,11 +60,23 @@ impl Error {
         match self {
             Self::Usage(error) => error.hint(),
             Self::Missing(error) => error.hint(),
+            Self::Gap(error) => error.hint(),
             Self::Unusable(error) => error.hint(),
             Self::Integrity(error) => error.hint(),
             Self::Conflict(error) => Some(error.hint().to_owned()),
             Self::Input(_) | Self::Store(_) => None,
         }
+    }
+
+    /// A text that is the same for errors which have one cause, whichever provider or module they are about.
+    pub fn shared_cause(&self) -> Option<String> {
+        let is_shared = match self {
+            Self::Gap(gap) => return Some(gap.cause()),
+            Self::Missing(missing) => matches!(**missing, Missing::OutdatedLock | Missing::UnwrittenLock),
+            Self::Unusable(unusable) => matches!(**unusable, Unusable::OtherProgramsLock(_)),
+            _ => false,
+        };
+        is_shared.then(|| self.to_string())
     }
 
     /// Says how to get something that is missing, which only the command knows. Other errors stay as they are.
@@ -81,7 +98,7 @@ macro_rules! from_boxed {
     )*};
 }
 
-from_boxed!(Usage, Missing, Unusable, Integrity, Conflict);
+from_boxed!(Usage, Missing, Gap, Unusable, Integrity, Conflict);
 
 impl From<net::Error> for Error {
     fn from(error: net::Error) -> Self {

@@ -50,6 +50,8 @@ pub enum Unusable {
     Git { command: String, url: String, code: Option<i32>, output: String },
     #[error("git's download from {url} is over the limit of 4 GiB")]
     GitDownloadTooLarge { url: String },
+    #[error("git's list of refs or files is over the limit of 128 MiB")]
+    GitOutputTooLarge,
     #[error("the module's archive is not a readable zip or tar: {0}")]
     InvalidArchive(String),
     #[error("cannot read the module's package: {0}")]
@@ -60,8 +62,6 @@ pub enum Unusable {
     EmptyModule,
     #[error("{name:?} in the module {fault}")]
     ModuleFile { name: String, fault: FileFault },
-    #[error("{place}: module calls are nested over {limit} deep")]
-    CallsTooDeep { place: Place, limit: usize },
 
     #[error("other processes keep changing the tag `{reference}`")]
     ContendedTag { reference: String },
@@ -99,6 +99,10 @@ pub enum FileFault {
 }
 
 impl Unusable {
+    pub(crate) fn unreadable_module(error: impl std::fmt::Display) -> Self {
+        Self::UnreadableModule(error.to_string())
+    }
+
     pub(super) fn hint(&self) -> Option<String> {
         let hint = match self {
             Self::NoService { configured: true, .. } => "add the service to the `host` block in the CLI configuration",
@@ -116,7 +120,16 @@ impl Unusable {
             Self::ModuleLocation(_) => "if you trust the module, publish a copy with `tofumirror release module`",
             Self::ContendedTag { .. } => "run one publishing job at a time",
             Self::LockedOutsideConstraints { .. } => "run `tofumirror lock --upgrade` on this root module",
-            Self::OtherProgramsLock(_) => "pass `--migrate` to keep its versions and replace its hashes",
+            Self::OtherProgramsLock(program) => {
+                return Some(format!(
+                    "if you still use {program}, pass `--for {program}`; to switch, pass `--migrate`, which keeps the \
+                     versions and replaces the hashes"
+                ));
+            }
+            Self::Git { .. } => {
+                "check that `git ls-remote` can read this repository here; if consumers reach it themselves, add it to \
+                 `direct` in the settings file"
+            }
             Self::NoRecordedHashes { .. } => "leave out `--trust-mirror`",
             _ => return None,
         };

@@ -56,6 +56,16 @@ pub enum Usage {
     EmptySet,
     #[error("no root module in these paths requires a provider")]
     NoRootModules,
+    #[error("none of the {0} root modules can be read")]
+    NoReadableRoot(usize),
+    #[error("{place}: {reason}")]
+    ExcludePattern { place: String, reason: String },
+    #[error("{place}: the source `{path}` is not a folder")]
+    NoSourceFolder { place: Place, path: String },
+    #[error("{place}: the source has no `{file}`")]
+    NotInSource { place: Place, file: &'static str },
+    #[error("{place}: the stack is over the limit of 10,000 units and stacks, nested 10 deep")]
+    StackTooLarge { place: Place },
     #[error("{place}: module calls are nested over {limit} deep")]
     CallsTooDeep { place: Place, limit: usize },
     #[error("{place}: the module `{name}` has the source `{path}`, but there is no such folder")]
@@ -147,7 +157,9 @@ impl Usage {
             Self::FolderAsBundle(_) => "to publish from a folder, use `tofumirror publish --from FOLDER`",
             Self::EmptySet => "pass a file or folder with a `required_providers` block, or a lock file",
             Self::NoRootModules => "pass a folder with `.tf` files or a lock file",
-            Self::NoModuleFolder { .. } => "correct the source, or pass only the folders that you want to be read",
+            Self::NoModuleFolder { .. } | Self::NoSourceFolder { .. } => {
+                "correct the source, or skip the root module with `exclude` in the settings file"
+            }
             Self::OutputInTheWay { .. } => "pass another path to `--output`",
             Self::Release { fault: ReleaseFault::TwoVersions(..), .. } => "release one version at a time",
             Self::Release { fault: ReleaseFault::NoChecksumList { expected }, .. } => {
@@ -155,7 +167,9 @@ impl Usage {
             }
             Self::LockForBoth => "pass `--for tofu` or `--for terraform`",
             Self::EmptyPruneInput(_) => "check out its files, or leave it out of the command",
-            Self::UnknownNeeds { .. } => "create its lock file, or pass `--modules` if the mirror has those modules",
+            Self::UnknownNeeds { .. } => {
+                "create its lock file, or pass `--modules=all` if the mirror has those modules"
+            }
             Self::NotServable => {
                 "convert this mirror to a layout with `tofumirror build --from MIRROR --layout DIR`, and serve that"
             }

@@ -1,8 +1,10 @@
 //! The kinds of artifact. All that differs between them is behind the [`Kind`] trait.
 
+mod git;
 mod kind;
 mod module;
 mod provider;
+mod single;
 
 use model::Address;
 
@@ -12,5 +14,6 @@ pub(crate) fn of(address: &Address) -> Box<dyn Kind> {
     match address.clone() {
         Address::Provider(address) => Box::new(provider::Provider(address)),
         Address::Module(address) => Box::new(module::Module(address)),
+        Address::Git(address) => Box::new(git::GitModule(address)),
     }
 }

@@ -7,17 +7,17 @@ use model::{Address, ModuleAddress, Platform, Platforms, Version};
 use oci::{Descriptor, Manifest};
 
 use super::kind::Kind;
-use crate::artifact::{Artifact, Metadata, Package, only_zip};
+use super::single;
+use crate::artifact::{Artifact, Metadata, Package};
 use crate::config::Config;
-use crate::error::{Conflict, Error, Missing};
-use crate::identity;
+use crate::error::Error;
+use crate::identity::{self, COMMIT};
 use crate::sources::{Offer, Upstream, Versions};
 use crate::trust::{Release, Rules};
 
 const PACKAGE_TYPE: &str = "application/vnd.opentofu.modulepkg";
 
 const SUBDIR: &str = "dev.tofumirror.subdir";
-const COMMIT: &str = "dev.tofumirror.commit";
 
 pub(super) struct Module(pub(super) ModuleAddress);
 
@@ -31,10 +31,8 @@ impl Kind for Module {
         format!("{} {version}", self.0)
     }
 
-    /// An origin is not asked about a version that is already published. Any other source is, since `All` always asks,
-    /// and so `release module` notices that the files have changed.
     fn platforms(&self, _config: &Config, from_origin: bool) -> Platforms {
-        if from_origin { Platforms::Only([Platform::ANY].into()) } else { Platforms::All }
+        single::platforms(from_origin)
     }
 
     fn rules(&self, _config: &Config) -> Rules {
@@ -54,16 +52,9 @@ impl Kind for Module {
     }
 
     fn parse(&self, repository: &str, version: &Version, manifest: Manifest) -> Result<Artifact, Error> {
-        let zip = only_zip(&manifest, PACKAGE_TYPE).map_err(|fault| Conflict::NotInstallable {
-            reference: format!("{repository}:{}", version.tag()),
-            reason: format!("it {fault}"),
-        })?;
         let annotation = |key| manifest.document().annotations.get(key).cloned();
-        let (subdir, revision) = (annotation(SUBDIR), annotation(COMMIT));
-        let metadata = Metadata { digest: Some(zip.digest), subdir, revision, ..Metadata::default() };
-        let package = Package { entry: manifest.descriptor(), zip: None, metadata, complete: false };
-        let packages = [(Platform::ANY, package)].into();
-        Ok(Artifact { repository: repository.to_owned(), version: version.clone(), manifest, evidence: None, packages })
+        let metadata = Metadata { subdir: annotation(SUBDIR), revision: annotation(COMMIT), ..Metadata::default() };
+        single::parse(repository, version, manifest, PACKAGE_TYPE, Ok(metadata))
     }
 
     fn package_manifest(
@@ -88,9 +79,7 @@ impl Kind for Module {
         packages: &BTreeMap<Platform, Package>,
         _published: Option<&Artifact>,
     ) -> Result<Manifest, Error> {
-        let Some(Package { zip: Some(zip), metadata, .. }) = packages.get(&Platform::ANY) else {
-            return Err(Missing::InSourceStore(vec![(Platform::ANY, None)]).into());
-        };
+        let (zip, metadata) = single::package(packages)?;
         Ok(self.package_manifest(version, &Platform::ANY, zip, metadata)?.0)
     }
 

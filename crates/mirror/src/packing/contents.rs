@@ -1,24 +1,24 @@
 //! The files of a module package, and the reproducible zip of them.
 //!
-//! tofu would unpack a link as a file with the link's text, so links are replaced by what they point to. They are
-//! resolved among the package's own names and never on disk, so none can reach outside it.
+//! tofu would unpack a link as a file with the link's text, so links are replaced by what they point to.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::io::{self, BufWriter, Write};
 use std::path::{MAIN_SEPARATOR, Path, PathBuf};
 
 use globset::Glob;
+use model::normalize;
 use zip::write::SimpleFileOptions;
 
+use super::links::{MAX_LINKS, Unresolved, resolve_links};
 use crate::artifact::MAX_ZIP_SIZE;
 use crate::error::{Error, FileFault, Unusable};
 use crate::trust::MAX_UNPACKED_ENTRIES;
 
 /// How much of a link's text is read.
 pub(super) const LINK_LIMIT: u64 = 4096;
-const MAX_LINKS: usize = 32;
 /// What macOS can unpack. It also limits the time to resolve a name, which is quadratic in its length.
-const MAX_PATH_LENGTH: usize = 1024;
+pub(super) const MAX_PATH_LENGTH: usize = 1024;
 
 #[derive(Default)]
 pub(crate) struct Contents {
@@ -50,17 +50,10 @@ impl Budget {
     }
 }
 
-/// The path without `.`, `..` and empty segments, or `None` if it leaves its root.
-pub(crate) fn normalize(path: &str) -> Option<String> {
-    let mut segments = Vec::new();
-    for segment in path.split('/') {
-        match segment {
-            "" | "." => {}
-            ".." => drop(segments.pop()?),
-            name => segments.push(name),
-        }
-    }
-    Some(segments.join("/"))
+/// An entry is dated 1980 and uncompressed, so that no compressor can change the bytes.
+pub(super) fn zip_options(executable: bool) -> SimpleFileOptions {
+    let options = SimpleFileOptions::DEFAULT.compression_method(zip::CompressionMethod::Stored);
+    options.system(zip::System::Unix).unix_permissions(if executable { 0o755 } else { 0o644 })
 }
 
 pub(super) fn invalid_file(name: &str, fault: FileFault) -> Error {
@@ -168,26 +161,15 @@ impl Contents {
 
     /// The name without links in it, or `None` if the links form a cycle.
     fn resolve(&self, name: &str) -> Result<Option<String>, Error> {
-        let leaves = || invalid_file(name, FileFault::OutsideLink);
-        let (mut done, mut left, mut links): (Vec<&str>, Vec<&str>, _) = (Vec::new(), name.rsplit('/').collect(), 0);
-        while let Some(segment) = left.pop() {
-            match segment {
-                "" | "." => continue,
-                ".." => drop(done.pop().ok_or_else(leaves)?),
-                _ => done.push(segment),
-            }
-            if let Some(Entry::Link(target)) = self.entries.get(&done.join("/")) {
-                links += 1;
-                if target.starts_with(['/', '\\']) || Path::new(target).is_absolute() {
-                    return Err(leaves());
-                } else if links > MAX_LINKS {
-                    return Ok(None);
-                }
-                done.pop();
-                left.extend(target.rsplit('/'));
-            }
+        let target_of = |path: &str| match self.entries.get(path)? {
+            Entry::Link(target) => Some(target.as_str()),
+            Entry::File { .. } => None,
+        };
+        match resolve_links(name, target_of) {
+            Ok(real) => Ok(Some(real)),
+            Err(Unresolved::Cycle) => Ok(None),
+            Err(Unresolved::LeavesPackage) => Err(invalid_file(name, FileFault::OutsideLink)),
         }
-        Ok(Some(done.join("/")))
     }
 
     /// Each name of the zip with the file behind it, and a warning for each broken link.
@@ -231,16 +213,13 @@ impl Contents {
         self.flatten().map(drop)
     }
 
-    /// Entries are sorted, dated 1980 and uncompressed, so that no compressor can change the bytes. Returns warnings.
+    /// The entries are sorted. Returns warnings.
     pub(crate) fn write_zip(&self, file: std::fs::File) -> Result<Vec<String>, Error> {
         let (files, warnings) = self.flatten()?;
-        let options =
-            SimpleFileOptions::DEFAULT.compression_method(zip::CompressionMethod::Stored).system(zip::System::Unix);
         let mut zip = zip::ZipWriter::new(BufWriter::new(file));
         for (name, entry) in files {
             let Entry::File { path, executable, .. } = entry else { continue };
-            zip.start_file(name, options.unix_permissions(if *executable { 0o755 } else { 0o644 }))
-                .map_err(io::Error::from)?;
+            zip.start_file(name, zip_options(*executable)).map_err(io::Error::from)?;
             io::copy(&mut fs_err::File::open(path)?, &mut zip)?;
         }
         zip.finish().map_err(io::Error::from)?.flush()?;

@@ -3,19 +3,19 @@
 //! Names, modes and links come from the commit's tree, and git writes the contents under temporary names. So the result
 //! is the same on a file system that has no modes or links, or that ignores case.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::io::Read;
 use std::path::Path;
 
+use model::git_url;
 use net::Url;
 
 use super::contents::{Budget, Contents, Entry, LINK_LIMIT, invalid_file};
-use super::git_command::Git;
-use super::location::git_url;
+use super::git_command::{Git, is_refused};
 use crate::error::{Error, FileFault, Missing, Unusable};
 
 /// No real module comes near this, and a repository that is its own submodule would otherwise never finish.
-const MAX_SUBMODULES: usize = 100;
+pub(crate) const MAX_SUBMODULES: usize = 100;
 
 const LINK: &str = "120000";
 const EXECUTABLE: &str = "100755";
@@ -29,7 +29,9 @@ struct Checkout {
 }
 
 #[derive(Default)]
-struct Tree {
+pub(super) struct Tree {
+    /// The IDs of the blobs, and of the trees below the top one.
+    pub(super) objects: BTreeSet<String>,
     /// The mode for each path.
     files: BTreeMap<String, String>,
     /// The commit for each path.
@@ -66,7 +68,8 @@ pub(crate) async fn check_out(
                 contents.warn(format!("the submodule {path:?} is left out, because there is no `.gitmodules` file"));
             }
         }
-        remove(git.folder.join(".git")).await?;
+        let objects = git.folder.join(".git");
+        oci::blocking(move || fs_err::remove_dir_all(objects)).await?;
     }
     Err(Unusable::TooManySubmodules(MAX_SUBMODULES).into())
 }
@@ -74,10 +77,6 @@ pub(crate) async fn check_out(
 /// Returns the commit's hash.
 async fn fetch(git: &Git<'_>, reference: &str) -> Result<String, Error> {
     // Not every server allows fetching a single commit, and none accepts an abbreviated hash.
-    let is_refused = |outcome: &Result<(), Error>| match outcome {
-        Err(Error::Unusable(error)) => matches!(**error, Unusable::Git { .. }),
-        _ => false,
-    };
     let mut outcome = fetch_anew(git, &["--depth=1", "--", "origin", reference]).await;
     if is_refused(&outcome) {
         outcome = fetch_anew(git, &["--", "origin", reference]).await;
@@ -87,22 +86,13 @@ async fn fetch(git: &Git<'_>, reference: &str) -> Result<String, Error> {
     } else {
         outcome.map(|()| "FETCH_HEAD")?
     };
-    match git.run(&["rev-parse", "--quiet", "--verify", &format!("{fetched}^{{commit}}")]).await {
-        Err(Error::Unusable(error)) if matches!(*error, Unusable::Git { code: Some(1), .. }) => {
-            Err(Missing::GitReference { url: net::redacted(git.url), reference: reference.to_owned() }.into())
-        }
-        commit => Ok(commit?.trim().to_owned()),
-    }
+    let missing = || Missing::GitReference { url: net::redacted(git.url), reference: reference.to_owned() };
+    Ok(git.commit_id(fetched).await?.ok_or_else(missing)?)
 }
 
-/// Each attempt starts with an empty repository, because a git that was stopped leaves its lock files behind.
 async fn fetch_anew(git: &Git<'_>, what: &[&str]) -> Result<(), Error> {
     let attempt = || async {
-        if git.folder.exists() {
-            remove(git.folder.to_owned()).await?;
-        }
-        fs_err::create_dir(git.folder)?;
-        git.run(&["init", "--quiet", "--template="]).await?;
+        git.start_anew(&[]).await?;
         git.run(&["remote", "add", "--", "origin", git.url.as_str()]).await?;
         // The progress reports show that a server is alive while it prepares a large pack.
         git.transfer(&[&["fetch", "--progress"], what].concat(), "").await.map(drop)
@@ -110,12 +100,8 @@ async fn fetch_anew(git: &Git<'_>, what: &[&str]) -> Result<(), Error> {
     Box::pin(git.retry(attempt)).await
 }
 
-async fn remove(folder: std::path::PathBuf) -> std::io::Result<()> {
-    oci::blocking(move || fs_err::remove_dir_all(folder)).await
-}
-
 /// A few kilobytes of git objects can describe a tree of any size, so it is measured before it is written.
-async fn list(git: &Git<'_>, commit: &str, budget: &mut Budget) -> Result<Tree, Error> {
+pub(super) async fn list(git: &Git<'_>, commit: &str, budget: &mut Budget) -> Result<Tree, Error> {
     let mut tree = Tree::default();
     let add = |record: &[u8]| {
         let text = String::from_utf8_lossy(record);
@@ -126,6 +112,7 @@ async fn list(git: &Git<'_>, commit: &str, budget: &mut Budget) -> Result<Tree, 
         if str::from_utf8(record).is_err() {
             return Err(invalid_file(path, FileFault::NotUtf8));
         }
+        tree.objects.extend((kind != "commit").then(|| hash.to_owned()));
         match kind {
             "blob" => tree.files.insert(path.to_owned(), mode.to_owned()),
             "commit" => tree.submodules.insert(path.to_owned(), hash.to_owned()),

@@ -7,8 +7,8 @@ use std::process::Stdio;
 use std::time::Duration;
 
 use net::{Cause, Url};
-use tokio::io::{AsyncBufReadExt, BufReader};
-use tokio::process::Command;
+use tokio::io::{AsyncBufReadExt, AsyncReadExt, BufReader};
+use tokio::process::{ChildStdout, Command};
 use tokio::time::Instant;
 
 use super::process::Process;
@@ -47,6 +47,8 @@ const SETTINGS: [&str; 11] = [
 const WATCH_INTERVAL: Duration = Duration::from_millis(250);
 /// How much of the end of git's messages is read.
 const MESSAGE_LIMIT: u64 = 8 << 10;
+/// Enough for a million refs.
+const OUTPUT_LIMIT: u64 = 128 << 20;
 
 /// The repository in `folder`, whose remote is `url`.
 pub(super) struct Git<'a> {
@@ -56,26 +58,65 @@ pub(super) struct Git<'a> {
 }
 
 impl Git<'_> {
+    /// Makes the folder an empty repository. A retry needs that too, as a git that was stopped leaves its lock files.
+    pub(super) async fn start_anew(&self, options: &[&str]) -> Result<(), Error> {
+        let folder = self.folder.to_owned();
+        if folder.exists() {
+            oci::blocking(move || fs_err::remove_dir_all(folder)).await?;
+        }
+        fs_err::create_dir(self.folder)?;
+        self.run(&[&["init", "--quiet", "--template="], options].concat()).await.map(drop)
+    }
+
+    /// The full ID of the commit that `name` leads to, if the repository has it.
+    pub(super) async fn commit_id(&self, name: &str) -> Result<Option<String>, Error> {
+        match self.run(&["rev-parse", "--quiet", "--verify", &format!("{name}^{{commit}}")]).await {
+            Err(Error::Unusable(error)) if matches!(*error, Unusable::Git { code: Some(1), .. }) => Ok(None),
+            commit => Ok(Some(commit?.trim().to_owned())),
+        }
+    }
+
     /// Runs a command that needs no network, and returns its output.
     pub(super) async fn run(&self, arguments: &[&str]) -> Result<String, Error> {
-        self.collect(arguments, Stdio::null(), &self.temporary_file()?).await
+        self.execute(arguments, Stdio::null(), &self.temporary_file()?, read_text).await
     }
 
     /// Like [`Git::run`], but passes on each NUL-terminated record as it comes. An error from `each` stops git.
     pub(super) async fn records(
         &self,
         arguments: &[&str],
-        each: impl FnMut(&[u8]) -> Result<(), Error>,
+        mut each: impl FnMut(&[u8]) -> Result<(), Error>,
     ) -> Result<(), Error> {
-        self.execute(arguments, Stdio::null(), &self.temporary_file()?, each).await
+        let read = |stdout| async move {
+            let mut records = BufReader::new(stdout).split(0);
+            while let Some(record) = records.next_segment().await? {
+                each(&record)?;
+            }
+            Ok(())
+        };
+        self.execute(arguments, Stdio::null(), &self.temporary_file()?, read).await
+    }
+
+    /// Like [`Git::run`], for output that may be large. The file is at its start.
+    pub(super) async fn save(&self, arguments: &[&str], input: &str) -> Result<File, Error> {
+        let mut file = self.temporary_file()?;
+        let mut output = tokio::fs::File::from_std(file.try_clone()?);
+        let copy = |stdout| async move {
+            let size =
+                tokio::io::copy_buf(&mut BufReader::with_capacity(1 << 18, stdout).take(MAX_ZIP_SIZE), &mut output)
+                    .await?;
+            if size < MAX_ZIP_SIZE { Ok(()) } else { Err(Unusable::ModuleTooLarge.into()) }
+        };
+        self.execute(arguments, self.input(input)?, &self.temporary_file()?, copy).await?;
+        file.rewind()?;
+        Ok(file)
     }
 
     /// Runs a command that may download, and stops it if it makes no progress or writes too much.
     ///
     /// git has no such limits for SSH, and options for `ssh` would replace the user's own command.
     pub(super) async fn transfer(&self, arguments: &[&str], input: &str) -> Result<String, Error> {
-        let (mut stdin, messages, before) = (self.temporary_file()?, self.temporary_file()?, self.size().await);
-        stdin.write_all(input.as_bytes()).and_then(|()| stdin.rewind())?;
+        let (stdin, messages, before) = (self.input(input)?, self.temporary_file()?, self.size().await);
         let written = async || {
             let written = self.size().await.saturating_sub(before) + messages.metadata()?.len();
             if written > MAX_ZIP_SIZE {
@@ -96,7 +137,7 @@ impl Git<'_> {
         };
         let output = tokio::select! {
             biased;
-            output = self.collect(arguments, stdin.into(), &messages) => output,
+            output = self.execute(arguments, stdin, &messages, read_text) => output,
             failure = watch => failure,
         }?;
         written().await.map(|_| output)
@@ -116,33 +157,20 @@ impl Git<'_> {
         self.client.retry(self.url, attempt).await?
     }
 
-    async fn collect(&self, arguments: &[&str], input: Stdio, messages: &File) -> Result<String, Error> {
-        let mut records = Vec::new();
-        let keep = |record: &[u8]| {
-            records.push(String::from_utf8_lossy(record).into_owned());
-            Ok(())
-        };
-        self.execute(arguments, input, messages, keep).await?;
-        Ok(records.join("\0"))
-    }
-
     /// `messages` is a file, because a pipe would stay open for as long as a shared SSH connection does.
-    async fn execute(
+    async fn execute<T, F: Future<Output = Result<T, Error>>>(
         &self,
         arguments: &[&str],
         input: Stdio,
         messages: &File,
-        mut each: impl FnMut(&[u8]) -> Result<(), Error>,
-    ) -> Result<(), Error> {
+        read: impl FnOnce(ChildStdout) -> F,
+    ) -> Result<T, Error> {
         let started = Process::spawn(self.command(arguments).stdin(input).stderr(messages.try_clone()?));
         let (process, stdout) = started.map_err(|error| Missing::GitProgram(error.to_string()))?;
-        let mut records = BufReader::new(stdout).split(0);
-        while let Some(record) = records.next_segment().await? {
-            each(&record)?;
-        }
+        let output = read(stdout).await?;
         let status = process.wait().await?;
         if status.success() {
-            return Ok(());
+            return Ok(output);
         }
         let said = self.last_words(messages)?;
         if TRANSIENT.iter().any(|sign| said.contains(sign)) {
@@ -179,6 +207,12 @@ impl Git<'_> {
         Ok(self.url.password().map(|password| said.replace(password, "<secret>")).unwrap_or(said))
     }
 
+    fn input(&self, text: &str) -> io::Result<Stdio> {
+        let mut file = self.temporary_file()?;
+        file.write_all(text.as_bytes()).and_then(|()| file.rewind())?;
+        Ok(file.into())
+    }
+
     fn temporary_file(&self) -> io::Result<File> {
         tempfile::tempfile_in(self.folder.parent().expect("a repository is in a temporary folder"))
     }
@@ -187,6 +221,19 @@ impl Git<'_> {
         let folder = self.folder.to_owned();
         oci::blocking(move || io::Result::Ok(size_of_folder(&folder))).await.unwrap_or(0)
     }
+}
+
+/// Whether git itself failed, rather than the network or a limit, so that another request may succeed.
+pub(super) fn is_refused<T>(outcome: &Result<T, Error>) -> bool {
+    matches!(outcome, Err(Error::Unusable(error)) if matches!(**error, Unusable::Git { .. }))
+}
+
+async fn read_text(stdout: ChildStdout) -> Result<String, Error> {
+    let mut bytes = Vec::new();
+    if stdout.take(OUTPUT_LIMIT).read_to_end(&mut bytes).await? as u64 == OUTPUT_LIMIT {
+        return Err(Unusable::GitOutputTooLarge.into());
+    }
+    Ok(String::from_utf8_lossy(&bytes).into_owned())
 }
 
 /// git quotes a URL with its user name, which for GitHub is usually a token.

@@ -1,10 +1,10 @@
 //! Reads the go-getter address that a registry answers with. A registry must not gain access to this machine, so only
 //! git over HTTP(S) or SSH and HTTP(S) archives are allowed. No error quotes the address, since it may contain a token.
 
+use model::{GitSource, normalize, split_source};
 use net::Url;
 
 use super::checksum::Checksum;
-use super::contents::normalize;
 
 #[derive(Debug, PartialEq)]
 pub(crate) struct ModuleLocation {
@@ -39,22 +39,22 @@ const ARCHIVE_ENDINGS: [&str; 8] = ["zip", "tar", "gz", "tgz", "bz2", "tbz2", "x
 
 impl ModuleLocation {
     pub(crate) fn parse(text: &str) -> Result<Self, &'static str> {
+        let with_subdir = |getter, subdir: String| Self { getter, subdir: Some(subdir).filter(|it| !it.is_empty()) };
+        if let Some(GitSource { url, reference, subdir, .. }) = GitSource::parse(text).transpose()? {
+            // This ref is passed to `git fetch`, where a leading plus sign is not part of the name.
+            if reference.starts_with('+') {
+                return Err("its `ref` is not a commit, tag or branch");
+            }
+            let reference = Some(reference).filter(|name| name != GitSource::DEFAULT_BRANCH);
+            return Ok(with_subdir(Getter::Git { url, reference }, subdir));
+        }
         let forced = text.split_once("::").filter(|(getter, _)| getter.chars().all(|c| c.is_ascii_alphanumeric()));
-        let (getter, text) = forced.unwrap_or(("", text));
-        let (address, query) = text.split_once('?').unwrap_or((text, ""));
-        let path_start = address.find("://").map_or(0, |at| at + 3);
-        // In GitHub's shorthand, whatever follows the repository is a subdirectory even after a single slash.
-        let after_repository = address.match_indices('/').nth(2).filter(|_| address.starts_with("github.com/"));
-        let double_slash = address[path_start..].find("//").map(|at| path_start + at);
-        let end = after_repository.map(|(at, _)| at).into_iter().chain(double_slash).min();
-        let (address, subdir) = address.split_at(end.unwrap_or(address.len()));
-        let subdir = normalize(subdir).ok_or("its subdirectory leaves the package")?;
-        let getter = match (getter, shorthand(address)) {
-            ("git", _) | ("", Some(_)) => git(address, query)?,
-            ("" | "http" | "https", _) => archive(address, query)?,
-            _ => return Err("only git and HTTP sources are supported"),
+        let ("" | "http" | "https", text) = forced.unwrap_or(("", text)) else {
+            return Err("only git and HTTP sources are supported");
         };
-        Ok(Self { getter, subdir: Some(subdir).filter(|subdir| !subdir.is_empty()) })
+        let (address, subdir, query) = split_source(text);
+        let subdir = normalize(subdir).ok_or("its subdirectory leaves the package")?;
+        Ok(with_subdir(archive(address, query)?, subdir))
     }
 
     /// The reference, if it is a full commit hash.
@@ -63,46 +63,6 @@ impl ModuleLocation {
         (matches!(reference.len(), 40 | 64) && reference.bytes().all(|byte| byte.is_ascii_hexdigit()))
             .then_some(reference)
     }
-}
-
-fn shorthand(address: &str) -> Option<String> {
-    if address.starts_with("github.com/") || address.starts_with("bitbucket.org/") {
-        return Some(format!("https://{address}"));
-    }
-    let (login, path) = address.split_once(':').filter(|(login, _)| login.contains('@') && !login.contains('/'))?;
-    Some(format!("ssh://{login}/{}", path.trim_start_matches('/')))
-}
-
-pub(super) fn git_url(address: &str) -> Result<Url, &'static str> {
-    let url = Url::parse(shorthand(address).as_deref().unwrap_or(address));
-    let url = url.ok().filter(|url| matches!(url.scheme(), "https" | "http" | "ssh"));
-    let url = url.ok_or("a git source must use HTTP(S) or SSH")?;
-    // git decodes these before it hands them to ssh, which would read a leading dash as an option.
-    let is_plain = |part: &str| !part.starts_with(['-', '%']);
-    if !url.host_str().is_some_and(is_plain) || !is_plain(url.username()) {
-        return Err("its host or user could be mistaken for a command-line option");
-    }
-    Ok(url)
-}
-
-fn git(address: &str, query: &str) -> Result<Getter, &'static str> {
-    let (url, mut reference) = (git_url(address)?, None);
-    for (key, value) in url::form_urlencoded::parse(query.as_bytes()) {
-        match &*key {
-            "ref" => reference = Some(value.into_owned()).filter(|name| !name.is_empty()),
-            "depth" => {}
-            _ => return Err("it has a git argument other than `ref` and `depth`"),
-        }
-    }
-    let is_name = |name: &str| {
-        name.starts_with(|c: char| c.is_alphanumeric() || c == '_')
-            && !name.contains("..")
-            && name.chars().all(|c| c.is_alphanumeric() || "._-/+@".contains(c))
-    };
-    if reference.as_deref().is_some_and(|name| !is_name(name)) {
-        return Err("its `ref` is not a commit, tag or branch");
-    }
-    Ok(Getter::Git { url, reference })
 }
 
 fn archive(address: &str, query: &str) -> Result<Getter, &'static str> {

@@ -47,7 +47,7 @@ impl<'a> FilesystemMirror<'a> {
         scheduler: &Scheduler,
     ) -> Result<Self, ExportFailure> {
         let providers = items.iter().filter_map(|item| match (&item.address, &item.version) {
-            (Address::Provider(address), Some(version)) => Some((address, version, &item.packages)),
+            (Some(Address::Provider(address)), Some(version)) => Some((address, version, &item.packages)),
             _ => None,
         });
         let work = providers.map(async |(address, version, packages)| {

@@ -2,6 +2,7 @@
 
 mod export_failure;
 
+mod branches;
 mod confirm;
 mod filesystem_mirror;
 mod plan;

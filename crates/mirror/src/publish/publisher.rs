@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use futures::future::join;
 
+use super::branches::warn_of_later_commits;
 use super::confirm::{MAX_ROUNDS, Seen, replaced};
 use super::job::{Job, Outcome};
 use super::signers::Signers;
@@ -48,6 +49,7 @@ impl<'a> Publisher<'a> {
             let succeeded = items.iter_mut().filter(|item| !item.status.is_failure());
             succeeded.for_each(|item| scheduler.retract(item, error.clone()));
         }
+        warn_of_later_commits(self.context, self.acquirer, &mut items).await;
         Report::new(self.signers.warn_of_changes(items, events).await)
     }
 
@@ -61,7 +63,7 @@ impl<'a> Publisher<'a> {
                 .into_iter()
                 .map(async |(selected, seen)| (selected, Box::pin(self.confirm_version(selected, &seen, round)).await));
             for (selected, outcome) in scheduler.run(work).await {
-                let key = (selected.task.address(), Some(selected.task.version.clone()));
+                let key = (Some(selected.task.address()), Some(selected.task.version.clone()));
                 let item = items.get_mut(&key).expect("every version has an item");
                 match outcome {
                     Ok(None) => {}
@@ -112,7 +114,7 @@ impl<'a> Publisher<'a> {
     /// Once something is known about the version, an error is recorded in the item, so that both are reported.
     async fn version(&self, selected: &Selected, item: Item) -> Result<(Item, Option<Seen>), Error> {
         let (task, events) = (&selected.task, &self.context.events);
-        let target = &self.destination.writable_repository(&item.address)?;
+        let target = &self.destination.writable_repository(&task.address())?;
         let published = self.acquirer.published(task).await?;
         let look_at_newest =
             async { if published.is_none() { self.signers.look(task, &**target).await } else { Ok(()) } };

@@ -22,6 +22,10 @@ pub(super) struct Signers {
 impl Signers {
     /// Looks once for each address, before this run writes to its repository. Fails if that belongs to another address.
     pub(super) async fn look(&self, task: &Task, repository: &dyn oci::ReadOnlyTarget) -> Result<(), Error> {
+        if task.address().is_git() {
+            // Git modules have no signer, and all share one repository.
+            return Ok(());
+        }
         self.newest.get(task.address(), newest(task, repository)).await.map(drop)
     }
 
@@ -29,7 +33,10 @@ impl Signers {
     pub(super) async fn warn_of_changes(&self, items: Vec<Item>, events: &Events) -> Vec<Item> {
         let mut result = Vec::new();
         for versions in items.chunk_by(|a, b| a.address == b.address) {
-            let newest = self.newest.get(versions[0].address.clone(), async { Ok(None) }).await.ok().flatten();
+            let newest = match versions[0].address.clone() {
+                Some(address) => self.newest.get(address, async { Ok(None) }).await.ok().flatten(),
+                None => None,
+            };
             let succeeded = versions.iter().filter(|item| !item.status.is_failure());
             let signed = succeeded.filter_map(|item| item.version.clone().zip(item.signer.clone()));
             let signers: BTreeMap<Version, String> = signed.chain(newest.clone()).collect();

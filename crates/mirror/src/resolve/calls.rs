@@ -1,129 +1,149 @@
-//! Follows a root's calls of registry modules: chooses each version, gets its package, and reads what it requires.
+//! Follows a root's calls of registry and git modules: chooses each version, gets its package, and reads what it requires.
 
-use std::collections::HashSet;
-use std::io::{BufReader, Read};
-use std::path::Path;
 use std::sync::Arc;
 
 use futures::future::join_all;
 use model::{
-    Address, Module, ModuleAddress, ModuleCall, ModuleConstraints, ModuleSource, OciSource, Place, Platform, Program,
-    SourceFile, Version,
+    Address, ModuleAddress, ModuleCall, ModuleConstraints, ModuleSource, OciSource, Place, Platform, Program, Version,
+    normalize,
 };
 use oci::Memo;
 
+use super::folder::Folder;
+use super::git_modules::{Checkout, GitModules};
 use super::oci_sources::{Identified, OciSources};
-use super::root::{CalledModule, MAX_CALL_DEPTH, Root, SkippedCall};
+use super::package::Package;
+use super::reader::{MAX_CALL_DEPTH, Reader};
+use super::root::{Call, CalledModule, Root};
+use super::terragrunt::UnitReader;
 use super::versions::Chooser;
 use crate::acquire::{Acquirer, Candidate, Stored, Task, is_mirrored, locate, recheck};
-use crate::error::{Error, Missing, Unusable};
-use crate::packing::normalize;
-
-/// The most configuration that is read from one folder of a package.
-const MAX_FOLDER_SIZE: u64 = 4 * model::MAX_FILE_SIZE;
+use crate::context::Context;
+use crate::error::{Error, Missing, Unfollowed, Usage};
 
 type PackageId = (ModuleAddress, Version);
-/// `None` if the package has no such folder.
-type Parsed = Option<Arc<Module>>;
 
 /// Each package is located, and each module is parsed, once for all roots.
 pub(super) struct CallFollower<'a> {
+    context: &'a Context,
     acquirer: &'a Acquirer<'a>,
     chooser: &'a Chooser<'a>,
     oci_sources: OciSources<'a>,
+    /// `None` if git sources are not followed.
+    git_modules: Option<GitModules<'a>>,
+    reader: Arc<Reader>,
     identified: Memo<(OciSource, Program), Identified>,
     mirrored: Memo<PackageId, bool>,
     located: Memo<PackageId, Result<Arc<Candidate>, Error>>,
     rechecked: Memo<PackageId, Result<(), Error>>,
-    parsed: Memo<(Folder, Program), Result<Parsed, Error>>,
+    opened: Memo<PackageId, Result<Arc<Package>, Error>>,
 }
 
-/// One module within a package.
-#[derive(Clone, PartialEq, Eq, Hash)]
-struct Folder {
-    package: PackageId,
-    /// Empty for the package's top level.
-    path: String,
-}
-
-enum Callee {
-    Folder(Folder),
-    Failed(Box<CalledModule>),
-    Skipped(&'static str),
+/// What a call leads to.
+struct Callee {
+    /// The first is the module itself, and any others are its git submodules.
+    modules: Vec<CalledModule>,
+    /// `None` if the module has failed.
+    folder: Option<Folder>,
 }
 
 impl<'a> CallFollower<'a> {
-    pub(super) fn new(acquirer: &'a Acquirer<'a>, chooser: &'a Chooser<'a>, oci_sources: OciSources<'a>) -> Self {
-        let (identified, mirrored, located, rechecked, parsed) = Default::default();
-        Self { acquirer, chooser, oci_sources, identified, mirrored, located, rechecked, parsed }
-    }
-
-    pub(super) async fn follow(&self, root: &mut Root) {
-        let mut calls: Vec<_> = root.calls.drain(..).map(|(call, depth)| (None, call, depth)).collect();
-        let mut seen = HashSet::new();
-        while !calls.is_empty() {
-            let level = std::mem::take(&mut calls);
-            let callees =
-                join_all(level.iter().map(|(caller, call, _)| self.callee(caller.as_ref(), call, root.program))).await;
-            for (callee, (_, call, depth)) in callees.into_iter().zip(level) {
-                match callee {
-                    Callee::Folder(folder) if seen.insert(folder.clone()) => {
-                        let outcome = self.module(&folder, root.program, &call.place, depth).await;
-                        let outcome = outcome.map(|(located, module)| {
-                            root.requirements.extend(module.requirements.iter().cloned());
-                            calls.extend(
-                                module.calls.iter().map(|call| (Some(folder.clone()), call.clone(), depth + 1)),
-                            );
-                            located
-                        });
-                        let (address, version) = folder.package;
-                        root.modules.push(CalledModule { address, version: Some(version), outcome });
-                    }
-                    Callee::Folder(_) => {}
-                    Callee::Failed(failure) => root.modules.push(*failure),
-                    Callee::Skipped(reason) => root.skipped_calls.push(SkippedCall { call, reason }),
-                }
-            }
+    pub(super) fn new(
+        context: &'a Context,
+        acquirer: &'a Acquirer<'a>,
+        chooser: &'a Chooser<'a>,
+        oci_sources: OciSources<'a>,
+        follows_git: bool,
+    ) -> Self {
+        let (identified, mirrored, located, rechecked, opened) = Default::default();
+        let git_modules = follows_git.then(|| GitModules::new(context, acquirer));
+        let reader = Arc::new(Reader::new(&context.events));
+        Self {
+            context,
+            acquirer,
+            chooser,
+            oci_sources,
+            git_modules,
+            reader,
+            identified,
+            mirrored,
+            located,
+            rechecked,
+            opened,
         }
     }
 
-    async fn callee(&self, caller: Option<&Folder>, call: &ModuleCall, program: Program) -> Callee {
-        let (package, path) = match (&call.source, caller) {
-            (ModuleSource::Remote, _) => return Callee::Skipped("its source is not a registry address"),
-            (ModuleSource::Computed, _) => return Callee::Skipped("its source or version is not a constant"),
-            (ModuleSource::Local(_), None) => {
-                return Callee::Skipped("the set is a single file, so its local modules are not read");
+    /// Returns several roots if `root` stands for a Terragrunt stack that had to be downloaded.
+    pub(super) async fn follow(&self, mut root: Root) -> Vec<Root> {
+        while root.error.is_none() {
+            root.skip_unfollowable_calls(&self.context.config, self.git_modules.is_some());
+            let level = match root.calls.iter().position(|call| call.depth == 0) {
+                // The files of a Terragrunt source may replace the calls that are known so far.
+                Some(source) => vec![root.calls.remove(source)],
+                None if root.calls.is_empty() => break,
+                None => std::mem::take(&mut root.calls),
+            };
+            let callees = join_all(level.iter().map(|call| self.callee(call, root.program))).await;
+            let (reader, mut found) = (self.reader.clone(), Vec::new());
+            for (callee, call) in callees.into_iter().zip(level) {
+                match callee {
+                    Ok(Callee { modules, folder: Some(source) }) if call.depth == 0 => {
+                        root.modules.extend(modules);
+                        let roots =
+                            oci::blocking(move || UnitReader::new(&reader, root.program).resume(root, source)).await;
+                        return join_all(roots.into_iter().map(|it| Box::pin(self.follow(it))))
+                            .await
+                            .into_iter()
+                            .flatten()
+                            .collect();
+                    }
+                    Ok(callee) => found.push((callee, call.depth)),
+                    Err(reason) => root.skipped_calls.push((call, reason)),
+                }
             }
-            (ModuleSource::Local(source), Some(caller)) => {
-                (caller.package.clone(), format!("{}/{source}", caller.path))
+            root = oci::blocking(move || {
+                found.into_iter().for_each(|(callee, depth)| callee.add_to(&mut root, &reader, depth));
+                root
+            })
+            .await;
+        }
+        vec![root]
+    }
+
+    async fn callee(&self, Call { call, depth }: &Call, program: Program) -> Result<Callee, Unfollowed> {
+        let (Checkout { mut modules, package }, path) = match (&call.source, &self.git_modules) {
+            (ModuleSource::Git(source), Some(git_modules)) => {
+                (git_modules.checkout(source).await, source.subdir.clone())
             }
             (ModuleSource::Oci(source), _) => {
                 match self.identified.get((source.clone(), program), self.oci_sources.identify(source, program)).await {
                     // The source's own `//subdir` is relative to the top of the zip.
-                    Identified::Module(address, version) => ((address, version), source.subdir.clone()),
-                    Identified::Unknown(reason) => return Callee::Skipped(reason),
-                    Identified::Failed(address, error) => {
-                        return Callee::Failed(Box::new(CalledModule { address, version: None, outcome: Err(error) }));
+                    Identified::Module(address, version) => {
+                        (self.open((address, version)).await, source.subdir.clone())
                     }
+                    Identified::Unknown(reason) => return Err(Unfollowed::Other(reason)),
+                    Identified::Failed(address, error) => return Ok(Callee::failed(address, None, error)),
                 }
             }
             (ModuleSource::Registry { address, subdir, constraints }, _) => {
-                let failed = |version, error| {
-                    Callee::Failed(Box::new(CalledModule { address: address.clone(), version, outcome: Err(error) }))
-                };
                 let package = match self.choose(address, constraints, &call.place).await {
                     Ok(version) => (address.clone(), version),
-                    Err(error) => return failed(None, error),
+                    Err(error) => return Ok(Callee::failed(address.clone(), None, error)),
                 };
                 match self.top_folder(&package, constraints.pinned().is_some()).await {
-                    Ok(top) => (package, format!("{top}/{}", subdir.as_deref().unwrap_or_default())),
-                    Err(error) => return failed(Some(package.1), error),
+                    Ok(top) => (self.open(package).await, format!("{top}/{}", subdir.as_deref().unwrap_or_default())),
+                    Err(error) => return Ok(Callee::failed(package.0, Some(package.1), error)),
                 }
             }
+            _ => unreachable!("other calls have been skipped"),
         };
-        normalize(&path).map_or(Callee::Skipped("its source is outside the package"), |path| {
-            Callee::Folder(Folder { package, path })
-        })
+        let path = normalize(&path).ok_or(Unfollowed::Other("its source is outside the package"))?;
+        let folder =
+            package.map(|package| folder_in(&package, path, call, *depth)).transpose().unwrap_or_else(|error| {
+                modules[0].outcome = Err(error);
+                None
+            });
+        Ok(Callee { modules, folder })
     }
 
     /// A pinned version that is mirrored needs no origin. Any other is listed, because `1.0.0` also matches `1.0.0+a`.
@@ -160,33 +180,16 @@ impl<'a> CallFollower<'a> {
         self.located.get(package.clone(), work).await
     }
 
-    async fn module(
-        &self,
-        folder: &Folder,
-        program: Program,
-        place: &Place,
-        depth: usize,
-    ) -> Result<(Arc<Candidate>, Arc<Module>), Error> {
-        if depth > MAX_CALL_DEPTH {
-            return Err(Unusable::CallsTooDeep { place: place.clone(), limit: MAX_CALL_DEPTH }.into());
-        }
-        let located = self.locate(&folder.package).await?;
-        let parse = async {
-            let task = self.task(&folder.package);
-            let zip = self.acquirer.zip_file(&task, stored(&located), &Platform::ANY).await?;
-            let (path, name) = (folder.path.clone(), task.label(&Platform::ANY));
-            oci::blocking(move || {
-                let files =
-                    source_files(&zip, &path, &name).map_err(|error| Unusable::UnreadableModule(error.to_string()))?;
-                Ok(files.map(|files| Module::read(&files, program)).transpose()?.map(Arc::new))
-            })
-            .await
+    async fn open(&self, id: PackageId) -> Checkout {
+        let (located, task) = (self.locate(&id).await, self.task(&id));
+        let open = async {
+            let zip = self.acquirer.zip_file(&task, stored(&*located.clone()?), &Platform::ANY).await?;
+            let name = task.label(&Platform::ANY);
+            oci::blocking(move || Package::of_zip(name, &zip).map(Arc::new)).await
         };
-        let module = self.parsed.get((folder.clone(), program), parse).await?;
-        Ok((
-            located,
-            module.ok_or_else(|| Missing::ModuleFolder { folder: folder.path.clone(), place: place.clone() })?,
-        ))
+        let package = self.opened.get(id.clone(), open).await;
+        let module = CalledModule { address: id.0.into(), version: Some(id.1), outcome: package.clone().and(located) };
+        Checkout { modules: vec![module], package: package.ok() }
     }
 
     fn task(&self, (address, version): &PackageId) -> Task {
@@ -194,27 +197,32 @@ impl<'a> CallFollower<'a> {
     }
 }
 
+impl Callee {
+    fn failed(address: ModuleAddress, version: Option<Version>, error: Error) -> Self {
+        Self { modules: vec![CalledModule { address: address.into(), version, outcome: Err(error) }], folder: None }
+    }
+
+    fn add_to(mut self, root: &mut Root, reader: &Reader, depth: usize) {
+        if let Some(folder) = &self.folder {
+            let module = self.modules[0].clone();
+            let failed = |error| CalledModule { outcome: Err(error), ..module.clone() };
+            match reader.parse(folder, root.program).error.clone() {
+                Some(error) => self.modules[0] = failed(error),
+                None => self.modules.extend(reader.add(root, folder, depth).into_iter().map(failed)),
+            }
+        }
+        root.modules.extend(self.modules);
+    }
+}
+
 fn stored(located: &Candidate) -> &Stored {
     located.found.stored().expect("a module is packed when it is located")
 }
 
-/// The configuration files directly in `folder` of a zip.
-fn source_files(zip: &Path, folder: &str, package: &str) -> std::io::Result<Option<Vec<SourceFile>>> {
-    let mut zip = zip::ZipArchive::new(BufReader::new(fs_err::File::open(zip)?))?;
-    let prefix = if folder.is_empty() { String::new() } else { format!("{folder}/") };
-    let (mut files, mut exists, mut total) = (Vec::new(), false, 0);
-    for number in 0..zip.len() {
-        let path = normalize(&String::from_utf8_lossy(zip.by_index_data(number)?.name_raw())).unwrap_or_default();
-        let Some(name) = path.strip_prefix(&prefix) else { continue };
-        exists = true;
-        if !name.contains('/') && model::is_configuration_file(name) {
-            let mut bytes = Vec::new();
-            total += zip.by_index(number)?.take(model::MAX_FILE_SIZE + 1).read_to_end(&mut bytes)? as u64;
-            if total > MAX_FOLDER_SIZE {
-                return Err(std::io::Error::other("its configuration files are over the limit of 64 MiB"));
-            }
-            files.push(SourceFile { name: name.to_owned(), shown_as: format!("{package}//{path}"), bytes });
-        }
+fn folder_in(package: &Arc<Package>, path: String, call: &ModuleCall, depth: usize) -> Result<Folder, Error> {
+    let place = call.place.clone();
+    if depth > MAX_CALL_DEPTH {
+        return Err(Usage::CallsTooDeep { place, limit: MAX_CALL_DEPTH }.into());
     }
-    Ok(exists.then_some(files))
+    Folder::in_package(package, &path).ok_or_else(|| Missing::ModuleFolder { folder: path, place }.into())
 }

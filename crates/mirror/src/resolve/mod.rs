@@ -1,23 +1,39 @@
 //! The first stage: from files and folders to the versions that they select.
 
+mod package;
+mod search;
 mod state;
-
-mod root;
 mod versions;
 
+mod folder;
+
+mod mounts;
+
+mod root;
+
 mod dependency;
+mod estate;
+mod gaps;
+mod git_modules;
 mod oci_sources;
-mod search;
+mod reader;
 mod set;
 
+mod terragrunt;
+
 mod calls;
+mod roots;
 
 mod resolver;
 
 pub(crate) use self::dependency::{Dependency, Need, dependencies, dependencies_keeping};
+pub(crate) use self::estate::Estate;
+pub(crate) use self::gaps::{report_gaps, unread_modules};
 pub(crate) use self::oci_sources::OciSources;
+pub(crate) use self::reader::KEPT_TERRAFORM_LOCK;
 pub(crate) use self::resolver::{Input, Resolver, Selected, Selection};
 pub(crate) use self::root::Root;
-pub(crate) use self::search::{KEPT_TERRAFORM_LOCK, containing_roots, roots};
+pub(crate) use self::roots::{containing_roots, roots};
+pub(crate) use self::search::has_configuration;
 pub(crate) use self::set::{Request, Set};
 pub(crate) use self::versions::newest;

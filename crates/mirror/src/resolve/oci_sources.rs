@@ -45,7 +45,9 @@ impl<'a> OciSources<'a> {
         };
         let own = stores.iter().filter_map(|store| store.module_template().cloned());
         let templates: Vec<_> = own.chain(config.modules_to().cloned().or(in_settings)).collect();
-        let stored = stores.iter().filter_map(|store| store.contents().ok()?).flatten().map(|(address, _)| address);
+        let catalogs: Vec<_> = stores.iter().filter_map(|store| store.catalog().ok()?).collect();
+        let stored =
+            catalogs.iter().flat_map(|catalog| catalog.keys()).filter_map(|name| Address::from_repository(name));
         let called = roots.into_iter().flat_map(Root::registry_calls).map(|(address, _)| address.clone().into());
         let mut known: HashMap<_, BTreeSet<_>> = HashMap::new();
         for address in stored.chain(called) {
@@ -67,8 +69,8 @@ impl<'a> OciSources<'a> {
 
     /// The root's calls of registry modules, and those `oci://` calls that can be identified without the network.
     pub(crate) fn calls(&self, root: &Root) -> Vec<(ModuleAddress, ModuleConstraints)> {
-        let by_name = root.calls.iter().filter_map(|(call, _)| {
-            let ModuleSource::Oci(source) = &call.source else { return None };
+        let by_name = root.calls.iter().filter_map(|it| {
+            let ModuleSource::Oci(source) = &it.call.source else { return None };
             let version = Version::from_tag(&source.reference)?;
             Some((self.by_name(source, root.program, self.assumes_public_registry)?, version.to_string().parse().ok()?))
         });

@@ -3,13 +3,15 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use model::{Address, Latest, Version};
+use model::{Address, Latest, Modules, Version};
 
 use super::calls::CallFollower;
 use super::dependency::Dependency;
+use super::estate::Estate;
+use super::gaps::report_gaps;
 use super::oci_sources::OciSources;
 use super::root::Root;
-use super::search::roots;
+use super::roots::roots;
 use super::set::{Exact, Request, Set};
 use super::versions::{Choice, Chooser};
 use crate::acquire::{Acquirer, Candidate, Task};
@@ -22,7 +24,7 @@ use crate::sources::Source;
 pub(crate) enum Input {
     Set(Set),
     /// Roots whose module calls still have to be followed.
-    Roots(Vec<Root>),
+    Roots(Estate),
 }
 
 pub(crate) struct Selection {
@@ -45,23 +47,27 @@ pub(crate) struct Resolver<'a> {
 
 impl Input {
     /// Without SET arguments, the set is all that a local `source` contains, or else the current folder.
-    pub(crate) fn read(context: &Context, source: &Source) -> Result<Self, Error> {
+    pub(crate) async fn read(context: &Context, source: &Source) -> Result<Self, Error> {
         let config = &context.config;
-        if let Some(contents) = config.options.sets.is_empty().then(|| source.contents()).transpose()?.flatten() {
+        if config.options.sets.is_empty()
+            && let Some(contents) = source.contents().await?
+        {
             return Ok(Self::Set(Set::of_versions(contents)));
         }
-        let roots = roots(context, &config.set_paths())?;
-        if config.follows_modules() && roots.iter().any(|root| !root.calls.is_empty()) {
-            return Ok(Self::Roots(roots));
+        let estate = roots(context, &config.set_paths())?;
+        if config.follows_modules() && estate.roots.iter().any(|root| !root.calls.is_empty()) {
+            return Ok(Self::Roots(estate));
         }
-        if let Some(call) = roots.iter().filter(|root| root.lock.is_none()).find_map(Root::first_remote_call) {
+        if let Some(first) = estate.roots.iter().filter(|root| root.lock.is_none()).find_map(Root::first_remote_call) {
+            let has_git = estate.roots.iter().any(|root| root.git_calls().next().is_some());
             context.events.warn(&format!(
                 "module calls such as the one at {} are not followed, so providers that only those modules require \
-                 are left out; pass `--modules`, or add a lock file",
-                call.place
+                 are left out; pass `--modules{}`, or add a lock file",
+                first.call.place,
+                if has_git { "=all" } else { "" }
             ));
         }
-        set_of(context, &roots).map(Self::Set)
+        set_of(context, &estate).map(Self::Set)
     }
 }
 
@@ -70,23 +76,29 @@ impl<'a> Resolver<'a> {
         Self { context, acquirer, chooser: Chooser::new(acquirer) }
     }
 
-    /// Adds to each root the requirements of all the registry modules that it calls, at any depth.
-    pub(crate) async fn follow_calls(&self, roots: &mut [Root]) {
+    /// Adds to each root the requirements of all the modules that it calls, at any depth.
+    pub(crate) async fn follow_calls(&self, mut estate: Estate, follows_git: bool) -> Estate {
+        let (context, roots) = (self.context, std::mem::take(&mut estate.roots));
         let stores = self.acquirer.destination.into_iter().chain(self.acquirer.source.store());
-        let oci_sources = OciSources::new(&self.context.config, stores, &*roots);
+        let oci_sources = OciSources::new(&context.config, stores, &roots);
         let oci_sources = oci_sources.assuming_public_registry(!self.acquirer.source.is_origin());
-        let follower = CallFollower::new(self.acquirer, &self.chooser, oci_sources);
-        self.context.scheduler.run(roots.iter_mut().map(|root| follower.follow(root))).await;
+        // The URL that is tried first must not depend on which root is read first.
+        roots.iter().flat_map(Root::git_calls).for_each(|source| context.network.git_urls.add(source));
+        let follower = &CallFollower::new(context, self.acquirer, &self.chooser, oci_sources, follows_git);
+        let work = roots.into_iter().enumerate().map(async |(number, root)| (number, follower.follow(root).await));
+        let mut followed = context.scheduler.run(work).await;
+        followed.sort_by_key(|(number, _)| *number);
+        followed.into_iter().flat_map(|(_, roots)| roots).for_each(|root| estate.add(root, Vec::new));
+        estate
     }
 
     pub(crate) async fn set(&self, input: Input) -> Result<Set, Error> {
-        let mut roots = match input {
-            Input::Set(set) => return Ok(set),
-            Input::Roots(roots) => roots,
-        };
-        self.follow_calls(&mut roots).await;
-        roots.iter().flat_map(|root| &root.skipped_calls).for_each(|call| self.context.events.warn(&call.to_string()));
-        set_of(self.context, &roots)
+        match input {
+            Input::Set(set) => Ok(set),
+            Input::Roots(estate) => {
+                set_of(self.context, &self.follow_calls(estate, self.context.config.modules() == Modules::All).await)
+            }
+        }
     }
 
     /// Chooses the versions of this shard's addresses.
@@ -107,7 +119,7 @@ impl<'a> Resolver<'a> {
     async fn select_versions(&self, address: &Address, Request { mut exact, ranges }: Request) -> Selection {
         let count = match address {
             Address::Provider(address) => self.context.config.settings.policy(address).latest,
-            Address::Module(_) => Latest::default(),
+            Address::Module(_) | Address::Git(_) => Latest::default(),
         };
         let ranges = ranges.iter().map(|(range, place)| Choice::Newest { range, place, count });
         let (mut chosen, mut errors) = (BTreeSet::new(), Vec::new());
@@ -137,8 +149,9 @@ impl<'a> Resolver<'a> {
     }
 }
 
-fn set_of(context: &Context, roots: &[Root]) -> Result<Set, Error> {
-    let set = Set::of_roots(roots, &context.events)?;
+fn set_of(context: &Context, estate: &Estate) -> Result<Set, Error> {
+    let mut set = Set::of_estate(estate, context)?;
+    set.failures.extend(report_gaps(context, &estate.roots, false));
     for (label, place) in context.config.settings.unused_blocks(set.providers()) {
         context.events.warn(&format!("{place}: the set has no provider `{label}`, so this block has no effect"));
     }

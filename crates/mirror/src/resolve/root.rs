@@ -1,48 +1,78 @@
 //! One root module: what it and its modules require, and what its lock file selects.
 
-use std::collections::{BTreeMap, BTreeSet};
-use std::fmt;
-use std::path::PathBuf;
+use std::collections::{BTreeMap, BTreeSet, HashSet};
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::sync::atomic::AtomicUsize;
 
+use model::terragrunt::{Doubt, GeneratedFile, Member};
 use model::{
-    Address, Constraints, LockEntry, LockFile, ModuleAddress, ModuleCall, ModuleConstraints, ModuleSource, Place,
-    Program, ProviderAddress, Requirement, Version,
+    Address, Constraints, GitSource, Hostname, LockEntry, LockFile, ModuleAddress, ModuleCall, ModuleConstraints,
+    ModuleSource, Place, Program, ProviderAddress, Requirement, Version,
 };
 
+use super::folder::{Folder, FolderKey};
+use super::mounts::Mounts;
 use super::state::State;
 use crate::acquire::Candidate;
-use crate::error::{Error, Usage};
+use crate::config::Config;
+use crate::error::{Error, Unfollowed, Usage};
 use crate::report::{Item, Status};
 
-pub(super) const MAX_CALL_DEPTH: usize = 32;
 /// The alternatives of different modules multiply, so they need a limit.
 const MAX_ALTERNATIVES: usize = 1000;
 
 pub(crate) struct Root {
-    /// The folder, or the file if it was read alone.
+    /// The folder, or the file if it was read alone. The folder of a stack's unit need not exist.
     pub(crate) path: PathBuf,
     pub(crate) program: Program,
+    /// Why it cannot be read. The other fields are then incomplete.
+    pub(crate) error: Option<Error>,
     pub(crate) requirements: Vec<Requirement>,
-    /// The calls that have not been followed, each with its depth.
-    pub(crate) calls: Vec<(ModuleCall, usize)>,
+    /// The calls that have not been followed.
+    pub(crate) calls: Vec<Call>,
     pub(crate) lock: Option<LockFile>,
     /// `false` for a lock file without a configuration.
     pub(crate) has_configuration: bool,
     pub(crate) modules: Vec<CalledModule>,
-    pub(crate) skipped_calls: Vec<SkippedCall>,
+    pub(crate) skipped_calls: Vec<(Call, Unfollowed)>,
     pub(crate) state: State,
+    /// What a Terragrunt unit's needs depend on, and cannot be computed.
+    pub(crate) doubts: Vec<Doubt>,
+    /// The place and the host of a `tfr://HOST/…` source.
+    pub(crate) fixed_host: Option<(Place, Hostname)>,
+    /// Why its lock file must not be written. It completes a sentence about that file.
+    pub(crate) unlockable: Option<String>,
+    /// What remains to be done once its Terragrunt source has been downloaded.
+    pub(super) unread_source: Option<UnreadSource>,
+    /// The modules that have been read for it.
+    pub(super) folders: HashSet<FolderKey>,
 }
 
-/// A call that cannot be followed.
-pub(crate) struct SkippedCall {
-    pub(super) call: ModuleCall,
-    pub(super) reason: &'static str,
+#[derive(Clone)]
+pub(crate) struct Call {
+    pub(crate) call: ModuleCall,
+    /// 0 for a Terragrunt source, and 1 for a call in the root module.
+    pub(super) depth: usize,
 }
 
-/// The result of following a call of a registry module.
+pub(super) enum UnreadSource {
+    Unit { own: Folder, generated: Vec<GeneratedFile> },
+    Member { member: Box<Member>, stack: StackScope },
+}
+
+/// What the members of a stack have in common.
+#[derive(Clone)]
+pub(super) struct StackScope {
+    pub(super) mounts: Mounts,
+    /// How many members the outermost stack has so far, at any depth.
+    pub(super) count: Arc<AtomicUsize>,
+}
+
+/// The result of following a call of a registry or git module.
+#[derive(Clone)]
 pub(crate) struct CalledModule {
-    pub(crate) address: ModuleAddress,
+    pub(crate) address: Address,
     pub(crate) version: Option<Version>,
     pub(crate) outcome: Result<Arc<Candidate>, Error>,
 }
@@ -67,6 +97,26 @@ pub(crate) struct LockedVersion {
 }
 
 impl Root {
+    pub(super) fn new(path: &Path, program: Program) -> Self {
+        Self {
+            path: path.to_owned(),
+            program,
+            error: None,
+            requirements: Vec::new(),
+            calls: Vec::new(),
+            lock: None,
+            has_configuration: false,
+            modules: Vec::new(),
+            skipped_calls: Vec::new(),
+            state: State::default(),
+            doubts: Vec::new(),
+            fixed_host: None,
+            unlockable: None,
+            unread_source: None,
+            folders: HashSet::new(),
+        }
+    }
+
     pub(crate) fn name(&self) -> String {
         self.path.display().to_string()
     }
@@ -75,30 +125,71 @@ impl Root {
         Item { root: Some(self.name()), ..Item::new(address, version, status) }
     }
 
+    pub(super) fn fail(&mut self, error: impl Into<Error>) {
+        self.error.get_or_insert_with(|| error.into());
+    }
+
     /// Whether a module that was not read may require more providers.
     pub(crate) fn is_incomplete(&self) -> bool {
         !self.has_configuration
             || !self.calls.is_empty()
             || !self.skipped_calls.is_empty()
+            || !self.doubts.is_empty()
             || self.modules.iter().any(|module| module.outcome.is_err())
     }
 
     /// The first call that has not been followed and is not to a local path.
-    pub(super) fn first_remote_call(&self) -> Option<&ModuleCall> {
-        self.calls.iter().map(|(call, _)| call).find(|call| !matches!(call.source, ModuleSource::Local(_)))
+    pub(super) fn first_remote_call(&self) -> Option<&Call> {
+        self.calls.iter().find(|it| !matches!(it.call.source, ModuleSource::Local(_)))
     }
 
     /// The calls of registry modules that have not been followed.
     pub(crate) fn registry_calls(&self) -> impl Iterator<Item = (&ModuleAddress, &ModuleConstraints)> {
-        self.calls.iter().filter_map(|(call, _)| match &call.source {
+        self.calls.iter().filter_map(|it| match &it.call.source {
             ModuleSource::Registry { address, constraints, .. } => Some((address, constraints)),
             _ => None,
         })
     }
 
+    /// The calls of git modules that have not been followed.
+    pub(crate) fn git_calls(&self) -> impl Iterator<Item = &GitSource> {
+        self.calls
+            .iter()
+            .filter_map(|it| if let ModuleSource::Git(source) = &it.call.source { Some(&**source) } else { None })
+    }
+
+    /// Gives up on the calls that consumers follow themselves.
+    pub(super) fn skip_direct_calls(&mut self, config: &Config) {
+        self.skip_calls(|source| source.location().filter(|it| config.is_direct(it)).map(|_| Unfollowed::Direct));
+    }
+
+    /// Gives up on the calls whose source alone shows that they cannot be followed.
+    pub(crate) fn skip_unfollowable_calls(&mut self, config: &Config, follows_git: bool) {
+        self.skip_direct_calls(config);
+        self.skip_calls(|source| match source {
+            ModuleSource::Git(_) if !follows_git => Some(Unfollowed::Git),
+            ModuleSource::Unsupported { reason, location: Some(_) } => Some(Unfollowed::Remote(reason)),
+            ModuleSource::Unsupported { reason, .. } => Some(Unfollowed::Other(reason)),
+            ModuleSource::Computed => Some(Unfollowed::Computed),
+            ModuleSource::Local(_) => {
+                Some(Unfollowed::Other("the set is a single file, so its local modules are not read"))
+            }
+            ModuleSource::Registry { .. } | ModuleSource::Oci(_) | ModuleSource::Git(_) => None,
+        });
+    }
+
+    fn skip_calls(&mut self, reason_for: impl Fn(&ModuleSource) -> Option<Unfollowed>) {
+        for call in std::mem::take(&mut self.calls) {
+            match reason_for(&call.call.source) {
+                Some(reason) => self.skipped_calls.push((call, reason)),
+                None => self.calls.push(call),
+            }
+        }
+    }
+
     pub(super) fn constraints(&self) -> Result<BTreeMap<ProviderAddress, Combined>, Error> {
         let mut providers = BTreeMap::new();
-        for Requirement { address, explicit_host, alternatives, place } in &self.requirements {
+        for Requirement { address, explicit_host, alternatives, place, .. } in &self.requirements {
             let combined = providers.entry(address.clone()).or_insert_with(|| Combined {
                 alternatives: [Constraints::default()].into(),
                 all: Constraints::default(),
@@ -165,8 +256,7 @@ impl Root {
         let Some(LockFile { providers: entries }) = &self.lock else { return BTreeMap::new() };
         let (ours, theirs) = (self.program.registry(), self.program.other().registry());
         let is_other_programs_lock = entries.keys().all(|address| *address.hostname() != ours);
-        // A lock file that is passed as an argument is taken literally. One that is alone in a folder, as with
-        // Terragrunt, belongs to a root module.
+        // A lock file that is passed as an argument is taken literally. One that is alone in a folder belongs to a root module.
         let is_root = self.has_configuration || self.path.is_dir();
         let mut locked = BTreeMap::new();
         for (address, entry) in entries {
@@ -189,8 +279,9 @@ impl Root {
     }
 }
 
-impl fmt::Display for SkippedCall {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}: the module `{}` is not mirrored, because {}", self.call.place, self.call.name, self.reason)
+impl Call {
+    /// What messages call it.
+    pub(super) fn subject(&self) -> String {
+        if self.depth == 0 { self.call.name.clone() } else { format!("the module `{}`", self.call.name) }
     }
 }

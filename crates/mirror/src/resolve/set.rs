@@ -5,16 +5,19 @@ use std::sync::Arc;
 
 use model::{Address, Constraints, LockEntry, Place, ProviderAddress, Version};
 
+use super::estate::Estate;
 use super::root::{CalledModule, Combined, Root};
 use crate::acquire::Candidate;
+use crate::config::Config;
+use crate::context::Context;
 use crate::error::{Error, Usage};
-use crate::event::Events;
+use crate::event::Finding;
 use crate::report::Item;
 
 #[derive(Default)]
 pub(crate) struct Set {
     pub(crate) requests: BTreeMap<Address, Request>,
-    /// The modules that could not be read.
+    /// The root modules and modules that could not be read.
     pub(crate) failures: Vec<Item>,
     /// A root whose provider versions may depend on a module that was not read.
     pub(crate) undecided_root: Option<String>,
@@ -46,32 +49,45 @@ impl Set {
         set
     }
 
-    pub(crate) fn of_roots(roots: &[Root], events: &Events) -> Result<Self, Error> {
-        let (mut set, mut failed) = (Self::default(), BTreeSet::new());
-        for root in roots {
-            set.add_providers(root, events)?;
-            if root.lock.is_none() && (root.first_remote_call().is_some() || !root.skipped_calls.is_empty()) {
+    pub(crate) fn of_estate(estate: &Estate, context: &Context) -> Result<Self, Error> {
+        let (mut set, mut failed) = (Self { failures: estate.failures(), ..Self::default() }, BTreeSet::new());
+        let mut findings = Vec::new();
+        for root in &estate.roots {
+            findings.extend(set.add_providers(root, &context.config)?);
+            let skipped = root.skipped_calls.first().map(|(it, _)| &it.call.place);
+            let unread = skipped.or(root.doubts.first().map(|doubt| &doubt.place));
+            if root.lock.is_none() && (root.first_remote_call().is_some() || unread.is_some()) {
                 set.undecided_root.get_or_insert_with(|| root.name());
             }
-            set.unread_call = set.unread_call.or_else(|| Some(root.skipped_calls.first()?.call.place.clone()));
+            set.unread_call = set.unread_call.or_else(|| unread.cloned());
             for CalledModule { address, version, outcome } in &root.modules {
                 match (version, outcome) {
                     (Some(version), Ok(located)) => {
                         set.exact(address.clone(), version.clone()).located = Some(located.clone());
                     }
-                    (_, Err(error)) if failed.insert((address.clone(), error.to_string())) => {
+                    (_, Err(error))
+                        if failed.insert((
+                            address.clone(),
+                            version.clone().filter(|_| address.is_git()),
+                            error.to_string(),
+                        )) =>
+                    {
                         set.failures.push(Item::failure(address.clone(), version.clone(), error.clone()));
                     }
                     _ => {}
                 }
             }
         }
+        context.events.warn_of(findings);
         Ok(set)
     }
 
-    fn add_providers(&mut self, root: &Root, events: &Events) -> Result<(), Error> {
-        let required = root.constraints()?;
-        let locked = root.locked_versions(&required);
+    /// Returns warnings.
+    fn add_providers(&mut self, root: &Root, config: &Config) -> Result<Vec<Finding>, Error> {
+        let (mut required, mut findings) = (root.constraints()?, Vec::new());
+        let mut locked = root.locked_versions(&required);
+        required.retain(|address, _| !config.is_direct(&address.to_string()));
+        locked.retain(|address, _| !config.is_direct(&address.to_string()));
         for (address, lock) in &locked {
             let entries = &mut self.exact(address.clone(), lock.entry.version.clone()).lock_entries;
             if !lock.entry.hashes.is_empty() && entries.iter().all(|known| known.hashes != lock.entry.hashes) {
@@ -82,10 +98,11 @@ impl Set {
             let locked = locked.get(&address).map(|lock| &lock.entry.version);
             if let Some(locked) = locked.filter(|locked| !alternatives.iter().any(|range| range.allows(locked))) {
                 // A lock file cannot be upgraded from a mirror until the mirror has the new version.
-                events.warn(&format!(
-                    "{place}: `{address}` is locked at {locked}, which no longer matches the constraints, \
-                     so both that version and a matching one are selected"
-                ));
+                let cause = format!(
+                    "`{address}` is locked at {locked}, which no longer matches the constraints, so both that version \
+                     and a matching one are selected"
+                );
+                findings.push(Finding { message: format!("{place}: {cause}"), cause, place: root.name() });
             }
             let request = self.requests.entry(address.into()).or_default();
             for range in alternatives.into_iter().filter(|range| locked.is_none_or(|locked| !range.allows(locked))) {
@@ -95,7 +112,7 @@ impl Set {
                 }
             }
         }
-        Ok(())
+        Ok(findings)
     }
 
     fn exact(&mut self, address: impl Into<Address>, version: Version) -> &mut Exact {
@@ -113,7 +130,7 @@ impl Set {
     pub(crate) fn providers(&self) -> impl Iterator<Item = &ProviderAddress> {
         self.requests.keys().filter_map(|address| match address {
             Address::Provider(address) => Some(address),
-            Address::Module(_) => None,
+            Address::Module(_) | Address::Git(_) => None,
         })
     }
 }

@@ -34,8 +34,7 @@ impl State {
         };
         if declared.is_none() {
             // The `backend` block may be generated, and so absent from a fresh checkout.
-            let signs = ["terragrunt.hcl", ".terraform/terraform.tfstate"];
-            let sign = signs.into_iter().find(|name| root.join(name).is_file());
+            let sign = Some(".terraform/terraform.tfstate").filter(|name| root.join(name).is_file());
             state.unread = sign.map(|name| format!("may be in a backend, since there is a `{name}`,"));
         }
         let workspaces = match folder_entries(&workspace_dir) {
@@ -53,6 +52,14 @@ impl State {
             }
         }
         state
+    }
+
+    /// Terragrunt runs tofu in another folder, and usually configures a backend for it.
+    pub(super) fn of_unit(unit: &Path) -> Self {
+        Self {
+            unread: Some("may be in a backend, since there is a `terragrunt.hcl`,".to_owned()),
+            ..Self::read(unit, None)
+        }
     }
 
     pub(super) fn extend(&mut self, other: Self) {

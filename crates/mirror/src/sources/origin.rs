@@ -5,14 +5,14 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 use futures::future::{join, try_join, try_join_all};
-use model::{Checksums, ModuleAddress, Platform, Platforms, ProviderAddress, Version};
+use model::{Checksums, GitVersion, ModuleAddress, Platform, Platforms, ProviderAddress, Version};
 use net::Url;
 use oci::{Digest, Memo};
 use serde::Deserialize;
 
 use super::discovery::{Discovery, Service, json, web_url};
 use super::module_download::ModuleDownload;
-use super::upstream::{Offer, Offered, Upstream, Versions};
+use super::upstream::{Location, Offer, Offered, Upstream, Versions};
 use crate::artifact::Metadata;
 use crate::error::{Error, Integrity, KeySource, Missing, SkippedVersions, Unusable};
 use crate::network::Network;
@@ -239,6 +239,10 @@ impl Upstream for Origin {
         let unknown = || Missing::Version { host, version, newest: None, skipped: SkippedVersions::default() };
         let response = discovery.get(service, url).await?.ok_or_else(unknown)?;
         ModuleDownload { client: &self.network.client, discovery, service }.offer(&response).await
+    }
+
+    fn git_module(&self, version: &GitVersion) -> Result<Offer, Error> {
+        Ok(Offer::of_module(Location::Commit(version.clone()), None))
     }
 
     fn is_origin(&self) -> bool {

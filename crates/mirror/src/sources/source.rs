@@ -54,9 +54,9 @@ impl Source {
     }
 
     /// Every version that a local source contains. `None` for a remote one.
-    pub(crate) fn contents(&self) -> Result<Option<Vec<(Address, Version)>>, Error> {
+    pub(crate) async fn contents(&self) -> Result<Option<Vec<(Address, Version)>>, Error> {
         match self {
-            Self::Store(store) => store.contents(),
+            Self::Store(store) => store.contents().await,
             Self::Upstream(upstream) => Ok(upstream.contents()),
         }
     }

@@ -1,16 +1,21 @@
 //! A registry, layout or bundle, and the repository that each address has in it.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 use std::sync::Arc;
 
-use model::{Address, ModuleAddress, OciSource, StoreLocation, Template, Version};
+use futures::stream::{self, StreamExt, TryStreamExt};
+use model::{Address, GitVersion, ModuleAddress, OciSource, ProviderAddress, StoreLocation, Template, Version};
 use oci::{Access, Bundle, BundleWriter, Durability, Layout, Registries, Repository};
 
 use crate::cache::open_layout;
 use crate::context::Context;
 use crate::error::{Error, Usage};
+use crate::identity;
 use crate::logins::{Logins, Side};
+
+/// How many manifests of git modules are read at a time.
+const CONCURRENT_READS: usize = 8;
 
 /// A place that contains OCI artifacts.
 pub(crate) enum Store {
@@ -48,13 +53,13 @@ impl Registry {
 
     fn template(&self, address: &Address) -> &Template {
         match address {
-            Address::Provider(_) => &self.providers,
+            Address::Provider(_) | Address::Git(_) => &self.providers,
             Address::Module(_) => &self.modules,
         }
     }
 }
 
-/// Rejects addresses that would share a repository, or for which their template gives no valid name.
+/// Rejects addresses other than git modules that would share a repository, or for which their template gives no valid name.
 pub(crate) fn check_names<'a>(
     addresses: impl IntoIterator<Item = Address>,
     template_for: impl Fn(&Address) -> &'a Template,
@@ -62,7 +67,8 @@ pub(crate) fn check_names<'a>(
     let mut owners = BTreeMap::new();
     for second in addresses {
         let repository = template_for(&second).repository(&second).map_err(Usage::InvalidName)?;
-        if let Some(first) = owners.insert(repository.clone(), second.clone()).filter(|first| *first != second) {
+        let is_other = |first: &Address| *first != second && !(first.is_git() && second.is_git());
+        if let Some(first) = owners.insert(repository.clone(), second.clone()).filter(is_other) {
             return Err(Usage::SharedRepository { first, second, repository }.into());
         }
     }
@@ -140,21 +146,41 @@ impl Store {
     }
 
     pub(crate) async fn versions(&self, address: &Address) -> Result<Vec<Version>, Error> {
-        Ok(self.repository(address)?.tags().await?.iter().filter_map(|tag| Version::from_tag(tag)).collect())
+        let repository = self.repository(address)?;
+        let tags = repository.tags().await?;
+        let Address::Git(git) = address else {
+            return Ok(tags.iter().filter_map(|tag| Version::from_tag(tag)).collect());
+        };
+        let prefix = GitVersion::tag_prefix(git);
+        let found = git_versions(&*repository, tags.into_iter().filter(|tag| tag.starts_with(&prefix))).await?;
+        Ok(found.into_iter().filter(|version| version.address() == git).map(Version::from).collect())
     }
 
-    /// Every version in a local store. A registry is never asked for its catalog.
-    pub(crate) fn contents(&self) -> Result<Option<Vec<(Address, Version)>>, Error> {
-        let catalog = match self {
-            Self::Layout(layout) => layout.catalog().map_err(unusable)?,
-            Self::Bundle(bundle) => bundle.catalog(),
-            Self::Registry(_) | Self::NewBundle(_) => return Ok(None),
-        };
-        let addresses = catalog.iter().filter_map(|(name, tags)| Some((Address::from_repository(name)?, tags)));
-        let versions = addresses.flat_map(|(address, tags)| {
-            tags.keys().filter_map(move |tag| Some((address.clone(), Version::from_tag(tag)?)))
-        });
-        Ok(Some(versions.collect()))
+    /// Every repository of a local store, with its tags. A registry is never asked for its catalog.
+    pub(crate) fn catalog(&self) -> Result<Option<Arc<oci::Catalog>>, Error> {
+        Ok(match self {
+            Self::Layout(layout) => Some(layout.catalog().map_err(unusable)?),
+            Self::Bundle(bundle) => Some(bundle.catalog()),
+            Self::Registry(_) | Self::NewBundle(_) => None,
+        })
+    }
+
+    /// Every version in a local store.
+    pub(crate) async fn contents(&self) -> Result<Option<Vec<(Address, Version)>>, Error> {
+        let Some(catalog) = self.catalog()? else { return Ok(None) };
+        let mut contents = Vec::new();
+        for (address, tags) in catalog.iter().filter_map(|(name, tags)| Some((Address::from_repository(name)?, tags))) {
+            let mut tags: BTreeSet<_> = tags.keys().cloned().collect();
+            if address == ProviderAddress::of_git_modules().into() {
+                for version in git_versions(&*self.repository(&address)?, tags.clone().into_iter()).await? {
+                    let (address, version) = (version.address().clone().into(), Version::from(version));
+                    tags.remove(&version.tag());
+                    contents.push((address, version));
+                }
+            }
+            contents.extend(tags.iter().filter_map(|tag| Some((address.clone(), Version::from_tag(tag)?))));
+        }
+        Ok(Some(contents))
     }
 
     /// See [`check_names`]. In the other stores, every address has a repository of its own.
@@ -164,6 +190,19 @@ impl Store {
             _ => Ok(()),
         }
     }
+}
+
+/// A tag has only hashes of the address and the ref, so those are read from its manifest.
+async fn git_versions(
+    repository: &dyn oci::ReadOnlyTarget,
+    tags: impl Iterator<Item = String>,
+) -> Result<Vec<GitVersion>, Error> {
+    let read = |tag: String| async move {
+        Ok::<_, Error>(repository.tagged(&tag).await?.and_then(|manifest| identity::git_version(&tag, &manifest)))
+    };
+    let found: Vec<_> =
+        stream::iter(tags.collect::<Vec<_>>()).map(read).buffered(CONCURRENT_READS).try_collect().await?;
+    Ok(found.into_iter().flatten().collect())
 }
 
 /// For a split bundle, `path` is its first part or the name that it was exported under.

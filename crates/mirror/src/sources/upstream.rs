@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use async_trait::async_trait;
-use model::{Address, ModuleAddress, Platform, Platforms, ProviderAddress, Version};
+use model::{Address, GitVersion, ModuleAddress, Platform, Platforms, ProviderAddress, Version};
 use net::{Request, Url};
 
 use crate::artifact::Metadata;
@@ -33,6 +33,10 @@ pub(crate) trait Upstream: Send + Sync {
     }
 
     async fn module(&self, _address: &ModuleAddress, _version: &Version) -> Result<Offer, Error> {
+        Err(Missing::ModulesInProviderMirror.into())
+    }
+
+    fn git_module(&self, _version: &GitVersion) -> Result<Offer, Error> {
         Err(Missing::ModulesInProviderMirror.into())
     }
 
@@ -99,6 +103,8 @@ pub(crate) enum Location {
     Zip(ZipLocation),
     /// Files that are packed into a zip here, so its digest is not known before that. `subdir` may be a pattern.
     Files { files: Files, subdir: Option<String> },
+    /// The commit of a git module, whose objects are packed here.
+    Commit(GitVersion),
 }
 
 #[derive(Clone)]
@@ -118,7 +124,7 @@ pub(crate) enum Files {
 
 impl Offer {
     pub(crate) fn needs_packing(&self) -> bool {
-        self.packages.values().any(|offered| matches!(offered.location, Location::Files { .. }))
+        self.packages.values().any(|offered| !matches!(offered.location, Location::Zip(_)))
     }
 
     /// Whether the zips can be read without downloading them.
@@ -134,13 +140,14 @@ impl Offer {
         Self { evidence, keys_from: KeySource::Store, packages, available, warnings }
     }
 
-    /// The offer of one package for all platforms.
     pub(super) fn of_files(files: Files, subdir: Option<String>, revision: Option<String>) -> Self {
-        let package = Offered {
-            name: "the module's zip".to_owned(),
-            metadata: Metadata { revision, ..Metadata::default() },
-            location: Location::Files { files, subdir },
-        };
+        Self::of_module(Location::Files { files, subdir }, revision)
+    }
+
+    /// The offer of one package for all platforms.
+    pub(super) fn of_module(location: Location, revision: Option<String>) -> Self {
+        let metadata = Metadata { revision, ..Metadata::default() };
+        let package = Offered { name: "the module's zip".to_owned(), metadata, location };
         Self { packages: [(Platform::ANY, package)].into(), ..Self::unsigned([Platform::ANY].into()) }
     }
 }

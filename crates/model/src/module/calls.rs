@@ -3,7 +3,7 @@
 use super::declarations::{Declaration, Declarations};
 use crate::error::excerpt;
 use crate::syntax::{Constant, Entry};
-use crate::{Hostname, InputError, ModuleAddress, ModuleConstraints, OciSource, Place};
+use crate::{GitSource, Hostname, InputError, ModuleAddress, ModuleConstraints, OciSource, Place, normalize};
 
 /// How many bytes of locals and defaults one call may read. This stops both cycles and exponential growth.
 const EVALUATION_BUDGET: usize = 1024;
@@ -20,10 +20,56 @@ pub enum ModuleSource {
         constraints: ModuleConstraints,
     },
     Oci(OciSource),
-    /// Git, HTTP and the like. The text is not kept, since it may contain secrets.
-    Remote,
+    Git(Box<GitSource>),
+    /// HTTP, S3 and the like, or a git source that is not allowed. The text is not kept, since it may contain secrets.
+    Unsupported {
+        /// Completes "it is not mirrored, because".
+        reason: &'static str,
+        /// `host[:port]/path`, if it has a host.
+        location: Option<String>,
+    },
     /// The source or the version depends on more than the module's own locals and variable defaults.
     Computed,
+}
+
+impl ModuleSource {
+    /// Reads a source that is neither a local path nor a registry address.
+    pub(crate) fn remote(text: &str) -> Self {
+        let reason = match (OciSource::parse(text), GitSource::parse(text)) {
+            (Some(source), _) => return Self::Oci(source),
+            (_, Some(Ok(source))) => return Self::Git(Box::new(source)),
+            (_, Some(Err(reason))) => reason,
+            _ if text.starts_with("oci:") => "its `oci://` source is not valid",
+            _ if text.contains(':') || text.contains(".amazonaws.com/") || text.contains(".googleapis.com/") => {
+                "only registry and git sources can be mirrored, not HTTP, S3, GCS or Mercurial"
+            }
+            _ if text.starts_with('/') => "its source is an absolute path",
+            _ => "its source is neither an address nor a path that starts with `./` or `../`, so tofu rejects it",
+        };
+        Self::Unsupported { reason, location: location_in(text) }
+    }
+
+    /// `host[:port]/path`, as the `direct` setting names it.
+    pub fn location(&self) -> Option<String> {
+        match self {
+            Self::Registry { address, .. } => Some(address.to_string()),
+            Self::Oci(source) => Some(source.repository.clone()),
+            Self::Git(source) => Some(source.address.as_str().to_owned()),
+            Self::Unsupported { location, .. } => location.clone(),
+            Self::Local(_) | Self::Computed => None,
+        }
+    }
+}
+
+fn location_in(source: &str) -> Option<String> {
+    let forced = source.split_once("::").filter(|(getter, _)| getter.chars().all(char::is_alphanumeric));
+    let (address, ..) = crate::split_source(forced.map_or(source, |(_, rest)| rest));
+    let with_scheme = if address.contains("://") { address.to_owned() } else { format!("https://{address}") };
+    let url = crate::git_url(address).ok().or_else(|| url::Url::parse(&with_scheme).ok())?;
+    // A bare path has no host, although its first folder can be read as one.
+    url.host_str().filter(|host| address.contains(':') || host.contains('.'))?;
+    let port = url.port().map(|port| format!(":{port}")).unwrap_or_default();
+    Some(format!("{}{port}{}", url.host_str()?, url.path().trim_end_matches(".git")))
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -72,9 +118,9 @@ fn read_source(
     }
     let (package, subdir) = text.split_once("//").unwrap_or((&text, ""));
     let (Ok(address), false) = (ModuleAddress::parse(package, default_host), subdir.contains('?')) else {
-        return unversioned(block, scope, OciSource::parse(&text).map_or(ModuleSource::Remote, ModuleSource::Oci));
+        return unversioned(block, scope, ModuleSource::remote(&text));
     };
-    let subdir = clean(subdir)
+    let subdir = normalize(&subdir.replace('\\', "/"))
         .ok_or_else(|| argument.error("the path after `//` points outside the module package; remove the `..`"))?;
     let mut constraints = ModuleConstraints::default();
     if let Some(version) = block.version {
@@ -97,19 +143,6 @@ fn unversioned(block: &Declaration<'_>, scope: &Scope<'_>, source: ModuleSource)
         )),
         _ => Ok(source),
     }
-}
-
-/// A relative path without `.` and `..`, or `None` if it points outside its root.
-fn clean(path: &str) -> Option<String> {
-    let mut segments = Vec::new();
-    for segment in path.split(['/', '\\']) {
-        match segment {
-            "" | "." => {}
-            ".." => drop(segments.pop()?),
-            _ => segments.push(segment),
-        }
-    }
-    Some(segments.join("/"))
 }
 
 /// The locals and variables that one call's arguments may use.

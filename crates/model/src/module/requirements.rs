@@ -18,6 +18,8 @@ pub struct Requirement {
     /// adds one only if it has a `version` or there is no entry. A mirror gets a version for each, whereas tofu
     /// would intersect them.
     pub alternatives: Vec<Constraints>,
+    /// Whether it has an entry in `required_providers`. Otherwise its address is a guess from a local name.
+    pub is_declared: bool,
     /// The first entry, or else the first use.
     pub place: Place,
 }
@@ -98,6 +100,7 @@ impl<'a> LocalNames<'a> {
         for provider in entries {
             let requirement = requirements.entry(provider.address.clone()).or_insert_with(|| provider.requirement());
             requirement.explicit_host |= provider.explicit_host;
+            requirement.is_declared = true;
             requirement.alternatives.push(provider.constraints);
         }
         for (address, provider) in implied {
@@ -115,7 +118,7 @@ impl Provider {
     /// A requirement that has no alternative yet.
     fn requirement(&self) -> Requirement {
         let (address, place) = (self.address.clone(), self.place.clone());
-        Requirement { address, explicit_host: self.explicit_host, alternatives: Vec::new(), place }
+        Requirement { address, explicit_host: self.explicit_host, alternatives: Vec::new(), is_declared: false, place }
     }
 }
 

@@ -101,7 +101,7 @@ impl<'a> Cursor<'a> {
     }
 
     pub(super) fn value(&self, offset: usize, kind: Kind<'a>) -> Value<'a> {
-        Value { source: self.source, offset, kind }
+        Value { source: self.source, offset, end: self.offset, kind }
     }
 
     pub(super) fn error(&self, message: &str) -> InputError {

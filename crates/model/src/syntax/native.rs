@@ -133,7 +133,8 @@ fn expression<'a>(cursor: &mut Cursor<'a>, line_end: LineEnd) -> Result<Value<'a
             if open_conditionals > 0 {
                 return Err(cursor.expected("the `:` of a conditional"));
             }
-            return Ok(cursor.value(start, collection.unwrap_or(Kind::Expression(text))));
+            let value = cursor.value(start, collection.unwrap_or(Kind::Expression(text)));
+            return Ok(Value { end: start + text.len(), ..value });
         }
         skip(cursor, line_end)?;
     }

@@ -26,10 +26,15 @@ pub(crate) enum Kind<'a> {
 pub(crate) struct Value<'a> {
     pub(super) source: &'a SourceText,
     pub(super) offset: usize,
+    pub(super) end: usize,
     pub(crate) kind: Kind<'a>,
 }
 
 impl<'a> Value<'a> {
+    pub(crate) fn place(&self) -> Place {
+        self.source.place(self.offset)
+    }
+
     pub(crate) fn error(&self, message: impl fmt::Display) -> InputError {
         self.source.error(self.offset, message)
     }
@@ -66,6 +71,11 @@ impl<'a> Value<'a> {
             Kind::Constant(Constant::String(text) | Constant::Number(text)) => text,
             _ => "",
         }
+    }
+
+    /// The complete text of an expression in native syntax.
+    pub(crate) fn native_text(&self) -> Option<&str> {
+        (self.source.syntax == Syntax::Native).then(|| &self.source.text[self.offset..self.end])
     }
 
     pub(crate) fn entries(&self) -> Option<&[Entry<'a>]> {

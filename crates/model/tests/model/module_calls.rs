@@ -1,6 +1,6 @@
 //! The modules that a module calls.
 
-use tofumirror_model::{InputError, Module, ModuleSource};
+use tofumirror_model::{GitSource, InputError, Module, ModuleSource};
 
 use crate::{assert_refused, parse, read};
 
@@ -26,18 +26,37 @@ fn registry(address: &str, subdir: Option<&str>, version: Option<&str>) -> Modul
     ModuleSource::Registry { address: parse(address), subdir: subdir.map(str::to_owned), constraints }
 }
 
+fn git(source: &str) -> ModuleSource {
+    ModuleSource::Git(Box::new(GitSource::parse(source).unwrap().unwrap()))
+}
+
 #[test]
-fn a_source_is_local_or_in_a_registry_or_remote() {
+fn another_source_has_only_a_reason_and_a_location() {
+    for (source, why, expected) in [
+        ("oci://r.example/a/b:1.0.0", "not valid", Some("r.example/a/b:1.0.0")),
+        ("https://me:secret@files.example/m.zip?token=secret", "not HTTP", Some("files.example/m.zip")),
+        ("s3::https://s3.example/bucket/m.zip", "S3", Some("s3.example/bucket/m.zip")),
+        ("git::https://git.example/m.git?sshkey=secret", "other than `ref`", Some("git.example/m")),
+        ("git::file:///srv/m", "HTTP(S) or SSH", None),
+        ("modules/m", "tofu rejects it", None),
+    ] {
+        let found = calling(&format!("source = \"{source}\"")).unwrap().calls.remove(0).source;
+        assert!(matches!(found, ModuleSource::Unsupported { reason, .. } if reason.contains(why)), "{found:?}");
+        assert_eq!(found.location().as_deref(), expected);
+        assert!(!format!("{found:?}").contains("secret"));
+    }
+}
+
+#[test]
+fn a_source_is_local_or_in_a_registry_or_in_git() {
     for (source, expected) in [
         ("./a/b", ModuleSource::Local("./a/b".into())),
         (r"..\\a", ModuleSource::Local("../a".into())),
         ("n/vpc/aws", registry("n/vpc/aws", None, None)),
         ("example.com/n/vpc/aws//a/./b/../c/", registry("example.com/n/vpc/aws", Some("a/c"), None)),
-        ("github.com/n/vpc", ModuleSource::Remote),
-        ("github.com/n/vpc/aws", ModuleSource::Remote),
-        ("git::https://example.com/a.git//b?ref=v1", ModuleSource::Remote),
-        ("git@example.com:a/b/c", ModuleSource::Remote),
-        ("oci://r.example/a/b:1.0.0", ModuleSource::Remote),
+        ("github.com/n/vpc", git("git::https://github.com/n/vpc")),
+        ("github.com/n/vpc/aws", git("git::https://github.com/n/vpc//aws")),
+        ("git@example.com:a/b/c?ref=v1", git("git::ssh://git@example.com/a/b/c?ref=v1")),
     ] {
         assert_eq!(calling(&format!("source = \"{source}\"")).unwrap().calls[0].source, expected, "{source}");
     }

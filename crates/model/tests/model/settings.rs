@@ -1,6 +1,6 @@
 //! `tofumirror.hcl`.
 
-use tofumirror_model::{InputError, Latest, Platforms, Policy, ProviderAddress, Settings, SigningKey};
+use tofumirror_model::{InputError, Latest, Modules, Platforms, Policy, ProviderAddress, Settings, SigningKey};
 
 use crate::{assert_refused, parse};
 
@@ -39,7 +39,7 @@ fn variables_in_a_destination_are_template_text() {
     let settings = read(SETTINGS).unwrap();
     assert_eq!(settings.to.unwrap().to_string(), "r.example/mirrors/${namespace}-${type}");
     assert_eq!(settings.modules_to.unwrap().to_string(), "r.example/${name}/${system}");
-    assert!(settings.modules && !settings.require_platforms);
+    assert!(settings.modules == Modules::Registry && !settings.require_platforms);
 }
 
 #[test]
@@ -89,7 +89,9 @@ fn a_mistake_is_shown_with_its_line() {
         ("provider {}", "a block of the form"),
         ("latest = 0", "at least 1"),
         ("latest = 1.5", "an integer"),
-        ("modules = \"yes\"", "`true` or `false`"),
+        ("modules = \"yes\"", "`true`, `false` or `\"all\"`"),
+        ("for = \"opentofu\"", "`\"tofu\"`"),
+        ("exclude = \"draft\"", "list"),
         ("platforms = []", "empty"),
         ("platforms = \"linux_amd64\"", "list"),
         ("platforms = [\"linux\"]", "`os_arch`"),

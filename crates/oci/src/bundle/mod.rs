@@ -24,7 +24,8 @@ use crate::{Catalog, Content, Descriptor, Digest, Document, Error, Manifest, Rea
 
 /// The annotation of `index.json` that states the format version.
 const FORMAT_KEY: &str = "dev.tofumirror.bundle.format";
-const FORMAT: u32 = 1;
+/// Format 2 differs only in that it may contain git modules, which a reader of format 1 would leave out.
+const FORMATS: [&str; 2] = ["1", "2"];
 const INDEX_LIMIT: u64 = 32 << 20;
 
 #[derive(Clone)]
@@ -69,9 +70,9 @@ impl Bundle {
         let span = span.ok_or_else(no_index)?;
         let index: Document = serde_json::from_slice(&parts.read(span.clone())?)
             .map_err(|_| Error::DamagedPart { place: parts.place(span) })?;
-        if let Some(format) = index.annotations.get(FORMAT_KEY).filter(|format| **format != FORMAT.to_string()) {
+        if let Some(format) = index.annotations.get(FORMAT_KEY).filter(|format| !FORMATS.contains(&format.as_str())) {
             let reason = format!(
-                "the bundle has format {format}, but this version reads only format {FORMAT}; use a newer tofumirror"
+                "the bundle has format {format}, but this version reads only formats 1 and 2; use a newer tofumirror"
             );
             return Err(Error::invalid(parts.place(0..1), reason));
         }

@@ -9,9 +9,9 @@ use async_trait::async_trait;
 use futures::stream::{self, StreamExt, TryStreamExt};
 use sha2::{Digest as _, Sha256};
 
+use super::FORMAT_KEY;
 use super::blocks::{self, BlockList};
 use super::parts::part_path;
-use super::{FORMAT, FORMAT_KEY};
 use crate::layout::{BLOBS, INDEX_FILE, MARKER};
 use crate::repository::{digest_of, named, tags_of};
 use crate::{
@@ -63,9 +63,11 @@ impl BundleWriter {
     }
 
     /// Writes the tar to `path`, or to parts of `split` bytes. The files get their names once all are complete.
-    pub async fn write(&self, path: &Path, split: Option<u64>) -> Result<Written, WriteError> {
+    ///
+    /// `format` is the lowest format version whose readers know every kind of artifact in the bundle.
+    pub async fn write(&self, path: &Path, split: Option<u64>, format: u32) -> Result<Written, WriteError> {
         let entries = self.0.catalog.lock().unwrap().values().flat_map(|tags| tags.values().cloned()).collect();
-        let annotations = [(FORMAT_KEY.to_owned(), FORMAT.to_string())].into();
+        let annotations = [(FORMAT_KEY.to_owned(), format.to_string())].into();
         let index = encode::index(None, entries, annotations);
         let mut output = Output::new(path, split, BlockList::new(&index))?;
         output.small_file(MARKER, &encode::layout_marker())?;

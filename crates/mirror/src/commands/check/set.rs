@@ -3,14 +3,16 @@
 use std::collections::BTreeSet;
 use std::path::PathBuf;
 
-use model::{Constraints, Latest, ModuleAddress, ModuleConstraints, Platform, Platforms, Program, Version};
+use model::{
+    Constraints, GitVersion, Latest, ModuleAddress, ModuleConstraints, Modules, Platform, Platforms, Program, Version,
+};
 
-use super::verdict::{self, check_schemes, judge};
+use super::verdict::{self, check_schemes, judge, mirrored_dependencies};
 use crate::config::Config;
 use crate::context::Context;
 use crate::error::{Error, Missing, Remedy};
 use crate::report::{Item, Report, Status};
-use crate::resolve::{Dependency, OciSources, Request, Root, Set, dependencies, newest, roots};
+use crate::resolve::{Dependency, OciSources, Request, Root, Set, newest, roots};
 use crate::trust::Locked;
 
 type Call = (ModuleAddress, ModuleConstraints);
@@ -18,26 +20,47 @@ type Call = (ModuleAddress, ModuleConstraints);
 /// The set is the one in the context's options. Makes no network request.
 pub fn check_set(context: &Context, paths: &[PathBuf]) -> Result<Report, Error> {
     let config = &context.config;
-    let (consumers, set_roots) = (roots(context, paths)?, roots(context, &config.options.sets)?);
-    let set = Set::of_roots(&set_roots, &context.events)?;
-    let oci_sources = OciSources::new(config, [], set_roots.iter().chain(&consumers));
+    let read = |paths| {
+        let mut estate = roots(context, paths)?;
+        for root in estate.roots.iter_mut().filter(|_| config.follows_modules()) {
+            root.skip_unfollowable_calls(config, config.modules() == Modules::All);
+        }
+        Ok::<_, Error>(estate)
+    };
+    let consumers = read(paths)?;
+    let other = (paths != config.options.sets).then(|| read(&config.options.sets)).transpose()?;
+    let set_estate = other.as_ref().unwrap_or(&consumers);
+    let (set, set_roots) = (Set::of_estate(set_estate, context)?, &set_estate.roots);
+    let oci_sources = OciSources::new(config, [], set_roots.iter().chain(&consumers.roots));
     let calls_of = |root: &Root| if config.follows_modules() { oci_sources.calls(root) } else { Vec::new() };
     let calls: Vec<Call> = set_roots.iter().flat_map(calls_of).collect();
-    if calls.is_empty() {
+    let git_versions: BTreeSet<_> = set_roots.iter().flat_map(|root| git_versions_of(config, root)).collect();
+    let has_modules = !calls.is_empty() || !git_versions.is_empty();
+    if !has_modules && set_roots.iter().all(|root| root.skipped_calls.is_empty() && root.doubts.is_empty()) {
         set.check_not_empty()?;
     }
-    let (mut items, nothing) = (Vec::new(), Request::default());
-    for root in &consumers {
-        for dependency in dependencies(root)? {
+    let (mut items, nothing) = (set.failures.clone(), Request::default());
+    for root in &consumers.roots {
+        for dependency in mirrored_dependencies(config, root)? {
             let request = set.requests.get(&dependency.address.clone().into()).unwrap_or(&nothing);
-            items.push(provider_item(config, root, &dependency, request, !calls.is_empty()));
+            items.push(provider_item(config, root, &dependency, request, has_modules));
         }
         for call @ (address, constraints) in &calls_of(root) {
             let item = root.item(address.clone(), constraints.pinned(), Status::Ok);
             items.push(judge(item, check_module(call, &calls).map(|()| Vec::new())));
         }
+        for version in git_versions_of(config, root) {
+            let missing = || Error::from(Missing::GitModuleInSet).with_remedy(Remedy::PublishGitModules);
+            let outcome = git_versions.contains(&version).then(Vec::new).ok_or_else(missing);
+            items.push(judge(root.item(version.address().clone(), Some(version.into()), Status::Ok), outcome));
+        }
     }
     verdict::report(context, &consumers, items)
+}
+
+fn git_versions_of(config: &Config, root: &Root) -> Vec<GitVersion> {
+    let calls = root.git_calls().filter(|_| config.modules() == Modules::All);
+    calls.filter_map(|source| GitVersion::pinned(&source.address, &source.reference)).collect()
 }
 
 fn provider_item(

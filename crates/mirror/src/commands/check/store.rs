@@ -4,11 +4,11 @@ use std::collections::HashSet;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use model::{Address, Program, StoreLocation, Version};
+use model::{Address, Modules, Program, StoreLocation, Version};
 use oci::{Access, Memo};
 
 use super::hashes::LockCheck;
-use super::verdict::{self, judge};
+use super::verdict::{self, judge, mirrored_dependencies};
 use crate::acquire::{Acquirer, Candidate, Task};
 use crate::commands::pipeline;
 use crate::config::Config;
@@ -16,7 +16,7 @@ use crate::context::Context;
 use crate::error::{Error, Remedy};
 use crate::logins::Side;
 use crate::report::{Item, Report, Status};
-use crate::resolve::{Dependency, Resolver, Root, dependencies, roots};
+use crate::resolve::{Dependency, Resolver, Root, roots};
 use crate::sources::{Offered, Source};
 use crate::trust::Locked;
 
@@ -28,32 +28,32 @@ struct Checker<'a> {
 }
 
 pub async fn check_store(context: &Context, paths: &[PathBuf], from: &StoreLocation) -> Result<Report, Error> {
-    let mut roots = roots(context, paths)?;
+    let mut estate = roots(context, paths)?;
     let (source, cache) =
         (Source::open(context, Some(from), Side::OnlyRegistry)?, pipeline::cache(context, Access::Pull));
     let acquirer = &Acquirer::new(context, &cache, &source, None);
     let resolver = &Resolver::new(context, acquirer);
     if context.config.follows_modules() {
-        resolver.follow_calls(&mut roots).await;
+        estate = resolver.follow_calls(estate, context.config.modules() == Modules::All).await;
     }
     let (mut items, mut providers) = (Vec::new(), Vec::new());
-    for root in &roots {
-        providers.extend(dependencies(root)?.into_iter().map(|dependency| (root, dependency)));
-        root.skipped_calls.iter().for_each(|call| context.events.warn(&call.to_string()));
+    for root in &estate.roots {
+        providers
+            .extend(mirrored_dependencies(&context.config, root)?.into_iter().map(|dependency| (root, dependency)));
         items.extend(module_items(root));
     }
     let checker = Checker { config: &context.config, acquirer, resolver, mirrored: Memo::default() };
     items
         .extend(context.scheduler.run(providers.iter().map(|(root, dependency)| checker.item(root, dependency))).await);
-    verdict::report(context, &roots, items)
+    verdict::report(context, &estate, items)
 }
 
 fn module_items(root: &Root) -> impl Iterator<Item = Item> {
     let mut seen = HashSet::new();
     let modules = root.modules.iter().filter(move |it| seen.insert((&it.address, &it.version, it.outcome.is_ok())));
     modules.map(|module| {
-        let outcome =
-            module.outcome.clone().map(|_| Vec::new()).map_err(|error| error.with_remedy(Remedy::PublishModules));
+        let remedy = Remedy::for_module(&module.address);
+        let outcome = module.outcome.clone().map(|_| Vec::new()).map_err(|error| error.with_remedy(remedy));
         judge(root.item(module.address.clone(), module.version.clone(), Status::Ok), outcome)
     })
 }
@@ -65,7 +65,7 @@ impl Checker<'_> {
             Ok(version) => version,
             Err(error) => return judge(item, Err(error)),
         };
-        let task = self.acquirer.task(&item.address, &version);
+        let task = self.acquirer.task(&dependency.address.clone().into(), &version);
         let item = Item { version: Some(version), ..item };
         let lock = dependency.lock_entry().map(Locked).filter(|lock| lock.has_zh() || lock.has_h1());
         let lock = lock.map(|lock| LockCheck {

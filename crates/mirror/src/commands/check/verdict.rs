@@ -1,21 +1,23 @@
 //! What `check --from` and `check --set` judge and report in the same way.
 
+use std::collections::HashSet;
+
 use model::Program;
 
+use crate::config::Config;
 use crate::context::Context;
 use crate::error::{Error, Missing, Usage};
+use crate::event::Finding;
 use crate::report::{Item, Report, Status};
-use crate::resolve::{Dependency, Need, Root, dependencies_keeping};
+use crate::resolve::{Dependency, Estate, Need, Root, dependencies, dependencies_keeping, report_gaps, unread_modules};
 use crate::trust::Locked;
 
 /// The item for a dependency that has no problem.
 pub(super) fn item(root: &Root, dependency: &Dependency) -> Item {
     let warning = (dependency.program == Program::Tofu && dependency.needs_migration()).then(|| {
-        format!(
-            "the lock file in `{}` was written by terraform, and tofu would not keep all its versions; \
-             run `tofumirror lock --migrate` on this root module",
-            root.name()
-        )
+        "the lock file was written by terraform, and tofu would not keep all its versions; if you still use terraform, \
+         pass `--for terraform`; to switch, run `tofumirror lock --migrate`"
+            .to_owned()
     });
     root.item(dependency.address.clone(), None, Status::Ok).with_warnings(warning)
 }
@@ -39,31 +41,42 @@ pub(super) fn check_schemes(lock: Locked<'_>, needs_zh: bool) -> Result<(), Erro
     }
 }
 
-pub(super) fn report(context: &Context, roots: &[Root], items: Vec<Item>) -> Result<Report, Error> {
-    if items.is_empty() {
+/// The providers of a root that the mirror has to have.
+pub(super) fn mirrored_dependencies(config: &Config, root: &Root) -> Result<Vec<Dependency>, Error> {
+    Ok(dependencies(root)?.into_iter().filter(|it| !config.is_direct(&it.address.to_string())).collect())
+}
+
+pub(super) fn report(context: &Context, estate: &Estate, mut items: Vec<Item>) -> Result<Report, Error> {
+    let (Context { config, events, .. }, roots) = (context, &estate.roots);
+    items.extend(estate.failures());
+    items.extend(report_gaps(context, roots, true).into_iter().map(|item| item.with_status(Status::Unknown)));
+    if items.is_empty() && (roots.is_empty() || config.settings.direct.is_empty()) {
         return Err(Usage::NoRootModules.into());
     }
-    for root in roots.iter().filter(|root| root.lock.is_none() && root.is_incomplete()) {
-        context.events.warn(&format!(
-            "`{}` has no lock file and calls modules that were not read, so it may need more providers",
-            root.name()
-        ));
-    }
-    for root in roots.iter().filter(|root| !root.is_incomplete()) {
-        let (Some(reason), Ok(locked)) = (&root.state.unread, dependencies_keeping(root, true)) else { continue };
-        for Dependency { address, .. } in locked.iter().filter(|dependency| dependency.need == Need::Unknown) {
-            context.events.warn(&format!(
-                "`{}` has `{address}` only in its lock file, so that was not checked, but the state {reason} and may \
-                 still need it",
-                root.name()
-            ));
-        }
-    }
+    // A module that the mirror lacks is an item already.
+    let unlocked = roots.iter().filter(|root| root.lock.is_none() && root.modules.iter().all(|it| it.outcome.is_ok()));
+    events.warn_of(
+        unlocked.filter_map(|root| unread_modules(context, root, "has no lock file and may need more providers")),
+    );
+    events.warn_of(roots.iter().filter(|root| !root.is_incomplete()).flat_map(only_locked));
     let mut report = Report::new(items);
-    // With `--for both`, a source that has a hostname is checked twice.
-    report
-        .items
-        .dedup_by(|a, b| (&a.address, &a.version, &a.root, a.status) == (&b.address, &b.version, &b.root, b.status));
+    // With `--for both`, a source that has a hostname is checked twice, and a root module may be in the set too.
+    let mut seen = HashSet::new();
+    report.items.retain(|it| seen.insert((it.name(), it.root.clone(), it.notes.clone(), it.status as u8)));
     context.scheduler.announce(&report.items);
     Ok(report)
+}
+
+/// The providers that only the lock file has, if a state that cannot be read may need them.
+fn only_locked(root: &Root) -> Vec<Finding> {
+    let (Some(reason), Ok(locked)) = (&root.state.unread, dependencies_keeping(root, true)) else { return Vec::new() };
+    let finding = |Dependency { address, .. }| Finding {
+        cause: format!("only locked, and the state {reason}"),
+        place: format!("{} ({address})", root.name()),
+        message: format!(
+            "`{}` has `{address}` only in its lock file, so that was not checked, but the state {reason} and may still need it",
+            root.name()
+        ),
+    };
+    locked.into_iter().filter(|dependency| dependency.need == Need::Unknown).map(finding).collect()
 }

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use model::{Address, ModuleAddress, ModuleConstraints, StoreLocation, Version};
+use model::{Address, ModuleAddress, ModuleConstraints, Modules, StoreLocation, Version};
 use oci::{Access, Action, Credential, Keychain, Probe, ReadOnlyTarget, Refusal, Registries, RegistryRepository};
 
 use super::as_tofu::{self, TofuLogins};
@@ -11,7 +11,7 @@ use crate::config::Options;
 use crate::context::Context;
 use crate::error::{Error, Usage};
 use crate::report::{Item, Report, Status};
-use crate::resolve::{OciSources, Set, roots};
+use crate::resolve::{OciSources, Root, Set, roots};
 use crate::sources::{Registry, Store};
 
 struct Anonymous;
@@ -34,15 +34,18 @@ struct Doctor<'a> {
 
 pub async fn doctor(context: &Context, to: &StoreLocation) -> Result<Report, Error> {
     let StoreLocation::Registry(_) = to else { return Err(Usage::NotARegistry(to.to_string()).into()) };
-    let (config, roots) = (&context.config, roots(context, &context.config.set_paths())?);
-    let (set, store) = (Set::of_roots(&roots, &context.events)?, Store::open_destination(context, to, Access::Push)?);
+    let (config, estate) = (&context.config, roots(context, &context.config.set_paths())?);
+    let (set, store) = (Set::of_estate(&estate, context)?, Store::open_destination(context, to, Access::Push)?);
     let Store::Registry(registry) = &store else { unreachable!("the location is a registry") };
     let mut addresses: BTreeSet<Address> = set.addresses().collect();
-    let oci_sources = OciSources::new(config, [&store], &roots).assuming_public_registry(true);
+    let oci_sources = OciSources::new(config, [&store], &estate.roots).assuming_public_registry(true);
     let calls: Vec<_> =
-        roots.iter().filter(|_| config.follows_modules()).flat_map(|root| oci_sources.calls(root)).collect();
+        estate.roots.iter().filter(|_| config.follows_modules()).flat_map(|root| oci_sources.calls(root)).collect();
     addresses.extend(calls.iter().map(|(address, _)| address.clone().into()));
-    if addresses.is_empty() {
+    // All git modules share one repository.
+    let git_call = estate.roots.iter().flat_map(Root::git_calls).next().filter(|_| config.modules() == Modules::All);
+    addresses.extend(git_call.map(|source| source.address.clone().into()));
+    if addresses.is_empty() && set.failures.is_empty() {
         return Err(Usage::EmptySet.into());
     }
     registry.check_names(addresses.iter().cloned())?;
@@ -50,19 +53,19 @@ pub async fn doctor(context: &Context, to: &StoreLocation) -> Result<Report, Err
     let reading = |keychain| Registries::new(context.network.client.clone(), keychain, options.registry, Access::Pull);
     let (anonymous, tofu) = (reading(Arc::new(Anonymous)), reading(Arc::new(TofuLogins(registry.logins.clone()))));
     let doctor = Doctor { options, set: &set, calls: &calls, registry, anonymous, tofu };
-    Ok(context.scheduler.report(Vec::new(), addresses.iter().map(|address| doctor.item(address))).await)
+    Ok(context.scheduler.report(set.failures.clone(), addresses.iter().map(|address| doctor.item(address))).await)
 }
 
 impl Doctor<'_> {
     async fn item(&self, address: &Address) -> Item {
         let mut item = Item::new(address.clone(), None, Status::Ok);
-        let outcome = Box::pin(self.examine(&mut item)).await;
+        let outcome = Box::pin(self.examine(address, &mut item)).await;
         item.with_outcome(outcome)
     }
 
     /// Adds notes to `item`, which it keeps if a later step fails. Returns warnings.
-    async fn examine(&self, item: &mut Item) -> Result<Vec<String>, Error> {
-        let name = item.reference.insert(self.registry.repository_name(&item.address)?);
+    async fn examine(&self, address: &Address, item: &mut Item) -> Result<Vec<String>, Error> {
+        let name = item.reference.insert(self.registry.repository_name(address)?);
         let repository = &*self.registry.client.repository(name)?;
         Probe(repository).ping().await?;
         self.describe_connection(item);
@@ -85,8 +88,9 @@ impl Doctor<'_> {
             }),
         ]);
         let as_tofu = match &pulled {
-            Ok(tags) => self.examine_as_tofu(item, repository, ours.as_ref(), tags).await,
-            Err(_) => Ok(Vec::new()),
+            // tofu never pulls a git module from a registry.
+            Ok(tags) if !address.is_git() => self.examine_as_tofu(address, item, repository, ours.as_ref(), tags).await,
+            _ => Ok(Vec::new()),
         };
         pushed.and(pulled)?;
         as_tofu
@@ -119,6 +123,7 @@ impl Doctor<'_> {
     /// Consumers may have logins that this machine does not, so a denial is an error only if tofu uses ours.
     async fn examine_as_tofu(
         &self,
+        address: &Address,
         item: &mut Item,
         repository: &RegistryRepository,
         ours: Option<&Credential>,
@@ -133,8 +138,8 @@ impl Doctor<'_> {
             Ok(theirs) => theirs,
             Err(reason) => return Ok(vec![format!("tofu would fail to get its login: {reason}")]),
         };
-        let version = self.version_to_pull(&item.address, tags);
-        let outcome = as_tofu::pull(&*self.tofu.repository(&name)?, &item.address, version.as_ref()).await;
+        let version = self.version_to_pull(address, tags);
+        let outcome = as_tofu::pull(&*self.tofu.repository(&name)?, address, version.as_ref()).await;
         let denial = match &outcome {
             Err(Error::Store(error)) => error.refusal().filter(|it| it.is_denial() || it.login_rejected),
             _ => None,
@@ -179,6 +184,7 @@ impl Doctor<'_> {
     fn version_to_pull(&self, address: &Address, tags: &[String]) -> Option<Version> {
         let may_select = |version: &Version| match address {
             Address::Module(module) => self.calls.iter().any(|call| call.0 == *module && call.1.allows(version)),
+            Address::Git(_) => false,
             Address::Provider(_) => self.set.requests.get(address).is_some_and(|request| {
                 request.exact.contains_key(version) || request.ranges.keys().any(|range| range.allows(version))
             }),

@@ -4,12 +4,13 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use futures::future::join_all;
-use model::{Address, LockEntry, LockFile, ProviderAddress, StoreLocation, Version};
+use model::{Address, LockEntry, LockFile, Modules, ProviderAddress, StoreLocation, Version};
 use oci::{Access, Memo, TemporaryFolder, durable};
 
 use super::file::{self, Action};
 use super::group::{Group, groups};
 use super::hashes::MirroredHashes;
+use super::lockable::Lockable;
 use crate::acquire::Acquirer;
 use crate::cache::Cache;
 use crate::commands::pipeline;
@@ -17,7 +18,7 @@ use crate::context::Context;
 use crate::error::{Error, Missing, Unusable, Usage};
 use crate::logins::Side;
 use crate::report::{Item, Report, Status};
-use crate::resolve::{Dependency, Need, Resolver, Root, containing_roots};
+use crate::resolve::{Dependency, Need, Resolver, Root, containing_roots, unread_modules};
 use crate::sources::Source;
 use crate::text::listed;
 use crate::trust::Locked;
@@ -52,27 +53,36 @@ pub async fn lock(
     from: &StoreLocation,
     options: LockOptions,
 ) -> Result<Report, Error> {
-    let [program] = context.config.options.programs[..] else { return Err(Usage::LockForBoth.into()) };
-    let mut roots = containing_roots(context, paths, program)?;
+    let Context { config, events, scheduler, .. } = context;
+    let [program] = *config.programs() else { return Err(Usage::LockForBoth.into()) };
+    let mut estate = containing_roots(context, paths, program)?;
     let (source, cache) =
         (Source::open(context, Some(from), Side::OnlyRegistry)?, pipeline::cache(context, Access::Push));
     let acquirer = &Acquirer::new(context, &cache, &source, None);
     let resolver = &Resolver::new(context, acquirer);
     // Modules add constraints, so those in the mirror are read unless that is turned off.
-    if context.config.options.modules != Some(false) {
-        resolver.follow_calls(&mut roots).await;
+    if config.options.modules != Some(Modules::None) {
+        estate = resolver.follow_calls(estate, true).await;
     }
+    let Lockable { roots, failures: mut items, has_skipped } = Lockable::of(context, estate);
+    let effect = "keeps its lock entries, but may be missing providers and constraints";
+    events.warn_of(roots.iter().filter_map(|root| unread_modules(context, root, effect)));
     let groups = groups(roots, options.remove_unused)?;
     let locker = Locker { context, acquirer, resolver, cache: &cache, options, mirrored: Memo::default() };
-    let items = context.scheduler.run(groups.iter().map(|group| locker.file(group))).await.concat();
-    if items.is_empty() { Err(Usage::NoRootModules.into()) } else { Ok(Report::new(items)) }
+    items.extend(scheduler.run(groups.iter().map(|group| locker.file(group))).await.concat());
+    if items.is_empty() && !has_skipped {
+        return Err(Usage::NoRootModules.into());
+    }
+    let report = Report::new(items);
+    scheduler.announce(&report.items);
+    Ok(report)
 }
 
 impl Locker<'_> {
     /// The file is written completely or not at all.
     async fn file(&self, group: &Group) -> Vec<Item> {
         let Group { root, folders, dependencies, .. } = group;
-        let Context { events, scheduler, config, .. } = self.context;
+        let Context { events, config, .. } = self.context;
         let (mut items, mut lock) = (Vec::new(), LockFile::default());
         let outcomes = join_all(dependencies.iter().map(|dependency| self.item_or_kept(group, dependency))).await;
         for ((item, entry), dependency) in outcomes.into_iter().zip(dependencies) {
@@ -80,13 +90,6 @@ impl Locker<'_> {
             lock.providers.extend(entry.map(|entry| (dependency.address.clone(), entry)));
         }
         items.extend(removed(root, dependencies));
-        if root.is_incomplete() && root.has_configuration {
-            events.warn(&format!(
-                "`{}` calls modules that were not read from the mirror, so its lock file may be missing their \
-                 providers and constraints; existing entries are kept",
-                root.name()
-            ));
-        }
         if group.has_different_needs {
             events.warn(&format!(
                 "{} share one lock file but need different providers, so `init -lockfile=readonly` fails in each that \
@@ -119,20 +122,20 @@ impl Locker<'_> {
         let for_each_root = |item: Item| {
             folders.iter().map(move |folder| Item { root: Some(folder.display().to_string()), ..item.clone() })
         };
-        let items: Vec<_> = items.into_iter().map(with_outcome).flat_map(for_each_root).collect();
-        scheduler.announce(&items);
-        items
+        items.into_iter().map(with_outcome).flat_map(for_each_root).collect()
     }
 
     /// An entry that is kept only because it may be in use stays as it is if the mirror does not have it.
     async fn item_or_kept(&self, group: &Group, dependency: &Dependency) -> (Item, Option<LockEntry>) {
         let (root, address) = (&group.root, &dependency.address);
+        if self.context.config.is_direct(&address.to_string()) {
+            return direct(root, dependency);
+        }
         let (item, entry) = self.item(root, dependency).await;
         let doubt = group.doubt.as_ref().filter(|_| dependency.need == Need::Unknown && !root.is_incomplete());
         let (Some(doubt), Some(old)) = (doubt, dependency.lock_entry()) else { return (item, entry) };
         let warning = format!(
-            "`{}` no longer requires it, but its entry is kept, because {doubt}; to remove it, pass `--remove-unused`",
-            root.name()
+            "the root module no longer requires it, but its entry is kept, because {doubt}; to remove it, pass `--remove-unused`"
         );
         match &item.error {
             Some(missing @ Error::Missing(_)) if !dependency.needs_migration() => {
@@ -195,6 +198,14 @@ impl Locker<'_> {
         }
         Ok(mirrored)
     }
+}
+
+/// The mirror knows nothing of a `direct` provider, so its entry stays as it is.
+fn direct(root: &Root, dependency: &Dependency) -> (Item, Option<LockEntry>) {
+    let entry = dependency.lock_entry().cloned();
+    let item = root.item(dependency.address.clone(), entry.as_ref().map(|it| it.version.clone()), Status::Unchanged);
+    let warning = "it is `direct`, so it is not locked from the mirror; `init` adds its entry";
+    (item.with_warnings(entry.is_none().then(|| warning.to_owned())), entry)
 }
 
 /// The entries of the old lock file that are neither required nor migrated to another address.

@@ -4,6 +4,7 @@ mod file;
 mod hashes;
 
 mod group;
+mod lockable;
 
 mod command;
 

@@ -1,0 +1,77 @@
+//! Gets the commits of git modules into the staging layout. Each repository is listed once, and each commit fetched once.
+
+use std::sync::Arc;
+
+use model::{GitAddress, GitVersion};
+use net::Url;
+use oci::{Descriptor, Memo};
+use tokio::sync::Semaphore;
+
+use super::files::store_zip;
+use crate::artifact::Metadata;
+use crate::cache::Cache;
+use crate::error::Error;
+use crate::network::Network;
+use crate::packing::{GitObjects, GitRemote, Target};
+
+/// By default, an SSH server starts to drop connections when ten are logging in at once.
+const MAX_PARALLEL: usize = 8;
+
+type Packed = (Descriptor, Metadata);
+
+pub(crate) struct Commits<'a> {
+    network: &'a Network,
+    cache: &'a Cache,
+    slots: Semaphore,
+    remotes: Memo<Url, Result<Arc<GitRemote>, Error>>,
+    packed: Memo<(GitAddress, String), Result<Packed, Error>>,
+}
+
+impl<'a> Commits<'a> {
+    pub(super) fn new(network: &'a Network, cache: &'a Cache) -> Self {
+        let slots = Semaphore::new((network.client.settings().connections / 2).clamp(1, MAX_PARALLEL));
+        Self { network, cache, slots, remotes: Memo::default(), packed: Memo::default() }
+    }
+
+    /// What the version stands for at its origin now.
+    pub(crate) async fn target(&self, version: &GitVersion) -> Result<Target, Error> {
+        let remote = self.remote(version.address()).await?;
+        match version.head() {
+            Some(head) => Ok(remote.target_of_id(head.commit())),
+            None => remote.target(version.reference()),
+        }
+    }
+
+    /// The zip of the version's commit.
+    pub(crate) async fn download(&self, version: &GitVersion) -> Result<Packed, Error> {
+        let (remote, target) = (self.remote(version.address()).await?, self.target(version).await?);
+        let pack = async {
+            let (layout, _slot) = (self.cache.staging()?, self.slots.acquire().await);
+            let file = tempfile::NamedTempFile::new_in(layout.scratch_folder()?)?;
+            let commit = remote.pack(&target, file.reopen()?).await?;
+            let (path, id) = (file.path().to_owned(), commit.clone());
+            let committed_at = Some(oci::blocking(move || GitObjects::open(&path, &id)?.committed_at()).await?);
+            let zip = store_zip(file.path(), "the commit's zip", layout).await?;
+            Ok((zip, Metadata { revision: Some(commit), committed_at, ..Metadata::default() }))
+        };
+        self.packed.get((version.address().clone(), target.commit.clone()), pack).await
+    }
+
+    /// This machine may have a login for only one of the repository's URLs.
+    async fn remote(&self, address: &GitAddress) -> Result<Arc<GitRemote>, Error> {
+        let mut first_error = None;
+        for url in self.network.git_urls.of(address) {
+            let connect = async {
+                let _slot = self.slots.acquire().await;
+                GitRemote::connect(&self.network.client, &url, self.cache.staging()?.scratch_folder()?)
+                    .await
+                    .map(Arc::new)
+            };
+            match self.remotes.get(url.clone(), connect).await {
+                Ok(remote) => return Ok(remote),
+                Err(error) => first_error = first_error.or(Some(error)),
+            }
+        }
+        Err(first_error.expect("a repository has at least one URL"))
+    }
+}

@@ -1,0 +1,101 @@
+//! A git module: one manifest with the zip of one commit's objects. Each submodule is an artifact of its own.
+
+use std::collections::BTreeMap;
+
+use async_trait::async_trait;
+use model::{Address, GitAddress, GitVersion, Platform, Platforms, Version, is_commit_id};
+use oci::{Descriptor, Manifest};
+
+use super::kind::Kind;
+use super::single;
+use crate::artifact::{Artifact, Metadata, Package};
+use crate::config::Config;
+use crate::error::{Error, Missing};
+use crate::identity::{self, COMMIT, COMMIT_TIME};
+use crate::sources::{Offer, Upstream, Versions};
+use crate::trust::{Release, Rules};
+
+const PACKAGE_TYPE: &str = "application/vnd.tofumirror.git-commit";
+
+pub(super) struct GitModule(pub(super) GitAddress);
+
+#[async_trait]
+impl Kind for GitModule {
+    fn address(&self) -> Address {
+        self.0.clone().into()
+    }
+
+    fn label(&self, version: &Version, _platform: &Platform) -> String {
+        format!("{} {version}", self.0)
+    }
+
+    fn platforms(&self, _config: &Config, from_origin: bool) -> Platforms {
+        single::platforms(from_origin)
+    }
+
+    fn rules(&self, _config: &Config) -> Rules {
+        Rules::default()
+    }
+
+    /// A source names one ref, so only a mirror is ever asked which it has.
+    async fn versions(&self, _upstream: &dyn Upstream) -> Result<Versions, Error> {
+        Err(Missing::ModulesInProviderMirror.into())
+    }
+
+    async fn offer(&self, upstream: &dyn Upstream, version: &Version, _platforms: &Platforms) -> Result<Offer, Error> {
+        upstream.git_module(git(version))
+    }
+
+    fn package_type(&self) -> &'static str {
+        PACKAGE_TYPE
+    }
+
+    fn parse(&self, repository: &str, version: &Version, manifest: Manifest) -> Result<Artifact, Error> {
+        let annotations = &manifest.document().annotations;
+        let revision = annotations.get(COMMIT).filter(|commit| may_be_at(git(version), commit)).cloned();
+        let committed_at = annotations.get(COMMIT_TIME).and_then(|time| time.parse().ok());
+        let metadata = Some(Metadata { revision, committed_at, ..Metadata::default() });
+        let metadata =
+            metadata.filter(|it| it.revision.is_some()).ok_or("does not name the commit that its tag stands for");
+        single::parse(repository, version, manifest, PACKAGE_TYPE, metadata)
+    }
+
+    fn package_manifest(
+        &self,
+        version: &Version,
+        _platform: &Platform,
+        zip: &Descriptor,
+        metadata: &Metadata,
+    ) -> Result<(Manifest, Descriptor), Error> {
+        let mut annotations = identity::annotations(&self.address(), version);
+        annotations.extend(metadata.revision.clone().map(|commit| (COMMIT.to_owned(), commit)));
+        annotations.extend(metadata.committed_at.map(|time| (COMMIT_TIME.to_owned(), time.to_string())));
+        let manifest = Manifest::artifact(PACKAGE_TYPE, zip.clone(), annotations)?;
+        let entry = manifest.descriptor();
+        Ok((manifest, entry))
+    }
+
+    fn assemble(
+        &self,
+        version: &Version,
+        _release: &Release,
+        packages: &BTreeMap<Platform, Package>,
+        _published: Option<&Artifact>,
+    ) -> Result<Manifest, Error> {
+        let (zip, metadata) = single::package(packages)?;
+        Ok(self.package_manifest(version, &Platform::ANY, zip, metadata)?.0)
+    }
+}
+
+fn git(version: &Version) -> &GitVersion {
+    version.git().expect("a git address has only git versions")
+}
+
+/// A name may stand for any commit, but an ID only for its own.
+fn may_be_at(version: &GitVersion, commit: &str) -> bool {
+    let is_full_id = |text: &str| matches!(text.len(), 40 | 64) && is_commit_id(text);
+    let named = Some(version.reference()).filter(|name| name.len() == commit.len() && is_full_id(name));
+    is_full_id(commit)
+        && named.is_none_or(|named| named.eq_ignore_ascii_case(commit))
+        && version.head().is_none_or(|head| head.is_at(commit))
+}

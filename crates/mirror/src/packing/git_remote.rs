@@ -1,0 +1,133 @@
+//! One git repository at one URL: what its refs point to, and the objects of any of its commits.
+
+use std::collections::HashMap;
+use std::fs::File;
+use std::path::Path;
+
+use model::{GitSource, is_commit_id};
+use net::Url;
+use tempfile::TempDir;
+use tokio::sync::OnceCell;
+
+use super::contents::Budget;
+use super::git::list;
+use super::git_command::{Git, is_refused};
+use super::git_objects::write_zip;
+use crate::error::{Error, Missing};
+
+pub(crate) struct GitRemote {
+    client: net::Client,
+    url: Url,
+    folder: TempDir,
+    /// The commit for each branch and tag by its full name, and for `HEAD`.
+    refs: HashMap<String, String>,
+    /// Whether all branches and tags have been fetched with their history, which happens at most once.
+    history: OnceCell<Result<(), Error>>,
+}
+
+/// What a source's `ref` stands for.
+pub(crate) struct Target {
+    /// It is abbreviated if no ref points to it.
+    pub(crate) commit: String,
+    /// The full name of a ref that points to it.
+    name: Option<String>,
+    pub(crate) is_branch: bool,
+}
+
+impl GitRemote {
+    /// Asks for the repository's refs. Its objects will be kept in a new folder in `scratch`.
+    pub(crate) async fn connect(client: &net::Client, url: &Url, scratch: &Path) -> Result<Self, Error> {
+        let folder = tempfile::tempdir_in(scratch)?;
+        let git = Git { client, url, folder: &folder.path().join("refs") };
+        // Outside a repository of our own, git would read the configuration of one that contains the cache.
+        git.start_anew(&[]).await?;
+        let arguments = ["ls-remote", "--", url.as_str(), "HEAD", "refs/heads/*", "refs/tags/*"];
+        let listed = Box::pin(git.retry(|| git.transfer(&arguments, ""))).await?;
+        // An annotated tag is followed by its commit, under the name `TAG^{}`.
+        let refs = listed.lines().filter_map(|line| line.split_once('\t')).filter(|(id, _)| is_commit_id(id));
+        let refs = refs.map(|(id, name)| (name.trim_end_matches("^{}").to_owned(), id.to_owned())).collect();
+        Ok(Self { client: client.clone(), url: url.clone(), folder, refs, history: OnceCell::new() })
+    }
+
+    /// In the order of `git checkout` in a fresh clone: a full commit ID, a tag, a branch, an abbreviated ID.
+    pub(crate) fn target(&self, reference: &str) -> Result<Target, Error> {
+        let is_full_id = is_commit_id(reference) && reference.len() == self.id_length();
+        let branch = reference.strip_prefix("origin/").unwrap_or(reference);
+        let names = [
+            reference.to_owned(),
+            format!("refs/{reference}"),
+            format!("refs/tags/{reference}"),
+            format!("refs/heads/{reference}"),
+            format!("refs/heads/{branch}"),
+        ];
+        match names.into_iter().find(|name| self.refs.contains_key(name)).filter(|_| !is_full_id) {
+            Some(name) => Ok(Target {
+                commit: self.refs[&name].clone(),
+                is_branch: name == GitSource::DEFAULT_BRANCH || name.starts_with("refs/heads/"),
+                name: Some(name),
+            }),
+            None if is_commit_id(reference) => Ok(self.target_of_id(reference)),
+            None => Err(self.missing(reference)),
+        }
+    }
+
+    pub(crate) fn target_of_id(&self, id: &str) -> Target {
+        let id = id.to_ascii_lowercase();
+        match self.refs.iter().filter(|(_, commit)| commit.starts_with(&id)).min() {
+            Some((name, commit)) if self.refs.values().all(|other| other == commit || !other.starts_with(&id)) => {
+                Target { commit: commit.clone(), name: Some(name.clone()), is_branch: false }
+            }
+            _ => Target { commit: id, name: None, is_branch: false },
+        }
+    }
+
+    /// Writes the commit and its tree to `zip`, and returns the commit's full ID.
+    pub(crate) async fn pack(&self, target: &Target, zip: File) -> Result<String, Error> {
+        let own = tempfile::tempdir_in(self.folder.path())?;
+        let (shallow, history) = (own.path().join("commit"), self.folder.path().join("history"));
+        let mut git = Git { client: &self.client, url: &self.url, folder: &shallow };
+        // No server accepts an abbreviated ID, and not every one allows a single commit or a shallow fetch.
+        let mut commit = None;
+        if target.commit.len() == self.id_length() && !self.history.initialized() {
+            let outcome = self.fetch(&git, &["--depth=1"], &[target.name.as_deref().unwrap_or(&target.commit)]).await;
+            if !is_refused(&outcome) {
+                outcome?;
+                commit = git.commit_id(&target.commit).await?;
+            }
+        }
+        if commit.is_none() {
+            git.folder = &history;
+            let all = ["+refs/heads/*:refs/heads/*", "+refs/tags/*:refs/tags/*"];
+            self.history.get_or_init(|| self.fetch(&git, &["--update-head-ok"], &all)).await.clone()?;
+            commit = git.commit_id(&target.commit).await?;
+        }
+        let commit = commit.ok_or_else(|| self.missing(&target.commit))?;
+        let mut objects = list(&git, &commit, &mut Budget::default()).await?.objects;
+        objects
+            .extend([git.run(&["rev-parse", &format!("{commit}^{{tree}}")]).await?.trim().to_owned(), commit.clone()]);
+        let batch =
+            git.save(&["cat-file", "--batch"], &objects.iter().flat_map(|id| [id, "\n"]).collect::<String>()).await?;
+        oci::blocking(move || write_zip(batch, zip)).await?;
+        Ok(commit)
+    }
+
+    /// The URL is only an argument, so that a password in it is never written to a file.
+    async fn fetch(&self, git: &Git<'_>, options: &[&str], refs: &[&str]) -> Result<(), Error> {
+        let format = if self.id_length() == 64 { "--object-format=sha256" } else { "--object-format=sha1" };
+        // The progress reports show that a server is alive while it prepares a large pack.
+        let arguments = [&["fetch", "--progress", "--no-tags"], options, &["--", self.url.as_str()], refs].concat();
+        let attempt = || async {
+            git.start_anew(&[format]).await?;
+            git.transfer(&arguments, "").await.map(drop)
+        };
+        Box::pin(git.retry(attempt)).await
+    }
+
+    fn id_length(&self) -> usize {
+        self.refs.values().next().map_or(40, String::len)
+    }
+
+    fn missing(&self, reference: &str) -> Error {
+        Missing::GitSourceReference { url: net::redacted(&self.url), reference: reference.to_owned() }.into()
+    }
+}

@@ -1,0 +1,183 @@
+//! Gets the files of a git source: chooses the version that its ref stands for, and adds its submodules.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use futures::future::join_all;
+use model::{Address, GitAddress, GitSource, GitVersion, Head, Platform, Version};
+use oci::Memo;
+
+use super::package::Package;
+use super::root::CalledModule;
+use crate::acquire::{Acquirer, Candidate, StoredIn, is_mirrored, locate};
+use crate::context::Context;
+use crate::error::{Error, Missing, Unusable};
+use crate::packing::MAX_SUBMODULES;
+use crate::sources::Store;
+
+/// Each ref is looked up once for all roots.
+pub(super) struct GitModules<'a> {
+    context: &'a Context,
+    acquirer: &'a Acquirer<'a>,
+    /// The tags of the repository that all git modules share.
+    tags: Memo<StoredIn, Result<Arc<Vec<String>>, Error>>,
+    commits: Memo<(GitAddress, String), (CalledModule, Option<Arc<Commit>>)>,
+    checkouts: Memo<(GitAddress, String), Checkout>,
+}
+
+/// A git module with its submodules.
+#[derive(Clone)]
+pub(super) struct Checkout {
+    /// The first is the module itself.
+    pub(super) modules: Vec<CalledModule>,
+    /// `None` if the module itself has failed.
+    pub(super) package: Option<Arc<Package>>,
+}
+
+struct Commit {
+    package: Arc<Package>,
+    /// By path.
+    submodules: BTreeMap<String, GitSource>,
+}
+
+impl<'a> GitModules<'a> {
+    pub(super) fn new(context: &'a Context, acquirer: &'a Acquirer<'a>) -> Self {
+        Self { context, acquirer, tags: Memo::default(), commits: Memo::default(), checkouts: Memo::default() }
+    }
+
+    pub(super) async fn checkout(&self, source: &GitSource) -> Checkout {
+        self.context.network.git_urls.add(source);
+        self.checkouts.get((source.address.clone(), source.reference.clone()), self.with_submodules(source)).await
+    }
+
+    async fn with_submodules(&self, source: &GitSource) -> Checkout {
+        let (module, top) = self.commit(source).await;
+        let mut modules = vec![module];
+        let Some(top) = top else { return Checkout { modules, package: None } };
+        let (mut package, mut unread): (_, Vec<_>) =
+            (top.package.clone(), top.submodules.clone().into_iter().collect());
+        while !unread.is_empty() {
+            if modules.len() + unread.len() > MAX_SUBMODULES + 1 {
+                let outcome = Err(Unusable::TooManySubmodules(MAX_SUBMODULES).into());
+                return Checkout { modules: vec![CalledModule { outcome, ..modules.swap_remove(0) }], package: None };
+            }
+            let level = std::mem::take(&mut unread);
+            let commits = join_all(level.iter().map(|(_, source)| self.commit(source))).await;
+            for ((folder, _), (module, commit)) in level.iter().zip(commits) {
+                modules.push(module);
+                let Some(commit) = commit else { continue };
+                Arc::make_mut(&mut package).add_submodule(folder, &commit.package);
+                unread.extend(
+                    commit.submodules.iter().map(|(path, source)| (format!("{folder}/{path}"), source.clone())),
+                );
+            }
+        }
+        Checkout { modules, package: Some(package) }
+    }
+
+    async fn commit(&self, source: &GitSource) -> (CalledModule, Option<Arc<Commit>>) {
+        self.context.network.git_urls.add(source);
+        let work = async {
+            let mut version = GitVersion::pinned(&source.address, &source.reference).expect("a source has a valid ref");
+            let read = async {
+                version = self.choose(source, &version).await?;
+                self.read(source, &version.clone().into()).await
+            };
+            let (outcome, commit) = match read.await {
+                Ok((located, commit)) => (Ok(Arc::new(located)), Some(Arc::new(commit))),
+                Err(error) => (Err(error), None),
+            };
+            (CalledModule { address: source.address.clone().into(), version: Some(version.into()), outcome }, commit)
+        };
+        self.commits.get((source.address.clone(), source.reference.clone()), work).await
+    }
+
+    /// A commit or a tag that is mirrored needs no origin. A branch is looked up there, or else is its newest in the source.
+    async fn choose(&self, source: &GitSource, pinned: &GitVersion) -> Result<GitVersion, Error> {
+        let (acquirer, address) = (self.acquirer, Address::from(source.address.clone()));
+        if let Some(store) = acquirer.source.store() {
+            let known = self.versions_in(store, StoredIn::Source, pinned).await?;
+            let repository = store.repository(&address)?.name().to_owned();
+            let chosen = if known.contains(pinned) { Some(pinned.clone()) } else { known.into_iter().max() };
+            return Ok(chosen.ok_or(Missing::GitModule { repository })?);
+        }
+        let task = acquirer.task(&address, &pinned.clone().into());
+        if !acquirer.source.is_origin() || source.has_full_commit_id() || is_mirrored(acquirer, &task).await {
+            return Ok(pinned.clone());
+        }
+        let target = acquirer.commits().target(pinned).await?;
+        if target.is_branch { self.head(pinned, &target.commit).await } else { Ok(pinned.clone()) }
+    }
+
+    /// The version for a branch that is at `commit`. It sorts after every earlier one, even if the branch was rewound.
+    async fn head(&self, branch: &GitVersion, commit: &str) -> Result<GitVersion, Error> {
+        let (cache, mut newest) = (self.acquirer.cache_store()?, None);
+        for (store, location) in [(self.acquirer.destination, StoredIn::Destination), (cache.as_ref(), StoredIn::Cache)]
+        {
+            let Some(store) = store else { continue };
+            newest = newest.max(
+                self.versions_in(store, location, branch).await?.iter().filter_map(GitVersion::head).max().cloned(),
+            );
+            if let Some(head) = newest.as_ref().filter(|head| head.is_at(commit)) {
+                return Ok(branch.at(head.clone()));
+            }
+        }
+        // With the commit's time, runs that share no store still agree on the tag and on the order.
+        let (_, metadata) = self.acquirer.commits().download(branch).await?;
+        let sequence = metadata.committed_at.max(newest.map(|head| head.sequence + 1));
+        Ok(branch.at(Head::new(sequence.unwrap_or(0), commit)))
+    }
+
+    async fn versions_in(
+        &self,
+        store: &Store,
+        location: StoredIn,
+        pinned: &GitVersion,
+    ) -> Result<Vec<GitVersion>, Error> {
+        let list = async {
+            match store.repository(&pinned.address().clone().into())?.tags().await {
+                // Some registries refuse to list a repository that does not exist yet.
+                Err(oci::Error::Refused(_)) if location == StoredIn::Destination => Ok(Arc::default()),
+                tags => Ok(Arc::new(tags?)),
+            }
+        };
+        Ok(pinned.versions_in(self.tags.get(location, list).await?.iter().map(String::as_str)))
+    }
+
+    async fn read(&self, source: &GitSource, version: &Version) -> Result<(Candidate, Commit), Error> {
+        let task = self.acquirer.task(&source.address.clone().into(), version);
+        let located = locate(self.acquirer, &task, self.acquirer.published(&task).await?.as_ref()).await?;
+        let stored = located.found.stored().expect("a module is packed when it is located");
+        let zip = self.acquirer.zip_file(&task, stored, &Platform::ANY).await?;
+        let id = stored.artifact.metadata().into_values().find_map(|metadata| metadata.revision).unwrap_or_default();
+        let name = task.label(&Platform::ANY);
+        let (package, commits) = oci::blocking(move || Package::of_commit(name, &zip, &id)).await?;
+        let submodules = self.submodules(source, &package, commits)?;
+        Ok((located, Commit { package: Arc::new(package), submodules }))
+    }
+
+    /// The submodules that `git submodule update` fetches, and that consumers do not reach themselves.
+    fn submodules(
+        &self,
+        source: &GitSource,
+        package: &Package,
+        commits: BTreeMap<String, String>,
+    ) -> Result<BTreeMap<String, GitSource>, Error> {
+        let Some(file) = package.read(".gitmodules").filter(|_| !commits.is_empty()) else {
+            return Ok(BTreeMap::new());
+        };
+        let (mut declared, mut sources) = (model::submodules(&file?), BTreeMap::new());
+        for (path, commit) in commits {
+            let submodule = declared.remove(&path).unwrap_or_default();
+            if submodule.is_skipped {
+                continue;
+            }
+            let found = submodule.url.ok_or("it has no URL").and_then(|url| source.submodule(&url, &commit));
+            let found = found.map_err(|reason| Unusable::Submodule { path: path.clone(), reason })?;
+            if !self.context.config.is_direct(&Address::from(found.address.clone()).location()) {
+                sources.insert(path, found);
+            }
+        }
+        Ok(sources)
+    }
+}

@@ -1,0 +1,174 @@
+//! A module source that names a git repository, in any of go-getter's spellings.
+//!
+//! Sources also come from other people's modules, so only HTTP(S) and SSH are allowed, and no text may reach git as an
+//! option. No error quotes a source, since it may contain a token.
+
+use std::fmt;
+use std::str::FromStr;
+
+use url::Url;
+
+use crate::ParseError;
+use crate::path::normalize;
+
+/// These hosts ignore the letter case of a path.
+const CASE_INSENSITIVE_HOSTS: [&str; 3] = ["github.com", "gitlab.com", "bitbucket.org"];
+const MAX_REF_LENGTH: usize = 1024;
+
+/// A repository as `host[:port]/path`, which is the same for its HTTPS and SSH URLs, with or without `.git`.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct GitAddress(String);
+
+impl GitAddress {
+    fn of(url: &Url) -> Self {
+        let host = url.host_str().unwrap_or_default().to_ascii_lowercase();
+        let is_folded = CASE_INSENSITIVE_HOSTS.contains(&host.as_str());
+        let path = if is_folded { url.path().to_ascii_lowercase() } else { url.path().to_owned() };
+        let path = path.trim_matches('/');
+        let path = path.strip_suffix(".git").unwrap_or(path).trim_end_matches('/');
+        // Any other port may be another server.
+        let port = url.port().filter(|port| ![22, 80, 443].contains(port)).map(|port| format!(":{port}"));
+        Self(format!("{host}{}/{path}", port.unwrap_or_default()))
+    }
+
+    pub(crate) fn as_str(&self) -> &str {
+        &self.0
+    }
+
+    /// Where the repository most likely is, if no source says so.
+    pub fn https_url(&self) -> Url {
+        git_url(&format!("https://{}", self.0)).expect("an address is checked when it is made")
+    }
+}
+
+impl FromStr for GitAddress {
+    type Err = ParseError;
+
+    fn from_str(text: &str) -> Result<Self, ParseError> {
+        let is_valid = |rest: &&str| {
+            let url = git_url(&format!("https://{rest}"));
+            // Only one `.git` is taken from the end of a URL.
+            url.is_ok_and(|url| rest.strip_prefix(&Self::of(&url).0).is_some_and(|end| ["", ".git"].contains(&end)))
+        };
+        let rest = text.strip_prefix("git::").filter(is_valid);
+        rest.map(|rest| Self(rest.to_owned())).ok_or_else(|| ParseError::new("a git address must be `git::HOST/PATH`"))
+    }
+}
+
+impl fmt::Display for GitAddress {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(&format!("git::{}", self.0))
+    }
+}
+
+#[derive(Clone, PartialEq, Eq)]
+pub struct GitSource {
+    pub address: GitAddress,
+    /// With its credentials, if it has any.
+    pub url: Url,
+    /// The `ref` argument as it was written, or `HEAD` if there is none.
+    pub reference: String,
+    /// Empty for the top of the repository.
+    pub subdir: String,
+}
+
+impl GitSource {
+    pub const DEFAULT_BRANCH: &str = "HEAD";
+
+    /// `None` if the text is not meant for git. The error says why it is not allowed.
+    pub fn parse(text: &str) -> Option<Result<Self, &'static str>> {
+        let forced = text.strip_prefix("git::");
+        let (address, subdir, query) = split_source(forced.unwrap_or(text));
+        (forced.is_some() || shorthand(address).is_some()).then(|| Self::from_parts(address, subdir, query))
+    }
+
+    fn from_parts(address: &str, subdir: &str, query: &str) -> Result<Self, &'static str> {
+        let (url, mut reference) = (git_url(address)?, None);
+        for (key, value) in url::form_urlencoded::parse(query.as_bytes()) {
+            match &*key {
+                "ref" => reference = reference.or(Some(value.into_owned())),
+                "depth" => {}
+                _ => return Err("it has a git argument other than `ref` and `depth`"),
+            }
+        }
+        let reference = reference.filter(|name| !name.is_empty()).unwrap_or_else(|| Self::DEFAULT_BRANCH.to_owned());
+        if !is_ref_name(&reference) {
+            return Err("its `ref` is not a commit, tag or branch");
+        }
+        Self::new(url, reference, normalize(subdir).ok_or("its subdirectory leaves the package")?)
+    }
+
+    fn new(url: Url, reference: String, subdir: String) -> Result<Self, &'static str> {
+        let address = GitAddress::of(&url).to_string().parse().map_err(|_| "its URL has no valid host and path")?;
+        Ok(Self { address, url, reference, subdir })
+    }
+
+    /// The source of a submodule of this repository, from its URL in `.gitmodules`.
+    pub fn submodule(&self, url: &str, commit: &str) -> Result<Self, &'static str> {
+        let url = if url.starts_with("./") || url.starts_with("../") {
+            let mut resolved = self.url.clone();
+            resolved.set_path(&format!("{}/{url}", self.url.path().trim_end_matches('/')));
+            resolved
+        } else {
+            git_url(url)?
+        };
+        Self::new(url, commit.to_owned(), String::new())
+    }
+
+    pub fn has_full_commit_id(&self) -> bool {
+        matches!(self.reference.len(), 40 | 64) && is_commit_id(&self.reference)
+    }
+}
+
+impl fmt::Debug for GitSource {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}//{}?ref={}", self.address, self.subdir, self.reference)
+    }
+}
+
+/// Splits a source into its address, its subdirectory and its query.
+pub fn split_source(text: &str) -> (&str, &str, &str) {
+    let (address, query) = text.split_once('?').unwrap_or((text, ""));
+    let path_start = address.find("://").map_or(0, |at| at + 3);
+    // In GitHub's shorthand, whatever follows the repository is a subdirectory even after a single slash.
+    let after_repository = address.match_indices('/').nth(2).filter(|_| address.starts_with("github.com/"));
+    let double_slash = address[path_start..].find("//").map(|at| path_start + at);
+    let end = after_repository.map(|(at, _)| at).into_iter().chain(double_slash).min();
+    let (address, subdir) = address.split_at(end.unwrap_or(address.len()));
+    (address, subdir, query)
+}
+
+fn shorthand(address: &str) -> Option<String> {
+    if address.starts_with("github.com/") || address.starts_with("bitbucket.org/") {
+        return Some(format!("https://{address}"));
+    }
+    let (login, path) = address.split_once(':').filter(|(login, _)| login.contains('@') && !login.contains('/'))?;
+    Some(format!("ssh://{login}/{}", path.trim_start_matches('/')))
+}
+
+/// A URL that is safe to give to git. The error says why the address is not allowed.
+pub fn git_url(address: &str) -> Result<Url, &'static str> {
+    let url = Url::parse(shorthand(address).as_deref().unwrap_or(address));
+    let url = url.ok().filter(|url| matches!(url.scheme(), "https" | "http" | "ssh"));
+    let url = url.ok_or("a git source must use HTTP(S) or SSH")?;
+    // git decodes these before it hands them to ssh, which would read a leading dash as an option.
+    let is_plain = |part: &str| !part.starts_with(['-', '%']);
+    if !url.host_str().is_some_and(is_plain) || !is_plain(url.username()) {
+        return Err("its host or user could be mistaken for a command-line option");
+    }
+    Ok(url)
+}
+
+/// Whether the text could be a commit's ID, in full or abbreviated.
+pub fn is_commit_id(text: &str) -> bool {
+    (4..=64).contains(&text.len()) && text.bytes().all(|byte| byte.is_ascii_hexdigit())
+}
+
+/// The characters that `git check-ref-format` forbids, and a leading dash.
+pub(crate) fn is_ref_name(name: &str) -> bool {
+    (1..=MAX_REF_LENGTH).contains(&name.len())
+        && !name.starts_with('-')
+        && !name.contains("..")
+        && !name.contains("@{")
+        && !name.contains(|character: char| character.is_ascii_control() || " ~^:?*[\\".contains(character))
+}

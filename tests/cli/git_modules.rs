@@ -1,0 +1,308 @@
+//! `--modules=all`: which commit a git source stands for, what is stored of it, and which sources are rejected.
+
+use std::io::Cursor;
+
+use testkit::{Front, Habits, Module, Request};
+
+use crate::git_host::{GIT_REPOSITORY, commits};
+use crate::module_packages::prepare;
+use crate::modules::{call, requires, selected};
+use crate::scene::Scene;
+
+const PUBLISH: &str = "publish app --modules=all --json --retries 0 --to STORE";
+
+/// Writes the objects of every stored commit into a new repository, with git itself, which recomputes each ID.
+fn restore(scene: &Scene, options: &str) {
+    for tag in scene.registry.tags(GIT_REPOSITORY) {
+        let manifest = scene.registry.manifest(GIT_REPOSITORY, &tag);
+        let zip = scene.registry.blob(GIT_REPOSITORY, manifest["layers"][0]["digest"].as_str().unwrap());
+        zip::ZipArchive::new(Cursor::new(zip)).unwrap().extract(scene.sandbox.path("objects")).unwrap();
+    }
+    let script = format!(
+        "git init -q {options} restored; cd restored
+         for kind in blob tree commit; do git hash-object -w -t $kind ../objects/$kind/*; done
+         ls ../objects/commit > .git/shallow"
+    );
+    scene.sandbox.sh(&script).success();
+}
+
+#[test]
+fn a_commit_keeps_its_id_and_its_tree_and_loses_its_history() {
+    let scene = Scene::with_git_hosts(&[]);
+    scene.commit("net", "", &[("old-secret.txt", "from the history")]);
+    scene.in_repository("net", "rm old-secret.txt; echo run > run; chmod +x run; ln -s run alias");
+    let files = [("main.tf", ""), ("a b/é.txt", "x\r\n"), (".gitattributes", "*.tf export-ignore\n")];
+    let commit = scene.commit("net", "v1", &files);
+    scene.calls("app", &["github.com/acme/net?ref=v1"]);
+
+    let run = scene.run(PUBLISH).success();
+    assert_eq!(run.column("address"), ["git::github.com/acme/net"]);
+    assert_eq!(commits(&run), [format!("v1 {commit}")]);
+    assert_eq!(run.column("signature"), ["null"]);
+    restore(&scene, "");
+    let listing = format!("git ls-tree -r {commit}");
+    let restored = scene.sandbox.sh(&format!("cd restored; git checkout -q {commit}; git fsck; {listing}")).success();
+    assert_eq!(restored.stdout.trim(), scene.in_repository("net", &listing));
+    assert_eq!(scene.sandbox.sh("ls objects/commit; grep -rl history objects || true").stdout.trim(), commit);
+}
+
+#[test]
+fn every_spelling_is_one_repository_and_each_ref_is_fetched_once() {
+    let scene = Scene::with_git_hosts(&[]);
+    let commit = scene.commit("net", "v1", &[("main.tf", ""), ("parts/a/main.tf", "")]);
+    let spellings = [
+        "github.com/acme/net?ref=v1",
+        "github.com/acme/net.git//parts/a?ref=v1",
+        "github.com/acme/net/parts/a?ref=v1",
+        "git@github.com:acme/net.git?ref=v1",
+        "git::git@github.com:acme/net?ref=v1",
+        "git::https://github.com/acme/net.git?depth=1&ref=v1",
+        "git::ssh://git@github.com/acme/net//parts/a?ref=v1",
+    ];
+    for (number, source) in spellings.iter().enumerate() {
+        scene.calls(&format!("app/{number}"), &[source]);
+    }
+    scene.calls("all", &spellings);
+    scene.sandbox.tofu("-chdir=all get").success();
+    let is_listing = |request: &Request| request.path.ends_with("/info/refs");
+
+    scene.origin.traffic().reset();
+    assert_eq!(commits(&scene.run(PUBLISH).success()), [format!("v1 {commit}")]);
+    assert_eq!(scene.origin.traffic().count(is_listing), 2, "one `ls-remote` and one `fetch`");
+    assert_eq!(scene.registry.repositories(), [GIT_REPOSITORY]);
+}
+
+#[test]
+fn a_git_modules_providers_and_calls_join_the_set() {
+    let scene = Scene::with_git_hosts(&[("acme/widget", "1.0.0"), ("acme/widget", "2.0.0"), ("acme/gadget", "1.0.0")]);
+    scene.commit("leaf", "v3", &[("main.tf", &requires("acme/gadget", "1.0.0"))]);
+    let inner = call("leaf", "git::https://git.example.com/acme/leaf.git?ref=v3", "");
+    scene.origin.add_module(&Module::new("acme/inner/aws", "1.0.0").file("main.tf", &inner));
+    let files = [
+        ("main.tf", &*requires("acme/unused", "1.0.0")),
+        ("parts/a/main.tf", &(call("inner", "acme/inner/aws", "") + &call("b", "../b", ""))),
+        ("parts/b/main.tf", &requires("acme/widget", "< 2.0")),
+    ];
+    scene.commit("top", "v1", &files);
+    scene.calls("app", &["github.com/acme/top//parts/a?ref=v1"]);
+
+    let expected = ["acme/gadget 1.0.0", "acme/inner/aws 1.0.0", "acme/leaf v3", "acme/top v1", "acme/widget 1.0.0"];
+    assert_eq!(selected(&scene.run(PUBLISH).success()), expected);
+    scene.sandbox.tofu("-chdir=app init").success().stdout_has("Installed acme/widget v1.0.0");
+    scene.sandbox.remove("app/.terraform.lock.hcl");
+    scene.run("lock app --from STORE --layout other").success().lacks("warning");
+    scene.sandbox.use_mirror(&scene.store);
+    scene.sandbox.remove("app/.terraform");
+    scene.sandbox.tofu("-chdir=app init -lockfile=readonly").success();
+}
+
+#[test]
+fn plain_modules_warns_of_each_git_call_by_name_and_asks_no_git_host() {
+    let scene = Scene::with_git_hosts(&[("acme/widget", "1.0.0")]);
+    scene.sandbox.require("app", &[("acme/widget", "1.0.0")]);
+    scene.calls("app", &["github.com/acme/net?ref=v1", "github.com/acme/db"]);
+    let run = scene.run("publish app --modules --to STORE").success().stderr_has("pass `--modules=all`");
+    assert_eq!(run.stderr.matches("warning").count(), 1, "{run}");
+    run.stderr_has("app/main.tf:1: the module `m0`").stderr_has("app/main.tf:4 (module `m1`)");
+    assert_eq!(scene.origin.traffic().count(|request| request.path.starts_with("/git/")), 0);
+}
+
+#[test]
+fn a_ref_means_the_commit_that_tofu_checks_out() {
+    let scene = Scene::with_git_hosts(&[]);
+    let ids: Vec<_> = (0..4).map(|number| scene.commit("net", "", &[("main.tf", &format!("# {number}"))])).collect();
+    let script = format!(
+        "git tag both {0}; git branch both {1}; git branch topic/a {1}; git tag light {2}",
+        ids[0], ids[1], ids[2]
+    );
+    scene.in_repository("net", &script);
+    for reference in ["", "main", "both", "topic/a", "light", "refs/tags/light", &ids[1], &ids[2][..8]] {
+        let query = if reference.is_empty() { String::new() } else { format!("?ref={reference}") };
+        scene.calls("app", &[&format!("git::https://git.example.com/acme/net{query}")]);
+        let checkout = "tofu -chdir=app get -update >&2; git -C app/.terraform/modules/m0 rev-parse HEAD";
+        let expected = scene.sandbox.sh(checkout).success().stdout;
+        assert_eq!(scene.run(PUBLISH).success().column("commit"), [expected.trim()], "{reference}");
+    }
+}
+
+#[test]
+fn any_ref_and_path_fit_a_registry_with_immutable_tags_and_two_path_segments() {
+    let scene = Scene::with_git_hosts(&[]);
+    let (deep, long) = (format!("Group/sub group/{}", "n".repeat(150)), "x".repeat(200));
+    let tags = ["v1+a", "v1_a", "V1_A", "team/v1", "übung", "a&b=#%", "$(id)", &long, &format!("{long}y")];
+    let mut sources = Vec::new();
+    for tag in tags {
+        scene.commit(&deep, tag, &[("main.tf", &format!("# {tag}"))]);
+        let escaped: String =
+            tag.bytes().flat_map(|byte| format!("%{byte:02X}").into_bytes()).map(char::from).collect();
+        sources.push(format!("git::https://git.example.com/acme/{}?ref={escaped}", deep.replace(' ', "%20")));
+    }
+    scene.calls("app", &sources.iter().map(String::as_str).collect::<Vec<_>>());
+    let habits = Habits { immutable_tags: Some(400), max_depth: Some(2), ..Habits::default() };
+    let front = Front::with(&scene.registry, habits);
+    let store = front.store("org/${namespace}-${type}");
+
+    let published = commits(&scene.run(&PUBLISH.replace("STORE", &store)).success());
+    assert_eq!(scene.registry.tags("org/tofumirror-git").len(), tags.len());
+    assert!(tags.iter().all(|tag| published.iter().any(|item| item.starts_with(&format!("{tag} ")))), "{published:?}");
+    scene.origin.stop();
+    assert_eq!(commits(&scene.run(&format!("list app --modules=all --json --from {store}")).success()), published);
+}
+
+#[test]
+fn pinned_refs_need_no_git_host_once_they_are_mirrored() {
+    let scene = Scene::with_git_hosts(&[]);
+    let commit = scene.commit("net", "v1", &[("main.tf", "")]);
+    let sources = ["v1", &commit, &commit[..7]].map(|name| format!("github.com/acme/net?ref={name}"));
+    scene.calls("app", &sources.each_ref().map(String::as_str));
+    scene.run(PUBLISH).success();
+    scene.sandbox.remove(".tofumirror");
+    scene.sandbox.install_script("git", "exit 1");
+    let front = Front::start(&scene.registry);
+
+    let rerun = scene.run(&PUBLISH.replace("STORE", &front.store("mirror"))).success();
+    assert_eq!(rerun.column("status"), ["unchanged"; 3]);
+    assert_eq!(front.traffic().count(Request::is_write), 0);
+}
+
+#[test]
+fn consumers_of_a_branch_get_the_commit_that_was_mirrored_last_even_after_a_rewind() {
+    let scene = Scene::with_git_hosts(&[]);
+    let front = Front::with(&scene.registry, Habits { immutable_tags: Some(400), ..Habits::default() });
+    let publish =
+        |layout: &str| scene.run(&format!("{} --layout {layout}", PUBLISH.replace("STORE", &front.store("mirror"))));
+    let served = || scene.run("export app --modules=all --json --from STORE --output b.tar").success().column("commit");
+    scene.calls("app", &["github.com/acme/net?ref=main"]);
+
+    let first = scene.commit("net", "", &[("main.tf", "# first")]);
+    assert_eq!(publish("one").success().column("status"), ["added"]);
+    assert_eq!(publish("two").success().column("status"), ["unchanged"]);
+    let second = scene.commit("net", "", &[("main.tf", "# second")]);
+    assert_eq!(commits(&publish("one").success()), [format!("main@{} {second}", &second[..12])]);
+    assert_eq!(served(), [second]);
+
+    scene.in_repository("net", &format!("git reset -q --hard {first}"));
+    assert_eq!(publish("two").success().column("status"), ["added"]);
+    assert_eq!(served(), [first]);
+    assert_eq!(publish("one").success().column("status"), ["unchanged"]);
+}
+
+#[test]
+fn submodules_are_mirrored_at_their_commits_and_their_files_are_read() {
+    let scene = Scene::with_git_hosts(&[("acme/widget", "1.0.0")]);
+    let inner = scene.commit("inner", "", &[("main.tf", &requires("acme/widget", "1.0.0"))]);
+    scene.commit("inner", "", &[("main.tf", &requires("acme/later", "1.0.0"))]);
+    let link = |path| format!("mkdir -p {path}; git update-index --add --cacheinfo 160000,{inner},{path}");
+    scene.in_repository("top", &[link("vendor/inner"), link("unused")].join("\n"));
+    let declared = "[submodule \"a\"]\n\tpath = vendor/inner\n\turl = ../inner.git\n\
+                    [submodule \"b\"]\n\tpath = unused\n\turl = ../absent\n\tupdate = none\n";
+    let top = scene.commit("top", "v1", &[(".gitmodules", declared), ("main.tf", &call("a", "./vendor/inner", ""))]);
+    scene.calls("app", &["github.com/acme/top?ref=v1"]);
+
+    let run = scene.run(PUBLISH).success();
+    assert_eq!(commits(&run), [format!("{inner} {inner}"), format!("v1 {top}")]);
+    assert_eq!(scene.registry.tags("mirror/acme/widget"), ["1.0.0"]);
+    scene.sandbox.tofu("-chdir=app init").success().stdout_has("Installed acme/widget v1.0.0");
+
+    scene.commit("top", "v2", &[(".gitmodules", &declared.replace("../inner.git", "/srv/inner"))]);
+    scene.calls("app", &["github.com/acme/top?ref=v2"]);
+    scene.run(PUBLISH).exits(1).stderr_has("vendor/inner").stderr_has("HTTP(S) or SSH");
+}
+
+#[test]
+fn the_artifact_is_the_same_from_a_dumb_server_and_with_other_git_settings() {
+    let scene = Scene::with_git_hosts(&[]);
+    scene.commit("net", "v1", &[("main.tf", "# one\n"), ("b/c.txt", "two\n"), ("a.txt", "two\n")]);
+    scene.calls("app", &["github.com/acme/net?ref=v1"]);
+    scene.run("export app --modules=all --output smart.tar --layout one").success();
+
+    let repository = scene.origin.repositories().join("acme/net.git");
+    prepare(
+        &scene,
+        &format!("git clone -q --bare {} acme/net.git; git -C acme/net.git update-server-info", repository.display()),
+    );
+    let settings = "[core]\nautocrlf = true\ncompression = 0\n[protocol]\nversion = 0\n";
+    let config = scene.sandbox.read("~/.gitconfig").replace("/git/", "/files/") + settings;
+    scene.sandbox.write("~/.gitconfig", config);
+    scene.run("export app --modules=all --output dumb.tar --layout two").success();
+    assert!(scene.origin.traffic().count(|request| request.path.starts_with("/files/acme/net.git/objects")) > 0);
+    scene.sandbox.sh("cmp smart.tar dumb.tar").success();
+}
+
+#[test]
+fn a_repository_with_sha256_ids_is_mirrored() {
+    let scene = Scene::with_git_hosts(&[]);
+    scene.in_repository("net", "rm -rf .git; git init -q -b main --object-format=sha256");
+    let commit = scene.commit("net", "v1", &[("a/main.tf", "")]);
+    scene.calls("app", &["github.com/acme/net//a?ref=v1"]);
+    assert_eq!((commit.len(), scene.run(PUBLISH).success().column("commit")), (64, vec![commit.clone()]));
+    restore(&scene, "--object-format=sha256");
+    scene.sandbox.sh(&format!("git -C restored checkout -q {commit}; test -f restored/a/main.tf")).success();
+}
+
+#[test]
+fn a_credential_in_a_source_is_used_and_never_stored_or_printed() {
+    let scene = Scene::with_git_hosts(&[]);
+    scene.commit("net", "v1", &[("main.tf", "")]);
+    let url = scene.origin.url("/git/acme").replace("://", "://robot:hunter2@");
+    scene.origin.traffic().inject(|number, _, _| (number == 0).then_some(testkit::Fault::Status(401)));
+    scene.calls(
+        "app",
+        &[&format!("git::{url}/net?ref=v1"), &format!("git::{url}/net?ref=v9"), &format!("git::{url}/gone")],
+    );
+
+    let run = scene.run(&format!("{PUBLISH} --verbose --summary summary.md")).exits(1).lacks("hunter2");
+    assert_eq!(run.column("status"), ["failed", "added", "failed"], "{run}");
+    assert!(scene.origin.traffic().count(|request| request.has_authorization) > 0);
+    assert_eq!(scene.sandbox.sh("grep -rl hunter2 . ../tmp ../home").stdout, "./app/main.tf\n");
+}
+
+#[test]
+fn a_source_that_cannot_be_followed_fails_only_itself_and_never_reaches_git() {
+    let scene = Scene::with_git_hosts(&[("acme/widget", "1.0.0")]);
+    scene.sandbox.require("app", &[("acme/widget", "1.0.0")]);
+    scene.sandbox.install_script("git", "touch \"$HOME/ran\"");
+    for (source, cause) in [
+        ("git::file:///srv/net", "HTTP(S) or SSH"),
+        ("git::/srv/net", "HTTP(S) or SSH"),
+        ("git::ext::true", "HTTP(S) or SSH"),
+        ("git::ssh://-oOption=a/net", "command-line option"),
+        ("github.com/acme/net?ref=--option", "not a commit, tag or branch"),
+        ("github.com/acme/net?sshkey=hunter2", "other than `ref` and `depth`"),
+        ("github.com/acme/net//../..", "leaves the package"),
+        ("https://git.example.com/net.zip?token=hunter2", "`direct`"),
+        ("s3::https://git.example.com/bucket/net.zip", "`direct`"),
+    ] {
+        scene.calls("app", &[source]);
+        let run = scene.run(PUBLISH).exits(1).stderr_has("app/main.tf:1: the module `m0`").stderr_has(cause);
+        assert_eq!(run.lacks("hunter2").column("status").iter().filter(|it| *it == "failed").count(), 1);
+        let check = scene.run("check app --modules=all --json --from STORE").exits(1);
+        assert!(check.column("status").contains(&"unknown".to_owned()), "{check}");
+    }
+    assert_eq!(scene.registry.tags("mirror/acme/widget"), ["1.0.0"]);
+    assert!(!scene.sandbox.path("~/ran").exists());
+}
+
+#[test]
+fn a_missing_ref_folder_or_repository_is_named() {
+    let scene = Scene::with_git_hosts(&[]);
+    scene.commit("net", "v1", &[("main.tf", "")]);
+    for (source, cause) in [
+        ("github.com/acme/net?ref=v2", "has no commit, tag or branch `v2`"),
+        ("github.com/acme/net?ref=0123456789abcdef0123456789abcdef01234567", "has no commit, tag or branch `0123"),
+        ("github.com/acme/net//absent?ref=v1", "`absent`"),
+        ("github.com/acme/gone?ref=v1", "git ls-remote"),
+    ] {
+        scene.calls("app", &[source]);
+        scene.run(PUBLISH).exits(1).stderr_has(cause);
+    }
+}
+
+#[test]
+fn modules_that_call_each_other_are_read_once() {
+    let scene = Scene::with_git_hosts(&[]);
+    scene.commit("a", "v1", &[("main.tf", &call("b", "github.com/acme/b?ref=v1", ""))]);
+    scene.commit("b", "v1", &[("main.tf", &call("a", "github.com/acme/a?ref=v1", ""))]);
+    scene.calls("app", &["github.com/acme/a?ref=v1"]);
+    assert_eq!(selected(&scene.run(PUBLISH).success()), ["acme/a v1", "acme/b v1"]);
+}

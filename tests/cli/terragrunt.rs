@@ -1,0 +1,238 @@
+//! Terragrunt units. Real Terragrunt is the judge of what each one needs.
+
+use testkit::{Module, Origin, Output};
+
+use crate::modules::{call, requires, selected};
+use crate::scene::Scene;
+use crate::widget::{REPOSITORY, entry};
+
+const WIDGET: &str = "registry.opentofu.org/acme/widget";
+
+pub(crate) fn source(text: &str) -> String {
+    format!("terraform {{\n  source = \"{text}\"\n}}\n")
+}
+
+pub(crate) fn generate(path: &str, contents: &str) -> String {
+    let label = path.replace('.', "_");
+    format!(
+        "generate \"{label}\" {{\n  path = \"{path}\"\n  if_exists = \"overwrite\"\n  contents = <<-END\n{contents}\nEND\n}}\n"
+    )
+}
+
+pub(crate) fn widgets() -> Scene {
+    let versions = ["1.0.0", "1.1.0", "1.2.0", "2.0.0"].map(|version| ("acme/widget", version));
+    Scene::with_git_hosts(&[&versions[..], &[("acme/gadget", "1.0.0")]].concat())
+}
+
+#[track_caller]
+pub(crate) fn terragrunt(scene: &Scene, folder: &str, arguments: &str) -> Output {
+    let command = scene.sandbox.command("terragrunt").env("TG_TF_PATH", "tofu").env("TG_NON_INTERACTIVE", "true");
+    let command = command.env("TG_TF_DEFAULT_REGISTRY_HOST", Origin::PRIVATE_HOST).env("STAGE", "prod");
+    command.args(&format!("--working-dir {folder} --no-color {arguments}")).run()
+}
+
+/// `namespace/type version` of each entry of a folder's lock file.
+pub(crate) fn locked(scene: &Scene, folder: &str) -> Vec<String> {
+    let text = scene.sandbox.read(&format!("{folder}/.terraform.lock.hcl"));
+    let entry = |block: &str| {
+        let strings: Vec<_> = block.split('"').collect();
+        format!("{} {}", strings[1].split_once('/').unwrap().1, strings[3])
+    };
+    text.split("\nprovider ").skip(1).map(entry).collect()
+}
+
+/// Mirrors and locks `live`. Terragrunt must accept the unit's lock with the mirror, and choose the same without either.
+#[track_caller]
+fn assert_agrees(scene: &Scene, unit: &str, expected: &[&str]) {
+    let run = |line: &str| {
+        let command = scene.sandbox.command("tofumirror").env("STAGE", "prod");
+        let command = command.env("TG_TF_DEFAULT_REGISTRY_HOST", Origin::PRIVATE_HOST);
+        command.args(&line.replace("STORE", &scene.store)).run().success().lacks("warning")
+    };
+    for command in ["publish live --to STORE", "lock live --from STORE", "check live --from STORE"] {
+        run(&format!("{command} --modules=all"));
+    }
+    assert_eq!(locked(scene, unit), expected);
+    let clean =
+        "find live -name .terragrunt-cache -prune -exec rm -r {} +; find live -name .terraform.lock.hcl -print -delete";
+    if !scene.sandbox.read(&format!("{unit}/terragrunt.hcl")).contains("tfr://") {
+        scene.sandbox.use_mirror(&scene.store);
+    }
+    terragrunt(scene, unit, "init -lockfile=readonly").success();
+    assert_eq!(scene.sandbox.sh(clean).success().stdout, format!("{unit}/.terraform.lock.hcl\n"));
+    scene.sandbox.configure("");
+    terragrunt(scene, unit, "init").success();
+    assert_eq!(locked(scene, unit), expected);
+    scene.sandbox.sh(clean).success();
+}
+
+#[test]
+fn a_unit_is_its_source_overlaid_with_its_own_and_its_generated_files() {
+    let scene = widgets();
+    let write = |path: &str, text: &str| scene.sandbox.write(&format!("live/{path}"), text);
+    write("modules/app/versions.tf", &requires("acme/widget", ">= 1.0"));
+    write("modules/app/main.tf", &call("shared", "../shared", ""));
+    write("modules/shared/main.tf", &requires("acme/widget", "< 2.0"));
+    write("prod/app/terragrunt.hcl", &source("../../modules//app"));
+    assert_agrees(&scene, "live/prod/app", &["acme/widget 1.2.0"]);
+
+    write("prod/app/versions.tf", &requires("acme/widget", "~> 1.1.0"));
+    assert_agrees(&scene, "live/prod/app", &["acme/widget 1.1.0"]);
+
+    let generated = generate("versions.tf", &requires("acme/gadget", "1.0.0"));
+    write("prod/app/terragrunt.hcl", &(source("../../modules//app") + &generated));
+    assert_agrees(&scene, "live/prod/app", &["acme/gadget 1.0.0", "acme/widget 1.2.0"]);
+
+    write("prod/app/terragrunt.hcl", &(source("../../modules//app") + &generated.replace("overwrite", "skip")));
+    assert_agrees(&scene, "live/prod/app", &["acme/widget 1.1.0"]);
+}
+
+#[test]
+fn a_unit_without_a_source_runs_on_its_own_files() {
+    let scene = widgets();
+    scene.sandbox.write("live/app/main.tf", requires("acme/widget", "< 2.0"));
+    scene.sandbox.write("live/app/terragrunt.hcl", generate("a_override.tf", &requires("acme/widget", "1.0.0")));
+    assert_agrees(&scene, "live/app", &["acme/widget 1.0.0"]);
+}
+
+#[test]
+fn sources_and_requirements_are_computed_as_terragrunt_computes_them() {
+    let scene = widgets();
+    scene.commit("catalog", "v1.4.0", &[("modules/db/main.tf", &requires("acme/gadget", "1.0.0"))]);
+    let root = r#"locals {
+  stage    = read_terragrunt_config(find_in_parent_folders("stage.hcl"))
+  pins     = yamldecode(file("${get_parent_terragrunt_dir()}/pins.yaml"))
+  name     = basename(path_relative_to_include())
+  base     = "git::git@github.com:acme/catalog.git//modules/${local.name}"
+  widget   = lookup(local.pins.widget, get_env("STAGE"), "2.0.0")
+}
+"#;
+    let generated = generate("versions.tf", &requires("acme/widget", "${local.widget}").replace("it =", "w ="));
+    scene
+        .sandbox
+        .write("live/terragrunt.hcl", format!("{root}{}", generated.replace("versions.tf\"", "v_override.tf\"")));
+    scene.sandbox.write("live/pins.yaml", "widget:\n  prod: \"1.1.0\"\n");
+    scene.sandbox.write("live/prod/stage.hcl", "\u{feff}locals {\r\n  release = [1, 2 * 2, 0]\r\n}\r\n");
+    let include = "include \"root\" {\n  path = find_in_parent_folders()\n  expose = true\n}\n";
+    let computed = "${include.root.locals.base}?ref=v${join(\".\", include.root.locals.stage.locals.release)}";
+    scene.sandbox.write("live/prod/db/terragrunt.hcl", format!("{include}{}", source(computed)));
+    assert_agrees(&scene, "live/prod/db", &["acme/gadget 1.0.0", "acme/widget 1.1.0"]);
+}
+
+#[test]
+fn a_unit_overrides_what_it_includes() {
+    let scene = widgets();
+    scene.sandbox.write("live/modules/a/main.tf", "");
+    let shared =
+        source("${get_parent_terragrunt_dir()}/modules/a") + &generate("v.tf", &requires("acme/widget", "1.0.0"));
+    scene.sandbox.write("live/root.hcl", shared);
+    let include = "include {\n  path = find_in_parent_folders(\"root.hcl\")\n}\n";
+    scene.sandbox.write("live/app/terragrunt.hcl", include);
+    assert_agrees(&scene, "live/app", &["acme/widget 1.0.0"]);
+    scene
+        .sandbox
+        .write("live/app/terragrunt.hcl", format!("{include}{}", generate("v.tf", &requires("acme/widget", "1.1.0"))));
+    assert_agrees(&scene, "live/app", &["acme/widget 1.1.0"]);
+}
+
+#[test]
+fn a_tfr_source_is_a_registry_module_and_one_with_a_host_is_reported_with_its_edit() {
+    let scene = widgets();
+    scene
+        .origin
+        .add_module(&Module::new("acme/net/aws", "1.0.0").file("parts/a/main.tf", &requires("acme/widget", "1.1.0")));
+    scene.sandbox.write("live/app/terragrunt.hcl", source("tfr:///acme/net/aws//parts/a?version=1.0.0"));
+    assert_agrees(&scene, "live/app", &["acme/widget 1.1.0"]);
+    assert_eq!(scene.registry.tags("mirror/modules/acme/net/aws"), ["1.0.0"]);
+
+    scene
+        .sandbox
+        .write("live/app/terragrunt.hcl", source("tfr://registry.opentofu.org/acme/net/aws//parts/a?version=1.0.0"));
+    scene.run("publish live --modules=all --to ./store").success();
+    let check = scene.run("check live --modules=all --from ./store").exits(1).stderr_has("live/app/terragrunt.hcl:2");
+    check.stderr_has("replace `tfr://registry.opentofu.org/` with `tfr:///`");
+    scene.sandbox.write("live/app/terragrunt.hcl", source("tfr:///acme/net/aws//parts/a?version=1.0.0"));
+    scene.run("check live --modules=all --from ./store").success();
+}
+
+#[test]
+fn an_unknown_value_elsewhere_in_a_generated_file_does_not_hide_its_requirements() {
+    let scene = widgets();
+    let others = "locals {\n  a = \"${run_cmd(\"touch\", \"ran\")}\"\n  b = ${jsonencode(get_aws_account_id())}\n  \
+                  c = \"${sops_decrypt_file(\"secrets.json\")}${dependency.db.outputs.name}\"\n}\n";
+    let contents = others.to_owned() + &requires("acme/widget", "1.1.0");
+    scene.sandbox.write("live/app/terragrunt.hcl", generate("provider.tf", &contents));
+    let run = scene.run("publish live --modules=all --json --to STORE").success().lacks("warning");
+    assert_eq!(selected(&run), ["acme/widget 1.1.0"]);
+    assert_eq!(scene.sandbox.sh("find . -name ran").success().stdout, "");
+    assert!(scene.sandbox.proxy().refused().is_empty());
+}
+
+#[test]
+fn what_cannot_be_computed_is_named_and_the_units_lock_is_mirrored_and_left_alone() {
+    let scene = widgets();
+    scene.sandbox.write("live/modules/a/main.tf", requires("acme/widget", "< 1.1"));
+    let lock = entry(WIDGET, "1.1.0", &[]);
+    scene.sandbox.write("live/app/.terraform.lock.hcl", &lock);
+    for (text, line, cause) in [
+        (source("../modules/${run_cmd(\"echo\", \"a\")}"), 2, "`run_cmd` runs a command"),
+        (source("../modules/${get_env(\"MODULE\")}"), 2, "`MODULE` is not set"),
+        (source("../modules/${get_env(\"TOFUMIRROR_PASSWORD\", \"a\")}"), 2, "one of tofumirror's own variables"),
+        (source("../modules/a") + &generate("v.tf", &requires("acme/gadget", "${dependency.a.outputs.b}")), 4, "state"),
+        ("include {\n  path = \"../absent.hcl\"\n}\n".to_owned(), 1, "no file `live/absent.hcl`"),
+    ] {
+        scene.sandbox.write("live/app/terragrunt.hcl", text);
+        let place = format!("live/app/terragrunt.hcl:{line}");
+        scene.run("publish live --to STORE").success().stderr_has(&place).stderr_has(cause);
+        assert!(scene.registry.tags(REPOSITORY).contains(&"1.1.0".to_owned()));
+        scene.run("check live --modules=all --from STORE").exits(1).stdout_has("unknown").stderr_has(cause);
+        scene.run("lock live --upgrade --remove-unused --from STORE").stderr_has(cause);
+        assert_eq!(scene.sandbox.sh("find live -name .terraform.lock.hcl -exec cat {} +").stdout, lock, "{cause}");
+    }
+}
+
+#[test]
+fn a_bump_in_a_generated_file_fails_check_until_it_is_locked() {
+    let scene = widgets();
+    let pin =
+        |version| scene.sandbox.write("live/app/terragrunt.hcl", generate("v.tf", &requires("acme/widget", version)));
+    scene.sandbox.require("set", &[("acme/widget", "1.0.0"), ("acme/widget", "2.0.0")]);
+    scene.run("publish set --to STORE").success();
+    scene.sandbox.use_mirror(&scene.store);
+    pin("1.0.0");
+    scene.run("lock live --from STORE").success();
+    pin("2.0.0");
+    terragrunt(&scene, "live/app", "init -lockfile=readonly").exits(1);
+    scene.run("check live --from STORE").exits(1).stderr_has("--upgrade");
+    scene.run("lock live/app/terragrunt.hcl --upgrade --from STORE").success();
+    scene.run("check live --from STORE").success();
+    terragrunt(&scene, "live/app", "init -lockfile=readonly").success();
+}
+
+#[test]
+fn a_unit_whose_remote_source_is_not_mirrored_keeps_its_lock_entries() {
+    let scene = widgets();
+    scene.sandbox.write("live/app/terragrunt.hcl", source("github.com/acme/net?ref=v1"));
+    scene.sandbox.write("live/app/.terraform.lock.hcl", format!("\n{}", entry(WIDGET, "1.1.0", &[])));
+    scene.run("publish live --to STORE").success();
+    scene.run("lock live --remove-unused --from STORE").success();
+    assert_eq!(locked(&scene, "live/app"), ["acme/widget 1.1.0"]);
+    scene.run("check live --modules=all --from STORE").exits(1).stderr_has("acme/net v1");
+}
+
+#[test]
+fn a_unit_in_json_syntax_is_read_and_a_broken_one_fails_only_itself() {
+    let scene = widgets();
+    scene.sandbox.write("live/modules/a/main.tf", requires("acme/widget", "1.1.0"));
+    let json = r#"{"locals": {"name": "a"}, "terraform": {"source": "../modules//${local.name}"}}"#;
+    scene.sandbox.write("live/app/terragrunt.hcl.json", json);
+    scene.sandbox.write("live/cut/terragrunt.hcl", "terraform {");
+    scene.sandbox.write("live/gone/terragrunt.hcl", source("../modules/gone"));
+    let run = scene.run("check live --set live --json").exits(1).stderr_has("cut/terragrunt.hcl:1");
+    assert_eq!(
+        run.stderr_has("`../modules/gone` is not a folder").column("root"),
+        ["live/cut", "live/gone", "live/app"]
+    );
+    terragrunt(&scene, "live/app", "init").success();
+    assert_eq!(locked(&scene, "live/app"), ["acme/widget 1.1.0"]);
+}
