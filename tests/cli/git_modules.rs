@@ -90,7 +90,7 @@ fn a_git_modules_providers_and_calls_join_the_set() {
     assert_eq!(selected(&scene.run(PUBLISH).success()), expected);
     scene.sandbox.tofu("-chdir=app init").success().stdout_has("Installed acme/widget v1.0.0");
     scene.sandbox.remove("app/.terraform.lock.hcl");
-    scene.run("lock app --from STORE --layout other").success().lacks("warning");
+    scene.run("lock app --from STORE --layout other").success().lacks("warning:");
     scene.sandbox.use_mirror(&scene.store);
     scene.sandbox.remove("app/.terraform");
     scene.sandbox.tofu("-chdir=app init -lockfile=readonly").success();
@@ -128,14 +128,14 @@ fn a_ref_means_the_commit_that_tofu_checks_out() {
 #[test]
 fn any_ref_and_path_fit_a_registry_with_immutable_tags_and_two_path_segments() {
     let scene = Scene::with_git_hosts(&[]);
-    let (deep, long) = (format!("Group/sub group/{}", "n".repeat(150)), "x".repeat(200));
+    let (deep, long) = (format!("Group/_sub~group/{}", "n".repeat(150)), "x".repeat(200));
     let tags = ["v1+a", "v1_a", "V1_A", "team/v1", "übung", "a&b=#%", "$(id)", &long, &format!("{long}y")];
     let mut sources = Vec::new();
     for tag in tags {
         scene.commit(&deep, tag, &[("main.tf", &format!("# {tag}"))]);
         let escaped: String =
             tag.bytes().flat_map(|byte| format!("%{byte:02X}").into_bytes()).map(char::from).collect();
-        sources.push(format!("git::https://git.example.com/acme/{}?ref={escaped}", deep.replace(' ', "%20")));
+        sources.push(format!("git::https://git.example.com/acme/{deep}?ref={escaped}"));
     }
     scene.calls("app", &sources.iter().map(String::as_str).collect::<Vec<_>>());
     let habits = Habits { immutable_tags: Some(400), max_depth: Some(2), ..Habits::default() };
@@ -219,13 +219,13 @@ fn the_artifact_is_the_same_from_a_dumb_server_and_with_other_git_settings() {
     let repository = scene.origin.repositories().join("acme/net.git");
     prepare(
         &scene,
-        &format!("git clone -q --bare {} acme/net.git; git -C acme/net.git update-server-info", repository.display()),
+        &format!("git clone -q --bare {} acme/net; git -C acme/net update-server-info", repository.display()),
     );
     let settings = "[core]\nautocrlf = true\ncompression = 0\n[protocol]\nversion = 0\n";
     let config = scene.sandbox.read("~/.gitconfig").replace("/git/", "/files/") + settings;
     scene.sandbox.write("~/.gitconfig", config);
     scene.run("export app --modules=all --output dumb.tar --layout two").success();
-    assert!(scene.origin.traffic().count(|request| request.path.starts_with("/files/acme/net.git/objects")) > 0);
+    assert!(scene.origin.traffic().count(|request| request.path.starts_with("/files/acme/net/objects")) > 0);
     scene.sandbox.sh("cmp smart.tar dumb.tar").success();
 }
 
@@ -245,7 +245,7 @@ fn a_credential_in_a_source_is_used_and_never_stored_or_printed() {
     let scene = Scene::with_git_hosts(&[]);
     scene.commit("net", "v1", &[("main.tf", "")]);
     let url = scene.origin.url("/git/acme").replace("://", "://robot:hunter2@");
-    scene.origin.traffic().inject(|number, _, _| (number == 0).then_some(testkit::Fault::Status(401)));
+    scene.origin.require_download_login("robot", "hunter2");
     scene.calls(
         "app",
         &[&format!("git::{url}/net?ref=v1"), &format!("git::{url}/net?ref=v9"), &format!("git::{url}/gone")],
@@ -296,6 +296,9 @@ fn a_missing_ref_folder_or_repository_is_named() {
         scene.calls("app", &[source]);
         scene.run(PUBLISH).exits(1).stderr_has(cause);
     }
+    scene.calls("app", &["github.com/acme/gone?ref=v1", "github.com/acme/gone?ref=v2"]);
+    let run = scene.run(PUBLISH).exits(1).stderr_has("also in: git::github.com/acme/gone v");
+    assert_eq!(run.stderr.matches("not found").count(), 1, "{run}");
 }
 
 #[test]

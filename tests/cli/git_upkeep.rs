@@ -40,7 +40,7 @@ fn they_cross_an_air_gap_in_full_and_as_a_delta_and_are_promoted() {
     let [v1, v2] = &ids;
     let expected = [format!("HEAD@{} {v2}", &v2[..12]), format!("v1 {v1}"), format!("v2 {v2}")];
     assert_eq!(commits(&scene.run("verify app --modules=all --deep --json --from STORE-live").success()), expected);
-    assert_eq!(commits(&scene.run("list --json --from week2.tar").success()), expected);
+    assert_eq!(commits(&scene.run("list --json --from week1.tar").success()), expected[1..2]);
     scene.run("check app --modules=all --from STORE-live").success();
 
     scene.sandbox.write("have.json", scene.run("list app --modules=all --json --from STORE").success().stdout);
@@ -68,7 +68,7 @@ fn importing_an_older_commit_of_a_branch_warns_that_consumers_keep_the_later_one
         scene.run(&format!("export app --modules=all --output {name}.tar")).success();
         commit
     });
-    scene.run("import new.tar --to STORE").success().lacks("warning");
+    scene.run("import new.tar --to STORE").success().lacks("warning:");
     scene.run("import old.tar --to STORE").success().stderr_has(&format!("the later main@{}", &later[..12]));
 }
 

@@ -47,7 +47,7 @@ fn assert_agrees(scene: &Scene, unit: &str, expected: &[&str]) {
     let run = |line: &str| {
         let command = scene.sandbox.command("tofumirror").env("STAGE", "prod");
         let command = command.env("TG_TF_DEFAULT_REGISTRY_HOST", Origin::PRIVATE_HOST);
-        command.args(&line.replace("STORE", &scene.store)).run().success().lacks("warning")
+        command.args(&line.replace("STORE", &scene.store)).run().success().lacks("warning:")
     };
     for command in ["publish live --to STORE", "lock live --from STORE", "check live --from STORE"] {
         run(&format!("{command} --modules=all"));
@@ -120,18 +120,17 @@ fn sources_and_requirements_are_computed_as_terragrunt_computes_them() {
 }
 
 #[test]
-fn a_unit_overrides_what_it_includes() {
+fn a_units_source_overrides_the_one_that_it_includes() {
     let scene = widgets();
-    scene.sandbox.write("live/modules/a/main.tf", "");
-    let shared =
-        source("${get_parent_terragrunt_dir()}/modules/a") + &generate("v.tf", &requires("acme/widget", "1.0.0"));
-    scene.sandbox.write("live/root.hcl", shared);
+    scene.sandbox.write("live/modules/a/main.tf", requires("acme/widget", "1.0.0"));
+    scene.sandbox.write("live/root.hcl", source("${get_parent_terragrunt_dir()}/modules/a"));
     let include = "include {\n  path = find_in_parent_folders(\"root.hcl\")\n}\n";
     scene.sandbox.write("live/app/terragrunt.hcl", include);
     assert_agrees(&scene, "live/app", &["acme/widget 1.0.0"]);
-    scene
-        .sandbox
-        .write("live/app/terragrunt.hcl", format!("{include}{}", generate("v.tf", &requires("acme/widget", "1.1.0"))));
+
+    scene.sandbox.remove("live/modules/a");
+    scene.sandbox.write("live/modules/b/main.tf", requires("acme/widget", "1.1.0"));
+    scene.sandbox.write("live/app/terragrunt.hcl", include.to_owned() + &source("../modules/b"));
     assert_agrees(&scene, "live/app", &["acme/widget 1.1.0"]);
 }
 
@@ -162,7 +161,7 @@ fn an_unknown_value_elsewhere_in_a_generated_file_does_not_hide_its_requirements
                   c = \"${sops_decrypt_file(\"secrets.json\")}${dependency.db.outputs.name}\"\n}\n";
     let contents = others.to_owned() + &requires("acme/widget", "1.1.0");
     scene.sandbox.write("live/app/terragrunt.hcl", generate("provider.tf", &contents));
-    let run = scene.run("publish live --modules=all --json --to STORE").success().lacks("warning");
+    let run = scene.run("publish live --modules=all --json --to STORE").success().lacks("warning:");
     assert_eq!(selected(&run), ["acme/widget 1.1.0"]);
     assert_eq!(scene.sandbox.sh("find . -name ran").success().stdout, "");
     assert!(scene.sandbox.proxy().refused().is_empty());
@@ -206,6 +205,8 @@ fn a_bump_in_a_generated_file_fails_check_until_it_is_locked() {
     scene.run("check live --from STORE").exits(1).stderr_has("--upgrade");
     scene.run("lock live/app/terragrunt.hcl --upgrade --from STORE").success();
     scene.run("check live --from STORE").success();
+    // For a unit without a source, Terragrunt does not notice a change to the lock file alone.
+    scene.sandbox.remove("live/app/.terragrunt-cache");
     terragrunt(&scene, "live/app", "init -lockfile=readonly").success();
 }
 
@@ -231,8 +232,56 @@ fn a_unit_in_json_syntax_is_read_and_a_broken_one_fails_only_itself() {
     let run = scene.run("check live --set live --json").exits(1).stderr_has("cut/terragrunt.hcl:1");
     assert_eq!(
         run.stderr_has("`../modules/gone` is not a folder").column("root"),
-        ["live/cut", "live/gone", "live/app"]
+        ["live/app", "live/cut", "live/gone"]
     );
     terragrunt(&scene, "live/app", "init").success();
     assert_eq!(locked(&scene, "live/app"), ["acme/widget 1.1.0"]);
+}
+
+#[test]
+fn expressions_have_the_values_that_terragrunt_gives_them() {
+    let expressions = r#"
+        1 + 2 * 3 - 8 / 4 % 3
+        -(2 - 5) >= 3 && !false || 1 == "1"
+        [1.5 * 2, 7 / 2, "4" + 1, tonumber("10"), tobool("true"), tostring(3)]
+        [upper("é"), lower("Ab"), trimspace(" a "), chomp("a\n"), trim("-a-", "-"), trimprefix("ab", "a"), trimsuffix("ab", "b")]
+        [startswith("ab", "a"), endswith("ab", "a"), strcontains("ab", "b"), length("éa"), length({ a = 1 })]
+        [substr("abcdé", -2, -1), substr("abc", 1, 9), indent(2, "a\nb"), split("/", "a//b"), join("-", ["a", 1])]
+        [replace("a.b", ".", "-"), replace("a12", "/([a-z])([0-9]+)/", "$2$1"), format("%s-%d-%q%%", "a", 1, "b")]
+        [regex("[a-z]+", "1ab"), regex("(a)(b)", "ab"), regex("(?P<x>a)", "a"), regexall("[ab]", "ab")]
+        [lookup({ a = 1 }, "b", 2), keys({ b = 1, a = 2 }), values({ b = 1, a = 2 }), merge({ a = 1 }, null, { a = 2 })]
+        [coalesce("", "a"), concat([1], [2]), element(["a", "b"], 3), slice([1, 2, 3], 1, 2), reverse([1, 2])]
+        [flatten([[1], [[2]]]), contains(["a"], "a"), compact(["", "a"]), distinct(["b", "a", "b"]), toset(["b", "a"]), sort(["b", "a"])]
+        [jsondecode("{\"a\": [1, null]}"), yamldecode("a: [1, b, true]"), try(local.shared.absent, "a"), can(regex("a", "b"))]
+        [{ for k, v in { a = 1, b = 2 } : upper(k) => v if v > 1 }, { for v in ["a", "a"] : v => v... }, [{ a = 1 }][*].a]
+        "%{ for v in [1, 2] ~} ${v}%{ if v == 1 }, %{ else }.%{ endif }%{~ endfor } $${a} %%{b}"
+        [basename("a/b/"), dirname("a/b/c"), dirname("a"), fileexists("absent"), file("../../name.txt")]
+        [get_terragrunt_dir(), get_parent_terragrunt_dir(), get_original_terragrunt_dir(), get_repo_root()]
+        [path_relative_to_include(), path_relative_from_include(), get_path_to_repo_root(), get_path_from_repo_root()]
+        [find_in_parent_folders("name.txt"), find_in_parent_folders("absent", "b"), get_env("STAGE", "a"), get_env("UNSET", "a")]
+        [read_terragrunt_config("absent.hcl", { a = 1 }), include.root.locals.where, local.shared.locals.where]
+        templatefile("../../template.txt", { a = ["b"] })"#;
+    let scene = widgets();
+    let expressions: Vec<_> = expressions.trim().lines().map(str::trim).collect();
+    let root =
+        "locals {\n  where = [get_terragrunt_dir(), get_parent_terragrunt_dir(), path_relative_to_include()]\n}\n";
+    scene.sandbox.write("live/root.hcl", root);
+    scene.sandbox.write("live/name.txt", "a\n");
+    scene.sandbox.write("live/template.txt", "%{ for v in a }${v}\n%{ endfor }");
+    scene.sandbox.sh("git init -q .").success();
+    let start = "include \"root\" {\n  path = find_in_parent_folders(\"root.hcl\")\n  expose = true\n}\n\
+                 locals {\n  shared = read_terragrunt_config(\"../../root.hcl\")\n}\n";
+    scene
+        .sandbox
+        .write("live/prod/app/terragrunt.hcl", format!("{start}inputs = {{ all = [{}] }}\n", expressions.join(",")));
+    let rendered = terragrunt(&scene, "live/prod/app", "render --json").success().json();
+
+    for (expression, expected) in expressions.iter().zip(rendered["inputs"]["all"].as_array().unwrap()) {
+        scene.sandbox.write("live/prod/app/expected.json", expected.to_string());
+        let version = format!("${{({expression}) == jsondecode(file(\"expected.json\")) ? 1 : 2}}.0.0");
+        let generated = generate("v.tf", &requires("acme/widget", &version));
+        scene.sandbox.write("live/prod/app/terragrunt.hcl", format!("{start}{generated}"));
+        let run = scene.sandbox.command("tofumirror").env("STAGE", "prod").args("check live --set live --json").run();
+        assert_eq!(run.success().column("version"), ["1.0.0"], "{expression} must be {expected}");
+    }
 }

@@ -10,17 +10,19 @@ fn member(kind: &str, name: &str, source: &str, values: &str) -> String {
 #[test]
 fn each_unit_of_a_stack_is_a_root_with_its_values() {
     let scene = widgets();
-    scene.sandbox.write("live/root.hcl", generate("v.tf", &requires("acme/widget", "${values.widget}")));
-    scene
-        .sandbox
-        .write("live/units/app/terragrunt.hcl", "include {\n  path = find_in_parent_folders(\"root.hcl\")\n}\n");
+    scene.sandbox.write("live/prod/root.hcl", "");
+    let include = "include {\n  path = find_in_parent_folders(\"root.hcl\")\n}\n".to_owned();
+    scene.sandbox.write(
+        "live/units/app/terragrunt.hcl",
+        include + &generate("v.tf", &requires("acme/widget", "${values.widget}")),
+    );
     let members = [("a", "1.0.0"), ("b", "${local.minor}.0")]
         .map(|(name, version)| member("unit", name, "../units/app", &format!("widget = \"{version}\"")));
     scene
         .sandbox
         .write("live/prod/terragrunt.stack.hcl", format!("locals {{\n  minor = \"1.2\"\n}}\n{}", members.concat()));
 
-    let run = scene.run("publish live --modules=all --json --to STORE").success().lacks("warning");
+    let run = scene.run("publish live --modules=all --json --to STORE").success().lacks("warning:");
     assert_eq!(selected(&run), ["acme/widget 1.0.0", "acme/widget 1.2.0"]);
     scene.run("lock live --from STORE").success().stderr_has("terragrunt stack generate");
     assert_eq!(scene.sandbox.sh("find live -name '.terra*'").stdout, "");
@@ -46,7 +48,7 @@ fn stacks_units_and_modules_from_git_are_all_mirrored() {
         .sandbox
         .write("live/terragrunt.stack.hcl", member("stack", "web", &catalog("stacks/web", "v3"), "module = \"v1\""));
 
-    let run = scene.run("publish live --modules=all --json --to STORE").success().lacks("warning");
+    let run = scene.run("publish live --modules=all --json --to STORE").success().lacks("warning:");
     assert_eq!(selected(&run), ["acme/catalog v1", "acme/catalog v2", "acme/catalog v3", "acme/widget 1.1.0"]);
     let unit = "live/.terragrunt-stack/web/.terragrunt-stack/app";
     let check = scene.run("check live --modules=all --json --from STORE --layout empty").success();

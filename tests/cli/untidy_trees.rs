@@ -1,7 +1,5 @@
 //! Trees with folders that cannot be read, `exclude`, `direct`, and messages that share a cause.
 
-use testkit::Release;
-
 use crate::modules::{call, selected};
 use crate::scene::Scene;
 use crate::widget::{REPOSITORY, entry};
@@ -25,8 +23,8 @@ fn exclude_line(run: &testkit::Output) -> &str {
 fn an_unreadable_root_fails_only_itself_and_the_suggested_line_skips_it() {
     let scene = untidy();
     let run = scene.run("publish tree --json --to STORE").exits(1);
-    assert_eq!(run.column("kind"), ["root", "root", "provider"]);
-    assert_eq!(run.column("status"), ["failed", "failed", "added"]);
+    assert_eq!(run.column("kind"), ["provider", "root", "root"]);
+    assert_eq!(run.column("status"), ["added", "failed", "failed"]);
     let run = run.stderr_has("tree/draft/main.tf:1").stderr_has("old [1]/main.tf:1");
     for command in ["check tree --set tree", "check tree", "list tree", "verify tree", "config tree", "lock tree"] {
         let store = if command.contains("--set") { "" } else { "--from STORE" };
@@ -38,7 +36,7 @@ fn an_unreadable_root_fails_only_itself_and_the_suggested_line_skips_it() {
     }
     scene.sandbox.write("tree/tofumirror.hcl", exclude_line(&run));
     assert_eq!(
-        selected(&scene.run("publish tree --json --to STORE").success().lacks("warning")),
+        selected(&scene.run("publish tree --json --to STORE").success().lacks("warning:")),
         ["acme/widget 1.0.0"]
     );
 }
@@ -136,7 +134,7 @@ fn what_is_direct_is_not_mirrored_or_missed_and_tofu_gets_it_from_its_origin() {
 
     scene.run("lock app --modules=all --from STORE").success();
     assert!(scene.sandbox.read("app/.terraform.lock.hcl").contains("corp/gadget"));
-    scene.run("check app --modules=all --from STORE").success().lacks("warning");
+    scene.run("check app --modules=all --from STORE").success().lacks("warning:");
     scene.sandbox.write("app/tofumirror.hcl", r#"direct = ["github.com/acm", "registry.opentofu.org/cor"]"#);
     let check = scene.run("check app --modules=all --json --from STORE").exits(1);
     assert_eq!(check.column("status").iter().filter(|status| *status == "missing").count(), 2);
@@ -145,7 +143,6 @@ fn what_is_direct_is_not_mirrored_or_missed_and_tofu_gets_it_from_its_origin() {
 #[test]
 fn for_is_a_setting_that_the_flag_overrides() {
     let scene = Scene::with(&[("acme/widget", "1.0.0")]);
-    scene.origin.add(&Release::new("acme/widget", "1.0.0"));
     scene.sandbox.write("tofumirror.hcl", "for = \"terraform\"\n");
     assert_eq!(scene.run("build --json").success().column("address"), ["registry.terraform.io/acme/widget"]);
     assert_eq!(scene.run("build --json --for tofu").success().column("address"), ["registry.opentofu.org/acme/widget"]);

@@ -65,8 +65,8 @@ pub(crate) fn error(item: &Item) -> Option<(Finding, Option<String>)> {
         }
         (None, Some(_), None) => format!("{} {error}", item.name()),
     };
-    let place =
-        item.notes.first().filter(|_| item.address.is_none()).or(item.root.as_ref()).cloned().unwrap_or_default();
+    let place = item.notes.first().filter(|_| item.address.is_none()).or(item.root.as_ref());
+    let place = place.cloned().unwrap_or_else(|| item.name());
     let (prefix, text) = (prefix(item), error.to_string());
     let names_root =
         item.address.is_none() && text.strip_prefix(&prefix).is_some_and(|rest| rest.starts_with(['/', '\\', ':']));

@@ -162,7 +162,7 @@ impl Origin {
         self.catalog().asset_token = Some(token.into());
     }
 
-    /// Requires Basic authentication for `/assets/` and for fixed replies, but not where those redirect to.
+    /// Requires Basic authentication for `/assets/`, `/git/` and fixed replies, but not where those redirect to.
     pub fn require_download_login(&self, username: &str, password: &str) {
         self.catalog().download_login =
             Some(format!("Basic {}", BASE64_STANDARD.encode(format!("{username}:{password}"))));
@@ -223,6 +223,8 @@ impl Catalog {
         let is_refused = self.download_login.as_ref().is_some_and(|login| sent != [login]);
         if is_refused && (reply.is_some() || path.starts_with("/assets/")) {
             return Some(respond(401, &[], ()));
+        } else if is_refused && path.starts_with("/git/") {
+            return Some(respond(401, &[("www-authenticate", "Basic realm=\"git\"")], ()));
         }
         let FixedReply { status, headers, body } = reply?;
         // As bytes, so that a value may be any UTF-8.

@@ -73,7 +73,7 @@ impl Error {
         let is_shared = match self {
             Self::Gap(gap) => return Some(gap.cause()),
             Self::Missing(missing) => matches!(**missing, Missing::OutdatedLock | Missing::UnwrittenLock),
-            Self::Unusable(unusable) => matches!(**unusable, Unusable::OtherProgramsLock(_)),
+            Self::Unusable(unusable) => matches!(**unusable, Unusable::OtherProgramsLock(_) | Unusable::Git { .. }),
             _ => false,
         };
         is_shared.then(|| self.to_string())

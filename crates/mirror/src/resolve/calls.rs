@@ -102,7 +102,9 @@ impl<'a> CallFollower<'a> {
                 }
             }
             root = oci::blocking(move || {
-                found.into_iter().for_each(|(callee, depth)| callee.add_to(&mut root, &reader, depth));
+                for (callee, depth) in found {
+                    callee.add_to(&mut root, &reader, depth);
+                }
                 root
             })
             .await;

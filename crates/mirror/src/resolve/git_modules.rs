@@ -15,14 +15,16 @@ use crate::error::{Error, Missing, Unusable};
 use crate::packing::MAX_SUBMODULES;
 use crate::sources::Store;
 
+type GitRef = (GitAddress, String);
+
 /// Each ref is looked up once for all roots.
 pub(super) struct GitModules<'a> {
     context: &'a Context,
     acquirer: &'a Acquirer<'a>,
     /// The tags of the repository that all git modules share.
     tags: Memo<StoredIn, Result<Arc<Vec<String>>, Error>>,
-    commits: Memo<(GitAddress, String), (CalledModule, Option<Arc<Commit>>)>,
-    checkouts: Memo<(GitAddress, String), Checkout>,
+    commits: Memo<GitRef, (CalledModule, Option<Arc<Commit>>)>,
+    checkouts: Memo<GitRef, Checkout>,
 }
 
 /// A git module with its submodules.

@@ -102,7 +102,7 @@ impl Reader {
                     None => match no_folder(&folder, call, source) {
                         Some(error) => errors.push(error),
                         None => {
-                            root.skipped_calls.push((next(), Unfollowed::Other("its source is outside the package")))
+                            root.skipped_calls.push((next(), Unfollowed::Other("its source is outside the package")));
                         }
                     },
                 }

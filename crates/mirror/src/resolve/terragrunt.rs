@@ -144,7 +144,9 @@ impl<'a> UnitReader<'a> {
                 roots.extend(
                     roots.is_empty().then(|| Root { has_configuration: true, ..Root::new(&root.path, self.program) }),
                 );
-                roots.iter_mut().for_each(|it| it.modules.extend(root.modules.clone()));
+                for it in &mut roots {
+                    it.modules.extend(root.modules.clone());
+                }
                 roots
             }
             None => vec![root],
@@ -217,7 +219,9 @@ impl<'a> UnitReader<'a> {
     fn unfinished(&self, path: &Path) -> Root {
         let unlockable = Some("its stack could not be read completely".to_owned());
         let mut root = Root { has_configuration: true, unlockable, ..Root::new(path, self.program) };
-        Folder::on_disk(path.to_owned()).iter().for_each(|folder| read_lock(&mut root, folder));
+        if let Some(folder) = Folder::on_disk(path.to_owned()) {
+            read_lock(&mut root, &folder);
+        }
         root
     }
 }

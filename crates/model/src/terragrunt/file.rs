@@ -5,6 +5,7 @@ use std::sync::{Arc, OnceLock};
 
 use hcl::edit::expr::Expression;
 
+use super::heredoc;
 use crate::syntax::{self, Constant, Entry, Kind, SourceText, Syntax};
 use crate::{InputError, Place};
 
@@ -96,7 +97,7 @@ impl Argument {
 
     /// `None` if it is too long, or if `hcl-rs` rejects it.
     pub(super) fn expression(&self) -> Option<&Expression> {
-        let parse = || (self.text.len() <= MAX_EXPRESSION_LENGTH).then(|| self.text.parse().ok())?;
+        let parse = || (self.text.len() <= MAX_EXPRESSION_LENGTH).then(|| heredoc::parse_expression(&self.text))?;
         self.parsed.get_or_init(parse).as_ref()
     }
 }

@@ -32,7 +32,9 @@ pub(super) fn call(name: &str, arguments: &[Value], place: &Place) -> Result<Val
     let result = of_strings(name, &texts).or_else(|| of_collections(name, arguments));
     result.ok_or_else(|| {
         let mut unknown = Vec::new();
-        arguments.iter().for_each(|argument| drop(argument.to_json(&mut unknown)));
+        for argument in arguments {
+            argument.to_json(&mut unknown);
+        }
         let unsupported = format!("tofumirror does not evaluate this call of `{}`", excerpt(name));
         unknown.into_iter().next().unwrap_or_else(|| Partial::unknown(place, unsupported))
     })

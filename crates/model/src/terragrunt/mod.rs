@@ -2,6 +2,8 @@
 //!
 //! Nothing is run, decrypted or fetched. What would need that is unknown, and says why.
 
+mod heredoc;
+
 mod file;
 mod value;
 

@@ -66,7 +66,7 @@ impl Source {
             match guess.split_once(PLACEHOLDER) {
                 None => folders.push(scope.resolve(guess)),
                 Some((known, _)) => {
-                    parents.push(scope.resolve(known.rsplit_once('/').map_or("/", |(parent, _)| parent)))
+                    parents.push(scope.resolve(known.rsplit_once('/').map_or("/", |(parent, _)| parent)));
                 }
             }
         }

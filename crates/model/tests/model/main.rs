@@ -3,6 +3,7 @@
 mod addresses;
 mod cli_config;
 mod constraints;
+mod git_sources;
 mod lock_file;
 mod module_calls;
 mod module_requirements;
@@ -13,6 +14,7 @@ mod settings;
 mod state;
 mod stores;
 mod syntax;
+mod terragrunt;
 
 use std::fmt::{Debug, Display};
 use std::str::FromStr;

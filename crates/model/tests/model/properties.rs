@@ -4,9 +4,10 @@ use proptest::collection::{btree_map, btree_set, vec};
 use proptest::prelude::*;
 use proptest::sample::select;
 use proptest::test_runner::RngSeed;
+use tofumirror_model::terragrunt::Source;
 use tofumirror_model::{
-    Address, Checksums, CliConfig, Constraints, LockEntry, LockFile, Module, ModuleConstraints, PackageName, Program,
-    ProviderAddress, Settings, StoreLocation, Version, quote,
+    Address, Checksums, CliConfig, Constraints, GitSource, GitVersion, Head, LockEntry, LockFile, Module,
+    ModuleConstraints, PackageName, Program, ProviderAddress, Settings, StoreLocation, Version, quote, submodules,
 };
 
 use crate::{file, parse};
@@ -107,6 +108,67 @@ proptest! {
         ];
         prop_assert!(errors.iter().flatten().all(|error| error.to_string().lines().count() == 1));
         prop_assert!(PackageName::parse(&text).is_none_or(|name| text.starts_with(&name.stem)));
+    }
+
+    #[test]
+    fn a_git_source_that_is_accepted_is_safe_for_git_and_has_an_address_that_round_trips(
+        start in "(git::|git::https://|git::ssh://|git@|github\\.com/|git::https://a\\.b/)",
+        rest in pieces("a|a.b|/a|/|//|..|.git|-|:|@|%2D|é| |\n|?ref=|?ref=-|&depth=1|#"),
+    ) {
+        if let Some(Ok(source)) = GitSource::parse(&(start + &rest)) {
+            prop_assert!(["https", "http", "ssh"].contains(&source.url.scheme()));
+            prop_assert!(!source.reference.starts_with('-') && !source.url.host_str().unwrap().starts_with('-'));
+            prop_assert!(!source.subdir.split('/').any(|part| part == ".."));
+            prop_assert!(!source.address.to_string().split('/').next().unwrap().contains('@'));
+            prop_assert_eq!(source.address.to_string().parse(), Ok(source.address));
+        }
+    }
+
+    #[test]
+    fn each_git_ref_has_a_valid_tag_of_its_own(
+        sources in vec(("[.aA_é]{1,30}(/[a_]{1,2})?", "[.aA_/+é]{1,3}(x{40})?", any::<Option<u32>>()), 2),
+    ) {
+        let version = |(path, name, sequence): &(String, String, Option<u32>)| {
+            let address = GitSource::parse(&format!("git::https://a.b/{path}"))?.ok()?.address;
+            let pinned = GitVersion::pinned(&address, name)?;
+            Some(sequence.map_or(pinned.clone(), |it| pinned.at(Head::new(it.into(), "0123456789abcdef"))))
+        };
+        let versions: Vec<_> = sources.iter().filter_map(version).collect();
+        let tags: Vec<_> = versions.iter().map(|version| Version::from(version.clone()).tag()).collect();
+        for (version, tag) in versions.iter().zip(&tags) {
+            prop_assert!(tag.len() <= 128 && !tag.starts_with(['.', '-']));
+            prop_assert!(tag.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"._-".contains(&byte)));
+            let same_ref = versions.iter().filter(|it| (it.address(), it.reference()) == (version.address(), version.reference()));
+            prop_assert_eq!(version.versions_in(tags.iter().map(String::as_str)), same_ref.cloned().collect::<Vec<_>>());
+        }
+    }
+
+    #[test]
+    fn a_quoted_submodule_is_read_back_whatever_precedes_it(
+        before in pieces("[|]|submodule|\"|\\|=|#|\n| |path|url"),
+        path in "[a#;=é\\[\\]\"\\\\]{1,6}",
+    ) {
+        let text = format!("{before}\n\n[submodule \"last\"]\npath = {path:?}\nurl = {path:?} # comment");
+        prop_assert_eq!(submodules(text.as_bytes())[&path].url.clone(), Some(path));
+    }
+
+    #[test]
+    fn a_terragrunt_expression_gives_a_source_a_doubt_or_an_error(
+        expression in pieces("1|-|/|\"a\"|\"${|}\"|local.a|local.b|local|[|]|(|)|,|?|:|.0|[*]|try(|substr(|format(|run_cmd()"),
+    ) {
+        let text = format!("locals {{\na = [1, \"b\"]\nb = local.a[run_cmd()]\n}}\nterraform {{\nsource = {expression}\n}}");
+        if let Ok(unit) = crate::terragrunt::unit(&text) {
+            prop_assert_eq!(matches!(unit.source, Some((Source::Unknown { .. }, _))), !unit.doubts.is_empty());
+        }
+    }
+
+    #[test]
+    fn an_indented_heredoc_loses_only_its_common_indentation(lines in vec(("( {0,4})", "(ab|a\\$\\{1\\}b|\\$\\{1\\}b)"), 1..6)) {
+        let body: String = lines.iter().flat_map(|(indent, text)| [indent, "#", text, "\n"]).collect();
+        let unit = crate::terragrunt::unit(&format!("generate \"a\" {{\npath = \"a.tf\"\ncontents = <<-END\n{body}  END\n}}"));
+        let common = lines.iter().map(|(indent, _)| indent.len()).min().unwrap();
+        let expected: String = body.split_inclusive('\n').map(|line| line[common..].replace("${1}", "1")).collect();
+        prop_assert_eq!(String::from_utf8_lossy(&unit.unwrap().generated[0].file.bytes).into_owned(), expected);
     }
 
     #[test]
