@@ -1,5 +1,7 @@
 //! Git modules in bundles, between stores, and in `list`, `check`, `verify` and `prune`.
 
+use testkit::Gitea;
+
 use crate::git_host::{GIT_REPOSITORY, commits};
 use crate::modules::requires;
 use crate::scene::Scene;
@@ -141,6 +143,19 @@ fn prune_deletes_unused_refs_of_the_sets_repositories_and_nothing_else() {
     kept.sort();
     scene.calls("everything", &[V1, "github.com/acme/net?ref=main", "github.com/acme/other?ref=v1"]);
     assert_eq!(commits(&scene.run("verify everything --modules=all --deep --json --from STORE").success()), kept);
+}
+
+#[test]
+fn gitea_holds_them_although_it_converts_tags_to_lower_case() {
+    let ((mut scene, _), gitea) = (two_tags(), Gitea::start());
+    scene.store = gitea.store();
+    scene.sandbox.docker_login(&gitea.host(), Gitea::USERNAME, Gitea::PASSWORD);
+    scene.commit("net", "V1", &[]);
+    scene.calls("app", &[V1, "github.com/acme/net?ref=V1", "github.com/acme/net"]);
+    scene.run("doctor app --modules=all --to STORE").success().stdout_has("tofumirror/git");
+    let published = commits(&scene.run("publish app --modules=all --json --to STORE").success());
+    let verified = scene.run("verify app --modules=all --deep --json --from STORE --layout empty").success();
+    assert_eq!((published.len(), commits(&verified)), (3, published));
 }
 
 #[test]

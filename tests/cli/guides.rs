@@ -75,7 +75,10 @@ fn the_readme_and_the_rollout_guide_lead_to_tofu_init() {
         block.lines().filter(|line| !line.starts_with("cargo ")).collect::<Vec<_>>().join("\n")
     };
     scene.sandbox.sh(&ours(&blocks("README.md", "sh")[0])).success().stdout_has("Installed acme/widget v1.0.0");
-    let guides = ["docs/scheduled-mirror.md", "docs/lock-files.md"].map(|page| blocks(page, "sh")).concat();
+    let guides = ["docs/scheduled-mirror.md", "docs/lock-files.md", "docs/terragrunt.md"]
+        .map(|page| blocks(page, "sh"))
+        .concat();
+    scene.sandbox.write("live/app/terragrunt.hcl", crate::terragrunt::source("../../mirror"));
     assert!(guides.len() >= 6);
     for block in &guides {
         scene.sandbox.sh(&ours(block)).success();

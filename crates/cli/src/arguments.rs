@@ -123,8 +123,8 @@ pub(crate) enum Command {
     /// Print the CLI configuration that makes tofu install from the mirror
     ///
     /// Add the output to `~/.tofurc`, or to the file named by `TF_CLI_CONFIG_FILE`. It contains a
-    /// `provider_installation` block with no fallback to the origin registry. A CLI configuration may have only one
-    /// such block. This command does not use the network.
+    /// `provider_installation` block with no fallback to the origin registry, except for what the `direct` setting
+    /// names. A CLI configuration may have only one such block. This command does not use the network.
     ///
     /// tofu cannot read a layout or a bundle from disk. Run `serve` on it, and pass the server's URL as `--from`.
     #[command(after_help = help::CONFIG, mut_arg("sets", |sets| sets.help(help::CONFIG_SETS)))]
@@ -139,7 +139,7 @@ pub(crate) enum Command {
     /// it downloads packages only if the hashes that the mirror states are not enough to decide.
     #[command(after_help = help::CHECK)]
     Check {
-        /// Root module folders, or folders to search recursively for root modules
+        /// Root modules or Terragrunt units, or folders to search recursively for them
         #[arg(value_name = "ROOT_MODULE", required = true)]
         consumers: Vec<PathBuf>,
         /// Check against the files of this set instead of a mirror, without using the network (repeatable)
@@ -158,7 +158,7 @@ pub(crate) enum Command {
     /// hashes, and the results are cached in the local layout.
     #[command(after_help = help::LOCK)]
     Lock {
-        /// Root module folders, or folders to search recursively for root modules
+        /// Root modules or Terragrunt units, or folders to search recursively for them
         #[arg(value_name = "ROOT_MODULE", required = true)]
         consumers: Vec<PathBuf>,
         /// Upgrade to the newest versions in the mirror that the version constraints allow
@@ -208,13 +208,13 @@ pub(crate) enum Command {
     /// Verifying a network mirror downloads its packages, even without `--deep`.
     #[command(after_help = help::VERIFY)]
     Verify {
-        /// Also download every package, and check its digest and `h1:` hash
+        /// Also download every package, and check its digest and `h1:` hash, or a git module's object IDs
         #[arg(long)]
         deep: bool,
         /// Also compare each version with its origin registry
         ///
         /// A release that was withdrawn, or is now signed with a different key, produces a warning. A release whose
-        /// contents changed is a conflict (exit code 3).
+        /// contents changed, or a git tag that has moved, is a conflict (exit code 3).
         #[arg(long)]
         upstream: bool,
         #[command(flatten)]

@@ -108,11 +108,11 @@ impl fmt::Display for GitVersion {
     }
 }
 
-/// The start of `text`, in the characters that a tag may contain. It never starts with a dot.
+/// The start of `text`, in the characters that a tag may contain. It is in lower case, since Gitea converts tags to that.
 fn readable(text: &str, length: usize) -> String {
     let is_kept = |index, character: char| character.is_ascii_alphanumeric() || (index > 0 && ".-".contains(character));
     let kept = text.chars().take(length).enumerate().map(|(index, it)| if is_kept(index, it) { it } else { '_' });
-    format!("{:_<1}", kept.collect::<String>())
+    format!("{:_<1}", kept.collect::<String>().to_ascii_lowercase())
 }
 
 fn hash(text: &str) -> String {

@@ -43,6 +43,10 @@ pub(super) const PUBLISH: &str = r"Examples:
   tofumirror publish stacks/ --modules --dry-run \
       --to registry.example.com/mirrors
 
+  # Mirror a Terragrunt repository with its git modules, except one folder
+  tofumirror publish live/ --modules=all --exclude /sandbox \
+      --to registry.example.com/mirrors
+
   # Choose the platforms and the repository names
   tofumirror publish versions.tf --platform linux_amd64,darwin_arm64 \
       --to 'registry.example.com/mirrors/${namespace}-${type}'

@@ -137,7 +137,7 @@ proptest! {
         let tags: Vec<_> = versions.iter().map(|version| Version::from(version.clone()).tag()).collect();
         for (version, tag) in versions.iter().zip(&tags) {
             prop_assert!(tag.len() <= 128 && !tag.starts_with(['.', '-']));
-            prop_assert!(tag.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"._-".contains(&byte)));
+            prop_assert!(tag.bytes().all(|byte| byte.is_ascii_lowercase() || b"0123456789._-".contains(&byte)));
             let same_ref = versions.iter().filter(|it| (it.address(), it.reference()) == (version.address(), version.reference()));
             prop_assert_eq!(version.versions_in(tags.iter().map(String::as_str)), same_ref.cloned().collect::<Vec<_>>());
         }
