@@ -2,7 +2,7 @@
 
 use std::io::Cursor;
 
-use testkit::{Front, Habits, Module, Request};
+use testkit::{Fault, Front, Gate, Habits, Module, Request};
 
 use crate::git_host::{GIT_REPOSITORY, commits};
 use crate::module_packages::prepare;
@@ -308,4 +308,61 @@ fn modules_that_call_each_other_are_read_once() {
     scene.commit("b", "v1", &[("main.tf", &call("a", "github.com/acme/a?ref=v1", ""))]);
     scene.calls("app", &["github.com/acme/a?ref=v1"]);
     assert_eq!(selected(&scene.run(PUBLISH).success()), ["acme/a v1", "acme/b v1"]);
+}
+
+#[test]
+fn a_slow_repository_does_not_hold_up_another() {
+    let (scene, gate) = (Scene::with_git_hosts(&[]), Gate::default());
+    for name in ["a", "b"] {
+        scene.commit(name, "v1", &[("main.tf", "")]);
+    }
+    scene.calls("app", &["github.com/acme/a?ref=v1", "github.com/acme/b?ref=v1"]);
+    let mut hold = Some(Fault::Hold(gate.clone()));
+    scene.origin.traffic().inject(move |_, _, _| hold.take());
+    let build = scene.sandbox.command("tofumirror").args("build app --modules=all --timeout 600").spawn();
+    gate.wait_for_request();
+    scene.origin.traffic().wait_for(|request| request.method == "POST");
+    gate.open();
+    build.wait().success().stderr_has("2 added");
+}
+
+#[test]
+fn a_few_objects_that_describe_a_huge_tree_are_over_the_limit() {
+    let scene = Scene::with_git_hosts(&[]);
+    let script = r#"entry="100644 blob $(git hash-object -w /dev/null)"
+        for level in 1 2 3 4 5 6 7 8 9; do
+          tree=$(printf "$entry\t%s\n" 0 1 2 3 4 5 6 7 8 9 | git mktree); entry="040000 tree $tree"
+        done
+        git update-ref HEAD "$(git commit-tree -m Release "$tree")""#;
+    scene.in_repository("wide", script);
+    scene.calls("app", &["github.com/acme/wide"]);
+    scene.run(PUBLISH).exits(1).stderr_has("over the limit");
+    assert!(scene.registry.repositories().is_empty());
+}
+
+/// Stores are read by these tags, and a changed digest would be a conflict with every existing mirror.
+#[test]
+fn the_tags_and_digests_of_a_known_commit_never_change() {
+    let scene = Scene::with_git_hosts(&[]);
+    let script = "mkdir a; echo '# one' > main.tf; echo two > a/b; git add -A
+        export GIT_AUTHOR_DATE='1600000000 +0000' GIT_COMMITTER_DATE='1600000000 +0000'
+        git commit -qm Release; git tag Team/v1";
+    scene.in_repository("net", script);
+    scene.calls("app", &["github.com/acme/net?ref=Team/v1", "github.com/acme/net"]);
+    let run = scene.run("build app --modules=all --json").success();
+    let tags = run.column("reference").into_iter().map(|it| it.replace("registry.opentofu.org/tofumirror/git:", ""));
+    assert_eq!(
+        tags.collect::<Vec<_>>(),
+        [
+            "net-2fb6e7658d9304bd-head-b5180223165af358-1600000000-2f1bf199cc59",
+            "net-2fb6e7658d9304bd-team_v1-d38446b793c61ef7"
+        ]
+    );
+    assert_eq!(
+        run.column("digest"),
+        [
+            "sha256:cd918c351817a628e1f6962b757ebb15a9d19b29b374d83283433e19987aee56",
+            "sha256:269d3d72c0fff267292f162ec873b6be7ba16e7f4afcdd89fc3bcd58d142c83f"
+        ]
+    );
 }
