@@ -112,11 +112,11 @@ fn a_ref_means_the_commit_that_tofu_checks_out() {
     let scene = Scene::with_git_hosts(&[]);
     let ids: Vec<_> = (0..4).map(|number| scene.commit("net", "", &[("main.tf", &format!("# {number}"))])).collect();
     let script = format!(
-        "git tag both {0}; git branch both {1}; git branch topic/a {1}; git tag light {2}",
+        "git tag both {0}; git branch both {1}; git branch topic/a {1}; git tag light {2}; git tag main {0}",
         ids[0], ids[1], ids[2]
     );
     scene.in_repository("net", &script);
-    for reference in ["", "main", "both", "topic/a", "light", "refs/tags/light", &ids[1], &ids[2][..8]] {
+    for reference in ["", "main", "both", "topic/a", "origin/HEAD", "light", "refs/tags/light", &ids[1], &ids[2][..8]] {
         let query = if reference.is_empty() { String::new() } else { format!("?ref={reference}") };
         scene.calls("app", &[&format!("git::https://git.example.com/acme/net{query}")]);
         let checkout = "tofu -chdir=app get -update >&2; git -C app/.terraform/modules/m0 rev-parse HEAD";
@@ -203,6 +203,20 @@ fn submodules_are_mirrored_at_their_commits_and_their_files_are_read() {
     assert_eq!(commits(&run), [format!("{inner} {inner}"), format!("v1 {top}")]);
     assert_eq!(scene.registry.tags("mirror/acme/widget"), ["1.0.0"]);
     scene.sandbox.tofu("-chdir=app init").success().stdout_has("Installed acme/widget v1.0.0");
+
+    scene.sandbox.write("direct.hcl", r#"direct = ["github.com/acme/inner"]"#);
+    for source in ["github.com/acme/top?ref=v1", "github.com/acme/top//vendor/inner?ref=v1"] {
+        scene.calls("partly", &[source]);
+        let run = scene.run("build partly --modules=all --json --settings direct.hcl").success();
+        assert_eq!(selected(&run), ["acme/top v1"]);
+    }
+
+    // Only SSH works here, and the submodule's URL is relative.
+    let https = format!("[url \"{}\"]\ninsteadOf = https://github.com/acme/\n", scene.origin.url("/git/absent/"));
+    scene.sandbox.write("~/.config/git/config", https);
+    scene.calls("app", &["github.com/acme/top?ref=v1", "git@github.com:acme/top.git?ref=v1"]);
+    assert_eq!(commits(&scene.run("build app --modules=all --json --layout other").success()), commits(&run));
+    scene.sandbox.remove("~/.config");
 
     scene.commit("top", "v2", &[(".gitmodules", &declared.replace("../inner.git", "/srv/inner"))]);
     scene.calls("app", &["github.com/acme/top?ref=v2"]);
@@ -296,6 +310,9 @@ fn a_missing_ref_folder_or_repository_is_named() {
         scene.calls("app", &[source]);
         scene.run(PUBLISH).exits(1).stderr_has(cause);
     }
+    let tag_object = scene.in_repository("net", "git rev-parse v1");
+    scene.calls("app", &[&format!("github.com/acme/net?ref={tag_object}")]);
+    scene.run(PUBLISH).exits(1).stderr_has("the ID of an annotated tag");
     scene.calls("app", &["github.com/acme/gone?ref=v1", "github.com/acme/gone?ref=v2"]);
     let run = scene.run(PUBLISH).exits(1).stderr_has("also in: git::github.com/acme/gone v");
     assert_eq!(run.stderr.matches("not found").count(), 1, "{run}");

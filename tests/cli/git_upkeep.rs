@@ -3,7 +3,7 @@
 use testkit::Gitea;
 
 use crate::git_host::{GIT_REPOSITORY, commits};
-use crate::modules::requires;
+use crate::modules::{call, requires};
 use crate::scene::Scene;
 
 const V1: &str = "github.com/acme/net?ref=v1";
@@ -175,4 +175,46 @@ fn a_dry_run_reports_what_the_real_run_does_and_writes_nothing() {
     assert!(scene.registry.repositories().is_empty() && !scene.sandbox.path(".tofumirror").exists());
     let real = scene.run("publish app --modules=all --json --to STORE").success();
     assert_eq!((commits(&planned), planned.column("status")), (commits(&real), real.column("status")));
+}
+
+#[test]
+fn a_rewound_branch_crosses_the_air_gap_in_a_delta() {
+    let scene = Scene::with_git_hosts(&[]);
+    scene.calls("app", &["github.com/acme/net?ref=main"]);
+    let [first, _] = ["old", "new"].map(|name| {
+        let commit = scene.commit("net", "", &[("main.tf", &format!("# {name}"))]);
+        scene.run(&format!("export app --modules=all --output {name}.tar")).success();
+        scene.run(&format!("import {name}.tar --to STORE")).success();
+        commit
+    });
+    scene.run("verify app --modules=all --upstream --from STORE").success().lacks("warning");
+    let unmirrored = scene.commit("net", "", &[]);
+    scene.run("verify app --modules=all --upstream --from STORE").success().stderr_has(&unmirrored[..12]);
+    scene.in_repository("net", &format!("git reset -q --hard {first}"));
+
+    scene.sandbox.write("have.json", scene.run("list app --modules=all --json --from STORE").success().stdout);
+    for since in ["have.json", "new.tar"] {
+        scene.run(&format!("export app --modules=all --since {since} --output back.tar --layout fresh")).success();
+        scene.run("import back.tar --to STORE").success().lacks("warning");
+        scene.sandbox.remove("fresh");
+    }
+    assert_eq!(scene.run("verify app --modules=all --json --from STORE").success().column("commit"), [first]);
+}
+
+#[test]
+fn lock_keeps_an_entry_that_a_branch_may_need_by_now() {
+    let (scene, _) = two_tags();
+    scene.calls("app", &["github.com/acme/net"]);
+    scene.run("publish app --modules=all --to STORE").success();
+    scene.origin.add(&testkit::Release::new("acme/gadget", "1.0.0"));
+    scene.commit(
+        "net",
+        "",
+        &[("more.tf", &call("more", "./more", "")), ("more/a.tf", &requires("acme/gadget", "1.0.0"))],
+    );
+    scene.sandbox.tofu("-chdir=app init").success();
+
+    scene.run("lock app --from STORE").success().stderr_has("a branch of git::github.com/acme/net");
+    assert!(scene.sandbox.read("app/.terraform.lock.hcl").contains("acme/gadget"));
+    scene.run("lock app --remove-unused --from STORE").success().stdout_has("removed");
 }

@@ -28,7 +28,7 @@ pub(crate) fn widgets() -> Scene {
 pub(crate) fn terragrunt(scene: &Scene, folder: &str, arguments: &str) -> Output {
     let command = scene.sandbox.command("terragrunt").env("TG_TF_PATH", "tofu").env("TG_NON_INTERACTIVE", "true");
     let command = command.env("TG_TF_DEFAULT_REGISTRY_HOST", Origin::PRIVATE_HOST).env("STAGE", "prod");
-    command.args(&format!("--working-dir {folder} --no-color {arguments}")).run()
+    command.env("TG_FEATURE", "set=true").args(&format!("--working-dir {folder} --no-color {arguments}")).run()
 }
 
 /// `namespace/type version` of each entry of a folder's lock file.
@@ -256,20 +256,26 @@ fn expressions_have_the_values_that_terragrunt_gives_them() {
         [{ for k, v in { a = 1, b = 2 } : upper(k) => v if v > 1 }, { for v in ["a", "a"] : v => v... }, [{ a = 1 }][*].a]
         "%{ for v in [1, 2] ~} ${v}%{ if v == 1 }, %{ else }.%{ endif }%{~ endfor } $${a} %%{b}"
         [basename("a/b/"), dirname("a/b/c"), dirname("a"), fileexists("absent"), file("../../name.txt")]
-        [get_terragrunt_dir(), get_parent_terragrunt_dir(), get_original_terragrunt_dir(), get_repo_root()]
-        [path_relative_to_include(), path_relative_from_include(), get_path_to_repo_root(), get_path_from_repo_root()]
+        [get_terragrunt_dir(), get_parent_terragrunt_dir("root"), get_original_terragrunt_dir(), get_repo_root()]
+        [path_relative_to_include("root"), path_relative_from_include("root"), get_path_to_repo_root(), get_path_from_repo_root()]
         [find_in_parent_folders("name.txt"), find_in_parent_folders("absent", "b"), get_env("STAGE", "a"), get_env("UNSET", "a")]
         [read_terragrunt_config("absent.hcl", { a = 1 }), include.root.locals.where, local.shared.locals.where]
+        [feature.set.value, feature.unset.value, try(include.hidden.locals, "a"), read_terragrunt_config("../deep.hcl").inputs]
         templatefile("../../template.txt", { a = ["b"] })"#;
     let scene = widgets();
     let expressions: Vec<_> = expressions.trim().lines().map(str::trim).collect();
     let root =
         "locals {\n  where = [get_terragrunt_dir(), get_parent_terragrunt_dir(), path_relative_to_include()]\n}\n";
     scene.sandbox.write("live/root.hcl", root);
+    scene.sandbox.write("live/hidden.hcl", "locals {}\ninputs = { a = { b = [1], c = 1 } }");
+    let deep = "include {\n  path = \"../hidden.hcl\"\n  merge_strategy = \"deep\"\n}\ninputs = { a = { b = [2] } }";
+    scene.sandbox.write("live/prod/deep.hcl", deep);
     scene.sandbox.write("live/name.txt", "a\n");
     scene.sandbox.write("live/template.txt", "%{ for v in a }${v}\n%{ endfor }");
     scene.sandbox.sh("git init -q .").success();
     let start = "include \"root\" {\n  path = find_in_parent_folders(\"root.hcl\")\n  expose = true\n}\n\
+                 include \"hidden\" {\n  path = \"../../hidden.hcl\"\n}\n\
+                 feature \"set\" { default = false }\nfeature \"unset\" { default = 1 }\n\
                  locals {\n  shared = read_terragrunt_config(\"../../root.hcl\")\n}\n";
     scene
         .sandbox
@@ -281,7 +287,108 @@ fn expressions_have_the_values_that_terragrunt_gives_them() {
         let version = format!("${{({expression}) == jsondecode(file(\"expected.json\")) ? 1 : 2}}.0.0");
         let generated = generate("v.tf", &requires("acme/widget", &version));
         scene.sandbox.write("live/prod/app/terragrunt.hcl", format!("{start}{generated}"));
-        let run = scene.sandbox.command("tofumirror").env("STAGE", "prod").args("check live --set live --json").run();
+        let run = scene
+            .sandbox
+            .command("tofumirror")
+            .env("STAGE", "prod")
+            .env("TG_FEATURE", "set=true")
+            .args("check live --set live --json")
+            .run();
         assert_eq!(run.success().column("version"), ["1.0.0"], "{expression} must be {expected}");
+    }
+}
+
+#[test]
+fn a_backend_file_and_an_absolute_path_replace_files_too() {
+    let scene = widgets();
+    scene.sandbox.write("live/modules/a/backend.tf", requires("acme/gadget", "1.0.0"));
+    scene.sandbox.write("live/modules/a/main.tf", "");
+    let state = "remote_state {\n  backend = \"local\"\n  config = {}\n  generate = { path = \"backend.tf\", if_exists = \"overwrite\" }\n}\n";
+    let unit = |path| {
+        source("../modules/a?ref=v1")
+            + state
+            + &generate("v.tf", &requires("acme/widget", "1.1.0")).replace("\"v.tf", path)
+    };
+    scene.sandbox.write("live/app/terragrunt.hcl", unit("\"v.tf"));
+    assert_agrees(&scene, "live/app", &["acme/widget 1.1.0"]);
+    scene.sandbox.write("live/app/terragrunt.hcl", unit("\"${get_terragrunt_dir()}/v.tf"));
+    assert_eq!(selected(&scene.run("build live --json").success()), ["acme/widget 1.1.0"]);
+}
+
+#[test]
+fn a_linked_unit_and_a_unit_that_its_neighbour_includes_are_roots() {
+    let scene = widgets();
+    let version = "${file(find_in_parent_folders(\"version\"))}";
+    scene.sandbox.write("live/dev/app/terragrunt.hcl", generate("v.tf", &requires("acme/widget", version)));
+    scene.sandbox.write("live/dev/version", "1.0.0");
+    scene.sandbox.write("live/prod/version", "1.1.0");
+    scene.sandbox.sh("ln -s ../dev/app live/prod/app; ln -s .. live/dev/cycle").success();
+    let run = scene.run("check live ./live/dev --set live --json").success();
+    assert_eq!(run.column("root"), ["live/dev/app", "live/prod/app"]);
+    assert_eq!(run.column("version"), ["1.0.0", "1.1.0"]);
+    terragrunt(&scene, "live/prod/app", "init").success().stdout_has("Installed acme/widget v1.1.0");
+
+    scene.sandbox.require("other/old", &[("acme/widget", "1.2.0")]);
+    scene.sandbox.require("other/new", &[("acme/widget", "2.0.0")]);
+    scene.sandbox.write("other/prod/terragrunt.hcl", source("../old"));
+    scene.sandbox.write(
+        "other/dev/terragrunt.hcl",
+        "include {\n  path = \"../prod/terragrunt.hcl\"\n}\n".to_owned() + &source("../new"),
+    );
+    assert_eq!(scene.run("check other --set other --json").success().column("root"), ["other/prod", "other/dev"]);
+}
+
+#[test]
+fn lock_creates_no_file_in_a_folder_that_an_unread_unit_or_stack_may_use() {
+    let pinned = generate("v.tf", &requires("acme/widget", "1.0.0"));
+    let cases = [
+        (
+            ("mod/main.tf", &requires("acme/widget", "1.0.0")),
+            ("app/terragrunt.hcl", &*source("../mod")),
+            "--exclude app",
+        ),
+        (("mod/main.tf", &requires("acme/widget", "1.0.0")), ("app/terragrunt.hcl", "terraform {"), "--exclude app"),
+        (("units/db/terragrunt.hcl", &pinned), ("app/terragrunt.stack.hcl", "unit {"), ""),
+        (("terragrunt.hcl", &pinned), ("app/terragrunt.hcl", "include {"), ""),
+    ];
+    let scene = Scene::mirrored_widgets(&["1.0.0"]);
+    for (used, user, flags) in cases {
+        scene.sandbox.write(&format!("live/{}", used.0), used.1);
+        scene.sandbox.write(&format!("live/{}", user.0), user.1);
+        scene.run(&format!("lock live --from STORE {flags}")).stderr_has("pass it on its own");
+        assert_eq!(scene.sandbox.sh("find live -name '*.lock.hcl'").stdout, "", "{user:?}");
+        scene.run(&format!("lock live/{} --from STORE", used.0)).success().stdout_has("added");
+        scene.sandbox.remove("live");
+    }
+}
+
+#[test]
+fn a_sources_lock_file_is_inherited_or_else_reported_as_unread() {
+    let scene = widgets();
+    scene.sandbox.require("live/base", &[("acme/widget", ">= 1.0")]);
+    scene.sandbox.write("live/base/.terraform.lock.hcl", entry("registry.terraform.io/acme/widget", "1.1.0", &[]));
+    scene.sandbox.write("live/app/terragrunt.hcl", source("../base"));
+    scene.run("publish live --to STORE").success().lacks("is not read");
+    scene.run("lock live --migrate --from STORE").success();
+    assert_eq!(locked(&scene, "live/app"), ["acme/widget 1.1.0"]);
+    assert!(scene.sandbox.read("live/app/.terraform.lock.hcl.terraform").contains("registry.terraform.io/acme/widget"));
+    scene.run("prune live --from STORE").success().stderr_has("`live/base/.terraform.lock.hcl` is not read");
+}
+
+#[test]
+fn a_units_own_modules_are_read_although_its_source_is_not() {
+    let scene = widgets();
+    scene.sandbox.write("live/app/terragrunt.hcl", source("github.com/acme/net"));
+    scene.calls("live/app", &["./extra"]);
+    scene.sandbox.require("live/app/extra", &[("acme/widget", "1.1.0")]);
+    assert_eq!(selected(&scene.run("build live --json").success()), ["acme/widget 1.1.0"]);
+}
+
+#[test]
+fn a_token_in_a_source_without_a_scheme_is_not_printed() {
+    let scene = widgets();
+    for text in ["hunter2@github.com/acme/net.git", "git.example.com/acme/net.git?token=hunter2"] {
+        scene.sandbox.write("live/app/terragrunt.hcl", source(text));
+        scene.run("build live").exits(2).stderr_has("acme/net.git` is not a folder").lacks("hunter2");
     }
 }

@@ -2,6 +2,7 @@
 
 use crate::modules::{requires, selected};
 use crate::terragrunt::{generate, locked, source, terragrunt, widgets};
+use crate::widget::entry;
 
 fn member(kind: &str, name: &str, source: &str, values: &str) -> String {
     format!("{kind} \"{name}\" {{\n  source = \"{source}\"\n  path = \"{name}\"\n  values = {{ {values} }}\n}}\n")
@@ -72,4 +73,39 @@ fn a_stack_that_contains_itself_or_leaves_its_folder_fails_only_itself() {
         scene.sandbox.write("live/stack/terragrunt.stack.hcl", members);
         scene.run("check live --set live").exits(1).stderr_has(cause).stdout_has("acme/widget 1.0.0");
     }
+}
+
+#[test]
+fn the_lock_file_that_a_stack_copies_is_the_one_that_counts() {
+    let scene = widgets();
+    scene.sandbox.write("live/units/db/terragrunt.hcl", generate("v.tf", &requires("acme/widget", "${values.widget}")));
+    scene.sandbox.write("live/units/db/.terraform.lock.hcl", entry("registry.opentofu.org/acme/widget", "1.0.0", &[]));
+    scene.sandbox.write("live/prod/terragrunt.stack.hcl", member("unit", "db", "../units/db", "widget = \"~> 1.0\""));
+    terragrunt(&scene, "live/prod", "stack generate").success();
+    scene.sandbox.write(
+        "live/prod/.terragrunt-stack/db/.terraform.lock.hcl",
+        entry("registry.opentofu.org/acme/widget", "1.1.0", &[]),
+    );
+    assert_eq!(selected(&scene.run("publish live --json --to STORE").success()), ["acme/widget 1.0.0"]);
+
+    scene.sandbox.require("newer", &[("acme/widget", "1.2.0")]);
+    scene.run("publish newer --to STORE").success();
+    scene.run("lock live --upgrade --from STORE").success();
+    assert_eq!(locked(&scene, "live/units/db"), ["acme/widget 1.2.0"]);
+    scene.sandbox.use_mirror(&scene.store);
+    terragrunt(&scene, "live/prod", "stack run -- init -lockfile=readonly").success();
+}
+
+#[test]
+fn a_member_can_be_excluded_and_one_with_an_unknown_source_keeps_its_locked_versions() {
+    let scene = widgets();
+    let members = [member("unit", "bad", "absent", ""), member("unit", "odd", "${run_cmd()}", "")];
+    scene.sandbox.write("live/terragrunt.stack.hcl", members.concat());
+    scene.sandbox.write(
+        "live/.terragrunt-stack/odd/.terraform.lock.hcl",
+        entry("registry.opentofu.org/acme/widget", "1.1.0", &[]),
+    );
+    scene.run("build live --exclude .terragrunt-stack").exits(1).stderr_has(r#"exclude = ["/.terragrunt-stack/bad"]"#);
+    let run = scene.run("build live --json --exclude /.terragrunt-stack/bad").success().stderr_has("`run_cmd`");
+    assert_eq!(selected(&run), ["acme/widget 1.1.0"]);
 }

@@ -134,7 +134,10 @@ fn what_is_direct_is_not_mirrored_or_missed_and_tofu_gets_it_from_its_origin() {
 
     scene.run("lock app --modules=all --from STORE").success();
     assert!(scene.sandbox.read("app/.terraform.lock.hcl").contains("corp/gadget"));
-    scene.run("check app --modules=all --from STORE").success().lacks("warning:");
+    scene
+        .run("check app --modules=all --from STORE")
+        .success()
+        .stderr_has("the module `m0` at app/main.tf:1 was not read");
     scene.sandbox.write("app/tofumirror.hcl", r#"direct = ["github.com/acm", "registry.opentofu.org/cor"]"#);
     let check = scene.run("check app --modules=all --json --from STORE").exits(1);
     assert_eq!(check.column("status").iter().filter(|status| *status == "missing").count(), 2);

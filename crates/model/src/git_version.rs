@@ -53,6 +53,11 @@ impl GitVersion {
         Self { head: Some(head), ..self.clone() }
     }
 
+    /// The ref alone, whatever it points to.
+    pub fn without_head(&self) -> Self {
+        Self { head: None, ..self.clone() }
+    }
+
     pub fn address(&self) -> &GitAddress {
         &self.address
     }

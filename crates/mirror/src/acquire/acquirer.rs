@@ -25,6 +25,8 @@ pub(crate) struct Acquirer<'a> {
     pub(crate) source: &'a Source,
     /// `None` for a command that only reads.
     pub(crate) destination: Option<&'a Store>,
+    /// The tags that the store which imports a bundle already has, as far as `--since` shows.
+    pub(crate) receivers_tags: Vec<String>,
     config: &'a Config,
     cache: &'a Cache,
     downloader: Downloader<'a>,
@@ -38,7 +40,7 @@ impl<'a> Acquirer<'a> {
         destination: Option<&'a Store>,
     ) -> Self {
         let downloader = Downloader::new(&context.network, cache);
-        Self { source, destination, config: &context.config, cache, downloader }
+        Self { source, destination, receivers_tags: Vec::new(), config: &context.config, cache, downloader }
     }
 
     pub(crate) fn task(&self, address: &Address, version: &Version) -> Task {

@@ -35,15 +35,18 @@ pub struct ExportOptions {
 pub async fn export(context: &Context, from: Option<&StoreLocation>, options: &ExportOptions) -> Result<Report, Error> {
     options.check()?;
     let (Context { scheduler, events, .. }, path) = (context, &options.output);
-    let mut sent = Sent::new();
+    let mut sent = Sent::default();
     for file in &options.since {
-        sent.extend(read_sent(file).await?);
+        let Sent { zips, tags } = read_sent(file).await?;
+        sent.zips.extend(zips);
+        sent.tags.extend(tags);
     }
     let source = Source::open(context, from, Side::OnlyRegistry)?;
     let input = pipeline::read_input(context, &source).await?;
-    let (cache, writer) = (pipeline::cache(context, Access::Push), BundleWriter::new(sent));
+    let (cache, writer) = (pipeline::cache(context, Access::Push), BundleWriter::new(sent.zips));
     let destination = Store::NewBundle(writer.clone());
-    let acquirer = Acquirer::new(context, &cache, &source, Some(&destination));
+    let mut acquirer = Acquirer::new(context, &cache, &source, Some(&destination));
+    acquirer.receivers_tags = sent.tags;
     let mut selection = pipeline::select(context, &acquirer, input, &destination).await?;
     if options.format == ExportFormat::FilesystemMirror {
         let is_left_out = |selected: &mut Selected| !matches!(selected.task.address(), Address::Provider(_));

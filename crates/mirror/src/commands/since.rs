@@ -1,4 +1,4 @@
-//! Reads `export --since`: which zips the destination already has.
+//! Reads `export --since`: which zips and tags the destination already has.
 
 use std::collections::{HashMap, HashSet};
 use std::io::{BufRead, BufReader};
@@ -12,8 +12,13 @@ use crate::error::{Error, Usage};
 use crate::identity;
 use crate::sources::open_bundle;
 
-/// The size of each zip if it is known, by repository and digest.
-pub(super) type Sent = HashMap<(String, Digest), Option<u64>>;
+#[derive(Default)]
+pub(super) struct Sent {
+    /// The size of each zip if it is known, by repository and digest.
+    pub(super) zips: HashMap<(String, Digest), Option<u64>>,
+    /// Those of all repositories together.
+    pub(super) tags: Vec<String>,
+}
 
 /// `file` is an earlier bundle, or the output of `list --json`.
 pub(super) async fn read_sent(file: &Path) -> Result<Sent, Error> {
@@ -43,6 +48,7 @@ fn listed_zips(reader: impl BufRead) -> serde_json::Result<Sent> {
         kind: Option<String>,
         address: String,
         status: Option<String>,
+        reference: Option<String>,
         packages: Vec<Package>,
     }
     #[derive(Deserialize)]
@@ -50,30 +56,32 @@ fn listed_zips(reader: impl BufRead) -> serde_json::Result<Sent> {
         digest: Option<Digest>,
         size: Option<u64>,
     }
-    let mut sent = Sent::new();
+    let mut sent = Sent::default();
     let items = serde_json::from_reader::<_, Listing>(reader)?.items;
     for item in items.into_iter().filter(|item| item.kind.as_deref() != Some("root")) {
         let repository = identity::parse_address(&item.address).map_err(serde::de::Error::custom)?.repository();
         // A network mirror lists no sizes. In any other report, a package without one was never stored.
         let is_present = item.status.as_deref() == Some("present");
         let stored = item.packages.into_iter().filter(|package| is_present || package.size.is_some());
-        sent.extend(stored.filter_map(|package| Some(((repository.clone(), package.digest?), package.size))));
+        sent.tags.extend(item.reference.and_then(|reference| Some(reference.rsplit_once(':')?.1.to_owned())));
+        sent.zips.extend(stored.filter_map(|package| Some(((repository.clone(), package.digest?), package.size))));
     }
     Ok(sent)
 }
 
 /// The zips that a bundle refers to, whether they are in it or in an earlier bundle.
 async fn bundled_zips(file: &Path) -> Result<Sent, Error> {
-    let (bundle, mut sent) = (open_bundle(file)?, Sent::new());
+    let (bundle, mut sent) = (open_bundle(file)?, Sent::default());
     for (name, tags) in bundle.catalog().iter() {
         let repository = bundle.repository(name.clone());
         let mut unread: Vec<Digest> = tags.values().map(|entry| entry.digest).collect();
         let mut seen = HashSet::new();
+        sent.tags.extend(tags.keys().cloned());
         while let Some(digest) = unread.pop() {
             let Some(manifest) = repository.manifest(digest).await?.filter(|_| seen.insert(digest)) else { continue };
             unread.extend(manifest.document().children().iter().map(|child| child.digest));
             let zips = manifest.document().layers().iter().filter(|layer| layer.media_type == ZIP);
-            sent.extend(zips.map(|zip| ((name.clone(), zip.digest), Some(zip.size))));
+            sent.zips.extend(zips.map(|zip| ((name.clone(), zip.digest), Some(zip.size))));
         }
     }
     Ok(sent)

@@ -131,6 +131,12 @@ impl Verifier<'_> {
         {
             return Err(Conflict::MovedGitTag { mirrored, current }.into());
         }
+        if let Some((git, head)) = task.version.git().and_then(|git| Some((git, git.head()?)))
+            && let Ok(target) = origin.commits().target(&git.without_head()).await
+            && !head.is_at(&target.commit)
+        {
+            warnings.push(format!("the branch is now at {:.12}; publish again to mirror that commit", target.commit));
+        }
         if let Some((platform, digest)) = artifact.first_changed(&release, &current) {
             return Err(Conflict::ChangedAtOrigin { reference: artifact.reference(), platform, digest }.into());
         }

@@ -46,6 +46,10 @@ pub enum Unusable {
     Submodule { path: String, reason: &'static str },
     #[error("the module is over the limit of {0} git submodules")]
     TooManySubmodules(usize),
+    #[error(
+        "the `ref` {id} is the ID of an annotated tag, not of a commit; use the tag's name, or the commit {commit}"
+    )]
+    TagObject { id: String, commit: String },
     #[error("`git {command}` failed for {url}: {output}")]
     Git { command: String, url: String, code: Option<i32>, output: String },
     #[error("git's download from {url} is over the limit of 4 GiB")]

@@ -13,7 +13,7 @@ use super::contents::Budget;
 use super::git::list;
 use super::git_command::{Git, is_refused};
 use super::git_objects::write_zip;
-use crate::error::{Error, Missing};
+use crate::error::{Error, Missing, Unusable};
 
 pub(crate) struct GitRemote {
     client: net::Client,
@@ -21,6 +21,8 @@ pub(crate) struct GitRemote {
     folder: TempDir,
     /// The commit for each branch and tag by its full name, and for `HEAD`.
     refs: HashMap<String, String>,
+    /// The full name of the branch that `HEAD` points to.
+    default_branch: Option<String>,
     /// Whether all branches and tags have been fetched with their history, which happens at most once.
     history: OnceCell<Result<(), Error>>,
 }
@@ -41,20 +43,27 @@ impl GitRemote {
         let git = Git { client, url, folder: &folder.path().join("refs") };
         // Outside a repository of our own, git would read the configuration of one that contains the cache.
         git.start_anew(&[]).await?;
-        let arguments = ["ls-remote", "--", url.as_str(), "HEAD", "refs/heads/*", "refs/tags/*"];
+        let arguments = ["ls-remote", "--symref", "--", url.as_str(), "HEAD", "refs/heads/*", "refs/tags/*"];
         let listed = Box::pin(git.retry(|| git.transfer(&arguments, ""))).await?;
         // An annotated tag is followed by its commit, under the name `TAG^{}`.
         let refs = listed.lines().filter_map(|line| line.split_once('\t')).filter(|(id, _)| is_commit_id(id));
         let refs = refs.map(|(id, name)| (name.trim_end_matches("^{}").to_owned(), id.to_owned())).collect();
-        Ok(Self { client: client.clone(), url: url.clone(), folder, refs, history: OnceCell::new() })
+        let default_branch =
+            listed.lines().find_map(|line| Some(line.strip_prefix("ref: ")?.strip_suffix("\tHEAD")?.to_owned()));
+        Ok(Self { client: client.clone(), url: url.clone(), folder, refs, default_branch, history: OnceCell::new() })
     }
 
-    /// In the order of `git checkout` in a fresh clone: a full commit ID, a tag, a branch, an abbreviated ID.
+    /// In the order of `git checkout` in a fresh clone: a full commit ID, the default branch, a tag, another branch, and an
+    /// abbreviated ID.
     pub(crate) fn target(&self, reference: &str) -> Result<Target, Error> {
         let is_full_id = is_commit_id(reference) && reference.len() == self.id_length();
         let branch = reference.strip_prefix("origin/").unwrap_or(reference);
         let names = [
-            reference.to_owned(),
+            self.default_branch
+                .clone()
+                .filter(|name| name.strip_prefix("refs/heads/") == Some(reference))
+                .unwrap_or_default(),
+            if branch == GitSource::DEFAULT_BRANCH { branch } else { reference }.to_owned(),
             format!("refs/{reference}"),
             format!("refs/tags/{reference}"),
             format!("refs/heads/{reference}"),
@@ -102,6 +111,9 @@ impl GitRemote {
             commit = git.commit_id(&target.commit).await?;
         }
         let commit = commit.ok_or_else(|| self.missing(&target.commit))?;
+        if !commit.starts_with(&target.commit) {
+            return Err(Unusable::TagObject { id: target.commit.clone(), commit }.into());
+        }
         let mut objects = list(&git, &commit, &mut Budget::default()).await?.objects;
         objects
             .extend([git.run(&["rev-parse", &format!("{commit}^{{tree}}")]).await?.trim().to_owned(), commit.clone()]);

@@ -27,8 +27,10 @@ pub(super) async fn warn_of_later_commits(context: &Context, acquirer: &Acquirer
     for (version, item) in newest.into_values() {
         let latest = version.versions_in(tags.iter().map(String::as_str)).into_iter().max();
         if let Some(later) = latest.filter(|latest| *latest > version && latest.to_string() != version.to_string()) {
-            let warning =
-                format!("the destination already has the later {later}, which consumers of the branch still get");
+            let warning = format!(
+                "the destination already has the later {later}, which consumers of the branch still get; \
+                if the branch was rewound, export it from its git host again, with `--since` for this destination"
+            );
             context.events.warn(&format!("{}: {warning}", item.name()));
             item.warnings.push(warning);
         }

@@ -43,8 +43,10 @@ pub(super) struct CallFollower<'a> {
 struct Callee {
     /// The first is the module itself, and any others are its git submodules.
     modules: Vec<CalledModule>,
-    /// `None` if the module has failed.
+    /// `None` if the module has failed, or if it `is_direct`.
     folder: Option<Folder>,
+    /// Whether the folder is in a git submodule that consumers fetch themselves.
+    is_direct: bool,
 }
 
 impl<'a> CallFollower<'a> {
@@ -87,7 +89,7 @@ impl<'a> CallFollower<'a> {
             let (reader, mut found) = (self.reader.clone(), Vec::new());
             for (callee, call) in callees.into_iter().zip(level) {
                 match callee {
-                    Ok(Callee { modules, folder: Some(source) }) if call.depth == 0 => {
+                    Ok(Callee { modules, folder: Some(source), .. }) if call.depth == 0 => {
                         root.modules.extend(modules);
                         let roots =
                             oci::blocking(move || UnitReader::new(&reader, root.program).resume(root, source)).await;
@@ -96,6 +98,10 @@ impl<'a> CallFollower<'a> {
                             .into_iter()
                             .flatten()
                             .collect();
+                    }
+                    Ok(callee) if callee.is_direct => {
+                        root.modules.extend(callee.modules);
+                        root.skipped_calls.push((call, Unfollowed::Direct));
                     }
                     Ok(callee) => found.push((callee, call.depth)),
                     Err(reason) => root.skipped_calls.push((call, reason)),
@@ -140,12 +146,16 @@ impl<'a> CallFollower<'a> {
             _ => unreachable!("other calls have been skipped"),
         };
         let path = normalize(&path).ok_or(Unfollowed::Other("its source is outside the package"))?;
-        let folder =
-            package.map(|package| folder_in(&package, path, call, *depth)).transpose().unwrap_or_else(|error| {
+        let is_direct = package.as_ref().is_some_and(|package| package.is_direct(&path));
+        let folder = package
+            .filter(|_| !is_direct)
+            .map(|package| folder_in(&package, path, call, *depth))
+            .transpose()
+            .unwrap_or_else(|error| {
                 modules[0].outcome = Err(error);
                 None
             });
-        Ok(Callee { modules, folder })
+        Ok(Callee { modules, folder, is_direct })
     }
 
     /// A pinned version that is mirrored needs no origin. Any other is listed, because `1.0.0` also matches `1.0.0+a`.
@@ -201,7 +211,11 @@ impl<'a> CallFollower<'a> {
 
 impl Callee {
     fn failed(address: ModuleAddress, version: Option<Version>, error: Error) -> Self {
-        Self { modules: vec![CalledModule { address: address.into(), version, outcome: Err(error) }], folder: None }
+        Self {
+            modules: vec![CalledModule { address: address.into(), version, outcome: Err(error) }],
+            folder: None,
+            is_direct: false,
+        }
     }
 
     fn add_to(mut self, root: &mut Root, reader: &Reader, depth: usize) {

@@ -10,24 +10,28 @@ use crate::report::Item;
 #[derive(Default)]
 pub(crate) struct Estate {
     pub(crate) roots: Vec<Root>,
-    /// Each with the `exclude` patterns that would skip it.
-    pub(crate) unreadable: Vec<(Root, Vec<String>)>,
+    pub(crate) unreadable: Vec<Root>,
 }
 
 impl Estate {
     /// `patterns` is called only if the root cannot be read.
     pub(super) fn add(&mut self, mut root: Root, patterns: impl FnOnce() -> Vec<String>) {
         root.error = root.error.take().or_else(|| root.constraints().err());
-        if root.error.is_some() { self.unreadable.push((root, patterns())) } else { self.roots.push(root) }
+        if root.error.is_none() {
+            return self.roots.push(root);
+        } else if root.patterns.is_empty() {
+            root.patterns = patterns();
+        }
+        self.unreadable.push(root);
     }
 
     /// One item for each root module that cannot be read, however many programs it is read for.
     pub(crate) fn failures(&self) -> Vec<Item> {
         let mut seen = HashSet::new();
-        let item = |(root, patterns): &(Root, Vec<String>)| {
-            Some(Item { exclude: patterns.clone(), ..Item::of_root(root.name(), root.error.clone()?) })
+        let item = |root: &Root| {
+            Some(Item { exclude: root.patterns.clone(), ..Item::of_root(root.name(), root.error.clone()?) })
         };
-        self.unreadable.iter().filter(|(root, _)| seen.insert(&root.path)).filter_map(item).collect()
+        self.unreadable.iter().filter(|root| seen.insert(&root.path)).filter_map(item).collect()
     }
 
     /// The input as a whole is unusable if it has root modules and none can be read.

@@ -124,6 +124,15 @@ impl Folder {
         }
     }
 
+    /// Whether the path leads into a git submodule that consumers fetch themselves.
+    pub(super) fn is_direct(&self, relative: &str) -> bool {
+        match self {
+            Self::Disk { .. } => false,
+            Self::Packed { package, real_path } => package.is_direct(&format!("{real_path}/{relative}")),
+            Self::Working { layers, .. } => layers[0].is_direct(relative),
+        }
+    }
+
     fn empty() -> Self {
         Self::Packed { package: Arc::default(), real_path: String::new() }
     }

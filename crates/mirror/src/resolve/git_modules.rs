@@ -38,7 +38,7 @@ pub(super) struct Checkout {
 
 struct Commit {
     package: Arc<Package>,
-    /// By path.
+    /// By path, without those that are `direct`.
     submodules: BTreeMap<String, GitSource>,
 }
 
@@ -113,7 +113,9 @@ impl<'a> GitModules<'a> {
 
     /// The version for a branch that is at `commit`. It sorts after every earlier one, even if the branch was rewound.
     async fn head(&self, branch: &GitVersion, commit: &str) -> Result<GitVersion, Error> {
-        let (cache, mut newest) = (self.acquirer.cache_store()?, None);
+        let received = branch.versions_in(self.acquirer.receivers_tags.iter().map(String::as_str));
+        let (cache, mut newest) =
+            (self.acquirer.cache_store()?, received.iter().filter_map(GitVersion::head).max().cloned());
         for (store, location) in [(self.acquirer.destination, StoredIn::Destination), (cache.as_ref(), StoredIn::Cache)]
         {
             let Some(store) = store else { continue };
@@ -153,12 +155,16 @@ impl<'a> GitModules<'a> {
         let zip = self.acquirer.zip_file(&task, stored, &Platform::ANY).await?;
         let id = stored.artifact.metadata().into_values().find_map(|metadata| metadata.revision).unwrap_or_default();
         let name = task.label(&Platform::ANY);
-        let (package, commits) = oci::blocking(move || Package::of_commit(name, &zip, &id)).await?;
-        let submodules = self.submodules(source, &package, commits)?;
+        let (mut package, commits) = oci::blocking(move || Package::of_commit(name, &zip, &id)).await?;
+        let mut submodules = self.submodules(source, &package, commits)?;
+        let is_direct = |_: &String, it: &mut GitSource| {
+            self.context.config.is_direct(&Address::from(it.address.clone()).location())
+        };
+        package.direct_folders = submodules.extract_if(.., is_direct).map(|(path, _)| path).collect();
         Ok((located, Commit { package: Arc::new(package), submodules }))
     }
 
-    /// The submodules that `git submodule update` fetches, and that consumers do not reach themselves.
+    /// The submodules that `git submodule update` fetches.
     fn submodules(
         &self,
         source: &GitSource,
@@ -174,11 +180,13 @@ impl<'a> GitModules<'a> {
             if submodule.is_skipped {
                 continue;
             }
-            let found = submodule.url.ok_or("it has no URL").and_then(|url| source.submodule(&url, &commit));
-            let found = found.map_err(|reason| Unusable::Submodule { path: path.clone(), reason })?;
-            if !self.context.config.is_direct(&Address::from(found.address.clone()).location()) {
-                sources.insert(path, found);
-            }
+            let invalid = |reason| Unusable::Submodule { path: path.clone(), reason };
+            let url = submodule.url.ok_or_else(|| invalid("it has no URL"))?;
+            let (found, urls) = (source.submodule(&url, &commit).map_err(invalid)?, &self.context.network.git_urls);
+            // A relative URL has as many spellings as its parent, of which only one may work here.
+            let parents = urls.of(&source.address).into_iter().map(|url| GitSource { url, ..source.clone() });
+            parents.filter_map(|parent| parent.submodule(&url, &commit).ok()).for_each(|other| urls.add(&other));
+            sources.insert(path, found);
         }
         Ok(sources)
     }

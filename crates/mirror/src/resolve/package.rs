@@ -15,6 +15,8 @@ pub(super) struct Package {
     /// Its address and version, which messages show.
     pub(super) name: String,
     entries: BTreeMap<String, Entry>,
+    /// The submodules that consumers fetch themselves, and whose files are therefore not here.
+    pub(super) direct_folders: Vec<String>,
 }
 
 #[derive(Clone)]
@@ -30,7 +32,7 @@ impl Package {
         let names = zip.names().map_err(Unusable::unreadable_module)?.into_iter().enumerate();
         let files = names.filter(|(_, name)| !name.ends_with('/'));
         let entries = files.filter_map(|(number, name)| Some((normalize(&name)?, Entry::InZip(zip.clone(), number))));
-        Ok(Self { name, entries: entries.collect() })
+        Ok(Self { name, entries: entries.collect(), direct_folders: Vec::new() })
     }
 
     /// Also returns the commit of each submodule by its path.
@@ -44,11 +46,16 @@ impl Package {
                 TreeEntry::Submodule(commit) => drop(submodules.insert(path, commit)),
             }
         }
-        Ok((Self { name, entries }, submodules))
+        Ok((Self { name, entries, direct_folders: Vec::new() }, submodules))
     }
 
     pub(super) fn add_submodule(&mut self, folder: &str, submodule: &Self) {
         self.entries.extend(submodule.entries.iter().map(|(path, entry)| (format!("{folder}/{path}"), entry.clone())));
+        self.direct_folders.extend(submodule.direct_folders.iter().map(|path| format!("{folder}/{path}")));
+    }
+
+    pub(super) fn is_direct(&self, path: &str) -> bool {
+        self.real_path(path).is_some_and(|real| self.direct_folders.iter().any(|it| Path::new(&real).starts_with(it)))
     }
 
     /// The path without `..` and links. `None` if it leaves the package or its links form a cycle.

@@ -99,6 +99,7 @@ impl Reader {
                         root.folders.insert(callee.key());
                         unread.push_back((callee, depth + 1));
                     }
+                    None if folder.is_direct(source) => root.skipped_calls.push((next(), Unfollowed::Direct)),
                     None => match no_folder(&folder, call, source) {
                         Some(error) => errors.push(error),
                         None => {

@@ -3,7 +3,6 @@
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
-use std::sync::atomic::AtomicUsize;
 
 use model::terragrunt::{Doubt, GeneratedFile, Member};
 use model::{
@@ -12,7 +11,7 @@ use model::{
 };
 
 use super::folder::{Folder, FolderKey};
-use super::mounts::Mounts;
+use super::stack_scope::StackScope;
 use super::state::State;
 use crate::acquire::Candidate;
 use crate::config::Config;
@@ -28,10 +27,14 @@ pub(crate) struct Root {
     pub(crate) program: Program,
     /// Why it cannot be read. The other fields are then incomplete.
     pub(crate) error: Option<Error>,
+    /// The `exclude` patterns that would skip it. Only a stack's member and an unreadable root have them.
+    pub(super) patterns: Vec<String>,
     pub(crate) requirements: Vec<Requirement>,
     /// The calls that have not been followed.
     pub(crate) calls: Vec<Call>,
     pub(crate) lock: Option<LockFile>,
+    /// Where its lock file belongs. That differs from `path` if a stack copies the file there.
+    pub(crate) lock_folder: PathBuf,
     /// `false` for a lock file without a configuration.
     pub(crate) has_configuration: bool,
     pub(crate) modules: Vec<CalledModule>,
@@ -59,14 +62,6 @@ pub(crate) struct Call {
 pub(super) enum UnreadSource {
     Unit { own: Folder, generated: Vec<GeneratedFile> },
     Member { member: Box<Member>, stack: StackScope },
-}
-
-/// What the members of a stack have in common.
-#[derive(Clone)]
-pub(super) struct StackScope {
-    pub(super) mounts: Mounts,
-    /// How many members the outermost stack has so far, at any depth.
-    pub(super) count: Arc<AtomicUsize>,
 }
 
 /// The result of following a call of a registry or git module.
@@ -105,6 +100,8 @@ impl Root {
             requirements: Vec::new(),
             calls: Vec::new(),
             lock: None,
+            lock_folder: path.to_owned(),
+            patterns: Vec::new(),
             has_configuration: false,
             modules: Vec::new(),
             skipped_calls: Vec::new(),
@@ -136,6 +133,17 @@ impl Root {
             || !self.skipped_calls.is_empty()
             || !self.doubts.is_empty()
             || self.modules.iter().any(|module| module.outcome.is_err())
+    }
+
+    pub(crate) fn has_direct_call(&self) -> bool {
+        self.skipped_calls.iter().any(|(_, reason)| *reason == Unfollowed::Direct)
+    }
+
+    /// A git branch that was read for it, which may have moved on since it was mirrored.
+    pub(crate) fn git_branch(&self) -> Option<&CalledModule> {
+        self.modules
+            .iter()
+            .find(|it| it.version.as_ref().and_then(Version::git).is_some_and(|git| git.head().is_some()))
     }
 
     /// The first call that has not been followed and is not to a local path.

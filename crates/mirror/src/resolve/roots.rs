@@ -11,12 +11,14 @@ use super::estate::Estate;
 use super::folder::{Folder, FolderKey};
 use super::mounts::Mounts;
 use super::reader::Reader;
-use super::root::{Root, StackScope};
+use super::root::Root;
 use super::search::{FoundFolder, Search, is_terragrunt_file};
+use super::stack_scope::{StackScope, TopStack};
 use super::terragrunt::UnitReader;
+use super::uses::Uses;
 use crate::context::Context;
 use crate::error::{Error, Usage};
-use crate::event::Finding;
+use crate::event::{Events, Finding};
 
 struct Found<'a> {
     path: &'a Path,
@@ -26,37 +28,41 @@ struct Found<'a> {
 
 /// The roots of `paths`, once for each program.
 pub(crate) fn roots(context: &Context, paths: &[PathBuf]) -> Result<Estate, Error> {
-    // A Terragrunt file means nothing without the files beside it.
-    let is_alone = |file: &Path| !file.file_name().is_some_and(|name| is_terragrunt_file(&name.to_string_lossy()));
-    read(context, paths, context.config.programs(), is_alone)
+    read(context, paths, context.config.programs(), false)
 }
 
 /// Like [`roots`], but a file means the root module that contains it, since a lock file covers all of that.
-pub(crate) fn containing_roots(context: &Context, paths: &[PathBuf], program: Program) -> Result<Estate, Error> {
-    read(context, paths, &[program], |_| false)
+pub(crate) fn roots_to_lock(context: &Context, paths: &[PathBuf], program: Program) -> Result<Estate, Error> {
+    read(context, paths, &[program], true)
 }
 
-fn read(
-    context: &Context,
-    paths: &[PathBuf],
-    programs: &[Program],
-    is_alone: fn(&Path) -> bool,
-) -> Result<Estate, Error> {
+fn read(context: &Context, paths: &[PathBuf], programs: &[Program], is_locking: bool) -> Result<Estate, Error> {
     let (mut search, mut alone) = (Search::default(), Vec::new());
     let (trees, files): (Vec<_>, Vec<_>) = paths.iter().partition(|path| path.is_dir());
-    trees.into_iter().try_for_each(|tree| search.add_tree(context, tree))?;
+    trees.iter().try_for_each(|tree| search.add_tree(context, tree))?;
     for file in files {
-        if is_alone(file) {
-            alone.push(file);
-        } else {
+        // A Terragrunt file means nothing without the files beside it.
+        if is_locking || file.file_name().is_some_and(|name| is_terragrunt_file(&name.to_string_lossy())) {
             file.metadata().map_err(|error| Usage::UnreadablePath { path: file.clone(), cause: error.into() })?;
             search.add_folder_of(file);
+        } else {
+            alone.push(file);
         }
     }
     let (reader, mut estate) = (Reader::new(&context.events), Estate::default());
     let mounts = Mounts::new(context.network.environment.clone());
     for &program in programs {
-        let mut roots = roots_among(context, &search, &reader, &mounts, program);
+        let (mut roots, uses) = roots_among(context, &search, &reader, &mounts, program);
+        if is_locking {
+            protect_used_folders(&mut roots, &search, &uses, &mounts);
+        }
+        if is_locking && search.has_excluded {
+            // An excluded unit still copies a lock file from its source.
+            let silent = Reader::new(&Events(Arc::new(|_| ())));
+            let mut units = UnitReader::new(&silent, program);
+            terragrunt_roots(context, &readable(&Search::without_exclusions(&trees)), &mut units, &mounts);
+            protect_used_folders(&mut roots, &search, &units.uses, &mounts);
+        }
         for file in &alone {
             roots.push(reader.alone(file, program)?);
         }
@@ -69,73 +75,93 @@ fn read(
     estate.check_any_readable(context)
 }
 
-fn roots_among(context: &Context, search: &Search, reader: &Reader, mounts: &Mounts, program: Program) -> Vec<Root> {
-    let (mut roots, mut found) = (Vec::new(), Vec::new());
-    for (path, listing) in &search.folders {
-        let folder = Folder::Disk { path: path.clone(), real_path: listing.real_path.clone() };
-        match &listing.error {
-            Some(error) => roots.push(Root { error: Some(error.clone()), ..Root::new(path, program) }),
-            None => found.push(Found { path, folder, listing }),
-        }
-    }
-    let mut units = UnitReader::new(reader, program);
-    roots.extend(terragrunt_roots(&found, &mut units, mounts));
+fn readable(search: &Search) -> Vec<Found<'_>> {
+    let folders = search.folders.iter().filter(|(_, listing)| listing.error.is_none());
+    folders
+        .map(|(path, listing)| Found {
+            path,
+            folder: Folder::Disk { path: path.clone(), real_path: listing.real_path.clone() },
+            listing,
+        })
+        .collect()
+}
+
+fn roots_among(
+    context: &Context,
+    search: &Search,
+    reader: &Reader,
+    mounts: &Mounts,
+    program: Program,
+) -> (Vec<Root>, Uses) {
+    let unlisted = search.folders.iter().filter(|(_, listing)| listing.error.is_some());
+    let mut roots: Vec<_> =
+        unlisted.map(|(path, it)| Root { error: it.error.clone(), ..Root::new(path, program) }).collect();
+    let (found, mut units) = (readable(search), UnitReader::new(reader, program));
+    roots.extend(terragrunt_roots(context, &found, &mut units, mounts));
+    let uses = units.uses;
     let mut reached: HashSet<_> = roots.iter().flat_map(|root| root.folders.iter().cloned()).collect();
     let (sources, others): (Vec<_>, Vec<_>) = found
         .iter()
         .filter(|it| !it.is_unit() && it.listing.names.iter().any(|name| name != STACK_FILE))
-        .partition(|it| units.sources.contains(&it.folder.key()));
+        .partition(|it| uses.sources.contains(&it.folder.key()));
     // A folder may be a source only under some condition. The modules that it calls are no roots either way.
     reached.extend(sources.iter().flat_map(|it| reader.root(it.path, &it.folder, program).folders));
     let called: HashSet<_> = others.iter().flat_map(|it| it.callees(reader, program)).collect();
     let (uncalled, others): (Vec<_>, Vec<_>) = others.into_iter().partition(|it| !called.contains(&it.folder.key()));
-    let mut unread_locks = Vec::new();
+    let overridden = sources.iter().filter(|it| !uses.inherited_locks.contains(&it.folder.key()));
+    let mut unread_locks: Vec<_> =
+        overridden.filter_map(|it| it.unread_lock(context, "the source of a unit")).collect();
     // A root may be called by an example that its own tests call. No other root reaches it, so it still counts.
     for it in uncalled.into_iter().chain(others) {
         if reached.contains(&it.folder.key()) {
-            unread_locks.extend(it.unread_lock(context));
+            unread_locks.extend(it.unread_lock(context, "called as a module"));
             continue;
         }
-        let mut root = reader.root(it.path, &it.folder, program);
+        let root = reader.root(it.path, &it.folder, program);
         reached.extend(root.folders.iter().cloned());
-        let absolute = mounts.absolute(it.path);
-        let user = units.unknown_sources.iter().find(|(_, parent)| root.lock.is_none() && absolute.starts_with(parent));
-        root.unlockable = user.map(|(unit, _)| {
-            format!("the folder may be the source of the unit `{unit}`; if it is a root module, pass it on its own")
-        });
         roots.push(root);
     }
     context.events.warn_of(unread_locks);
-    roots
+    (roots, uses)
 }
 
-fn terragrunt_roots(found: &[Found<'_>], units: &mut UnitReader<'_>, mounts: &Mounts) -> Vec<Root> {
+fn protect_used_folders(roots: &mut [Root], search: &Search, uses: &Uses, mounts: &Mounts) {
+    // A stack's member may have been generated in a folder that the search found.
+    for root in roots.iter_mut().filter(|root| root.unlockable.is_none() && root.patterns.is_empty()) {
+        let Some(listing) = search.folders.get(&root.path).filter(|it| !it.names.contains(LockFile::NAME)) else {
+            continue;
+        };
+        let key = FolderKey::Disk(listing.real_path.clone());
+        root.unlockable = uses.reason_not_to_lock(&mounts.absolute(&root.path), &key, is_unit(listing));
+    }
+}
+
+fn terragrunt_roots(context: &Context, found: &[Found<'_>], units: &mut UnitReader<'_>, mounts: &Mounts) -> Vec<Root> {
     let mut stacks = Vec::new();
     for it in found.iter().filter(|it| it.listing.names.contains(STACK_FILE)) {
-        let scope = StackScope { mounts: mounts.clone(), count: Arc::default() };
-        stacks.push((it, units.stack(&scope, it.path, &it.folder, None)));
+        let (relative, excluded) = (it.listing.relative.clone(), context.config.excluded.clone());
+        let top = Arc::new(TopStack { path: it.path.to_owned(), relative, excluded, count: 0.into() });
+        stacks.push((it, units.stack(&StackScope { mounts: mounts.clone(), top }, it.path, &it.folder, None)));
     }
     // What a stack copies is a template, which cannot be read without the stack's `values`.
-    let templates = units.members.clone();
+    let templates = units.uses.members.clone();
     let is_template = |it: &Found<'_>| templates.contains(&it.folder.key());
     let is_root = |(it, roots): &(&Found<'_>, Vec<Root>)| !is_template(it) || roots.iter().any(is_over_stack_limit);
     let mut roots: Vec<_> = stacks.into_iter().filter(is_root).flat_map(|(_, roots)| roots).collect();
     let found = found.iter().filter(|it| it.is_unit() && !is_template(it));
     let read: Vec<_> = found.map(|it| (it, units.unit(mounts, it.path, &it.folder, None))).collect();
     for (it, root) in read {
-        let is_included = UNIT_FILES.iter().any(|name| units.included.contains(&mounts.absolute(it.path).join(name)));
-        // A lock file shows that it is also run, unless there is nothing to run and the file is left over.
-        let names = &it.listing.names;
-        let has_module =
-            !units.without_source.contains(it.path) || names.iter().any(|name| model::is_configuration_file(name));
-        if (is_included || units.sources.contains(&it.folder.key())) && !(names.contains(LockFile::NAME) && has_module)
-        {
-            units.unknown_sources.retain(|(unit, _)| *unit != root.name());
-        } else {
+        if it.is_run(&root, &units.uses, &mounts.absolute(it.path)) {
             roots.push(root);
+        } else {
+            units.uses.unknown_sources.retain(|(unit, _)| *unit != root.name());
         }
     }
     roots
+}
+
+fn is_unit(listing: &FoundFolder) -> bool {
+    UNIT_FILES.iter().any(|name| listing.names.contains(*name))
 }
 
 /// A stack that contains itself is its own template, and would otherwise go unreported.
@@ -145,7 +171,22 @@ fn is_over_stack_limit(root: &Root) -> bool {
 
 impl Found<'_> {
     fn is_unit(&self) -> bool {
-        UNIT_FILES.iter().any(|name| self.listing.names.contains(*name))
+        is_unit(self.listing)
+    }
+
+    /// Whether a unit's file is more than something for other units to use.
+    fn is_run(&self, unit: &Root, uses: &Uses, absolute: &Path) -> bool {
+        let names = &self.listing.names;
+        let has_module =
+            !uses.without_source.contains(absolute) || names.iter().any(|it| model::is_configuration_file(it));
+        match (uses.sources.contains(&self.folder.key()), uses.inclusion(absolute)) {
+            (false, None) => true,
+            // A lock file shows that it is run, unless there is nothing to run and the file is left over.
+            _ if names.contains(LockFile::NAME) => has_module,
+            // A file for sharing is usually above the units that include it, or is incomplete without them.
+            (false, Some(false)) => has_module && unit.error.is_none() && unit.doubts.is_empty(),
+            _ => false,
+        }
     }
 
     fn callees(&self, reader: &Reader, program: Program) -> Vec<FolderKey> {
@@ -157,12 +198,13 @@ impl Found<'_> {
         local.filter(|key| *key != self.folder.key()).collect()
     }
 
-    fn unread_lock(&self, context: &Context) -> Option<Finding> {
-        const CAUSE: &str = "is not read, because its folder is called as a module; if that folder is also a root \
-            module, pass this file as an argument";
+    fn unread_lock(&self, context: &Context, role: &str) -> Option<Finding> {
+        let cause = format!(
+            "is not read, because its folder is {role}; if that folder is also a root module, pass this file as an argument"
+        );
         let lock = self.path.join(LockFile::NAME);
         let is_unread = lock.is_file() && !context.config.options.sets.iter().any(|set| set.ends_with(&lock));
         let place = lock.display().to_string();
-        is_unread.then(|| Finding { cause: CAUSE.to_owned(), message: format!("`{place}` {CAUSE}"), place })
+        is_unread.then(|| Finding { message: format!("`{place}` {cause}"), cause, place })
     }
 }

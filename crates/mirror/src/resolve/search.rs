@@ -1,9 +1,10 @@
 //! Finds the folders under the SET arguments that have a configuration or a lock file.
 
 use std::collections::{BTreeMap, BTreeSet, HashSet, VecDeque};
-use std::path::{Component, Path, PathBuf};
+use std::path::{Path, PathBuf};
 
-use model::terragrunt::{STACK_FILE, UNIT_FILES};
+use ignore::gitignore::Gitignore;
+use model::terragrunt::{STACK_FILE, UNIT_FILES, clean};
 use model::{LockFile, Settings};
 
 use crate::context::Context;
@@ -11,10 +12,11 @@ use crate::error::{Error, Usage};
 use crate::files::folder_entries;
 
 /// A folder that may be a root module.
+#[derive(Clone)]
 pub(super) struct FoundFolder {
     pub(super) real_path: PathBuf,
     /// The path from the SET argument. `None` if a file of the folder was the argument.
-    relative: Option<PathBuf>,
+    pub(super) relative: Option<PathBuf>,
     /// The names of the files that tofu or Terragrunt read.
     pub(super) names: BTreeSet<String>,
     /// Why it could not be listed.
@@ -25,23 +27,47 @@ pub(super) struct FoundFolder {
 pub(super) struct Search {
     /// By their paths as shown.
     pub(super) folders: BTreeMap<PathBuf, FoundFolder>,
+    /// Whether `exclude` has matched anything.
+    pub(super) has_excluded: bool,
     /// Symbolic links may lead to a folder twice, or form a cycle.
     seen: HashSet<PathBuf>,
 }
 
 impl Search {
     pub(super) fn add_tree(&mut self, context: &Context, top: &Path) -> Result<(), Error> {
-        let mut unvisited = VecDeque::from([(top.to_owned(), PathBuf::new())]);
+        let others = self.walk(top, &context.config.excluded);
+        others.into_iter().try_for_each(|(name, path)| check_unread_file(context, top, &name, path))
+    }
+
+    /// The folders of these trees, including those that `exclude` matches.
+    pub(super) fn without_exclusions(trees: &[&PathBuf]) -> Self {
+        let mut search = Self::default();
+        for top in trees {
+            search.walk(top, &Gitignore::empty());
+        }
+        search
+    }
+
+    /// Returns the name and the path of each file that is not read, although its name suggests that it should be.
+    fn walk(&mut self, top: &Path, excluded: &Gitignore) -> Vec<(String, PathBuf)> {
+        let (mut unvisited, mut unread) = (VecDeque::from([(top.to_owned(), PathBuf::new())]), Vec::new());
+        let mut repeated = Vec::new();
         while let Some((folder, relative)) = unvisited.pop_front() {
-            let Some((mut found, entries)) = self.list(&folder) else { continue };
+            let Some((mut found, entries)) = self.list(&folder) else {
+                repeated.push((folder, relative));
+                continue;
+            };
             for (name, path) in entries {
                 let (path, is_folder) = (PathBuf::from(shown(&path)), path.is_dir());
-                if context.config.excluded.matched(relative.join(&name), is_folder).is_ignore() {
+                if excluded.matched(relative.join(&name), is_folder).is_ignore() {
                     found.names.remove(&name);
+                    self.has_excluded = true;
                 } else if is_folder {
                     unvisited.extend((!name.starts_with('.')).then(|| (path, relative.join(&name))));
-                } else if !found.names.contains(&name) {
-                    check_unread_file(context, top, &name, path)?;
+                } else if !found.names.contains(&name)
+                    && (name == Settings::NAME || model::is_configuration_file(&name.to_lowercase()))
+                {
+                    unread.push((name, path));
                 }
             }
             let is_tests = folder != top && is_tests_folder(&folder);
@@ -49,7 +75,28 @@ impl Search {
                 self.folders.insert(folder, FoundFolder { relative: Some(relative), ..found });
             }
         }
-        Ok(())
+        let absolute = |path: &Path| std::path::absolute(path).map(|path| clean(&path)).ok();
+        let linked: Vec<_> =
+            repeated.iter().flat_map(|(link, relative)| self.linked_units(link, relative, excluded)).collect();
+        let mut known: HashSet<_> = self.folders.keys().map(|path| absolute(path)).collect();
+        self.folders.extend(linked.into_iter().filter(|(path, _)| known.insert(absolute(path))));
+        unread
+    }
+
+    /// The units and stacks below a folder that was first reached another way. Terragrunt evaluates them at each path.
+    fn linked_units(&self, link: &Path, relative: &Path, excluded: &Gitignore) -> Vec<(PathBuf, FoundFolder)> {
+        let Ok(target) = link.canonicalize() else { return Vec::new() };
+        if link.ancestors().skip(1).any(|parent| parent.canonicalize().is_ok_and(|real| real.starts_with(&target))) {
+            return Vec::new();
+        }
+        let linked = |found: &FoundFolder| {
+            let rest = found.real_path.strip_prefix(&target).ok()?;
+            let [path, relative] = [link, relative].map(|top| top.iter().chain(rest).collect::<PathBuf>());
+            let is_wanted = found.names.iter().any(|name| is_terragrunt_file(name))
+                && !excluded.matched_path_or_any_parents(&relative, true).is_ignore();
+            is_wanted.then(|| (path, FoundFolder { relative: Some(relative), ..found.clone() }))
+        };
+        self.folders.values().filter_map(linked).collect()
     }
 
     /// Adds the folder that contains `file`, without its subfolders.
@@ -80,8 +127,7 @@ impl Search {
         let Some(FoundFolder { relative: Some(relative), names, .. }) = self.folders.get(folder) else {
             return Vec::new();
         };
-        let segment = |part: Component<'_>| format!("/{}", escaped(&part.as_os_str().to_string_lossy()));
-        let path: String = relative.components().map(segment).collect();
+        let path = pattern(relative);
         let has_others =
             self.folders.range(folder.to_owned()..).nth(1).is_some_and(|(next, _)| next.starts_with(folder));
         if !has_others && !path.is_empty() {
@@ -124,7 +170,7 @@ fn check_unread_file(context: &Context, top: &Path, name: &str, path: PathBuf) -
         || config.settings_file.as_deref().and_then(|file| file.canonicalize().ok()) == path.canonicalize().ok();
     if model::is_configuration_file(&name.to_lowercase()) {
         events.warn(&format!("`{}` is not read, because tofu requires a lower-case file extension", path.display()));
-    } else if name == Settings::NAME && config.options.settings.is_none() && !is_in_use() {
+    } else if config.options.settings.is_none() && !is_in_use() {
         // It may pin signing keys, so a warning is not enough if other settings would be used instead.
         if let Some(first) = &config.settings_file
             && config.set_paths().iter().any(|set| set == top)
@@ -139,7 +185,11 @@ fn check_unread_file(context: &Context, top: &Path, name: &str, path: PathBuf) -
     Ok(())
 }
 
-/// A pattern that matches only this name.
+/// The pattern that matches only this path from a SET argument.
+pub(super) fn pattern(relative: &Path) -> String {
+    relative.iter().map(|part| escaped(&part.to_string_lossy())).fold(String::new(), |path, name| path + "/" + &name)
+}
+
 fn escaped(name: &str) -> String {
     name.chars().flat_map(|it| "\\*?[]{} ".contains(it).then_some('\\').into_iter().chain([it])).collect()
 }

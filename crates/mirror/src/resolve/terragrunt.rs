@@ -1,6 +1,5 @@
 //! Turns Terragrunt's units and stacks into root modules.
 
-use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
@@ -8,55 +7,52 @@ use std::sync::atomic::Ordering;
 use model::terragrunt::{
     ConfigFile, GeneratedFile, Machine, Member, STACK_FILE, Source, Stack, UNIT_FILES, Unit, Values,
 };
-use model::{Module, ModuleCall, ModuleSource, Place, Program};
+use model::{LockFile, Module, ModuleCall, ModuleSource, Place, Program};
 
-use super::folder::{Folder, FolderKey};
+use super::folder::Folder;
 use super::mounts::Mounts;
 use super::reader::{Reader, read_lock};
-use super::root::{Call, Root, StackScope, UnreadSource};
+use super::root::{Call, Root, UnreadSource};
+use super::stack_scope::StackScope;
 use super::state::State;
+use super::uses::Uses;
 use crate::error::{Error, Usage};
 
 const MAX_STACK_DEPTH: usize = 10;
 const MAX_STACK_MEMBERS: usize = 10_000;
 
-/// Reads units and stacks, and remembers which folders and files they use, since those are no root modules.
 pub(super) struct UnitReader<'a> {
     reader: &'a Reader,
     program: Program,
-    /// The files that units include, as absolute paths.
-    pub(super) included: HashSet<PathBuf>,
-    /// The folders that are, or may be, the source of a unit.
-    pub(super) sources: HashSet<FolderKey>,
-    /// The units that name no source.
-    pub(super) without_source: HashSet<PathBuf>,
-    /// The folders that stacks copy their members from, and to.
-    pub(super) members: HashSet<FolderKey>,
-    /// For each unit whose source is not known, its name and a folder that the source may be below.
-    pub(super) unknown_sources: Vec<(String, PathBuf)>,
+    pub(super) uses: Uses,
 }
 
 impl<'a> UnitReader<'a> {
     pub(super) fn new(reader: &'a Reader, program: Program) -> Self {
-        let (included, sources, without_source, members, unknown_sources) = Default::default();
-        Self { reader, program, included, sources, without_source, members, unknown_sources }
+        Self { reader, program, uses: Uses::default() }
     }
 
     /// `own` has the files of the unit at `path`. It is another folder if the unit is a member of a stack.
     pub(super) fn unit(&mut self, mounts: &Mounts, path: &Path, own: &Folder, values: Option<Values>) -> Root {
         let mut root = Root { has_configuration: true, state: State::of_unit(path), ..Root::new(path, self.program) };
-        Folder::on_disk(path.to_owned()).iter().chain([own]).for_each(|folder| read_lock(&mut root, folder));
-        let name = UNIT_FILES.into_iter().find(|name| own.exists(name)).unwrap_or(UNIT_FILES[1]);
+        // Generating a stack overwrites a member's lock file with that of its source.
+        [own].into_iter().chain(&Folder::on_disk(path.to_owned())).for_each(|folder| read_lock(&mut root, folder));
+        let (name, folder) =
+            (UNIT_FILES.into_iter().find(|name| own.exists(name)).unwrap_or(UNIT_FILES[1]), mounts.absolute(path));
         let unit = config(mounts, path, name).and_then(|(file, config)| {
             let (unit, included) = Unit::read(Arc::new(mounts.clone()), &file, &config, values, self.program);
-            self.included.extend(included);
+            for file in included {
+                let is_below = file.parent().is_some_and(|parent| folder.starts_with(parent));
+                *self.uses.included.entry(file).or_insert(true) &= is_below;
+            }
             Ok(unit?)
         });
         match unit {
             Ok(unit) => self.add_source(&mut root, mounts, own, unit),
             Err(error) => {
                 root.fail(error);
-                self.unknown_sources.push((root.name(), "/".into()));
+                self.uses.unknown_sources.push((root.name(), "/".into()));
+                self.uses.unreadable_units.push((root.name(), folder));
             }
         }
         root
@@ -67,13 +63,13 @@ impl<'a> UnitReader<'a> {
         root.doubts = doubts;
         match source {
             None => {
-                self.without_source.insert(root.path.clone());
+                self.uses.without_source.insert(mounts.absolute(&root.path));
                 self.add_working_folder(root, None, own.clone(), generated);
             }
             Some((Source::Local { text, folder }, place)) => {
                 match if is_source_in_catalog { own.join(&text) } else { mounts.folder(&folder) } {
                     Some(source) => self.add_working_folder(root, Some(source), own.clone(), generated),
-                    None => root.fail(Usage::NoSourceFolder { place, path: text }),
+                    None => root.fail(no_source_folder(place, &text)),
                 }
             }
             Some((Source::Remote { source, fixed_host }, place)) => {
@@ -83,9 +79,10 @@ impl<'a> UnitReader<'a> {
                 root.unread_source = Some(UnreadSource::Unit { own: own.clone(), generated });
             }
             Some((Source::Unknown { folders, parents }, _)) => {
-                self.sources
+                self.uses
+                    .sources
                     .extend(folders.iter().filter_map(|folder| mounts.folder(folder)).map(|folder| folder.key()));
-                self.unknown_sources.extend(parents.into_iter().map(|parent| (root.name(), parent)));
+                self.uses.unknown_sources.extend(parents.into_iter().map(|parent| (root.name(), parent)));
                 self.add_declared(root, own, &generated);
             }
         }
@@ -100,8 +97,9 @@ impl<'a> UnitReader<'a> {
     ) {
         if let Some(source) = source.as_ref().filter(|source| source.key() != own.key()) {
             // Terragrunt copies the source's lock file too, unless the unit has its own.
+            self.uses.inherited_locks.extend(root.lock.is_none().then(|| source.key()));
             read_lock(root, source);
-            self.sources.insert(source.key());
+            self.uses.sources.insert(source.key());
         }
         let folder = Folder::working(source.into_iter().chain([own]).collect(), generated);
         root.has_configuration = self.reader.parse(&folder, self.program).has_files;
@@ -124,7 +122,10 @@ impl<'a> UnitReader<'a> {
         root.requirements.extend(module.requirements.into_iter().filter(|requirement| requirement.is_declared));
         for call in module.calls {
             match &call.source {
-                ModuleSource::Local(path) => root.folders.extend(own.join(path).map(|folder| folder.key())),
+                ModuleSource::Local(path) => {
+                    // What it cannot find may be in the source.
+                    own.join(path).map(|folder| self.reader.add(root, &folder, 1));
+                }
                 _ => root.calls.push(Call { call, depth: 1 }),
             }
         }
@@ -155,31 +156,35 @@ impl<'a> UnitReader<'a> {
 
     /// `own` has the files of the stack at `path`.
     pub(super) fn stack(&mut self, scope: &StackScope, path: &Path, own: &Folder, values: Option<Values>) -> Vec<Root> {
-        let (mounts, mut whole) = (&scope.mounts, self.unfinished(path));
+        let (mounts, mut whole) = (&scope.mounts, self.unfinished(scope, path));
         let stack = config(mounts, path, STACK_FILE).and_then(|(file, config)| {
             Ok(Stack::read(Arc::new(mounts.clone()), &file, &config, values, self.program)?)
         });
         let Stack { members, doubts } = match stack {
             Ok(stack) => stack,
-            Err(error) => return vec![Root { error: Some(error), ..whole }],
+            Err(error) => {
+                self.uses.unknown_members.push((whole.name(), "/".into()));
+                return vec![Root { error: Some(error), ..whole }];
+            }
         };
         whole.doubts = doubts;
         let mut roots = Vec::new();
         for member in members {
-            if scope.count.fetch_add(1, Ordering::Relaxed) >= MAX_STACK_MEMBERS || mounts.depth() >= MAX_STACK_DEPTH {
+            if scope.top.count.fetch_add(1, Ordering::Relaxed) >= MAX_STACK_MEMBERS || mounts.depth() >= MAX_STACK_DEPTH
+            {
                 whole.fail(Usage::StackTooLarge { place: member.place });
                 return vec![whole];
             }
             let (path, place) = (path.join(&member.path), member.place.clone());
-            let mut root = self.unfinished(&path);
-            self.members.extend(Folder::on_disk(path.clone()).map(|copy| copy.key()));
+            let mut root = self.unfinished(scope, &path);
+            self.uses.members.extend(Folder::on_disk(path.clone()).map(|copy| copy.key()));
             match member.source.clone() {
                 Source::Local { text, folder } => match mounts.folder(&folder).or_else(|| own.join(&text)) {
                     Some(source) => {
                         roots.extend(self.member(scope, &path, member, &source));
                         continue;
                     }
-                    None => root.fail(Usage::NoSourceFolder { place, path: text }),
+                    None => root.fail(no_source_folder(place, &text)),
                 },
                 Source::Remote { source, fixed_host } => {
                     root.fixed_host = fixed_host.map(|host| (place.clone(), host));
@@ -187,38 +192,57 @@ impl<'a> UnitReader<'a> {
                     root.calls.push(source_call(format!("the {kind} `{}`", member.name), source, place));
                     root.unread_source = Some(UnreadSource::Member { member: Box::new(member), stack: scope.clone() });
                 }
-                Source::Unknown { folders, .. } => {
-                    self.members.extend(folders.iter().filter_map(|folder| mounts.folder(folder)).map(|it| it.key()));
-                    continue;
+                Source::Unknown { folders, parents } => {
+                    self.uses.unknown_members.extend(parents.into_iter().map(|parent| (whole.name(), parent)));
+                    self.uses
+                        .members
+                        .extend(folders.iter().filter_map(|folder| mounts.folder(folder)).map(|it| it.key()));
+                    root.has_configuration = false;
+                    if root.lock.is_none() {
+                        continue;
+                    }
                 }
             }
             roots.push(root);
         }
+        roots.retain(|root| !scope.top.excludes(&root.path));
         roots.extend((!whole.doubts.is_empty()).then_some(whole));
         roots
     }
 
     fn member(&mut self, scope: &StackScope, path: &Path, member: Member, source: &Folder) -> Vec<Root> {
-        self.members.insert(source.key());
+        self.uses.members.insert(source.key());
         let (scope, files) = (
-            StackScope { mounts: scope.mounts.with(path, source.clone()), count: scope.count.clone() },
+            StackScope { mounts: scope.mounts.with(path, source.clone()), top: scope.top.clone() },
             if member.is_stack { &[STACK_FILE][..] } else { &UNIT_FILES[..] },
         );
         if !files.iter().any(|name| source.exists(name)) {
             let error = Usage::NotInSource { place: member.place, file: files[files.len() - 1] }.into();
-            return vec![Root { error: Some(error), ..self.unfinished(path) }];
+            return vec![Root { error: Some(error), ..self.unfinished(&scope, path) }];
         } else if member.is_stack {
             return self.stack(&scope, path, source, member.values);
         }
-        let unit = self.unit(&scope.mounts, path, source, member.values);
-        let absent = "the unit's folder does not exist until you run `terragrunt stack generate`";
-        vec![Root { unlockable: (!path.is_dir()).then(|| absent.to_owned()), ..unit }]
+        let mut unit =
+            Root { patterns: scope.top.patterns_for(path), ..self.unit(&scope.mounts, path, source, member.values) };
+        let unlockable = match (source, source.exists(LockFile::NAME)) {
+            (Folder::Disk { path, .. }, true) => {
+                unit.lock_folder.clone_from(path);
+                None
+            }
+            (_, true) => {
+                Some("Terragrunt would overwrite it with the one in the unit's source, so lock the unit there")
+            }
+            _ if path.is_dir() => None,
+            _ => Some("the unit's folder does not exist until you run `terragrunt stack generate`"),
+        };
+        vec![Root { unlockable: unlockable.map(str::to_owned), ..unit }]
     }
 
     /// Stands for a stack or a member as long as that has not been read.
-    fn unfinished(&self, path: &Path) -> Root {
+    fn unfinished(&self, scope: &StackScope, path: &Path) -> Root {
         let unlockable = Some("its stack could not be read completely".to_owned());
-        let mut root = Root { has_configuration: true, unlockable, ..Root::new(path, self.program) };
+        let patterns = scope.top.patterns_for(path);
+        let mut root = Root { has_configuration: true, unlockable, patterns, ..Root::new(path, self.program) };
         if let Some(folder) = Folder::on_disk(path.to_owned()) {
             read_lock(&mut root, &folder);
         }
@@ -233,6 +257,12 @@ fn config(mounts: &Mounts, path: &Path, name: &str) -> Result<(PathBuf, Arc<Conf
         || Usage::UnreadablePath { path: path.join(name), cause: Arc::new(std::io::ErrorKind::NotFound.into()) };
     let config = mounts.config(&file).ok_or_else(absent)??;
     Ok((file, config))
+}
+
+/// The text may be a URL without its scheme, with a token from `get_env` as its user name.
+fn no_source_folder(place: Place, text: &str) -> Usage {
+    let path = text.rsplit_once('@').map_or_else(|| text.to_owned(), |(_, rest)| format!("…@{rest}"));
+    Usage::NoSourceFolder { place, path }
 }
 
 fn source_call(name: String, source: ModuleSource, place: Place) -> Call {

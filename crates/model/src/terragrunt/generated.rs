@@ -2,6 +2,10 @@
 //!
 //! A placeholder stands in for each unknown value. That is enough unless a requirement or a module call depends on one.
 
+use std::path::Path;
+
+use super::paths;
+use super::scope::Scope;
 use super::value::{Doubt, PLACEHOLDER, Partial, Unknown, Value};
 use crate::{InputError, Module, ModuleSource, Place, Program, SourceFile, is_configuration_file, normalize};
 
@@ -38,6 +42,7 @@ impl Replaces {
 pub(super) fn read(
     label: &str,
     block: &Value,
+    scope: &Scope,
     place: &Place,
     program: Program,
 ) -> Result<(Option<GeneratedFile>, Option<Doubt>), InputError> {
@@ -48,7 +53,7 @@ pub(super) fn read(
             let may_matter = |guess: &String| guess.ends_with('_') || is_configuration_file(guess);
             return Ok((None, path.guesses.iter().any(may_matter).then(|| path.doubt(place, subject))));
         }
-        path => path.text().and_then(|path| normalize(&path)).filter(|path| is_configuration_file(path)),
+        path => path.text().and_then(|path| in_working_folder(&path, scope)).filter(|path| is_configuration_file(path)),
     };
     let Some(name) = name else { return Ok((None, None)) };
     let is_disabled = argument("disable").bool() == Some(true);
@@ -85,6 +90,14 @@ pub(super) fn read(
     let cause = guesses.iter().find_map(|guess| guess.culprit.clone()).or(differ);
     let file = guesses.iter().find(is_certain).and_then(|guess| generated(guess.file.clone()));
     Ok((file, cause.map(|cause| Doubt { place: place.clone(), subject, cause })))
+}
+
+/// An absolute path counts if it is in the unit's folder, which Terragrunt copies on its next run.
+fn in_working_folder(path: &str, scope: &Scope) -> Option<String> {
+    if !Path::new(path).is_absolute() {
+        return normalize(path);
+    }
+    scope.resolve(path).strip_prefix(scope.resolve(".")).ok().map(paths::text)
 }
 
 /// One text that a file may have.

@@ -57,7 +57,9 @@ struct Include {
     place: Place,
     /// `None` if it cannot be computed.
     path: Option<PathBuf>,
-    is_merged: bool,
+    /// Empty for the default, which is `shallow`.
+    merge_strategy: String,
+    is_exposed: bool,
     scope: Result<Arc<Scope>, Unread>,
 }
 
@@ -139,9 +141,9 @@ impl Scope {
                 (_, Value::Unknown(partial)) => Err(Unread::Unknown(partial)),
                 _ => Err(Unread::Invalid(InputError::new(place.clone(), "an `include` block must have a `path`"))),
             };
-            let is_merged =
-                self.argument(body, "merge_strategy").and_then(|it| it.text()).as_deref() != Some("no_merge");
-            Include { label: block.label.clone(), place, path, is_merged, scope }
+            let merge_strategy = self.argument(body, "merge_strategy").and_then(|it| it.text()).unwrap_or_default();
+            let is_exposed = self.argument(body, "expose").is_some_and(|it| it.bool() != Some(false));
+            Include { label: block.label.clone(), place, path, merge_strategy, is_exposed, scope }
         };
         let includes: Vec<_> = self.body.blocks("include").map(include).collect();
         *self.includes.lock().unwrap() = Some(includes.clone());
@@ -163,7 +165,8 @@ impl Scope {
 
     /// The files whose settings are merged, ending with this one. A later one wins.
     pub(super) fn merged(&self) -> Vec<Arc<Self>> {
-        let included = self.includes().into_iter().filter(|it| it.is_merged).filter_map(|it| it.scope.ok());
+        let included =
+            self.includes().into_iter().filter(|it| it.merge_strategy != "no_merge").filter_map(|it| it.scope.ok());
         included.chain([self.shared()]).collect()
     }
 
@@ -246,13 +249,21 @@ impl Scope {
         Ok(Evaluation::run(self, &template, variables.object().into_iter().flat_map(Clone::clone).collect()))
     }
 
-    /// Each flag with its default as its `value`. An included file sees the flags of the file that includes it.
+    /// Each flag with its `value`. An included file sees the flags of the file that includes it.
     fn features(&self) -> Value {
         let unit = self.included_by.as_ref().and_then(Weak::upgrade).unwrap_or_else(|| self.shared());
-        let mut flags = Vec::new();
+        let (mut flags, overrides) = (Vec::new(), self.machine().variable("TG_FEATURE").unwrap_or_default());
         for scope in unit.merged() {
             for block in scope.body.blocks("feature") {
-                let value = scope.argument(&block.body, "default").unwrap_or(Value::Null);
+                let default = scope.argument(&block.body, "default").unwrap_or(Value::Null);
+                let mut settings = overrides.rsplit(',').filter_map(|pair| pair.trim().split_once('='));
+                let value =
+                    match (settings.find(|(name, _)| *name == block.label).map(|(_, it)| Value::from(it)), default) {
+                        (None, default) => default,
+                        (Some(text), Value::Bool(_)) => text.bool().map_or(text, Value::Bool),
+                        (Some(text), Value::Number(_)) => text.number().map_or(text, Value::Number),
+                        (Some(text), _) => text,
+                    };
                 flags.push((block.label.clone(), [("value".to_owned(), value)].into_iter().collect()));
             }
         }
@@ -269,7 +280,7 @@ impl Names for Scope {
                 let exposed = |Include { label, scope, .. }| {
                     (label, scope.map_or_else(|it| it.into_partial().into(), |scope| scope.section(&scope.body)))
                 };
-                let includes: Value = self.includes().into_iter().map(exposed).collect();
+                let includes: Value = self.includes().into_iter().filter(|it| it.is_exposed).map(exposed).collect();
                 Ok(includes.get("").unwrap_or(includes))
             }
             "values" => match &self.run.values {
@@ -361,7 +372,9 @@ impl Lazy for Section {
         }
         // A file that is read has the settings of the files that it includes.
         let found: Vec<_> = scope.merged().iter().filter_map(|scope| own(scope, &scope.body)).collect();
+        let is_deep = name == "inputs" && scope.includes().iter().any(|it| it.merge_strategy == "deep");
         match &found[..] {
+            [_, _, ..] if is_deep => found.into_iter().reduce(Value::merged_deeply),
             [_, _, ..] if matches!(name, "inputs" | "generate") => {
                 Some(functions::call("merge", &found, &body.place).unwrap_or_else(Value::Unknown))
             }

@@ -76,6 +76,7 @@ impl Source {
 
 /// Whatever no other getter takes is a path, with or without `./`.
 fn local_path(text: &str) -> Option<&str> {
+    let text = text.split('?').next().unwrap_or_default();
     if let Some(path) = text.strip_prefix("file://") {
         return Some(path);
     }

@@ -59,9 +59,12 @@ impl Unit {
                 Some((Source::Unknown { folders: Vec::new(), parents: vec![scope.resolve("/")] }, doubt.place.clone()));
         }
         for (label, (block, place)) in unit.generate_blocks(&merged) {
-            let (file, doubt) = generated::read(&label, &block, &place, program)?;
+            let (file, doubt) = generated::read(&label, &block, scope, &place, program)?;
             unit.generated.extend(file);
             unit.doubts.extend(doubt);
+        }
+        if let Some(block) = backend_block(&merged) {
+            unit.generated.extend(generated::read("remote_state", &block, scope, &scope.body.place, program)?.0);
         }
         Ok(unit)
     }
@@ -82,4 +85,15 @@ impl Unit {
         }
         blocks
     }
+}
+
+/// The file that `remote_state` writes, as a `generate` block. It has no requirements, but may replace a file that has.
+fn backend_block(merged: &[Arc<Scope>]) -> Option<Value> {
+    let own = |scope: &Arc<Scope>| match scope.body.blocks("remote_state").next() {
+        Some(block) => scope.argument(&block.body, "generate"),
+        None => scope.argument(&scope.body, "remote_state")?.get("generate"),
+    };
+    let mut arguments = merged.iter().rev().find_map(own)?.opened().object()?.clone();
+    arguments.insert("contents".to_owned(), "".into());
+    Some(arguments.into_iter().collect())
 }

@@ -166,6 +166,24 @@ impl Value {
         lazy.names().into_iter().filter_map(|name| lazy.get(&name).map(|value| (name, value))).collect()
     }
 
+    /// Terragrunt's deep merge: objects are merged, lists are joined, and otherwise the later value wins.
+    pub(super) fn merged_deeply(self, later: Self) -> Self {
+        match (self, later) {
+            (Self::Object(earlier), Self::Object(later)) => {
+                let merge = |(name, value): (&String, &Self)| {
+                    (
+                        name.clone(),
+                        earlier.get(name).map_or_else(|| value.clone(), |it| it.clone().merged_deeply(value.clone())),
+                    )
+                };
+                (*earlier).clone().into_iter().chain(later.iter().map(merge)).collect()
+            }
+            (Self::List(earlier), Self::List(later)) => earlier.iter().chain(&*later).cloned().collect(),
+            (Self::Unknown(earlier), Self::Object(_) | Self::List(_)) => earlier.opaque().into(),
+            (_, later) => later,
+        }
+    }
+
     /// Takes the value's size from `budget`. `None` if that runs out, or if the value is nested too deeply.
     pub(super) fn charge(&self, budget: &mut usize, depth: usize) -> Option<()> {
         let (text, inner): (usize, Vec<_>) = match self {

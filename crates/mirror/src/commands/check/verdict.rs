@@ -58,6 +58,10 @@ pub(super) fn report(context: &Context, estate: &Estate, mut items: Vec<Item>) -
     events.warn_of(
         unlocked.filter_map(|root| unread_modules(context, root, "has no lock file and may need more providers")),
     );
+    let locked = roots.iter().filter(|root| root.lock.is_some() && root.has_direct_call() && root.calls.is_empty());
+    events.warn_of(
+        locked.filter_map(|root| unread_modules(context, root, "is checked only as far as its lock file goes")),
+    );
     events.warn_of(roots.iter().filter(|root| !root.is_incomplete()).flat_map(only_locked));
     let mut report = Report::new(items);
     // With `--for both`, a source that has a hostname is checked twice, and a root module may be in the set too.

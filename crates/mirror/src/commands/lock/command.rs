@@ -18,7 +18,7 @@ use crate::context::Context;
 use crate::error::{Error, Missing, Unusable, Usage};
 use crate::logins::Side;
 use crate::report::{Item, Report, Status};
-use crate::resolve::{Dependency, Need, Resolver, Root, containing_roots, unread_modules};
+use crate::resolve::{Dependency, Need, Resolver, Root, roots_to_lock, unread_modules};
 use crate::sources::Source;
 use crate::text::listed;
 use crate::trust::Locked;
@@ -55,7 +55,7 @@ pub async fn lock(
 ) -> Result<Report, Error> {
     let Context { config, events, scheduler, .. } = context;
     let [program] = *config.programs() else { return Err(Usage::LockForBoth.into()) };
-    let mut estate = containing_roots(context, paths, program)?;
+    let mut estate = roots_to_lock(context, paths, program)?;
     let (source, cache) =
         (Source::open(context, Some(from), Side::OnlyRegistry)?, pipeline::cache(context, Access::Push));
     let acquirer = &Acquirer::new(context, &cache, &source, None);

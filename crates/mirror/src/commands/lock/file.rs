@@ -20,8 +20,8 @@ pub(super) enum Action {
 /// The lock file that the root's program uses, as the root's folder names it.
 pub(super) fn path(root: &Root) -> PathBuf {
     // While both programs are in use, Terraform's lock file has the other name.
-    let kept = root.path.join(KEPT_TERRAFORM_LOCK);
-    if root.program == Program::Terraform && kept.is_file() { kept } else { root.path.join(LockFile::NAME) }
+    let kept = root.lock_folder.join(KEPT_TERRAFORM_LOCK);
+    if root.program == Program::Terraform && kept.is_file() { kept } else { root.lock_folder.join(LockFile::NAME) }
 }
 
 /// The file that `path` leads to through symbolic links. It need not exist yet.
@@ -38,11 +38,15 @@ pub(super) fn real_path(path: &Path) -> PathBuf {
 /// `folders` are those of all the roots that share the file. When `migrating`, the other program's lock file is kept.
 pub(super) fn plan(root: &Root, folders: &[PathBuf], lock: &LockFile, migrating: bool) -> Vec<Action> {
     let write = |path| Action::Write { path, text: lock.render(root.program) };
+    let folders = if root.lock_folder == root.path { folders } else { std::slice::from_ref(&root.lock_folder) };
+    let keep = |to| match &root.lock {
+        // A Terragrunt unit may have been using the lock file of its source.
+        Some(old) if !path(root).exists() => Action::Write { path: to, text: old.render(Program::Terraform) },
+        _ => Action::Copy { from: path(root), to },
+    };
     let kept = folders.iter().map(|folder| folder.join(KEPT_TERRAFORM_LOCK));
     match root.program {
-        Program::Tofu if migrating => {
-            kept.map(|to| Action::Copy { from: path(root), to }).chain([write(path(root))]).collect()
-        }
+        Program::Tofu if migrating => kept.map(keep).chain([write(path(root))]).collect(),
         Program::Terraform if migrating => kept.map(write).collect(),
         _ => vec![write(path(root))],
     }

@@ -19,7 +19,7 @@ pub(super) struct Group {
     pub(super) has_different_needs: bool,
 }
 
-/// With `remove_unused`, the user has settled every doubt about the state and about other users of a file.
+/// With `remove_unused`, the user has settled every doubt about the state, branches and other users of a file.
 pub(super) fn groups(roots: Vec<Root>, remove_unused: bool) -> Result<Vec<Group>, Error> {
     let mut by_file: BTreeMap<PathBuf, Vec<Root>> = BTreeMap::new();
     for root in roots {
@@ -35,8 +35,11 @@ pub(super) fn groups(roots: Vec<Root>, remove_unused: bool) -> Result<Vec<Group>
         let doubt = match (&root.state.unread, link) {
             _ if remove_unused => None,
             (Some(reason), _) => Some(format!("the state {reason} and may still need it")),
-            (None, link) => link.map(|link| {
-                format!("`{}` is a symbolic link, so another root module may use the same file", link.display())
+            (None, Some(link)) => {
+                Some(format!("`{}` is a symbolic link, so another root module may use the same file", link.display()))
+            }
+            (None, None) => root.git_branch().map(|module| {
+                format!("it calls a branch of {}, whose latest commit may not be in the mirror yet", module.address)
             }),
         };
         let dependencies = dependencies_keeping(&root, doubt.is_some())?;

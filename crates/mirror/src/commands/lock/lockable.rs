@@ -26,7 +26,7 @@ impl Lockable {
         }
         let failed: HashSet<_> = failures.iter().filter_map(|item| item.root.clone()).collect();
         let is_reported = |root: &Root| failed.contains(&root.name()) || !root.doubts.is_empty();
-        let all = estate.roots.iter().chain(estate.unreadable.iter().map(|(root, _)| root));
+        let all = estate.roots.iter().chain(&estate.unreadable);
         let real_file = |root: &Root| file::real_path(&file::path(root));
         let kept_files: HashSet<_> =
             all.filter(|root| is_reported(root) || root.unlockable.is_some()).map(real_file).collect();
