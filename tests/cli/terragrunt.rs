@@ -71,8 +71,8 @@ fn a_unit_is_its_source_overlaid_with_its_own_and_its_generated_files() {
     let scene = widgets();
     let write = |path: &str, text: &str| scene.sandbox.write(&format!("live/{path}"), text);
     write("modules/app/versions.tf", &requires("acme/widget", ">= 1.0"));
-    write("modules/app/main.tf", &call("shared", "../shared", ""));
-    write("modules/shared/main.tf", &requires("acme/widget", "< 2.0"));
+    write("modules/app/main.tf", &call("common", "../common", ""));
+    write("modules/common/main.tf", &requires("acme/widget", "< 2.0"));
     write("prod/app/terragrunt.hcl", &source("../../modules//app"));
     assert_agrees(&scene, "live/prod/app", &["acme/widget 1.2.0"]);
 

@@ -97,9 +97,9 @@ fn exclude_has_the_meaning_of_gitignore() {
 #[test]
 fn an_excluded_folder_is_still_read_when_a_root_calls_it() {
     let scene = untidy();
-    scene.sandbox.require("tree/shared", &[("acme/widget", "2.0.0")]);
-    scene.calls("tree/other", &["../shared"]);
-    let run = scene.run("build tree --json --exclude shared --exclude draft --exclude app").success();
+    scene.sandbox.require("tree/common", &[("acme/widget", "2.0.0")]);
+    scene.calls("tree/other", &["../common"]);
+    let run = scene.run("build tree --json --exclude common --exclude draft --exclude app").success();
     assert_eq!(selected(&run), ["acme/widget 2.0.0"]);
 }
 
