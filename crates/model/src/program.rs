@@ -19,7 +19,7 @@ impl Program {
         })
     }
 
-    /// The programs that `--for` and the `for` setting name.
+    /// The programs that the `for` setting names.
     pub fn named(name: &str) -> Option<Vec<Self>> {
         let all = [Self::Tofu, Self::Terraform].into_iter();
         Some(all.filter(|it| name == "both" || it.to_string() == name).collect()).filter(|it: &Vec<_>| !it.is_empty())

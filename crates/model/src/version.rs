@@ -59,6 +59,11 @@ impl Version {
         self.git.as_deref()
     }
 
+    /// Like [`Version::git`], but only for a commit of a branch.
+    pub fn git_branch(&self) -> Option<&GitVersion> {
+        self.git().filter(|git| git.head().is_some())
+    }
+
     /// Reads a module's version, which may start with `v`.
     pub fn parse_module(text: &str) -> Result<Self, ParseError> {
         text.strip_prefix('v').unwrap_or(text).parse().map_err(|_| ParseError::invalid("version", text, SYNTAX_HINT))

@@ -131,9 +131,9 @@ impl Verifier<'_> {
         {
             return Err(Conflict::MovedGitTag { mirrored, current }.into());
         }
-        if let Some((git, head)) = task.version.git().and_then(|git| Some((git, git.head()?)))
+        if let Some(git) = task.version.git_branch()
             && let Ok(target) = origin.commits().target(&git.without_head()).await
-            && !head.is_at(&target.commit)
+            && git.head().is_some_and(|head| !head.is_at(&target.commit))
         {
             warnings.push(format!("the branch is now at {:.12}; publish again to mirror that commit", target.commit));
         }

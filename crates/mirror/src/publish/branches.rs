@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use model::{GitVersion, ProviderAddress};
+use model::{GitVersion, ProviderAddress, Version};
 
 use crate::acquire::Acquirer;
 use crate::context::Context;
@@ -12,10 +12,7 @@ use crate::report::{Item, Status};
 pub(super) async fn warn_of_later_commits(context: &Context, acquirer: &Acquirer<'_>, items: &mut [Item]) {
     let mut newest: BTreeMap<_, (GitVersion, &mut Item)> = BTreeMap::new();
     for item in items.iter_mut().filter(|item| item.status < Status::Present && !acquirer.source.is_origin()) {
-        let Some(version) = item.version.as_ref().and_then(|it| it.git()).filter(|it| it.head().is_some()).cloned()
-        else {
-            continue;
-        };
+        let Some(version) = item.version.as_ref().and_then(Version::git_branch).cloned() else { continue };
         let branch = (version.address().clone(), version.reference().to_owned());
         if newest.get(&branch).is_none_or(|(known, _)| *known < version) {
             newest.insert(branch, (version, item));

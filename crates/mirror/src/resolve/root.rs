@@ -141,9 +141,7 @@ impl Root {
 
     /// A git branch that was read for it, which may have moved on since it was mirrored.
     pub(crate) fn git_branch(&self) -> Option<&CalledModule> {
-        self.modules
-            .iter()
-            .find(|it| it.version.as_ref().and_then(Version::git).is_some_and(|git| git.head().is_some()))
+        self.modules.iter().find(|it| it.version.as_ref().and_then(Version::git_branch).is_some())
     }
 
     /// The first call that has not been followed and is not to a local path.

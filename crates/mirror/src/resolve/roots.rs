@@ -4,7 +4,7 @@ use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use model::terragrunt::{STACK_FILE, UNIT_FILES};
+use model::terragrunt::STACK_FILE;
 use model::{LockFile, ModuleSource, Program};
 
 use super::estate::Estate;
@@ -54,14 +54,10 @@ fn read(context: &Context, paths: &[PathBuf], programs: &[Program], is_locking: 
     for &program in programs {
         let (mut roots, uses) = roots_among(context, &search, &reader, &mounts, program);
         if is_locking {
-            protect_used_folders(&mut roots, &search, &uses, &mounts);
-        }
-        if is_locking && search.has_excluded {
-            // An excluded unit still copies a lock file from its source.
-            let silent = Reader::new(&Events(Arc::new(|_| ())));
-            let mut units = UnitReader::new(&silent, program);
-            terragrunt_roots(context, &readable(&Search::without_exclusions(&trees)), &mut units, &mounts);
-            protect_used_folders(&mut roots, &search, &units.uses, &mounts);
+            let excluded = search.has_excluded.then(|| uses_without_exclusions(context, &trees, &mounts, program));
+            for uses in [uses].iter().chain(&excluded) {
+                protect_used_folders(&mut roots, &search, uses, &mounts);
+            }
         }
         for file in &alone {
             roots.push(reader.alone(file, program)?);
@@ -102,7 +98,7 @@ fn roots_among(
     let mut reached: HashSet<_> = roots.iter().flat_map(|root| root.folders.iter().cloned()).collect();
     let (sources, others): (Vec<_>, Vec<_>) = found
         .iter()
-        .filter(|it| !it.is_unit() && it.listing.names.iter().any(|name| name != STACK_FILE))
+        .filter(|it| !it.listing.is_unit() && it.listing.names.iter().any(|name| name != STACK_FILE))
         .partition(|it| uses.sources.contains(&it.folder.key()));
     // A folder may be a source only under some condition. The modules that it calls are no roots either way.
     reached.extend(sources.iter().flat_map(|it| reader.root(it.path, &it.folder, program).folders));
@@ -125,14 +121,22 @@ fn roots_among(
     (roots, uses)
 }
 
+/// An excluded unit still copies a lock file from its source.
+fn uses_without_exclusions(context: &Context, trees: &[&PathBuf], mounts: &Mounts, program: Program) -> Uses {
+    let silent = Reader::new(&Events(Arc::new(|_| ())));
+    let mut units = UnitReader::new(&silent, program);
+    terragrunt_roots(context, &readable(&Search::without_exclusions(trees)), &mut units, mounts);
+    units.uses
+}
+
 fn protect_used_folders(roots: &mut [Root], search: &Search, uses: &Uses, mounts: &Mounts) {
-    // A stack's member may have been generated in a folder that the search found.
+    // Of the readable roots, only a stack's members have patterns. The search may have found their generated folders.
     for root in roots.iter_mut().filter(|root| root.unlockable.is_none() && root.patterns.is_empty()) {
         let Some(listing) = search.folders.get(&root.path).filter(|it| !it.names.contains(LockFile::NAME)) else {
             continue;
         };
         let key = FolderKey::Disk(listing.real_path.clone());
-        root.unlockable = uses.reason_not_to_lock(&mounts.absolute(&root.path), &key, is_unit(listing));
+        root.unlockable = uses.reason_not_to_lock(&mounts.absolute(&root.path), &key, listing.is_unit());
     }
 }
 
@@ -148,7 +152,7 @@ fn terragrunt_roots(context: &Context, found: &[Found<'_>], units: &mut UnitRead
     let is_template = |it: &Found<'_>| templates.contains(&it.folder.key());
     let is_root = |(it, roots): &(&Found<'_>, Vec<Root>)| !is_template(it) || roots.iter().any(is_over_stack_limit);
     let mut roots: Vec<_> = stacks.into_iter().filter(is_root).flat_map(|(_, roots)| roots).collect();
-    let found = found.iter().filter(|it| it.is_unit() && !is_template(it));
+    let found = found.iter().filter(|it| it.listing.is_unit() && !is_template(it));
     let read: Vec<_> = found.map(|it| (it, units.unit(mounts, it.path, &it.folder, None))).collect();
     for (it, root) in read {
         if it.is_run(&root, &units.uses, &mounts.absolute(it.path)) {
@@ -160,20 +164,12 @@ fn terragrunt_roots(context: &Context, found: &[Found<'_>], units: &mut UnitRead
     roots
 }
 
-fn is_unit(listing: &FoundFolder) -> bool {
-    UNIT_FILES.iter().any(|name| listing.names.contains(*name))
-}
-
 /// A stack that contains itself is its own template, and would otherwise go unreported.
 fn is_over_stack_limit(root: &Root) -> bool {
     matches!(&root.error, Some(Error::Usage(usage)) if matches!(**usage, Usage::StackTooLarge { .. }))
 }
 
 impl Found<'_> {
-    fn is_unit(&self) -> bool {
-        is_unit(self.listing)
-    }
-
     /// Whether a unit's file is more than something for other units to use.
     fn is_run(&self, unit: &Root, uses: &Uses, absolute: &Path) -> bool {
         let names = &self.listing.names;

@@ -23,6 +23,12 @@ pub(super) struct FoundFolder {
     pub(super) error: Option<Error>,
 }
 
+impl FoundFolder {
+    pub(super) fn is_unit(&self) -> bool {
+        UNIT_FILES.iter().any(|name| self.names.contains(*name))
+    }
+}
+
 #[derive(Default)]
 pub(super) struct Search {
     /// By their paths as shown.
@@ -75,12 +81,19 @@ impl Search {
                 self.folders.insert(folder, FoundFolder { relative: Some(relative), ..found });
             }
         }
-        let absolute = |path: &Path| std::path::absolute(path).map(|path| clean(&path)).ok();
-        let linked: Vec<_> =
-            repeated.iter().flat_map(|(link, relative)| self.linked_units(link, relative, excluded)).collect();
-        let mut known: HashSet<_> = self.folders.keys().map(|path| absolute(path)).collect();
-        self.folders.extend(linked.into_iter().filter(|(path, _)| known.insert(absolute(path))));
+        let linked = repeated.iter().flat_map(|(link, relative)| self.linked_units(link, relative, excluded)).collect();
+        self.add_unless_known(linked);
         unread
+    }
+
+    /// Overlapping SET arguments may spell one path in different ways.
+    fn add_unless_known(&mut self, folders: Vec<(PathBuf, FoundFolder)>) {
+        if folders.is_empty() {
+            return;
+        }
+        let absolute = |path: &Path| std::path::absolute(path).map(|path| clean(&path)).ok();
+        let mut known: HashSet<_> = self.folders.keys().map(|path| absolute(path)).collect();
+        self.folders.extend(folders.into_iter().filter(|(path, _)| known.insert(absolute(path))));
     }
 
     /// The units and stacks below a folder that was first reached another way. Terragrunt evaluates them at each path.

@@ -123,8 +123,10 @@ impl<'a> UnitReader<'a> {
         for call in module.calls {
             match &call.source {
                 ModuleSource::Local(path) => {
-                    // What it cannot find may be in the source.
-                    own.join(path).map(|folder| self.reader.add(root, &folder, 1));
+                    // Errors are ignored, because what it cannot find may be in the source.
+                    if let Some(folder) = own.join(path) {
+                        self.reader.add(root, &folder, 1);
+                    }
                 }
                 _ => root.calls.push(Call { call, depth: 1 }),
             }
