@@ -2,11 +2,12 @@
 
 mod help;
 
+use std::ffi::OsString;
 use std::net::SocketAddr;
 use std::path::PathBuf;
 
 use clap::{Args, CommandFactory, FromArgMatches, Parser, Subcommand, ValueEnum};
-use model::{ModuleAddress, ProviderAddress, Version};
+use model::{Constraints, ModuleAddress, Platform, ProviderAddress, Version};
 
 use crate::flags::{self, Choice, Destination, Global, Moving, Strictness};
 use crate::progress::ItemLog;
@@ -95,40 +96,49 @@ pub(crate) enum Command {
         #[command(flatten)]
         moving: Moving,
     },
-    /// Serve a layout, a bundle or a registry to tofu and Terraform
+    /// Run tofu, Terraform, Terragrunt or a script so that it installs from the mirror
     ///
-    /// Runs a read-only server that provides an OCI registry at `/v2/`, a provider network mirror at `/providers/` and
-    /// a module registry at `/modules/HOSTNAME/`. tofu and Terraform require HTTPS, so pass `--tls-cert` and
-    /// `--tls-key` unless a proxy provides it.
+    /// Providers, registry modules and git modules come from the store, with no file edited and no server to operate.
+    /// There is no fallback to the internet, except for what the `direct` setting names. Your own CLI configuration and
+    /// credentials still apply. Packages from a registry are cached in the layout, which `trim` makes smaller.
     ///
-    /// The server has no authentication. When it serves a private registry, it reads with your credentials on behalf of
-    /// anyone who can connect.
-    #[command(after_help = help::SERVE)]
-    Serve {
-        /// What to serve: a layout folder, a bundle file, or an OCI registry as `HOST/PREFIX`
-        store: String,
-        /// The address and port to listen on
-        #[arg(long, value_name = "ADDRESS", default_value = "127.0.0.1:8443", env = "TOFUMIRROR_LISTEN")]
-        #[arg(value_parser = flags::address)]
-        listen: SocketAddr,
-        /// The PEM file with the server's TLS certificate chain [default: serve plain HTTP]
-        #[arg(long, value_name = "FILE", requires = "tls_key", env = "TOFUMIRROR_TLS_CERT")]
-        tls_cert: Option<PathBuf>,
-        /// The PEM file with the private key for `--tls-cert`
-        #[arg(long, value_name = "FILE", requires = "tls_cert", env = "TOFUMIRROR_TLS_KEY")]
-        tls_key: Option<PathBuf>,
+    /// The exit code is that of the command. If it fails, `exec` says what the mirror was missing.
+    #[command(after_help = help::EXEC, mut_arg("from", |from| from.long_help(help::STORE_ONLY)))]
+    Exec {
+        /// Configuration files, lock files or folders whose packages to fetch ahead, and whose private registries to
+        /// cover [default: the folder that the command runs in]
+        #[arg(value_name = "SET")]
+        sets: Vec<PathBuf>,
+        /// The command to run, and its arguments
+        #[arg(last = true, required = true, value_name = "COMMAND")]
+        command: Vec<OsString>,
         #[command(flatten)]
-        modules: flags::ModulesTo,
+        mirror: ExecFlags,
     },
+    /// Serve a layout, a bundle or a registry to tofu, Terraform and Terragrunt on other machines
+    ///
+    /// Runs a read-only server for providers, registry modules and git modules. `config` prints the settings that its
+    /// clients need. They require HTTPS, so pass `--tls-cert` and `--tls-key` unless a proxy provides it. Each request is
+    /// logged on standard output, and `/healthz` reports whether the store can be read.
+    ///
+    /// Without `--tokens` there is no authentication: the server reads a private registry with your credentials on
+    /// behalf of anyone who can connect.
+    #[command(after_help = help::SERVE)]
+    Serve(Serve),
     /// Print the CLI configuration that makes tofu install from the mirror
     ///
     /// Add the output to `~/.tofurc`, or to the file named by `TF_CLI_CONFIG_FILE`. It contains a
     /// `provider_installation` block with no fallback to the origin registry, except for what the `direct` setting
     /// names. A CLI configuration may have only one such block. This command does not use the network.
     ///
-    /// tofu cannot read a layout or a bundle from disk. Run `serve` on it, and pass the server's URL as `--from`.
+    /// tofu cannot read a layout or a bundle from disk. Use `exec`, or run `serve` on it and pass the server's URL as `--from`.
     #[command(after_help = help::CONFIG, mut_arg("sets", |sets| sets.help(help::CONFIG_SETS)))]
     Config {
+        /// What to print the configuration for
+        ///
+        /// `git` prints the `insteadOf` settings that make git fetch modules from `serve`. Add them to `~/.gitconfig`.
+        #[arg(long, value_enum, default_value = "tofu")]
+        format: ConfigFormat,
         #[command(flatten)]
         look: Look,
     },
@@ -265,6 +275,21 @@ pub(crate) enum Command {
     #[command(after_help = help::RELEASE)]
     #[command(subcommand)]
     Release(Release),
+    /// Install a program from the mirror
+    #[command(after_help = help::INSTALL, subcommand)]
+    Install(Install),
+    /// Delete packages from the cache of `exec`
+    ///
+    /// The least recently used packages are deleted first. Anything that has a tag in the layout is kept. It is safe to
+    /// run this while `exec` is running.
+    #[command(after_help = help::TRIM)]
+    Trim {
+        /// How much to keep, such as `10GB`, or `0` to empty the cache
+        #[arg(long, value_name = "SIZE", value_parser = flags::size_or_zero)]
+        max_size: u64,
+        #[command(flatten)]
+        dry_run: flags::DryRun,
+    },
     /// Print a shell completion script
     #[command(after_help = help::COMPLETIONS)]
     Completions {
@@ -323,6 +348,59 @@ pub(crate) enum Release {
     },
 }
 
+#[derive(Subcommand)]
+pub(crate) enum Install {
+    /// Unpack the tofu program from the mirror, after checking its signature
+    ///
+    /// The release must be signed with the OpenTofu project's key, or with one of the `signing_keys` in the `tofu` block
+    /// of the settings file. That block also says which releases `publish` and `export` mirror. The last line on standard
+    /// output has the program's SHA-256.
+    #[expect(clippy::doc_markdown, reason = "this is help text")]
+    #[command(after_help = help::INSTALL, mut_arg("from", |from| from.long_help(help::STORE_ONLY)))]
+    Tofu {
+        /// A version, or version constraints such as `~> 1.11.0`, of which the newest match is installed [default:
+        /// `versions` in the settings file, or any stable version]
+        #[arg(value_name = "VERSION")]
+        constraints: Option<Constraints>,
+        #[command(flatten)]
+        store: FromFlag,
+        /// The folder to write the program to
+        #[arg(long, short, value_name = "DIR")]
+        output: PathBuf,
+        /// The platform to install the program for [default: that of this machine]
+        #[arg(long, value_name = "OS_ARCH")]
+        platform: Option<Platform>,
+    },
+}
+
+#[derive(Args)]
+pub(crate) struct Serve {
+    /// What to serve: a layout folder, a bundle file, or an OCI registry as `HOST/PREFIX`
+    pub(crate) store: String,
+    /// The address and port to listen on
+    #[arg(long, value_name = "ADDRESS", default_value = "127.0.0.1:8443", env = "TOFUMIRROR_LISTEN")]
+    #[arg(value_parser = flags::address)]
+    pub(crate) listen: SocketAddr,
+    /// The PEM file with the server's TLS certificate chain [default: serve plain HTTP]
+    #[arg(long, value_name = "FILE", requires = "tls_key", env = "TOFUMIRROR_TLS_CERT")]
+    pub(crate) tls_cert: Option<PathBuf>,
+    /// The PEM file with the private key for `--tls-cert`
+    #[arg(long, value_name = "FILE", requires = "tls_cert", env = "TOFUMIRROR_TLS_KEY")]
+    pub(crate) tls_key: Option<PathBuf>,
+    /// Require one of the tokens in this file, which has one on each line [default: no authentication]
+    ///
+    /// Changes to the file apply at once. A client sends its token as a bearer token, or as the password of HTTP Basic
+    /// authentication.
+    #[arg(long, value_name = "FILE", env = "TOFUMIRROR_TOKENS", hide_env_values = true)]
+    pub(crate) tokens: Option<PathBuf>,
+    /// With `--tokens`, how long a signed download URL is valid
+    #[arg(long, value_name = "SECONDS", default_value_t = 300, env = "TOFUMIRROR_URL_LIFETIME")]
+    #[arg(value_parser = clap::value_parser!(u32).range(1..))]
+    pub(crate) url_lifetime: u32,
+    #[command(flatten)]
+    pub(crate) modules: flags::ModulesTo,
+}
+
 #[derive(Args)]
 pub(crate) struct Transfer {
     /// Configuration files, lock files or folders that select the providers and modules [default: everything in
@@ -354,17 +432,43 @@ pub(crate) struct Look {
 }
 
 #[derive(Args)]
-pub(crate) struct MirrorFlags {
+pub(crate) struct FromFlag {
     /// The store that contains the mirror [default: `TOFUMIRROR_TO`, then `to` in the settings file]
     ///
     /// Depending on the command, STORE can be an OCI registry (`HOST/PREFIX` or a repository template), the path of a
     /// layout, bundle or filesystem mirror, or the `https://` URL of a network mirror.
     #[arg(long, value_name = "STORE", env = "TOFUMIRROR_FROM", hide_env_values = true)]
     pub(crate) from: Option<String>,
+}
+
+#[derive(Args)]
+pub(crate) struct MirrorFlags {
+    #[command(flatten)]
+    pub(crate) store: FromFlag,
     #[command(flatten)]
     pub(crate) choice: Choice,
     #[command(flatten)]
     pub(crate) strictness: Strictness,
+}
+
+#[derive(Args)]
+pub(crate) struct ExecFlags {
+    #[command(flatten)]
+    pub(crate) store: FromFlag,
+    #[command(flatten)]
+    pub(crate) programs: flags::For,
+    #[command(flatten)]
+    pub(crate) exclude: flags::Exclude,
+    #[command(flatten)]
+    pub(crate) modules: flags::ModulesTo,
+    #[command(flatten)]
+    pub(crate) signatures: flags::RequireSignatures,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+pub(crate) enum ConfigFormat {
+    Tofu,
+    Git,
 }
 
 #[derive(Clone, Copy, ValueEnum)]

@@ -1,41 +1,44 @@
 //! Runs a command and prints its result.
 
-use std::net::SocketAddr;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
 use clap::CommandFactory;
-use mirror::commands::{self, ExportFormat, ExportOptions, LockOptions, VerifyOptions};
+use mirror::commands::{self, ExportFormat, ExportOptions, InstallOptions, LockOptions, VerifyOptions};
 use mirror::{Catalog, Context, Mode, Options, Report};
-use model::{Platforms, StoreLocation};
+use model::{Platform, Platforms, StoreLocation};
 use serve::Server;
 
-use crate::arguments::{Arguments, Command, Format, MirrorFlags, Release, Transfer};
+use crate::arguments::{
+    Arguments, Command, ConfigFormat, ExecFlags, Format, FromFlag, Install, Look, MirrorFlags, Release, Serve, Transfer,
+};
 use crate::error::Error;
-use crate::flags::{Apply, Destination, store};
+use crate::exec::{self, CommandLine};
+use crate::flags::{Apply, Destination, Global, store};
 use crate::terminal::Terminal;
-use crate::{json, signal, summary, table};
+use crate::{access_log, json, signal, summary, table};
 
 /// The options so far, and where the run's events go.
 struct Setup<'a> {
     options: Options,
-    json: bool,
+    global: &'a Global,
     terminal: &'a Arc<Terminal>,
 }
 
 enum Outcome {
     Report(Report),
-    /// The command has printed a result of its own, so its report only decides the exit code.
-    Printed(Report),
+    /// The command has printed a result of its own, and this is its exit code.
+    Exit(i32),
 }
 
-pub(crate) async fn run(Arguments { command, global }: Arguments, terminal: &Arc<Terminal>) -> Result<Report, Error> {
-    let mut setup = Setup { options: global.options(), json: global.json, terminal };
+/// Returns the exit code.
+pub(crate) async fn run(Arguments { command, global }: Arguments, terminal: &Arc<Terminal>) -> Result<i32, Error> {
+    let mut setup = Setup { options: global.options(), global: &global, terminal };
     let summary_file = global.summary.as_deref().map(summary::open).transpose()?;
     let report = match setup.operate(command).await? {
         Outcome::Report(report) => report,
-        Outcome::Printed(report) => return Ok(report),
+        Outcome::Exit(code) => return Ok(code),
     };
     let dry_run = setup.options.mode == Mode::DryRun;
     terminal.clear();
@@ -44,7 +47,7 @@ pub(crate) async fn run(Arguments { command, global }: Arguments, terminal: &Arc
     if let Some(file) = summary_file {
         summary::append(file, &report, dry_run)?;
     }
-    Ok(report)
+    Ok(exit_code(&report))
 }
 
 impl Setup<'_> {
@@ -105,38 +108,72 @@ impl Setup<'_> {
                 let context = self.context(&[&choice])?;
                 commands::doctor(&context, &to(&context, &destination)?).await?
             }
-            Command::Config { look } => {
-                let (context, from) = self.reading(look.sets, &look.mirror)?;
-                let (text, report) = commands::config(&context, &from)?;
-                self.terminal.result(&if self.json { json::config(&text, &report) } else { text })?;
-                return Ok(Outcome::Printed(report));
+            Command::Install(Install::Tofu { constraints, store, output, platform }) => {
+                let (context, platform) = (self.context(&[])?, platform.unwrap_or_else(Platform::current));
+                let options = InstallOptions { version: constraints, platform, output };
+                commands::install_tofu(&context, &from(&context, &store)?, &options).await?
             }
-            Command::Serve { store: text, listen, tls_cert, tls_key, modules } => {
-                let context = self.context(&[&modules])?;
-                let from = context.store_or_default(store(Some(&text), "STORE")?, "STORE")?;
-                let tls = tls_cert.as_deref().zip(tls_key.as_deref());
-                return self
-                    .serve(Catalog::open(&context, &from)?, listen, tls)
-                    .await
-                    .map(|()| Outcome::Printed(Report::default()));
+            Command::Trim { max_size, dry_run } => {
+                self.use_cache_folder();
+                commands::trim(&self.context(&[&dry_run])?, max_size).await?
             }
+            Command::Config { format, look } => return self.config(format, look).map(Outcome::Exit),
+            Command::Exec { sets, command, mirror } => {
+                return Box::pin(self.exec(sets, &CommandLine(command), &mirror)).await.map(Outcome::Exit);
+            }
+            Command::Serve(flags) => return self.serve(flags).await.map(|()| Outcome::Exit(0)),
             Command::Completions { shell } => {
                 let mut script = Vec::new();
                 clap_complete::generate(shell, &mut Arguments::command(), "tofumirror", &mut script);
-                return self
-                    .terminal
-                    .result(&String::from_utf8_lossy(&script))
-                    .map(|()| Outcome::Printed(Report::default()));
+                return self.terminal.result(&String::from_utf8_lossy(&script)).map(|()| Outcome::Exit(0));
             }
         };
         Ok(Outcome::Report(report))
     }
 
-    async fn serve(&self, catalog: Catalog, listen: SocketAddr, tls: Option<(&Path, &Path)>) -> Result<(), Error> {
-        let server = Server::bind(catalog, listen, tls, self.options.timeout).await?;
+    fn config(&mut self, format: ConfigFormat, look: Look) -> Result<i32, Error> {
+        let (context, from) = self.reading(look.sets, &look.mirror)?;
+        let (text, report) = match format {
+            ConfigFormat::Tofu => commands::config(&context, &from)?,
+            ConfigFormat::Git => commands::git_config(&context, &from)?,
+        };
+        self.terminal.result(&if self.global.json { json::config(&text, &report) } else { text })?;
+        Ok(exit_code(&report))
+    }
+
+    async fn exec(&mut self, sets: Vec<PathBuf>, line: &CommandLine, flags: &ExecFlags) -> Result<i32, Error> {
+        self.use_cache_folder();
+        self.options.sets = sets;
+        self.apply(&[&flags.programs, &flags.exclude, &flags.modules, &flags.signatures])?;
+        self.options.programs = line.program().map(|program| vec![program]).or(self.options.programs.take());
+        // What is wrong with the set is no concern of the command.
+        let context = Context::new(self.options.clone(), std::env::vars_os().collect(), |_| ())?;
+        let from = from(&context, &flags.store)?;
+        exec::run(context, &from, line, self.terminal).await
+    }
+
+    fn use_cache_folder(&mut self) {
+        self.options.layout = self.global.layout.clone().unwrap_or_else(exec::cache_folder);
+    }
+
+    async fn serve(&mut self, flags: Serve) -> Result<(), Error> {
+        let context = self.context(&[&flags.modules])?;
+        let from = context.store_or_default(store(Some(&flags.store), "STORE")?, "STORE")?;
+        let tls = flags.tls_cert.as_deref().zip(flags.tls_key.as_deref());
+        let mut server = Server::bind(Catalog::open(&context, &from)?, flags.listen, tls, self.options.timeout).await?;
+        if let Some(file) = &flags.tokens {
+            server = server.with_tokens(file, Duration::from_secs(flags.url_lifetime.into()))?;
+        }
+        let (log, flush_log) = (!self.global.quiet).then(|| access_log::start(self.global.json)).unzip();
+        if let Some(log) = log {
+            server = server.with_access_log(log);
+        }
         server.warnings().into_iter().for_each(|warning| self.terminal.warning(warning));
         let ready = format!("serving at {}", server.url());
         server.run(async { _ = signal::listen().await }, || self.terminal.status(&ready)).await;
+        if let Some(flush) = flush_log {
+            flush();
+        }
         Ok(())
     }
 
@@ -166,15 +203,19 @@ impl Setup<'_> {
             return Ok(commands::check_store(&context, consumers, &from).await?);
         }
         // A flag wins over a variable, but two flags contradict each other.
-        if flags.from.is_some() && flags.from != std::env::var("TOFUMIRROR_FROM").ok() {
+        if flags.store.from.is_some() && flags.store.from != std::env::var("TOFUMIRROR_FROM").ok() {
             return Err(Error::SetAndFrom);
         }
         self.options.sets = set;
         Ok(commands::check_set(&self.context(&[&flags.choice, &flags.strictness])?, consumers)?)
     }
 
+    fn apply(&mut self, groups: &[&dyn Apply]) -> Result<(), Error> {
+        groups.iter().try_for_each(|group| group.apply(&mut self.options))
+    }
+
     fn context(&mut self, groups: &[&dyn Apply]) -> Result<Context, Error> {
-        groups.iter().try_for_each(|group| group.apply(&mut self.options))?;
+        self.apply(groups)?;
         let terminal = self.terminal.clone();
         Ok(Context::new(self.options.clone(), std::env::vars_os().collect(), move |event| terminal.observe(event))?)
     }
@@ -196,16 +237,26 @@ impl Setup<'_> {
     fn reading(&mut self, sets: Vec<PathBuf>, flags: &MirrorFlags) -> Result<(Context, StoreLocation), Error> {
         self.options.sets = sets;
         let context = self.context(&[&flags.choice, &flags.strictness])?;
-        // The mirror is where `publish` would write, so the variable must win over the settings here too.
-        let given = match &flags.from {
-            Some(text) => store(Some(text), "--from")?,
-            None => store(std::env::var("TOFUMIRROR_TO").ok().as_deref().filter(|to| !to.is_empty()), "TOFUMIRROR_TO")?,
-        };
-        let from = context.store_or_default(given, "--from")?;
+        let from = from(&context, &flags.store)?;
         Ok((context, from))
     }
 }
 
+fn from(context: &Context, flag: &FromFlag) -> Result<StoreLocation, Error> {
+    // The mirror is where `publish` would write, so the variable must win over the settings here too.
+    let given = match &flag.from {
+        Some(text) => store(Some(text), "--from")?,
+        None => store(std::env::var("TOFUMIRROR_TO").ok().as_deref().filter(|to| !to.is_empty()), "TOFUMIRROR_TO")?,
+    };
+    Ok(context.store_or_default(given, "--from")?)
+}
+
 fn to(context: &Context, destination: &Destination) -> Result<StoreLocation, Error> {
     Ok(context.store_or_default(store(destination.to.as_deref(), "--to")?, "--to")?)
+}
+
+fn exit_code(report: &Report) -> i32 {
+    let has_integrity_error =
+        report.items.iter().any(|item| item.error.as_ref().is_some_and(mirror::Error::is_integrity));
+    if has_integrity_error { 3 } else { i32::from(report.has_failures()) }
 }

@@ -16,6 +16,8 @@ pub(crate) enum Error {
     SetAndFrom,
     #[error("`--summary`: {0}")]
     SummaryFile(io::Error),
+    #[error("cannot run `{program}`: {cause}")]
+    NotStarted { program: String, cause: io::Error },
     #[error("cannot write the result: {0}")]
     Output(#[from] io::Error),
 }
@@ -27,6 +29,9 @@ impl Error {
             Self::Mirror(error) if error.is_usage() => 2,
             Self::Serve(error) if error.is_usage() => 2,
             Self::InvalidFlag { .. } | Self::SetAndFrom | Self::SummaryFile(_) => 2,
+            // As in a shell.
+            Self::NotStarted { cause, .. } if cause.kind() == io::ErrorKind::NotFound => 127,
+            Self::NotStarted { .. } => 126,
             Self::Mirror(_) | Self::Serve(_) | Self::Output(_) => 1,
         }
     }

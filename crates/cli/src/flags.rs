@@ -11,15 +11,18 @@ use model::{Modules, Platforms, Program, StoreLocation, Template};
 
 use crate::error::Error;
 
+pub(crate) const DEFAULT_LAYOUT: &str = ".tofumirror";
+
 #[derive(Args)]
 #[command(next_help_heading = "Global options", next_display_order = 100)]
 #[expect(clippy::struct_excessive_bools, reason = "each is a separate flag")]
 pub(crate) struct Global {
-    /// The folder for cached downloads, in OCI image layout format
+    /// The folder for cached downloads, in OCI image layout format [default: `.tofumirror`, or for `exec` and `trim`,
+    /// `tofumirror` in your cache folder]
     ///
     /// This is the only cache. It is also where `build` writes its result.
-    #[arg(long, global = true, value_name = "DIR", default_value = ".tofumirror", env = "TOFUMIRROR_LAYOUT")]
-    layout: PathBuf,
+    #[arg(long, global = true, value_name = "DIR", env = "TOFUMIRROR_LAYOUT")]
+    pub(crate) layout: Option<PathBuf>,
     /// The settings file to use [default: `tofumirror.hcl` in the folder of a SET, if there is one]
     #[arg(long, global = true, value_name = "FILE", env = "TOFUMIRROR_SETTINGS")]
     settings: Option<PathBuf>,
@@ -72,17 +75,10 @@ pub(crate) struct Choice {
     /// file, then `linux_amd64,linux_arm64` from an origin registry, or every platform in a store]
     #[arg(long, value_name = "OS_ARCH", value_delimiter = ',', env = "TOFUMIRROR_PLATFORM")]
     platform: Vec<String>,
-    /// Which program's public registry to use when a source address has no hostname [default: `for` in the settings
-    /// file, or `tofu`]
-    ///
-    /// `tofu` uses `registry.opentofu.org`, `terraform` uses `registry.terraform.io`, and `both` uses each of them.
-    #[arg(long = "for", value_enum, value_name = "PROGRAM", env = "TOFUMIRROR_FOR")]
-    programs: Option<Programs>,
-    /// Skip the folders that match this gitignore pattern, in addition to `exclude` in the settings file (repeatable)
-    ///
-    /// The pattern is relative to each folder that you pass.
-    #[arg(long, value_name = "GLOB", env = "TOFUMIRROR_EXCLUDE")]
-    exclude: Vec<String>,
+    #[command(flatten)]
+    programs: For,
+    #[command(flatten)]
+    exclude: Exclude,
     /// Include the registry modules that the configuration calls, and the providers they require; with `all`, git modules
     /// too [default: `modules` in the settings file, or false; true for `lock`]
     ///
@@ -95,6 +91,25 @@ pub(crate) struct Choice {
 }
 
 #[derive(Args)]
+pub(crate) struct For {
+    /// Which program's public registry to use when a source address has no hostname [default: `for` in the settings
+    /// file, or `tofu`]
+    ///
+    /// `tofu` uses `registry.opentofu.org`, `terraform` uses `registry.terraform.io`, and `both` uses each of them.
+    #[arg(long = "for", value_enum, value_name = "PROGRAM", env = "TOFUMIRROR_FOR")]
+    programs: Option<Programs>,
+}
+
+#[derive(Args)]
+pub(crate) struct Exclude {
+    /// Skip the folders that match this gitignore pattern, in addition to `exclude` in the settings file (repeatable)
+    ///
+    /// The pattern is relative to each folder that you pass.
+    #[arg(long, value_name = "GLOB", env = "TOFUMIRROR_EXCLUDE")]
+    exclude: Vec<String>,
+}
+
+#[derive(Args)]
 pub(crate) struct ModulesTo {
     /// The repository template for modules in an OCI registry [default: `modules_to` in the settings file, or
     /// `HOST/PREFIX/modules/${namespace}/${name}/${system}`]
@@ -103,7 +118,7 @@ pub(crate) struct ModulesTo {
 }
 
 #[derive(Args)]
-pub(crate) struct Strictness {
+pub(crate) struct RequireSignatures {
     /// Reject providers that are not signed by a trusted key [default: `require_signatures` in the settings file, or
     /// false]
     ///
@@ -113,6 +128,12 @@ pub(crate) struct Strictness {
     #[arg(require_equals = true, default_missing_value = "true", value_parser = BoolishValueParser::new())]
     #[arg(hide_possible_values = true)]
     require_signatures: Option<bool>,
+}
+
+#[derive(Args)]
+pub(crate) struct Strictness {
+    #[command(flatten)]
+    signatures: RequireSignatures,
     /// Fail instead of warning when the publisher did not build a requested platform [default: `require_platforms` in
     /// the settings file, or false]
     #[arg(long, env = "TOFUMIRROR_REQUIRE_PLATFORMS", value_name = "BOOL", num_args = 0..=1, require_equals = true)]
@@ -174,7 +195,7 @@ impl Global {
         Options {
             sets: Vec::new(),
             settings: self.settings.clone(),
-            layout: self.layout.clone(),
+            layout: self.layout.clone().unwrap_or_else(|| DEFAULT_LAYOUT.into()),
             platforms: None,
             programs: None,
             exclude: Vec::new(),
@@ -199,14 +220,28 @@ impl Apply for Choice {
             let platforms = Platforms::parse(self.platform.iter().map(|platform| platform.trim()));
             options.platforms = Some(platforms.map_err(|cause| Error::InvalidFlag { flag: "--platform", cause })?);
         }
+        options.modules = self.modules;
+        self.programs.apply(options)?;
+        self.exclude.apply(options)?;
+        self.modules_to.apply(options)
+    }
+}
+
+impl Apply for For {
+    fn apply(&self, options: &mut Options) -> Result<(), Error> {
         options.programs = self.programs.map(|programs| match programs {
             Programs::Tofu => vec![Program::Tofu],
             Programs::Terraform => vec![Program::Terraform],
             Programs::Both => vec![Program::Tofu, Program::Terraform],
         });
+        Ok(())
+    }
+}
+
+impl Apply for Exclude {
+    fn apply(&self, options: &mut Options) -> Result<(), Error> {
         options.exclude.clone_from(&self.exclude);
-        options.modules = self.modules;
-        self.modules_to.apply(options)
+        Ok(())
     }
 }
 
@@ -220,7 +255,14 @@ impl Apply for ModulesTo {
 
 impl Apply for Strictness {
     fn apply(&self, options: &mut Options) -> Result<(), Error> {
-        (options.require_signatures, options.require_platforms) = (self.require_signatures, self.require_platforms);
+        options.require_platforms = self.require_platforms;
+        self.signatures.apply(options)
+    }
+}
+
+impl Apply for RequireSignatures {
+    fn apply(&self, options: &mut Options) -> Result<(), Error> {
+        options.require_signatures = self.require_signatures;
         Ok(())
     }
 }
@@ -263,6 +305,11 @@ pub(crate) fn size(text: &str) -> Result<u64, String> {
         Ok(_) => Err("the minimum is 1kB; add a unit, as in `10MB`".to_owned()),
         Err(_) => Err("expected a number with a unit, as in `10MB` or `4GiB`".to_owned()),
     }
+}
+
+/// Like [`size`], and allows 0.
+pub(crate) fn size_or_zero(text: &str) -> Result<u64, String> {
+    if text == "0" { Ok(0) } else { size(text) }
 }
 
 pub(crate) fn sha256(text: &str) -> Result<oci::Digest, &'static str> {

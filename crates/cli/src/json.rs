@@ -37,6 +37,7 @@ fn item(item: &Item) -> Value {
         Some(Address::Provider(_)) => "provider",
         Some(Address::Module(_)) => "module",
         Some(Address::Git(_)) => "git",
+        Some(Address::Tofu) => "tofu",
         None => "root",
     };
     let mut value = json!({

@@ -1,9 +1,12 @@
 //! The `tofumirror` command: parses the arguments, runs one command and prints its report.
 
+mod access_log;
 mod arguments;
 mod causes;
+mod child;
 mod commands;
 mod error;
+mod exec;
 mod flags;
 mod hint;
 mod json;
@@ -18,8 +21,6 @@ mod terminal;
 
 use std::sync::Arc;
 
-use mirror::{Error, Report};
-
 use crate::arguments::{Arguments, Command};
 use crate::terminal::Terminal;
 
@@ -28,7 +29,7 @@ const BLOCKING_THREADS: usize = 32;
 
 fn main() {
     let arguments = Arguments::read();
-    let terminal = Terminal::install(&arguments.global, arguments.command.item_log());
+    let terminal = Terminal::install(&arguments);
     let runtime =
         tokio::runtime::Builder::new_multi_thread().enable_all().max_blocking_threads(BLOCKING_THREADS).build();
     let code = match &runtime {
@@ -43,9 +44,9 @@ fn main() {
 }
 
 async fn run(arguments: Arguments, terminal: &Arc<Terminal>) -> i32 {
-    // `serve` finishes its downloads on a signal. Anything else is safe to drop at any point.
+    // On a signal, `serve` finishes its downloads and `exec` waits for its command. Anything else is safe to drop at any point.
     let announcer = terminal.clone();
-    let interrupted = (!matches!(arguments.command, Command::Serve { .. })).then(|| {
+    let interrupted = (!matches!(arguments.command, Command::Serve { .. } | Command::Exec { .. })).then(|| {
         signal::listen_or_exit(move || {
             announcer.clear();
             announcer.error("interrupted; no tag is broken, and running the command again continues the work", None);
@@ -57,15 +58,10 @@ async fn run(arguments: Arguments, terminal: &Arc<Terminal>) -> i32 {
     };
     terminal.clear();
     match outcome {
-        Ok(report) => exit_code(&report),
+        Ok(code) => code,
         Err(error) => {
             terminal.error(&error.to_string(), error.hint());
             error.exit_code()
         }
     }
-}
-
-fn exit_code(report: &Report) -> i32 {
-    let has_integrity_error = report.items.iter().any(|item| item.error.as_ref().is_some_and(Error::is_integrity));
-    if has_integrity_error { 3 } else { i32::from(report.has_failures()) }
 }

@@ -11,9 +11,9 @@ use tracing_subscriber::Layer;
 use tracing_subscriber::filter::Targets;
 use tracing_subscriber::layer::{Context, SubscriberExt};
 
+use crate::arguments::{Arguments, Command};
 use crate::error::Error;
-use crate::flags::Global;
-use crate::progress::{ItemLog, Progress};
+use crate::progress::Progress;
 use crate::{causes, hint, table};
 
 pub(crate) struct Terminal {
@@ -26,15 +26,21 @@ pub(crate) struct Terminal {
 
 impl Terminal {
     /// Also takes over the libraries' log: retries always, and requests with `--verbose`.
-    pub(crate) fn install(global: &Global, item_log: ItemLog) -> Arc<Self> {
+    pub(crate) fn install(Arguments { command, global }: &Arguments) -> Arc<Self> {
         let terminal = Arc::new(Self {
-            progress: Progress::new(global.quiet, item_log),
+            progress: Progress::new(global.quiet, command.item_log()),
             quiet: global.quiet,
             verbose: global.verbose,
             shown: Mutex::default(),
         });
+        let level = match command {
+            _ if global.verbose => Level::DEBUG,
+            // The terminal belongs to its command.
+            Command::Exec { .. } => Level::ERROR,
+            _ => Level::WARN,
+        };
         // Only our own crates, since others log URLs with their queries.
-        let ours = Targets::new().with_target("tofumirror", if global.verbose { Level::DEBUG } else { Level::WARN });
+        let ours = Targets::new().with_target("tofumirror", level);
         let subscriber = tracing_subscriber::registry().with(Log(terminal.clone()).with_filter(ours));
         tracing::subscriber::set_global_default(subscriber).ok();
         terminal
@@ -123,7 +129,7 @@ struct Log(Arc<Terminal>);
 
 impl<S: Subscriber> Layer<S> for Log {
     fn on_event(&self, event: &tracing::Event<'_>, _context: Context<'_, S>) {
-        let prefix = if *event.metadata().level() == Level::WARN { "warning: " } else { "" };
+        let prefix = if *event.metadata().level() <= Level::WARN { "warning: " } else { "" };
         event.record(&mut |_: &Field, message: &dyn std::fmt::Debug| {
             self.0.progress.line(&format!("{prefix}{message:?}"));
         });

@@ -9,10 +9,13 @@ use model::{Platform, Version};
 use oci::{Descriptor, Digest, Manifest};
 
 use crate::error::{Conflict, Error, Integrity, KeySource};
+use crate::identity::TOFU_PLATFORM_TYPE;
 use crate::text::for_platforms;
 use crate::trust::{Evidence, HasDigest, Hashes, Release, Rules};
 
 pub(crate) const ZIP: &str = "archive/zip";
+/// The packages of tofu itself are tarballs. Apart from having no `h1:` hash, they are handled as zips are.
+pub(crate) const TARBALL: &str = "application/vnd.oci.image.layer.v1.tar+gzip";
 pub(crate) const MAX_ZIP_SIZE: u64 = 4 << 30;
 
 #[derive(Clone)]
@@ -236,9 +239,10 @@ pub(crate) fn only_zip(manifest: &Manifest, artifact_type: &str) -> Result<Descr
     if manifest.media_type() != oci::MANIFEST || document.artifact_type.as_deref() != Some(artifact_type) {
         return Err(format!("is not an image manifest of type `{artifact_type}`"));
     }
-    match document.layers().iter().filter(|layer| layer.media_type == ZIP).collect::<Vec<_>>()[..] {
+    let media_type = if artifact_type == TOFU_PLATFORM_TYPE { TARBALL } else { ZIP };
+    match document.layers().iter().filter(|layer| layer.media_type == media_type).collect::<Vec<_>>()[..] {
         [zip] if zip.size > MAX_ZIP_SIZE => Err("has a zip over the limit of 4 GiB".to_owned()),
         [zip] => Ok(zip.clone()),
-        _ => Err(format!("does not have exactly one `{ZIP}` layer")),
+        _ => Err(format!("does not have exactly one `{media_type}` layer")),
     }
 }

@@ -42,6 +42,7 @@ pub struct Shard {
     pub count: u32,
 }
 
+#[derive(Clone)]
 pub(crate) struct Config {
     pub(crate) options: Options,
     pub(crate) settings: Settings,

@@ -36,6 +36,23 @@ impl Environment {
         self.path("HOME").or_else(|| self.path("USERPROFILE"))
     }
 
+    /// The folders that tofu searches for providers if its configuration has no `provider_installation` block.
+    pub(crate) fn plugin_folders(&self) -> Vec<PathBuf> {
+        let data = self.path("XDG_DATA_HOME");
+        let shared = self.text("XDG_DATA_DIRS").unwrap_or("/usr/local/share:/usr/share").split(':').map(PathBuf::from);
+        let xdg = data.clone().or_else(|| Some(self.home()?.join(".local/share"))).into_iter().chain(shared);
+        let system: Vec<_> = if cfg!(windows) {
+            self.path("APPDATA").map(|folder| folder.join("HashiCorp/Terraform")).into_iter().collect()
+        } else if cfg!(target_os = "macos") {
+            let tops = self.home().into_iter().chain(["/".into()]);
+            tops.map(|top| top.join("Library/Application Support/io.terraform")).collect()
+        } else {
+            xdg.map(|folder| folder.join("terraform")).collect()
+        };
+        let own = [Some("terraform.d".into()), self.terraform_folder(), data.map(|folder| folder.join("opentofu"))];
+        own.into_iter().flatten().chain(system).map(|folder| folder.join("plugins")).collect()
+    }
+
     /// The folder of `credentials.tfrc.json` and of plugins, unless the XDG folders are used instead.
     pub(crate) fn terraform_folder(&self) -> Option<PathBuf> {
         if cfg!(windows) {

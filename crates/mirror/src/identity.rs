@@ -7,6 +7,8 @@ use crate::error::{Conflict, Error};
 
 /// The `artifactType` of the manifest for one platform of a provider.
 pub(crate) const PLATFORM_TYPE: &str = "application/vnd.opentofu.provider-target";
+/// The same for tofu itself.
+pub(crate) const TOFU_PLATFORM_TYPE: &str = "application/vnd.tofumirror.tofu-target";
 
 const ADDRESS: &str = "dev.tofumirror.address";
 const VERSION: &str = "dev.tofumirror.version";
@@ -44,6 +46,7 @@ pub(crate) fn git_version(tag: &str, manifest: &Manifest) -> Option<GitVersion> 
 pub(crate) fn parse_address(text: &str) -> Result<Address, model::ParseError> {
     match text.matches('/').count() {
         _ if text.starts_with("git::") => text.parse::<GitAddress>().map(Address::from),
+        0 if text == Address::Tofu.to_string() => Ok(Address::Tofu),
         2 => text.parse::<ProviderAddress>().map(Address::from),
         _ => text.parse::<ModuleAddress>().map(Address::from),
     }
@@ -53,7 +56,9 @@ pub(crate) fn parse_address(text: &str) -> Result<Address, model::ParseError> {
 pub(crate) fn in_layout(manifest: &Manifest) -> Identity {
     match read(manifest) {
         Some((address, version)) => Identity::Tagged { repository: address.repository(), tag: version.tag() },
-        None if manifest.document().artifact_type.as_deref() == Some(PLATFORM_TYPE) => Identity::Part,
+        None if matches!(manifest.document().artifact_type.as_deref(), Some(PLATFORM_TYPE | TOFU_PLATFORM_TYPE)) => {
+            Identity::Part
+        }
         None => Identity::Unknown,
     }
 }

@@ -44,7 +44,7 @@ mod publish;
 
 pub mod commands;
 
-pub use catalog::{Catalog, CatalogPackage};
+pub use catalog::{Catalog, CatalogPackage, GitRepository, ProviderRelease};
 pub use config::{Options, Shard};
 pub use context::Context;
 pub use environment::Environment;
@@ -52,3 +52,4 @@ pub use error::Error;
 pub use event::{Direction, Event, Finding};
 pub use mode::Mode;
 pub use report::{Item, Output, Package, Report, Signature, Status};
+pub use sources::Relayed;

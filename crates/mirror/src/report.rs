@@ -16,11 +16,11 @@ pub struct Report {
     pub freed: Option<oci::Freed>,
 }
 
-/// What `export` wrote.
+/// What `export` or `install` wrote.
 #[derive(Debug)]
 pub struct Output {
     pub files: Vec<PathBuf>,
-    /// The size and SHA-256 of a bundle, across its parts.
+    /// The size and SHA-256 of a bundle, across its parts, or of the installed program.
     pub tar: Option<(u64, Digest)>,
 }
 

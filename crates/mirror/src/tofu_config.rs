@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use model::CliConfig;
+use model::{CliConfig, CliConfigCopy, Program};
 
 use crate::environment::Environment;
 use crate::error::Error;
@@ -19,7 +19,7 @@ pub(crate) struct TofuConfig {
 impl TofuConfig {
     pub(crate) fn load(environment: &Environment, events: &Events) -> Result<Self, Error> {
         let mut config = Self { merged: CliConfig::default(), defaults_folder: PathBuf::new() };
-        for file in files(environment, events) {
+        for file in files(Program::Tofu, environment, events) {
             let parsed = CliConfig::parse(&file.display().to_string(), &read_input(&file)?)?;
             if parsed.oci_defaults.is_some() {
                 config.defaults_folder = file.parent().map(Path::to_owned).unwrap_or_default();
@@ -32,7 +32,16 @@ impl TofuConfig {
     }
 }
 
-fn files(environment: &Environment, events: &Events) -> Vec<PathBuf> {
+/// The files that `program` reads, as one.
+pub(crate) fn copy_for(program: Program, environment: &Environment, events: &Events) -> Result<CliConfigCopy, Error> {
+    let mut copy = CliConfigCopy::default();
+    for file in files(program, environment, events) {
+        copy.add(&std::path::absolute(&file)?, &read_input(&file)?)?;
+    }
+    Ok(copy)
+}
+
+fn files(program: Program, environment: &Environment, events: &Events) -> Vec<PathBuf> {
     // As in tofu, when a file is named, the folder of additional files is not read.
     if let Some(file) = environment.path("TF_CLI_CONFIG_FILE").or_else(|| environment.path("TERRAFORM_CONFIG")) {
         if file.exists() {
@@ -41,13 +50,19 @@ fn files(environment: &Environment, events: &Events) -> Vec<PathBuf> {
         events.warn(&format!("the CLI configuration file `{}` does not exist", file.display()));
         return Vec::new();
     }
-    let xdg = environment.path("XDG_CONFIG_HOME").map(|folder| folder.join("opentofu"));
+    let xdg =
+        environment.path("XDG_CONFIG_HOME").filter(|_| program == Program::Tofu).map(|folder| folder.join("opentofu"));
     let main = if cfg!(windows) {
         [(environment.path("APPDATA"), "tofu.rc"), (environment.path("APPDATA"), "terraform.rc"), (None, "")]
     } else {
         [(environment.home(), ".tofurc"), (environment.home(), ".terraformrc"), (xdg.clone(), "tofurc")]
     };
-    let main = main.into_iter().filter_map(|(folder, name)| Some(folder?.join(name))).find(|file| file.is_file());
+    // The first name is only tofu's.
+    let main = main
+        .into_iter()
+        .skip(usize::from(program == Program::Terraform))
+        .filter_map(|(folder, name)| Some(folder?.join(name)))
+        .find(|file| file.is_file());
     let folder = environment.terraform_folder().filter(|folder| folder.is_dir()).or(xdg);
     let further = folder.and_then(|folder| folder_entries(&folder).ok()).unwrap_or_default();
     let further = further.into_iter().filter(|(name, _)| [".tfrc", ".tfrc.json"].iter().any(|end| name.ends_with(end)));

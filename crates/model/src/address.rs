@@ -68,6 +68,11 @@ impl ProviderAddress {
         Self { hostname: Program::Tofu.registry(), namespace: "tofumirror".to_owned(), type_name: "git".to_owned() }
     }
 
+    /// The address whose repository holds the releases of tofu.
+    pub fn of_tofu() -> Self {
+        Self { type_name: "tofu".to_owned(), ..Self::of_git_modules() }
+    }
+
     /// Whether the provider is part of tofu itself, and so never downloaded or locked.
     pub(crate) fn is_built_in(&self) -> bool {
         self.namespace == "builtin" && self.hostname == Hostname::known("terraform.io")
@@ -209,6 +214,8 @@ pub enum Address {
     Provider(ProviderAddress),
     Module(ModuleAddress),
     Git(GitAddress),
+    /// The program itself.
+    Tofu,
 }
 
 impl Address {
@@ -217,7 +224,7 @@ impl Address {
         match self {
             Self::Provider(provider) => provider.hostname().clone(),
             Self::Module(module) => module.hostname().clone(),
-            Self::Git(_) => ProviderAddress::of_git_modules().hostname,
+            Self::Git(_) | Self::Tofu => ProviderAddress::of_git_modules().hostname,
         }
     }
 
@@ -240,10 +247,11 @@ impl Address {
             Self::Provider(provider) => format!("{host}/{}/{}", provider.namespace, provider.type_name),
             Self::Module(module) => format!("{host}/modules/{}", module.identity().1.join("/")),
             Self::Git(_) => Self::from(ProviderAddress::of_git_modules()).repository(),
+            Self::Tofu => Self::from(ProviderAddress::of_tofu()).repository(),
         }
     }
 
-    /// The inverse of [`Self::repository`], except for git modules. It accepts no other spelling of a repository.
+    /// The inverse of [`Self::repository`], except for git modules and tofu. It accepts no other spelling of a repository.
     pub fn from_repository(repository: &str) -> Option<Self> {
         let (host, path) = repository.split_once('/')?;
         let host = Hostname::from_ascii(host).ok()?;
@@ -279,6 +287,7 @@ impl fmt::Display for Address {
             Self::Provider(provider) => provider.fmt(f),
             Self::Module(module) => module.fmt(f),
             Self::Git(git) => git.fmt(f),
+            Self::Tofu => Program::Tofu.fmt(f),
         }
     }
 }

@@ -35,6 +35,11 @@ impl GitAddress {
         &self.0
     }
 
+    /// With its port, if it has one.
+    pub fn host(&self) -> &str {
+        self.0.split('/').next().unwrap_or_default()
+    }
+
     /// Where the repository most likely is, if no source says so.
     pub fn https_url(&self) -> Url {
         git_url(&format!("https://{}", self.0)).expect("an address is checked when it is made")

@@ -2,6 +2,7 @@
 //!
 //! A commit or a git tag has one tag for ever. A branch gets a new tag for each commit, since tags may be immutable.
 
+use std::collections::BTreeMap;
 use std::fmt;
 
 use sha2::{Digest, Sha256};
@@ -74,6 +75,22 @@ impl GitVersion {
     pub fn tag_prefix(address: &GitAddress) -> String {
         let name = address.as_str().rsplit('/').next().unwrap_or_default();
         format!("{}-{}-", readable(name, 24), hash(address.as_str()))
+    }
+
+    /// Leaves out the tags of a branch's earlier commits, so that their manifests need not be read.
+    pub fn current_tags(tags: impl IntoIterator<Item = String>) -> Vec<String> {
+        let mut newest = BTreeMap::new();
+        for tag in tags {
+            let (name, head) = match tag.rsplitn(3, '-').collect::<Vec<_>>()[..] {
+                [commit, sequence, name] if commit.len() == COMMIT_DIGITS => {
+                    (format!("{name}-"), sequence.parse().ok())
+                }
+                _ => (tag.clone(), None::<u64>),
+            };
+            let best = newest.entry(name).or_default();
+            *best = (head, tag).max(std::mem::take(best));
+        }
+        newest.into_values().map(|(_, tag)| tag).collect()
     }
 
     /// The names are there for people, and the hashes make the tag unique.

@@ -1,4 +1,4 @@
-//! The file names of provider zips.
+//! The file names of provider zips, and of the tarballs that tofu itself is released in.
 
 use std::fmt;
 
@@ -7,6 +7,11 @@ use crate::{Platform, ProviderAddress, Version};
 /// The name that a filesystem mirror must give a zip, whatever its publisher called it.
 pub fn package_name(address: &ProviderAddress, version: &Version, platform: &Platform) -> String {
     format!("terraform-provider-{}_{version}_{platform}.zip", address.type_name())
+}
+
+/// The name of a tarball in a release of tofu.
+pub fn tofu_package_name(version: &Version, platform: &Platform) -> String {
+    format!("tofu_{version}_{platform}.tar.gz")
 }
 
 /// The parts of `<stem>_[v]<version>_<os>_<arch>.zip`.
@@ -32,6 +37,11 @@ impl PackageName {
     pub fn platform_for(filename: &str, version: &Version) -> Option<Platform> {
         let name = Self::parse(&filename.to_ascii_lowercase())?;
         name.version.to_string().eq_ignore_ascii_case(&version.to_string()).then_some(name.platform)
+    }
+
+    /// The inverse of [`tofu_package_name`].
+    pub fn tofu_platform_for(filename: &str, version: &Version) -> Option<Platform> {
+        filename.strip_prefix(&format!("tofu_{version}_"))?.strip_suffix(".tar.gz")?.parse().ok()
     }
 }
 

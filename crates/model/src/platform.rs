@@ -29,6 +29,21 @@ impl Platform {
         &self.arch
     }
 
+    /// The platform that this program was built for.
+    pub fn current() -> Self {
+        let os = match std::env::consts::OS {
+            "macos" => "darwin",
+            same => same,
+        };
+        let arch = match std::env::consts::ARCH {
+            "x86_64" => "amd64",
+            "aarch64" => "arm64",
+            "x86" => "386",
+            same => same,
+        };
+        Self { os: os.to_owned(), arch: arch.to_owned() }
+    }
+
     /// The platforms to mirror when none are given. They do not depend on this machine, so results are reproducible.
     pub fn defaults() -> BTreeSet<Self> {
         ["amd64", "arm64"].map(|arch| Self { os: "linux".to_owned(), arch: arch.to_owned() }).into()

@@ -3,15 +3,21 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::str::FromStr;
 
+use url::Url;
+
 use crate::address::has_hostname;
 use crate::syntax::{Block, Constant, Entry, SourceText, Syntax, Value};
 use crate::{
-    DirectPrefix, InputError, Latest, ParseError, Place, Platforms, Program, ProviderAddress, StoreLocation, Template,
+    Constraints, DirectPrefix, Hostname, InputError, Latest, ParseError, Place, Platforms, Program, ProviderAddress,
+    StoreLocation, Template,
 };
 
 const POLICY_KEYS: &[&str] = &["latest", "platforms", "signing_keys", "require_signatures"];
 const TOP_LEVEL_KEYS: &[&str] =
-    &["to", "for", "modules", "modules_to", "exclude", "direct", "require_platforms", "provider"];
+    &["to", "for", "modules", "modules_to", "exclude", "direct", "hosts", "require_platforms", "provider", "tofu"];
+const TOFU_KEYS: &[&str] = &["versions", "url", "signing_keys", "platforms", "latest"];
+/// The fingerprint of the key with which the `OpenTofu` project signs its releases.
+const TOFU_KEY: &str = "E3E6E43D84CB852EADB0051D0C0AF313E5FD9F80";
 
 /// Which module calls are followed and mirrored.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -120,6 +126,34 @@ struct ProviderBlock {
     overlay: Overlay,
 }
 
+/// Which releases of tofu itself to mirror.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct TofuBlock {
+    pub versions: Vec<(Constraints, Place)>,
+    /// A mirror of the project's downloads.
+    pub url: Option<Url>,
+    overlay: Overlay,
+}
+
+impl TofuBlock {
+    fn read(block: &Block<'_>) -> Result<Self, InputError> {
+        let mut tofu = Self::default();
+        for entry in block.entries() {
+            match entry.name.as_ref() {
+                "versions" => {
+                    for (text, value) in entry.strings()? {
+                        tofu.versions.push((text.parse().map_err(|error| value.error(error))?, value.place()));
+                    }
+                }
+                "url" => tofu.url = Some(read_url(entry)?),
+                key if TOFU_KEYS.contains(&key) => tofu.overlay.set(entry, &[])?,
+                _ => return Err(entry.unknown(TOFU_KEYS)),
+            }
+        }
+        Ok(tofu)
+    }
+}
+
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Settings {
     pub to: Option<StoreLocation>,
@@ -130,7 +164,10 @@ pub struct Settings {
     /// gitignore's patterns, each with its place for an error.
     pub exclude: Vec<(String, Place)>,
     pub direct: Vec<DirectPrefix>,
+    /// Origin registries that consumers get from the mirror even if no root module names them.
+    pub hosts: Vec<Hostname>,
     pub require_platforms: bool,
+    pub tofu: Option<TofuBlock>,
     top_level: Overlay,
     providers: BTreeMap<Selector, ProviderBlock>,
 }
@@ -155,12 +192,10 @@ impl Settings {
                     settings.exclude =
                         entry.strings()?.into_iter().map(|(text, value)| (text, value.place())).collect();
                 }
-                "direct" => {
-                    let parse = |(text, value): (String, &Value<'_>)| {
-                        text.parse().map_err(|error| InputError::new(value.place(), error))
-                    };
-                    settings.direct = entry.strings()?.into_iter().map(parse).collect::<Result<_, _>>()?;
-                }
+                "direct" => settings.direct = read_list(entry)?,
+                "hosts" => settings.hosts = read_list(entry)?,
+                "tofu" if settings.tofu.is_some() => return Err(entry.error("there are two `tofu` blocks; merge them")),
+                "tofu" => settings.tofu = entry.blocks(0)?.first().map(TofuBlock::read).transpose()?,
                 "require_platforms" => settings.require_platforms = entry.bool()?,
                 "provider" => entry.blocks(1)?.iter().try_for_each(|block| settings.add_provider(block))?,
                 _ => settings.top_level.set(entry, TOP_LEVEL_KEYS)?,
@@ -190,6 +225,20 @@ impl Settings {
             .fold(self.top_level.over(Policy::default()), |policy, block| block.overlay.over(policy))
     }
 
+    /// The origin registries that `hosts` and the labels of `provider` blocks name.
+    pub fn named_hosts(&self) -> impl Iterator<Item = &Hostname> {
+        let labelled =
+            self.providers.keys().filter_map(|it| if let Selector::Exact(address) = it { Some(address) } else { None });
+        self.hosts.iter().chain(labelled.map(ProviderAddress::hostname))
+    }
+
+    /// Of the top-level settings, only `platforms` applies to tofu. Its signature is always checked with a pinned key.
+    pub fn tofu_policy(&self) -> Policy {
+        let signing_keys = vec![SigningKey::Fingerprint(TOFU_KEY.to_owned())];
+        let base = Policy { platforms: self.top_level.platforms.clone(), signing_keys, ..Policy::default() };
+        self.tofu.iter().fold(base, |policy, block| block.overlay.over(policy))
+    }
+
     /// The labels that match none of the addresses, in the file's order. A typo in one would disable a pinned key.
     pub fn unused_blocks<'a>(&self, addresses: impl Iterator<Item = &'a ProviderAddress>) -> Vec<(String, Place)> {
         let used: BTreeSet<_> = addresses.flat_map(Selector::matching).collect();
@@ -212,6 +261,18 @@ fn read_template<T>(entry: &Entry<'_>, parse: fn(&str) -> Result<T, ParseError>)
         }
         _ => Err(entry.must_be("a quoted string, without functions")),
     }
+}
+
+/// An error does not quote the line, in case an item is a URL with a token.
+fn read_list<T: FromStr<Err = ParseError>>(entry: &Entry<'_>) -> Result<Vec<T>, InputError> {
+    let parse = |(text, value): (String, &Value<'_>)| text.parse().map_err(|it| InputError::new(value.place(), it));
+    entry.strings()?.into_iter().map(parse).collect()
+}
+
+fn read_url(entry: &Entry<'_>) -> Result<Url, InputError> {
+    let is_plain = |url: &Url| url.scheme() == "https" && !url.authority().contains('@') && url.query().is_none();
+    let reason = "`url` must be an `https://` URL without a login or a query; put a login in `~/.netrc`";
+    Url::parse(&entry.string()?).ok().filter(is_plain).ok_or_else(|| InputError::new(entry.place(), reason))
 }
 
 fn read_modules(entry: &Entry<'_>) -> Result<Modules, InputError> {

@@ -87,6 +87,7 @@ impl Template {
                 (MODULE_VARIABLES, vec![&hostname, module.namespace(), module.name(), module.system()])
             }
             Address::Git(_) => return self.repository(&ProviderAddress::of_git_modules().into()),
+            Address::Tofu => return self.repository(&ProviderAddress::of_tofu().into()),
         };
         let path = variables.iter().zip(values).fold(self.path.clone(), |path, (variable, value)| {
             path.replace(&format!("${{{variable}}}"), &value.to_ascii_lowercase())

@@ -1,5 +1,6 @@
 //! Bytes that can be read more than once and from any offset, so that a failed upload can start again.
 
+use std::fs::File;
 use std::io::{self, Read, Seek, SeekFrom, Write};
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
@@ -53,6 +54,19 @@ impl Content {
         Self::from_reader(move || fs_err::File::open(&path))
     }
 
+    /// Stays readable if the file is removed.
+    pub fn from_open_file(file: File) -> Self {
+        let file = Arc::new(Mutex::new(file));
+        Self::new(move |offset| {
+            stream::try_unfold((file.clone(), offset), |(file, at)| {
+                blocking(move || {
+                    let piece = read_piece_at(&mut *file.lock().unwrap(), at, PIECE)?;
+                    Ok((!piece.is_empty()).then(|| (piece.clone(), (file, at + piece.len() as u64))))
+                })
+            })
+        })
+    }
+
     pub(crate) fn from_reader<R>(open: impl Fn() -> io::Result<R> + Clone + Send + Sync + 'static) -> Self
     where
         R: Read + Seek + Send + 'static,
@@ -100,9 +114,12 @@ impl Content {
     }
 
     pub async fn write_to(&self, path: &Path) -> Result<(), Error> {
-        let append =
-            |mut file: fs_err::File, piece: Bytes| blocking(move || Ok(file.write_all(&piece).map(|()| file)?));
-        self.open(0).try_fold(fs_err::File::create(path)?, append).await.map(drop)
+        self.write(fs_err::File::create(path)?).await.map(drop)
+    }
+
+    pub async fn write<W: Write + Send + 'static>(&self, file: W) -> Result<W, Error> {
+        let append = |mut file: W, piece: Bytes| blocking(move || Ok(file.write_all(&piece).map(|()| file)?));
+        self.open(0).try_fold(file, append).await
     }
 
     pub(crate) fn map_err(self, change: impl Fn(Error) -> Error + Clone + Send + Sync + 'static) -> Self {
@@ -161,6 +178,11 @@ fn size_mismatch(size: u64, end: u64, finished: bool) -> Option<String> {
         return Some(format!("more than the expected {size} bytes"));
     }
     (finished && end < size).then(|| format!("only {end} of the expected {size} bytes"))
+}
+
+pub(crate) fn read_piece_at(mut file: impl Read + Seek, at: u64, limit: u64) -> io::Result<Bytes> {
+    file.seek(SeekFrom::Start(at))?;
+    read_piece(file, limit)
 }
 
 pub(crate) fn read_piece(reader: impl Read, limit: u64) -> io::Result<Bytes> {

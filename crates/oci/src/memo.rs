@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 use std::hash::Hash;
 use std::sync::{Arc, Mutex};
+use std::time::{Duration, Instant};
 
 use tokio::sync::OnceCell;
 
@@ -29,5 +30,25 @@ impl<K: Eq + Hash, V: Clone> Memo<K, V> {
 
     fn cell(&self, key: K) -> Arc<OnceCell<V>> {
         self.0.lock().unwrap().entry(key).or_default().clone()
+    }
+}
+
+/// A [`Memo`] that is emptied at intervals, for a process that may outlive what it has read.
+pub struct Recent<K, V> {
+    lifetime: Duration,
+    current: Mutex<(Instant, Arc<Memo<K, V>>)>,
+}
+
+impl<K, V> Recent<K, V> {
+    pub fn new(lifetime: Duration) -> Self {
+        Self { lifetime, current: Mutex::new((Instant::now(), Arc::default())) }
+    }
+
+    pub fn memo(&self) -> Arc<Memo<K, V>> {
+        let mut current = self.current.lock().unwrap();
+        if current.0.elapsed() > self.lifetime {
+            *current = (Instant::now(), Arc::default());
+        }
+        current.1.clone()
     }
 }

@@ -4,34 +4,42 @@ use std::ops::Range;
 
 use axum::body::Body;
 use axum::http::header::{ACCEPT_RANGES, CONTENT_LENGTH, CONTENT_RANGE, CONTENT_TYPE, RANGE};
-use axum::http::{HeaderMap, StatusCode};
+use axum::http::{HeaderMap, Method, StatusCode};
 use axum::response::{IntoResponse, Response};
-use futures::stream::TryStreamExt;
-use oci::{Descriptor, Digest, ReadOnlyTarget};
+use futures::stream::{self, StreamExt, TryStreamExt};
+use model::Address;
+use oci::{Descriptor, Digest};
 
 use crate::failure::{Failure, NO_SUCH_BLOB};
 use crate::served::Served;
 
 pub(crate) async fn respond(
     served: &Served,
-    source: &dyn ReadOnlyTarget,
+    address: &Address,
     digest: Digest,
     content_type: &str,
-    request: &HeaderMap,
+    (method, request): (Method, HeaderMap),
 ) -> Result<Response, Failure> {
-    let size = source.blob_size(digest).await?.ok_or(NO_SUCH_BLOB)?;
-    let asked = request.get(RANGE).and_then(|header| header.to_str().ok()).and_then(|header| range(header, size));
+    let size = served.catalog.repository(address)?.blob_size(digest).await?.ok_or(NO_SUCH_BLOB)?;
+    // A range cannot be checked against the digest, and nothing needs to resume on loopback.
+    let asked =
+        request.get(RANGE).filter(|_| !served.is_for_exec()).and_then(|header| range(header.to_str().ok()?, size));
     if asked.as_ref().is_some_and(Range::is_empty) {
         return Ok((StatusCode::RANGE_NOT_SATISFIABLE, [(CONTENT_RANGE, format!("bytes */{size}"))]).into_response());
     }
     let Range { start, end } = asked.clone().unwrap_or(0..size);
     let blob = Descriptor::new("", digest, size);
+    let content = served.catalog.content(address, &blob)?;
     let content = match &served.spool {
-        Some(spool) => spool.clone().through(blob.clone(), source.blob(&blob)),
-        None => source.blob(&blob),
+        Some(spool) => spool.clone().through(blob, content),
+        None => content,
     };
-    let pieces = content.range(start, end - start);
-    let body = Body::from_stream(pieces.inspect_err(|error| tracing::warn!("{error}")));
+    let mut pieces = content.range(start, end - start);
+    // The cache has checked all of a blob by its first piece, so a failure can still get a status.
+    let first = if served.is_for_exec() && method == Method::GET { pieces.try_next().await } else { Ok(None) };
+    let first = first.map_err(|error| if error.is_integrity() { Failure::Integrity } else { error.into() })?;
+    let body =
+        Body::from_stream(stream::iter(first.map(Ok)).chain(pieces).inspect_err(|error| tracing::warn!("{error}")));
     let headers = [
         (CONTENT_TYPE, content_type.to_owned()),
         (CONTENT_LENGTH, (end - start).to_string()),

@@ -1,10 +1,14 @@
 //! Accepts connections, as many as the process has file descriptors for, and closes those that are idle.
 
+use std::io;
+use std::net::SocketAddr;
 use std::pin::pin;
 use std::time::Duration;
 
 use axum::Router;
+use axum::extract::Request;
 use hyper::server::conn::http1;
+use hyper::service::{Service, service_fn};
 use hyper_util::rt::{TokioIo, TokioTimer};
 use hyper_util::service::TowerToHyperService;
 use tokio::io::{AsyncRead, AsyncWrite};
@@ -14,6 +18,7 @@ use tokio::task::JoinSet;
 use tokio::time::{Instant, sleep, sleep_until, timeout};
 use tokio_rustls::TlsAcceptor;
 
+use crate::error::Error;
 use crate::stall::WriteTimeout;
 use crate::tls::Tls;
 
@@ -33,10 +38,10 @@ const DESCRIPTORS_EACH: u64 = 3;
 const RESERVED_DESCRIPTORS: u64 = 128;
 
 pub(crate) struct Connections {
-    pub(crate) listener: TcpListener,
-    pub(crate) tls: Option<Tls>,
+    listener: TcpListener,
+    tls: Option<Tls>,
     /// How long a client may go without sending a request or reading a response.
-    pub(crate) timeout: Duration,
+    timeout: Duration,
 }
 
 /// Asks the connections that are open to close, as soon as they have no request in progress.
@@ -47,6 +52,19 @@ enum Close {
 }
 
 impl Connections {
+    pub(crate) async fn bind(address: SocketAddr, tls: Option<Tls>, timeout: Duration) -> Result<Self, Error> {
+        let listener = TcpListener::bind(address).await.map_err(|cause| Error::Listen { address, cause })?;
+        Ok(Self { listener, tls, timeout })
+    }
+
+    pub(crate) fn address(&self) -> io::Result<SocketAddr> {
+        self.listener.local_addr()
+    }
+
+    pub(crate) fn has_tls(&self) -> bool {
+        self.tls.is_some()
+    }
+
     pub(crate) async fn serve(mut self, router: Router, stop: impl Future<Output = ()>, on_ready: impl FnOnce()) {
         let (limit, close, mut open) = (limit(), watch::Sender::new(Close::ToMakeRoom), JoinSet::new());
         let accepting = async {
@@ -58,8 +76,9 @@ impl Connections {
                     open.join_next().await;
                 }
                 match self.listener.accept().await {
-                    Ok((stream, _)) => {
+                    Ok((stream, address)) => {
                         let client = Client {
+                            address,
                             router: router.clone(),
                             timeout: self.timeout,
                             close: close.subscribe(),
@@ -87,6 +106,7 @@ impl Connections {
 }
 
 struct Client {
+    address: SocketAddr,
     router: Router,
     timeout: Duration,
     close: watch::Receiver<Close>,
@@ -113,7 +133,11 @@ impl Client {
         let mut builder = http1::Builder::new();
         // hyper applies this timeout between requests too.
         builder.timer(TokioTimer::new()).header_read_timeout(self.timeout).max_buf_size(WRITE_BUFFER);
-        let service = TowerToHyperService::new(self.router.clone());
+        let router = TowerToHyperService::new(self.router.clone());
+        let service = service_fn(|mut request: Request<_>| {
+            request.extensions_mut().insert(self.address);
+            router.call(request)
+        });
         let mut connection = pin!(builder.serve_connection(TokioIo::new(stream), service));
         tokio::select! {
             _ = &mut connection => return,

@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use axum::Json;
 use axum::extract::{Path, Query, State};
-use axum::http::HeaderMap;
 use axum::http::header::{CONTENT_TYPE, LINK};
+use axum::http::{HeaderMap, Method};
 use axum::response::{IntoResponse, Response};
 use mirror::Catalog;
 use model::Address;
@@ -32,7 +32,7 @@ pub(crate) async fn pull(
     State(served): State<Arc<Served>>,
     Path(path): Path<String>,
     Query(page): Query<Page>,
-    headers: HeaderMap,
+    request: (Method, HeaderMap),
 ) -> Result<Response, Failure> {
     let [reference, kind, name] = path.rsplitn(3, '/').collect::<Vec<_>>()[..] else { return Err(NO_SUCH_NAME) };
     let address = address(name)?;
@@ -43,10 +43,10 @@ pub(crate) async fn pull(
         ("blobs", _) => {
             blob::respond(
                 &served,
-                &*source,
+                &address,
                 reference.parse().map_err(|_| NO_SUCH_BLOB)?,
                 "application/octet-stream",
-                &headers,
+                request,
             )
             .await
         }

@@ -7,6 +7,8 @@ use std::net::SocketAddr;
 pub enum Error {
     #[error("cannot use `--tls-cert` with `--tls-key`: {0}")]
     Tls(io::Error),
+    #[error("cannot use `--tokens`: {0}")]
+    Tokens(io::Error),
     #[error("cannot listen on {address}: {cause}")]
     Listen { address: SocketAddr, cause: io::Error },
     #[error("cannot create a temporary file for downloads: {0}; set `TMPDIR` to a folder that can be written to")]
@@ -17,6 +19,6 @@ pub enum Error {
 
 impl Error {
     pub fn is_usage(&self) -> bool {
-        matches!(self, Self::Tls(_))
+        matches!(self, Self::Tls(_) | Self::Tokens(_))
     }
 }

@@ -11,6 +11,8 @@ pub(crate) enum Failure {
     Refused(StatusCode, ErrorCode, &'static str),
     /// The store behind the server failed.
     Store,
+    /// The store has something that is damaged, or not signed as the settings require. A retry would not help.
+    Integrity,
 }
 
 /// This is the only code after which tofu tries its other installation methods.
@@ -20,16 +22,19 @@ pub(crate) const NO_SUCH_MANIFEST: Failure =
     Failure::Refused(StatusCode::NOT_FOUND, ErrorCode::ManifestUnknown, "the mirror has no such version");
 pub(crate) const NO_SUCH_BLOB: Failure =
     Failure::Refused(StatusCode::NOT_FOUND, ErrorCode::BlobUnknown, "the mirror has no such package");
+pub(crate) const NO_LOGIN: Failure =
+    Failure::Refused(StatusCode::UNAUTHORIZED, ErrorCode::Unauthorized, "this mirror needs a valid token");
 pub(crate) const READ_ONLY: Failure =
     Failure::Refused(StatusCode::METHOD_NOT_ALLOWED, ErrorCode::Unsupported, "this mirror is read-only");
 
 impl IntoResponse for Failure {
     fn into_response(self) -> Response {
         let Self::Refused(status, code, message) = self else {
+            let status = if matches!(self, Self::Store) { StatusCode::BAD_GATEWAY } else { StatusCode::CONFLICT };
             // The specification has no code for this. `UNKNOWN` is what the reference registry sends.
             let error =
                 json!({ "code": "UNKNOWN", "message": "the store behind this mirror failed; see the server's log" });
-            return (StatusCode::BAD_GATEWAY, Json(json!({ "errors": [error] }))).into_response();
+            return (status, Json(json!({ "errors": [error] }))).into_response();
         };
         let error = ErrorInfoBuilder::default().code(code).message(message).build();
         let body = error.and_then(|error| ErrorResponseBuilder::default().errors([error]).build());
@@ -48,6 +53,7 @@ impl<E: Into<Error>> From<E> for Failure {
             Error::Store(oci::Error::Refused(refusal)) if refusal.may_be_absent && refusal.depth_accepted => {
                 NO_SUCH_NAME
             }
+            Error::Integrity(_) => Self::Integrity,
             _ => Self::Store,
         }
     }

@@ -1,4 +1,4 @@
-//! Serves a [`mirror::Catalog`], read-only and without a login, over three protocols.
+//! Serves a [`mirror::Catalog`], read-only, over the protocols of tofu, Terraform, Terragrunt and git.
 //!
 //! A module imports only from the groups above its own in this file.
 
@@ -7,17 +7,32 @@ mod failure;
 mod spool;
 mod stall;
 mod tls;
+mod tokens;
+mod upload_pack;
 
 mod connections;
+mod login;
+
+mod access;
 mod served;
 
 mod blob;
+mod relay;
 
+mod discovery;
 mod distribution;
+mod git;
+mod health;
 mod modules;
-mod providers;
+mod network_mirror;
+mod registry;
 
+mod routes;
+
+mod loopback;
 mod server;
 
+pub use access::Access;
 pub use error::Error;
+pub use loopback::Loopback;
 pub use server::Server;

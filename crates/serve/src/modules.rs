@@ -1,26 +1,32 @@
-//! The module registry protocol, so that modules install with their sources unchanged.
+//! The module registry protocol.
 
 use std::sync::Arc;
 
-use axum::Json;
 use axum::extract::{Path, State};
-use axum::http::{HeaderMap, StatusCode};
+use axum::http::{HeaderMap, Method, StatusCode};
 use axum::response::{IntoResponse, Response};
-use model::Version;
+use axum::{Extension, Json};
+use model::{Address, Hostname, ModuleAddress, Version};
 use serde_json::json;
 
-use crate::blob;
 use crate::failure::{Failure, NO_SUCH_BLOB, NO_SUCH_MANIFEST, NO_SUCH_NAME};
-use crate::served::{Served, address};
+use crate::login::Pass;
+use crate::served::Served;
+use crate::{blob, relay};
 
+/// In place of a hostname, for Terragrunt's `tfr:///`. The name of a module registry always has a dot.
+pub(crate) const DEFAULT_HOST: &str = "default";
 const PACKAGE: &str = "package.zip";
 
 pub(crate) async fn versions(
     State(served): State<Arc<Served>>,
-    Path([hostname, namespace, name, system]): Path<[String; 4]>,
+    Path(name): Path<[String; 4]>,
 ) -> Result<Response, Failure> {
-    let versions =
-        served.catalog.versions(&address(&format!("{hostname}/modules/{namespace}/{name}/{system}"))?).await?;
+    let address = module(&served, name, None).await?;
+    if let Some(response) = relay::respond(&served, &address, &["versions"]).await? {
+        return Ok(response);
+    }
+    let versions = served.catalog.versions(&address).await?;
     if versions.is_empty() {
         return Err(NO_SUCH_NAME);
     }
@@ -30,21 +36,39 @@ pub(crate) async fn versions(
 
 pub(crate) async fn file(
     State(served): State<Arc<Served>>,
-    Path([hostname, namespace, name, system, version, file]): Path<[String; 6]>,
-    headers: HeaderMap,
+    Path([hostname, namespace, name, system, written, file]): Path<[String; 6]>,
+    Extension(pass): Extension<Pass>,
+    request: (Method, HeaderMap),
 ) -> Result<Response, Failure> {
-    let address = address(&format!("{hostname}/modules/{namespace}/{name}/{system}"))?;
-    let source = served.catalog.repository(&address)?;
-    let version = Version::parse_module(&version).map_err(|_| NO_SUCH_MANIFEST)?;
+    let version = Version::parse_module(&written).map_err(|_| NO_SUCH_MANIFEST)?;
+    let address = module(&served, [hostname, namespace, name, system], Some(&version)).await?;
+    if let Some(response) = relay::respond(&served, &address, &[&written, &file]).await? {
+        return Ok(response);
+    }
     let package =
         served.catalog.packages(&address, &version).await?.ok_or(NO_SUCH_MANIFEST)?.pop().ok_or(NO_SUCH_BLOB)?;
     match file.as_str() {
         // Both programs read the location from this header.
         "download" => {
             let subdir = package.subdir.map(|subdir| format!("//{subdir}")).unwrap_or_default();
-            Ok((StatusCode::NO_CONTENT, [("x-terraform-get", format!("./{PACKAGE}{subdir}"))]).into_response())
+            let location = format!("./{PACKAGE}{subdir}{}", pass.query_for(PACKAGE));
+            Ok((StatusCode::NO_CONTENT, [("x-terraform-get", location)]).into_response())
         }
-        PACKAGE => blob::respond(&served, &*source, package.digest, "application/zip", &headers).await,
+        PACKAGE => blob::respond(&served, &address, package.digest, "application/zip", request).await,
         _ => Err(NO_SUCH_BLOB),
     }
+}
+
+async fn module(
+    served: &Served,
+    [hostname, namespace, name, system]: [String; 4],
+    version: Option<&Version>,
+) -> Result<Address, Failure> {
+    let name = format!("{namespace}/{name}/{}", system.to_lowercase());
+    let module = match Hostname::from_ascii(&hostname) {
+        _ if name.matches('/').count() != 2 => None,
+        _ if hostname == DEFAULT_HOST => served.catalog.default_module(&name, version).await,
+        hostname => hostname.ok().and_then(|hostname| ModuleAddress::parse(&name, &hostname).ok()),
+    };
+    module.map(Address::from).ok_or(NO_SUCH_NAME)
 }

@@ -6,12 +6,20 @@ use mirror::Catalog;
 use model::Address;
 
 use crate::failure::{Failure, NO_SUCH_NAME};
+use crate::login::Login;
 use crate::spool::Spool;
 
 pub(crate) struct Served {
-    pub(crate) catalog: Catalog,
-    /// Only in front of a registry.
+    pub(crate) catalog: Arc<Catalog>,
+    pub(crate) login: Arc<Login>,
+    /// Only in front of a registry that is not read through a cache.
     pub(crate) spool: Option<Arc<Spool>>,
+}
+
+impl Served {
+    pub(crate) fn is_for_exec(&self) -> bool {
+        matches!(*self.login, Login::Private(..))
+    }
 }
 
 /// Only a valid address reaches the catalog, so a request cannot name any other repository or path.

@@ -1,26 +1,28 @@
-//! The server's configuration and its routes.
+//! The server of `serve`, and its configuration.
 
 use std::net::SocketAddr;
 use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
-use axum::Router;
-use axum::routing::get;
+use axum::middleware::from_fn_with_state;
 use mirror::Catalog;
 
+use crate::access::{self, Access};
 use crate::connections::Connections;
 use crate::error::Error;
-use crate::failure::READ_ONLY;
+use crate::login::Login;
+use crate::routes::router;
 use crate::served::Served;
 use crate::spool::Spool;
 use crate::tls::Tls;
-use crate::{distribution, modules, providers};
+use crate::tokens::{Token, TokenFile};
 
 pub struct Server {
     connections: Connections,
     address: SocketAddr,
     served: Served,
+    log: access::Log,
 }
 
 impl Server {
@@ -32,39 +34,47 @@ impl Server {
         timeout: Duration,
     ) -> Result<Self, Error> {
         let tls = tls.map(|(certificate, key)| Tls::load(certificate, key)).transpose().map_err(Error::Tls)?;
-        let listener =
-            tokio::net::TcpListener::bind(address).await.map_err(|cause| Error::Listen { address, cause })?;
+        let connections = Connections::bind(address, tls, timeout).await?;
         let spool = catalog.is_registry().then(Spool::new).transpose().map_err(Error::Spool)?;
-        let address = listener.local_addr()?;
-        Ok(Self { connections: Connections { listener, tls, timeout }, address, served: Served { catalog, spool } })
+        let served = Served { catalog: Arc::new(catalog), login: Arc::new(Login::None), spool };
+        Ok(Self { address: connections.address()?, connections, served, log: Arc::new(drop) })
+    }
+
+    /// Lets in only the holders of the tokens in `file`, and of the download URLs that they were given.
+    pub fn with_tokens(mut self, file: &Path, url_lifetime: Duration) -> Result<Self, Error> {
+        let file = TokenFile::new(file, url_lifetime);
+        file.read().map_err(Error::Tokens)?;
+        self.served.login = Arc::new(Login::Tokens(file));
+        Ok(self)
+    }
+
+    /// `log` is called for each request, and must not block.
+    pub fn with_access_log(self, log: impl Fn(Access) + Send + Sync + 'static) -> Self {
+        Self { log: Arc::new(log), ..self }
     }
 
     pub fn url(&self) -> String {
-        format!("{}://{}", if self.connections.tls.is_some() { "https" } else { "http" }, self.address)
+        format!("{}://{}", if self.connections.has_tls() { "https" } else { "http" }, self.address)
     }
 
     /// What the operator should know about this configuration.
     pub fn warnings(&self) -> Vec<&'static str> {
         let no_tls = "tofu and Terraform need HTTPS; pass `--tls-cert` and `--tls-key`, or put a TLS proxy in front";
-        let no_login =
-            "there is no login, so anyone who can reach this port can read what the registry's credential can";
-        let is_exposed = !self.address.ip().is_loopback() && self.served.catalog.is_registry();
-        self.connections.tls.is_none().then_some(no_tls).into_iter().chain(is_exposed.then_some(no_login)).collect()
+        let about_login = match &*self.served.login {
+            Login::Tokens(file) => file.current().iter().any(Token::is_short).then_some(
+                "a token has fewer than 16 characters, so it could be guessed; `openssl rand -hex 32` makes a good one",
+            ),
+            _ => (!self.address.ip().is_loopback() && self.served.catalog.is_registry()).then_some(
+                "there is no login, so anyone who can reach this port can read what the registry's credential can; \
+                 pass `--tokens` to require one",
+            ),
+        };
+        (!self.connections.has_tls()).then_some(no_tls).into_iter().chain(about_login).collect()
     }
 
     /// Serves until `stop` completes. `stop` is polled before `on_ready` is called, so that it misses no signal.
     pub async fn run(self, stop: impl Future<Output = ()>, on_ready: impl FnOnce()) {
-        self.connections.serve(router(self.served), stop, on_ready).await;
+        let router = router(self.served).layer(from_fn_with_state(self.log, access::log));
+        self.connections.serve(router, stop, on_ready).await;
     }
-}
-
-fn router(served: Served) -> Router {
-    Router::new()
-        .route("/v2/", get(distribution::base))
-        .route("/v2/{*path}", get(distribution::pull))
-        .route("/providers/{hostname}/{namespace}/{type}/{file}", get(providers::file))
-        .route("/modules/{hostname}/{namespace}/{name}/{system}/versions", get(modules::versions))
-        .route("/modules/{hostname}/{namespace}/{name}/{system}/{version}/{file}", get(modules::file))
-        .method_not_allowed_fallback(async || READ_ONLY)
-        .with_state(Arc::new(served))
 }

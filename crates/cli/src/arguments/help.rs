@@ -20,11 +20,11 @@ pub(super) const OVERVIEW: &str = r"Sets and stores:
   registry.opentofu.org. Packages are downloaded from it unless you pass --from.
 
 Getting started:
-  # Copy the providers that versions.tf requires into your registry
-  tofumirror publish versions.tf --to registry.example.com/mirrors
+  # Copy the providers and modules that this folder needs into your registry
+  tofumirror publish . --modules=all --to registry.example.com/mirrors
 
-  # Configure OpenTofu to install from that registry, then run `tofu init`
-  tofumirror config versions.tf --from registry.example.com/mirrors >> ~/.tofurc
+  # Run OpenTofu, Terraform or Terragrunt with only that registry
+  tofumirror exec --from registry.example.com/mirrors -- tofu init
 
 Run `tofumirror help COMMAND` for a command's options and examples.";
 
@@ -73,9 +73,35 @@ pub(super) const IMPORT: &str = r#"Examples:
   # Import a split bundle into a layout on disk
   tofumirror import all.tar.001 --to ./mirror"#;
 
+pub(super) const EXEC: &str = r"Examples:
+  # Initialise a root module from a registry
+  tofumirror exec --from registry.example.com/mirrors -- tofu init
+
+  # The same with Terraform, from a bundle
+  tofumirror exec --from week1.tar -- terraform -chdir=stacks/network init
+
+  # Plan every Terragrunt unit, and fetch their packages in parallel
+  tofumirror exec live/ --from registry.example.com/mirrors -- \
+      terragrunt run --all --working-dir live plan";
+
+/// For the commands that cannot read a network or filesystem mirror.
+pub(super) const STORE_ONLY: &str = "The store that contains the mirror [default: `TOFUMIRROR_TO`, then `to` in the \
+    settings file]\n\nSTORE is an OCI registry (`HOST/PREFIX` or a repository template), or the path of a layout or bundle.";
+
+pub(super) const INSTALL: &str = r"Examples:
+  # Install the newest mirrored release of OpenTofu
+  tofumirror install tofu --from registry.example.com/mirrors --output bin
+
+  # Install one version from a bundle
+  tofumirror install tofu 1.11.5 --from week1.tar --output /usr/local/bin";
+
+pub(super) const TRIM: &str = r"Examples:
+  # Keep the most recently used 10 GB of packages
+  tofumirror trim --max-size 10GB";
+
 pub(super) const SERVE: &str = r"Examples:
-  # Serve a bundle over HTTPS to other machines
-  tofumirror serve week1.tar --listen 0.0.0.0:8443 \
+  # Serve a bundle over HTTPS to the machines that have a token
+  tofumirror serve week1.tar --listen 0.0.0.0:8443 --tokens tokens.txt \
       --tls-cert server.pem --tls-key server.key
 
   # Serve a registry to Terraform, behind a local proxy that provides HTTPS
@@ -87,6 +113,10 @@ pub(super) const CONFIG: &str = r"Examples:
 
   # Print the configuration for Terraform to install from `tofumirror serve`
   tofumirror config --for terraform \
+      --from https://mirror.example.com:8443/providers/
+
+  # Print git's settings for the git modules that stacks/ calls
+  tofumirror config stacks/ --format git \
       --from https://mirror.example.com:8443/providers/";
 
 /// Unlike the other commands, `config` reads no files when SET is omitted.

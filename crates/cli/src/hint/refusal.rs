@@ -87,6 +87,7 @@ fn flatter_template(refusal: &Refusal, address: &Address) -> Option<String> {
     let (namespace, flag, name) = match address {
         Address::Provider(provider) => (provider.namespace(), "", "${namespace}-${type}"),
         Address::Git(_) => return flatter_template(refusal, &ProviderAddress::of_git_modules().into()),
+        Address::Tofu => return flatter_template(refusal, &ProviderAddress::of_tofu().into()),
         Address::Module(module) => (module.namespace(), "--modules-to ", "module-${namespace}-${name}-${system}"),
     };
     let mut prefix: Vec<_> = refusal.repository.split('/').collect();

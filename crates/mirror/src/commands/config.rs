@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::fmt::Write;
 
-use model::{DirectPrefix, Hostname, Program, ProviderAddress, StoreLocation, Template, quote};
+use model::{DirectPrefix, GitRewrites, Hostname, Program, ProviderAddress, StoreLocation, Template, quote};
 
 use crate::context::Context;
 use crate::error::{Error, Usage};
@@ -24,8 +24,9 @@ pub fn config(context: &Context, from: &StoreLocation) -> Result<(String, Report
     let mut module_hosts: BTreeSet<Hostname> = calls.map(|(address, _)| address.hostname().clone()).collect();
     let mut hosts: BTreeSet<Hostname> = providers.iter().map(|address| address.hostname().clone()).collect();
     let defaults = config.programs().iter().map(|program| program.registry());
+    let is_mirrored = |host: &Hostname| !config.is_direct(&host.to_string());
     if options.sets.is_empty() {
-        module_hosts.extend(defaults.clone().filter(|host| !config.is_direct(&host.to_string())));
+        module_hosts.extend(defaults.clone().filter(is_mirrored));
     } else if hosts.is_empty()
         && module_hosts.is_empty()
         && estate.roots.iter().all(|root| root.git_calls().next().is_none())
@@ -36,16 +37,16 @@ pub fn config(context: &Context, from: &StoreLocation) -> Result<(String, Report
     if hosts.is_empty() || (follows_modules && !module_hosts.is_empty()) {
         hosts.extend(defaults);
     }
+    for hosts in [&mut hosts, &mut module_hosts] {
+        hosts.extend(config.settings.hosts.iter().filter(|host| is_mirrored(host)).cloned());
+    }
     let everything = || hosts.iter().map(|host| format!("{host}/*/*")).collect::<Vec<_>>();
-    let (methods, served) = match from {
+    let methods = match from {
         StoreLocation::Registry(_) if config.programs().contains(&Program::Terraform) => {
             return Err(Usage::TerraformWithOci.into());
         }
-        StoreLocation::Registry(template) => (oci_methods(template, &hosts, &providers, &direct)?, served_by(template)),
-        StoreLocation::NetworkMirror(url) => (
-            method("network_mirror", "url", &quote(url), &everything(), &direct),
-            url.strip_suffix("providers/").map(str::to_owned),
-        ),
+        StoreLocation::Registry(template) => oci_methods(template, &hosts, &providers, &direct)?,
+        StoreLocation::NetworkMirror(url) => method("network_mirror", "url", &quote(url), &everything(), &direct),
         StoreLocation::Path(path)
             if oci::Layout::exists(path) || path.is_file() || path.extension().is_some_and(|end| end == "tar") =>
         {
@@ -53,7 +54,7 @@ pub fn config(context: &Context, from: &StoreLocation) -> Result<(String, Report
         }
         StoreLocation::Path(path) => {
             let path = std::path::absolute(path)?.display().to_string();
-            (method("filesystem_mirror", "path", &quote(&path), &everything(), &direct), None)
+            method("filesystem_mirror", "path", &quote(&path), &everything(), &direct)
         }
     };
     let direct_method = (!direct.is_empty()).then(|| format!("  direct {{\n    include = {}\n  }}\n", list(&direct)));
@@ -63,10 +64,18 @@ pub fn config(context: &Context, from: &StoreLocation) -> Result<(String, Report
         write!(text, "\n# Unless the registry allows anonymous pulls, or `docker login` has stored a login:\n").ok();
         write!(text, "# oci_credentials {host} {{\n#   username = \"USERNAME\"\n#   password = \"TOKEN\"\n# }}\n").ok();
     }
-    match served.filter(|_| follows_modules) {
+    let (server, registry_unit) = (server_url(from), estate.roots.iter().find(|root| root.has_registry_source()));
+    if let (StoreLocation::Registry(_), Some(unit)) = (from, registry_unit) {
+        context.events.warn(&format!(
+            "`{}` has a `tfr://` source, and Terragrunt cannot download that if the CLI configuration has an \
+             `oci_mirror` block; run Terragrunt through `tofumirror exec` instead",
+            unit.name()
+        ));
+    }
+    match server.as_ref().filter(|_| follows_modules) {
         Some(base) => {
             for host in &module_hosts {
-                text.push_str(&host_block(host, &base));
+                text.push_str(&host_block(host, base));
                 if direct.iter().any(|pattern| pattern.starts_with(&format!("{host}/"))) {
                     context.events.warn(&format!(
                         "the `host` block for `{host}` also applies to what `direct` names on that host, because tofu \
@@ -76,11 +85,13 @@ pub fn config(context: &Context, from: &StoreLocation) -> Result<(String, Report
             }
         }
         None if follows_modules => context.events.warn(
-            "there is no `host` block for modules, because tofu has no mirror setting for them; run \
-             `tofumirror serve` and pass `--from https://HOST/providers/`, \
-             or use the `oci://` sources that `publish` reports",
+            "there is no `host` block for modules, because tofu has no mirror setting for them; use \
+             `tofumirror exec`, or run `tofumirror serve` and pass `--from https://HOST/providers/`",
         ),
         None => {}
+    }
+    if let (Some(base), StoreLocation::NetworkMirror(_)) = (&server, from) {
+        text.push_str(&server_notes(base, module_hosts.iter().filter(|_| follows_modules), registry_unit.is_some()));
     }
     context.scheduler.announce(&set.failures);
     Ok((text, Report::new(set.failures)))
@@ -112,8 +123,27 @@ fn oci_methods(
     Ok(blocks.map(|patterns| method("oci_mirror", "repository_template", &text, patterns, direct)).collect())
 }
 
-/// The base URL of `tofumirror serve`, if the template has the shape of its repositories.
-fn served_by(template: &Template) -> Option<String> {
+/// git's settings for fetching the set's git modules from `tofumirror serve`. Makes no network request.
+pub fn git_config(context: &Context, from: &StoreLocation) -> Result<(String, Report), Error> {
+    let (config, base) = (&context.config, server_url(from).ok_or(Usage::GitWithoutServer)?);
+    let estate = roots(context, &config.options.sets)?;
+    // The modules that the set calls may call others, nearly always on GitHub.
+    let hosts = estate.roots.iter().flat_map(Root::git_calls).map(|source| source.address.host()).chain(["github.com"]);
+    let rewrites = GitRewrites::of_hosts(&format!("{base}git/"), hosts, &config.settings.direct);
+    let note =
+        "# If the server was started with `--tokens`, give git a token as the password for it, with any user name.";
+    let failures = estate.failures();
+    context.scheduler.announce(&failures);
+    Ok((format!("{}\n{note}\n", rewrites.text()), Report::new(failures)))
+}
+
+/// The base URL of `tofumirror serve`, if `from` has the shape of its network mirror or of its repositories.
+fn server_url(from: &StoreLocation) -> Option<String> {
+    let template = match from {
+        StoreLocation::Registry(template) => template,
+        StoreLocation::NetworkMirror(url) => return url.strip_suffix("providers/").map(str::to_owned),
+        StoreLocation::Path(_) => return None,
+    };
     let text = template.to_string();
     let (_, host) = text.strip_suffix("/${namespace}/${type}")?.split_once('/')?;
     (host == "${hostname}" || (host.contains('.') && !host.contains('/')))
@@ -133,6 +163,23 @@ fn list(patterns: &[String]) -> String {
 }
 
 fn host_block(host: &Hostname, base: &str) -> String {
-    let url = quote(&format!("{base}modules/{}/", host.ascii()));
-    format!("\nhost {} {{\n  services = {{\n    \"modules.v1\" = {url}\n  }}\n}}\n", quote(&host.to_string()))
+    let [modules, providers] = ["modules", "registry"].map(|route| quote(&format!("{base}{route}/{}/", host.ascii())));
+    let services = format!("    \"modules.v1\" = {modules}\n    \"providers.v1\" = {providers}\n");
+    format!("\nhost {} {{\n  services = {{\n{services}  }}\n}}\n", quote(&host.to_string()))
+}
+
+/// Comments on what a consumer of `tofumirror serve` may need to add.
+fn server_notes<'a>(base: &str, redirected: impl Iterator<Item = &'a Hostname>, has_registry_unit: bool) -> String {
+    let server = base.split('/').nth(2).unwrap_or_default();
+    let mut text = String::from("\n# If this is `tofumirror serve` with `--tokens`:\n");
+    // tofu sends the token of the host that it means, wherever a `host` block leads.
+    for host in [server.to_owned()].into_iter().chain(redirected.map(ToString::to_string)) {
+        write!(text, "# credentials {} {{\n#   token = \"TOKEN\"\n# }}\n", quote(&host)).ok();
+    }
+    if has_registry_unit {
+        text.push_str("\n# For Terragrunt's `tfr:///` sources, set these environment variables:\n");
+        write!(text, "# TG_TF_DEFAULT_REGISTRY_HOST={server}\n# TG_TF_REGISTRY_TOKEN=TOKEN (only with `--tokens`)\n")
+            .ok();
+    }
+    text
 }

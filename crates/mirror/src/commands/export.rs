@@ -64,10 +64,11 @@ pub async fn export(context: &Context, from: Option<&StoreLocation>, options: &E
     let (mode, subject) = (context.config.options.mode, path.display().to_string());
     let output = match options.format {
         ExportFormat::Bundle => {
-            // A version that knows no git modules must refuse such a bundle, rather than import only a part of it.
-            let has_git = report.items.iter().any(|item| item.address.as_ref().is_some_and(Address::is_git));
+            // A version that does not know these kinds must refuse the bundle, rather than import only a part of it.
+            let has_new_kind =
+                report.items.iter().any(|it| matches!(it.address, Some(Address::Git(_) | Address::Tofu)));
             let write = async {
-                let written = writer.write(path, options.split, if has_git { 2 } else { 1 }).await?;
+                let written = writer.write(path, options.split, if has_new_kind { 2 } else { 1 }).await?;
                 Ok(Output { files: written.files, tar: Some((written.size, written.sha256)) })
             };
             mode.perform(events, &subject, &["write the bundle"], write).await

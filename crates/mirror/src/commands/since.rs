@@ -7,7 +7,7 @@ use std::path::Path;
 use oci::Digest;
 use serde::Deserialize;
 
-use crate::artifact::ZIP;
+use crate::artifact::{TARBALL, ZIP};
 use crate::error::{Error, Usage};
 use crate::identity;
 use crate::sources::open_bundle;
@@ -80,7 +80,7 @@ async fn bundled_zips(file: &Path) -> Result<Sent, Error> {
         while let Some(digest) = unread.pop() {
             let Some(manifest) = repository.manifest(digest).await?.filter(|_| seen.insert(digest)) else { continue };
             unread.extend(manifest.document().children().iter().map(|child| child.digest));
-            let zips = manifest.document().layers().iter().filter(|layer| layer.media_type == ZIP);
+            let zips = manifest.document().layers().iter().filter(|layer| [ZIP, TARBALL].contains(&&*layer.media_type));
             sent.zips.extend(zips.map(|zip| ((name.clone(), zip.digest), Some(zip.size))));
         }
     }

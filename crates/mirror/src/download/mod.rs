@@ -11,7 +11,7 @@ use oci::{Descriptor, Digest, Memo, Repository};
 pub(crate) use self::commits::Commits;
 use self::queue::SizeQueue;
 use self::zip::{HashedZip, ZipDownload};
-use crate::artifact::Metadata;
+use crate::artifact::{Metadata, TARBALL, ZIP};
 use crate::cache::Cache;
 use crate::error::{Error, Integrity};
 use crate::network::Network;
@@ -54,13 +54,15 @@ impl<'a> Downloader<'a> {
         let Self { network, cache, queue, .. } = self;
         let (name, digest) = (&offered.name, offered.metadata.digest);
         let (zip, metadata, warnings) = match &offered.location {
-            Location::Zip(location) => {
-                let download = ZipDownload { network, cache, queue, location, name, digest, label, upload_to };
+            Location::Zip(location) | Location::Tarball(location) => {
+                let media_type = if matches!(offered.location, Location::Zip(_)) { ZIP } else { TARBALL };
+                let download =
+                    ZipDownload { network, cache, queue, location, media_type, name, digest, label, upload_to };
                 let (zip, hashes) = match digest {
                     Some(digest) => self.zips.try_get(digest, download.run()).await?,
                     None => Box::pin(download.run()).await?,
                 };
-                (zip, Metadata { hashes: Some(hashes), ..Metadata::default() }, Vec::new())
+                (zip, Metadata { hashes, ..Metadata::default() }, Vec::new())
             }
             Location::Commit(version) => {
                 let (zip, metadata) = Box::pin(self.commits.download(version)).await?;

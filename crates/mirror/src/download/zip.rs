@@ -28,13 +28,15 @@ const MIN_SIZE_TO_INFLATE_EARLY: u64 = 2 << 20;
 /// A response that has to queue for longer is closed and requested again later, since network buffers keep filling.
 const MAX_OPEN_WAIT: Duration = Duration::from_millis(200);
 
-pub(super) type HashedZip = (Descriptor, Hashes);
+/// A tarball has no hashes.
+pub(super) type HashedZip = (Descriptor, Option<Hashes>);
 
 pub(super) struct ZipDownload<'a> {
     pub(super) network: &'a Network,
     pub(super) cache: &'a Cache,
     pub(super) queue: &'a SizeQueue,
     pub(super) location: &'a ZipLocation,
+    pub(super) media_type: &'static str,
     pub(super) name: &'a str,
     pub(super) digest: Option<Digest>,
     pub(super) label: &'a str,
@@ -47,15 +49,16 @@ impl ZipDownload<'_> {
         if let Some(digest) = self.digest
             && let Some(size) = layout.intact(digest).await
         {
-            let hashing = self.cache.hash_staged(digest, name, Inflated::default());
+            let hashing = self.hashes(digest, name, Inflated::default());
             let (hashes, ()) =
                 try_join(hashing, self.upload(Some(size), Content::from_file(layout.blob_path(digest)))).await?;
-            return Ok((Descriptor::new(ZIP, digest, size), hashes));
+            return Ok((Descriptor::new(self.media_type, digest, size), hashes));
         }
         let ingest = layout.ingest()?;
         let (pieces, size, slot) = self.open().await?;
         let arriving = ingest.follow(PIECE);
-        let inflating = size.is_none_or(|size| size >= MIN_SIZE_TO_INFLATE_EARLY).then(|| inflate(arriving.open(0)));
+        let is_large_zip = self.media_type == ZIP && size.is_none_or(|size| size >= MIN_SIZE_TO_INFLATE_EARLY);
+        let inflating = is_large_zip.then(|| inflate(arriving.open(0)));
         // The slot is released once both the download and the upload have finished.
         let upload_slot = Arc::new(slot);
         let download_slot = upload_slot.clone();
@@ -66,7 +69,7 @@ impl ZipDownload<'_> {
                 Some(inflating) => inflating.await.unwrap_or_default(),
                 None => Inflated::default(),
             };
-            Ok((Descriptor::new(ZIP, digest, size), self.cache.hash_staged(digest, name, inflated).await?))
+            Ok((Descriptor::new(self.media_type, digest, size), self.hashes(digest, name, inflated).await?))
         };
         let uploaded = async move {
             let _slot = upload_slot;
@@ -74,6 +77,10 @@ impl ZipDownload<'_> {
         };
         // The download comes first, so that its error is the one reported.
         Ok(try_join(stored, uploaded).await?.0)
+    }
+
+    async fn hashes(&self, digest: Digest, name: &str, inflated: Inflated) -> Result<Option<Hashes>, Error> {
+        if self.media_type == ZIP { self.cache.hash_staged(digest, name, inflated).await.map(Some) } else { Ok(None) }
     }
 
     async fn open(&self) -> Result<(ByteStream, Option<u64>, Option<Slot>), Error> {
@@ -115,6 +122,6 @@ impl ZipDownload<'_> {
     async fn upload(&self, size: Option<u64>, content: Content) -> Result<(), Error> {
         let (Some(target), Some(digest), Some(size)) = (self.upload_to, self.digest, size) else { return Ok(()) };
         let content = self.network.events.meter(Direction::Upload, self.label.to_owned(), Some(size)).observe(content);
-        Ok(target.push_blob(&Descriptor::new(ZIP, digest, size), content).await?)
+        Ok(target.push_blob(&Descriptor::new(self.media_type, digest, size), content).await?)
     }
 }

@@ -24,6 +24,18 @@ pub enum Missing {
     Version { host: Hostname, version: Version, newest: Option<Version>, skipped: SkippedVersions },
     #[error("{} ({place}){}{skipped}", no_match(.constraints), none_or_newest(.newest.as_ref(), .skipped))]
     MatchingVersion { constraints: String, place: Place, newest: Option<Version>, skipped: SkippedVersions },
+    #[error("the mirror has no {}{}", tofu_release(.wanted), only(.available))]
+    Tofu { wanted: Vec<Constraints>, available: Vec<Version> },
+    #[error("the mirror does not have {what}{}", only(.available))]
+    InMirror { what: String, available: Vec<Version> },
+    #[error("the command may need a version that the mirror does not have{}", only(.0))]
+    Perhaps(Vec<Version>),
+    #[error("the mirror has it only as `{0}`")]
+    OtherRegistry(String),
+    #[error("it is `direct`, but git asked the mirror for it")]
+    DirectSpelling,
+    #[error("the command was not sent to the mirror for `{0}`, because no root module was found to name that registry")]
+    UncoveredHost(Hostname),
     #[error("`{repository}` has no tag `{tag}`")]
     Tag { repository: String, tag: String },
     #[error("the network mirror does not have {url}{skipped}")]
@@ -32,6 +44,8 @@ pub enum Missing {
     InFolder(PathBuf),
     #[error("a network or filesystem mirror contains only providers, not modules")]
     ModulesInProviderMirror,
+    #[error("a network or filesystem mirror contains only providers, not tofu itself")]
+    TofuInProviderMirror,
     #[error("{url} has no commit, tag or branch `{reference}`")]
     GitReference { url: String, reference: String },
     #[error("{url} has no commit, tag or branch `{reference}`")]
@@ -137,6 +151,7 @@ pub enum Remedy {
         source: String,
         version: String,
     },
+    AddTofu,
     AddPlatform,
     PublishModules,
     PublishGitModules,
@@ -163,6 +178,15 @@ impl Missing {
             Self::ModulesInProviderMirror => {
                 "pass a registry, a layout or a bundle as `--from`, or leave out `--modules`"
             }
+            Self::TofuInProviderMirror => "pass a registry, a layout or a bundle as `--from`",
+            Self::OtherRegistry(_) => {
+                "publish with `--for terraform` for Terraform, or with `--for both` and `${hostname}` in the repository \
+                 template for both programs"
+            }
+            Self::DirectSpelling => {
+                "write it in `direct` with the same letter case as in the source, and keep credentials out of that URL"
+            }
+            Self::UncoveredHost(host) => return Some(format!("add `hosts = [\"{host}\"]` to `tofumirror.hcl`")),
             Self::GitReference { .. } => "ask the module's publisher to fix the release",
             Self::GitSourceReference { .. } => "correct the `ref` in the module's source",
             Self::GitProgram(_) => "install git, and make sure that it is on `PATH`",
@@ -206,6 +230,9 @@ impl Remedy {
                     if version.is_empty() { String::new() } else { format!(" and `version = \"{version}\"`") };
                 format!("{MIRROR_IT}, add to the set a `module` block with `source = \"{source}\"`{version}")
             }
+            Self::AddTofu => {
+                format!("{MIRROR_IT}, add the version to `versions` in the `tofu` block of `tofumirror.hcl`")
+            }
             Self::AddPlatform => {
                 "publish again with that platform in `--platform`, or in `platforms` in `tofumirror.hcl`".to_owned()
             }
@@ -232,6 +259,24 @@ fn no_match(constraints: &str) -> String {
         "there is no stable version".to_owned()
     } else {
         format!("no version matches `{constraints}`")
+    }
+}
+
+fn tofu_release(wanted: &[Constraints]) -> String {
+    let ranges: Vec<_> = wanted.iter().filter(|it| !it.is_empty()).map(|range| format!("`{range}`")).collect();
+    if ranges.is_empty() {
+        "stable release of tofu".to_owned()
+    } else {
+        format!("release of tofu that matches {}", ranges.join(" or "))
+    }
+}
+
+/// Names the last ten.
+fn only(available: &[impl fmt::Display]) -> String {
+    match available.split_at(available.len().saturating_sub(10)) {
+        (_, []) => String::new(),
+        ([], shown) => format!("; it has only {}", listed(shown)),
+        (others, shown) => format!("; it has {} and {} more", listed(shown), others.len()),
     }
 }
 

@@ -25,6 +25,8 @@ pub enum Unusable {
     InvalidArchiveList { file: PathBuf, reason: String },
     #[error("the registry does not list the platforms of this version")]
     NoPlatformList,
+    #[error("cannot unpack `{name}` from the release's tarball: {reason}")]
+    TofuTarball { name: String, reason: String },
     #[error("the registry lists a package for {0}, but has no download for it")]
     NoDownload(Platform),
     #[error("`{0}` is over the limit of 4 GiB")]

@@ -103,6 +103,8 @@ pub enum Usage {
     NotInstallable(PathBuf),
     #[error("this repository template applies only to particular providers")]
     TemplateNeedsSet,
+    #[error("git can fetch modules only from `tofumirror serve`")]
+    GitWithoutServer,
 }
 
 /// What is wrong with the folder, or a file in it, that `release` was given.
@@ -171,13 +173,15 @@ impl Usage {
                 "create its lock file, or pass `--modules=all` if the mirror has those modules"
             }
             Self::NotServable => {
-                "convert this mirror to a layout with `tofumirror build --from MIRROR --layout DIR`, and serve that"
+                "convert this mirror to a layout with `tofumirror build --from MIRROR --layout DIR`, and use that"
             }
             Self::TerraformWithOci => {
-                "run `tofumirror serve` in front of the registry and pass `--from https://HOST/providers/`, \
-                 or use a filesystem mirror"
+                "run Terraform through `tofumirror exec`, or run `tofumirror serve` in front of the registry and pass \
+                 `--from https://HOST/providers/`"
             }
-            Self::NotInstallable(_) => "run `tofumirror serve` on it, and pass `--from https://HOST/providers/`",
+            Self::NotInstallable(_) | Self::GitWithoutServer => {
+                "use `tofumirror exec`, or run `tofumirror serve` on the store and pass `--from https://HOST/providers/`"
+            }
             Self::TemplateNeedsSet => "pass the set as an argument, so that the configuration can list its providers",
             _ => return None,
         };

@@ -3,8 +3,10 @@
 mod git;
 mod kind;
 mod module;
+mod per_platform;
 mod provider;
 mod single;
+mod tofu;
 
 use model::Address;
 
@@ -15,5 +17,6 @@ pub(crate) fn of(address: &Address) -> Box<dyn Kind> {
         Address::Provider(address) => Box::new(provider::Provider(address)),
         Address::Module(address) => Box::new(module::Module(address)),
         Address::Git(address) => Box::new(git::GitModule(address)),
+        Address::Tofu => Box::new(tofu::Tofu),
     }
 }

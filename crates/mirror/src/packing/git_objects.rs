@@ -139,17 +139,26 @@ fn next_entry(rest: &mut &[u8], id_length: usize) -> Option<(String, String, Str
     Some((mode.to_owned(), name.to_owned(), hex::encode(rest.split_off(..id_length)?)))
 }
 
-enum ObjectHasher {
+/// The ID of an object, made with the same hash function as `other`.
+pub(crate) fn object_id(kind: &str, content: &[u8], other: &str) -> String {
+    let mut hasher = ObjectHasher::for_id(other);
+    hasher
+        .write_all(&[format!("{kind} {}\0", content.len()).as_bytes(), content].concat())
+        .expect("hashing cannot fail");
+    hasher.finish()
+}
+
+pub(super) enum ObjectHasher {
     Sha1(sha1::Sha1),
     Sha256(sha2::Sha256),
 }
 
 impl ObjectHasher {
-    fn for_id(id: &str) -> Self {
+    pub(super) fn for_id(id: &str) -> Self {
         if id.len() == 64 { Self::Sha256(sha2::Sha256::new()) } else { Self::Sha1(sha1::Sha1::new()) }
     }
 
-    fn finish(self) -> String {
+    pub(super) fn finish(self) -> String {
         match self {
             Self::Sha1(hasher) => hex::encode(hasher.finalize()),
             Self::Sha256(hasher) => hex::encode(hasher.finalize()),

@@ -36,7 +36,7 @@ pub(crate) use self::oci_sources::OciSources;
 pub(crate) use self::reader::KEPT_TERRAFORM_LOCK;
 pub(crate) use self::resolver::{Input, Resolver, Selected, Selection};
 pub(crate) use self::root::Root;
-pub(crate) use self::roots::{roots, roots_to_lock};
+pub(crate) use self::roots::{roots, roots_to_lock, top_roots};
 pub(crate) use self::search::has_configuration;
 pub(crate) use self::set::{Request, Set};
 pub(crate) use self::versions::newest;

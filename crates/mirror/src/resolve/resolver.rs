@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use model::{Address, Latest, Modules, Version};
+use model::{Address, Constraints, Latest, Modules, Version};
 
 use super::calls::CallFollower;
 use super::dependency::Dependency;
@@ -120,6 +120,7 @@ impl<'a> Resolver<'a> {
         let count = match address {
             Address::Provider(address) => self.context.config.settings.policy(address).latest,
             Address::Module(_) | Address::Git(_) => Latest::default(),
+            Address::Tofu => self.context.config.settings.tofu_policy().latest,
         };
         let ranges = ranges.iter().map(|(range, place)| Choice::Newest { range, place, count });
         let (mut chosen, mut errors) = (BTreeSet::new(), Vec::new());
@@ -141,6 +142,11 @@ impl<'a> Resolver<'a> {
         }
     }
 
+    /// The newest version of tofu itself that the source has in any of `ranges`.
+    pub(crate) async fn tofu_version(&self, ranges: &[Constraints]) -> Result<Version, Error> {
+        self.chooser.newest_tofu(ranges).await
+    }
+
     /// The version that tofu would install from the source: the `fixed` one, or else the newest that matches.
     pub(crate) async fn version_for(&self, dependency: &Dependency, fixed: Option<Version>) -> Result<Version, Error> {
         let Dependency { address, constraints, place, .. } = dependency;
@@ -150,7 +156,7 @@ impl<'a> Resolver<'a> {
 }
 
 fn set_of(context: &Context, estate: &Estate) -> Result<Set, Error> {
-    let mut set = Set::of_estate(estate, context)?;
+    let mut set = Set::of_estate(estate, context)?.with_tofu(&context.config);
     set.failures.extend(report_gaps(context, &estate.roots, false));
     for (label, place) in context.config.settings.unused_blocks(set.providers()) {
         context.events.warn(&format!("{place}: the set has no provider `{label}`, so this block has no effect"));

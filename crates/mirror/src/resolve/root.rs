@@ -164,6 +164,25 @@ impl Root {
             .filter_map(|it| if let ModuleSource::Git(source) = &it.call.source { Some(&**source) } else { None })
     }
 
+    /// The git sources that consumers fetch themselves.
+    pub(crate) fn direct_git_calls(&self) -> impl Iterator<Item = &GitSource> {
+        let direct = self.skipped_calls.iter().filter(|(_, reason)| *reason == Unfollowed::Direct);
+        direct
+            .filter_map(|(it, _)| if let ModuleSource::Git(source) = &it.call.source { Some(&**source) } else { None })
+    }
+
+    /// Whether it is a Terragrunt unit with a `tfr://` source that has not been followed.
+    pub(crate) fn has_registry_source(&self) -> bool {
+        self.calls.iter().any(|it| it.depth == 0 && matches!(it.call.source, ModuleSource::Registry { .. }))
+    }
+
+    /// The origin registries that it names itself, until its calls are followed.
+    pub(crate) fn hosts(&self) -> impl Iterator<Item = &Hostname> {
+        let locked = self.lock.iter().flat_map(|lock| lock.providers.keys());
+        let providers = self.requirements.iter().map(|it| &it.address).chain(locked).chain(self.state.providers.keys());
+        providers.map(ProviderAddress::hostname).chain(self.registry_calls().map(|(address, _)| address.hostname()))
+    }
+
     /// Gives up on the calls that consumers follow themselves.
     pub(super) fn skip_direct_calls(&mut self, config: &Config) {
         self.skip_calls(|source| source.location().filter(|it| config.is_direct(it)).map(|_| Unfollowed::Direct));

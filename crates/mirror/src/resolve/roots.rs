@@ -20,6 +20,13 @@ use crate::context::Context;
 use crate::error::{Error, Usage};
 use crate::event::{Events, Finding};
 
+#[derive(Clone, Copy, PartialEq)]
+enum Purpose {
+    Mirroring,
+    Locking,
+    TopOnly,
+}
+
 struct Found<'a> {
     path: &'a Path,
     folder: Folder,
@@ -28,18 +35,28 @@ struct Found<'a> {
 
 /// The roots of `paths`, once for each program.
 pub(crate) fn roots(context: &Context, paths: &[PathBuf]) -> Result<Estate, Error> {
-    read(context, paths, context.config.programs(), false)
+    read(context, paths, context.config.programs(), Purpose::Mirroring)
 }
 
 /// Like [`roots`], but a file means the root module that contains it, since a lock file covers all of that.
 pub(crate) fn roots_to_lock(context: &Context, paths: &[PathBuf], program: Program) -> Result<Estate, Error> {
-    read(context, paths, &[program], true)
+    read(context, paths, &[program], Purpose::Locking)
 }
 
-fn read(context: &Context, paths: &[PathBuf], programs: &[Program], is_locking: bool) -> Result<Estate, Error> {
-    let (mut search, mut alone) = (Search::default(), Vec::new());
+/// Like [`roots`], but no subfolder is searched.
+pub(crate) fn top_roots(context: &Context, paths: &[PathBuf]) -> Result<Estate, Error> {
+    read(context, paths, context.config.programs(), Purpose::TopOnly)
+}
+
+fn read(context: &Context, paths: &[PathBuf], programs: &[Program], purpose: Purpose) -> Result<Estate, Error> {
+    let (mut search, mut alone, is_locking) = (Search::default(), Vec::new(), purpose == Purpose::Locking);
     let (trees, files): (Vec<_>, Vec<_>) = paths.iter().partition(|path| path.is_dir());
-    trees.iter().try_for_each(|tree| search.add_tree(context, tree))?;
+    for tree in &trees {
+        match purpose {
+            Purpose::TopOnly => search.add_folder_of(&tree.join(LockFile::NAME)),
+            Purpose::Mirroring | Purpose::Locking => search.add_tree(context, tree)?,
+        }
+    }
     for file in files {
         // A Terragrunt file means nothing without the files beside it.
         if is_locking || file.file_name().is_some_and(|name| is_terragrunt_file(&name.to_string_lossy())) {

@@ -32,6 +32,15 @@ pub(crate) struct Request {
     pub(crate) ranges: BTreeMap<Constraints, Place>,
 }
 
+impl Request {
+    fn add(&mut self, range: Constraints, place: &Place) {
+        match range.pinned() {
+            Some(version) => drop(self.exact.entry(version).or_default()),
+            None => drop(self.ranges.entry(range).or_insert_with(|| place.clone())),
+        }
+    }
+}
+
 #[derive(Default)]
 pub(crate) struct Exact {
     /// The distinct lock entries that have hashes for this version.
@@ -106,13 +115,18 @@ impl Set {
             }
             let request = self.requests.entry(address.into()).or_default();
             for range in alternatives.into_iter().filter(|range| locked.is_none_or(|locked| !range.allows(locked))) {
-                match range.pinned() {
-                    Some(version) => drop(request.exact.entry(version).or_default()),
-                    None => drop(request.ranges.entry(range).or_insert_with(|| place.clone())),
-                }
+                request.add(range, &place);
             }
         }
         Ok(findings)
+    }
+
+    /// Adds the versions of tofu itself that the settings name.
+    pub(crate) fn with_tofu(mut self, config: &Config) -> Self {
+        for (range, place) in config.settings.tofu.iter().flat_map(|tofu| &tofu.versions) {
+            self.requests.entry(Address::Tofu).or_default().add(range.clone(), place);
+        }
+        self
     }
 
     fn exact(&mut self, address: impl Into<Address>, version: Version) -> &mut Exact {
@@ -130,7 +144,7 @@ impl Set {
     pub(crate) fn providers(&self) -> impl Iterator<Item = &ProviderAddress> {
         self.requests.keys().filter_map(|address| match address {
             Address::Provider(address) => Some(address),
-            Address::Module(_) | Address::Git(_) => None,
+            Address::Module(_) | Address::Git(_) | Address::Tofu => None,
         })
     }
 }

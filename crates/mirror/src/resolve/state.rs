@@ -14,6 +14,8 @@ pub(crate) struct State {
     pub(super) providers: BTreeMap<ProviderAddress, Place>,
     /// Why some of the state could not be read, in which case it may need any provider of the lock file.
     pub(crate) unread: Option<String>,
+    /// Whether its backend is found through service discovery, as HCP Terraform is.
+    pub(crate) uses_discovery: bool,
 }
 
 impl State {
@@ -30,7 +32,10 @@ impl State {
         };
         let (path, workspace_dir) = match backend {
             Backend::Local { path, workspace_dir } => (root.join(path), root.join(workspace_dir)),
-            Backend::Other(kind) => return Self { unread: Some(format!("is in the `{kind}` backend")), ..state },
+            Backend::Other(kind) => {
+                let uses_discovery = matches!(&*kind, "remote" | "cloud");
+                return Self { unread: Some(format!("is in the `{kind}` backend")), uses_discovery, ..state };
+            }
         };
         if declared.is_none() {
             // The `backend` block may be generated, and so absent from a fresh checkout.

@@ -60,6 +60,14 @@ impl<'a> Chooser<'a> {
         Ok(chosen)
     }
 
+    /// For `install`, where no file has the constraints.
+    pub(super) async fn newest_tofu(&self, ranges: &[Constraints]) -> Result<Version, Error> {
+        let mut available = self.acquirer.versions(&Address::Tofu).await?.valid;
+        let chosen = ranges.iter().flat_map(|range| newest(&available, range, Latest::Newest(1))).max();
+        available.sort();
+        Ok(chosen.ok_or(Missing::Tofu { wanted: ranges.to_vec(), available })?)
+    }
+
     /// The version that tofu would install: the `fixed` one if there is one, or else the newest in the range.
     pub(super) async fn choose_one(
         &self,

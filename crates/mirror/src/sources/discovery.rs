@@ -1,12 +1,12 @@
 //! Remote service discovery, and requests to the discovered services with each host's token.
 
-use std::collections::BTreeMap;
 use std::sync::OnceLock;
 
 use model::{Hostname, Program};
 use net::{Authorization, Request, Response, StatusCode, Url};
 use oci::Memo;
 use serde::de::DeserializeOwned;
+use serde_json::{Map, Value};
 
 use crate::error::{Error, Unusable, Usage};
 use crate::logins::{DownloadLogins, origin_token};
@@ -49,17 +49,28 @@ impl Discovery {
         Ok(Service { token: self.token(&host).await?, host, base: base.clone() })
     }
 
+    /// What the host itself says of its services, and the URL that those are relative to.
+    pub(super) async fn document(&self, host: &Hostname) -> Result<(Map<String, Value>, Url), Error> {
+        let service = self.well_known(host).await?;
+        match self.get(&service, service.base.clone()).await? {
+            Some(response) => Ok((json(&response)?, response.url)),
+            None => Ok((Map::new(), service.base)),
+        }
+    }
+
+    async fn well_known(&self, host: &Hostname) -> Result<Service, Error> {
+        let base = parse_url(&format!("https://{}/.well-known/terraform.json", host.ascii()))?;
+        Ok(Service { host: host.clone(), base, token: self.token(host).await? })
+    }
+
     async fn discover(&self, host: &Hostname, id: &'static str) -> Result<Service, Error> {
-        let well_known = parse_url(&format!("https://{}/.well-known/terraform.json", host.ascii()))?;
-        let mut service = Service { host: host.clone(), base: well_known, token: self.token(host).await? };
+        let mut service = self.well_known(host).await?;
         let (found, configured) = if let Some(services) = self.network.tofu_config()?.merged.hosts.get(host) {
             (services.get(id).cloned(), true)
         } else {
-            let mut services: BTreeMap<String, serde_json::Value> = BTreeMap::new();
-            if let Some(response) = self.get(&service, service.base.clone()).await? {
-                (services, service.base) = (json(&response)?, response.url);
-            }
-            (services.get(id).and_then(|url| url.as_str()).map(str::to_owned), false)
+            let services;
+            (services, service.base) = self.document(host).await?;
+            (services.get(id).and_then(Value::as_str).map(str::to_owned), false)
         };
         let found = found.ok_or_else(|| Unusable::NoService { host: host.clone(), service: id, configured })?;
         service.base = web_url(&service.base, &found)?;

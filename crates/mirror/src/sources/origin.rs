@@ -12,6 +12,7 @@ use serde::Deserialize;
 
 use super::discovery::{Discovery, Service, json, web_url};
 use super::module_download::ModuleDownload;
+use super::tofu_releases::TofuReleases;
 use super::upstream::{Location, Offer, Offered, Upstream, Versions};
 use crate::artifact::Metadata;
 use crate::error::{Error, Integrity, KeySource, Missing, SkippedVersions, Unusable};
@@ -25,6 +26,7 @@ pub(super) struct Origin {
     network: Network,
     discovery: Discovery,
     listings: Memo<ProviderAddress, Result<Arc<Listing>, Error>>,
+    tofu: TofuReleases,
 }
 
 struct Listing {
@@ -75,8 +77,10 @@ struct PublicKey {
 }
 
 impl Origin {
-    pub(super) fn new(network: &Network) -> Result<Self, Error> {
-        Ok(Self { network: network.clone(), discovery: Discovery::new(network)?, listings: Memo::default() })
+    /// `tofu_url` is that of the settings' `tofu` block.
+    pub(super) fn new(network: &Network, tofu_url: Option<Url>) -> Result<Self, Error> {
+        let (discovery, tofu) = (Discovery::new(network)?, TofuReleases::new(network, tofu_url));
+        Ok(Self { network: network.clone(), discovery, listings: Memo::default(), tofu })
     }
 
     async fn listing(&self, address: &ProviderAddress) -> Result<Arc<Listing>, Error> {
@@ -243,6 +247,14 @@ impl Upstream for Origin {
 
     fn git_module(&self, version: &GitVersion) -> Result<Offer, Error> {
         Ok(Offer::of_module(Location::Commit(version.clone()), None))
+    }
+
+    async fn tofu_versions(&self) -> Result<Versions, Error> {
+        self.tofu.versions().await
+    }
+
+    async fn tofu(&self, version: &Version, platforms: &Platforms) -> Result<Offer, Error> {
+        self.tofu.offer(version, platforms).await
     }
 
     fn is_origin(&self) -> bool {

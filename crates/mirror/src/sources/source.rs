@@ -25,7 +25,10 @@ impl Source {
     /// `None` means the origin of each address.
     pub(crate) fn open(context: &Context, location: Option<&StoreLocation>, side: Side) -> Result<Self, Error> {
         Ok(match location {
-            None => Self::Upstream(Box::new(Origin::new(&context.network)?)),
+            None => {
+                let tofu_url = context.config.settings.tofu.as_ref().and_then(|tofu| tofu.url.clone());
+                Self::Upstream(Box::new(Origin::new(&context.network, tofu_url)?))
+            }
             Some(StoreLocation::Registry(template)) => {
                 Self::Store(Store::Registry(Box::new(Registry::open(context, template, side, Access::Pull)?)))
             }

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use futures::stream::{self, StreamExt, TryStreamExt};
 use model::{Address, GitVersion, ModuleAddress, OciSource, ProviderAddress, StoreLocation, Template, Version};
-use oci::{Access, Bundle, BundleWriter, Durability, Layout, Registries, Repository};
+use oci::{Access, Bundle, BundleWriter, Durability, Layout, PullThrough, Registries, Repository};
 
 use crate::cache::open_layout;
 use crate::context::Context;
@@ -28,6 +28,8 @@ pub(crate) enum Store {
 pub(crate) struct Registry {
     pub(crate) client: Registries,
     pub(crate) logins: Arc<Logins>,
+    /// If this is set, reads go through it.
+    pub(crate) cache: Option<PullThrough>,
     providers: Template,
     modules: Template,
 }
@@ -40,7 +42,7 @@ impl Registry {
         // With two registries, `--modules-to` applies to the destination.
         let modules = config.modules_to().filter(|_| side != Side::SecondRegistry);
         let modules = modules.cloned().unwrap_or_else(|| template.for_modules());
-        Ok(Self { client, logins, providers: template.clone(), modules })
+        Ok(Self { client, logins, cache: None, providers: template.clone(), modules })
     }
 
     pub(crate) fn repository_name(&self, address: &Address) -> Result<String, Error> {
@@ -53,7 +55,7 @@ impl Registry {
 
     fn template(&self, address: &Address) -> &Template {
         match address {
-            Address::Provider(_) | Address::Git(_) => &self.providers,
+            Address::Provider(_) | Address::Git(_) | Address::Tofu => &self.providers,
             Address::Module(_) => &self.modules,
         }
     }
@@ -100,6 +102,9 @@ impl Store {
     pub(crate) fn repository(&self, address: &Address) -> Result<Arc<dyn oci::ReadOnlyTarget>, Error> {
         match self {
             Self::Bundle(bundle) => Ok(bundle.repository(address.repository())),
+            Self::Registry(registry) if let Some(cache) = &registry.cache => {
+                Ok(cache.repository(self.writable_repository(address)?))
+            }
             _ => Ok(self.writable_repository(address)?),
         }
     }
@@ -178,9 +183,21 @@ impl Store {
                     contents.push((address, version));
                 }
             }
-            contents.extend(tags.iter().filter_map(|tag| Some((address.clone(), Version::from_tag(tag)?))));
+            for version in tags.iter().filter_map(|tag| Version::from_tag(tag)) {
+                contents.push((self.owner(&address, &version).await?, version));
+            }
         }
         Ok(Some(contents))
+    }
+
+    /// Whether a version is of the provider whose repository has it, or of tofu, which uses the same name.
+    async fn owner(&self, address: &Address, version: &Version) -> Result<Address, Error> {
+        if *address != ProviderAddress::of_tofu().into() {
+            return Ok(address.clone());
+        }
+        // If the manifest is damaged, the version's own item reports that.
+        let manifest = self.repository(address)?.tagged(&version.tag()).await.ok().flatten();
+        Ok(manifest.as_ref().and_then(identity::read).map_or(Address::Tofu, |(address, _)| address))
     }
 
     /// See [`check_names`]. In the other stores, every address has a repository of its own.

@@ -40,6 +40,14 @@ pub(crate) trait Upstream: Send + Sync {
         Err(Missing::ModulesInProviderMirror.into())
     }
 
+    async fn tofu_versions(&self) -> Result<Versions, Error> {
+        Err(Missing::TofuInProviderMirror.into())
+    }
+
+    async fn tofu(&self, _version: &Version, _platforms: &Platforms) -> Result<Offer, Error> {
+        Err(Missing::TofuInProviderMirror.into())
+    }
+
     /// Every version that a local source contains.
     fn contents(&self) -> Option<Vec<(Address, Version)>> {
         None
@@ -101,6 +109,8 @@ pub(crate) struct Offered {
 pub(crate) enum Location {
     /// A zip that is stored byte for byte.
     Zip(ZipLocation),
+    /// The same for a release of tofu.
+    Tarball(ZipLocation),
     /// Files that are packed into a zip here, so its digest is not known before that. `subdir` may be a pattern.
     Files { files: Files, subdir: Option<String> },
     /// The commit of a git module, whose objects are packed here.
@@ -124,7 +134,7 @@ pub(crate) enum Files {
 
 impl Offer {
     pub(crate) fn needs_packing(&self) -> bool {
-        self.packages.values().any(|offered| !matches!(offered.location, Location::Zip(_)))
+        self.packages.values().any(|offered| matches!(offered.location, Location::Files { .. } | Location::Commit(_)))
     }
 
     /// Whether the zips can be read without downloading them.

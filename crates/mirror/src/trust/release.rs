@@ -24,6 +24,8 @@ pub(crate) struct Release {
     /// Nearly always one or none, but the registry protocol allows a separate list for each platform.
     evidence: Vec<Evidence>,
     lines: Vec<(Digest, String)>,
+    /// Says which platform's package a file of the list is.
+    platform_for: fn(&str, &Version) -> Option<Platform>,
     /// `None` for a kind of artifact that has no signatures.
     signature: Option<Signature>,
     signer: Option<String>,
@@ -44,6 +46,7 @@ impl Release {
             version: version.clone(),
             evidence: Vec::new(),
             lines,
+            platform_for: if rules.lists_tarballs { PackageName::tofu_platform_for } else { PackageName::platform_for },
             // Each checksum list can only lower this.
             signature: rules.has_signatures.then_some(Signature::Pinned),
             signer: None,
@@ -126,7 +129,7 @@ impl Release {
         let Some(&(signed, _)) = self.lines.iter().find(|line| line.1 == name) else {
             return Err(Integrity::FileNotListed(name).into());
         };
-        if PackageName::platform_for(&name, &version).as_ref() != Some(platform) {
+        if (self.platform_for)(&name, &version).as_ref() != Some(platform) {
             return Err(Integrity::MisnamedFile { name, version, platform: platform.clone() }.into());
         }
         match offered {
@@ -180,7 +183,7 @@ impl Release {
 
     /// The zips that the list has for this version.
     pub(crate) fn zips(&self) -> impl Iterator<Item = (Platform, Digest)> {
-        self.lines.iter().filter_map(|(digest, name)| Some((PackageName::platform_for(name, &self.version)?, *digest)))
+        self.lines.iter().filter_map(|(digest, name)| Some(((self.platform_for)(name, &self.version)?, *digest)))
     }
 
     /// The platforms that the publisher built, according to the list.

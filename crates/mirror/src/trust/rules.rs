@@ -14,12 +14,15 @@ pub(crate) struct Rules {
     /// Whether an origin that offers no key gets a warning instead of an error.
     pub(crate) key_is_optional: bool,
     pub(crate) reject_expired: bool,
+    /// Whether the packages in the checksum list are the tarballs of tofu itself. That list has zips too.
+    pub(crate) lists_tarballs: bool,
 }
 
 impl Rules {
     /// For a version that is only being looked at: any valid signature, or none, is accepted.
     pub(crate) fn lenient(&self) -> Self {
-        Self { has_signatures: self.has_signatures, key_is_optional: true, ..Self::default() }
+        let Self { has_signatures, lists_tarballs, .. } = *self;
+        Self { has_signatures, lists_tarballs, key_is_optional: true, ..Self::default() }
     }
 
     /// For a version that is already published: it satisfied the other rules when it was tagged.

@@ -24,7 +24,7 @@ use crate::{Catalog, Content, Descriptor, Digest, Document, Error, Manifest, Rea
 
 /// The annotation of `index.json` that states the format version.
 const FORMAT_KEY: &str = "dev.tofumirror.bundle.format";
-/// Format 2 differs only in that it may contain git modules, which a reader of format 1 would leave out.
+/// Format 2 differs only in that it may contain git modules and tofu itself, which a reader of format 1 would leave out.
 const FORMATS: [&str; 2] = ["1", "2"];
 const INDEX_LIMIT: u64 = 32 << 20;
 
@@ -35,6 +35,8 @@ struct Shared {
     parts: Arc<Parts>,
     entries: Entries,
     catalog: Arc<Catalog>,
+    /// The digest of `index.json` when the bundle was opened.
+    index: Digest,
 }
 
 /// The position of each file's bytes in the tar.
@@ -68,8 +70,9 @@ impl Bundle {
         let no_index =
             || Error::invalid(parts.place(0..1), "not a bundle: its `index.json` is missing or larger than 32 MiB");
         let span = span.ok_or_else(no_index)?;
-        let index: Document = serde_json::from_slice(&parts.read(span.clone())?)
-            .map_err(|_| Error::DamagedPart { place: parts.place(span) })?;
+        let bytes = parts.read(span.clone())?;
+        let index: Document =
+            serde_json::from_slice(&bytes).map_err(|_| Error::DamagedPart { place: parts.place(span) })?;
         if let Some(format) = index.annotations.get(FORMAT_KEY).filter(|format| !FORMATS.contains(&format.as_str())) {
             let reason = format!(
                 "the bundle has format {format}, but this version reads only formats 1 and 2; use a newer tofumirror"
@@ -81,7 +84,7 @@ impl Bundle {
             return Err(Error::DamagedPart { place: parts.place(entries.end..entries.end + 1) });
         }
         let catalog = Arc::new(catalog(index.manifests.unwrap_or_default()).0);
-        let bundle = Self(Arc::new(Shared { parts: Arc::new(parts), entries, catalog }));
+        let bundle = Self(Arc::new(Shared { parts: Arc::new(parts), entries, catalog, index: Digest::of(&bytes) }));
         // No digest covers the index, and a flipped bit in it would silently drop or rename a version.
         match bundle.0.entries.index.clone().and_then(|span| bundle.damaged_index(span)) {
             Some(place) => Err(Error::DamagedPart { place }),
@@ -95,6 +98,15 @@ impl Bundle {
 
     pub fn repository(&self, name: String) -> Arc<dyn ReadOnlyTarget> {
         Arc::new(BundleRepository { bundle: self.clone(), name })
+    }
+
+    /// Fails if a part has been removed, resized or replaced by that of another bundle since it was opened.
+    pub fn check_unchanged(&self) -> Result<(), Error> {
+        let Shared { parts, entries, index, .. } = &*self.0;
+        if parts.have_their_sizes() && Digest::of(&parts.read(entries.index.clone().unwrap_or_default())?) == *index {
+            return Ok(());
+        }
+        Err(Error::invalid(parts.place(0..1), "the bundle has changed since it was opened"))
     }
 
     /// The SHA-256 of the complete tar, across its parts.

@@ -59,6 +59,10 @@ impl Parts {
         self.files.last().map_or(0, |(_, span)| span.end)
     }
 
+    pub(super) fn have_their_sizes(&self) -> bool {
+        self.files.iter().all(|part| part.0.metadata().is_ok_and(|file| file.len() == size(part)))
+    }
+
     pub(super) fn spans(&self) -> impl Iterator<Item = &Range<u64>> {
         self.files.iter().map(|(_, span)| span)
     }

@@ -76,7 +76,11 @@ impl Blobs {
 
 /// A file's digest and size.
 pub fn hash_file(path: &Path) -> io::Result<(Digest, u64)> {
-    let (mut file, mut hasher, mut buffer, mut size) = (fs_err::File::open(path)?, Sha256::new(), vec![0; 1 << 16], 0);
+    hash_reader(fs_err::File::open(path)?)
+}
+
+pub(super) fn hash_reader(mut file: impl Read) -> io::Result<(Digest, u64)> {
+    let (mut hasher, mut buffer, mut size) = (Sha256::new(), vec![0; 1 << 16], 0);
     while let count @ 1.. = file.read(&mut buffer)? {
         hasher.update(&buffer[..count]);
         size += count as u64;

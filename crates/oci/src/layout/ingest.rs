@@ -1,6 +1,6 @@
 //! Writes a blob into a layout while others already read it, so that an upload can start during the download.
 
-use std::io::{self, Read, Seek, SeekFrom, Write};
+use std::io::{self, Write};
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex};
 
@@ -10,7 +10,7 @@ use sha2::{Digest as _, Sha256};
 use tokio::sync::watch;
 
 use super::Layout;
-use crate::content::read_piece;
+use crate::content::read_piece_at;
 use crate::{ByteStream, Content, Digest, Error, blocking};
 
 /// How many bytes are passed to a blocking thread at a time.
@@ -58,12 +58,9 @@ impl Ingest {
                     return Ok(None);
                 }
                 let shared = file.clone();
-                let piece = blocking(move || {
-                    let mut file = shared.lock().unwrap();
-                    file.seek(SeekFrom::Start(at))?;
-                    read_piece(Read::by_ref(&mut *file), (readable - at).min(piece))
-                })
-                .await?;
+                let piece =
+                    blocking(move || read_piece_at(&mut *shared.lock().unwrap(), at, (readable - at).min(piece)))
+                        .await?;
                 let next = at + piece.len() as u64;
                 Ok(Some((piece, (file, written, next))))
             })

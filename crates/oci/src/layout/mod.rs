@@ -15,6 +15,7 @@ mod sweep;
 mod writer;
 
 mod ingest;
+mod pulled;
 mod repository;
 
 use std::io;
@@ -28,6 +29,7 @@ pub(crate) use self::index::INDEX_FILE;
 use self::index::Index;
 pub use self::ingest::Ingest;
 use self::journal::JOURNAL_FILE;
+pub(crate) use self::pulled::pull;
 pub use self::recovery::{Identify, Identity};
 use self::repository::LayoutRepository;
 pub use self::scratch::Durability;
@@ -176,6 +178,18 @@ impl Layout {
     /// Deletes the blobs that no tag refers to.
     pub fn sweep(&self) -> Result<Swept, Error> {
         sweep::sweep(&self.0.root, &self.0.index, &self.writer()?.scratch)
+    }
+
+    /// What [`Layout::trim`] would free.
+    pub fn excess(&self, max_size: u64) -> Result<Freed, Error> {
+        let excess = pulled::excess(&self.0.root, &self.0.index, max_size)?;
+        Ok(Freed { blobs: excess.len(), bytes: excess.iter().map(|(_, size)| size).sum() })
+    }
+
+    /// Deletes the least recently used of the blobs that a [`crate::PullThrough`] has kept, down to `max_size` bytes.
+    pub fn trim(&self, max_size: u64) -> Result<Freed, Error> {
+        self.writer()?;
+        pulled::trim(&self.0.root, &self.0.index, max_size)
     }
 
     fn writer(&self) -> Result<&Arc<Writer>, Error> {

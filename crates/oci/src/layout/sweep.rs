@@ -51,7 +51,7 @@ pub(super) fn sweep(root: &Path, index: &Index, scratch: &Scratch) -> Result<Swe
     Ok(Swept::Freed(freed))
 }
 
-fn reachable(root: &Path, blobs: &Blobs, entries: &[Descriptor]) -> Result<HashSet<Digest>, Error> {
+pub(super) fn reachable(root: &Path, blobs: &Blobs, entries: &[Descriptor]) -> Result<HashSet<Digest>, Error> {
     let (mut unread, mut reached): (Vec<_>, _) = (entries.iter().map(|entry| entry.digest).collect(), HashSet::new());
     while let Some(digest) = unread.pop() {
         if reached.insert(digest) {

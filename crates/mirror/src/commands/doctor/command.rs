@@ -35,7 +35,8 @@ struct Doctor<'a> {
 pub async fn doctor(context: &Context, to: &StoreLocation) -> Result<Report, Error> {
     let StoreLocation::Registry(_) = to else { return Err(Usage::NotARegistry(to.to_string()).into()) };
     let (config, estate) = (&context.config, roots(context, &context.config.set_paths())?);
-    let (set, store) = (Set::of_estate(&estate, context)?, Store::open_destination(context, to, Access::Push)?);
+    let (set, store) =
+        (Set::of_estate(&estate, context)?.with_tofu(config), Store::open_destination(context, to, Access::Push)?);
     let Store::Registry(registry) = &store else { unreachable!("the location is a registry") };
     let mut addresses: BTreeSet<Address> = set.addresses().collect();
     let oci_sources = OciSources::new(config, [&store], &estate.roots).assuming_public_registry(true);
@@ -88,8 +89,10 @@ impl Doctor<'_> {
             }),
         ]);
         let as_tofu = match &pulled {
-            // tofu never pulls a git module from a registry.
-            Ok(tags) if !address.is_git() => self.examine_as_tofu(address, item, repository, ours.as_ref(), tags).await,
+            // tofu never pulls a git module, or itself, from a registry.
+            Ok(tags) if !matches!(address, Address::Git(_) | Address::Tofu) => {
+                self.examine_as_tofu(address, item, repository, ours.as_ref(), tags).await
+            }
             _ => Ok(Vec::new()),
         };
         pushed.and(pulled)?;
@@ -184,7 +187,7 @@ impl Doctor<'_> {
     fn version_to_pull(&self, address: &Address, tags: &[String]) -> Option<Version> {
         let may_select = |version: &Version| match address {
             Address::Module(module) => self.calls.iter().any(|call| call.0 == *module && call.1.allows(version)),
-            Address::Git(_) => false,
+            Address::Git(_) | Address::Tofu => false,
             Address::Provider(_) => self.set.requests.get(address).is_some_and(|request| {
                 request.exact.contains_key(version) || request.ranges.keys().any(|range| range.allows(version))
             }),

@@ -1,11 +1,11 @@
-//! The provider network mirror protocol, which is how Terraform reads the store.
+//! The provider network mirror protocol, which has no signatures.
 
 use std::sync::Arc;
 
-use axum::Json;
 use axum::extract::{Path, State};
-use axum::http::HeaderMap;
+use axum::http::{HeaderMap, Method};
 use axum::response::{IntoResponse, Response};
+use axum::{Extension, Json};
 use mirror::CatalogPackage;
 use model::{Address, Version};
 use oci::Digest;
@@ -13,17 +13,17 @@ use serde_json::{Map, json};
 
 use crate::blob;
 use crate::failure::{Failure, NO_SUCH_BLOB, NO_SUCH_MANIFEST, NO_SUCH_NAME};
+use crate::login::Pass;
 use crate::served::{Served, address};
 
 pub(crate) async fn file(
     State(served): State<Arc<Served>>,
     Path([hostname, namespace, type_name, file]): Path<[String; 4]>,
-    headers: HeaderMap,
+    Extension(pass): Extension<Pass>,
+    request: (Method, HeaderMap),
 ) -> Result<Response, Failure> {
     let address = address(&format!("{hostname}/{namespace}/{type_name}"))?;
-    let (source, Address::Provider(_)) = (served.catalog.repository(&address)?, &address) else {
-        return Err(NO_SUCH_NAME);
-    };
+    let Address::Provider(_) = address else { return Err(NO_SUCH_NAME) };
     match file.rsplit_once('.') {
         Some(("index", "json")) => {
             let versions = served.catalog.versions(&address).await?;
@@ -38,13 +38,14 @@ pub(crate) async fn file(
             let version: Version = version.parse().map_err(|_| NO_SUCH_MANIFEST)?;
             let packages = served.catalog.packages(&address, &version).await?.ok_or(NO_SUCH_MANIFEST)?;
             let archive = |CatalogPackage { platform, digest, hashes, .. }| {
-                (platform.to_string(), json!({ "hashes": hashes, "url": format!("{}.zip", digest.hex()) }))
+                let name = format!("{}.zip", digest.hex());
+                (platform.to_string(), json!({ "hashes": hashes, "url": format!("{name}{}", pass.query_for(&name)) }))
             };
             Ok(Json(json!({ "archives": packages.into_iter().map(archive).collect::<Map<_, _>>() })).into_response())
         }
         // The name is the digest, so a download does not have to read a manifest.
         Some((hex, "zip")) => {
-            blob::respond(&served, &*source, Digest::from_hex(hex).ok_or(NO_SUCH_BLOB)?, "application/zip", &headers)
+            blob::respond(&served, &address, Digest::from_hex(hex).ok_or(NO_SUCH_BLOB)?, "application/zip", request)
                 .await
         }
         _ => Err(NO_SUCH_BLOB),

@@ -1,0 +1,89 @@
+//! `exec`: serves a store on loopback for as long as a command runs.
+
+use std::ffi::OsString;
+use std::future::pending;
+use std::path::{Path, PathBuf};
+
+use mirror::commands::Consumer;
+use mirror::{Context, Event};
+use model::{Program, StoreLocation};
+use serve::Loopback;
+
+use crate::child::Running;
+use crate::error::Error;
+use crate::signal;
+use crate::terminal::Terminal;
+
+/// A program and its arguments.
+pub(crate) struct CommandLine(pub(crate) Vec<OsString>);
+
+impl CommandLine {
+    /// `None` for a script or for Terragrunt, which may run either.
+    pub(crate) fn program(&self) -> Option<Program> {
+        let name = Path::new(&self.0[0]).file_stem()?;
+        [Program::Tofu, Program::Terraform].into_iter().find(|program| name.eq_ignore_ascii_case(program.to_string()))
+    }
+
+    /// The folder of tofu's `-chdir` or Terragrunt's `--working-dir`, or else the current one.
+    fn working_folder(&self) -> PathBuf {
+        let words: Vec<_> = self.0.iter().filter_map(|word| word.to_str()).collect();
+        let joined = words.iter().find_map(|word| word.strip_prefix("-chdir=").or(word.strip_prefix("--working-dir=")));
+        let separate = || words.iter().skip_while(|word| **word != "--working-dir").nth(1).copied();
+        joined.or_else(separate).unwrap_or(".").into()
+    }
+}
+
+/// Returns the command's exit code.
+pub(crate) async fn run(
+    context: Context,
+    from: &StoreLocation,
+    line: &CommandLine,
+    terminal: &Terminal,
+) -> Result<i32, Error> {
+    let mut consumer = Consumer::open(context, from, &line.working_folder()).await?;
+    let server = Loopback::bind().await?;
+    let endpoint = server.endpoint();
+    let variables = consumer.prepare(&endpoint, line.program().is_none()).await?;
+
+    let mut command = tokio::process::Command::new(&line.0[0]);
+    let not_started = |cause| Error::NotStarted { program: line.0[0].display().to_string(), cause };
+    let mut running = Running::spawn(command.args(&line.0[1..]).envs(variables)).map_err(not_started)?;
+    // The server raises the limit on open files, which the command should not inherit.
+    let serving = tokio::spawn(server.run(consumer.catalog()));
+    let code = tokio::select! {
+        code = running.wait() => code?,
+        never = async { Box::pin(consumer.assist(&endpoint)).await; pending().await } => never,
+    };
+    serving.abort();
+    serving.await.ok();
+
+    if code != 0 && !running.was_signalled() {
+        tokio::select! {
+            (items, warnings) = Box::pin(consumer.explain()) => {
+                for warning in &warnings {
+                    terminal.warning(warning);
+                }
+                terminal.observe(Event::Done(&items));
+            }
+            _ = signal::listen() => {}
+        }
+    }
+    Ok(code)
+}
+
+/// The default of `--layout`. It holds what the user's logins can read, so it is created for the user alone.
+pub(crate) fn cache_folder() -> PathBuf {
+    let variable = |name| std::env::var_os(name).map(PathBuf::from).filter(|path| path.is_absolute());
+    let system = if cfg!(windows) {
+        variable("LOCALAPPDATA")
+    } else {
+        variable("HOME").map(|home| home.join(if cfg!(target_os = "macos") { "Library/Caches" } else { ".cache" }))
+    };
+    let Some(parent) = variable("XDG_CACHE_HOME").or(system) else { return crate::flags::DEFAULT_LAYOUT.into() };
+    let (folder, mut builder) = (parent.join("tofumirror"), std::fs::DirBuilder::new());
+    #[cfg(unix)]
+    std::os::unix::fs::DirBuilderExt::mode(&mut builder, 0o700);
+    // A failure is reported if the cache is needed.
+    builder.recursive(true).create(&folder).ok();
+    folder
+}

@@ -1,0 +1,108 @@
+//! The mirrored commits of one git repository, as a shallow repository that git can fetch from.
+
+use std::collections::BTreeMap;
+use std::fs::File;
+use std::sync::Arc;
+
+use futures::stream::{self, StreamExt, TryStreamExt};
+use model::{Address, GitAddress, GitVersion, Platform, Version};
+use oci::{Descriptor, ReadOnlyTarget, Recent};
+
+use super::git_refs::Refs;
+use crate::error::Error;
+use crate::identity;
+use crate::kinds;
+use crate::packing::{GitPack, object_id};
+
+const CONCURRENT_READS: usize = 16;
+
+/// Without a default branch, git would check out nothing, and tofu would take that for a module without resources.
+const PLACEHOLDER_NAME: &str = "not-mirrored.tf";
+const PLACEHOLDER: &str = "\"The mirror does not have this repository's default branch. Add a ref to the source, \
+    or publish it with --modules=all.\"\n";
+
+pub struct GitRepository {
+    /// Commit IDs by the full names of their refs. No commit has its history.
+    pub refs: BTreeMap<String, String>,
+    /// The one of `refs` that `HEAD` points to.
+    pub head: String,
+    pub(super) address: Address,
+    pub(super) versions: Vec<Version>,
+    repository: Arc<dyn ReadOnlyTarget>,
+    /// By commit ID.
+    zips: BTreeMap<String, Descriptor>,
+}
+
+#[derive(Clone)]
+pub(super) struct Commit {
+    version: GitVersion,
+    id: String,
+    zip: Descriptor,
+}
+
+impl GitRepository {
+    /// `None` if no commit of it is mirrored. `known` has the commits of tags that were just read, since one fetch
+    /// takes several requests.
+    pub(super) async fn read(
+        repository: Arc<dyn ReadOnlyTarget>,
+        address: &GitAddress,
+        known: &Recent<String, Option<Commit>>,
+    ) -> Result<Option<Self>, Error> {
+        let (prefix, known) = (GitVersion::tag_prefix(address), known.memo());
+        let tags =
+            GitVersion::current_tags(repository.tags().await?.into_iter().filter(|tag| tag.starts_with(&prefix)));
+        let (source, known) = (&*repository, &*known);
+        let read = |tag: String| async move { known.try_get(tag.clone(), read_commit(source, &tag)).await };
+        let commits: Vec<_> = stream::iter(tags).map(read).buffered(CONCURRENT_READS).try_collect().await?;
+        let commits: Vec<_> = commits.into_iter().flatten().filter(|it| it.version.address() == address).collect();
+        let Some(first) = commits.first() else { return Ok(None) };
+        let Refs { commits: mut refs, head } = Refs::of(commits.iter().map(|it| (&it.version, &*it.id)).collect());
+        refs.entry(head.clone()).or_insert_with(|| placeholder(&first.id)[2].1.clone());
+        let versions = commits.iter().map(|commit| commit.version.clone().into()).collect();
+        let zips = commits.into_iter().map(|commit| (commit.id, commit.zip)).collect();
+        Ok(Some(Self { refs, head, address: address.clone().into(), versions, repository, zips }))
+    }
+
+    /// A pack of these commits, each of which is one of `refs`.
+    pub(super) async fn pack(&self, commits: &[String]) -> Result<File, Error> {
+        let (mut pack, head) = (GitPack::new()?, self.refs[&self.head].clone());
+        if commits.contains(&head) && !self.zips.contains_key(&head) {
+            for (kind, id, content) in placeholder(&head) {
+                pack.add(format!("{kind}/{id}"), content.len() as u64, &content[..])?;
+            }
+        }
+        let zips: Vec<_> = commits.iter().filter_map(|id| Some(self.repository.blob(self.zips.get(id)?))).collect();
+        let download = |zip: oci::Content| async move { Ok::<_, Error>(zip.write(tempfile::tempfile()?).await?) };
+        let add = |mut pack: GitPack, zip| oci::blocking(move || Ok(pack.add_zip(zip).map(|()| pack)?));
+        let pack = stream::iter(zips).map(download).buffered(CONCURRENT_READS).try_fold(pack, add).await?;
+        Ok(oci::blocking(move || pack.finish(&head)).await?)
+    }
+}
+
+/// `None` if the tag's package is missing, as in an incremental bundle. That must not break the other refs.
+async fn read_commit(repository: &dyn ReadOnlyTarget, tag: &str) -> Result<Option<Commit>, Error> {
+    let Some(manifest) = repository.tagged(tag).await? else { return Ok(None) };
+    let Some(version) = identity::git_version(tag, &manifest) else { return Ok(None) };
+    let kind = kinds::of(&version.address().clone().into());
+    let Ok(artifact) = kind.parse(repository.name(), &version.clone().into(), manifest) else { return Ok(None) };
+    let package = artifact
+        .read_packages(repository, kind.package_type())
+        .await?
+        .without_incomplete()
+        .packages
+        .remove(&Platform::ANY);
+    Ok(package.and_then(|package| Some(Commit { version, id: package.metadata.revision?, zip: package.zip? })))
+}
+
+/// The type, ID and content of a blob, a tree and a commit, for a repository that has the ID `other`.
+fn placeholder(other: &str) -> [(&'static str, String, Vec<u8>); 3] {
+    let object = |kind, content: Vec<u8>| (kind, object_id(kind, &content, other), content);
+    let blob = object("blob", PLACEHOLDER.into());
+    let entry =
+        [format!("100644 {PLACEHOLDER_NAME}\0").into_bytes(), hex::decode(&blob.1).expect("an ID is hexadecimal")];
+    let tree = object("tree", entry.concat());
+    let author = "tofumirror <tofumirror@invalid> 0 +0000";
+    let commit =
+        format!("tree {}\nauthor {author}\ncommitter {author}\n\nThe default branch is not mirrored\n", tree.1);
+    [blob, tree, object("commit", commit.into())]
+}

@@ -1,0 +1,15 @@
+//! A read-only view of a store, for a server.
+
+mod git_refs;
+mod health;
+mod journal;
+mod provider;
+
+mod git;
+
+mod view;
+
+pub use self::git::GitRepository;
+pub(crate) use self::journal::{Asked, Journal};
+pub use self::provider::ProviderRelease;
+pub use self::view::{Catalog, CatalogPackage};

@@ -1,0 +1,214 @@
+//! The questions that a server asks of its store. A catalog borrows nothing, so it can be kept for weeks.
+
+use std::fs::File;
+use std::sync::Arc;
+use std::time::Duration;
+
+use futures::stream::TryStreamExt;
+use model::{Address, GitAddress, Hostname, ModuleAddress, Platform, ProviderAddress, StoreLocation, Version};
+use oci::{Content, Descriptor, Digest, Manifest, Recent};
+
+use super::git::{Commit, GitRepository};
+use super::health::Health;
+use super::journal::Journal;
+use super::provider::ProviderRelease;
+use crate::artifact::{Artifact, Metadata};
+use crate::config::Config;
+use crate::context::Context;
+use crate::error::{Error, Missing, Usage};
+use crate::identity::{self, check_identity};
+use crate::kinds;
+use crate::logins::Side;
+use crate::sources::{Relay, Relayed, Source, Store};
+use crate::trust::Release;
+
+/// How long the commit behind a git module's tag is remembered. Such a tag never moves.
+const COMMIT_LIFETIME: Duration = Duration::from_mins(1);
+
+pub struct Catalog {
+    /// Always a store.
+    pub(crate) source: Source,
+    config: Config,
+    /// The registries that a module without a hostname may be in, the most likely first.
+    pub(crate) default_hosts: Vec<Hostname>,
+    /// Only for `exec`.
+    pub(crate) consumer: Option<(Journal, Relay)>,
+    commits: Recent<String, Option<Commit>>,
+    health: Health,
+}
+
+/// One zip that the store has.
+pub struct CatalogPackage {
+    /// [`Platform::ANY`] for a module.
+    pub platform: Platform,
+    pub digest: Digest,
+    /// The `h1:` and `zh:` hashes by which tofu recognises a provider's package.
+    pub hashes: Vec<String>,
+    /// The folder in the zip that is the module, if that is not the top level.
+    pub subdir: Option<String>,
+}
+
+impl Catalog {
+    /// Fails at once if a layout or a bundle is unreadable. A registry is not contacted.
+    pub fn open(context: &Context, location: &StoreLocation) -> Result<Self, Error> {
+        let source = Source::open(context, Some(location), Side::OnlyRegistry)?;
+        source.store().ok_or(Usage::NotServable)?.catalog()?;
+        let (config, program) = (context.config.clone(), context.config.programs()[0]);
+        let default_hosts = vec![program.registry(), program.other().registry()];
+        let (commits, health) = (Recent::new(COMMIT_LIFETIME), Health::new(location));
+        Ok(Self { source, config, default_hosts, consumer: None, commits, health })
+    }
+
+    pub(crate) fn store(&self) -> &Store {
+        self.source.store().expect("a catalog is opened only for a store")
+    }
+
+    pub fn is_registry(&self) -> bool {
+        self.store().is_registry()
+    }
+
+    pub fn repository(&self, address: &Address) -> Result<Arc<dyn oci::ReadOnlyTarget>, Error> {
+        self.store().repository(address)
+    }
+
+    /// Fails if the store cannot be read now.
+    pub async fn check_health(&self) -> Result<(), Error> {
+        self.health.check(self.store()).await
+    }
+
+    /// Oldest first.
+    pub async fn versions(&self, address: &Address) -> Result<Vec<Version>, Error> {
+        let mut versions = self.recorded(address, None, self.store().versions(address).await)?;
+        versions.sort();
+        self.offered(address, &versions);
+        Ok(versions)
+    }
+
+    /// The complete packages of a version, or `None` if the store does not have the version.
+    pub async fn packages(&self, address: &Address, version: &Version) -> Result<Option<Vec<CatalogPackage>>, Error> {
+        // These protocols give a client no signature to check, so `exec` has to do that for it.
+        let artifact = if self.consumer.is_some() {
+            self.checked(address, version).await?.map(|(artifact, _)| artifact)
+        } else {
+            kinds::of(address).read(&*self.repository(address)?, version).await?
+        };
+        let package = |(platform, metadata): (Platform, Metadata)| {
+            let hashes = metadata.all_hashes().collect();
+            Some(CatalogPackage { platform, digest: metadata.digest?, hashes, subdir: metadata.subdir })
+        };
+        Ok(artifact.map(|artifact| artifact.complete_metadata().into_iter().filter_map(package).collect()))
+    }
+
+    /// `None` if the store does not have the version, or no package for `platform` if that is given.
+    pub async fn provider(
+        &self,
+        provider: &ProviderAddress,
+        version: &Version,
+        platform: Option<&Platform>,
+    ) -> Result<Option<ProviderRelease>, Error> {
+        let address = &provider.clone().into();
+        let Some((artifact, release)) = self.checked(address, version).await? else { return Ok(None) };
+        let release = ProviderRelease::new(provider, &artifact, &release);
+        let Some(platform) = platform.filter(|it| !release.packages.contains_key(it)) else { return Ok(Some(release)) };
+        let missing = if artifact.packages.contains_key(platform) {
+            Missing::Packages { reference: artifact.reference(), platforms: [platform.clone()].into() }
+        } else {
+            Missing::PlatformsInMirror { reference: artifact.reference(), wanted: [platform.clone()].into() }
+        };
+        Ok(self.recorded(address, Some(version), Err(missing.into())).ok())
+    }
+
+    /// `None` if the store has no commit of the repository.
+    pub async fn git_repository(&self, git: &GitAddress) -> Result<Option<GitRepository>, Error> {
+        let address = &git.clone().into();
+        let read = async { GitRepository::read(self.repository(address)?, git, &self.commits).await };
+        let repository = self.recorded(address, None, read.await)?;
+        self.offered(address, repository.as_ref().map_or(&[], |repository| &repository.versions));
+        Ok(repository)
+    }
+
+    /// A pack of `commits`, each of which is the target of one of the repository's refs.
+    pub async fn git_pack(&self, repository: &GitRepository, commits: &[String]) -> Result<File, Error> {
+        self.recorded(&repository.address, None, repository.pack(commits).await)
+    }
+
+    /// A package's bytes, which end in an error if they are damaged.
+    pub fn content(&self, address: &Address, blob: &Descriptor) -> Result<Content, Error> {
+        let content = self.repository(address)?.blob(blob);
+        let Some((journal, _)) = &self.consumer else { return Ok(content) };
+        let (journal, address) = (journal.clone(), address.clone());
+        Ok(Content::new(move |offset| {
+            let (journal, address) = (journal.clone(), address.clone());
+            journal.downloading(&address);
+            content.open(offset).inspect_err(move |error| journal.record(&address, None, Some(&error.clone().into())))
+        }))
+    }
+
+    /// `reference` is a digest or a valid tag.
+    pub async fn manifest(&self, address: &Address, reference: &str) -> Result<Option<Manifest>, Error> {
+        let repository = self.repository(address)?;
+        let manifest = match reference.parse::<Digest>() {
+            Ok(digest) => repository.manifest(digest).await?,
+            Err(_) => repository.tagged(reference).await?,
+        };
+        // A template without `${hostname}` maps all hosts to one repository, which has only one host's provider.
+        let has_no_host = |it: &Manifest| matches!(identity::read(it), Some((Address::Git(_) | Address::Tofu, _)));
+        if let Some(manifest) = manifest.as_ref().filter(|manifest| !has_no_host(manifest)) {
+            check_identity(manifest, &format!("{}:{reference}", repository.name()), address, None)?;
+        }
+        Ok(manifest)
+    }
+
+    /// The registry for sources that have no hostname.
+    pub fn default_host(&self) -> &Hostname {
+        &self.default_hosts[0]
+    }
+
+    /// The module that `NAMESPACE/NAME/SYSTEM` stands for. Terragrunt does not say which program it asks for, so
+    /// this is the one in the other program's registry if the store has only that.
+    pub async fn default_module(&self, name: &str, version: Option<&Version>) -> Option<ModuleAddress> {
+        let mut candidates = self.default_hosts.iter().filter_map(|host| ModuleAddress::parse(name, host).ok());
+        for module in candidates.clone() {
+            let address = &module.clone().into();
+            let newest = async { self.store().versions(address).await.ok()?.into_iter().max() };
+            let Some(version) = (if version.is_some() { version.cloned() } else { newest.await }) else { continue };
+            // After a failure of the store, the other registry's module must not be taken in its place.
+            if !matches!(self.manifest(address, &version.tag()).await, Ok(None) | Err(Error::Conflict(_))) {
+                return Some(module);
+            }
+        }
+        candidates.next()
+    }
+
+    /// The origin's own reply for `rest` below an address that is `direct`, if this catalog is for `exec`.
+    pub async fn relay(&self, address: &Address, rest: &[&str]) -> Option<Result<Option<Relayed>, Error>> {
+        let (_, relay) = self.consumer.as_ref().filter(|_| self.config.is_direct(&address.location()))?;
+        Some(self.recorded(address, None, relay.get(address, rest).await))
+    }
+
+    /// Reads a version, and checks its signature as the settings require.
+    async fn checked(&self, address: &Address, version: &Version) -> Result<Option<(Artifact, Release)>, Error> {
+        let read = async {
+            let (kind, repository) = (kinds::of(address), self.repository(address)?);
+            let absent = || Missing::Tag { repository: repository.name().to_owned(), tag: version.tag() };
+            let artifact = kind.read(&*repository, version).await?.ok_or_else(absent)?;
+            Ok((artifact.release(&kind.rules(&self.config)).await?, artifact))
+        };
+        match self.recorded(address, Some(version), read.await) {
+            Err(Error::Missing(_)) => Ok(None),
+            outcome => outcome.map(|(release, artifact)| Some((artifact, release))),
+        }
+    }
+
+    fn offered(&self, address: &Address, versions: &[Version]) {
+        if !versions.is_empty() {
+            self.health.has_read(address);
+        }
+        self.consumer.iter().for_each(|(journal, _)| journal.offered(address, versions));
+    }
+
+    fn recorded<T>(&self, address: &Address, version: Option<&Version>, outcome: Result<T, Error>) -> Result<T, Error> {
+        self.consumer.iter().for_each(|(journal, _)| journal.record(address, version, outcome.as_ref().err()));
+        outcome
+    }
+}

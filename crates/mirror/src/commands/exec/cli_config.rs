@@ -1,0 +1,107 @@
+//! The CLI configuration that the command runs with.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use futures::future::join_all;
+use model::{CliConfigCopy, DirectPrefix, Hostname, Program};
+use serde_json::{Map, Value, json};
+
+use super::coverage::Coverage;
+use super::endpoint::Endpoint;
+use crate::context::Context;
+use crate::error::Error;
+use crate::sources::Relay;
+use crate::tofu_config::copy_for;
+
+/// tofu would wait for the same request if it needed the host, so this only limits the cost when it does not.
+const DISCOVERY_WAIT: Duration = Duration::from_secs(3);
+const MIRRORED_SERVICES: [(&str, &str); 2] = [("providers.v1", "registry"), ("modules.v1", "modules")];
+
+pub(super) struct CliConfig {
+    /// The user's own, and what has been discovered.
+    base: CliConfigCopy,
+    /// The hosts whose other services are unknown, each with the reason.
+    pub(super) undiscovered: BTreeMap<Hostname, String>,
+}
+
+impl CliConfig {
+    pub(super) fn load(context: &Context) -> Result<Self, Error> {
+        let environment = &context.network.environment;
+        let mut base = copy_for(context.config.programs()[0], environment, &context.events)?;
+        if base.methods.is_none() {
+            let folders = environment.plugin_folders().into_iter().filter(|folder| folder.is_dir());
+            let paths =
+                folders.filter_map(|folder| std::path::absolute(folder).ok()?.into_os_string().into_string().ok());
+            base.methods = Some(paths.map(|path| ("filesystem_mirror", arguments(json!({ "path": path })))).collect());
+        }
+        Ok(Self { base, undiscovered: BTreeMap::new() })
+    }
+
+    /// The registries that the user's `host` blocks name.
+    pub(super) fn hosts(&self) -> impl Iterator<Item = Hostname> {
+        let is_registry = |services: &Map<_, _>| MIRRORED_SERVICES.iter().any(|(id, _)| services.contains_key(*id));
+        self.base.hosts.iter().filter(move |(_, services)| is_registry(services)).map(|(host, _)| host.clone())
+    }
+
+    /// A `host` block hides all of a host's services, so those that the command may need have to be copied into it.
+    pub(super) async fn discover(
+        &mut self,
+        context: &Context,
+        relay: &Relay,
+        coverage: &Coverage,
+    ) -> Result<(), Error> {
+        let logins = &context.network.tofu_config()?.merged;
+        let may_be_needed = |host: &&Hostname| {
+            let has_login = logins.tokens.contains_key(host) || logins.credentials_helper.is_some();
+            let is_public = [Program::Tofu, Program::Terraform].map(Program::registry).contains(host);
+            let is_known = self.base.hosts.contains_key(host) || self.undiscovered.contains_key(host);
+            !is_public && !is_known && (has_login || coverage.has_discovered_backend)
+        };
+        let discover = |host: &Hostname| {
+            let host = host.clone();
+            async move { (tokio::time::timeout(DISCOVERY_WAIT, relay.services(&host)).await, host) }
+        };
+        let work: Vec<_> = mirrored(context, coverage).filter(may_be_needed).map(discover).collect();
+        for (outcome, host) in join_all(work).await {
+            match outcome {
+                Ok(Ok(services)) => drop(self.base.hosts.insert(host, services)),
+                Ok(Err(error)) => drop(self.undiscovered.insert(host, error.to_string())),
+                Err(_) => drop(self.undiscovered.insert(host, format!("no answer in {} s", DISCOVERY_WAIT.as_secs()))),
+            }
+        }
+        Ok(())
+    }
+
+    pub(super) fn text(&self, context: &Context, coverage: &Coverage, endpoint: &Endpoint) -> String {
+        let (mut config, Endpoint { http, https, token, .. }) = (self.base.clone(), endpoint);
+        let direct: Vec<_> = context.config.settings.direct.iter().filter_map(DirectPrefix::provider_pattern).collect();
+        let mut by_registry_protocol = direct.clone();
+        for host in mirrored(context, coverage) {
+            let service = |(id, route): (&str, _)| {
+                (id.to_owned(), format!("http://{http}/{token}/{route}/{}/", host.ascii()).into())
+            };
+            config.hosts.entry(host.clone()).or_default().extend(MIRRORED_SERVICES.map(service));
+            by_registry_protocol.push(format!("{host}/*/*"));
+        }
+        let methods = config.methods.get_or_insert_default();
+        methods.push(("direct", arguments(json!({ "include": by_registry_protocol }))));
+        // For the providers of any other host, and for unsigned ones, which the registry protocol does not allow.
+        if Endpoint::CAN_BE_TRUSTED {
+            let url = format!("https://{https}/{token}/providers/");
+            methods.push(("network_mirror", arguments(json!({ "url": url, "exclude": direct }))));
+        }
+        // For Terragrunt's discovery, which ignores the port. `TG_TF_REGISTRY_TOKEN` would go to other hosts too.
+        config.set_token(&https.ip().to_string(), token);
+        config.text()
+    }
+}
+
+fn mirrored<'a>(context: &'a Context, coverage: &'a Coverage) -> impl Iterator<Item = &'a Hostname> {
+    // The built-in provider has a hostname too.
+    coverage.hosts.iter().filter(|host| host.ascii() != "terraform.io" && !context.config.is_direct(&host.to_string()))
+}
+
+fn arguments(object: Value) -> Map<String, Value> {
+    serde_json::from_value(object).expect("it is an object")
+}

@@ -1,0 +1,14 @@
+//! `exec`: all that a command needs to install from a store, apart from the server and the process.
+
+mod coverage;
+mod endpoint;
+mod needs;
+
+mod cli_config;
+mod explain;
+mod git;
+
+mod consumer;
+
+pub use self::consumer::Consumer;
+pub use self::endpoint::Endpoint;

@@ -1,0 +1,109 @@
+//! `install tofu`: checks a mirrored release of tofu again, and unpacks its program.
+
+use std::io;
+use std::path::{Path, PathBuf};
+
+use flate2::read::GzDecoder;
+use model::{Address, Constraints, Platform, Platforms, StoreLocation};
+use oci::{Access, Staging, durable};
+
+use super::pipeline;
+use crate::acquire::{Acquirer, Task};
+use crate::artifact::MAX_ZIP_SIZE;
+use crate::cache::Cache;
+use crate::context::Context;
+use crate::error::{Error, Missing, Remedy, Unusable, Usage};
+use crate::logins::Side;
+use crate::report::{Item, Output, Report, Status};
+use crate::resolve::Resolver;
+use crate::sources::Source;
+
+#[derive(Debug)]
+pub struct InstallOptions {
+    /// Defaults to the `versions` of the settings, or else to any stable version.
+    pub version: Option<Constraints>,
+    pub platform: Platform,
+    /// The folder to write the program to.
+    pub output: PathBuf,
+}
+
+pub async fn install_tofu(context: &Context, from: &StoreLocation, options: &InstallOptions) -> Result<Report, Error> {
+    let InstallOptions { version, platform, output } = options;
+    let program = output.join(if platform.os() == "windows" { "tofu.exe" } else { "tofu" });
+    for (path, is_expected, expected) in
+        [(output, output.is_dir(), "folder"), (&program, program.is_file(), "regular file")]
+    {
+        if path.exists() && !is_expected {
+            return Err(Usage::OutputInTheWay { path: path.clone(), expected }.into());
+        }
+    }
+    let (source, cache) =
+        (Source::open(context, Some(from), Side::OnlyRegistry)?, pipeline::cache(context, Access::Pull));
+    let acquirer = Acquirer::new(context, &cache, &source, None);
+    let configured = context.config.settings.tofu.iter().flat_map(|tofu| &tofu.versions).map(|(range, _)| range);
+    let mut ranges: Vec<_> = version.clone().map_or_else(|| configured.cloned().collect(), |range| vec![range]);
+    ranges.extend(ranges.is_empty().then(Constraints::default));
+    let version = Resolver::new(context, &acquirer).tofu_version(&ranges).await;
+    let version = version.map_err(|error| error.with_remedy(Remedy::AddTofu))?;
+    let task =
+        Task { platforms: Platforms::Only([platform.clone()].into()), ..acquirer.task(&Address::Tofu, &version) };
+    let item = Box::pin(install(&acquirer, &cache, &task, platform, &program)).await?;
+    context.scheduler.announce(std::slice::from_ref(&item));
+    let (digest, size) = oci::hash_file(&program)?;
+    Ok(Report { output: Some(Output { files: vec![program], tar: Some((size, digest)) }), ..Report::new(vec![item]) })
+}
+
+async fn install(
+    acquirer: &Acquirer<'_>,
+    cache: &Cache,
+    task: &Task,
+    platform: &Platform,
+    program: &Path,
+) -> Result<Item, Error> {
+    let candidate = acquirer.candidate(task, &task.platforms).await?;
+    candidate
+        .found
+        .check_platforms(task, &candidate.release)
+        .map_err(|error| error.with_remedy(Remedy::AddPlatform))?;
+    let stored = candidate.found.stored().ok_or(Missing::TofuInProviderMirror)?;
+    let missing = || Missing::Packages { reference: stored.artifact.reference(), platforms: [platform.clone()].into() };
+    let package = Some(&stored.artifact.packages[platform]).filter(|package| package.complete);
+    let tarball = package.and_then(|package| package.zip.as_ref()).ok_or_else(missing)?;
+    let tarball = cache.download_again(&*stored.repository, tarball, &task.label(platform)).await?;
+    let (status, program) = (if program.exists() { Status::Updated } else { Status::Added }, program.to_owned());
+    oci::blocking(move || unpack(&tarball, &program)).await?;
+    let mut placement = stored.placement(task);
+    placement.packages.retain(|package| package.platform.as_ref() == Some(platform));
+    Ok(candidate
+        .release
+        .describe(task.item(status))
+        .with_placement(placement)
+        .with_warnings(candidate.release.warnings()))
+}
+
+/// The program is renamed into place, so that an earlier one stays usable until then, even while it runs.
+fn unpack(tarball: &Path, program: &Path) -> Result<(), Error> {
+    let name = program.file_name().unwrap_or_default();
+    let unusable = |reason: String| Unusable::TofuTarball { name: name.to_string_lossy().into_owned(), reason };
+    let mut archive = tar::Archive::new(GzDecoder::new(fs_err::File::open(tarball)?));
+    for entry in archive.entries()? {
+        let mut entry = entry.map_err(|error| unusable(error.to_string()))?;
+        if !entry.header().entry_type().is_file() || Path::new(".").join(entry.path()?) != Path::new(".").join(name) {
+            continue;
+        }
+        if entry.size() > MAX_ZIP_SIZE {
+            return Err(unusable("it is over the limit of 4 GiB".to_owned()).into());
+        }
+        let staging = Staging::beside(program)?;
+        let (path, mut options) = (staging.path().join(name), std::fs::File::options());
+        #[cfg(unix)]
+        std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o755);
+        let mut file = fs_err::File::from_parts(options.write(true).create_new(true).open(&path)?, &path);
+        io::copy(&mut entry, &mut file)?;
+        file.sync_all()?;
+        drop(file);
+        fs_err::rename(path, program)?;
+        return Ok(durable::sync_folder(durable::parent(program))?);
+    }
+    Err(unusable("there is no such file in it".to_owned()).into())
+}

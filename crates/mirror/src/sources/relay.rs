@@ -1,0 +1,66 @@
+//! Asks an origin registry on behalf of a consumer whose `host` block hides it.
+
+use model::{Address, Hostname};
+use net::Url;
+use serde_json::{Map, Value};
+
+use super::discovery::{Discovery, json};
+use crate::error::Error;
+use crate::network::Network;
+
+/// The fields of both protocols that hold a URL, which may be relative.
+const LINKS: [&str; 4] = ["download_url", "shasums_url", "shasums_signature_url", "location"];
+
+pub(crate) struct Relay(Discovery);
+
+/// An origin's reply, with absolute URLs.
+pub struct Relayed {
+    /// The value of `X-Terraform-Get`.
+    pub location: Option<String>,
+    pub body: Map<String, Value>,
+}
+
+impl Relay {
+    pub(crate) fn new(network: &Network) -> Result<Self, Error> {
+        Discovery::new(network).map(Self)
+    }
+
+    /// The host's discovery document.
+    pub(crate) async fn services(&self, host: &Hostname) -> Result<Map<String, Value>, Error> {
+        let (mut services, base) = self.0.document(host).await?;
+        services.values_mut().for_each(|url| make_absolute(url, &base));
+        Ok(services)
+    }
+
+    /// Gets `rest` below the address in its origin's protocol. `None` for a 404.
+    pub(crate) async fn get(&self, address: &Address, rest: &[&str]) -> Result<Option<Relayed>, Error> {
+        let (id, name) = match address {
+            Address::Provider(it) => ("providers.v1", vec![it.namespace(), it.type_name()]),
+            Address::Module(it) => ("modules.v1", vec![it.namespace(), it.name(), it.system()]),
+            Address::Git(_) | Address::Tofu => return Ok(None),
+        };
+        let service = self.0.service(&address.hostname(), id).await?;
+        let Some(response) = self.0.get(&service, service.url(&[&name, rest].concat())).await? else { return Ok(None) };
+        let mut body: Map<_, _> = if response.body.is_empty() { Map::new() } else { json(&response)? };
+        for (field, link) in body.iter_mut().filter(|(field, _)| LINKS.contains(&field.as_str())) {
+            match link.as_str().filter(|_| field == "location") {
+                Some(location) => *link = module_location(location, &response.url).into(),
+                None => make_absolute(link, &response.url),
+            }
+        }
+        let location = response.header("x-terraform-get").map(|location| module_location(location, &response.url));
+        Ok(Some(Relayed { location, body }))
+    }
+}
+
+fn make_absolute(link: &mut Value, base: &Url) {
+    if let Some(url) = link.as_str().filter(|text| Url::parse(text).is_err()).and_then(|text| base.join(text).ok()) {
+        *link = url.as_str().into();
+    }
+}
+
+/// Any other start belongs to one of go-getter's own spellings.
+fn module_location(location: &str, base: &Url) -> String {
+    let is_relative = ["/", "./", "../"].iter().any(|start| location.starts_with(start));
+    base.join(location).ok().filter(|_| is_relative).map_or_else(|| location.to_owned(), String::from)
+}

@@ -1,0 +1,87 @@
+//! The provider registry protocol, with which a client checks the publisher's signature itself.
+
+use std::sync::Arc;
+
+use axum::extract::{Path, State};
+use axum::http::header::USER_AGENT;
+use axum::http::{HeaderMap, Method};
+use axum::response::{IntoResponse, Response};
+use axum::{Extension, Json};
+use mirror::ProviderRelease;
+use model::{Address, Platform, Program, ProviderAddress, Version};
+use oci::Digest;
+use serde_json::json;
+
+use crate::failure::{Failure, NO_SUCH_BLOB, NO_SUCH_MANIFEST, NO_SUCH_NAME};
+use crate::login::Pass;
+use crate::served::{Served, address};
+use crate::{blob, relay};
+
+const CHECKSUMS: &str = "SHA256SUMS";
+const SIGNATURE: &str = "SHA256SUMS.sig";
+
+pub(crate) async fn versions(
+    State(served): State<Arc<Served>>,
+    Path(name): Path<[String; 3]>,
+) -> Result<Response, Failure> {
+    let address = provider(&name)?.into();
+    if let Some(response) = relay::respond(&served, &address, &["versions"]).await? {
+        return Ok(response);
+    }
+    let versions = served.catalog.versions(&address).await?;
+    let versions: Vec<_> = versions.iter().map(|version| json!({ "version": version.to_string() })).collect();
+    if versions.is_empty() { Err(NO_SUCH_NAME) } else { Ok(Json(json!({ "versions": versions })).into_response()) }
+}
+
+/// `file` is the architecture, or one of the files that the reply for that links to.
+pub(crate) async fn download(
+    State(served): State<Arc<Served>>,
+    Path([hostname, namespace, type_name, version, os, file]): Path<[String; 6]>,
+    Extension(pass): Extension<Pass>,
+    request: (Method, HeaderMap),
+) -> Result<Response, Failure> {
+    let provider = &provider(&[hostname, namespace, type_name])?;
+    if let Some(response) =
+        relay::respond(&served, &provider.clone().into(), &[&version, "download", &os, &file]).await?
+    {
+        return Ok(response);
+    }
+    let version: Version = version.parse().map_err(|_| NO_SUCH_MANIFEST)?;
+    let release = async |platform| served.catalog.provider(provider, &version, platform).await?.ok_or(NO_SUCH_MANIFEST);
+    if let Some(digest) = file.strip_suffix(".zip").and_then(Digest::from_hex) {
+        return blob::respond(&served, &provider.clone().into(), digest, "application/zip", request).await;
+    } else if file == CHECKSUMS {
+        return Ok(release(None).await?.checksums.into_response());
+    } else if file == SIGNATURE {
+        return Ok(release(None).await?.signature.unwrap_or_default().0.into_response());
+    }
+    let platform = Platform::new(&os, &file).map_err(|_| NO_SUCH_BLOB)?;
+    let ProviderRelease { packages, signature, .. } = release(Some(&platform)).await?;
+    if signature.is_none() && !accepts_unsigned(provider, &request.1) {
+        // The client then tries its next installation method.
+        return Err(NO_SUCH_BLOB);
+    }
+    let ((filename, digest), link) = (&packages[&platform], |file: &str| format!("{file}{}", pass.query_for(file)));
+    let keys: Vec<_> = signature.iter().map(|(_, key)| json!({ "ascii_armor": key })).collect();
+    let reply = json!({
+        "os": platform.os(),
+        "arch": platform.arch(),
+        "filename": filename,
+        "shasum": digest.hex(),
+        "download_url": link(&format!("{}.zip", digest.hex())),
+        "shasums_url": link(CHECKSUMS),
+        "shasums_signature_url": link(SIGNATURE),
+        "signing_keys": { "gpg_public_keys": keys },
+    });
+    Ok(Json(reply).into_response())
+}
+
+fn provider(name: &[String; 3]) -> Result<ProviderAddress, Failure> {
+    if let Address::Provider(provider) = address(&name.join("/"))? { Ok(provider) } else { Err(NO_SUCH_NAME) }
+}
+
+/// Only tofu accepts a release without a key, and only from its own registry.
+fn accepts_unsigned(provider: &ProviderAddress, request: &HeaderMap) -> bool {
+    let agent = request.get(USER_AGENT).and_then(|agent| agent.to_str().ok()).unwrap_or_default();
+    *provider.hostname() == Program::Tofu.registry() && !agent.contains("Terraform/")
+}
