@@ -94,7 +94,8 @@ pub(crate) fn totals(report: &Report, dry_run: bool) -> String {
     }
     .ok();
     if let Some(freed) = report.freed {
-        write!(text, "; freed {} in {} blobs", HumanBytes(freed.bytes), freed.blobs).ok();
+        let freed = format!("freed {} in {} blobs", HumanBytes(freed.bytes), freed.blobs);
+        text = if parts.is_empty() { freed } else { format!("{text}; {freed}") };
     }
     if dry_run {
         text.push_str(" (dry run: nothing was changed)");

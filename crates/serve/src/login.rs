@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use axum::extract::{Request, State};
 use axum::http::header::{AUTHORIZATION, WWW_AUTHENTICATE};
-use axum::http::{HeaderMap, Method};
+use axum::http::{HeaderMap, Method, Uri};
 use axum::middleware::Next;
 use axum::response::{IntoResponse, Response};
 use base64::prelude::{BASE64_STANDARD, Engine};
@@ -36,6 +36,16 @@ pub(crate) struct Pass {
 pub(crate) struct TokenLine(pub(crate) usize);
 
 impl Pass {
+    /// The link to a file beside the one that was asked for.
+    pub(crate) fn link(&self, file: &str) -> String {
+        // Terragrunt's provider cache misreads a relative link, but only that works behind a proxy that adds to the path.
+        if self.prefix.is_empty() {
+            format!("{file}{}", self.query_for(file))
+        } else {
+            format!("{}{}/{file}", self.prefix, self.folder)
+        }
+    }
+
     /// The query for a relative link to `file`, with its `?`. tofu and Terraform send no token with a download.
     pub(crate) fn query_for(&self, file: &str) -> String {
         let sign =
@@ -66,14 +76,13 @@ fn admit(login: &Login, request: &mut Request) -> Option<(Pass, Option<TokenLine
             } else if !token.is(&presented?) {
                 return None;
             }
-            Some((Pass { prefix: format!("/{text}"), ..Pass::default() }, None))
+            Some((Pass { prefix: format!("/{text}"), signer: None, folder: folder(request.uri()) }, None))
         }
         Login::Tokens(file) => {
             let tokens = file.current();
             let holder = tokens.iter().find(|token| presented.as_ref().is_some_and(|it| token.is(it)));
             if let Some(token) = holder {
-                let (signer, folder) =
-                    (Some((token.clone(), file.url_lifetime)), uri.path().rsplit_once('/')?.0.to_owned());
+                let (signer, folder) = (Some((token.clone(), file.url_lifetime)), folder(&uri));
                 return Some((Pass { signer, folder, ..Pass::default() }, Some(TokenLine(token.line))));
             }
             let query = uri.query().filter(|_| [Method::GET, Method::HEAD].contains(request.method()))?;
@@ -81,6 +90,10 @@ fn admit(login: &Login, request: &mut Request) -> Option<(Pass, Option<TokenLine
             Some((Pass::default(), Some(TokenLine(signer.line))))
         }
     }
+}
+
+fn folder(uri: &Uri) -> String {
+    uri.path().rsplit_once('/').unwrap_or_default().0.to_owned()
 }
 
 /// A bearer token, or else the password of Basic authentication, or the user name if there is no password.

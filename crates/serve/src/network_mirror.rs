@@ -38,8 +38,7 @@ pub(crate) async fn file(
             let version: Version = version.parse().map_err(|_| NO_SUCH_MANIFEST)?;
             let packages = served.catalog.packages(&address, &version).await?.ok_or(NO_SUCH_MANIFEST)?;
             let archive = |CatalogPackage { platform, digest, hashes, .. }| {
-                let name = format!("{}.zip", digest.hex());
-                (platform.to_string(), json!({ "hashes": hashes, "url": format!("{name}{}", pass.query_for(&name)) }))
+                (platform.to_string(), json!({ "hashes": hashes, "url": pass.link(&format!("{}.zip", digest.hex())) }))
             };
             Ok(Json(json!({ "archives": packages.into_iter().map(archive).collect::<Map<_, _>>() })).into_response())
         }

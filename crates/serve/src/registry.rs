@@ -61,16 +61,16 @@ pub(crate) async fn download(
         // The client then tries its next installation method.
         return Err(NO_SUCH_BLOB);
     }
-    let ((filename, digest), link) = (&packages[&platform], |file: &str| format!("{file}{}", pass.query_for(file)));
+    let (filename, digest) = &packages[&platform];
     let keys: Vec<_> = signature.iter().map(|(_, key)| json!({ "ascii_armor": key })).collect();
     let reply = json!({
         "os": platform.os(),
         "arch": platform.arch(),
         "filename": filename,
         "shasum": digest.hex(),
-        "download_url": link(&format!("{}.zip", digest.hex())),
-        "shasums_url": link(CHECKSUMS),
-        "shasums_signature_url": link(SIGNATURE),
+        "download_url": pass.link(&format!("{}.zip", digest.hex())),
+        "shasums_url": pass.link(CHECKSUMS),
+        "shasums_signature_url": pass.link(SIGNATURE),
         "signing_keys": { "gpg_public_keys": keys },
     });
     Ok(Json(reply).into_response())

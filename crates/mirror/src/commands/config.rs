@@ -164,7 +164,7 @@ fn list(patterns: &[String]) -> String {
 
 fn host_block(host: &Hostname, base: &str) -> String {
     let [modules, providers] = ["modules", "registry"].map(|route| quote(&format!("{base}{route}/{}/", host.ascii())));
-    let services = format!("    \"modules.v1\" = {modules}\n    \"providers.v1\" = {providers}\n");
+    let services = format!("    \"modules.v1\"   = {modules}\n    \"providers.v1\" = {providers}\n");
     format!("\nhost {} {{\n  services = {{\n{services}  }}\n}}\n", quote(&host.to_string()))
 }
 

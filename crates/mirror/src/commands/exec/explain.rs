@@ -10,7 +10,7 @@ use super::needs::Needs;
 use crate::catalog::Asked;
 use crate::config::Config;
 use crate::error::{Conflict, Error, Integrity, Missing, Remedy};
-use crate::report::Item;
+use crate::report::{Item, Status};
 
 /// A large set may lack much that this command did not need.
 const MAX_FROM_SET: usize = 10;
@@ -56,7 +56,7 @@ pub(super) fn explain(config: &Config, asked: Asked, set: FromSet, hosts: &BTree
     let is_unknown = |address: &Address| !set.modules.contains(address) && !set.providers.contains(address);
     if let Some(address) = asked.last_choice.filter(|address| items.is_empty() && is_unknown(address)) {
         let missing = Missing::Perhaps(asked.addresses[&address].clone().unwrap_or_default());
-        items.push(Item::failure(address.clone(), None, Error::from(missing).with_remedy(remedy(&address, None))));
+        items.push(Item::new(address, None, Status::Unknown).with_warnings([missing.to_string()]));
     }
     items
 }
