@@ -20,7 +20,7 @@ lint: ## Check formatting, Rust, shell scripts and workflows
 	.tools/bin/shellcheck .ci/run scripts/* crates/testkit/examples/bench/*.sh
 	$(if $(WORKFLOWS),.tools/bin/actionlint -shellcheck .tools/bin/shellcheck $(WORKFLOWS))
 
-demo: ## Mirror a real provider on loopback, then run `tofu apply` from the mirror
+demo: ## Mirror a provider and two modules on loopback, then run `tofu apply` from the mirror
 	@scripts/tools tofu registry terraform-provider-random
 	cargo build --locked --bin tofumirror --example demo
 	@cargo run --locked --quiet --example demo

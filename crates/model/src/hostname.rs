@@ -5,7 +5,7 @@ use std::str::FromStr;
 
 use idna::uts46::{AsciiDenyList, Hyphens, Uts46};
 
-use crate::ParseError;
+use crate::{ParseError, Program};
 
 /// A lower-case host, with its port unless that is 443.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -35,6 +35,11 @@ impl Hostname {
         }
         let ascii = idna::domain_to_ascii(&unicode).map_err(|_| bad_name())?;
         Ok(Self { unicode: unicode + &port, ascii: ascii + &port })
+    }
+
+    /// Whether it is the default registry of tofu or of Terraform.
+    pub fn is_public(&self) -> bool {
+        [Program::Tofu, Program::Terraform].map(Program::registry).contains(self)
     }
 
     /// The punycode form with the port, as used in requests and for `${hostname}`.

@@ -113,8 +113,8 @@ enum Selector {
 impl Selector {
     /// The selectors that match an address, the less specific one first.
     fn matching(address: &ProviderAddress) -> impl Iterator<Item = Self> + use<> {
-        let is_public = [Program::Tofu, Program::Terraform].map(Program::registry).contains(address.hostname());
-        let public = is_public.then(|| Self::Public(address.with_hostname(Program::Tofu.registry())));
+        let public =
+            address.hostname().is_public().then(|| Self::Public(address.with_hostname(Program::Tofu.registry())));
         public.into_iter().chain([Self::Exact(address.clone())])
     }
 }

@@ -1,4 +1,5 @@
-//! `make demo`: mirrors a real provider into a real registry, switches the origin off and runs tofu from the mirror.
+//! `make demo`: mirrors a real provider and two modules into a real registry, switches the origin off, and runs tofu
+//! from the mirror.
 //!
 //! Everything is on loopback and in temporary folders, which go when it ends.
 
@@ -6,14 +7,36 @@
 
 use std::path::Path;
 
-use tofumirror_testkit::{Origin, Registry, Release, Sandbox, tool};
+use tofumirror_testkit::{Module, Origin, Registry, Release, Sandbox, tool};
 
 const SET: &str = "mirror-sets/demo";
 
-const CONSUMER: &str = r#"resource "random_pet" "mirror" {}
+const ROOT: &str = r#"module "pet" {
+  source  = "example/pet/random"
+  version = "1.0.0"
+}
 
-output "pet" {
-  value = random_pet.mirror.id
+module "greeting" {
+  source = "git::https://git.example.com/example/greeting.git?ref=v1.0.0"
+  name   = module.pet.name
+}
+
+output "greeting" {
+  value = module.greeting.text
+}
+"#;
+
+const PET: &str = r#"resource "random_pet" "this" {}
+
+output "name" {
+  value = random_pet.this.id
+}
+"#;
+
+const GREETING: &str = r#"variable "name" {}
+
+output "text" {
+  value = "Hello, ${var.name}"
 }
 "#;
 
@@ -21,39 +44,40 @@ fn main() {
     // Cargo puts the examples in a folder beside the binaries.
     let tofumirror = std::env::current_exe().unwrap().parent().unwrap().with_file_name("tofumirror");
     let set = Path::new(env!("CARGO_MANIFEST_DIR")).join("../..").join(SET);
-    let versions = std::fs::read_to_string(set.join("versions.tf")).unwrap();
 
-    heading("Start a stand-in for registry.opentofu.org, and an empty OCI registry");
+    heading("Start a stand-in for registry.opentofu.org and a git host, and an empty OCI registry");
     let (origin, registry) = (Origin::start(), Registry::start());
+    let (sandbox, store) = (Sandbox::new(tofumirror, &origin), registry.store("mirror"));
     origin.add(&Release::new("hashicorp/random", "3.9.0").binary(tool("terraform-provider-random")));
+    origin.add_module(&Module::new("example/pet/random", "1.0.0").file("main.tf", PET));
+    add_git_module(&origin, &sandbox);
     println!("Origin:   {}, with hashicorp/random 3.9.0 signed by key {}", origin.url(""), Release::publisher().id());
     println!("Registry: https://{}", registry.host());
-    let sandbox = Sandbox::new(tofumirror, &origin);
-    let store = registry.store("mirror");
 
-    heading("Publish the set");
-    sandbox.write(&format!("{SET}/versions.tf"), &versions);
-    show(&sandbox, &format!("cat {SET}/versions.tf"));
-    show(&sandbox, &format!("tofumirror publish {SET} --to {store} --layout \"$TMPDIR/layout\""));
+    heading("Publish all that a root module needs");
+    sandbox.write("versions.tf", std::fs::read(set.join("versions.tf")).unwrap());
+    sandbox.write("main.tf", ROOT);
+    show(&sandbox, "cat versions.tf main.tf");
+    show(&sandbox, &format!("tofumirror publish . --modules=all --to {store}"));
 
     heading("Stop the origin, and use the mirror");
     origin.stop();
-    if cfg!(target_os = "macos") {
-        println!("On macOS tofu trusts only the keychain, not this registry, so tofumirror pulls the provider for it.");
-        show(&sandbox, &format!("tofumirror export {SET} --from {store} --format filesystem-mirror --output pulled"));
-        let folder = sandbox.path("pulled").display().to_string();
-        sandbox
-            .configure(&format!("provider_installation {{\n  filesystem_mirror {{\n    path = {folder:?}\n  }}\n}}"));
-    } else {
-        sandbox.use_mirror(&store);
-    }
-    sandbox.write("versions.tf", &versions);
-    sandbox.write("main.tf", CONSUMER);
-    show(&sandbox, "sed '/^}/q' \"$TF_CLI_CONFIG_FILE\"");
-    show(&sandbox, "tofu init");
-    show(&sandbox, "tofu apply -auto-approve");
+    show(&sandbox, &format!("tofumirror exec --from {store} -- tofu init"));
+    show(&sandbox, &format!("tofumirror exec --from {store} -- tofu apply -auto-approve"));
 
-    heading("OpenTofu ran a provider from the mirror, with the origin switched off");
+    heading(
+        "OpenTofu used a provider, a registry module and a git module from the mirror, with the origin switched off",
+    );
+}
+
+fn add_git_module(origin: &Origin, sandbox: &Sandbox) {
+    let identity = "[user]\nname = Demo\nemail = demo@example.com";
+    let host = format!("[url \"{}\"]\ninsteadOf = https://git.example.com/", origin.url("/git/"));
+    sandbox.write("~/.gitconfig", format!("{identity}\n{host}\n"));
+    let repository = origin.repositories().join("example/greeting.git");
+    std::fs::create_dir_all(&repository).and_then(|()| std::fs::write(repository.join("main.tf"), GREETING)).unwrap();
+    let script = "git init -q -b main && git add -A && git commit -q -m Release && git tag v1.0.0";
+    sandbox.command("sh").args("-c").arg(script).within(repository).run().success();
 }
 
 fn heading(text: &str) {

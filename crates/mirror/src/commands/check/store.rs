@@ -1,10 +1,10 @@
 //! `check --from`: compares root modules with a mirror. Its metadata is nearly always enough for that.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use model::{Address, Modules, Program, StoreLocation, Version};
+use model::{Address, Hostname, Modules, Program, StoreLocation, Version};
 use oci::{Access, Memo};
 
 use super::hashes::LockCheck;
@@ -14,10 +14,11 @@ use crate::commands::pipeline;
 use crate::config::Config;
 use crate::context::Context;
 use crate::error::{Error, Remedy};
+use crate::event::Finding;
 use crate::logins::Side;
 use crate::report::{Item, Report, Status};
 use crate::resolve::{Dependency, Resolver, Root, roots};
-use crate::sources::{Offered, Source};
+use crate::sources::{Offered, Source, Store};
 use crate::trust::Locked;
 
 struct Checker<'a> {
@@ -34,7 +35,17 @@ pub async fn check_store(context: &Context, paths: &[PathBuf], from: &StoreLocat
     let acquirer = &Acquirer::new(context, &cache, &source, None);
     let resolver = &Resolver::new(context, acquirer);
     if context.config.follows_modules() {
+        let named: HashMap<_, HashSet<_>> = estate
+            .roots
+            .iter()
+            .map(|root| ((root.path.clone(), root.program), root.hosts().cloned().collect()))
+            .collect();
         estate = resolver.follow_calls(estate, context.config.modules() == Modules::All).await;
+        let in_registry = estate.roots.iter().filter(|_| source.store().is_some_and(Store::is_registry));
+        context.events.warn_of(
+            in_registry
+                .flat_map(|root| unnamed_hosts(&context.config, root, named.get(&(root.path.clone(), root.program)))),
+        );
     }
     let (mut items, mut providers) = (Vec::new(), Vec::new());
     for root in &estate.roots {
@@ -46,6 +57,23 @@ pub async fn check_store(context: &Context, paths: &[PathBuf], from: &StoreLocat
     items
         .extend(context.scheduler.run(providers.iter().map(|(root, dependency)| checker.item(root, dependency))).await);
     verdict::report(context, &estate, items)
+}
+
+/// A registry has no catalog, so `exec` can redirect only the hosts that a root module or the settings name.
+fn unnamed_hosts(config: &Config, root: &Root, named: Option<&HashSet<Hostname>>) -> Vec<Finding> {
+    let is_named = |host: &Hostname| {
+        host.is_public()
+            || named.is_some_and(|it| it.contains(host))
+            || config.settings.named_hosts().any(|it| it == host)
+    };
+    let finding = |host| {
+        let cause = format!(
+            "only a remote module names the registry `{host}`, so `exec` and `config` do not redirect it; add \
+             `hosts = [\"{host}\"]` to `tofumirror.hcl`"
+        );
+        Finding { message: format!("{}: {cause}", root.name()), cause, place: root.name() }
+    };
+    root.modules.iter().map(|module| module.address.hostname()).filter(|host| !is_named(host)).map(finding).collect()
 }
 
 fn module_items(root: &Root) -> impl Iterator<Item = Item> {

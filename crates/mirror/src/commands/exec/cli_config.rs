@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use futures::future::join_all;
-use model::{CliConfigCopy, DirectPrefix, Hostname, Program};
+use model::{CliConfigCopy, DirectPrefix, Hostname};
 use serde_json::{Map, Value, json};
 
 use super::coverage::Coverage;
@@ -54,9 +54,8 @@ impl CliConfig {
         let logins = &context.network.tofu_config()?.merged;
         let may_be_needed = |host: &&Hostname| {
             let has_login = logins.tokens.contains_key(host) || logins.credentials_helper.is_some();
-            let is_public = [Program::Tofu, Program::Terraform].map(Program::registry).contains(host);
             let is_known = self.base.hosts.contains_key(host) || self.undiscovered.contains_key(host);
-            !is_public && !is_known && (has_login || coverage.has_discovered_backend)
+            !host.is_public() && !is_known && (has_login || coverage.has_discovered_backend)
         };
         let discover = |host: &Hostname| {
             let host = host.clone();
