@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 use testkit::Release;
 
 use crate::scene::Scene;
+use crate::serve_login::{TOKEN, stocked};
 
 fn project() -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join("../..")
@@ -27,11 +28,14 @@ fn the_air_gap_guide_leads_to_tofu_init() {
     }
     sandbox.require("set", &[("acme/widget", "1.0.0")]);
     sandbox.require("app", &[("acme/widget", "~> 1.0")]);
-    fs::copy(&sandbox.certificates().certificate, sandbox.path("server.pem")).unwrap();
-    fs::copy(&sandbox.certificates().key, sandbox.path("server.key")).unwrap();
-    let port = TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port();
-    let run = |block: &str| sandbox.sh(&format!("MIRROR={} LISTEN=127.0.0.1:{port}\n{block}", scene.store)).success();
-    let [export, import, delta, by_list, split, serve, tree, promote] = &blocks("docs/air-gap.md", "sh")[..] else {
+    scene.add_tofu("set/tofumirror.hcl", &["1.11.5"], r#"["1.11.5"]"#);
+    // The stand-in for tofu has a key of its own.
+    let run = |block: &str| {
+        sandbox.sh(&format!("MIRROR={}; export TOFUMIRROR_SETTINGS=set/tofumirror.hcl\n{block}", scene.store)).success()
+    };
+    let [export, import, delta, by_list, split, from_bundle, install, tree, promote] =
+        &blocks("docs/air-gap.md", "sh")[..]
+    else {
         panic!("the guide has other blocks than this test knows");
     };
 
@@ -42,24 +46,39 @@ fn the_air_gap_guide_leads_to_tofu_init() {
     assert_eq!(scene.origin.traffic().requests().len(), 0);
 
     sandbox.require("set", &[("acme/widget", "1.0.0"), ("acme/widget", "1.1.0")]);
+    sandbox.remove("app/.terraform");
+    run(from_bundle).stdout_has("Installed acme/widget v1.0.0");
     run(delta);
-    sandbox.tofu("-chdir=app init -upgrade").success().stdout_has("Installed acme/widget v1.1.0");
+    scene.exec("tofu -chdir=app init -upgrade").success().stdout_has("Installed acme/widget v1.1.0");
 
     scene.origin.stop();
-    for block in [by_list, split, tree, promote] {
+    for block in [by_list, split, install, tree, promote] {
         run(block);
     }
     assert_eq!(scene.registry.tags("mirror-production/acme/widget"), ["1.0.0", "1.1.0"]);
     assert!(sandbox.path("tree/registry.opentofu.org/acme/widget/index.json").is_file());
+    assert_eq!(sandbox.sh("bin/tofu").stdout, "1.11.5 linux_amd64\n");
+}
 
-    let (server, configure) = serve.split_once(" &\n").unwrap();
-    let script = format!("LISTEN=127.0.0.1:{port}\nexec {server}");
-    let mut server = sandbox.command("sh").arg("-euc").arg(script).spawn();
+#[test]
+fn the_server_guide_leads_to_tofu_init() {
+    let scene = stocked();
+    let (sandbox, certificates) = (&scene.sandbox, scene.sandbox.certificates());
+    fs::copy(&certificates.certificate, sandbox.path("server.pem")).unwrap();
+    fs::copy(&certificates.key, sandbox.path("server.key")).unwrap();
+    sandbox.sh("mv tokens tokens.txt; mv app stacks").success();
+    let listen = TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap();
+    let [serve, configure] = &blocks("docs/serve.md", "sh")[..] else { panic!("the guide has other blocks") };
+
+    let mut server =
+        sandbox.command("sh").arg("-euc").arg(format!("MIRROR=b.tar LISTEN={listen}\nexec {serve}")).spawn();
     server.wait_for("serving at");
-    run(configure);
-    sandbox.configure(&sandbox.read("served.tofurc"));
-    sandbox.require("other", &[("acme/widget", "~> 1.0")]);
-    sandbox.tofu("-chdir=other init").success().stdout_has("Installed acme/widget v1.0.0");
+    sandbox.sh(&format!("LISTEN={listen}\n{configure}")).success();
+    let tokens = [&listen.to_string(), "registry.opentofu.org"]
+        .map(|host| format!("credentials \"{host}\" {{ token = \"{TOKEN}\" }}\n"));
+    sandbox.configure(&(sandbox.read("~/.tofurc") + &tokens.concat()));
+    sandbox.write("~/.netrc", format!("machine 127.0.0.1 login any password {TOKEN}\n"));
+    sandbox.tofu("-chdir=stacks init").success().stdout_has("Installed acme/widget v1.0.0");
     server.terminate().success();
 }
 
@@ -70,12 +89,11 @@ fn the_readme_and_the_rollout_guide_lead_to_tofu_init() {
         scene.sandbox.require(folder, &[("acme/widget", "1.0.0")]);
     }
     let ours = |block: &String| {
-        let block =
-            block.replace("registry.example.com/mirrors", &scene.store).replace("~/.tofurc", "$TF_CLI_CONFIG_FILE");
+        let block = block.replace("registry.example.com/mirrors", &scene.store);
         block.lines().filter(|line| !line.starts_with("cargo ")).collect::<Vec<_>>().join("\n")
     };
     scene.sandbox.sh(&ours(&blocks("README.md", "sh")[0])).success().stdout_has("Installed acme/widget v1.0.0");
-    let guides = ["docs/scheduled-mirror.md", "docs/lock-files.md", "docs/terragrunt.md"]
+    let guides = ["docs/scheduled-mirror.md", "docs/lock-files.md", "docs/terragrunt.md", "docs/exec.md"]
         .map(|page| blocks(page, "sh"))
         .concat();
     scene.sandbox.write("live/app/terragrunt.hcl", crate::terragrunt::source("../../mirror"));
@@ -83,6 +101,8 @@ fn the_readme_and_the_rollout_guide_lead_to_tofu_init() {
     for block in &guides {
         scene.sandbox.sh(&ours(block)).success();
     }
+    scene.sandbox.use_mirror(&scene.store);
+    scene.sandbox.remove("stacks/network/.terraform");
     scene.sandbox.tofu("-chdir=stacks/network init -lockfile=readonly").success();
 }
 

@@ -57,5 +57,15 @@ mod terragrunt;
 mod terragrunt_stacks;
 mod untidy_trees;
 
+mod exec;
+mod exec_cache;
+mod exec_config;
+mod exec_git;
+mod exec_process;
+mod mixed_estate;
+mod serve_login;
+mod serve_monitoring;
+mod tofu_releases;
+
 mod guides;
 mod released;

@@ -16,15 +16,16 @@ pub(crate) struct Served {
 }
 
 impl Served {
-    pub(crate) fn start(scene: &Scene, store: &str) -> Self {
+    /// `arguments` are the store and any further flags.
+    pub(crate) fn start(scene: &Scene, arguments: &str) -> Self {
         let certificates = scene.sandbox.certificates();
         let command = scene.sandbox.command("tofumirror").args("serve --listen 127.0.0.1:0 --retries 0");
         let command = command.arg("--tls-cert").arg(&certificates.certificate).arg("--tls-key").arg(&certificates.key);
-        let mut process = command.arg(store.replace("STORE", &scene.store)).spawn();
+        let mut process = command.args(&arguments.replace("STORE", &scene.store)).spawn();
         Self { host: process.wait_for("serving at https://"), process }
     }
 
-    fn ask(&self, method: &str, path: &str, headers: &[(&str, &str)]) -> Reply {
+    pub(crate) fn ask(&self, method: &str, path: &str, headers: &[(&str, &str)]) -> Reply {
         fetch(method, &format!("https://{}{path}", self.host), headers, &[]).unwrap()
     }
 

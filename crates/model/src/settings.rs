@@ -150,6 +150,10 @@ impl TofuBlock {
                 _ => return Err(entry.unknown(TOFU_KEYS)),
             }
         }
+        // A block that only pins keys is for the side that imports.
+        if tofu.versions.is_empty() && tofu.overlay.signing_keys.is_none() {
+            return Err(block.header.error("the `tofu` block needs `versions`, such as `versions = [\"~> 1.11.0\"]`"));
+        }
         Ok(tofu)
     }
 }

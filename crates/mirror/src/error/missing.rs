@@ -27,7 +27,7 @@ pub enum Missing {
     #[error("the mirror has no {}{}", tofu_release(.wanted), only(.available))]
     Tofu { wanted: Vec<Constraints>, available: Vec<Version> },
     #[error("the mirror does not have {what}{}", only(.available))]
-    InMirror { what: String, available: Vec<Version> },
+    InMirror { what: &'static str, available: Vec<Version> },
     #[error("the command may need a version that the mirror does not have{}", only(.0))]
     Perhaps(Vec<Version>),
     #[error("the mirror has it only as `{0}`")]

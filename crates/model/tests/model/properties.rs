@@ -6,8 +6,9 @@ use proptest::sample::select;
 use proptest::test_runner::RngSeed;
 use tofumirror_model::terragrunt::Source;
 use tofumirror_model::{
-    Address, Checksums, CliConfig, Constraints, GitSource, GitVersion, Head, LockEntry, LockFile, Module,
-    ModuleConstraints, PackageName, Program, ProviderAddress, Settings, StoreLocation, Version, quote, submodules,
+    Address, Checksums, CliConfig, CliConfigCopy, Constraints, GitRewrites, GitSource, GitVersion, Head, LockEntry,
+    LockFile, Module, ModuleConstraints, PackageName, Program, ProviderAddress, Settings, StoreLocation, Version,
+    quote, submodules,
 };
 
 use crate::{file, parse};
@@ -38,6 +39,51 @@ proptest! {
         failure_persistence: None,
         ..ProptestConfig::default()
     })]
+
+    #[test]
+    fn a_copy_of_a_cli_configuration_has_the_same_logins_and_hosts(
+        secret in pieces("a|\"|\\|${|}|${a}|%{|\n|é|#"),
+        host in "[a-bü]{1,3}\\.example(:1)?",
+        as_json: bool,
+    ) {
+        let text = if as_json {
+            serde_json::json!({
+                "credentials": { &host: { "token": secret } },
+                "credentials_helper": { "x": { "args": [secret] } },
+                "host": { &host: { "services": { "a.v1": secret } } },
+            }).to_string()
+        } else {
+            let (secret, host) = (quote(&secret), quote(&host));
+            format!("credentials {host} {{ token = {secret} }}\noci_credentials {host} {{ username = {secret}, password = {secret} }}")
+        };
+        let mut copy = CliConfigCopy::default();
+        copy.add("file".as_ref(), text.as_bytes()).unwrap();
+        prop_assert!(CliConfig::parse("copy", copy.text().as_bytes()).unwrap() == CliConfig::parse("file", text.as_bytes()).unwrap());
+    }
+
+    #[test]
+    fn the_path_of_a_rewritten_git_url_has_the_address_of_its_source(
+        host in "(GitHub\\.com|a\\.example)",
+        path in "[aB1]{1,3}(/[aB1.]{0,2}a){0,2}(\\.git)?",
+    ) {
+        let address = GitSource::parse(&format!("git@{host}:{path}")).unwrap().unwrap().address;
+        for rest in [format!("{host}/{path}"), format!("u:p@{host}:22/{path}"), format!("-/{host}:{path}")] {
+            prop_assert_eq!(GitRewrites::address_in(&rest), Some(address.clone()));
+        }
+    }
+
+    #[test]
+    fn of_the_tags_of_a_branch_only_the_newest_is_current(names in btree_set("[a1-]{0,3}a", 1..4), sequences in btree_set(0..200_u64, 1..4)) {
+        let address = parse("git::a.example/a");
+        let pinned: Vec<_> = names.iter().map(|name| GitVersion::pinned(&address, &format!("v{name}")).unwrap()).collect();
+        let tags = |sequences: &[u64]| {
+            let heads = pinned.iter().flat_map(|it| sequences.iter().map(|sequence| it.at(Head::new(*sequence, "0123456789ab"))));
+            heads.chain(pinned.clone()).map(|version| Version::from(version).tag()).collect::<std::collections::BTreeSet<_>>()
+        };
+        let sequences: Vec<_> = sequences.into_iter().collect();
+        let current = GitVersion::current_tags(tags(&sequences)).into_iter().collect();
+        prop_assert_eq!(tags(&sequences[sequences.len() - 1..]), current);
+    }
 
     #[test]
     fn a_version_round_trips_through_its_text_and_its_tag(version in version()) {

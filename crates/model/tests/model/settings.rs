@@ -112,3 +112,22 @@ fn a_password_in_a_destination_is_not_repeated() {
         assert!(message.starts_with("settings:1: ") && !message.contains("secret"), "{message}");
     }
 }
+
+#[test]
+fn tofu_inherits_the_platforms_but_never_the_keys_of_providers() {
+    let read = |text: &str| Settings::parse("s.hcl", text.as_bytes());
+    let policy = read(&format!("{SETTINGS}\ntofu {{\n  versions = [\"~> 1.11\"]\n}}")).unwrap().tofu_policy();
+    assert_eq!(policy.signing_keys, [SigningKey::Fingerprint("E3E6E43D84CB852EADB0051D0C0AF313E5FD9F80".to_owned())]);
+    assert_eq!(policy.platforms, Platforms::parse(["linux_amd64", "darwin_arm64"]).ok());
+    for (text, reason) in [
+        ("tofu {\n  versions = [\"v1\"]\n}", "s.hcl:2"),
+        ("tofu {\n  require_signatures = false\n}", "unknown key"),
+        ("tofu {\n  url = \"http://a.example\"\n}", "`https://`"),
+        ("tofu {\n  versions = [\"1\"]\n}\ntofu {}", "two `tofu` blocks"),
+        ("tofu {}", "needs `versions`"),
+        ("hosts = [\"https://a.example\"]", "hostname"),
+    ] {
+        assert_refused(read(text), &[reason]);
+    }
+    assert!(!read("tofu {\n  url = \"https://u:s3cret@a.example\"\n}").unwrap_err().to_string().contains("s3cret"));
+}

@@ -47,7 +47,7 @@ pub(super) fn explain(config: &Config, asked: Asked, set: FromSet, hosts: &BTree
     for (address, _) in
         asked.addresses.iter().filter(|(it, versions)| versions.as_deref() == Some(&[]) && !explained.contains(it))
     {
-        let missing = Missing::InMirror { what: "it".to_owned(), available: Vec::new() };
+        let missing = Missing::InMirror { what: "it", available: Vec::new() };
         let missing = if config.is_direct(&address.location()) { Missing::DirectSpelling } else { missing };
         items.push(Item::failure(address.clone(), None, Error::from(missing).with_remedy(remedy(address, None))));
     }

@@ -66,11 +66,14 @@ impl<'a> Needs<'a> {
             let address = Address::from(dependency.address.clone());
             let item = root.item(address.clone(), version.clone().ok(), Status::Missing);
             let check = async {
-                let (version, mut available) = (version?, self.acquirer.versions(&address).await?.valid);
+                let mut available = self.acquirer.versions(&address).await?.valid;
                 available.sort();
-                let is_there = available.contains(&version);
-                let missing = Error::from(Missing::InMirror { what: "this version".to_owned(), available });
-                if is_there { Ok(()) } else { Err(missing.with_remedy(dependency.remedy(Some(&version)))) }
+                let (what, version) = match version {
+                    _ if available.is_empty() => ("it", version.ok()),
+                    Ok(version) if available.contains(&version) => return Ok(()),
+                    version => ("this version", Some(version?)),
+                };
+                Err(Error::from(Missing::InMirror { what, available }).with_remedy(dependency.remedy(version.as_ref())))
             };
             items.extend(check.await.err().map(|error: Error| item.with_error(error)));
         }

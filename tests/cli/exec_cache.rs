@@ -1,0 +1,126 @@
+//! `exec`: what it fetches from a registry, how often, and what it does about damage.
+
+use std::fs;
+
+use testkit::{Account, Fault, Front, Gate, Habits, Release, Scheme};
+
+use crate::fronted::fronted;
+use crate::scene::Scene;
+
+const CACHE: &str = "~/.cache/tofumirror/blobs/sha256";
+
+/// The store has a version 1.0.0 of each, which `versions.tf` pins. Returns the SHA-256 of their `linux_amd64` zips.
+fn stocked<const N: usize>(sources: [&str; N]) -> (Scene, Front, [String; N]) {
+    let (scene, front) = fronted(&sources.map(|source| (source, "1.0.0")), Habits::default());
+    let add = |source| {
+        scene.origin.add(&Release::new(source, "1.0.0").padding(100_000)).packages["linux_amd64"].sha256.clone()
+    };
+    let zips = sources.map(add);
+    scene.run("publish --to STORE").success();
+    scene.origin.stop();
+    front.traffic().reset();
+    (scene, front, zips)
+}
+
+fn downloads(front: &Front, zip: &str) -> usize {
+    front.traffic().count(|it| it.method == "GET" && it.path.ends_with(zip) && it.status == Some(200))
+}
+
+#[test]
+fn runs_that_share_a_layout_download_a_package_once_with_our_login_and_retries() {
+    let (scene, front, [zip]) = stocked(["acme/widget"]);
+    front.require_login(Scheme::Token, [Account::new("ci", "s3cret")]);
+    scene.sandbox.docker_login(&front.host(), "ci", "s3cret");
+    front.traffic().inject(|number, _, _| (number % 5 == 4).then_some(Fault::Status(503)));
+    let start = |number| {
+        scene.sandbox.require(&format!("root{number}"), &[("acme/widget", "1.0.0")]);
+        scene
+            .sandbox
+            .command("tofumirror")
+            .args(&format!("exec --from {} -- tofu -chdir=root{number} init", scene.store))
+            .spawn()
+    };
+    for run in (0..6).map(start).collect::<Vec<_>>() {
+        assert_eq!(run.wait().success().stderr, "");
+    }
+    assert_eq!(downloads(&front, &zip), 1);
+    assert_eq!(scene.sandbox.sh("stat -c %a ~/.cache/tofumirror").stdout, "700\n");
+}
+
+#[test]
+fn the_packages_of_the_set_are_fetched_while_the_command_waits_for_the_first() {
+    let (scene, front, [first, second]) = stocked(["acme/a", "acme/b"]);
+    scene.exec("tofu version").success();
+    assert_eq!(front.traffic().requests().len(), 0);
+
+    let gate = Gate::default();
+    front.traffic().inject_once("GET", &first, Fault::Hold(gate.clone()));
+    let run = scene.sandbox.command("tofumirror").args(&format!("exec --from {} -- tofu init", scene.store)).spawn();
+    gate.wait_for_request();
+    front.traffic().wait_for(|request| request.method == "GET" && request.path.ends_with(&second));
+    gate.open();
+    run.wait().success();
+    assert_eq!([first, second].map(|zip| downloads(&front, &zip)), [1, 1]);
+}
+
+#[test]
+fn a_set_that_is_named_is_fetched_before_the_command_asks() {
+    let (scene, _front, [zip]) = stocked(["acme/widget"]);
+    scene.sandbox.install_script("job", &format!("until test -f cache/blobs/sha256/{zip}; do sleep 0.05; done"));
+    scene.run("exec . --layout cache --from STORE -- job").success();
+}
+
+#[test]
+fn a_damaged_copy_in_the_cache_is_replaced_and_one_in_the_store_is_explained() {
+    let (scene, front, [zip]) = stocked(["acme/widget"]);
+    scene.exec("tofu init").success();
+    let cached = scene.sandbox.path(&format!("{CACHE}/{zip}"));
+    let bytes = fs::read(&cached).unwrap();
+    fs::write(&cached, vec![0; bytes.len()]).unwrap();
+    scene.sandbox.remove(".terraform");
+    scene.exec("tofu init").success();
+    assert_eq!((downloads(&front, &zip), fs::read(&cached).unwrap()), (2, bytes));
+
+    scene.run("export --from STORE --output b.tar").success();
+    scene.registry.damage_blob(&format!("sha256:{zip}"));
+    let mut bundle = fs::read(scene.sandbox.path("b.tar")).unwrap();
+    let start = bundle.windows(zip.len() + 1).position(|name| name == format!("/{zip}").as_bytes()).unwrap();
+    bundle[start + 50_000] ^= 1;
+    scene.sandbox.write("b.tar", bundle);
+    fs::remove_file(&cached).unwrap();
+    for store in ["STORE", "b.tar"] {
+        scene.sandbox.remove(".terraform");
+        let run = scene.run(&format!("exec --from {store} -- tofu init")).exits(1);
+        run.stderr_has(&format!("is damaged: expected sha256:{zip}")).stderr_has("hint: ").lacks("Installed");
+        fs::create_dir_all(scene.sandbox.path(".terraform")).unwrap();
+    }
+    assert!(!cached.exists());
+}
+
+#[test]
+fn a_layout_that_cannot_be_used_costs_only_a_warning() {
+    let (scene, _front, _) = stocked(["acme/widget"]);
+    scene
+        .run("exec --layout versions.tf/cache --from STORE -- tofu init")
+        .success()
+        .stderr_has("packages are not kept for later runs");
+}
+
+#[test]
+fn trim_deletes_the_least_recently_used_and_nothing_that_has_a_tag() {
+    let (scene, _front, zips) = stocked(["acme/a", "acme/b", "acme/c"]);
+    let is_cached = || zips.each_ref().map(|zip| scene.sandbox.path(&format!("{CACHE}/{zip}")).exists());
+    scene.run("trim --max-size 0").success().stderr_has("freed 0 B");
+    for (number, name) in ["a", "b", "c", "a"].into_iter().enumerate() {
+        scene.sandbox.require(&format!("root{number}"), &[(&format!("acme/{name}"), "1.0.0")]);
+        scene.exec(&format!("tofu -chdir=root{number} init")).success();
+    }
+    let planned = scene.run("trim --max-size 250kB --dry-run --json").success().json();
+    assert_eq!(is_cached(), [true; 3]);
+    assert_eq!(scene.run("trim --max-size 250kB --json").success().json()["freed"], planned["freed"]);
+    assert_eq!(is_cached(), [true, false, true]);
+
+    scene.sandbox.sh(&format!("tofumirror build root2 --from {} --layout ~/.cache/tofumirror", scene.store)).success();
+    scene.run("trim --max-size 0").success();
+    assert_eq!(is_cached(), [false, false, true]);
+}

@@ -1,0 +1,141 @@
+//! `exec`: git modules, and the user's own git configuration.
+
+use crate::scene::Scene;
+use crate::terragrunt::source;
+
+fn installed(scene: &Scene, folder: &str, file: &str) -> String {
+    scene.sandbox.sh(&format!("cat {folder}/.terraform/modules/m*/{file}")).success().stdout.replace('\n', " ")
+}
+
+#[test]
+fn every_spelling_installs_although_the_user_has_rules_for_those_hosts() {
+    let scene = Scene::with_git_hosts(&[]);
+    let commits =
+        ["1", "2", "3"].map(|it| scene.commit("net", &format!("v{it}"), &[("vpc/main.tf", &format!("#{it}\n"))]));
+    scene.in_repository("net", "git branch release/1 v1");
+    let sources = [
+        "github.com/acme/net?ref=v1".to_owned(),
+        format!("git@github.com:acme/net.git?ref={}", commits[1]),
+        format!("git::https://git.example.com/acme/net.git?ref={:.7}", commits[1]),
+        "git::ssh://git@git.example.com/acme/net.git?ref=v2&depth=1".to_owned(),
+        "git::https://git.example.com/acme/net.git?ref=release/1&depth=1".to_owned(),
+        "git::https://git.example.com/acme/net.git?ref=origin/release/1".to_owned(),
+        "github.com/acme/net?depth=1".to_owned(),
+        "github.com/acme/net//vpc".to_owned(),
+    ];
+    scene.calls("app", &sources.each_ref().map(String::as_str));
+    scene.run("publish app --modules=all --to STORE").success();
+    scene.origin.stop();
+    for program in ["tofu", "terraform"] {
+        assert_eq!(scene.exec(&format!("{program} -chdir=app init")).success().stderr, "");
+        assert_eq!(installed(&scene, "app", "vpc/main.tf"), "#1 #2 #2 #2 #1 #1 #3 #3 ");
+        let checked = scene.sandbox.sh("cd app/.terraform/modules/m1; git fsck --strict; git rev-parse HEAD").success();
+        assert_eq!(checked.stdout.trim(), commits[1]);
+        scene.sandbox.remove("app/.terraform");
+    }
+    assert_eq!(scene.sandbox.proxy().refused(), [""; 0]);
+}
+
+#[test]
+fn submodules_sha256_repositories_and_many_refs_install() {
+    let scene = Scene::with_git_hosts(&[]);
+    scene.commit("part", "", &[("main.tf", "#part\n")]);
+    let add = "git submodule add -q git@github.com:acme/part.git scp; git submodule add -q https://github.com/acme/part.git web";
+    scene.in_repository("whole", &format!("{add}\ngit config -f .gitmodules submodule.web.url ../part.git"));
+    scene.commit("whole", "v1", &[("main.tf", "#whole\n")]);
+    scene.in_repository("new", "rm -rf .git; git init -q -b main --object-format=sha256");
+    scene.commit("new", "v1", &[("main.tf", &format!("#new\n#{}\n", "long ".repeat(50_000)))]);
+    // git compresses a request with this many commits.
+    scene.in_repository(
+        "many",
+        "touch main.tf; git add -A; for n in $(seq 30); do git commit -q --allow-empty -m $n; git tag v$n; done",
+    );
+    let many: Vec<_> = (1..=30).map(|number| format!("github.com/acme/many?ref=v{number}")).collect();
+    scene.calls("set", &many.iter().map(String::as_str).collect::<Vec<_>>());
+    scene.calls(
+        "app",
+        &[
+            "github.com/acme/whole?ref=v1",
+            "github.com/acme/whole?ref=v1&depth=1",
+            "github.com/acme/new?ref=v1",
+            &many[6],
+        ],
+    );
+    scene.run("export app set --modules=all --output b.tar").success();
+    scene.origin.stop();
+
+    scene.run("exec --from b.tar -- tofu -chdir=app init").success();
+    assert_eq!(installed(&scene, "app", "*/main.tf"), "#part ".repeat(4));
+    assert_eq!(scene.sandbox.read("app/.terraform/modules/m2/main.tf").len(), 250_007);
+}
+
+#[test]
+fn a_ref_that_is_not_mirrored_fails_and_is_named() {
+    let scene = Scene::with_git_hosts(&[]);
+    for tag in ["v1", "v2"] {
+        scene.commit("net", tag, &[("main.tf", "")]);
+    }
+    scene.commit("other", "v1", &[("main.tf", "")]);
+    scene.calls("set", &["github.com/acme/net?ref=v1"]);
+    scene.run("publish set --modules=all --to STORE").success();
+    scene.origin.traffic().reset();
+
+    for (folder, source, named) in [
+        ("tag", "github.com/acme/net?ref=v2", "git::github.com/acme/net v2: "),
+        ("branch", "github.com/acme/net?ref=main", "git::github.com/acme/net main: "),
+        ("default", "github.com/acme/net", "git::github.com/acme/net HEAD: "),
+        ("repository", "git::https://git.example.com/acme/other.git?ref=v1", "git::git.example.com/acme/other v1: "),
+    ] {
+        scene.calls(folder, &[source]);
+        scene.exec(&format!("tofu -chdir={folder} init")).exits(1).stderr_has(named).stderr_has("`--modules=all`");
+    }
+    scene.run("exec absent --from STORE -- tofu -chdir=tag init").exits(1).stderr_has("it has only v1");
+    assert_eq!(scene.origin.traffic().requests().len(), 0);
+}
+
+#[test]
+fn terragrunt_follows_a_change_of_ref_in_its_existing_cache() {
+    let scene = Scene::with_git_hosts(&[]);
+    for tag in ["v1", "v2"] {
+        scene.commit("net", tag, &[("main.tf", &format!("#{tag}\n"))]);
+    }
+    scene.calls("set", &["github.com/acme/net?ref=v1", "github.com/acme/net?ref=v2"]);
+    scene.run("publish set --modules=all --to STORE").success();
+    scene.origin.stop();
+    for tag in ["v1", "v2"] {
+        scene.sandbox.write("unit/terragrunt.hcl", source(&format!("github.com/acme/net?ref={tag}")));
+        scene.exec("terragrunt --working-dir unit --non-interactive init").success();
+        assert_eq!(scene.sandbox.sh("cat unit/.terragrunt-cache/*/*/main.tf").stdout, format!("#{tag}\n"));
+    }
+}
+
+#[test]
+fn direct_repositories_and_pushes_follow_the_users_own_rules() {
+    let scene = Scene::with_git_hosts(&[]);
+    scene.sandbox.write("tofumirror.hcl", "direct = [\"git.example.com\", \"github.com/Acme/net\"]\n");
+    let script = r#"
+        for url in https://git.example.com/a/b git@git.example.com:a/b https://github.com/acme/net git@github.com:Acme/net.git \
+            https://github.com/acme/network https://git.example.com.test/a ssh://git@github.com/acme/other https://own.test/a; do
+          git ls-remote --get-url "$url"
+        done
+        git init -q work; git -C work remote add origin https://github.com/acme/other; git -C work remote get-url --push origin
+        git config from.variable"#;
+    let exec = scene.sandbox.command("tofumirror").args(&format!("exec --from {} -- sh -euc", scene.store)).arg(script);
+    let exec =
+        exec.env("GIT_CONFIG_COUNT", "1").env("GIT_CONFIG_KEY_0", "from.variable").env("GIT_CONFIG_VALUE_0", "kept");
+    let printed = exec.run().success().stdout.replace(&scene.origin.url("/git/"), "ORIGIN ");
+    let shown = |line: &str| line.split_once("/git/").map_or(line.to_owned(), |(_, rest)| format!("MIRROR {rest}"));
+    let expected = [
+        "ORIGIN a/b",
+        "ORIGIN a/b",
+        "ORIGIN acme/net",
+        "ORIGIN Acme/net.git",
+        "MIRROR github.com/acme/network",
+        "MIRROR git.example.com.test/a",
+        "MIRROR git@github.com/acme/other",
+        "MIRROR own.test/a",
+        "ORIGIN acme/other",
+        "kept",
+    ];
+    assert_eq!(printed.lines().map(shown).collect::<Vec<_>>(), expected);
+}

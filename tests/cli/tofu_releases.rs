@@ -1,0 +1,136 @@
+//! tofu itself as a kind of artifact, and `install tofu`.
+
+use std::fmt::Write;
+use std::fs;
+
+use serde_json::json;
+use testkit::{Key, Release, file_sha256};
+
+use crate::scene::Scene;
+
+const REPOSITORY: &str = "mirror/tofumirror/tofu";
+
+impl Scene {
+    /// The origin has these releases, whose program prints its version. The settings select `versions`, a list in HCL.
+    pub(crate) fn add_tofu(&self, settings: &str, releases: &[&str], versions: &str) {
+        let (top, key, mut listed) = (self.origin.files().join("tofu"), Release::publisher(), Vec::new());
+        for version in releases {
+            let (folder, mut sums, mut files) = (top.join(format!("v{version}")), String::new(), Vec::new());
+            fs::create_dir_all(&folder).unwrap();
+            for (platform, program) in [("linux_amd64", "tofu"), ("linux_arm64", "tofu"), ("windows_amd64", "tofu.exe")]
+            {
+                self.sandbox.write(&format!("~/release/{program}"), format!("#!/bin/sh\necho {version} {platform}\n"));
+                let [tarball, zip] = ["tar.gz", "zip"].map(|ending| format!("tofu_{version}_{platform}.{ending}"));
+                let pack = format!(
+                    "cd ~/release; touch LICENSE; tar -czf '{}' LICENSE {program}",
+                    folder.join(&tarball).display()
+                );
+                self.sandbox.sh(&pack).success();
+                // The project also releases zips, which are in the same list.
+                writeln!(sums, "{}  {zip}\n{}  {tarball}", "0".repeat(64), file_sha256(folder.join(&tarball))).unwrap();
+                files.extend([tarball, zip]);
+            }
+            fs::write(folder.join(format!("tofu_{version}_SHA256SUMS.gpgsig")), key.sign(sums.as_bytes())).unwrap();
+            fs::write(folder.join(format!("tofu_{version}_SHA256SUMS")), sums).unwrap();
+            listed.push(json!({ "id": version, "files": files }));
+        }
+        fs::write(top.join("api.json"), json!({ "versions": listed }).to_string()).unwrap();
+        fs::write(top.join("opentofu.asc"), key.armor()).unwrap();
+        let (url, pinned) = (self.origin.url("/files/tofu"), key.fingerprint());
+        let block =
+            format!("tofu {{\n  versions = {versions}\n  url = \"{url}\"\n  signing_keys = [\"{pinned}\"]\n}}\n");
+        self.sandbox.write(settings, block);
+    }
+}
+
+fn releases(versions: &str) -> Scene {
+    let scene = Scene::with(&[]);
+    scene.add_tofu("tofumirror.hcl", &["1.10.9", "1.11.4", "1.11.5", "1.12.0-rc1"], versions);
+    scene
+}
+
+#[test]
+fn a_release_crosses_the_gap_and_is_checked_again_on_the_far_side() {
+    let scene = releases(r#"["1.10.9", "~> 1.11.0", "1.12.0-rc1"]"#);
+    let run = scene.run("export --platform all --output b.tar --json").success();
+    assert_eq!(run.column("version"), ["1.10.9", "1.11.5", "1.12.0-rc1"]);
+    assert_eq!(
+        [run.column("kind"), run.column("address"), run.column("signature")],
+        [["tofu"; 3], ["tofu"; 3], ["pinned"; 3]]
+    );
+    assert!(scene.sandbox.sh("tar -xOf b.tar index.json").stdout.contains("\"dev.tofumirror.bundle.format\":\"2\""));
+    scene.origin.stop();
+    scene.sandbox.sh("mv tofumirror.hcl keys.hcl").success();
+
+    let project_key = "allows only E3E6E43D84CB852EADB0051D0C0AF313E5FD9F80";
+    scene.run("import b.tar --to STORE").exits(3).stderr_has(project_key);
+    scene.run("import b.tar --to STORE --settings keys.hcl").success();
+    scene.registry.assert_whole(REPOSITORY);
+    scene.run("install tofu --from STORE --output bin").exits(3).stderr_has(project_key);
+    assert!(!scene.sandbox.path("bin").exists());
+
+    let install = |arguments: &str| scene.run(&format!("install tofu {arguments} --output bin --settings keys.hcl"));
+    for (arguments, version) in
+        [("1.10.9 --from STORE", "1.10.9"), ("~>1.10 --from b.tar", "1.11.5"), ("--from STORE", "1.12.0-rc1")]
+    {
+        let printed = install(arguments).success().stdout;
+        scene
+            .sandbox
+            .command("sh")
+            .arg("-c")
+            .arg("sha256sum -c")
+            .stdin(printed.lines().last().unwrap())
+            .run()
+            .success();
+        assert_eq!(scene.sandbox.sh("bin/tofu; ls -A bin").stdout, format!("{version} linux_amd64\ntofu\n"));
+    }
+    install("--platform windows_amd64 --from STORE").success().stdout_has("bin/tofu.exe");
+    install("--platform darwin_arm64 --from STORE").exits(1).stderr_has("has no package for darwin_arm64");
+    install("1.9.0 --from STORE")
+        .exits(1)
+        .stderr_has("it has only 1.10.9, 1.11.5, 1.12.0-rc1")
+        .stderr_has("the `tofu` block");
+}
+
+#[test]
+fn a_wrong_tarball_or_key_is_never_tagged_or_installed() {
+    let scene = releases(r#"["1.11.4", "1.11.5"]"#);
+    let files = scene.origin.files().join("tofu");
+    fs::write(files.join("v1.11.4/tofu_1.11.4_linux_arm64.tar.gz"), "other").unwrap();
+    let run = scene.run("publish --to STORE --json").exits(3);
+    assert_eq!(scene.registry.tags(REPOSITORY), ["1.11.5"]);
+
+    scene.run("install tofu --from STORE --output bin").success();
+    scene.registry.damage_blob(run.json()["items"][1]["packages"][0]["digest"].as_str().unwrap());
+    scene.run("install tofu --from STORE --output bin").exits(3).stderr_has("is damaged");
+    assert_eq!(scene.sandbox.sh("bin/tofu").stdout, "1.11.5 linux_amd64\n");
+
+    fs::write(files.join("opentofu.asc"), Key::plain().armor()).unwrap();
+    scene.run("publish --to STORE/other --layout empty").exits(3).stderr_has("is signed by the key");
+    fs::remove_file(files.join("opentofu.asc")).unwrap();
+    scene.run("publish --to STORE/other --layout empty").exits(3);
+    assert_eq!(scene.registry.repositories(), [REPOSITORY]);
+}
+
+#[test]
+fn releases_are_kept_up_like_providers() {
+    let scene = releases(r#"["1.11.4"]"#);
+    scene.origin.add(&Release::new("acme/widget", "1.0.0"));
+    scene.sandbox.require(".", &[("acme/widget", "1.0.0")]);
+    scene.run("doctor --to STORE").success().stdout_has("tofumirror/tofu");
+    scene.run("publish --to STORE").success();
+    scene.run("export --output first.tar").success();
+    scene.origin.traffic().reset();
+    assert_eq!(scene.run("publish --to STORE --layout empty --json").success().column("status"), ["unchanged"; 2]);
+    assert_eq!(scene.origin.traffic().requests().len(), 0);
+
+    scene.run("export --since first.tar --output delta.tar").success();
+    scene.run("install tofu --from delta.tar --output bin").exits(1).stderr_has("is missing its package");
+    scene.sandbox.sh("sed -i s/1.11.4/1.11.5/ tofumirror.hcl").success();
+    scene.run("publish --to STORE").success();
+    scene.run("verify --deep --upstream --from STORE").success().stdout_has("tofu 1.11.5").lacks("warning");
+    scene.run("list --from STORE").success().stdout_has("tofu 1.11.4");
+    scene.run("prune . --keep 0 --yes --from STORE").success();
+    assert_eq!(scene.registry.tags(REPOSITORY), ["1.11.5"]);
+    scene.run("export --format filesystem-mirror --output tree").success().stderr_has("`tofu` is left out");
+}
