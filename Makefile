@@ -17,7 +17,7 @@ lint: ## Check formatting, Rust, shell scripts and workflows
 	@scripts/tools shellcheck actionlint
 	cargo fmt --all --check
 	cargo clippy --workspace --all-targets --locked -- -D warnings
-	.tools/bin/shellcheck .ci/run scripts/* crates/testkit/examples/bench/*.sh
+	.tools/bin/shellcheck .ci/run scripts/* crates/testkit/examples/bench/*.sh crates/mirror/src/commands/exec/*.sh
 	$(if $(WORKFLOWS),.tools/bin/actionlint -shellcheck .tools/bin/shellcheck $(WORKFLOWS))
 
 demo: ## Mirror a provider and two modules on loopback, then run `tofu apply` from the mirror

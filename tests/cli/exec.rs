@@ -62,6 +62,16 @@ fn a_provider_without_a_signature_installs_as_unsigned_on_any_host() {
 }
 
 #[test]
+fn a_registry_whose_name_has_a_port_is_served() {
+    let scene = Scene::with(&[]);
+    scene.origin.add(&Release::new("acme/widget", "1.0.0"));
+    scene.sandbox.require(".", &[(&format!("{}/acme/widget", scene.origin.host()), "1.0.0")]);
+    scene.run("publish --to STORE").success();
+    scene.origin.stop();
+    scene.exec("tofu init").success().stdout_has("signed, key ID");
+}
+
+#[test]
 fn a_checksum_list_that_tofu_cannot_read_is_not_given_to_it() {
     let scene = Scene::widgets(&["1.0.0", "2.0.0"]);
     scene.origin.add(&Release::new("acme/widget", "1.0.0").edit_sums(|list| list.replace('\n', "\n\n")));
@@ -87,6 +97,8 @@ fn a_pinned_key_is_enforced_by_both_protocols() {
     for root in ["public", "private"] {
         exec(root).exits(1).stderr_has("but `signing_keys` allows only");
     }
+    scene.sandbox.sh("cp keys.hcl public/tofumirror.hcl").success();
+    scene.run(&format!("exec --from {store} -- tofu -chdir=public init")).exits(1).stderr_has("allows only");
     scene.sandbox.write("keys.hcl", format!("signing_keys = [\"{}\"]\n", Release::publisher().fingerprint()));
     exec("public").success().stdout_has("signed, key ID");
     exec("private").success().stdout_has("verified checksum");
@@ -166,9 +178,7 @@ fn what_is_direct_comes_from_its_origin_even_on_a_redirected_host() {
     scene.origin.require_api_token("origin-token");
     scene.sandbox.configure("credentials \"registry.opentofu.org\" {\n  token = \"origin-token\"\n}");
     scene.sandbox.write("main.tf", call("net", "own/net/aws", "1.0.0"));
-    scene
-        .sandbox
-        .write("tofumirror.hcl", format!("direct = [\"registry.opentofu.org/own\", \"{}\"]\n", scene.origin.host()));
+    scene.sandbox.write("tofumirror.hcl", "direct = [\"registry.opentofu.org/own\"]\n");
     scene.run("publish --modules --to STORE").success();
     assert_eq!(scene.registry.repositories(), ["mirror/acme/widget"]);
     scene.origin.traffic().reset();

@@ -48,6 +48,18 @@ fn runs_that_share_a_layout_download_a_package_once_with_our_login_and_retries()
 }
 
 #[test]
+fn a_suspended_run_does_not_hold_up_the_others() {
+    let (scene, front, [zip]) = stocked(["acme/widget"]);
+    let gate = Gate::default();
+    front.traffic().inject_once("GET", &zip, Fault::Hold(gate.clone()));
+    let waiting =
+        scene.sandbox.command("tofumirror").args(&format!("exec . --from {} -- sleep 600", scene.store)).spawn();
+    gate.wait_for_request();
+    scene.sandbox.sh(&format!("kill -STOP {}", waiting.id())).success();
+    scene.exec("tofu init").success();
+}
+
+#[test]
 fn the_packages_of_the_set_are_fetched_while_the_command_waits_for_the_first() {
     let (scene, front, [first, second]) = stocked(["acme/a", "acme/b"]);
     scene.exec("tofu version").success();

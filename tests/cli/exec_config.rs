@@ -39,6 +39,26 @@ fn the_plugin_cache_and_local_providers_are_kept_and_other_mirrors_are_replaced(
 }
 
 #[test]
+fn a_provider_that_the_user_keeps_off_the_network_does_not_come_from_the_mirror() {
+    let scene = Scene::mirrored_widgets(&["1.0.0", "1.5.0"]);
+    scene.sandbox.require("old", &[("acme/widget", "1.0.0")]);
+    scene.sandbox.require(".", &[("acme/widget", ">= 1.0")]);
+    scene.sandbox.sh("tofumirror export old --format filesystem-mirror --output ~/.terraform.d/plugins").success();
+    scene.exec("tofu init").success().stdout_has("Installed acme/widget v1.0.0");
+
+    scene.sandbox.sh("rm -r .terraform .terraform.lock.hcl").success();
+    let configure = |methods: &str| {
+        scene
+            .sandbox
+            .configure(&format!("provider_installation {{\n{methods}\ndirect {{ exclude = [\"acme/*\"] }}\n}}"));
+    };
+    configure("");
+    scene.exec("tofu init").exits(1);
+    configure("network_mirror { url = \"https://localhost:1/\", include = [\"registry.opentofu.org/acme/*\"] }");
+    scene.exec("tofu init").success().stdout_has("Installed acme/widget v1.5.0");
+}
+
+#[test]
 fn terraform_gets_its_own_file_and_not_that_of_tofu() {
     let scene = Scene::widgets(&["1.0.0"]);
     scene.run("publish --for terraform --to STORE").success();

@@ -116,9 +116,9 @@ fn direct_repositories_and_pushes_follow_the_users_own_rules() {
     let script = r#"
         for url in https://git.example.com/a/b git@git.example.com:a/b https://github.com/acme/net git@github.com:Acme/net.git \
             https://github.com/acme/network https://git.example.com.test/a ssh://git@github.com/acme/other https://own.test/a; do
-          git ls-remote --get-url "$url"
+          "$(git --exec-path)/git" ls-remote --get-url "$url"
         done
-        git init -q work; git -C work remote add origin https://github.com/acme/other; git -C work remote get-url --push origin
+        git init -q work; git -C work remote add origin https://github.com/acme/other; "$(git --exec-path)/git" -C work remote get-url --push origin
         git config from.variable"#;
     let exec = scene.sandbox.command("tofumirror").args(&format!("exec --from {} -- sh -euc", scene.store)).arg(script);
     let exec =
@@ -138,4 +138,40 @@ fn direct_repositories_and_pushes_follow_the_users_own_rules() {
         "kept",
     ];
     assert_eq!(printed.lines().map(shown).collect::<Vec<_>>(), expected);
+}
+
+#[test]
+fn the_users_own_clone_keeps_its_origin_even_if_that_is_mirrored() {
+    let scene = Scene::with_git_hosts(&[]);
+    scene.commit("mono", "", &[("main.tf", "")]);
+    scene.sandbox.sh("git clone -q https://github.com/acme/mono.git 'my clone'").success();
+    scene.commit("mono", "", &[]);
+    scene.calls("set", &["github.com/acme/mono?ref=main"]);
+    scene.run("publish set --modules=all --to STORE").success();
+    let newest = scene.commit("mono", "", &[]);
+
+    let script =
+        "git -C 'my clone' -c a.b=fetch fetch -q; cd my*; git pull -q; git rev-parse HEAD --is-shallow-repository
+        git remote get-url origin; git ls-remote --get-url";
+    let exec = scene.sandbox.command("tofumirror").args(&format!("exec --from {} -- sh -euc", scene.store));
+    let url = scene.origin.url("/git/acme/mono.git");
+    assert_eq!(exec.arg(script).run().success().stdout, format!("{newest}\nfalse\n{url}\n{url}\n"));
+}
+
+#[test]
+fn a_ban_on_plain_http_does_not_stop_git_and_a_damaged_commit_is_named() {
+    let scene = Scene::with_git_hosts(&[]);
+    scene.commit("net", "v1", &[("main.tf", "")]);
+    scene.calls(".", &["github.com/acme/net?ref=v1"]);
+    let published = scene.run("publish --modules=all --to STORE --json").success().json();
+    scene.sandbox.sh("git config --global protocol.http.allow never").success();
+    scene.exec("tofu init").success();
+    let init = |layout| {
+        scene.sandbox.remove(".terraform");
+        let exec = scene.sandbox.command("tofumirror").env("GIT_ALLOW_PROTOCOL", "https:ssh");
+        exec.args(&format!("exec --layout {layout} --from {} -- tofu init", scene.store)).run()
+    };
+    init("first").success();
+    scene.registry.damage_blob(published["items"][0]["packages"][0]["digest"].as_str().unwrap());
+    init("second").exits(1).stderr_has("error: git::github.com/acme/net v1: ").stderr_has("is damaged");
 }

@@ -31,8 +31,8 @@ fn the_command_keeps_its_streams_arguments_limits_and_exit_status() {
 #[test]
 fn a_signal_reaches_the_command_once_and_exec_waits_for_it() {
     let scene = Scene::with(&[]);
-    // After the first signal, the script gives a second one time to arrive.
-    let script = "trap 'n=$((n + 1))' INT TERM HUP; echo ready; until [ \"$n\" ]; do sleep 0.05; done
+    // The script gives `exec` time to finish starting, and after the first signal gives a second one time to arrive.
+    let script = "trap 'n=$((n + 1))' INT TERM HUP; sleep 0.2; echo ready; until [ \"$n\" ]; do sleep 0.05; done
         for _ in $(seq 15); do sleep 0.05; done; echo \"received $n\"; exit 9";
     let ready = || {
         let mut run = start(&scene, script);
@@ -46,9 +46,33 @@ fn a_signal_reaches_the_command_once_and_exec_waits_for_it() {
         scene.sandbox.sh(&format!("kill -{signal} {}", run.id())).success();
         run.wait().exits(9).stdout_has("received 1");
     }
+    // The first command leaves our group. The second starts with SIGINT ignored, as after `&` in a script.
+    for wrapper in [
+        "exec tofumirror exec --from STORE -- setsid",
+        "trap '' INT; exec tofumirror exec --from STORE -- env --default-signal",
+    ] {
+        scene.sandbox.install_script("count", script);
+        let line = format!("{} count", wrapper.replace("STORE", &scene.store));
+        let mut run = scene.sandbox.command("sh").arg("-c").arg(line).spawn();
+        run.wait_for("ready");
+        run.interrupt().exits(9).stdout_has("received 1");
+    }
+    let mut ended = start(&scene, "echo ready; exec sleep 600");
+    ended.wait_for("ready");
+    assert_eq!(ended.interrupt().code, None);
     assert_eq!(temporary_files(&scene), "");
     let ignoring = format!("nohup tofumirror exec --from {} -- sh -c 'kill -HUP $$; echo alive'", scene.store);
     scene.sandbox.sh(&ignoring).success().stdout_has("alive");
+}
+
+#[test]
+fn the_exit_code_2_of_a_plan_is_neither_explained_nor_imitated() {
+    let scene = Scene::mirrored_widgets(&["1.0.0"]);
+    scene.sandbox.require("other", &[("acme/widget", "2.0.0")]);
+    scene.sandbox.install_script("plan", "tofu init; exit 2");
+    assert_eq!(scene.exec("plan -detailed-exitcode").exits(2).stderr, "");
+    scene.run("exec --from absent.tar -- plan").exits(2);
+    scene.run("exec --from absent.tar -- plan -detailed-exitcode").exits(1).stderr_has("absent.tar");
 }
 
 #[test]

@@ -84,7 +84,7 @@ fn a_signed_url_opens_one_file_until_it_expires_or_its_token_is_removed() {
         ["", "--url-lifetime 1"].map(|flag| Served::start(&scene, &format!("b.tar --tokens tokens {flag}")));
     let (url, expiring) = (signed_zip(&served), signed_zip(&brief));
     assert!(served.get(&url).body.starts_with(b"PK"));
-    assert_eq!(brief.get(&url).status, 200);
+    assert_eq!((brief.get(&url).status, served.get(&url.replace('?', "%3F")).status), (200, 200));
     let (_, query) = url.split_once('?').unwrap();
     for other in [
         format!("{RELEASE}/amd64?{query}"),
@@ -113,7 +113,14 @@ fn an_unusable_token_file_is_refused_at_the_start_without_being_quoted() {
         scene.sandbox.write("tokens", content);
         scene.run("serve b.tar --listen 127.0.0.1:0 --tokens tokens").exits(2).stderr_has(reason).lacks("s3cret");
     }
-    scene.sandbox.write("tokens", "short\n");
+    scene
+        .sandbox
+        .command("tofumirror")
+        .args("serve b.tar --listen 127.0.0.1:0")
+        .env("TOFUMIRROR_TOKENS", "")
+        .run()
+        .exits(2);
+    scene.sandbox.write("tokens", b"short # caf\xe9\n");
     Served::start(&scene, "b.tar --tokens tokens").process.terminate().stderr_has("fewer than 16 characters");
 }
 
@@ -160,13 +167,26 @@ fn config_warns_that_terragrunt_cannot_read_an_oci_mirror_and_keeps_direct_repos
         .stderr_has("tofumirror exec");
     scene.run("config --format git --from STORE").exits(2).stderr_has("only from `tofumirror serve`");
 
-    scene.calls("app", &["git::https://ci:s3cret@git.example.com/a/b.git", "git::ssh://git@own.example.com/a/b.git"]);
-    scene.sandbox.write("app/tofumirror.hcl", "direct = [\"github.com/own\", \"own.example.com\"]\n");
+    scene.calls(
+        "app",
+        &[
+            "git::https://ci:s3cret@git.example.com/a/b.git",
+            "git::ssh://git@own.example.com/a/b.git",
+            "git::ssh://deploy@github.com:22/a/b",
+            "github.com/a/mine-too",
+        ],
+    );
+    scene
+        .sandbox
+        .write("app/tofumirror.hcl", "direct = [\"github.com/own\", \"own.example.com\", \"github.com/a/mine\"]\n");
     let printed = scene.run("config app --format git --from https://mirror.test/providers/").success().lacks("s3cret");
-    scene.sandbox.write("~/.gitconfig", printed.stdout);
+    scene.sandbox.write("~/.gitconfig", printed.stderr_has("has a login in its URL").stdout);
     for (url, rewritten) in [
         ("git@git.example.com:a/b.git", "https://mirror.test/git/git.example.com/a/b.git"),
         ("https://github.com/owner/b", "https://mirror.test/git/github.com/owner/b"),
+        ("ssh://deploy@github.com:22/a/b", "https://mirror.test/git/github.com/a/b"),
+        ("https://github.com/a/mine", "https://github.com/a/mine"),
+        ("https://github.com/a/mine-too.git", "https://mirror.test/git/github.com/a/mine-too.git"),
         ("git@github.com:own/b", "git@github.com:own/b"),
         ("ssh://git@own.example.com/a/b.git", "ssh://git@own.example.com/a/b.git"),
     ] {

@@ -1,7 +1,7 @@
 //! `serve`: the health route and the access log.
 
 use serde_json::{Value, json};
-use testkit::{Account, Fault, Habits, Scheme};
+use testkit::{Account, Fault, Habits, Scheme, fetch};
 
 use crate::fronted::fronted;
 use crate::serve::Served;
@@ -29,7 +29,12 @@ fn health_follows_a_registry_and_its_login() {
 #[test]
 fn health_follows_a_bundle_a_layout_and_the_token_file() {
     let scene = stocked();
-    for (arguments, path) in [("b.tar", "b.tar"), (".tofumirror", ".tofumirror"), ("b.tar --tokens tokens", "tokens")] {
+    for (arguments, path) in [
+        ("b.tar", "b.tar"),
+        (".tofumirror", ".tofumirror"),
+        (".tofumirror", ".tofumirror/blobs"),
+        ("b.tar --tokens tokens", "tokens"),
+    ] {
         let served = Served::start(&scene, arguments);
         let after = |script: &str| (scene.sandbox.sh(script).success(), served.get("/healthz").status).1;
         assert_eq!(
@@ -58,4 +63,20 @@ fn each_request_is_logged_without_its_secrets() {
     let first: Value = serde_json::from_str(log("--json").lines().next().unwrap()).unwrap();
     assert_eq!(json!([first["path"], first["status"], first["token"]]), json!(["/v2/", 200, 2]));
     assert_eq!(log("--quiet"), "");
+}
+
+#[test]
+fn clients_are_served_while_nothing_reads_the_log_or_the_warnings() {
+    let scene = stocked();
+    let script =
+        "mkfifo pipe; (head -n 2; sleep 600) <pipe & exec tofumirror serve .tofumirror --listen 127.0.0.1:0 >pipe 2>&1";
+    let mut server = scene.sandbox.command("sh").arg("-c").arg(script).spawn();
+    let base = server.wait_for("serving at ");
+    let status = |path: &str| fetch("GET", &format!("{base}{path}"), &[], &[]).unwrap().status;
+    for _ in 0..40 {
+        assert_eq!(status(&"/long".repeat(1000)), 404);
+    }
+    scene.sandbox.write(".tofumirror/index.json", "{");
+    assert_eq!(status("/providers/registry.opentofu.org/acme/widget/index.json"), 200);
+    server.terminate().success();
 }

@@ -66,12 +66,12 @@ fn a_release_crosses_the_gap_and_is_checked_again_on_the_far_side() {
     scene.run("import b.tar --to STORE").exits(3).stderr_has(project_key);
     scene.run("import b.tar --to STORE --settings keys.hcl").success();
     scene.registry.assert_whole(REPOSITORY);
-    scene.run("install tofu --from STORE --output bin").exits(3).stderr_has(project_key);
+    scene.run("install tofu --from STORE --output bin").exits(3).stderr_has("pass `--settings`");
     assert!(!scene.sandbox.path("bin").exists());
 
     let install = |arguments: &str| scene.run(&format!("install tofu {arguments} --output bin --settings keys.hcl"));
     for (arguments, version) in
-        [("1.10.9 --from STORE", "1.10.9"), ("~>1.10 --from b.tar", "1.11.5"), ("--from STORE", "1.12.0-rc1")]
+        [("v1.12.0-rc1 --from STORE", "1.12.0-rc1"), ("~>1.10.0 --from b.tar", "1.10.9"), ("--from STORE", "1.11.5")]
     {
         let printed = install(arguments).success().stdout;
         scene
@@ -84,6 +84,7 @@ fn a_release_crosses_the_gap_and_is_checked_again_on_the_far_side() {
             .success();
         assert_eq!(scene.sandbox.sh("bin/tofu; ls -A bin").stdout, format!("{version} linux_amd64\ntofu\n"));
     }
+    install("--from STORE").success().stdout_has("unchanged");
     install("--platform windows_amd64 --from STORE").success().stdout_has("bin/tofu.exe");
     install("--platform darwin_arm64 --from STORE").exits(1).stderr_has("has no package for darwin_arm64");
     install("1.9.0 --from STORE")

@@ -1,30 +1,11 @@
-//! The access log of `serve`, on standard output.
-
-use std::io::{self, Write};
-use std::sync::mpsc::{self, SyncSender};
-use std::time::Duration;
+//! The lines of the access log of `serve`.
 
 use serde_json::json;
 use serve::Access;
 
 use crate::printable;
 
-/// If nothing reads the log, further lines are dropped, so that clients are still served.
-const MAX_QUEUED_LINES: usize = 10_000;
-const FLUSH_WAIT: Duration = Duration::from_secs(1);
-
-/// Returns the function that logs a request, and one that waits for the queued lines once the first has been dropped.
-pub(crate) fn start(as_json: bool) -> (impl Fn(Access) + Send + Sync, impl FnOnce()) {
-    let ((lines, queue), (running, ended)): ((SyncSender<String>, _), _) =
-        (mpsc::sync_channel(MAX_QUEUED_LINES), mpsc::channel::<()>());
-    std::thread::spawn(move || {
-        queue.iter().try_for_each(|line| writeln!(io::stdout(), "{line}")).ok();
-        drop(running);
-    });
-    (move |access| _ = lines.try_send(line(&access, as_json)), move || _ = ended.recv_timeout(FLUSH_WAIT))
-}
-
-fn line(access: &Access, as_json: bool) -> String {
+pub(crate) fn line(access: &Access, as_json: bool) -> String {
     let Access { client, method, path, status, size, token, .. } = access;
     let (time, milliseconds) = (humantime::format_rfc3339_millis(access.time).to_string(), access.duration.as_millis());
     if as_json {

@@ -360,7 +360,7 @@ pub(crate) enum Install {
     Tofu {
         /// A version, or version constraints such as `~> 1.11.0`, of which the newest match is installed [default:
         /// `versions` in the settings file, or any stable version]
-        #[arg(value_name = "VERSION")]
+        #[arg(value_name = "VERSION", value_parser = Constraints::parse_for_tofu)]
         constraints: Option<Constraints>,
         #[command(flatten)]
         store: FromFlag,
@@ -394,7 +394,7 @@ pub(crate) struct Serve {
     #[arg(long, value_name = "FILE", env = "TOFUMIRROR_TOKENS", hide_env_values = true)]
     pub(crate) tokens: Option<PathBuf>,
     /// With `--tokens`, how long a signed download URL is valid
-    #[arg(long, value_name = "SECONDS", default_value_t = 300, env = "TOFUMIRROR_URL_LIFETIME")]
+    #[arg(long, value_name = "SECONDS", default_value_t = 300, requires = "tokens", env = "TOFUMIRROR_URL_LIFETIME")]
     #[arg(value_parser = clap::value_parser!(u32).range(1..))]
     pub(crate) url_lifetime: u32,
     #[command(flatten)]
@@ -487,8 +487,10 @@ impl Arguments {
 
 /// CI systems set a variable that has no value to the empty text.
 fn without_empty_variables(command: clap::Command) -> clap::Command {
-    let is_empty =
-        |argument: &clap::Arg| argument.get_env().and_then(std::env::var_os).is_some_and(|value| value.is_empty());
+    let is_empty = |argument: &clap::Arg| {
+        // A server must not start without its login because a variable was not filled in.
+        argument.get_id() != "tokens" && argument.get_env().and_then(std::env::var_os).is_some_and(|it| it.is_empty())
+    };
     command
         .mut_args(|argument| if is_empty(&argument) { argument.env(None) } else { argument })
         .mut_subcommands(without_empty_variables)

@@ -7,7 +7,7 @@ use std::time::Duration;
 use clap::CommandFactory;
 use mirror::commands::{self, ExportFormat, ExportOptions, InstallOptions, LockOptions, VerifyOptions};
 use mirror::{Catalog, Context, Mode, Options, Report};
-use model::{Platform, Platforms, StoreLocation};
+use model::{Platform, Platforms, Settings, StoreLocation};
 use serve::Server;
 
 use crate::arguments::{
@@ -16,6 +16,7 @@ use crate::arguments::{
 use crate::error::Error;
 use crate::exec::{self, CommandLine};
 use crate::flags::{Apply, Destination, Global, store};
+use crate::queued::Queued;
 use crate::terminal::Terminal;
 use crate::{access_log, json, signal, summary, table};
 
@@ -119,7 +120,10 @@ impl Setup<'_> {
             }
             Command::Config { format, look } => return self.config(format, look).map(Outcome::Exit),
             Command::Exec { sets, command, mirror } => {
-                return Box::pin(self.exec(sets, &CommandLine(command), &mirror)).await.map(Outcome::Exit);
+                let line = CommandLine(command);
+                return Box::pin(self.exec(sets, &line, &mirror)).await.map(Outcome::Exit).map_err(|error| {
+                    if line.has_detailed_exit_code() { Error::BeforePlan(Box::new(error)) } else { error }
+                });
             }
             Command::Serve(flags) => return self.serve(flags).await.map(|()| Outcome::Exit(0)),
             Command::Completions { shell } => {
@@ -146,6 +150,8 @@ impl Setup<'_> {
         self.options.sets = sets;
         self.apply(&[&flags.programs, &flags.exclude, &flags.modules, &flags.signatures])?;
         self.options.programs = line.program().map(|program| vec![program]).or(self.options.programs.take());
+        let beside_root = Some(line.working_folder().join(Settings::NAME)).filter(|file| file.is_file());
+        self.options.settings = self.options.settings.take().or(beside_root.filter(|_| self.options.sets.is_empty()));
         // What is wrong with the set is no concern of the command.
         let context = Context::new(self.options.clone(), std::env::vars_os().collect(), |_| ())?;
         let from = from(&context, &flags.store)?;
@@ -164,16 +170,16 @@ impl Setup<'_> {
         if let Some(file) = &flags.tokens {
             server = server.with_tokens(file, Duration::from_secs(flags.url_lifetime.into()))?;
         }
-        let (log, flush_log) = (!self.global.quiet).then(|| access_log::start(self.global.json)).unzip();
-        if let Some(log) = log {
-            server = server.with_access_log(log);
+        let (log, messages) = (Queued::new(std::io::stdout()), self.terminal.queue_messages());
+        if !self.global.quiet {
+            let (log, as_json) = (log.clone(), self.global.json);
+            server = server.with_access_log(move |access| log.write(access_log::line(&access, as_json) + "\n"));
         }
         server.warnings().into_iter().for_each(|warning| self.terminal.warning(warning));
         let ready = format!("serving at {}", server.url());
         server.run(async { _ = signal::listen().await }, || self.terminal.status(&ready)).await;
-        if let Some(flush) = flush_log {
-            flush();
-        }
+        log.flush();
+        messages.flush();
         Ok(())
     }
 

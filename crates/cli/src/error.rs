@@ -18,6 +18,9 @@ pub(crate) enum Error {
     SummaryFile(io::Error),
     #[error("cannot run `{program}`: {cause}")]
     NotStarted { program: String, cause: io::Error },
+    /// From `exec`, for a command whose exit code 2 means success.
+    #[error(transparent)]
+    BeforePlan(Box<Self>),
     #[error("cannot write the result: {0}")]
     Output(#[from] io::Error),
 }
@@ -29,6 +32,7 @@ impl Error {
             Self::Mirror(error) if error.is_usage() => 2,
             Self::Serve(error) if error.is_usage() => 2,
             Self::InvalidFlag { .. } | Self::SetAndFrom | Self::SummaryFile(_) => 2,
+            Self::BeforePlan(error) => Some(error.exit_code()).filter(|code| *code != 2).unwrap_or(1),
             // As in a shell.
             Self::NotStarted { cause, .. } if cause.kind() == io::ErrorKind::NotFound => 127,
             Self::NotStarted { .. } => 126,
@@ -39,6 +43,7 @@ impl Error {
     pub(crate) fn hint(&self) -> Option<String> {
         match self {
             Self::Mirror(error) => hint::for_error(error, None),
+            Self::BeforePlan(error) => error.hint(),
             _ => None,
         }
     }

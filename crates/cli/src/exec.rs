@@ -9,7 +9,7 @@ use mirror::{Context, Event};
 use model::{Program, StoreLocation};
 use serve::Loopback;
 
-use crate::child::Running;
+use crate::child::{self, Running};
 use crate::error::Error;
 use crate::signal;
 use crate::terminal::Terminal;
@@ -25,11 +25,18 @@ impl CommandLine {
     }
 
     /// The folder of tofu's `-chdir` or Terragrunt's `--working-dir`, or else the current one.
-    fn working_folder(&self) -> PathBuf {
+    pub(crate) fn working_folder(&self) -> PathBuf {
         let words: Vec<_> = self.0.iter().filter_map(|word| word.to_str()).collect();
         let joined = words.iter().find_map(|word| word.strip_prefix("-chdir=").or(word.strip_prefix("--working-dir=")));
         let separate = || words.iter().skip_while(|word| **word != "--working-dir").nth(1).copied();
         joined.or_else(separate).unwrap_or(".").into()
+    }
+
+    /// Whether the exit code 2 means that a plan has succeeded and has changes.
+    pub(crate) fn has_detailed_exit_code(&self) -> bool {
+        self.0
+            .iter()
+            .any(|word| word.to_str().is_some_and(|word| word.trim_start_matches('-').starts_with("detailed-exitcode")))
     }
 }
 
@@ -43,23 +50,24 @@ pub(crate) async fn run(
     let mut consumer = Consumer::open(context, from, &line.working_folder()).await?;
     let server = Loopback::bind().await?;
     let endpoint = server.endpoint();
-    let variables = consumer.prepare(&endpoint, line.program().is_none()).await?;
+    let variables = consumer.prepare(&endpoint).await?;
 
     let mut command = tokio::process::Command::new(&line.0[0]);
     let not_started = |cause| Error::NotStarted { program: line.0[0].display().to_string(), cause };
     let mut running = Running::spawn(command.args(&line.0[1..]).envs(variables)).map_err(not_started)?;
     // The server raises the limit on open files, which the command should not inherit.
     let serving = tokio::spawn(server.run(consumer.catalog()));
-    let code = tokio::select! {
-        code = running.wait() => code?,
+    let status = tokio::select! {
+        status = running.wait() => status?,
         never = async { Box::pin(consumer.assist(&endpoint)).await; pending().await } => never,
     };
     serving.abort();
     serving.await.ok();
 
-    if code != 0 && !running.was_signalled() {
+    let has_failed = status.code().is_some_and(|code| code != 0 && !(code == 2 && line.has_detailed_exit_code()));
+    if has_failed && !running.was_signalled {
         tokio::select! {
-            (items, warnings) = Box::pin(consumer.explain()) => {
+            (items, warnings) = Box::pin(consumer.explain(line.program().is_some())) => {
                 for warning in &warnings {
                     terminal.warning(warning);
                 }
@@ -68,7 +76,8 @@ pub(crate) async fn run(
             _ = signal::listen() => {}
         }
     }
-    Ok(code)
+    drop(consumer);
+    Ok(child::end_like(status))
 }
 
 /// The default of `--layout`. It holds what the user's logins can read, so it is created for the user alone.

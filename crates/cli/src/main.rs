@@ -12,6 +12,7 @@ mod hint;
 mod json;
 mod printable;
 mod progress;
+mod queued;
 #[cfg(test)]
 mod reference;
 mod signal;

@@ -2,12 +2,13 @@
 
 use std::collections::HashMap;
 use std::io::{self, Write};
-use std::sync::Mutex;
+use std::sync::{Mutex, OnceLock};
 use std::time::{Duration, Instant};
 
 use indicatif::{HumanBytes, MultiProgress, ProgressBar, ProgressDrawTarget, ProgressStyle};
 use mirror::{Direction, Event};
 
+use crate::queued::Queued;
 use crate::{printable, table};
 
 /// A smaller transfer finishes too quickly to be worth a line.
@@ -30,6 +31,7 @@ pub(crate) struct Progress {
     quiet: bool,
     item_log: ItemLog,
     state: Mutex<State>,
+    queue: OnceLock<Queued>,
 }
 
 #[derive(Default)]
@@ -41,7 +43,13 @@ struct State {
 impl Progress {
     pub(crate) fn new(quiet: bool, item_log: ItemLog) -> Self {
         let target = if quiet { ProgressDrawTarget::hidden() } else { ProgressDrawTarget::stderr() };
-        Self { bars: MultiProgress::with_draw_target(target), quiet, item_log, state: Mutex::default() }
+        Self {
+            bars: MultiProgress::with_draw_target(target),
+            quiet,
+            item_log,
+            state: Mutex::default(),
+            queue: OnceLock::new(),
+        }
     }
 
     pub(crate) fn line(&self, text: &str) {
@@ -52,7 +60,16 @@ impl Progress {
     pub(crate) fn lines(&self, text: &str, details: &[String]) {
         let all: Vec<_> =
             [text].into_iter().chain(details.iter().map(String::as_str)).map(printable::message).collect();
-        self.bars.suspend(|| io::stderr().write_all(format!("{}\n", all.join("\n  ")).as_bytes()).ok());
+        let text = format!("{}\n", all.join("\n  "));
+        match self.queue.get() {
+            Some(queue) => queue.write(text),
+            None => drop(self.bars.suspend(|| io::stderr().write_all(text.as_bytes()))),
+        }
+    }
+
+    /// From now on, no message waits for its reader.
+    pub(crate) fn queue(&self) -> Queued {
+        self.queue.get_or_init(|| Queued::new(io::stderr())).clone()
     }
 
     pub(crate) fn observe(&self, event: Event<'_>) {

@@ -14,6 +14,7 @@ use tracing_subscriber::layer::{Context, SubscriberExt};
 use crate::arguments::{Arguments, Command};
 use crate::error::Error;
 use crate::progress::Progress;
+use crate::queued::Queued;
 use crate::{causes, hint, table};
 
 pub(crate) struct Terminal {
@@ -98,6 +99,11 @@ impl Terminal {
     /// The line for a hint, unless it has been shown.
     fn new_hint(&self, hint: Option<String>) -> Option<String> {
         hint.filter(|hint| self.shown.lock().unwrap().insert(hint.clone())).map(|hint| format!("hint: {hint}"))
+    }
+
+    /// See [`Progress::queue`].
+    pub(crate) fn queue_messages(&self) -> Queued {
+        self.progress.queue()
     }
 
     /// Removes the progress bars.

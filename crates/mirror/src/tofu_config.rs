@@ -1,5 +1,6 @@
 //! Finds and reads tofu's CLI configuration.
 
+use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
 use model::{CliConfig, CliConfigCopy, Program};
@@ -14,13 +15,17 @@ pub(crate) struct TofuConfig {
     pub(crate) merged: CliConfig,
     /// The folder of the file with `oci_default_credentials`, which its paths are relative to.
     pub(crate) defaults_folder: PathBuf,
+    /// A file may be a pipe, which can be read only once.
+    contents: HashMap<PathBuf, Vec<u8>>,
 }
 
 impl TofuConfig {
     pub(crate) fn load(environment: &Environment, events: &Events) -> Result<Self, Error> {
-        let mut config = Self { merged: CliConfig::default(), defaults_folder: PathBuf::new() };
+        let mut config =
+            Self { merged: CliConfig::default(), defaults_folder: PathBuf::new(), contents: HashMap::new() };
         for file in files(Program::Tofu, environment, events) {
-            let parsed = CliConfig::parse(&file.display().to_string(), &read_input(&file)?)?;
+            let content = config.contents.entry(file.clone()).or_insert(read_input(&file)?);
+            let parsed = CliConfig::parse(&file.display().to_string(), content)?;
             if parsed.oci_defaults.is_some() {
                 config.defaults_folder = file.parent().map(Path::to_owned).unwrap_or_default();
             }
@@ -30,15 +35,21 @@ impl TofuConfig {
         config.merged.tokens.extend(environment.all().filter_map(token));
         Ok(config)
     }
-}
 
-/// The files that `program` reads, as one.
-pub(crate) fn copy_for(program: Program, environment: &Environment, events: &Events) -> Result<CliConfigCopy, Error> {
-    let mut copy = CliConfigCopy::default();
-    for file in files(program, environment, events) {
-        copy.add(&std::path::absolute(&file)?, &read_input(&file)?)?;
+    /// The files that `program` reads, as one.
+    pub(crate) fn copy_for(
+        &self,
+        program: Program,
+        environment: &Environment,
+        events: &Events,
+    ) -> Result<CliConfigCopy, Error> {
+        let mut copy = CliConfigCopy::default();
+        for file in files(program, environment, events) {
+            let content = self.contents.get(&file).cloned().map_or_else(|| read_input(&file), Ok)?;
+            copy.add(&std::path::absolute(&file)?, &content)?;
+        }
+        Ok(copy)
     }
-    Ok(copy)
 }
 
 fn files(program: Program, environment: &Environment, events: &Events) -> Vec<PathBuf> {

@@ -24,6 +24,8 @@ pub struct CliConfigCopy {
     pub hosts: BTreeMap<Hostname, Arguments>,
     /// The blocks inside `provider_installation`, in order. `None` if there is no such block.
     pub methods: Option<Vec<(&'static str, Arguments)>>,
+    /// The provider patterns that the user keeps away from the network, as a ban or in favour of a local copy.
+    pub excluded: Vec<String>,
 }
 
 impl CliConfigCopy {
@@ -44,6 +46,9 @@ impl CliConfigCopy {
                         for block in &blocks {
                             methods.extend(block.blocks(kind, 0)?.iter().map(|method| (kind, arguments(method))));
                         }
+                    }
+                    for block in &blocks {
+                        self.excluded.extend(excluded(block)?);
                     }
                 }
                 "credentials" | "credentials_helper" | "oci_credentials" => self.add_blocks(file, entry, 1)?,
@@ -91,6 +96,27 @@ impl CliConfigCopy {
         }
         text
     }
+}
+
+/// What `direct` excludes, unless that is a whole registry, or only makes way for a mirror that is being replaced.
+fn excluded(installation: &Block<'_>) -> Result<Vec<String>, InputError> {
+    let patterns = |kind, key, default: &[&str]| {
+        let of_method = |method: &Block<'_>| match method.argument(key) {
+            Some(entry) => Ok(entry.strings()?.into_iter().map(|(text, _)| text.to_lowercase()).collect()),
+            None => Ok(default.iter().map(|pattern| (*pattern).to_owned()).collect()),
+        };
+        installation
+            .blocks(kind, 0)?
+            .iter()
+            .map(of_method)
+            .collect::<Result<Vec<Vec<_>>, InputError>>()
+            .map(|it| it.concat())
+    };
+    let mirrored =
+        [patterns("network_mirror", "include", &["*"])?, patterns("oci_mirror", "include", &["*"])?].concat();
+    let overlap = |a: &str, b: &str| a.rsplit('/').zip(b.rsplit('/')).all(|(a, b)| a == b || a == "*" || b == "*");
+    let is_kept = |pattern: &String| !pattern.ends_with("*/*") && !mirrored.iter().any(|other| overlap(pattern, other));
+    Ok(patterns("direct", "exclude", &[])?.into_iter().filter(is_kept).collect())
 }
 
 fn arguments(block: &Block<'_>) -> Arguments {

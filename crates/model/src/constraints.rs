@@ -107,6 +107,11 @@ pub struct Constraints {
 }
 
 impl Constraints {
+    /// Reads constraints on tofu itself, which prints its version with a `v`.
+    pub fn parse_for_tofu(text: &str) -> Result<Self, ParseError> {
+        text.trim().trim_start_matches('v').parse()
+    }
+
     pub fn exactly(version: &Version) -> Self {
         Self { terms: [Term { version: version.clone(), operator: Operator::Exactly, any_minor: false }].into() }
     }

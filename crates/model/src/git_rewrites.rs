@@ -2,14 +2,14 @@
 //!
 //! git compares prefixes as text, takes the longest that matches, and of equal ones the first that it has read.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fmt::Write;
 
 use url::{Position, Url};
 
-use crate::{DirectPrefix, GitAddress};
+use crate::{DirectPrefix, GitAddress, GitSource};
 
-const SCHEMES: [&str; 3] = ["https://", "http://", "ssh://"];
+const SCHEMES: [&str; 6] = ["https://", "http://", "ssh://", "git://", "git+ssh://", "ssh+git://"];
 /// What `git@HOST:PATH` starts with.
 const SCP_USER: &str = "git@";
 /// In the mirror's URLs, this marks `HOST:PATH`, which could otherwise be taken for a host and a port.
@@ -49,21 +49,53 @@ pub struct GitRewrites {
 }
 
 impl GitRewrites {
-    /// Sends these hosts to the mirror at `base`, for a configuration that people read and keep.
-    pub fn of_hosts<'a>(base: &str, hosts: impl IntoIterator<Item = &'a str>, direct: &[DirectPrefix]) -> Self {
-        let mut fetch = Rules::new();
-        for host in hosts.into_iter().filter(|host| !direct.iter().any(|prefix| prefix.covers(host))) {
-            fetch.extend(spellings(&format!("{host}/")).map(|prefix| (prefix, format!("{base}{host}/"))));
+    /// Sends the hosts of these sources, and `github.com`, to the mirror at `base`. It is for a configuration that people
+    /// read and keep, so it leaves out the URLs that may have a token, which are the second value.
+    pub fn of_sources<'a>(
+        base: &str,
+        sources: &[&'a GitSource],
+        direct: &[DirectPrefix],
+    ) -> (Self, Vec<&'a GitSource>) {
+        let in_mirror = |location: &str| format!("{base}{location}");
+        let (mut fetch, hosts) =
+            (Rules::new(), sources.iter().map(|source| source.address.host()).chain(["github.com"]));
+        for host in hosts.filter(|host| !direct.iter().any(|prefix| prefix.covers(host))).map(|host| format!("{host}/"))
+        {
+            fetch.extend(spellings(&host).map(|prefix| (prefix, in_mirror(&host))));
         }
+        let may_have_token = |GitSource { url, .. }: &&GitSource| {
+            url.password().is_some() || (url.scheme() != "ssh" && !["", "git"].contains(&url.username()))
+        };
+        let (left_out, sources): (Vec<_>, Vec<_>) = sources.iter().copied().partition(may_have_token);
+        let start = |source: &&GitSource| {
+            (format!("{}/", &source.url[..Position::AfterPort]), in_mirror(&format!("{}/", source.address.host())))
+        };
+        fetch.extend(sources.iter().map(start));
         let push: Rules = fetch.keys().map(|prefix| (prefix.clone(), prefix.clone())).collect();
-        let direct = direct.iter().flat_map(|prefix| spellings(prefix.as_written())).flat_map(|it| boundaries(&it));
-        fetch.extend(direct.filter(|it| rewritten(&push, it).is_some()).map(|prefix| (prefix.clone(), prefix)));
-        Self { fetch, push }
+        for location in direct.iter().map(DirectPrefix::as_written) {
+            // A repository's URL may end with its name.
+            let is_repository = location.matches('/').count() > 1;
+            let prefixes =
+                spellings(location).flat_map(|it| if is_repository { vec![it] } else { boundaries(&it).into() });
+            fetch.extend(prefixes.filter(|it| rewritten(&push, it).is_some()).map(|prefix| (prefix.clone(), prefix)));
+        }
+        // Such a name may be the start of another.
+        for GitSource { url, address, .. } in sources {
+            if rewritten(&fetch, url.as_str()).is_none_or(|url| !url.starts_with(base)) {
+                fetch.insert(url.as_str().trim_end_matches(".git").to_owned(), in_mirror(address.as_str()));
+            }
+        }
+        (Self { fetch, push }, left_out)
     }
 
     /// Sends every fetch to the mirror at `base`, even where the user has a rule. Pushes, and fetches of what is
     /// `direct`, go where they did before. `direct_urls` are further spellings of those.
-    pub fn of_everything(base: &str, user: &UserRewrites, direct: &[DirectPrefix], direct_urls: &[Url]) -> Self {
+    pub fn of_everything(
+        base: &str,
+        user: &UserRewrites,
+        direct: &[DirectPrefix],
+        direct_urls: &BTreeSet<Url>,
+    ) -> Self {
         let in_mirror = |prefix: &str| match SCHEMES.iter().find_map(|scheme| prefix.strip_prefix(scheme)) {
             Some(rest) => Some((prefix.to_owned(), format!("{base}{rest}"))),
             None => prefix.strip_prefix(SCP_USER).map(|rest| (prefix.to_owned(), format!("{base}{SCP_MARK}{rest}"))),
@@ -99,7 +131,7 @@ impl GitRewrites {
             Some(rest) => format!("git::{SCP_USER}{rest}"),
             None => format!("git::https://{path}"),
         };
-        Some(crate::GitSource::parse(&source)?.ok()?.address)
+        Some(GitSource::parse(&source)?.ok()?.address)
     }
 
     /// In the syntax of git's configuration files.
@@ -126,7 +158,7 @@ impl GitRewrites {
 fn spellings(location: &str) -> impl Iterator<Item = String> + use<> {
     let (host, _) = location.split_once('/').unwrap_or((location, ""));
     let scp = (!host.contains(':')).then(|| format!("{SCP_USER}{}", location.replacen('/', ":", 1)));
-    ["https://", "http://", "ssh://git@"].map(|start| format!("{start}{location}")).into_iter().chain(scp)
+    ["https://", "http://", "ssh://git@", "git://"].map(|start| format!("{start}{location}")).into_iter().chain(scp)
 }
 
 /// The ways in which a URL goes on if `prefix` ends with its host, or with a complete segment of its path.

@@ -16,8 +16,6 @@ const POLICY_KEYS: &[&str] = &["latest", "platforms", "signing_keys", "require_s
 const TOP_LEVEL_KEYS: &[&str] =
     &["to", "for", "modules", "modules_to", "exclude", "direct", "hosts", "require_platforms", "provider", "tofu"];
 const TOFU_KEYS: &[&str] = &["versions", "url", "signing_keys", "platforms", "latest"];
-/// The fingerprint of the key with which the `OpenTofu` project signs its releases.
-const TOFU_KEY: &str = "E3E6E43D84CB852EADB0051D0C0AF313E5FD9F80";
 
 /// Which module calls are followed and mirrored.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -136,13 +134,19 @@ pub struct TofuBlock {
 }
 
 impl TofuBlock {
+    /// The fingerprint of the key with which the `OpenTofu` project signs its releases.
+    pub const PROJECT_KEY: &str = "E3E6E43D84CB852EADB0051D0C0AF313E5FD9F80";
+
     fn read(block: &Block<'_>) -> Result<Self, InputError> {
         let mut tofu = Self::default();
         for entry in block.entries() {
             match entry.name.as_ref() {
                 "versions" => {
                     for (text, value) in entry.strings()? {
-                        tofu.versions.push((text.parse().map_err(|error| value.error(error))?, value.place()));
+                        tofu.versions.push((
+                            Constraints::parse_for_tofu(&text).map_err(|error| value.error(error))?,
+                            value.place(),
+                        ));
                     }
                 }
                 "url" => tofu.url = Some(read_url(entry)?),
@@ -151,7 +155,7 @@ impl TofuBlock {
             }
         }
         // A block that only pins keys is for the side that imports.
-        if tofu.versions.is_empty() && tofu.overlay.signing_keys.is_none() {
+        if tofu.versions.is_empty() && (tofu.overlay.signing_keys.is_none() || block.argument("versions").is_some()) {
             return Err(block.header.error("the `tofu` block needs `versions`, such as `versions = [\"~> 1.11.0\"]`"));
         }
         Ok(tofu)
@@ -238,7 +242,7 @@ impl Settings {
 
     /// Of the top-level settings, only `platforms` applies to tofu. Its signature is always checked with a pinned key.
     pub fn tofu_policy(&self) -> Policy {
-        let signing_keys = vec![SigningKey::Fingerprint(TOFU_KEY.to_owned())];
+        let signing_keys = vec![SigningKey::Fingerprint(TofuBlock::PROJECT_KEY.to_owned())];
         let base = Policy { platforms: self.top_level.platforms.clone(), signing_keys, ..Policy::default() };
         self.tofu.iter().fold(base, |policy, block| block.overlay.over(policy))
     }

@@ -32,4 +32,4 @@ pub use removal::{Delete, Deletion, Inventory, Outcome, Plan, Removal};
 pub use repository::{Catalog, ReadOnlyTarget, Repository, Target};
 pub use signatures::{copy_signatures, has_new_signatures, is_signed, signature_tags};
 pub use staging::Staging;
-pub use temporary::TemporaryFolder;
+pub use temporary::{TemporaryFolder, temporary_file};

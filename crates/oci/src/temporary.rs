@@ -53,6 +53,17 @@ impl TemporaryFolder {
     }
 }
 
+/// A file without a name in the system's temporary folder, so its space is free once it is closed.
+pub fn temporary_file() -> io::Result<std::fs::File> {
+    // The folder always looks empty, so a cleaner may have removed it.
+    let folder = std::env::temp_dir();
+    fs_err::create_dir_all(&folder)?;
+    let named = |error: io::Error| {
+        io::Error::new(error.kind(), format!("cannot create a file in `{}`: {error}", folder.display()))
+    };
+    tempfile::tempfile_in(&folder).map_err(named)
+}
+
 fn is_abandoned(folder: &Path) -> bool {
     let lock = folder.join(OWNER_LOCK);
     let age = || folder.metadata().ok()?.modified().ok()?.elapsed().ok();

@@ -10,7 +10,7 @@ use axum::http::header::CONTENT_LENGTH;
 use axum::middleware::Next;
 use axum::response::Response;
 
-use crate::login::TokenLine;
+use crate::login::{ENCODED_QUERY, TokenLine};
 
 /// One request, at the moment when its response starts.
 #[derive(Debug)]
@@ -32,7 +32,7 @@ pub(crate) type Log = Arc<dyn Fn(Access) + Send + Sync>;
 
 pub(crate) async fn log(State(log): State<Log>, request: Request, next: Next) -> Response {
     let (time, started, method) = (SystemTime::now(), Instant::now(), request.method().to_string());
-    let (client, path) = (request.extensions().get().map(SocketAddr::ip), without_logins(request.uri().path()));
+    let (client, path) = (request.extensions().get().map(SocketAddr::ip), without_secrets(request.uri().path()));
     let response = next.run(request).await;
     let stated = response.headers().get(CONTENT_LENGTH).and_then(|length| length.to_str().ok()?.parse().ok());
     let (status, size) = (response.status().as_u16(), stated.or_else(|| response.body().size_hint().exact()));
@@ -42,6 +42,7 @@ pub(crate) async fn log(State(log): State<Log>, request: Request, next: Next) ->
 }
 
 /// git's `insteadOf` can move the login of a URL into its path.
-fn without_logins(path: &str) -> String {
+fn without_secrets(path: &str) -> String {
+    let path = path.split(ENCODED_QUERY).next().unwrap_or_default();
     path.split('/').filter_map(|segment| segment.rsplit('@').next()).collect::<Vec<_>>().join("/")
 }

@@ -13,6 +13,8 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use crate::failure::NO_LOGIN;
 use crate::tokens::{Token, TokenFile};
 
+pub(crate) const ENCODED_QUERY: &str = "%3Fexpires=";
+
 pub(crate) enum Login {
     None,
     Tokens(TokenFile),
@@ -66,6 +68,10 @@ pub(crate) async fn check(State(login): State<Arc<Login>>, mut request: Request,
 }
 
 fn admit(login: &Login, request: &mut Request) -> Option<(Pass, Option<TokenLine>)> {
+    // Terragrunt's provider cache encodes the `?` of a signed link.
+    if request.uri().query().is_none() && request.uri().path().contains(ENCODED_QUERY) {
+        *request.uri_mut() = request.uri().path().replacen(ENCODED_QUERY, "?expires=", 1).parse().ok()?;
+    }
     let (presented, uri) = (presented(request.headers()), request.uri().clone());
     match login {
         Login::None => Some((Pass::default(), None)),

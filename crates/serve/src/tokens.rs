@@ -77,9 +77,13 @@ impl TokenFile {
 
     /// Fails if there is no token. No error quotes the file.
     pub(crate) fn read(&self) -> io::Result<Vec<Token>> {
-        let mut bytes = Vec::new();
+        let (mut bytes, unusable) =
+            (Vec::new(), |fault: &str| io::Error::other(format!("`{}` {fault}", self.path.display())));
+        if !fs_err::metadata(&self.path)?.is_file() {
+            return Err(unusable("is not a regular file, so it could not be read again for each request"));
+        }
         fs_err::File::open(&self.path)?.take(MAX_FILE_SIZE + 1).read_to_end(&mut bytes)?;
-        parse(&bytes).map_err(|fault| io::Error::other(format!("`{}` {fault}", self.path.display())))
+        parse(&bytes).map_err(|fault| unusable(&fault))
     }
 
     /// Read for each request, so that a change applies at once. Nobody is let in while the file is unusable.
@@ -99,9 +103,12 @@ fn parse(bytes: &[u8]) -> Result<Vec<Token>, String> {
     if bytes.len() as u64 > MAX_FILE_SIZE {
         return Err("is over the limit of 1 MiB".to_owned());
     }
-    let text = str::from_utf8(bytes).ok().filter(|text| !text.contains('\0'));
-    let text = text.ok_or("is not UTF-8 (it may be UTF-16); save it as UTF-8")?.trim_start_matches('\u{feff}');
-    let lines = (1..).zip(text.lines().map(str::trim)).filter(|(_, line)| !line.is_empty() && !line.starts_with('#'));
+    if bytes.contains(&0) {
+        return Err("is not UTF-8 (it may be UTF-16); save it as UTF-8".to_owned());
+    }
+    let text = String::from_utf8_lossy(bytes).replace('\t', " ");
+    let lines = text.trim_start_matches('\u{feff}').lines().filter_map(|line| line.split(" #").next()).map(str::trim);
+    let lines = (1..).zip(lines).filter(|(_, line)| !line.is_empty() && !line.starts_with('#'));
     let tokens: Vec<_> = lines.map(|(number, line)| Token::new(number, line)).collect();
     match tokens.iter().find(|token| !token.text.bytes().all(|byte| byte.is_ascii_graphic())) {
         Some(Token { line, .. }) => {
@@ -125,8 +132,8 @@ mod tests {
         #[test]
         fn a_file_gives_the_same_tokens_however_it_is_saved(
             tokens in prop::collection::vec("[a-zA-Z0-9=+/.:_-]{1,40}", 1..5),
-            start in "\u{feff}?(# a comment\n)?",
-            between in "[ \t]?\r?\n(\r?\n)?[ \t]?",
+            start in "\u{feff}?(# é\n)?",
+            between in "([ \t](# for CI)?)?\r?\n(\r?\n)?[ \t]?",
         ) {
             let parsed = parse(format!("{start}{}", tokens.join(&between)).as_bytes()).unwrap();
             prop_assert_eq!(parsed.iter().map(|token| token.text.clone()).collect::<Vec<_>>(), tokens);

@@ -15,11 +15,13 @@ use crate::kinds;
 use crate::packing::{GitPack, object_id};
 
 const CONCURRENT_READS: usize = 16;
+/// Each needs a temporary file until it has been added to the pack.
+const CONCURRENT_DOWNLOADS: usize = 4;
 
 /// Without a default branch, git would check out nothing, and tofu would take that for a module without resources.
 const PLACEHOLDER_NAME: &str = "not-mirrored.tf";
 const PLACEHOLDER: &str = "\"The mirror does not have this repository's default branch. Add a ref to the source, \
-    or publish it with --modules=all.\"\n";
+    or publish it with --modules=all and then run init -upgrade (in Terragrunt, --source-update).\"\n";
 
 pub struct GitRepository {
     /// Commit IDs by the full names of their refs. No commit has its history.
@@ -29,8 +31,8 @@ pub struct GitRepository {
     pub(super) address: Address,
     pub(super) versions: Vec<Version>,
     repository: Arc<dyn ReadOnlyTarget>,
-    /// By commit ID.
-    zips: BTreeMap<String, Descriptor>,
+    /// By their IDs.
+    commits: BTreeMap<String, Commit>,
 }
 
 #[derive(Clone)]
@@ -59,22 +61,30 @@ impl GitRepository {
         let Refs { commits: mut refs, head } = Refs::of(commits.iter().map(|it| (&it.version, &*it.id)).collect());
         refs.entry(head.clone()).or_insert_with(|| placeholder(&first.id)[2].1.clone());
         let versions = commits.iter().map(|commit| commit.version.clone().into()).collect();
-        let zips = commits.into_iter().map(|commit| (commit.id, commit.zip)).collect();
-        Ok(Some(Self { refs, head, address: address.clone().into(), versions, repository, zips }))
+        let commits = commits.into_iter().map(|commit| (commit.id.clone(), commit)).collect();
+        Ok(Some(Self { refs, head, address: address.clone().into(), versions, repository, commits }))
     }
 
-    /// A pack of these commits, each of which is one of `refs`.
-    pub(super) async fn pack(&self, commits: &[String]) -> Result<File, Error> {
+    /// A pack of these commits, each of which is one of `refs`. `on_error` is told which version could not be read.
+    pub(super) async fn pack(
+        &self,
+        commits: &[String],
+        on_error: impl Fn(&Version, &Error) + Sync,
+    ) -> Result<File, Error> {
         let (mut pack, head) = (GitPack::new()?, self.refs[&self.head].clone());
-        if commits.contains(&head) && !self.zips.contains_key(&head) {
+        if commits.contains(&head) && !self.commits.contains_key(&head) {
             for (kind, id, content) in placeholder(&head) {
                 pack.add(format!("{kind}/{id}"), content.len() as u64, &content[..])?;
             }
         }
-        let zips: Vec<_> = commits.iter().filter_map(|id| Some(self.repository.blob(self.zips.get(id)?))).collect();
-        let download = |zip: oci::Content| async move { Ok::<_, Error>(zip.write(tempfile::tempfile()?).await?) };
+        let (wanted, on_error): (Vec<_>, _) =
+            (commits.iter().filter_map(|id| self.commits.get(id).cloned()).collect(), &on_error);
+        let download = |Commit { version, zip, .. }| async move {
+            let file = self.repository.blob(&zip).write(oci::temporary_file()?).await.map_err(Error::from);
+            file.inspect_err(|error| on_error(&version.into(), error))
+        };
         let add = |mut pack: GitPack, zip| oci::blocking(move || Ok(pack.add_zip(zip).map(|()| pack)?));
-        let pack = stream::iter(zips).map(download).buffered(CONCURRENT_READS).try_fold(pack, add).await?;
+        let pack = stream::iter(wanted).map(download).buffered(CONCURRENT_DOWNLOADS).try_fold(pack, add).await?;
         Ok(oci::blocking(move || pack.finish(&head)).await?)
     }
 }

@@ -7,6 +7,7 @@ use std::time::Duration;
 use futures::stream::TryStreamExt;
 use model::{Address, GitAddress, Hostname, ModuleAddress, Platform, ProviderAddress, StoreLocation, Version};
 use oci::{Content, Descriptor, Digest, Manifest, Recent};
+use tokio::sync::Semaphore;
 
 use super::git::{Commit, GitRepository};
 use super::health::Health;
@@ -24,6 +25,8 @@ use crate::trust::Release;
 
 /// How long the commit behind a git module's tag is remembered. Such a tag never moves.
 const COMMIT_LIFETIME: Duration = Duration::from_mins(1);
+/// How many packs are built at a time, which bounds the temporary files.
+const MAX_PACKS: usize = 4;
 
 pub struct Catalog {
     /// Always a store.
@@ -34,6 +37,7 @@ pub struct Catalog {
     /// Only for `exec`.
     pub(crate) consumer: Option<(Journal, Relay)>,
     commits: Recent<String, Option<Commit>>,
+    packing: Semaphore,
     health: Health,
 }
 
@@ -56,7 +60,7 @@ impl Catalog {
         let (config, program) = (context.config.clone(), context.config.programs()[0]);
         let default_hosts = vec![program.registry(), program.other().registry()];
         let (commits, health) = (Recent::new(COMMIT_LIFETIME), Health::new(location));
-        Ok(Self { source, config, default_hosts, consumer: None, commits, health })
+        Ok(Self { source, config, default_hosts, consumer: None, commits, packing: Semaphore::new(MAX_PACKS), health })
     }
 
     pub(crate) fn store(&self) -> &Store {
@@ -129,7 +133,13 @@ impl Catalog {
 
     /// A pack of `commits`, each of which is the target of one of the repository's refs.
     pub async fn git_pack(&self, repository: &GitRepository, commits: &[String]) -> Result<File, Error> {
-        self.recorded(&repository.address, None, repository.pack(commits).await)
+        let record = |version: &Version, error: &Error| {
+            self.consumer
+                .iter()
+                .for_each(|(journal, _)| journal.record(&repository.address, Some(version), Some(error)));
+        };
+        let _slot = self.packing.acquire().await;
+        repository.pack(commits, record).await
     }
 
     /// A package's bytes, which end in an error if they are damaged.
@@ -208,6 +218,9 @@ impl Catalog {
     }
 
     fn recorded<T>(&self, address: &Address, version: Option<&Version>, outcome: Result<T, Error>) -> Result<T, Error> {
+        if let Err(Error::Store(oci::Error::Refused(_))) = &outcome {
+            self.health.was_refused();
+        }
         self.consumer.iter().for_each(|(journal, _)| journal.record(address, version, outcome.as_ref().err()));
         outcome
     }

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::fmt::Write;
 
-use model::{DirectPrefix, GitRewrites, Hostname, Program, ProviderAddress, StoreLocation, Template, quote};
+use model::{DirectPrefix, GitRewrites, GitSource, Hostname, Program, ProviderAddress, StoreLocation, Template, quote};
 
 use crate::context::Context;
 use crate::error::{Error, Usage};
@@ -40,6 +40,8 @@ pub fn config(context: &Context, from: &StoreLocation) -> Result<(String, Report
     for hosts in [&mut hosts, &mut module_hosts] {
         hosts.extend(config.settings.hosts.iter().filter(|host| is_mirrored(host)).cloned());
     }
+    // `providers lock` ignores mirrors, and a public registry has no other service that its `host` block would hide.
+    module_hosts.extend(hosts.iter().filter(|host| host.is_public() && is_mirrored(host)).cloned());
     let everything = || hosts.iter().map(|host| format!("{host}/*/*")).collect::<Vec<_>>();
     let methods = match from {
         StoreLocation::Registry(_) if config.programs().contains(&Program::Terraform) => {
@@ -90,8 +92,8 @@ pub fn config(context: &Context, from: &StoreLocation) -> Result<(String, Report
         ),
         None => {}
     }
-    if let (Some(base), StoreLocation::NetworkMirror(_)) = (&server, from) {
-        text.push_str(&server_notes(base, module_hosts.iter().filter(|_| follows_modules), registry_unit.is_some()));
+    if let Some(base) = server.filter(|_| follows_modules || matches!(from, StoreLocation::NetworkMirror(_))) {
+        text.push_str(&server_notes(&base, module_hosts.iter().filter(|_| follows_modules), registry_unit.is_some()));
     }
     context.scheduler.announce(&set.failures);
     Ok((text, Report::new(set.failures)))
@@ -127,11 +129,16 @@ fn oci_methods(
 pub fn git_config(context: &Context, from: &StoreLocation) -> Result<(String, Report), Error> {
     let (config, base) = (&context.config, server_url(from).ok_or(Usage::GitWithoutServer)?);
     let estate = roots(context, &config.options.sets)?;
-    // The modules that the set calls may call others, nearly always on GitHub.
-    let hosts = estate.roots.iter().flat_map(Root::git_calls).map(|source| source.address.host()).chain(["github.com"]);
-    let rewrites = GitRewrites::of_hosts(&format!("{base}git/"), hosts, &config.settings.direct);
-    let note =
-        "# If the server was started with `--tokens`, give git a token as the password for it, with any user name.";
+    let sources: Vec<_> = estate.roots.iter().flat_map(Root::git_calls).collect();
+    let (rewrites, left_out) = GitRewrites::of_sources(&format!("{base}git/"), &sources, &config.settings.direct);
+    for GitSource { address, .. } in left_out {
+        context.events.warn(&format!(
+            "a source of `{address}` has a login in its URL, so git does not fetch it from the server; move that to a \
+             credential helper, or use `tofumirror exec`"
+        ));
+    }
+    let note = "# Of two equal prefixes git uses the first, so remove any earlier rule for these hosts.\n\
+                # If the server was started with `--tokens`, give git a token as the password for it, with any user name.";
     let failures = estate.failures();
     context.scheduler.announce(&failures);
     Ok((format!("{}\n{note}\n", rewrites.text()), Report::new(failures)))

@@ -47,10 +47,18 @@ pub async fn install_tofu(context: &Context, from: &StoreLocation, options: &Ins
     let version = version.map_err(|error| error.with_remedy(Remedy::AddTofu))?;
     let task =
         Task { platforms: Platforms::Only([platform.clone()].into()), ..acquirer.task(&Address::Tofu, &version) };
-    let item = Box::pin(install(&acquirer, &cache, &task, platform, &program)).await?;
+    let before = oci::hash_file(&program).ok();
+    let (item, output) = match Box::pin(install(&acquirer, &cache, &task, platform, &program)).await {
+        Ok(item) => {
+            let (digest, size) = oci::hash_file(&program)?;
+            let status = before
+                .map_or(Status::Added, |before| if before.0 == digest { Status::Unchanged } else { Status::Updated });
+            (item.with_status(status), Some(Output { files: vec![program], tar: Some((size, digest)) }))
+        }
+        Err(error) => (task.item(Status::Failed).with_error(error), None),
+    };
     context.scheduler.announce(std::slice::from_ref(&item));
-    let (digest, size) = oci::hash_file(&program)?;
-    Ok(Report { output: Some(Output { files: vec![program], tar: Some((size, digest)) }), ..Report::new(vec![item]) })
+    Ok(Report { output, ..Report::new(vec![item]) })
 }
 
 async fn install(
@@ -70,13 +78,13 @@ async fn install(
     let package = Some(&stored.artifact.packages[platform]).filter(|package| package.complete);
     let tarball = package.and_then(|package| package.zip.as_ref()).ok_or_else(missing)?;
     let tarball = cache.download_again(&*stored.repository, tarball, &task.label(platform)).await?;
-    let (status, program) = (if program.exists() { Status::Updated } else { Status::Added }, program.to_owned());
+    let program = program.to_owned();
     oci::blocking(move || unpack(&tarball, &program)).await?;
     let mut placement = stored.placement(task);
     placement.packages.retain(|package| package.platform.as_ref() == Some(platform));
     Ok(candidate
         .release
-        .describe(task.item(status))
+        .describe(task.item(Status::Added))
         .with_placement(placement)
         .with_warnings(candidate.release.warnings()))
 }

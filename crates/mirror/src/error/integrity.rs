@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use model::{ParseError, Platform, Version};
+use model::{ParseError, Platform, TofuBlock, Version};
 use oci::Digest;
 
 use crate::text::listed;
@@ -32,9 +32,9 @@ pub enum Integrity {
     MisnamedFile { name: String, version: Version, platform: Platform },
     #[error("`{name}` has the checksum {offered} at its source, but the checksum list has {signed}")]
     OfferDiffersFromList { name: String, offered: Digest, signed: Digest },
-    #[error("the zip for {platform} has the checksum {digest}, which is not in the checksum list")]
+    #[error("the package for {platform} has the checksum {digest}, which is not in the checksum list")]
     ZipNotListed { platform: Platform, digest: Digest },
-    #[error("the checksum list in `{reference}` does not have its zip for {platform} as version {version}")]
+    #[error("the checksum list in `{reference}` does not have its package for {platform} as version {version}")]
     StoredZipNotListed { reference: String, platform: Platform, version: Version },
     #[error("`{0}` matches none of the hashes that the mirror's JSON lists for it")]
     MirrorHashes(String),
@@ -108,6 +108,10 @@ impl Integrity {
                 "sign the checksum list again, or pass the key that signed it"
             }
             Self::Expired(_) => "if the publisher has renewed the key, put the renewed armored key in `signing_keys`",
+            Self::SignerNotAllowed { allowed, .. } if allowed == &[TofuBlock::PROJECT_KEY] => {
+                "that is the OpenTofu project's key, which is the default; for a build of your own, pass `--settings` \
+                 with a `tofu` block that has your key in `signing_keys`"
+            }
             Self::SignerNotAllowed { .. } => "if the publisher confirms the new key, add it to `signing_keys`",
             Self::NoKey => "put the publisher's armored key in `signing_keys` to check the release with that",
             Self::UnconfirmedKey { signer } => {

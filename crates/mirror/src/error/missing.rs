@@ -26,15 +26,17 @@ pub enum Missing {
     MatchingVersion { constraints: String, place: Place, newest: Option<Version>, skipped: SkippedVersions },
     #[error("the mirror has no {}{}", tofu_release(.wanted), only(.available))]
     Tofu { wanted: Vec<Constraints>, available: Vec<Version> },
-    #[error("the mirror does not have {what}{}", only(.available))]
-    InMirror { what: &'static str, available: Vec<Version> },
+    #[error("the mirror does not have it; it would be in `{0}`")]
+    InMirror(String),
+    #[error("the mirror does not have this version{}", only(.0))]
+    VersionInMirror(Vec<Version>),
     #[error("the command may need a version that the mirror does not have{}", only(.0))]
     Perhaps(Vec<Version>),
     #[error("the mirror has it only as `{0}`")]
     OtherRegistry(String),
     #[error("it is `direct`, but git asked the mirror for it")]
     DirectSpelling,
-    #[error("the command was not sent to the mirror for `{0}`, because no root module was found to name that registry")]
+    #[error("the command was not sent to the mirror for `{0}`, because the set did not show that registry in time")]
     UncoveredHost(Hostname),
     #[error("`{repository}` has no tag `{tag}`")]
     Tag { repository: String, tag: String },
@@ -50,7 +52,7 @@ pub enum Missing {
     GitReference { url: String, reference: String },
     #[error("{url} has no commit, tag or branch `{reference}`")]
     GitSourceReference { url: String, reference: String },
-    #[error("`{repository}` does not have this git module")]
+    #[error("`{repository}` does not have this git module with this `ref`")]
     GitModule { repository: String },
     #[error("the module is in a git repository, but `git` cannot be started: {0}")]
     GitProgram(String),

@@ -24,7 +24,7 @@ pub(crate) struct GitPack {
 
 impl GitPack {
     pub(crate) fn new() -> io::Result<Self> {
-        let mut file = BufWriter::new(tempfile::tempfile()?);
+        let mut file = BufWriter::new(oci::temporary_file()?);
         file.write_all(&[HEADER, &[0; 4]].concat())?;
         Ok(Self { file, names: HashSet::new() })
     }

@@ -60,10 +60,11 @@ impl<'a> Chooser<'a> {
         Ok(chosen)
     }
 
-    /// For `install`, where no file has the constraints.
+    /// For `install`, where no file has the constraints. A prerelease is chosen only if no range gives another.
     pub(super) async fn newest_tofu(&self, ranges: &[Constraints]) -> Result<Version, Error> {
         let mut available = self.acquirer.versions(&Address::Tofu).await?.valid;
-        let chosen = ranges.iter().flat_map(|range| newest(&available, range, Latest::Newest(1))).max();
+        let chosen = ranges.iter().flat_map(|range| newest(&available, range, Latest::Newest(1)));
+        let chosen = chosen.max_by_key(|version| (!version.is_prerelease(), version.clone()));
         available.sort();
         Ok(chosen.ok_or(Missing::Tofu { wanted: ranges.to_vec(), available })?)
     }

@@ -11,7 +11,12 @@ use crate::network::Network;
 /// The fields of both protocols that hold a URL, which may be relative.
 const LINKS: [&str; 4] = ["download_url", "shasums_url", "shasums_signature_url", "location"];
 
-pub(crate) struct Relay(Discovery);
+type OnLocation = dyn Fn(&str) -> Result<(), Error> + Send + Sync;
+
+pub(crate) struct Relay {
+    discovery: Discovery,
+    on_location: Box<OnLocation>,
+}
 
 /// An origin's reply, with absolute URLs.
 pub struct Relayed {
@@ -22,12 +27,17 @@ pub struct Relayed {
 
 impl Relay {
     pub(crate) fn new(network: &Network) -> Result<Self, Error> {
-        Discovery::new(network).map(Self)
+        Ok(Self { discovery: Discovery::new(network)?, on_location: Box::new(|_| Ok(())) })
+    }
+
+    /// `observer` is told a module's location before the consumer is.
+    pub(crate) fn on_location(self, observer: impl Fn(&str) -> Result<(), Error> + Send + Sync + 'static) -> Self {
+        Self { on_location: Box::new(observer), ..self }
     }
 
     /// The host's discovery document.
     pub(crate) async fn services(&self, host: &Hostname) -> Result<Map<String, Value>, Error> {
-        let (mut services, base) = self.0.document(host).await?;
+        let (mut services, base) = self.discovery.document(host).await?;
         services.values_mut().for_each(|url| make_absolute(url, &base));
         Ok(services)
     }
@@ -39,8 +49,10 @@ impl Relay {
             Address::Module(it) => ("modules.v1", vec![it.namespace(), it.name(), it.system()]),
             Address::Git(_) | Address::Tofu => return Ok(None),
         };
-        let service = self.0.service(&address.hostname(), id).await?;
-        let Some(response) = self.0.get(&service, service.url(&[&name, rest].concat())).await? else { return Ok(None) };
+        let service = self.discovery.service(&address.hostname(), id).await?;
+        let Some(response) = self.discovery.get(&service, service.url(&[&name, rest].concat())).await? else {
+            return Ok(None);
+        };
         let mut body: Map<_, _> = if response.body.is_empty() { Map::new() } else { json(&response)? };
         for (field, link) in body.iter_mut().filter(|(field, _)| LINKS.contains(&field.as_str())) {
             match link.as_str().filter(|_| field == "location") {
@@ -49,6 +61,11 @@ impl Relay {
             }
         }
         let location = response.header("x-terraform-get").map(|location| module_location(location, &response.url));
+        body.get("location")
+            .and_then(Value::as_str)
+            .into_iter()
+            .chain(location.as_deref())
+            .try_for_each(&self.on_location)?;
         Ok(Some(Relayed { location, body }))
     }
 }

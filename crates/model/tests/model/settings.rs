@@ -120,7 +120,7 @@ fn tofu_inherits_the_platforms_but_never_the_keys_of_providers() {
     assert_eq!(policy.signing_keys, [SigningKey::Fingerprint("E3E6E43D84CB852EADB0051D0C0AF313E5FD9F80".to_owned())]);
     assert_eq!(policy.platforms, Platforms::parse(["linux_amd64", "darwin_arm64"]).ok());
     for (text, reason) in [
-        ("tofu {\n  versions = [\"v1\"]\n}", "s.hcl:2"),
+        ("tofu {\n  versions = [\"new\"]\n}", "s.hcl:2"),
         ("tofu {\n  require_signatures = false\n}", "unknown key"),
         ("tofu {\n  url = \"http://a.example\"\n}", "`https://`"),
         ("tofu {\n  versions = [\"1\"]\n}\ntofu {}", "two `tofu` blocks"),

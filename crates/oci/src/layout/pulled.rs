@@ -5,7 +5,7 @@
 use std::fs::{File, TryLockError};
 use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
-use std::time::{Duration, SystemTime};
+use std::time::{Duration, Instant, SystemTime};
 
 use super::blobs::{Blobs, hash_reader};
 use super::index::Index;
@@ -16,6 +16,8 @@ use crate::{Content, Descriptor, Digest, Error, blocking};
 const MARKERS: &str = "pulled";
 /// Waiting in `File::lock` would hold one of the few threads that the download itself needs.
 const LOCK_POLL: Duration = Duration::from_millis(20);
+/// A process that holds the lock but has not touched the marker for this long is suspended, and is not waited for.
+const MAX_SILENCE: Duration = Duration::from_secs(5);
 
 /// The blob, open and checked. It is read from `source` unless the layout has it, or another process is getting it.
 pub(crate) async fn pull(layout: &Layout, blob: &Descriptor, source: Content, place: &str) -> Result<File, Error> {
@@ -26,13 +28,24 @@ pub(crate) async fn pull(layout: &Layout, blob: &Descriptor, source: Content, pl
     }
     fs_err::create_dir_all(layout.0.root.join(MARKERS))?;
     let lock = fs_err::OpenOptions::new().create(true).append(true).open(&marker)?;
-    while matches!(lock.try_lock(), Err(TryLockError::WouldBlock)) {
+    let (started, last_sign) = (Instant::now(), || lock.metadata().ok()?.modified().ok()?.elapsed().ok());
+    let is_stopped = || started.elapsed() > MAX_SILENCE && last_sign().is_none_or(|silence| silence > MAX_SILENCE);
+    while matches!(lock.try_lock(), Err(TryLockError::WouldBlock)) && !is_stopped() {
         tokio::time::sleep(LOCK_POLL).await;
     }
     if let Some(file) = open_intact(&path, blob).await {
         return Ok(file);
     }
-    layout.ingest()?.write(source.open(0), place, Some(blob.digest), blob.size).await?;
+    let show_life = async {
+        loop {
+            touch(&marker).ok();
+            tokio::time::sleep(MAX_SILENCE / 5).await;
+        }
+    };
+    tokio::select! {
+        written = layout.ingest()?.write(source.open(0), place, Some(blob.digest), blob.size) => written?,
+        never = show_life => never,
+    };
     touch(&marker).ok();
     Ok(fs_err::File::open(path)?.into())
 }

@@ -1,20 +1,23 @@
 //! The CLI configuration that the command runs with.
 
 use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use futures::future::join_all;
-use model::{CliConfigCopy, DirectPrefix, Hostname};
+use model::{CliConfigCopy, DirectPrefix, Hostname, ProviderAddress};
 use serde_json::{Map, Value, json};
 
 use super::coverage::Coverage;
 use super::endpoint::Endpoint;
 use crate::context::Context;
 use crate::error::Error;
+use crate::files::folder_entries;
 use crate::sources::Relay;
-use crate::tofu_config::copy_for;
 
-/// tofu would wait for the same request if it needed the host, so this only limits the cost when it does not.
+/// As long as tofu would wait for the same request.
+const BACKEND_WAIT: Duration = Duration::from_secs(10);
+/// For a host that the command may not need at all.
 const DISCOVERY_WAIT: Duration = Duration::from_secs(3);
 const MIRRORED_SERVICES: [(&str, &str); 2] = [("providers.v1", "registry"), ("modules.v1", "modules")];
 
@@ -27,13 +30,17 @@ pub(super) struct CliConfig {
 
 impl CliConfig {
     pub(super) fn load(context: &Context) -> Result<Self, Error> {
-        let environment = &context.network.environment;
-        let mut base = copy_for(context.config.programs()[0], environment, &context.events)?;
+        let mut base = context.network.tofu_config()?.copy_for(
+            context.config.programs()[0],
+            &context.network.environment,
+            &context.events,
+        )?;
         if base.methods.is_none() {
-            let folders = environment.plugin_folders().into_iter().filter(|folder| folder.is_dir());
-            let paths =
-                folders.filter_map(|folder| std::path::absolute(folder).ok()?.into_os_string().into_string().ok());
-            base.methods = Some(paths.map(|path| ("filesystem_mirror", arguments(json!({ "path": path })))).collect());
+            let folders = context.network.environment.plugin_folders().into_iter().filter(|folder| folder.is_dir());
+            let folders: Vec<_> = folders.filter_map(|folder| std::path::absolute(folder).ok()).collect();
+            let method = |path| ("filesystem_mirror", arguments(json!({ "path": path })));
+            base.methods = Some(folders.iter().filter_map(|folder| folder.to_str()).map(method).collect());
+            base.excluded = folders.iter().flat_map(|folder| providers_in(folder)).collect();
         }
         Ok(Self { base, undiscovered: BTreeMap::new() })
     }
@@ -52,21 +59,25 @@ impl CliConfig {
         coverage: &Coverage,
     ) -> Result<(), Error> {
         let logins = &context.network.tofu_config()?.merged;
+        // The `tfe` provider reads `host` blocks too.
+        let has_any_login =
+            logins.credentials_helper.is_some() || context.network.environment.text("TFE_TOKEN").is_some();
+        let wait = if coverage.has_discovered_backend { BACKEND_WAIT } else { DISCOVERY_WAIT };
         let may_be_needed = |host: &&Hostname| {
-            let has_login = logins.tokens.contains_key(host) || logins.credentials_helper.is_some();
+            let has_login = logins.tokens.contains_key(host) || has_any_login;
             let is_known = self.base.hosts.contains_key(host) || self.undiscovered.contains_key(host);
             !host.is_public() && !is_known && (has_login || coverage.has_discovered_backend)
         };
         let discover = |host: &Hostname| {
             let host = host.clone();
-            async move { (tokio::time::timeout(DISCOVERY_WAIT, relay.services(&host)).await, host) }
+            async move { (tokio::time::timeout(wait, relay.services(&host)).await, host) }
         };
         let work: Vec<_> = mirrored(context, coverage).filter(may_be_needed).map(discover).collect();
         for (outcome, host) in join_all(work).await {
             match outcome {
                 Ok(Ok(services)) => drop(self.base.hosts.insert(host, services)),
                 Ok(Err(error)) => drop(self.undiscovered.insert(host, error.to_string())),
-                Err(_) => drop(self.undiscovered.insert(host, format!("no answer in {} s", DISCOVERY_WAIT.as_secs()))),
+                Err(_) => drop(self.undiscovered.insert(host, format!("no answer in {} s", wait.as_secs()))),
             }
         }
         Ok(())
@@ -83,17 +94,31 @@ impl CliConfig {
             config.hosts.entry(host.clone()).or_default().extend(MIRRORED_SERVICES.map(service));
             by_registry_protocol.push(format!("{host}/*/*"));
         }
-        let methods = config.methods.get_or_insert_default();
-        methods.push(("direct", arguments(json!({ "include": by_registry_protocol }))));
+        let (methods, excluded) = (config.methods.get_or_insert_default(), &self.base.excluded);
+        methods.push(("direct", arguments(json!({ "include": by_registry_protocol, "exclude": excluded }))));
         // For the providers of any other host, and for unsigned ones, which the registry protocol does not allow.
         if Endpoint::CAN_BE_TRUSTED {
             let url = format!("https://{https}/{token}/providers/");
-            methods.push(("network_mirror", arguments(json!({ "url": url, "exclude": direct }))));
+            // tofu cannot form a mirror's URL for a hostname that has a port.
+            let with_port =
+                coverage.hosts.iter().filter(|host| host.ascii().contains(':')).map(|host| format!("{host}/*/*"));
+            let excluded: Vec<_> = direct.into_iter().chain(excluded.clone()).chain(with_port).collect();
+            methods.push(("network_mirror", arguments(json!({ "url": url, "exclude": excluded }))));
         }
         // For Terragrunt's discovery, which ignores the port. `TG_TF_REGISTRY_TOKEN` would go to other hosts too.
         config.set_token(&https.ip().to_string(), token);
         config.text()
     }
+}
+
+/// tofu does not look on the network for a provider that an implied local mirror has.
+fn providers_in(folder: &Path) -> Vec<String> {
+    let below = |(name, path): (String, PathBuf)| {
+        folder_entries(&path).unwrap_or_default().into_iter().map(move |(next, path)| (format!("{name}/{next}"), path))
+    };
+    let types = folder_entries(folder).unwrap_or_default().into_iter().flat_map(below).flat_map(below);
+    let used = types.filter(|(_, path)| folder_entries(path).is_ok_and(|packages| !packages.is_empty()));
+    used.filter_map(|(name, _)| Some(name.parse::<ProviderAddress>().ok()?.to_string())).collect()
 }
 
 fn mirrored<'a>(context: &'a Context, coverage: &'a Coverage) -> impl Iterator<Item = &'a Hostname> {

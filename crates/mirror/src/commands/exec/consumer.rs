@@ -6,7 +6,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use futures::future::{FutureExt, LocalBoxFuture, join};
-use model::{Hostname, StoreLocation, UserRewrites};
+use model::{GitSource, Hostname, StoreLocation};
 use oci::{Access, Durability, Layout, PullThrough, TemporaryFolder};
 use tokio::time::{Instant, timeout, timeout_at};
 
@@ -14,8 +14,9 @@ use super::cli_config::CliConfig;
 use super::coverage::{Coverage, read_in_background};
 use super::endpoint::Endpoint;
 use super::explain::{FromSet, explain};
-use super::git;
+use super::git::GitConfig;
 use super::needs::Needs;
+use super::private_file;
 use crate::acquire::Acquirer;
 use crate::cache::Cache;
 use crate::catalog::{Catalog, Journal};
@@ -38,7 +39,6 @@ const TERRAGRUNT_HOST: &str = "TG_TF_DEFAULT_REGISTRY_HOST";
 /// Where Go looks for certificates on Linux unless `SSL_CERT_DIR` is set.
 const CERTIFICATE_FOLDERS: &str = "/etc/ssl/certs:/etc/pki/tls/certs";
 const CLI_CONFIG: &str = "tofurc";
-const GIT_CONFIG: &str = "gitconfig";
 
 pub struct Consumer {
     context: Arc<Context>,
@@ -48,7 +48,7 @@ pub struct Consumer {
     paths: Vec<PathBuf>,
     coverage: Coverage,
     cli_config: CliConfig,
-    user_rewrites: UserRewrites,
+    git_config: Arc<GitConfig>,
     /// The search of the set, while it is still running.
     search: Option<LocalBoxFuture<'static, Estate>>,
     /// The command's configuration has the user's tokens, so only the user can open this.
@@ -66,11 +66,12 @@ impl Consumer {
         let temporary = std::path::absolute(std::env::temp_dir())?;
         TemporaryFolder::remove_abandoned(&temporary);
         let (folder, journal) = (TemporaryFolder::new_in(&temporary)?, Journal::default());
-        let catalog = Arc::new(catalog(&context, from, &journal, folder.path())?);
+        let git_config = Arc::new(GitConfig::new(folder.path(), &context.config.settings.direct).await);
+        let catalog = Arc::new(catalog(&context, from, &journal, &git_config, folder.path())?);
         let (cli_config, mut coverage) = (CliConfig::load(&context)?, Coverage::new(&context, catalog.store())?);
         coverage.hosts.extend(cli_config.hosts());
 
-        let (user_rewrites, found) = join(git::user_rewrites(), timeout_at(started + SEARCH_WAIT, &mut search)).await;
+        let found = timeout_at(started + SEARCH_WAIT, &mut search).await;
         if let Ok(estate) = &found {
             coverage.add(estate);
         }
@@ -80,7 +81,7 @@ impl Consumer {
             coverage.add(&estate);
         }
         let search = found.is_err().then_some(search);
-        Ok(Self { context, catalog, journal, paths, coverage, cli_config, user_rewrites, search, folder })
+        Ok(Self { context, catalog, journal, paths, coverage, cli_config, git_config, search, folder })
     }
 
     pub fn catalog(&self) -> Arc<Catalog> {
@@ -88,14 +89,10 @@ impl Consumer {
     }
 
     /// Writes the command's configuration, and returns the variables to add to its environment.
-    pub async fn prepare(
-        &mut self,
-        endpoint: &Endpoint,
-        may_be_terragrunt: bool,
-    ) -> Result<Vec<(String, OsString)>, Error> {
+    pub async fn prepare(&mut self, endpoint: &Endpoint) -> Result<Vec<(String, OsString)>, Error> {
+        let mut variables = self.git_config.start(&self.context.network.environment, endpoint)?;
         self.configure(endpoint).await?;
         let (environment, folder) = (&self.context.network.environment, self.folder.path());
-        let mut variables = git::variables(environment, &folder.join(GIT_CONFIG)).to_vec();
         let mut set = |name: &str, value: OsString| variables.push((name.to_owned(), value));
         set("TF_CLI_CONFIG_FILE", folder.join(CLI_CONFIG).into());
         if environment.text("TF_REGISTRY_CLIENT_TIMEOUT").is_none() {
@@ -111,9 +108,6 @@ impl Consumer {
         }
         if !self.context.config.is_direct(&self.catalog.default_host().to_string()) {
             set(TERRAGRUNT_HOST, endpoint.https.to_string().into());
-        }
-        if may_be_terragrunt && let Some(path) = git::wrap(environment, &folder.join("bin"))? {
-            set("PATH", path);
         }
         Ok(variables)
     }
@@ -149,10 +143,13 @@ impl Consumer {
     }
 
     /// What the mirror lacked or got wrong, and warnings, for when the command has failed.
-    pub async fn explain(&self) -> (Vec<Item>, Vec<String>) {
+    ///
+    /// tofu and Terraform themselves run in only `one_root`, so what the set's other roots lack is not their problem.
+    pub async fn explain(&self, one_root: bool) -> (Vec<Item>, Vec<String>) {
         let (context, asked, cache) = (&self.context, self.journal.asked(), self.staging());
         let read = async {
-            let estate = read_in_background(context, &self.paths, roots).await;
+            let is_top = one_root && context.config.options.sets.is_empty();
+            let estate = read_in_background(context, &self.paths, if is_top { top_roots } else { roots }).await;
             let acquirer = Acquirer::new(context, &cache, &self.catalog.source, None);
             FromSet::read(&Needs::read(context, &acquirer, estate).await).await
         };
@@ -164,20 +161,17 @@ impl Consumer {
                  not be discovered: {reason}; a `host` block in your CLI configuration can list them"
             )
         });
-        (explain(&context.config, asked, set.unwrap_or_default(), &self.coverage.hosts), undiscovered.collect())
+        (
+            explain(&context.config, self.catalog.store(), asked, set.unwrap_or_default(), &self.coverage.hosts),
+            undiscovered.collect(),
+        )
     }
 
     async fn configure(&mut self, endpoint: &Endpoint) -> Result<(), Error> {
-        let Self { context, coverage, cli_config, user_rewrites, folder, .. } = self;
+        let Self { context, coverage, cli_config, git_config, folder, .. } = self;
+        git_config.write(coverage.direct_urls.iter().cloned())?;
         cli_config.discover(context, &Relay::new(&context.network)?, coverage).await?;
-        let git_config = git::config_text(context, coverage, user_rewrites, endpoint);
-        for (name, text) in [(CLI_CONFIG, cli_config.text(context, coverage, endpoint)), (GIT_CONFIG, git_config)] {
-            // The command may be reading the file.
-            let file = tempfile::NamedTempFile::new_in(folder.path())?;
-            fs_err::write(file.path(), text)?;
-            file.persist(folder.path().join(name)).map_err(|error| error.error)?;
-        }
-        Ok(())
+        Ok(private_file::replace(&folder.path().join(CLI_CONFIG), &cli_config.text(context, coverage, endpoint))?)
     }
 
     /// Where modules are read, to follow their calls.
@@ -186,9 +180,20 @@ impl Consumer {
     }
 }
 
-fn catalog(context: &Context, from: &StoreLocation, journal: &Journal, temporary: &Path) -> Result<Catalog, Error> {
+fn catalog(
+    context: &Context,
+    from: &StoreLocation,
+    journal: &Journal,
+    git_config: &Arc<GitConfig>,
+    temporary: &Path,
+) -> Result<Catalog, Error> {
     let mut catalog = Catalog::open(context, from)?;
-    catalog.consumer = Some((journal.clone(), Relay::new(&context.network)?));
+    let git_config = git_config.clone();
+    // A module that is `direct` may be in any git repository.
+    let relay = Relay::new(&context.network)?.on_location(move |location| {
+        Ok(git_config.write(GitSource::parse(location).and_then(Result::ok).map(|source| source.url))?)
+    });
+    catalog.consumer = Some((journal.clone(), relay));
     // A loopback address is that of an `exec` around this one.
     let own_host = context.network.environment.text(TERRAGRUNT_HOST).filter(|host| !host.starts_with("127.0.0.1:"));
     if let Some(host) = own_host.and_then(|host| Hostname::from_ascii(host).ok()) {

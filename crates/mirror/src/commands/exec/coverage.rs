@@ -19,7 +19,7 @@ pub(super) struct Coverage {
     /// Whether a root's state backend may be one of a host's other services.
     pub(super) has_discovered_backend: bool,
     /// The git sources that are `direct`, as they are spelled.
-    pub(super) direct_urls: Vec<Url>,
+    pub(super) direct_urls: BTreeSet<Url>,
 }
 
 impl Coverage {
@@ -38,8 +38,6 @@ impl Coverage {
             self.has_discovered_backend |= root.state.uses_discovery;
             self.direct_urls.extend(root.direct_git_calls().map(|source| source.url.clone()));
         }
-        self.direct_urls.sort();
-        self.direct_urls.dedup();
     }
 }
 

@@ -6,11 +6,12 @@ use std::collections::BTreeSet;
 
 use model::{Address, Constraints, Hostname, Version};
 
-use super::needs::Needs;
+use super::needs::{Needs, absent};
 use crate::catalog::Asked;
 use crate::config::Config;
 use crate::error::{Conflict, Error, Integrity, Missing, Remedy};
 use crate::report::{Item, Status};
+use crate::sources::Store;
 
 /// A large set may lack much that this command did not need.
 const MAX_FROM_SET: usize = 10;
@@ -33,7 +34,13 @@ impl FromSet {
 }
 
 /// `hosts` are those that the command was sent to the mirror for.
-pub(super) fn explain(config: &Config, asked: Asked, set: FromSet, hosts: &BTreeSet<Hostname>) -> Vec<Item> {
+pub(super) fn explain(
+    config: &Config,
+    store: &Store,
+    asked: Asked,
+    set: FromSet,
+    hosts: &BTreeSet<Hostname>,
+) -> Vec<Item> {
     let is_relevant = |item: &Item| item.address.as_ref().is_some_and(|it| asked.addresses.contains_key(it));
     let mut items: Vec<_> = set.missing.into_iter().filter(is_relevant).take(MAX_FROM_SET).collect();
     let mut explained: BTreeSet<_> = items.iter().filter_map(|item| item.address.clone()).collect();
@@ -47,7 +54,7 @@ pub(super) fn explain(config: &Config, asked: Asked, set: FromSet, hosts: &BTree
     for (address, _) in
         asked.addresses.iter().filter(|(it, versions)| versions.as_deref() == Some(&[]) && !explained.contains(it))
     {
-        let missing = Missing::InMirror { what: "it", available: Vec::new() };
+        let missing = absent(Some(store), address);
         let missing = if config.is_direct(&address.location()) { Missing::DirectSpelling } else { missing };
         items.push(Item::failure(address.clone(), None, Error::from(missing).with_remedy(remedy(address, None))));
     }

@@ -3,6 +3,7 @@
 mod coverage;
 mod endpoint;
 mod needs;
+mod private_file;
 
 mod cli_config;
 mod explain;

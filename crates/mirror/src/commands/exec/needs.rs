@@ -68,12 +68,12 @@ impl<'a> Needs<'a> {
             let check = async {
                 let mut available = self.acquirer.versions(&address).await?.valid;
                 available.sort();
-                let (what, version) = match version {
-                    _ if available.is_empty() => ("it", version.ok()),
+                let (missing, version) = match version {
+                    _ if available.is_empty() => (absent(self.acquirer.source.store(), &address), version.ok()),
                     Ok(version) if available.contains(&version) => return Ok(()),
-                    version => ("this version", Some(version?)),
+                    version => (Missing::VersionInMirror(available), Some(version?)),
                 };
-                Err(Error::from(Missing::InMirror { what, available }).with_remedy(dependency.remedy(version.as_ref())))
+                Err(Error::from(missing).with_remedy(dependency.remedy(version.as_ref())))
             };
             items.extend(check.await.err().map(|error: Error| item.with_error(error)));
         }
@@ -94,4 +94,10 @@ impl<'a> Needs<'a> {
         };
         self.context.scheduler.run(mirrored.map(choose)).await
     }
+}
+
+/// The error for an address of which `store` has no version. It names the repository, in case `--from` is mistyped.
+pub(super) fn absent(store: Option<&Store>, address: &Address) -> Missing {
+    let repository = store.and_then(|store| store.repository(address).ok());
+    Missing::InMirror(repository.map_or_else(|| address.repository(), |it| it.name().to_owned()))
 }

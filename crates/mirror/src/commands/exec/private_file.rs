@@ -1,0 +1,10 @@
+//! Writes a configuration file that has secrets, and that the command may be reading.
+
+use std::io::{self, Write};
+use std::path::Path;
+
+pub(super) fn replace(path: &Path, text: &str) -> io::Result<()> {
+    let mut file = tempfile::NamedTempFile::new_in(oci::durable::parent(path))?;
+    file.write_all(text.as_bytes())?;
+    file.persist(path).map(drop).map_err(|error| error.error)
+}
