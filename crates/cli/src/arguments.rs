@@ -1,14 +1,16 @@
 //! The commands. Their doc comments are the help text and the CLI reference.
 
+mod groups;
 mod help;
+mod subcommands;
 
 use std::ffi::OsString;
-use std::net::SocketAddr;
 use std::path::PathBuf;
 
-use clap::{Args, CommandFactory, FromArgMatches, Parser, Subcommand, ValueEnum};
-use model::{Constraints, ModuleAddress, Platform, ProviderAddress, Version};
+use clap::{CommandFactory, FromArgMatches, Parser, Subcommand, ValueEnum};
 
+pub(crate) use self::groups::{ExecFlags, FromFlag, Look, MirrorFlags, Serve, Transfer};
+pub(crate) use self::subcommands::{Install, Release};
 use crate::flags::{self, Choice, Destination, Global, Moving, Strictness};
 use crate::progress::ItemLog;
 
@@ -296,173 +298,6 @@ pub(crate) enum Command {
         /// The shell to generate the script for
         shell: clap_complete::Shell,
     },
-}
-
-#[derive(Subcommand)]
-pub(crate) enum Release {
-    /// Publish your own provider from a folder of release files
-    ///
-    /// The folder must contain one zip for each platform, all of the same version, and a checksum list that covers
-    /// them. Publishing the same files again changes nothing. Publishing different files under an existing version is a
-    /// conflict (exit code 3).
-    #[command(after_help = help::RELEASE_PROVIDER)]
-    Provider {
-        /// The provider's source address, `[HOST/]NAMESPACE/TYPE`, as written in `required_providers`. As there, a type
-        /// alone means the `hashicorp` namespace
-        address: ProviderAddress,
-        /// The folder with the `terraform-provider-TYPE_VERSION_OS_ARCH.zip` files and
-        /// `terraform-provider-TYPE_VERSION_SHA256SUMS`
-        folder: PathBuf,
-        /// Verify the `SHA256SUMS.sig` file with this ASCII-armored public key, and store the key with the release
-        /// [default: publish as unsigned, with a warning]
-        #[arg(long, visible_alias = "key", value_name = "FILE", env = "TOFUMIRROR_SIGNING_KEY")]
-        signing_key: Option<PathBuf>,
-        #[command(flatten)]
-        destination: Destination,
-        #[command(flatten)]
-        strictness: Strictness,
-        #[command(flatten)]
-        writing: flags::Writing,
-    },
-    /// Publish your own module from a folder
-    ///
-    /// Packs the folder into a zip, publishes it, and prints the `oci://` source address to use. The zip excludes
-    /// `.git`, `.terraform`, `.tofumirror`, state files, and anything that `.terraformignore` matches. It includes
-    /// `*.tfvars` files unless you ignore them.
-    #[command(after_help = help::RELEASE_MODULE)]
-    Module {
-        /// The module's address, `[HOST/]NAMESPACE/NAME/SYSTEM`, such as `acme/network/aws`
-        address: ModuleAddress,
-        /// The version to publish, such as `1.2.0`
-        // Named apart from clap's own `--version`.
-        #[arg(value_name = "VERSION", value_parser = Version::parse_module)]
-        number: Version,
-        /// The module's top-level folder
-        folder: PathBuf,
-        #[command(flatten)]
-        destination: Destination,
-        #[command(flatten)]
-        modules: flags::ModulesTo,
-        #[command(flatten)]
-        writing: flags::Writing,
-    },
-}
-
-#[derive(Subcommand)]
-pub(crate) enum Install {
-    /// Unpack the tofu program from the mirror, after checking its signature
-    ///
-    /// The release must be signed with the OpenTofu project's key, or with one of the `signing_keys` in the `tofu` block
-    /// of the settings file. That block also says which releases `publish` and `export` mirror. The last line on standard
-    /// output has the program's SHA-256.
-    #[expect(clippy::doc_markdown, reason = "this is help text")]
-    #[command(after_help = help::INSTALL, mut_arg("from", |from| from.long_help(help::STORE_ONLY)))]
-    Tofu {
-        /// A version, or version constraints such as `~> 1.11.0`, of which the newest match is installed [default:
-        /// `versions` in the settings file, or any stable version]
-        #[arg(value_name = "VERSION", value_parser = Constraints::parse_for_tofu)]
-        constraints: Option<Constraints>,
-        #[command(flatten)]
-        store: FromFlag,
-        /// The folder to write the program to
-        #[arg(long, short, value_name = "DIR")]
-        output: PathBuf,
-        /// The platform to install the program for [default: that of this machine]
-        #[arg(long, value_name = "OS_ARCH")]
-        platform: Option<Platform>,
-    },
-}
-
-#[derive(Args)]
-pub(crate) struct Serve {
-    /// What to serve: a layout folder, a bundle file, or an OCI registry as `HOST/PREFIX`
-    pub(crate) store: String,
-    /// The address and port to listen on
-    #[arg(long, value_name = "ADDRESS", default_value = "127.0.0.1:8443", env = "TOFUMIRROR_LISTEN")]
-    #[arg(value_parser = flags::address)]
-    pub(crate) listen: SocketAddr,
-    /// The PEM file with the server's TLS certificate chain [default: serve plain HTTP]
-    #[arg(long, value_name = "FILE", requires = "tls_key", env = "TOFUMIRROR_TLS_CERT")]
-    pub(crate) tls_cert: Option<PathBuf>,
-    /// The PEM file with the private key for `--tls-cert`
-    #[arg(long, value_name = "FILE", requires = "tls_cert", env = "TOFUMIRROR_TLS_KEY")]
-    pub(crate) tls_key: Option<PathBuf>,
-    /// Require one of the tokens in this file, which has one on each line [default: no authentication]
-    ///
-    /// Changes to the file apply at once. A client sends its token as a bearer token, or as the password of HTTP Basic
-    /// authentication.
-    #[arg(long, value_name = "FILE", env = "TOFUMIRROR_TOKENS", hide_env_values = true)]
-    pub(crate) tokens: Option<PathBuf>,
-    /// With `--tokens`, how long a signed download URL is valid
-    #[arg(long, value_name = "SECONDS", default_value_t = 300, requires = "tokens", env = "TOFUMIRROR_URL_LIFETIME")]
-    #[arg(value_parser = clap::value_parser!(u32).range(1..))]
-    pub(crate) url_lifetime: u32,
-    #[command(flatten)]
-    pub(crate) modules: flags::ModulesTo,
-}
-
-#[derive(Args)]
-pub(crate) struct Transfer {
-    /// Configuration files, lock files or folders that select the providers and modules [default: everything in
-    /// `--from` if that is on disk, otherwise the current folder]
-    #[arg(value_name = "SET")]
-    pub(crate) sets: Vec<PathBuf>,
-    /// Copy from this store [default: download from each origin registry]
-    ///
-    /// STORE is an OCI registry (`HOST/PREFIX` or a repository template), the path of a layout, bundle or filesystem
-    /// mirror, or the `https://` URL of a network mirror.
-    #[arg(long, value_name = "STORE", env = "TOFUMIRROR_FROM", hide_env_values = true)]
-    pub(crate) from: Option<String>,
-    #[command(flatten)]
-    pub(crate) choice: Choice,
-    #[command(flatten)]
-    pub(crate) strictness: Strictness,
-    #[command(flatten)]
-    pub(crate) moving: Moving,
-}
-
-#[derive(Args)]
-pub(crate) struct Look {
-    /// Configuration files, lock files or folders that select the providers and modules [default: everything in
-    /// `--from` if that is on disk, otherwise the current folder]
-    #[arg(value_name = "SET")]
-    pub(crate) sets: Vec<PathBuf>,
-    #[command(flatten)]
-    pub(crate) mirror: MirrorFlags,
-}
-
-#[derive(Args)]
-pub(crate) struct FromFlag {
-    /// The store that contains the mirror [default: `TOFUMIRROR_TO`, then `to` in the settings file]
-    ///
-    /// Depending on the command, STORE can be an OCI registry (`HOST/PREFIX` or a repository template), the path of a
-    /// layout, bundle or filesystem mirror, or the `https://` URL of a network mirror.
-    #[arg(long, value_name = "STORE", env = "TOFUMIRROR_FROM", hide_env_values = true)]
-    pub(crate) from: Option<String>,
-}
-
-#[derive(Args)]
-pub(crate) struct MirrorFlags {
-    #[command(flatten)]
-    pub(crate) store: FromFlag,
-    #[command(flatten)]
-    pub(crate) choice: Choice,
-    #[command(flatten)]
-    pub(crate) strictness: Strictness,
-}
-
-#[derive(Args)]
-pub(crate) struct ExecFlags {
-    #[command(flatten)]
-    pub(crate) store: FromFlag,
-    #[command(flatten)]
-    pub(crate) programs: flags::For,
-    #[command(flatten)]
-    pub(crate) exclude: flags::Exclude,
-    #[command(flatten)]
-    pub(crate) modules: flags::ModulesTo,
-    #[command(flatten)]
-    pub(crate) signatures: flags::RequireSignatures,
 }
 
 #[derive(Clone, Copy, ValueEnum)]

@@ -1,0 +1,100 @@
+//! The sets of arguments that a command takes as a whole.
+
+use std::net::SocketAddr;
+use std::path::PathBuf;
+
+use clap::Args;
+
+use crate::flags::{self, Choice, Moving, Strictness};
+
+#[derive(Args)]
+pub(crate) struct Serve {
+    /// What to serve: a layout folder, a bundle file, or an OCI registry as `HOST/PREFIX`
+    pub(crate) store: String,
+    /// The address and port to listen on
+    #[arg(long, value_name = "ADDRESS", default_value = "127.0.0.1:8443", env = "TOFUMIRROR_LISTEN")]
+    #[arg(value_parser = flags::address)]
+    pub(crate) listen: SocketAddr,
+    /// The PEM file with the server's TLS certificate chain [default: serve plain HTTP]
+    #[arg(long, value_name = "FILE", requires = "tls_key", env = "TOFUMIRROR_TLS_CERT")]
+    pub(crate) tls_cert: Option<PathBuf>,
+    /// The PEM file with the private key for `--tls-cert`
+    #[arg(long, value_name = "FILE", requires = "tls_cert", env = "TOFUMIRROR_TLS_KEY")]
+    pub(crate) tls_key: Option<PathBuf>,
+    /// Require one of the tokens in this file, which has one on each line [default: no authentication]
+    ///
+    /// Changes to the file apply at once. A client sends its token as a bearer token, or as the password of HTTP Basic
+    /// authentication.
+    #[arg(long, value_name = "FILE", env = "TOFUMIRROR_TOKENS", hide_env_values = true)]
+    pub(crate) tokens: Option<PathBuf>,
+    /// With `--tokens`, how long a signed download URL is valid
+    #[arg(long, value_name = "SECONDS", default_value_t = 300, requires = "tokens", env = "TOFUMIRROR_URL_LIFETIME")]
+    #[arg(value_parser = clap::value_parser!(u32).range(1..))]
+    pub(crate) url_lifetime: u32,
+    #[command(flatten)]
+    pub(crate) modules: flags::ModulesTo,
+}
+
+#[derive(Args)]
+pub(crate) struct Transfer {
+    /// Configuration files, lock files or folders that select the providers and modules [default: everything in
+    /// `--from` if that is on disk, otherwise the current folder]
+    #[arg(value_name = "SET")]
+    pub(crate) sets: Vec<PathBuf>,
+    /// Copy from this store [default: download from each origin registry]
+    ///
+    /// STORE is an OCI registry (`HOST/PREFIX` or a repository template), the path of a layout, bundle or filesystem
+    /// mirror, or the `https://` URL of a network mirror.
+    #[arg(long, value_name = "STORE", env = "TOFUMIRROR_FROM", hide_env_values = true)]
+    pub(crate) from: Option<String>,
+    #[command(flatten)]
+    pub(crate) choice: Choice,
+    #[command(flatten)]
+    pub(crate) strictness: Strictness,
+    #[command(flatten)]
+    pub(crate) moving: Moving,
+}
+
+#[derive(Args)]
+pub(crate) struct Look {
+    /// Configuration files, lock files or folders that select the providers and modules [default: everything in
+    /// `--from` if that is on disk, otherwise the current folder]
+    #[arg(value_name = "SET")]
+    pub(crate) sets: Vec<PathBuf>,
+    #[command(flatten)]
+    pub(crate) mirror: MirrorFlags,
+}
+
+#[derive(Args)]
+pub(crate) struct FromFlag {
+    /// The store that contains the mirror [default: `TOFUMIRROR_TO`, then `to` in the settings file]
+    ///
+    /// Depending on the command, STORE can be an OCI registry (`HOST/PREFIX` or a repository template), the path of a
+    /// layout, bundle or filesystem mirror, or the `https://` URL of a network mirror.
+    #[arg(long, value_name = "STORE", env = "TOFUMIRROR_FROM", hide_env_values = true)]
+    pub(crate) from: Option<String>,
+}
+
+#[derive(Args)]
+pub(crate) struct MirrorFlags {
+    #[command(flatten)]
+    pub(crate) store: FromFlag,
+    #[command(flatten)]
+    pub(crate) choice: Choice,
+    #[command(flatten)]
+    pub(crate) strictness: Strictness,
+}
+
+#[derive(Args)]
+pub(crate) struct ExecFlags {
+    #[command(flatten)]
+    pub(crate) store: FromFlag,
+    #[command(flatten)]
+    pub(crate) programs: flags::For,
+    #[command(flatten)]
+    pub(crate) exclude: flags::Exclude,
+    #[command(flatten)]
+    pub(crate) modules: flags::ModulesTo,
+    #[command(flatten)]
+    pub(crate) signatures: flags::RequireSignatures,
+}
