@@ -26,11 +26,7 @@ pub(crate) async fn versions(
     if let Some(response) = relay::respond(&served, &address, &["versions"]).await? {
         return Ok(response);
     }
-    let versions = served.catalog.versions(&address).await?;
-    if versions.is_empty() {
-        return Err(NO_SUCH_NAME);
-    }
-    let versions: Vec<_> = versions.iter().map(|version| json!({ "version": version.to_string() })).collect();
+    let versions: Vec<_> = served.versions(&address).await?.iter().map(|it| json!({ "version": it })).collect();
     Ok(Json(json!({ "modules": [{ "versions": versions }] })).into_response())
 }
 

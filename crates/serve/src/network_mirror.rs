@@ -7,14 +7,14 @@ use axum::http::{HeaderMap, Method};
 use axum::response::{IntoResponse, Response};
 use axum::{Extension, Json};
 use mirror::CatalogPackage;
-use model::{Address, Version};
+use model::Version;
 use oci::Digest;
 use serde_json::{Map, json};
 
 use crate::blob;
-use crate::failure::{Failure, NO_SUCH_BLOB, NO_SUCH_MANIFEST, NO_SUCH_NAME};
+use crate::failure::{Failure, NO_SUCH_BLOB, NO_SUCH_MANIFEST};
 use crate::login::Pass;
-use crate::served::{Served, address};
+use crate::served::{Served, provider};
 
 pub(crate) async fn file(
     State(served): State<Arc<Served>>,
@@ -22,17 +22,11 @@ pub(crate) async fn file(
     Extension(pass): Extension<Pass>,
     request: (Method, HeaderMap),
 ) -> Result<Response, Failure> {
-    let address = address(&format!("{hostname}/{namespace}/{type_name}"))?;
-    let Address::Provider(_) = address else { return Err(NO_SUCH_NAME) };
+    let address = provider(&[hostname, namespace, type_name])?.into();
     match file.rsplit_once('.') {
         Some(("index", "json")) => {
-            let versions = served.catalog.versions(&address).await?;
-            let versions: Map<_, _> = versions.iter().map(|version| (version.to_string(), json!({}))).collect();
-            if versions.is_empty() {
-                Err(NO_SUCH_NAME)
-            } else {
-                Ok(Json(json!({ "versions": versions })).into_response())
-            }
+            let versions: Map<_, _> = served.versions(&address).await?.into_iter().map(|it| (it, json!({}))).collect();
+            Ok(Json(json!({ "versions": versions })).into_response())
         }
         Some((version, "json")) => {
             let version: Version = version.parse().map_err(|_| NO_SUCH_MANIFEST)?;

@@ -8,13 +8,13 @@ use axum::http::{HeaderMap, Method};
 use axum::response::{IntoResponse, Response};
 use axum::{Extension, Json};
 use mirror::ProviderRelease;
-use model::{Address, Platform, Program, ProviderAddress, Version};
+use model::{Platform, Program, ProviderAddress, Version};
 use oci::Digest;
 use serde_json::json;
 
-use crate::failure::{Failure, NO_SUCH_BLOB, NO_SUCH_MANIFEST, NO_SUCH_NAME};
+use crate::failure::{Failure, NO_SUCH_BLOB, NO_SUCH_MANIFEST};
 use crate::login::Pass;
-use crate::served::{Served, address};
+use crate::served::{Served, provider};
 use crate::{blob, relay};
 
 const CHECKSUMS: &str = "SHA256SUMS";
@@ -28,9 +28,8 @@ pub(crate) async fn versions(
     if let Some(response) = relay::respond(&served, &address, &["versions"]).await? {
         return Ok(response);
     }
-    let versions = served.catalog.versions(&address).await?;
-    let versions: Vec<_> = versions.iter().map(|version| json!({ "version": version.to_string() })).collect();
-    if versions.is_empty() { Err(NO_SUCH_NAME) } else { Ok(Json(json!({ "versions": versions })).into_response()) }
+    let versions: Vec<_> = served.versions(&address).await?.iter().map(|it| json!({ "version": it })).collect();
+    Ok(Json(json!({ "versions": versions })).into_response())
 }
 
 /// `file` is the architecture, or one of the files that the reply for that links to.
@@ -74,10 +73,6 @@ pub(crate) async fn download(
         "signing_keys": { "gpg_public_keys": keys },
     });
     Ok(Json(reply).into_response())
-}
-
-fn provider(name: &[String; 3]) -> Result<ProviderAddress, Failure> {
-    if let Address::Provider(provider) = address(&name.join("/"))? { Ok(provider) } else { Err(NO_SUCH_NAME) }
 }
 
 /// Only tofu accepts a release without a key, and only from its own registry.

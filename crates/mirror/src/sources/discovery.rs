@@ -124,11 +124,7 @@ impl Discovery {
 
     /// The content of a small file that a reply points to.
     pub(super) async fn small_file(&self, service: &Service, url: Url) -> Result<Vec<u8>, Error> {
-        let response = self.network.client.send(&self.asset(service, url)?).await?;
-        if !response.status.is_success() {
-            return Err(net::Error::from_status(&response.url, response.status).into());
-        }
-        Ok(response.body.into())
+        Ok(successful(self.network.client.send(&self.asset(service, url)?).await?)?.body.into())
     }
 }
 
@@ -149,6 +145,19 @@ pub(super) fn parse_url(text: &str) -> Result<Url, Error> {
 pub(super) fn web_url(base: &Url, text: &str) -> Result<Url, Error> {
     let url = base.join(text).ok().filter(|url| matches!(url.scheme(), "https" | "http"));
     url.ok_or_else(|| Unusable::NotAnHttpUrl { url: net::redacted(base) }.into())
+}
+
+/// Resolves a module's location if it is relative. Any other start belongs to one of go-getter's own spellings.
+pub(super) fn module_location(base: &Url, text: &str) -> Result<String, Error> {
+    let is_relative = ["/", "./", "../"].iter().any(|start| text.starts_with(start));
+    Ok(if is_relative { web_url(base, text)?.into() } else { text.to_owned() })
+}
+
+pub(super) fn successful(response: Response) -> Result<Response, Error> {
+    if !response.status.is_success() {
+        return Err(net::Error::from_status(&response.url, response.status).into());
+    }
+    Ok(response)
 }
 
 pub(super) fn json<T: DeserializeOwned>(response: &Response) -> Result<T, Error> {

@@ -4,7 +4,7 @@ use futures::stream::TryStreamExt;
 use net::{Request, Response, Url};
 use serde::Deserialize;
 
-use super::discovery::{Discovery, Service, json, web_url};
+use super::discovery::{Discovery, Service, json, module_location};
 use super::upstream::{Files, Offer};
 use crate::error::{Error, Unusable};
 use crate::packing::{Checksum, Expected, Getter, ModuleLocation, location_in_page};
@@ -97,7 +97,5 @@ impl ModuleDownload<'_> {
 }
 
 fn parse(base: &Url, text: &str) -> Result<ModuleLocation, Error> {
-    let is_relative = ["/", "./", "../"].iter().any(|start| text.starts_with(start));
-    let text = if is_relative { web_url(base, text)?.into() } else { text.to_owned() };
-    Ok(ModuleLocation::parse(&text).map_err(Unusable::ModuleLocation)?)
+    Ok(ModuleLocation::parse(&module_location(base, text)?).map_err(Unusable::ModuleLocation)?)
 }

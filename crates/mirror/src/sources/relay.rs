@@ -4,7 +4,7 @@ use model::{Address, Hostname};
 use net::Url;
 use serde_json::{Map, Value};
 
-use super::discovery::{Discovery, json};
+use super::discovery::{Discovery, json, module_location};
 use crate::error::Error;
 use crate::network::Network;
 
@@ -54,13 +54,14 @@ impl Relay {
             return Ok(None);
         };
         let mut body: Map<_, _> = if response.body.is_empty() { Map::new() } else { json(&response)? };
+        let resolve = |text: &str| module_location(&response.url, text).unwrap_or_else(|_| text.to_owned());
         for (field, link) in body.iter_mut().filter(|(field, _)| LINKS.contains(&field.as_str())) {
             match link.as_str().filter(|_| field == "location") {
-                Some(location) => *link = module_location(location, &response.url).into(),
+                Some(location) => *link = resolve(location).into(),
                 None => make_absolute(link, &response.url),
             }
         }
-        let location = response.header("x-terraform-get").map(|location| module_location(location, &response.url));
+        let location = response.header("x-terraform-get").map(resolve);
         body.get("location")
             .and_then(Value::as_str)
             .into_iter()
@@ -74,10 +75,4 @@ fn make_absolute(link: &mut Value, base: &Url) {
     if let Some(url) = link.as_str().filter(|text| Url::parse(text).is_err()).and_then(|text| base.join(text).ok()) {
         *link = url.as_str().into();
     }
-}
-
-/// Any other start belongs to one of go-getter's own spellings.
-fn module_location(location: &str, base: &Url) -> String {
-    let is_relative = ["/", "./", "../"].iter().any(|start| location.starts_with(start));
-    base.join(location).ok().filter(|_| is_relative).map_or_else(|| location.to_owned(), String::from)
 }

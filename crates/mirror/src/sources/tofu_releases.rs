@@ -9,7 +9,7 @@ use net::{Request, Response, StatusCode, Url};
 use oci::{Digest, Memo};
 use serde::Deserialize;
 
-use super::discovery::{json, parse_url};
+use super::discovery::{json, parse_url, successful};
 use super::upstream::{Location, Offer, Offered, Versions, ZipLocation};
 use crate::artifact::Metadata;
 use crate::error::{Error, KeySource, Missing, SkippedVersions, Usage};
@@ -127,13 +127,5 @@ impl TofuReleases {
 
     async fn get(&self, url: Url) -> Result<Response, Error> {
         successful(self.network.client.send(&self.request(url)).await?)
-    }
-}
-
-fn successful(response: Response) -> Result<Response, Error> {
-    if response.status.is_success() {
-        Ok(response)
-    } else {
-        Err(net::Error::from_status(&response.url, response.status).into())
     }
 }
