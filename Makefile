@@ -10,7 +10,8 @@ help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z]+:.*## / { printf "make %-6s %s\n", $$1, $$2 }' Makefile
 
 test: ## Run every test, with real OpenTofu and two real registries
-	@scripts/tools tofu terraform terragrunt registry gitea oras crane skopeo cosign strace terraform-provider-random
+	@scripts/tools tofu terraform terragrunt registry gitea oras crane skopeo cosign strace terraform-provider-random \
+		syft go go1.17
 	cargo test --workspace --locked
 
 lint: ## Check formatting, Rust, shell scripts and workflows

@@ -44,6 +44,7 @@ fn gitea_holds_a_mirror_from_doctor_to_prune() {
     scene.run("publish versions.tf --to STORE --layout empty").success().stderr_has("8 unchanged");
     scene.run("doctor app --modules --to STORE").success().stdout_has("makes for 2.0.0").stdout_has("makes for 1.0.0");
     scene.run("verify versions.tf --from STORE --deep").success();
+    scene.run("list --all --from STORE").success().stderr_has("9 present");
     scene.run("prune app --modules --from STORE --keep 0 --yes").success().stderr_has("1 deleted").lacks("warning");
     assert_eq!(scene.sandbox.run("crane", &format!("ls {}/acme/widget", scene.store)).success().stdout, "2.0.0\n");
     scene.run("lock app --from STORE").success();

@@ -1,7 +1,10 @@
 //! `list`.
 
-use testkit::Release;
+use serde_json::json;
+use testkit::{Fault, Habits, Module, Release};
 
+use crate::fronted::{fronted, many, pinned};
+use crate::modules::call;
 use crate::scene::Scene;
 use crate::widget::REPOSITORY;
 
@@ -41,4 +44,53 @@ fn a_missing_package_is_not_listed_as_present() {
     scene.lose_widget_child("1.0.0");
     let list = scene.run("list --from STORE --json").success().stderr_has("linux_amd64");
     assert_eq!(list.column("platforms"), [r#"["linux_arm64"]"#]);
+}
+
+#[test]
+fn all_shows_every_kind_below_the_prefix_and_nothing_else() {
+    let scene = Scene::with_git_hosts(&[("acme/my-widget", "1.0.0")]);
+    scene.origin.add_module(
+        &Module::new("acme/net/aws", "1.0.0").file("main.tf", &call("a", "github.com/acme/net?ref=v1", "")),
+    );
+    scene.commit("net", "v1", &[("main.tf", "")]);
+    scene.sandbox.require("set", &[("registry.terraform.io/acme/my-widget", "1.0.0")]);
+    scene.sandbox.write("set/main.tf", call("net", "acme/net/aws", "1.0.0"));
+    scene.add_tofu("set/tofumirror.hcl", &["1.11.5"], r#"["1.11.5"]"#);
+    let expected = [
+        "git::github.com/acme/net",
+        "registry.opentofu.org/acme/net/aws",
+        "registry.terraform.io/acme/my-widget",
+        "tofu",
+    ];
+    for store in ["STORE", "STORE-flat/{namespace}-{type}", "STORE-deep/{hostname}/{namespace}/{type}", "./layout"] {
+        scene.run(&format!("publish set --modules=all --to {store}")).success();
+    }
+    let config = json!({ "mediaType": "application/vnd.oci.image.config.v1+json", "size": 2, "digest": scene.registry.put_blob("mirror/team/image", b"{}") });
+    let image = json!({ "schemaVersion": 2, "mediaType": "application/vnd.oci.image.manifest.v1+json", "config": config, "layers": [] });
+    scene.registry.put_manifest("mirror/team/image", Some("1.0.0"), &image);
+    for store in ["STORE", "STORE-flat/{namespace}-{type}", "STORE-deep/{hostname}/{namespace}/{type}", "./layout"] {
+        assert_eq!(
+            scene.run(&format!("list --all --from {store} --json")).success().lacks("warning:").column("address"),
+            expected
+        );
+    }
+    scene.push_widget_with_oras("1.9.0", &scene.origin.add(&Release::new("acme/widget", "1.9.0")));
+    scene.run("list --all --from STORE").success().stdout_has("registry.opentofu.org/acme/widget 1.9.0");
+    scene.run("list --all --from STORE-misspelt").success().stderr_has("check the prefix");
+}
+
+#[test]
+fn all_reads_every_page_of_the_catalog_and_explains_a_refusal() {
+    // A page has 100 repositories.
+    let sources = many(101);
+    let (scene, front) = fronted(&pinned(&sources), Habits::default());
+    scene.run("publish --to STORE --platform linux_amd64").success();
+    scene.run("list --all --from STORE").success().stderr_has("101 present");
+    assert!(front.traffic().count(|request| request.path == "/v2/_catalog") > 1);
+    for (fault, said) in
+        [(Fault::Refuse(403, "DENIED", "administrators only"), "administrators only"), (Fault::Status(404), "404")]
+    {
+        front.traffic().inject_once("GET", "_catalog", fault);
+        scene.run("list --all --from STORE").exits(1).stderr_has(said).stderr_has("leave out `--all` and pass a set");
+    }
 }

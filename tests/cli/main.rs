@@ -67,5 +67,10 @@ mod serve_login;
 mod serve_monitoring;
 mod tofu_releases;
 
+mod allow;
+mod bans;
+mod minimum_age;
+mod sbom;
+
 mod guides;
 mod released;

@@ -3,25 +3,29 @@
 use serde_json::json;
 use testkit::Release;
 
+use crate::minimum_age::{OLD_KEY, add_old};
 use crate::scene::Scene;
 use crate::widget::REPOSITORY;
 
 #[test]
 fn the_json_document_keeps_its_field_names() {
     let scene = Scene::widgets(&["1.0.0"]);
-    let zip = &scene.origin.add(&Release::new("acme/widget", "1.0.0")).packages["linux_amd64"];
+    let zip = &add_old(&scene, Release::new("acme/widget", "1.0.0")).packages["linux_amd64"];
     let document = scene.run("publish --to STORE --platform linux_amd64 --json").success().json();
+    let h1 = &scene.registry.manifest(REPOSITORY, "1.0.0")["manifests"][0]["annotations"]["dev.tofumirror.h1"];
+    let url = scene.origin.url("/assets/1/terraform-provider-widget_1.0.0_linux_amd64.zip");
     let item = json!({
         "kind": "provider",
         "address": "registry.opentofu.org/acme/widget",
         "version": "1.0.0",
         "platforms": ["linux_amd64"],
-        "packages": [{ "platform": "linux_amd64", "digest": zip.digest(), "size": zip.size }],
+        "packages": [{ "platform": "linux_amd64", "digest": zip.digest(), "size": zip.size, "h1": h1, "download_url": url }],
         "status": "added",
         "reference": format!("{}/acme/widget:1.0.0", scene.store),
         "digest": scene.registry.digest(REPOSITORY, "1.0.0"),
         "signature": "origin",
-        "signer": Release::publisher().fingerprint(),
+        "signer": OLD_KEY.fingerprint(),
+        "released_at": "2020-09-13T12:26:40Z",
         "warnings": [],
         "error": null,
     });

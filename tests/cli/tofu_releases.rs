@@ -2,6 +2,7 @@
 
 use std::fmt::Write;
 use std::fs;
+use std::path::Path;
 
 use serde_json::json;
 use testkit::{Key, Release, file_sha256};
@@ -13,13 +14,20 @@ const REPOSITORY: &str = "mirror/tofumirror/tofu";
 impl Scene {
     /// The origin has these releases, whose program prints its version. The settings select `versions`, a list in HCL.
     pub(crate) fn add_tofu(&self, settings: &str, releases: &[&str], versions: &str) {
+        self.add_tofu_with(None, settings, releases, versions);
+    }
+
+    /// The same, with a `real` program if one is given.
+    pub(crate) fn add_tofu_with(&self, real: Option<&Path>, settings: &str, releases: &[&str], versions: &str) {
         let (top, key, mut listed) = (self.origin.files().join("tofu"), Release::publisher(), Vec::new());
         for version in releases {
             let (folder, mut sums, mut files) = (top.join(format!("v{version}")), String::new(), Vec::new());
             fs::create_dir_all(&folder).unwrap();
             for (platform, program) in [("linux_amd64", "tofu"), ("linux_arm64", "tofu"), ("windows_amd64", "tofu.exe")]
             {
-                self.sandbox.write(&format!("~/release/{program}"), format!("#!/bin/sh\necho {version} {platform}\n"));
+                let script = || format!("#!/bin/sh\necho {version} {platform}\n").into_bytes();
+                self.sandbox
+                    .write(&format!("~/release/{program}"), real.map_or_else(script, |it| fs::read(it).unwrap()));
                 let [tarball, zip] = ["tar.gz", "zip"].map(|ending| format!("tofu_{version}_{platform}.{ending}"));
                 let pack = format!(
                     "cd ~/release; touch LICENSE; tar -czf '{}' LICENSE {program}",

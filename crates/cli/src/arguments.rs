@@ -9,7 +9,7 @@ use std::path::PathBuf;
 
 use clap::{CommandFactory, FromArgMatches, Parser, Subcommand, ValueEnum};
 
-pub(crate) use self::groups::{ExecFlags, FromFlag, Look, MirrorFlags, Serve, Transfer};
+pub(crate) use self::groups::{All, ExecFlags, FromFlag, Look, MirrorFlags, Serve, Transfer};
 pub(crate) use self::subcommands::{Install, Release};
 use crate::flags::{self, Choice, Destination, Global, Moving, Strictness};
 use crate::progress::ItemLog;
@@ -204,10 +204,25 @@ pub(crate) enum Command {
     /// List the provider and module versions in a store
     ///
     /// Shows every stored version of the providers and modules that the set names, whether or not the set selects that
-    /// version. For a store on disk, omit SET to list everything in it. From a network mirror, it reads only metadata
-    /// and downloads no packages.
+    /// version. To list everything, pass `--all`, or omit SET for a store on disk. From a network mirror, it reads only
+    /// metadata and downloads no packages.
     #[command(after_help = help::LIST)]
     List {
+        #[command(flatten)]
+        all: All,
+        #[command(flatten)]
+        look: Look,
+    },
+    /// Print a software bill of materials (SBOM) for a vulnerability scanner or an audit
+    ///
+    /// Prints CycloneDX JSON for the versions that the set selects: each package with its hashes and signer, the Go
+    /// version and Go modules that are built into each provider, and the root modules that use it. Each provider package
+    /// is downloaded once. A program without Go build information is marked as not examined.
+    #[expect(clippy::doc_markdown, reason = "this is help text")]
+    #[command(after_help = help::SBOM)]
+    Sbom {
+        #[command(flatten)]
+        all: All,
         #[command(flatten)]
         look: Look,
     },
@@ -234,21 +249,28 @@ pub(crate) enum Command {
         #[command(flatten)]
         look: Look,
     },
-    /// List or delete mirrored versions that the set does not select
+    /// List or delete mirrored versions that the set does not select, or that the settings deny
     ///
     /// Nothing is deleted unless you pass both `--keep` and `--yes`. Pass your root modules as well as the set that you
     /// publish, so that the versions in their lock files are kept. Providers and modules that no SET names are left
     /// alone. The store must be an OCI registry or a layout.
+    ///
+    /// With `--denied --yes`, it deletes only the versions that a `deny` list names, even if they are locked.
     #[command(after_help = help::PRUNE)]
     Prune {
         /// Configuration files, lock files or folders that select the versions to keep
-        #[arg(value_name = "SET", required = true)]
+        #[arg(value_name = "SET", required_unless_present = "denied")]
         sets: Vec<PathBuf>,
-        /// Also keep the newest N versions of each provider or module; required with `--yes`
-        #[arg(long, value_name = "N")]
+        /// Also keep the newest N versions of each provider or module; `--yes` requires this or `--denied`
+        #[arg(long, value_name = "N", group = "extent")]
         keep: Option<usize>,
-        /// Delete the unselected versions instead of only listing them
-        #[arg(long, requires = "keep")]
+        /// Prune the versions that `deny` names in the settings file, instead of the unselected ones
+        ///
+        /// SET is then optional. If you pass it, the result names the root modules that lock or pin each denied version.
+        #[arg(long, group = "extent")]
+        denied: bool,
+        /// Delete the versions instead of only listing them
+        #[arg(long, requires = "extent")]
         yes: bool,
         #[command(flatten)]
         dry_run: flags::DryRun,

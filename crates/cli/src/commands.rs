@@ -29,6 +29,8 @@ struct Setup<'a> {
 
 enum Outcome {
     Report(Report),
+    /// The text is printed in place of the report's items.
+    Document(String, Report),
     /// The command has printed a result of its own, and this is its exit code.
     Exit(i32),
 }
@@ -37,13 +39,15 @@ enum Outcome {
 pub(crate) async fn run(Arguments { command, global }: Arguments, terminal: &Arc<Terminal>) -> Result<i32, Error> {
     let mut setup = Setup { options: global.options(), global: &global, terminal };
     let summary_file = global.summary.as_deref().map(summary::open).transpose()?;
-    let report = match setup.operate(command).await? {
-        Outcome::Report(report) => report,
+    let (document, report) = match setup.operate(command).await? {
+        Outcome::Report(report) => (None, report),
+        Outcome::Document(text, report) => (Some(text), report),
         Outcome::Exit(code) => return Ok(code),
     };
     let dry_run = setup.options.mode == Mode::DryRun;
     terminal.clear();
-    terminal.result(&if global.json { json::document(&report, dry_run) } else { table::rows(&report) })?;
+    let items = || if global.json { json::document(&report, dry_run) } else { table::rows(&report) };
+    terminal.result(&document.unwrap_or_else(items))?;
     terminal.conclude(&report, dry_run);
     if let Some(file) = summary_file {
         summary::append(file, &report, dry_run)?;
@@ -88,19 +92,28 @@ impl Setup<'_> {
                 let options = LockOptions { upgrade, migrate, check, trust_mirror, remove_unused };
                 commands::lock(&context, &consumers, &from, options).await?
             }
-            Command::List { look } => {
+            Command::Sbom { all, look } => {
                 let (context, from) = self.reading(look.sets, &look.mirror)?;
-                commands::list(&context, &from).await?
+                let (text, report) = commands::sbom(&context, &from, all.all).await?;
+                return Ok(Outcome::Document(text, report));
+            }
+            Command::List { all, look } => {
+                let (context, from) = self.reading(look.sets, &look.mirror)?;
+                commands::list(&context, &from, all.all).await?
             }
             Command::Verify { deep, upstream, shard, look } => {
                 shard.apply(&mut self.options)?;
                 let (context, from) = self.reading(look.sets, &look.mirror)?;
                 commands::verify(&context, &from, VerifyOptions { deep, upstream }).await?
             }
-            Command::Prune { sets, keep, yes, dry_run, mirror } => {
+            Command::Prune { sets, keep, denied, yes, dry_run, mirror } => {
                 dry_run.apply(&mut self.options)?;
                 let (context, from) = self.reading(sets, &mirror)?;
-                commands::prune(&context, &from, keep.unwrap_or(0), yes).await?
+                if denied {
+                    commands::prune_denied(&context, &from, yes).await?
+                } else {
+                    commands::prune(&context, &from, keep.unwrap_or(0), yes).await?
+                }
             }
             Command::Doctor { sets, destination, choice } => {
                 // `doctor` should finish in seconds.

@@ -1,7 +1,6 @@
 //! A report as JSON. Scripts depend on these names, so they may be added to but never changed.
 
 use mirror::{Item, Report};
-use model::Address;
 use serde_json::{Value, json};
 
 use crate::{hint, table};
@@ -31,17 +30,16 @@ pub(crate) fn config(text: &str, report: &Report) -> String {
 
 fn item(item: &Item) -> Value {
     let packages = item.packages.iter().map(|package| {
-        json!({ "platform": package.platform.as_ref().map(ToString::to_string), "digest": package.digest, "size": package.size })
+        json!({
+            "platform": package.platform.as_ref().map(ToString::to_string),
+            "digest": package.digest,
+            "size": package.size,
+            "h1": package.h1,
+            "download_url": package.download_url,
+        })
     });
-    let kind = match item.address {
-        Some(Address::Provider(_)) => "provider",
-        Some(Address::Module(_)) => "module",
-        Some(Address::Git(_)) => "git",
-        Some(Address::Tofu) => "tofu",
-        None => "root",
-    };
     let mut value = json!({
-        "kind": kind,
+        "kind": item.kind(),
         "address": item.subject(),
         "version": item.version.as_ref().map(ToString::to_string),
         "platforms": table::platforms(item),
@@ -49,8 +47,9 @@ fn item(item: &Item) -> Value {
         "status": table::status(item.status),
         "reference": item.reference,
         "digest": item.digest,
-        "signature": item.signature.map(table::signature),
+        "signature": item.signature.map(|signature| signature.to_string()),
         "signer": item.signer,
+        "released_at": item.released_at.map(|time| humantime::format_rfc3339_seconds(time).to_string()),
         "warnings": item.warnings,
         "error": hint::error_with_hint(item),
     });
@@ -59,7 +58,7 @@ fn item(item: &Item) -> Value {
             value[key] = text.as_str().into();
         }
     }
-    for (key, list) in [("notes", &item.notes), ("exclude", &item.exclude)] {
+    for (key, list) in [("notes", &item.notes), ("exclude", &item.exclude), ("used_by", &item.used_by)] {
         if !list.is_empty() {
             value[key] = list.clone().into();
         }

@@ -24,13 +24,14 @@ pub(crate) fn append(mut file: File, report: &Report, dry_run: bool) -> std::io:
 }
 
 fn row(item: &Item) -> String {
-    let notes = hint::error_with_hint(item).into_iter().chain(item.warnings.iter().cloned());
+    let notes =
+        hint::error_with_hint(item).into_iter().chain(item.warnings.iter().cloned()).chain(table::used_by(item));
     let cells = [
         table::status(item.status).to_owned(),
         item.subject(),
         item.version.as_ref().map(ToString::to_string).unwrap_or_default(),
         table::platforms(item).join(", "),
-        item.signature.map(table::signature).unwrap_or_default().to_owned(),
+        item.signature.map(|signature| signature.to_string()).unwrap_or_default(),
         item.root.clone().or_else(|| item.source.clone()).or_else(|| table::pinned_reference(item)).unwrap_or_default(),
         notes.collect::<Vec<_>>().join(". "),
     ];

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::fmt::Write;
 
 use indicatif::HumanBytes;
-use mirror::{Item, Output, Report, Signature, Status};
+use mirror::{Item, Output, Report, Status};
 
 use crate::printable;
 
@@ -17,22 +17,15 @@ pub(crate) fn status(status: Status) -> &'static str {
         Status::Ok => "ok",
         Status::Kept => "kept",
         Status::Unselected => "unselected",
+        Status::Denied => "denied",
         Status::Deleted => "deleted",
         Status::Removed => "removed",
         Status::Outdated => "outdated",
         Status::Unknown => "unknown",
         Status::Missing => "missing",
+        Status::Refused => "refused",
         Status::Failed => "failed",
         Status::Conflict => "conflict",
-    }
-}
-
-pub(crate) fn signature(signature: Signature) -> &'static str {
-    match signature {
-        Signature::None => "none",
-        Signature::Embedded => "embedded",
-        Signature::Origin => "origin",
-        Signature::Pinned => "pinned",
     }
 }
 
@@ -44,6 +37,10 @@ pub(crate) fn platforms(item: &Item) -> Vec<String> {
 pub(crate) fn pinned_reference(item: &Item) -> Option<String> {
     let reference = item.reference.as_ref()?;
     Some(item.digest.map_or_else(|| reference.clone(), |digest| format!("{reference}@{digest}")))
+}
+
+pub(crate) fn used_by(item: &Item) -> Option<String> {
+    (!item.used_by.is_empty()).then(|| format!("used by: {}", item.used_by.join(", ")))
 }
 
 /// One line for each item, in columns, and then the lines that belong to it.
@@ -61,8 +58,8 @@ pub(crate) fn rows(report: &Report) -> String {
         let padded =
             row.iter().zip(widths).filter(|(_, width)| *width > 0).map(|(cell, width)| format!("{cell:width$}"));
         writeln!(text, "{}", printable::line(padded.collect::<Vec<_>>().join("  ").trim_end())).ok();
-        for note in item.source.iter().map(|source| format!("source = \"{source}\"")).chain(item.notes.iter().cloned())
-        {
+        let source = item.source.iter().map(|source| format!("source = \"{source}\""));
+        for note in source.chain(item.notes.iter().cloned()).chain(used_by(item)) {
             writeln!(text, "  {}", printable::line(&note)).ok();
         }
     }
@@ -101,6 +98,8 @@ pub(crate) fn totals(report: &Report, dry_run: bool) -> String {
         text.push_str(" (dry run: nothing was changed)");
     } else if counts.contains_key(&Status::Unselected) {
         text.push_str("; to delete the unselected versions, pass `--keep N --yes`");
+    } else if counts.contains_key(&Status::Denied) {
+        text.push_str("; to delete the denied versions, pass `--yes`");
     }
     text
 }

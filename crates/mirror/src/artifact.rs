@@ -3,6 +3,7 @@
 //! `docs/artifacts.md` describes the stored format, and `kinds` converts to and from it.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::time::SystemTime;
 
 use futures::future::{join, join_all, try_join_all};
 use model::{Platform, Version};
@@ -10,6 +11,7 @@ use oci::{Descriptor, Digest, Manifest};
 
 use crate::error::{Conflict, Error, Integrity, KeySource};
 use crate::identity::TOFU_PLATFORM_TYPE;
+use crate::provenance::Provenance;
 use crate::text::for_platforms;
 use crate::trust::{Evidence, HasDigest, Hashes, Release, Rules};
 
@@ -57,6 +59,8 @@ pub(crate) struct Metadata {
     pub(crate) revision: Option<String>,
     /// For a git module, the time of that commit in seconds since 1970.
     pub(crate) committed_at: Option<u64>,
+    /// Only if it comes from its origin, in this run or by way of the cache.
+    pub(crate) provenance: Option<Provenance>,
 }
 
 impl Metadata {
@@ -69,6 +73,10 @@ impl Metadata {
     pub(crate) fn h1(&self) -> impl Iterator<Item = &String> {
         let known = self.hashes.iter().map(|hashes| &hashes.h1).chain(&self.mirror_hashes);
         known.filter(|hash| Hashes::is_well_formed(hash))
+    }
+
+    pub(crate) fn released_at(&self) -> Option<SystemTime> {
+        self.provenance.as_ref()?.released_at()
     }
 
     pub(crate) fn zh(&self) -> Option<String> {

@@ -1,15 +1,18 @@
 //! The local layout of `--layout`, where packages are staged and where they are kept for later runs.
 //!
 //! The cache also keeps the `h1:` hashes of each zip that was hashed on this machine, and never hashes from elsewhere.
+//! For each package from an origin, it keeps the download URL and the release date.
 
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 
+use model::Address;
 use oci::{Access, Descriptor, Digest, Durability, Layout, TemporaryFolder};
 
 use crate::error::{Error, Usage};
 use crate::event::{Direction, Events};
 use crate::identity;
+use crate::provenance::Provenance;
 use crate::trust::{Hashes, Inflated};
 
 pub(crate) struct Cache {
@@ -125,6 +128,15 @@ impl Cache {
         let content = self.events.meter(Direction::Download, name.to_owned(), Some(zip.size)).observe(from.blob(zip));
         content.write_to(&file).await?;
         Ok(file)
+    }
+
+    /// `manifest` is that of one package.
+    pub(crate) fn saved_provenance(&self, address: &Address, manifest: Digest) -> Option<Provenance> {
+        Provenance::from_note(&Layout::note(&self.path, manifest)?, address)
+    }
+
+    pub(crate) fn save_provenance(&self, address: &Address, manifest: Digest, of: &Provenance) -> Result<(), Error> {
+        Ok(self.staging()?.write_note(manifest, &of.to_note(address))?)
     }
 
     fn save_hashes(&self, digest: Digest, hashes: Hashes) -> Result<Hashes, Error> {

@@ -42,6 +42,11 @@ pub(crate) fn git_version(tag: &str, manifest: &Manifest) -> Option<GitVersion> 
     read(manifest)?.1.git()?.versions_in([tag]).pop()
 }
 
+/// The ID of the commit that a module's package was made from.
+pub(crate) fn commit(manifest: &Manifest) -> Option<String> {
+    manifest.document().annotations.get(COMMIT).cloned()
+}
+
 /// Reads an address with its hostname, as reports and annotations have it.
 pub(crate) fn parse_address(text: &str) -> Result<Address, model::ParseError> {
     match text.matches('/').count() {

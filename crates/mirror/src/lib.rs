@@ -11,7 +11,9 @@ mod error;
 mod environment;
 mod files;
 mod git_urls;
+mod go_build;
 mod identity;
+mod provenance;
 mod report;
 
 mod event;

@@ -1,6 +1,8 @@
 //! What a command found or did, item by item.
 
+use std::fmt;
 use std::path::PathBuf;
+use std::time::SystemTime;
 
 use model::{Address, Platform, Version};
 use oci::Digest;
@@ -42,6 +44,10 @@ pub struct Item {
     pub source: Option<String>,
     /// The ID of a git module's commit.
     pub commit: Option<String>,
+    /// Only for what came from an origin.
+    pub released_at: Option<SystemTime>,
+    /// The root modules that use a version which is refused or denied.
+    pub used_by: Vec<String>,
     /// The root module that the item is about.
     pub root: Option<String>,
     /// The `exclude` patterns that would skip a root module that cannot be read.
@@ -59,6 +65,10 @@ pub struct Package {
     pub platform: Option<Platform>,
     pub digest: Option<Digest>,
     pub size: Option<u64>,
+    /// Computed if the zip was read in this run, and otherwise as the store states it.
+    pub h1: Option<String>,
+    /// Only if it came from an origin.
+    pub download_url: Option<String>,
 }
 
 /// The fields of an item that say where a version is and what it contains.
@@ -68,6 +78,7 @@ pub(crate) struct Placement {
     pub(crate) packages: Vec<Package>,
     pub(crate) source: Option<String>,
     pub(crate) commit: Option<String>,
+    pub(crate) released_at: Option<SystemTime>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -79,11 +90,13 @@ pub enum Status {
     Ok,
     Kept,
     Unselected,
+    Denied,
     Deleted,
     Removed,
     Outdated,
     Unknown,
     Missing,
+    Refused,
     Failed,
     Conflict,
 }
@@ -101,6 +114,17 @@ pub enum Signature {
     Embedded,
     Origin,
     Pinned,
+}
+
+impl fmt::Display for Signature {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::None => "none",
+            Self::Embedded => "embedded",
+            Self::Origin => "origin",
+            Self::Pinned => "pinned",
+        })
+    }
 }
 
 impl Item {
@@ -125,6 +149,8 @@ impl Item {
             signer: None,
             source: None,
             commit: None,
+            released_at: None,
+            used_by: Vec::new(),
             root: None,
             exclude: Vec::new(),
             notes: Vec::new(),
@@ -135,6 +161,17 @@ impl Item {
 
     pub(crate) fn failure(address: impl Into<Address>, version: Option<Version>, error: Error) -> Self {
         Self::new(address, version, Status::Failed).with_error(error)
+    }
+
+    /// Its name in JSON.
+    pub fn kind(&self) -> &'static str {
+        match self.address {
+            Some(Address::Provider(_)) => "provider",
+            Some(Address::Module(_)) => "module",
+            Some(Address::Git(_)) => "git",
+            Some(Address::Tofu) => "tofu",
+            None => "root",
+        }
     }
 
     /// The address, or else the path of the root module.
@@ -151,8 +188,9 @@ impl Item {
         Self { status, ..self }
     }
 
-    pub(crate) fn with_placement(self, Placement { reference, digest, packages, source, commit }: Placement) -> Self {
-        Self { reference: Some(reference), digest, packages, source, commit, ..self }
+    pub(crate) fn with_placement(self, placement: Placement) -> Self {
+        let Placement { reference, digest, packages, source, commit, released_at } = placement;
+        Self { reference: Some(reference), digest, packages, source, commit, released_at, ..self }
     }
 
     pub(crate) fn with_warnings(mut self, warnings: impl IntoIterator<Item = String>) -> Self {
@@ -162,7 +200,11 @@ impl Item {
 
     pub(crate) fn with_error(self, error: impl Into<Error>) -> Self {
         let error = error.into();
-        let status = if matches!(error, Error::Conflict(_)) { Status::Conflict } else { Status::Failed };
+        let status = match error {
+            Error::Conflict(_) => Status::Conflict,
+            Error::Refused(_) => Status::Refused,
+            _ => Status::Failed,
+        };
         Self { status, error: Some(error), ..self }
     }
 

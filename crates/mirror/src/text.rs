@@ -1,6 +1,7 @@
 //! Phrases that many messages share.
 
 use std::fmt::Display;
+use std::time::SystemTime;
 
 use model::Platform;
 
@@ -15,9 +16,21 @@ pub(crate) fn for_platforms<'a>(platforms: impl IntoIterator<Item = &'a Platform
     if names.is_empty() { names } else { format!(" for {names}") }
 }
 
+/// `a, b, c and 2 more`.
+pub(crate) fn listed_up_to<T: Display>(shown: usize, items: impl IntoIterator<Item = T>) -> String {
+    let mut items = items.into_iter();
+    match (listed(items.by_ref().take(shown)), items.count()) {
+        (all, 0) => all,
+        (first, more) => format!("{first} and {more} more"),
+    }
+}
+
+/// `2026-01-31 at 12:00:00 UTC`.
+pub(crate) fn moment(time: SystemTime) -> String {
+    humantime::format_rfc3339_seconds(time).to_string().replace('T', " at ").replace('Z', " UTC")
+}
+
 /// `"a", "b", "c" and 2 more`, for text from elsewhere that may be of any length.
 pub(crate) fn listed_briefly(items: &[String]) -> String {
-    const SHOWN: usize = 3;
-    let shown = listed(items.iter().take(SHOWN).map(|item| format!("{:?}", format!("{item:.100}"))));
-    if items.len() > SHOWN { format!("{shown} and {} more", items.len() - SHOWN) } else { shown }
+    listed_up_to(3, items.iter().map(|item| format!("{:?}", format!("{item:.100}"))))
 }

@@ -156,6 +156,10 @@ impl ModuleAddress {
         &self.system
     }
 
+    pub(crate) fn with_hostname(&self, hostname: Hostname) -> Self {
+        Self { hostname, ..self.clone() }
+    }
+
     fn identity(&self) -> (&Hostname, [String; 3]) {
         (&self.hostname, [&self.namespace, &self.name, &self.system].map(|part| part.to_ascii_lowercase()))
     }

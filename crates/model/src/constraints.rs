@@ -112,6 +112,16 @@ impl Constraints {
         text.trim().trim_start_matches('v').parse()
     }
 
+    /// Also accepts a `v` and any spacing, as the constraints on modules do.
+    pub(crate) fn parse_leniently(text: &str) -> Result<Self, ParseError> {
+        let tidy = |term: &str| {
+            let (operator, version) = Operator::split(term.trim());
+            format!("{}{}", operator.symbol(), version.trim_start().trim_start_matches('v'))
+        };
+        let terms = text.split(',').map(|term| Term::parse(&tidy(term))).collect::<Result<_, _>>();
+        Ok(Self { terms: terms.map_err(|reason| ParseError::invalid("version constraint", text, reason))? })
+    }
+
     pub fn exactly(version: &Version) -> Self {
         Self { terms: [Term { version: version.clone(), operator: Operator::Exactly, any_minor: false }].into() }
     }
@@ -130,6 +140,12 @@ impl Constraints {
         *version != Version::release([0; 3])
             && (!version.is_prerelease() || self.exact_term().is_some())
             && self.terms.iter().all(|term| term.matches(version))
+    }
+
+    /// For a ban. Unlike [`Self::allows`], a range has the prereleases in it, and `1.0.0` also stands for `1.0.0+a`.
+    pub(crate) fn covers(&self, version: &Version) -> bool {
+        let plain = version.without_build();
+        self.terms.iter().all(|term| term.matches(version)) || self.terms.iter().all(|term| term.matches(&plain))
     }
 
     /// The only version allowed, if a term names it; no list of versions is needed then.

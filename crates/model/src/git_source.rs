@@ -35,6 +35,10 @@ impl GitAddress {
         &self.0
     }
 
+    pub(crate) fn to_lowercase(&self) -> Self {
+        Self(self.0.to_lowercase())
+    }
+
     /// With its port, if it has one.
     pub fn host(&self) -> &str {
         self.0.split('/').next().unwrap_or_default()

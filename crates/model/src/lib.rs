@@ -3,6 +3,7 @@
 //! Nothing here does I/O or reads the environment: each parser takes a file's bytes, and its name for messages.
 
 mod address;
+mod admission;
 mod checksums;
 mod cli_config;
 mod cli_config_copy;
@@ -23,6 +24,7 @@ mod package_name;
 mod path;
 mod platform;
 mod program;
+mod selector;
 mod settings;
 mod state;
 mod store_location;
@@ -32,6 +34,7 @@ pub mod terragrunt;
 mod version;
 
 pub use address::{Address, ModuleAddress, ProviderAddress};
+pub use admission::{Admission, Forbidden, MinimumAge};
 pub use checksums::Checksums;
 pub use cli_config::{CliConfig, OciDefaults, OciLogin, token_variable_host};
 pub use cli_config_copy::CliConfigCopy;

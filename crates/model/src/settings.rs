@@ -5,17 +5,30 @@ use std::str::FromStr;
 
 use url::Url;
 
-use crate::address::has_hostname;
+use crate::selector::Selector;
 use crate::syntax::{Block, Constant, Entry, SourceText, Syntax, Value};
 use crate::{
-    Constraints, DirectPrefix, Hostname, InputError, Latest, ParseError, Place, Platforms, Program, ProviderAddress,
-    StoreLocation, Template,
+    Address, Admission, Constraints, DirectPrefix, Hostname, InputError, Latest, ParseError, Place, Platforms, Program,
+    ProviderAddress, StoreLocation, Template,
 };
 
 const POLICY_KEYS: &[&str] = &["latest", "platforms", "signing_keys", "require_signatures"];
-const TOP_LEVEL_KEYS: &[&str] =
-    &["to", "for", "modules", "modules_to", "exclude", "direct", "hosts", "require_platforms", "provider", "tofu"];
-const TOFU_KEYS: &[&str] = &["versions", "url", "signing_keys", "platforms", "latest"];
+const TOP_LEVEL_KEYS: &[&str] = &[
+    "to",
+    "for",
+    "modules",
+    "modules_to",
+    "exclude",
+    "direct",
+    "hosts",
+    "require_platforms",
+    "allow",
+    "minimum_age",
+    "provider",
+    "module",
+    "tofu",
+];
+const TOFU_KEYS: &[&str] = &["versions", "url", "signing_keys", "platforms", "latest", "deny", "minimum_age"];
 
 /// Which module calls are followed and mirrored.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -100,28 +113,13 @@ impl Overlay {
     }
 }
 
-/// The providers that a block's label matches.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
-enum Selector {
-    /// A label without a hostname. It is stored with tofu's registry, and matches Terraform's too.
-    Public(ProviderAddress),
-    Exact(ProviderAddress),
-}
-
-impl Selector {
-    /// The selectors that match an address, the less specific one first.
-    fn matching(address: &ProviderAddress) -> impl Iterator<Item = Self> + use<> {
-        let public =
-            address.hostname().is_public().then(|| Self::Public(address.with_hostname(Program::Tofu.registry())));
-        public.into_iter().chain([Self::Exact(address.clone())])
-    }
-}
-
 #[derive(Clone, Debug, PartialEq, Eq)]
 struct ProviderBlock {
     label: String,
     place: Place,
     overlay: Overlay,
+    /// Whether it has nothing but `deny`, which is of use even if no set has the provider.
+    only_denies: bool,
 }
 
 /// Which releases of tofu itself to mirror.
@@ -137,7 +135,7 @@ impl TofuBlock {
     /// The fingerprint of the key with which the `OpenTofu` project signs its releases.
     pub const PROJECT_KEY: &str = "E3E6E43D84CB852EADB0051D0C0AF313E5FD9F80";
 
-    fn read(block: &Block<'_>) -> Result<Self, InputError> {
+    fn read(block: &Block<'_>, admission: &mut Admission) -> Result<Self, InputError> {
         let mut tofu = Self::default();
         for entry in block.entries() {
             match entry.name.as_ref() {
@@ -150,12 +148,16 @@ impl TofuBlock {
                     }
                 }
                 "url" => tofu.url = Some(read_url(entry)?),
+                key if Admission::BLOCK_KEYS.contains(&key) => {
+                    admission.set_for(&Selector::Exact(Address::Tofu), entry)?;
+                }
                 key if TOFU_KEYS.contains(&key) => tofu.overlay.set(entry, &[])?,
                 _ => return Err(entry.unknown(TOFU_KEYS)),
             }
         }
-        // A block that only pins keys is for the side that imports.
-        if tofu.versions.is_empty() && (tofu.overlay.signing_keys.is_none() || block.argument("versions").is_some()) {
+        // A block that only pins keys or denies versions is for the side that imports.
+        let is_for_import = tofu.overlay.signing_keys.is_some() || block.argument("deny").is_some();
+        if tofu.versions.is_empty() && (!is_for_import || block.argument("versions").is_some()) {
             return Err(block.header.error("the `tofu` block needs `versions`, such as `versions = [\"~> 1.11.0\"]`"));
         }
         Ok(tofu)
@@ -176,6 +178,7 @@ pub struct Settings {
     pub hosts: Vec<Hostname>,
     pub require_platforms: bool,
     pub tofu: Option<TofuBlock>,
+    pub admission: Admission,
     top_level: Overlay,
     providers: BTreeMap<Selector, ProviderBlock>,
 }
@@ -185,7 +188,7 @@ impl Settings {
 
     pub fn parse(file: &str, bytes: &[u8]) -> Result<Self, InputError> {
         let source = SourceText::new(file, bytes, Syntax::Native)?;
-        let mut settings = Self::default();
+        let (mut settings, mut module_blocks) = (Self::default(), BTreeMap::new());
         for entry in &source.parse()? {
             match entry.name.as_ref() {
                 "to" => settings.to = Some(read_template(entry, str::parse)?),
@@ -203,40 +206,77 @@ impl Settings {
                 "direct" => settings.direct = read_list(entry)?,
                 "hosts" => settings.hosts = read_list(entry)?,
                 "tofu" if settings.tofu.is_some() => return Err(entry.error("there are two `tofu` blocks; merge them")),
-                "tofu" => settings.tofu = entry.blocks(0)?.first().map(TofuBlock::read).transpose()?,
+                "tofu" => {
+                    let read = |block| TofuBlock::read(block, &mut settings.admission);
+                    settings.tofu = entry.blocks(0)?.first().map(read).transpose()?;
+                }
+                "allow" | "deny" | "minimum_age" => settings.admission.set(entry)?,
+                "module" => {
+                    entry.blocks(1)?.iter().try_for_each(|block| settings.add_module(block, &mut module_blocks))?;
+                }
                 "require_platforms" => settings.require_platforms = entry.bool()?,
                 "provider" => entry.blocks(1)?.iter().try_for_each(|block| settings.add_provider(block))?,
                 _ => settings.top_level.set(entry, TOP_LEVEL_KEYS)?,
             }
         }
+        if settings.tofu.is_some() {
+            settings.admission.allow_tofu();
+        }
+        settings.admission.check_direct(&settings.direct)?;
         Ok(settings)
     }
 
     fn add_provider(&mut self, block: &Block<'_>) -> Result<(), InputError> {
         let label = block.labels[0];
-        let address = label.parse().map_err(|error| block.header.error(error))?;
-        let selector = if has_hostname(label) { Selector::Exact(address) } else { Selector::Public(address) };
+        let selector = Selector::of_provider(label).map_err(|error| block.header.error(error))?;
         if let Some(first) = self.providers.get(&selector) {
             return Err(block.header.error(format!("`{label}` already has a block at {}; merge the two", first.place)));
         }
         let mut overlay = Overlay::default();
-        block.entries().try_for_each(|entry| overlay.set(entry, &[]))?;
-        self.providers
-            .insert(selector, ProviderBlock { label: label.to_owned(), place: block.header.place(), overlay });
+        for entry in block.entries() {
+            if Admission::BLOCK_KEYS.contains(&entry.name.as_ref()) {
+                self.admission.set_for(&selector, entry)?;
+            } else {
+                overlay.set(entry, Admission::BLOCK_KEYS)?;
+            }
+        }
+        let only_denies = block.argument("deny").is_some() && block.entries().count() == 1;
+        let (label, place) = (label.to_owned(), block.header.place());
+        self.providers.insert(selector, ProviderBlock { label, place, overlay, only_denies });
+        Ok(())
+    }
+
+    /// `seen` has the places of the earlier blocks.
+    fn add_module(&mut self, block: &Block<'_>, seen: &mut BTreeMap<Selector, Place>) -> Result<(), InputError> {
+        // The line is not quoted, in case the label is a source with a token.
+        let invalid = |reason: String| InputError::new(block.header.place(), reason);
+        for selector in Selector::of_module(block.labels[0]).map_err(|error| invalid(error.to_string()))? {
+            if let Some(first) = seen.insert(selector.clone(), block.header.place()) {
+                return Err(invalid(format!("this module already has a block at {first}; merge the two")));
+            }
+            for entry in block.entries() {
+                if !Admission::BLOCK_KEYS.contains(&entry.name.as_ref()) {
+                    return Err(entry.unknown(Admission::BLOCK_KEYS));
+                }
+                self.admission.set_for(&selector, entry)?;
+            }
+        }
         Ok(())
     }
 
     /// The top-level settings, overridden key by key by the block without a hostname, then by the block with one.
     pub fn policy(&self, address: &ProviderAddress) -> Policy {
-        Selector::matching(address)
+        Selector::matching(&address.clone().into())
             .filter_map(|selector| self.providers.get(&selector))
             .fold(self.top_level.over(Policy::default()), |policy, block| block.overlay.over(policy))
     }
 
     /// The origin registries that `hosts` and the labels of `provider` blocks name.
     pub fn named_hosts(&self) -> impl Iterator<Item = &Hostname> {
-        let labelled =
-            self.providers.keys().filter_map(|it| if let Selector::Exact(address) = it { Some(address) } else { None });
+        let labelled = self
+            .providers
+            .keys()
+            .filter_map(|it| if let Selector::Exact(Address::Provider(address)) = it { Some(address) } else { None });
         self.hosts.iter().chain(labelled.map(ProviderAddress::hostname))
     }
 
@@ -249,8 +289,8 @@ impl Settings {
 
     /// The labels that match none of the addresses, in the file's order. A typo in one would disable a pinned key.
     pub fn unused_blocks<'a>(&self, addresses: impl Iterator<Item = &'a ProviderAddress>) -> Vec<(String, Place)> {
-        let used: BTreeSet<_> = addresses.flat_map(Selector::matching).collect();
-        let unused = self.providers.iter().filter(|(selector, _)| !used.contains(selector));
+        let used: BTreeSet<_> = addresses.flat_map(|it| Selector::matching(&it.clone().into())).collect();
+        let unused = self.providers.iter().filter(|(selector, block)| !used.contains(selector) && !block.only_denies);
         let mut unused: Vec<_> = unused.map(|(_, block)| (block.label.clone(), block.place.clone())).collect();
         unused.sort_by_key(|(_, place)| place.line);
         unused

@@ -120,10 +120,21 @@ impl Template {
     /// The module that would be stored in `repository`, if there is exactly one. `hostname` fills in for a variable
     /// that the template does not have.
     pub fn module_in(&self, repository: &str, hostname: &Hostname) -> Option<ModuleAddress> {
+        let (hostname, path) = self.address_in(repository, hostname, MODULE_VARIABLES)?;
+        ModuleAddress::parse(&path, &hostname).ok()
+    }
+
+    /// Like [`Template::module_in`].
+    pub fn provider_in(&self, repository: &str, hostname: &Hostname) -> Option<ProviderAddress> {
+        let (hostname, path) = self.address_in(repository, hostname, PROVIDER_VARIABLES)?;
+        ProviderAddress::parse(&path, &hostname).ok()
+    }
+
+    fn address_in(&self, repository: &str, hostname: &Hostname, variables: &[&str]) -> Option<(Hostname, String)> {
         let [values] = &self.values_in(repository)[..] else { return None };
         let hostname = values.get("hostname").map_or(Ok(hostname.clone()), |text| Hostname::from_ascii(text)).ok()?;
-        let parts = [values.get("namespace")?, values.get("name")?, values.get("system")?].map(|part| *part);
-        ModuleAddress::parse(&parts.join("/"), &hostname).ok()
+        let parts: Option<Vec<_>> = variables[1..].iter().map(|variable| values.get(variable).copied()).collect();
+        Some((hostname, parts?.join("/")))
     }
 
     /// Up to two of the ways in which the variables could give `repository`.

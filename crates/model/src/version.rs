@@ -88,6 +88,10 @@ impl Version {
         !self.prerelease.is_empty()
     }
 
+    pub(crate) fn without_build(&self) -> Self {
+        Self { build: String::new(), ..self.clone() }
+    }
+
     pub(crate) fn numbers(&self) -> [u64; 3] {
         self.numbers
     }

@@ -71,6 +71,8 @@ pub enum Action {
     Read,
     ListTags,
     ListReferrers,
+    /// Asking for the catalog.
+    ListRepositories,
     PullBlob,
     PushBlob,
     PushManifest,
@@ -88,6 +90,7 @@ impl Action {
             Self::Read => "denied read access to",
             Self::ListTags => "refused to list the tags of",
             Self::ListReferrers => "refused to list referrers in",
+            Self::ListRepositories => "refused to list its repositories for",
             Self::PullBlob => "denied the download of a blob from",
             Self::PushBlob => "denied the push to",
             Self::PushManifest => "denied the push of a manifest to",

@@ -20,7 +20,7 @@ pub(crate) async fn respond(
     content_type: &str,
     (method, request): (Method, HeaderMap),
 ) -> Result<Response, Failure> {
-    let size = served.catalog.repository(address)?.blob_size(digest).await?.ok_or(NO_SUCH_BLOB)?;
+    let size = served.catalog.blob_size(address, digest).await?.ok_or(NO_SUCH_BLOB)?;
     // A range cannot be checked against the digest, and nothing needs to resume on loopback.
     let asked =
         request.get(RANGE).filter(|_| !served.is_for_exec()).and_then(|header| range(header.to_str().ok()?, size));

@@ -9,7 +9,7 @@ use axum::http::{HeaderMap, Method};
 use axum::response::{IntoResponse, Response};
 use mirror::Catalog;
 use model::Address;
-use oci::{Annotations, Digest, Manifest, ReadOnlyTarget};
+use oci::{Annotations, Digest, Manifest};
 use oci_spec::distribution::TagListBuilder;
 use serde::Deserialize;
 use serde_json::json;
@@ -36,9 +36,8 @@ pub(crate) async fn pull(
 ) -> Result<Response, Failure> {
     let [reference, kind, name] = path.rsplitn(3, '/').collect::<Vec<_>>()[..] else { return Err(NO_SUCH_NAME) };
     let address = address(name)?;
-    let source = served.catalog.repository(&address)?;
     match (kind, reference) {
-        ("tags", "list") => tags(&*source, &address.repository(), page).await,
+        ("tags", "list") => tags(served.catalog.tags(&address).await?, &address.repository(), &page),
         ("manifests", _) => manifest(&served.catalog, &address, reference).await,
         ("blobs", _) => {
             blob::respond(
@@ -52,8 +51,11 @@ pub(crate) async fn pull(
         }
         ("referrers", _) => {
             // After a 404, a client uses the fallback tag that a store without this API has.
-            let listed =
-                source.referrers(reference.parse().map_err(|_| NO_SUCH_MANIFEST)?).await?.ok_or(NO_SUCH_MANIFEST)?;
+            let listed = served
+                .catalog
+                .referrers(&address, reference.parse().map_err(|_| NO_SUCH_MANIFEST)?)
+                .await?
+                .ok_or(NO_SUCH_MANIFEST)?;
             Ok(([(CONTENT_TYPE, oci::INDEX)], Manifest::index(None, listed, Annotations::new())?.bytes().clone())
                 .into_response())
         }
@@ -61,8 +63,7 @@ pub(crate) async fn pull(
     }
 }
 
-async fn tags(source: &dyn ReadOnlyTarget, name: &str, page: Page) -> Result<Response, Failure> {
-    let mut tags = source.tags().await?;
+fn tags(mut tags: Vec<String>, name: &str, page: &Page) -> Result<Response, Failure> {
     if tags.is_empty() {
         return Err(NO_SUCH_NAME);
     }

@@ -9,6 +9,8 @@ use serde_json::json;
 
 pub(crate) enum Failure {
     Refused(StatusCode, ErrorCode, &'static str),
+    /// `allow` or `deny` forbids it. To a client, it does not exist.
+    Policy,
     /// The store behind the server failed.
     Store,
     /// The store has something that is damaged, or not signed as the settings require. A retry would not help.
@@ -27,8 +29,13 @@ pub(crate) const NO_LOGIN: Failure =
 pub(crate) const READ_ONLY: Failure =
     Failure::Refused(StatusCode::METHOD_NOT_ALLOWED, ErrorCode::Unsupported, "this mirror is read-only");
 
+pub(crate) const POLICY: &str = "the policy of this mirror does not allow this provider, module or version";
+
 impl IntoResponse for Failure {
     fn into_response(self) -> Response {
+        if matches!(self, Self::Policy) {
+            return Self::Refused(StatusCode::NOT_FOUND, ErrorCode::NameUnknown, POLICY).into_response();
+        }
         let Self::Refused(status, code, message) = self else {
             let status = if matches!(self, Self::Store) { StatusCode::BAD_GATEWAY } else { StatusCode::CONFLICT };
             // The specification has no code for this. `UNKNOWN` is what the reference registry sends.
@@ -53,6 +60,7 @@ impl<E: Into<Error>> From<E> for Failure {
             Error::Store(oci::Error::Refused(refusal)) if refusal.may_be_absent && refusal.depth_accepted => {
                 NO_SUCH_NAME
             }
+            Error::Refused(_) => Self::Policy,
             Error::Integrity(_) => Self::Integrity,
             _ => Self::Store,
         }

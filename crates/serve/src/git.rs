@@ -14,7 +14,7 @@ use mirror::GitRepository;
 use model::GitRewrites;
 use oci::Content;
 
-use crate::failure::Failure;
+use crate::failure::{Failure, POLICY};
 use crate::served::Served;
 use crate::upload_pack::{self, Fetch};
 
@@ -67,6 +67,7 @@ async fn repository(served: &Served, uri: &Uri, ending: &str) -> Result<GitRepos
     match served.catalog.git_repository(&address).await.map_err(Failure::from) {
         Ok(repository) => repository.ok_or(absent),
         Err(Failure::Refused(..)) => Err(absent),
+        Err(Failure::Policy) => Err((StatusCode::NOT_FOUND, format!("{POLICY}\n"))),
         Err(failure) => Err(refusal(failure)),
     }
 }

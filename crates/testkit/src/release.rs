@@ -6,6 +6,7 @@ use std::fs::{self, File};
 use std::io::{self, BufWriter, Write};
 use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
+use std::time::SystemTime;
 
 use rand::rngs::StdRng;
 use rand::{RngCore, SeedableRng};
@@ -50,6 +51,14 @@ pub struct Assets {
 }
 
 impl Assets {
+    /// Sets the time that an origin states as each file's `Last-Modified`.
+    pub fn uploaded_at(self, time: SystemTime) -> Self {
+        for path in self.packages.values().map(|package| &package.path).chain([&self.sums, &self.signature]) {
+            File::open(path).and_then(|file| file.set_modified(time)).unwrap();
+        }
+        self
+    }
+
     /// Finds the files of the one signed release in a folder.
     pub(crate) fn read(folder: &Path) -> Self {
         let names = files_below(folder);

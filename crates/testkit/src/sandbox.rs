@@ -172,6 +172,7 @@ impl Sandbox {
             .env("TF_CLI_CONFIG_FILE", self.cli_config())
             .env("TF_CLI_ARGS", "-no-color")
             .env("CHECKPOINT_DISABLE", "1")
+            .env("SYFT_CHECK_FOR_APP_UPDATE", "false")
             .env("NO_PROXY", "localhost,127.0.0.1,::1")
             .envs(["HTTPS_PROXY", "HTTP_PROXY", "http_proxy"].map(|name| (name, self.proxy.url())));
         Command::new(command)

@@ -66,6 +66,16 @@ pub(crate) struct Look {
 }
 
 #[derive(Args)]
+pub(crate) struct All {
+    /// Include everything in the store, whatever the set names
+    ///
+    /// An OCI registry is asked for its catalog, which many registries show only to an administrator. SET then only
+    /// tells where the settings file is.
+    #[arg(long)]
+    pub(crate) all: bool,
+}
+
+#[derive(Args)]
 pub(crate) struct FromFlag {
     /// The store that contains the mirror [default: `TOFUMIRROR_TO`, then `to` in the settings file]
     ///

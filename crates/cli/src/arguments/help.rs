@@ -145,7 +145,17 @@ pub(super) const LIST: &str = r"Examples:
   tofumirror list versions.tf --from registry.example.com/mirrors
 
   # List everything in a bundle, as JSON
-  tofumirror list --from week1.tar --json";
+  tofumirror list --from week1.tar --json
+
+  # List everything below a registry's prefix
+  tofumirror list --all --from registry.example.com/mirrors";
+
+pub(super) const SBOM: &str = r"Examples:
+  # Describe what the root modules under stacks/ install from the mirror
+  tofumirror sbom stacks/ --modules=all --from registry.example.com/mirrors
+
+  # Describe everything in a bundle, for a scanner such as grype or trivy
+  tofumirror sbom --from week1.tar > week1.cdx.json";
 
 pub(super) const VERIFY: &str = r"Examples:
   # Check the versions that the set in mirror/ selects
@@ -161,6 +171,10 @@ pub(super) const PRUNE: &str = r"Examples:
 
   # Delete them, but keep the newest five versions of each provider
   tofumirror prune mirror/ stacks/ --keep 5 --yes \
+      --from registry.example.com/mirrors
+
+  # Delete the denied versions, and name the root modules that use them
+  tofumirror prune mirror/ stacks/ --denied --yes \
       --from registry.example.com/mirrors";
 
 pub(super) const DOCTOR: &str = r"Examples:

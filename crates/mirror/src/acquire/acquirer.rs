@@ -1,6 +1,6 @@
 //! The reads and downloads of one run, for every kind of artifact.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 
 use futures::future::try_join_all;
@@ -25,11 +25,11 @@ pub(crate) struct Acquirer<'a> {
     pub(crate) source: &'a Source,
     /// `None` for a command that only reads.
     pub(crate) destination: Option<&'a Store>,
-    /// The tags that the store which imports a bundle already has, as far as `--since` shows.
-    pub(crate) receivers_tags: Vec<String>,
-    config: &'a Config,
+    /// The repositories and tags that the store which imports a bundle already has, as far as `--since` shows.
+    pub(crate) receivers_tags: BTreeSet<(String, String)>,
+    pub(crate) config: &'a Config,
     cache: &'a Cache,
-    downloader: Downloader<'a>,
+    pub(super) downloader: Downloader<'a>,
 }
 
 impl<'a> Acquirer<'a> {
@@ -40,11 +40,13 @@ impl<'a> Acquirer<'a> {
         destination: Option<&'a Store>,
     ) -> Self {
         let downloader = Downloader::new(&context.network, cache);
-        Self { source, destination, receivers_tags: Vec::new(), config: &context.config, cache, downloader }
+        Self { source, destination, receivers_tags: BTreeSet::new(), config: &context.config, cache, downloader }
     }
 
     pub(crate) fn task(&self, address: &Address, version: &Version) -> Task {
-        Task::new(self.config, address, version, self.source.is_origin())
+        let is_entering = self.source.is_origin() && self.destination.is_some();
+        let minimum_age = self.config.settings.admission.minimum_age(address).filter(|_| is_entering).cloned();
+        Task { minimum_age, ..Task::new(self.config, address, version, self.source.is_origin()) }
     }
 
     /// The versions that the source has.
@@ -84,8 +86,12 @@ impl<'a> Acquirer<'a> {
     /// The complete packages in the cache. A version that cannot be read there counts as absent.
     pub(super) async fn cached(&self, task: &Task) -> Result<Option<Stored>, Error> {
         let Some(cache) = self.cache_store()? else { return Ok(None) };
-        let cached = Stored::read(task, &cache, StoredIn::Cache).await;
-        Ok(cached.ok().flatten().map(|cached| Stored { artifact: cached.artifact.without_incomplete(), ..cached }))
+        let Ok(Some(cached)) = Stored::read(task, &cache, StoredIn::Cache).await else { return Ok(None) };
+        let mut artifact = cached.artifact.without_incomplete();
+        for package in artifact.packages.values_mut() {
+            package.metadata.provenance = self.cache.saved_provenance(&task.address(), package.entry.digest);
+        }
+        Ok(Some(Stored { artifact, ..cached }))
     }
 
     /// Fails if tofu could not unpack a zip for one of `platforms`. Each zip is read at most once on this machine.
@@ -157,6 +163,9 @@ impl<'a> Acquirer<'a> {
         for (platform, Downloaded { zip, metadata, warnings }) in downloads {
             let (manifest, entry) = task.kind.package_manifest(&version, &platform, &zip, &metadata)?;
             staging.push_manifest(&manifest).await?;
+            if let Some(provenance) = &metadata.provenance {
+                self.cache.save_provenance(&task.address(), entry.digest, provenance)?;
+            }
             packages.insert(platform, Package { entry, zip: Some(zip), metadata, complete: true });
             all_warnings.extend(warnings);
         }

@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 use model::{Platform, Platforms};
 
 use super::acquirer::Acquirer;
+use super::age;
 use super::candidate::Candidate;
 use super::found::{Stored, StoredIn};
 use super::repacked::{differs_only_in_modes, without_published_folders};
@@ -39,7 +40,11 @@ pub(crate) async fn locate(
         }
         (cached, _) => cached,
     };
-    let offered = acquirer.candidate(task, &asked).await.map(|offered| without_published_folders(offered, artifact));
+    let mut offered = acquirer.candidate(task, &asked).await.map(|it| without_published_folders(it, artifact));
+    if let Ok(offered) = &mut offered {
+        // Every new package from an origin passes here, whatever selected its version.
+        Box::pin(age::check_offer(acquirer, task, &mut offered.found, artifact)).await?;
+    }
     match (offered, complete) {
         // The source has none of the missing platforms, so the destination stays as it is.
         (Ok(offered), Some(complete)) if offered.found.metadata().is_empty() => {
@@ -114,7 +119,9 @@ async fn in_cache(
 ) -> Result<Option<Candidate>, Error> {
     // The origin may have a key by now for a release that was cached without one.
     let cached = acquirer.cached(task).await?.filter(|it| it.artifact.has_key() || !task.rules.has_signatures);
-    let Some(cached) = cached else { return Ok(None) };
+    let Some(cached) = cached.filter(|it| age::is_old_enough(acquirer, task, &it.artifact, published)) else {
+        return Ok(None);
+    };
     // The program that cached a zip may have checked it less strictly.
     if task.kind.has_h1_hashes() && Box::pin(acquirer.check_zips(task, &cached, asked)).await.is_err() {
         return Ok(None);

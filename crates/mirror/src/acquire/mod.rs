@@ -9,12 +9,14 @@ mod staged;
 
 mod acquirer;
 
+mod age;
 mod repacked;
 
 mod locate;
 mod locks;
 
 pub(crate) use self::acquirer::Acquirer;
+pub(crate) use self::age::check_age;
 pub(crate) use self::candidate::Candidate;
 pub(crate) use self::found::{Found, Stored, StoredIn};
 pub(crate) use self::locate::{is_mirrored, locate, recheck};

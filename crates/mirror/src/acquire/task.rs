@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use model::{Address, LockEntry, Platform, Platforms, Version};
+use model::{Address, LockEntry, MinimumAge, Platform, Platforms, Version};
 use oci::Digest;
 
 use crate::artifact::Metadata;
@@ -20,6 +20,8 @@ pub(crate) struct Task {
     /// Whether a platform that the publisher did not build is an error instead of a warning.
     pub(crate) require_platforms: bool,
     pub(crate) rules: Rules,
+    /// Only if this run brings packages from an origin into a store.
+    pub(crate) minimum_age: Option<MinimumAge>,
 }
 
 impl Task {
@@ -31,6 +33,7 @@ impl Task {
             platforms: kind.platforms(config, from_origin),
             require_platforms: config.requires_platforms(),
             rules: kind.rules(config),
+            minimum_age: None,
             kind,
         }
     }
@@ -62,13 +65,16 @@ impl Task {
         digest: Option<Digest>,
         packages: BTreeMap<Platform, Metadata>,
     ) -> Placement {
-        let package = |(platform, Metadata { digest, size, .. })| Package {
+        let package = |(platform, metadata): (Platform, Metadata)| Package {
             platform: Some(platform).filter(|platform| *platform != Platform::ANY),
-            digest,
-            size,
+            digest: metadata.digest,
+            size: metadata.size,
+            h1: metadata.h1().next().cloned().filter(|_| self.kind.has_h1_hashes()),
+            download_url: metadata.provenance.as_ref().map(|provenance| provenance.url.clone()),
         };
+        let released_at = packages.values().filter_map(Metadata::released_at).max();
         let commit = packages.values().find_map(|it| it.revision.clone()).filter(|_| self.version.git().is_some());
         let packages = packages.into_iter().map(package).collect();
-        Placement { reference: self.reference(repository), digest, packages, source: None, commit }
+        Placement { reference: self.reference(repository), digest, packages, source: None, commit, released_at }
     }
 }

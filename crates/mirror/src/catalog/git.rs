@@ -5,10 +5,11 @@ use std::fs::File;
 use std::sync::Arc;
 
 use futures::stream::{self, StreamExt, TryStreamExt};
-use model::{Address, GitAddress, GitVersion, Platform, Version};
+use model::{Address, Admission, GitAddress, GitVersion, Platform, Version};
 use oci::{Descriptor, ReadOnlyTarget, Recent};
 
 use super::git_refs::Refs;
+use super::screen::admitted;
 use crate::error::Error;
 use crate::identity;
 use crate::kinds;
@@ -49,20 +50,24 @@ impl GitRepository {
         repository: Arc<dyn ReadOnlyTarget>,
         address: &GitAddress,
         known: &Recent<String, Option<Commit>>,
+        admission: &Admission,
     ) -> Result<Option<Self>, Error> {
         let (prefix, known) = (GitVersion::tag_prefix(address), known.memo());
-        let tags =
-            GitVersion::current_tags(repository.tags().await?.into_iter().filter(|tag| tag.starts_with(&prefix)));
+        let (tags, own) =
+            (repository.tags().await?.into_iter().filter(|tag| tag.starts_with(&prefix)), address.clone().into());
+        // If the newest commit of a branch is denied, an earlier one takes its place.
+        let tags = if admission.bans_commits(&own) { tags.collect() } else { GitVersion::current_tags(tags) };
         let (source, known) = (&*repository, &*known);
         let read = |tag: String| async move { known.try_get(tag.clone(), read_commit(source, &tag)).await };
         let commits: Vec<_> = stream::iter(tags).map(read).buffered(CONCURRENT_READS).try_collect().await?;
         let commits: Vec<_> = commits.into_iter().flatten().filter(|it| it.version.address() == address).collect();
+        let commits = admitted(commits, |it| admission.check(&own, &it.version.clone().into(), Some(&it.id)))?;
         let Some(first) = commits.first() else { return Ok(None) };
         let Refs { commits: mut refs, head } = Refs::of(commits.iter().map(|it| (&it.version, &*it.id)).collect());
         refs.entry(head.clone()).or_insert_with(|| placeholder(&first.id)[2].1.clone());
         let versions = commits.iter().map(|commit| commit.version.clone().into()).collect();
         let commits = commits.into_iter().map(|commit| (commit.id.clone(), commit)).collect();
-        Ok(Some(Self { refs, head, address: address.clone().into(), versions, repository, commits }))
+        Ok(Some(Self { refs, head, address: own, versions, repository, commits }))
     }
 
     /// A pack of these commits, each of which is one of `refs`. `on_error` is told which version could not be read.

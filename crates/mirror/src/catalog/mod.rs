@@ -4,6 +4,7 @@ mod git_refs;
 mod health;
 mod journal;
 mod provider;
+mod screen;
 
 mod git;
 

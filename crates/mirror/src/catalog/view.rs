@@ -13,6 +13,7 @@ use super::git::{Commit, GitRepository};
 use super::health::Health;
 use super::journal::Journal;
 use super::provider::ProviderRelease;
+use super::screen::{Screen, admitted};
 use crate::artifact::{Artifact, Metadata};
 use crate::config::Config;
 use crate::context::Context;
@@ -39,6 +40,7 @@ pub struct Catalog {
     commits: Recent<String, Option<Commit>>,
     packing: Semaphore,
     health: Health,
+    screen: Screen,
 }
 
 /// One zip that the store has.
@@ -60,7 +62,8 @@ impl Catalog {
         let (config, program) = (context.config.clone(), context.config.programs()[0]);
         let default_hosts = vec![program.registry(), program.other().registry()];
         let (commits, health) = (Recent::new(COMMIT_LIFETIME), Health::new(location));
-        Ok(Self { source, config, default_hosts, consumer: None, commits, packing: Semaphore::new(MAX_PACKS), health })
+        let (packing, screen) = (Semaphore::new(MAX_PACKS), Screen::new(config.settings.admission.clone()));
+        Ok(Self { source, config, default_hosts, consumer: None, commits, packing, health, screen })
     }
 
     pub(crate) fn store(&self) -> &Store {
@@ -71,8 +74,27 @@ impl Catalog {
         self.store().is_registry()
     }
 
-    pub fn repository(&self, address: &Address) -> Result<Arc<dyn oci::ReadOnlyTarget>, Error> {
+    fn repository(&self, address: &Address) -> Result<Arc<dyn oci::ReadOnlyTarget>, Error> {
+        self.screen.check_repository(address)?;
         self.store().repository(address)
+    }
+
+    pub async fn tags(&self, address: &Address) -> Result<Vec<String>, Error> {
+        self.screen.tags(&*self.repository(address)?, address, true).await
+    }
+
+    /// `None` if the store does not have the blob, or has it only for a version that the settings forbid.
+    pub async fn blob_size(&self, address: &Address, digest: Digest) -> Result<Option<u64>, Error> {
+        let repository = self.repository(address)?;
+        if self.screen.withholds(&*repository, address, digest).await? {
+            return Ok(None);
+        }
+        Ok(repository.blob_size(digest).await?)
+    }
+
+    /// `None` if the store has no referrers API.
+    pub async fn referrers(&self, address: &Address, digest: Digest) -> Result<Option<Vec<Descriptor>>, Error> {
+        Ok(self.repository(address)?.referrers(digest).await?)
     }
 
     /// Fails if the store cannot be read now.
@@ -80,9 +102,15 @@ impl Catalog {
         self.health.check(self.store()).await
     }
 
-    /// Oldest first.
+    /// Oldest first. Here and below, what `allow` or `deny` forbids is left out, or is [`Error::Refused`].
     pub async fn versions(&self, address: &Address) -> Result<Vec<Version>, Error> {
-        let mut versions = self.recorded(address, None, self.store().versions(address).await)?;
+        let read = async {
+            self.screen.check_repository(address)?;
+            admitted(self.store().versions(address).await?, |version| {
+                self.screen.admission.check(address, version, None)
+            })
+        };
+        let mut versions = self.recorded(address, None, read.await)?;
         versions.sort();
         self.offered(address, &versions);
         Ok(versions)
@@ -94,6 +122,7 @@ impl Catalog {
         let artifact = if self.consumer.is_some() {
             self.checked(address, version).await?.map(|(artifact, _)| artifact)
         } else {
+            self.screen.admission.check(address, version, None)?;
             kinds::of(address).read(&*self.repository(address)?, version).await?
         };
         let package = |(platform, metadata): (Platform, Metadata)| {
@@ -125,7 +154,8 @@ impl Catalog {
     /// `None` if the store has no commit of the repository.
     pub async fn git_repository(&self, git: &GitAddress) -> Result<Option<GitRepository>, Error> {
         let address = &git.clone().into();
-        let read = async { GitRepository::read(self.repository(address)?, git, &self.commits).await };
+        let read =
+            async { GitRepository::read(self.repository(address)?, git, &self.commits, &self.screen.admission).await };
         let repository = self.recorded(address, None, read.await)?;
         self.offered(address, repository.as_ref().map_or(&[], |repository| &repository.versions));
         Ok(repository)
@@ -158,6 +188,7 @@ impl Catalog {
     pub async fn manifest(&self, address: &Address, reference: &str) -> Result<Option<Manifest>, Error> {
         let repository = self.repository(address)?;
         let manifest = match reference.parse::<Digest>() {
+            Ok(digest) if self.screen.withholds(&*repository, address, digest).await? => None,
             Ok(digest) => repository.manifest(digest).await?,
             Err(_) => repository.tagged(reference).await?,
         };
@@ -166,6 +197,7 @@ impl Catalog {
         if let Some(manifest) = manifest.as_ref().filter(|manifest| !has_no_host(manifest)) {
             check_identity(manifest, &format!("{}:{reference}", repository.name()), address, None)?;
         }
+        manifest.iter().try_for_each(|manifest| self.screen.check_manifest(address, reference, manifest))?;
         Ok(manifest)
     }
 
@@ -178,7 +210,7 @@ impl Catalog {
     /// this is the one in the other program's registry if the store has only that.
     pub async fn default_module(&self, name: &str, version: Option<&Version>) -> Option<ModuleAddress> {
         let mut candidates = self.default_hosts.iter().filter_map(|host| ModuleAddress::parse(name, host).ok());
-        for module in candidates.clone() {
+        for module in candidates.clone().filter(|it| self.screen.check_repository(&it.clone().into()).is_ok()) {
             let address = &module.clone().into();
             let newest = async { self.store().versions(address).await.ok()?.into_iter().max() };
             let Some(version) = (if version.is_some() { version.cloned() } else { newest.await }) else { continue };
@@ -199,6 +231,7 @@ impl Catalog {
     /// Reads a version, and checks its signature as the settings require.
     async fn checked(&self, address: &Address, version: &Version) -> Result<Option<(Artifact, Release)>, Error> {
         let read = async {
+            self.screen.admission.check(address, version, None)?;
             let (kind, repository) = (kinds::of(address), self.repository(address)?);
             let absent = || Missing::Tag { repository: repository.name().to_owned(), tag: version.tag() };
             let artifact = kind.read(&*repository, version).await?.ok_or_else(absent)?;

@@ -15,7 +15,7 @@ use crate::context::Context;
 use crate::error::{Error, Missing, Remedy, Unusable, Usage};
 use crate::logins::Side;
 use crate::report::{Item, Output, Report, Status};
-use crate::resolve::Resolver;
+use crate::resolve::{Chosen, Resolver};
 use crate::sources::Source;
 
 #[derive(Debug)]
@@ -43,8 +43,14 @@ pub async fn install_tofu(context: &Context, from: &StoreLocation, options: &Ins
     let configured = context.config.settings.tofu.iter().flat_map(|tofu| &tofu.versions).map(|(range, _)| range);
     let mut ranges: Vec<_> = version.clone().map_or_else(|| configured.cloned().collect(), |range| vec![range]);
     ranges.extend(ranges.is_empty().then(Constraints::default));
-    let version = Resolver::new(context, &acquirer).tofu_version(&ranges).await;
-    let version = version.map_err(|error| error.with_remedy(Remedy::AddTofu))?;
+    let Chosen { version, warnings } = match Resolver::new(context, &acquirer).tofu_version(&ranges).await {
+        Err(error @ Error::Refused(_)) => {
+            let item = Item::failure(Address::Tofu, version.as_ref().and_then(Constraints::pinned), error);
+            context.scheduler.announce(std::slice::from_ref(&item));
+            return Ok(Report::new(vec![item]));
+        }
+        chosen => chosen.map_err(|error| error.with_remedy(Remedy::AddTofu))?,
+    };
     let task =
         Task { platforms: Platforms::Only([platform.clone()].into()), ..acquirer.task(&Address::Tofu, &version) };
     let before = oci::hash_file(&program).ok();
@@ -57,6 +63,7 @@ pub async fn install_tofu(context: &Context, from: &StoreLocation, options: &Ins
         }
         Err(error) => (task.item(Status::Failed).with_error(error), None),
     };
+    let item = item.with_warnings(warnings);
     context.scheduler.announce(std::slice::from_ref(&item));
     Ok(Report { output, ..Report::new(vec![item]) })
 }

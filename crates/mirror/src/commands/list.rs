@@ -11,15 +11,34 @@ use crate::context::Context;
 use crate::error::Error;
 use crate::logins::Side;
 use crate::report::{Item, Report, Status};
-use crate::resolve::{Input, Resolver};
+use crate::resolve::{Input, Resolver, everything};
 use crate::sources::{Source, Versions};
 use crate::text::listed;
 
-pub async fn list(context: &Context, from: &StoreLocation) -> Result<Report, Error> {
+/// With `all`, the set is not read.
+pub async fn list(context: &Context, from: &StoreLocation, all: bool) -> Result<Report, Error> {
     let (source, cache) =
         (Source::open(context, Some(from), Side::OnlyRegistry)?, pipeline::cache(context, Access::Pull));
     let acquirer = Acquirer::new(context, &cache, &source, None);
-    let set = Resolver::new(context, &acquirer).set(Input::read(context, &source).await?).await?;
+    let (present, failures) = if all {
+        let set = everything(context, &source).await?;
+        let versions =
+            set.requests.iter().flat_map(|(address, it)| it.exact.keys().map(move |version| (address, version)));
+        (versions.map(|(address, version)| acquirer.task(address, version)).collect(), set.failures)
+    } else {
+        named_by_set(context, &acquirer, from).await?
+    };
+    Ok(context.scheduler.report(failures, present.iter().map(|task| describe(&acquirer, task))).await)
+}
+
+/// Every version of each address in the set, and the failures.
+async fn named_by_set(
+    context: &Context,
+    acquirer: &Acquirer<'_>,
+    from: &StoreLocation,
+) -> Result<(Vec<Task>, Vec<Item>), Error> {
+    let source = acquirer.source;
+    let set = Resolver::new(context, acquirer).set(Input::read(context, source).await?).await?;
     // An empty store is a valid answer: it is the destination before the first import.
     if !context.config.options.sets.is_empty() || source.contents().await?.is_none() {
         set.check_not_empty()?;
@@ -50,7 +69,7 @@ pub async fn list(context: &Context, from: &StoreLocation) -> Result<Report, Err
     if !absent.is_empty() {
         context.events.warn(&format!("`{from}` has no version of {}", listed(absent)));
     }
-    Ok(context.scheduler.report(failures, present.iter().map(|task| describe(&acquirer, task))).await)
+    Ok((present, failures))
 }
 
 async fn describe(acquirer: &Acquirer<'_>, task: &Task) -> Item {
@@ -60,6 +79,8 @@ async fn describe(acquirer: &Acquirer<'_>, task: &Task) -> Item {
         Err(error) => return item.with_error(error),
     };
     let item = item.with_placement(found.placement(task));
+    let forbidden = acquirer.config.settings.admission.check(&task.address(), &task.version, item.commit.as_deref());
+    let item = item.with_warnings(forbidden.err().map(|rule| Error::from(rule).to_string()));
     if let Some(Err(error)) = found.offer().map(|_| found.check_not_empty(task)) {
         return item.with_error(error);
     }

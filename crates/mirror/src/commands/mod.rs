@@ -16,6 +16,7 @@ mod lock;
 mod prune;
 mod publish;
 mod release;
+mod sbom;
 mod trim;
 mod verify;
 
@@ -29,8 +30,9 @@ pub use self::import::import;
 pub use self::install::{InstallOptions, install_tofu};
 pub use self::list::list;
 pub use self::lock::{LockOptions, lock};
-pub use self::prune::prune;
+pub use self::prune::{prune, prune_denied};
 pub use self::publish::publish;
 pub use self::release::{release_module, release_provider};
+pub use self::sbom::sbom;
 pub use self::trim::trim;
 pub use self::verify::{VerifyOptions, verify};

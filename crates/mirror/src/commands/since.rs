@@ -1,6 +1,6 @@
 //! Reads `export --since`: which zips and tags the destination already has.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeSet, HashMap, HashSet};
 use std::io::{BufRead, BufReader};
 use std::path::Path;
 
@@ -16,8 +16,8 @@ use crate::sources::open_bundle;
 pub(super) struct Sent {
     /// The size of each zip if it is known, by repository and digest.
     pub(super) zips: HashMap<(String, Digest), Option<u64>>,
-    /// Those of all repositories together.
-    pub(super) tags: Vec<String>,
+    /// Each with its repository.
+    pub(super) tags: BTreeSet<(String, String)>,
 }
 
 /// `file` is an earlier bundle, or the output of `list --json`.
@@ -63,7 +63,8 @@ fn listed_zips(reader: impl BufRead) -> serde_json::Result<Sent> {
         // A network mirror lists no sizes. In any other report, a package without one was never stored.
         let is_present = item.status.as_deref() == Some("present");
         let stored = item.packages.into_iter().filter(|package| is_present || package.size.is_some());
-        sent.tags.extend(item.reference.and_then(|reference| Some(reference.rsplit_once(':')?.1.to_owned())));
+        let tag = item.reference.and_then(|reference| Some(reference.rsplit_once(':')?.1.to_owned()));
+        sent.tags.extend(tag.map(|tag| (repository.clone(), tag)));
         sent.zips.extend(stored.filter_map(|package| Some(((repository.clone(), package.digest?), package.size))));
     }
     Ok(sent)
@@ -76,7 +77,7 @@ async fn bundled_zips(file: &Path) -> Result<Sent, Error> {
         let repository = bundle.repository(name.clone());
         let mut unread: Vec<Digest> = tags.values().map(|entry| entry.digest).collect();
         let mut seen = HashSet::new();
-        sent.tags.extend(tags.keys().cloned());
+        sent.tags.extend(tags.keys().map(|tag| (name.clone(), tag.clone())));
         while let Some(digest) = unread.pop() {
             let Some(manifest) = repository.manifest(digest).await?.filter(|_| seen.insert(digest)) else { continue };
             unread.extend(manifest.document().children().iter().map(|child| child.digest));

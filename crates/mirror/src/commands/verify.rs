@@ -15,7 +15,7 @@ use crate::error::{Conflict, Error, Integrity, Missing, Remedy};
 use crate::logins::Side;
 use crate::packing::GitObjects;
 use crate::report::{Item, Report, Status};
-use crate::resolve::{Input, Resolver};
+use crate::resolve::{Input, Resolver, Selected};
 use crate::sources::{Offer, Source, Store};
 use crate::trust::{Release, Rules};
 
@@ -43,6 +43,7 @@ pub async fn verify(context: &Context, from: &StoreLocation, options: VerifyOpti
     let mut set = resolver.set(Input::read(context, &source).await?).await?;
     if let Some(store) = source.store() {
         let providers = set.providers().cloned().map(Address::from).filter(|address| context.config.in_shard(address));
+        let providers = providers.filter(|address| context.config.settings.admission.check_address(address).is_ok());
         let checks = providers.map(async |address| (check_tags(store, &address).await, address));
         for (outcome, address) in context.scheduler.run(checks).await {
             match outcome {
@@ -57,7 +58,7 @@ pub async fn verify(context: &Context, from: &StoreLocation, options: VerifyOpti
     let selection = resolver.select(set).await?;
     let origin = origin.as_ref().map(|origin| Acquirer::new(context, &cache, origin, None));
     let verifier = Verifier { mirror, origin, cache: &cache, deep: options.deep };
-    let work = selection.versions.iter().map(|selected| verifier.item(&selected.task));
+    let work = selection.versions.iter().map(|selected| verifier.item(selected));
     Ok(context.scheduler.report(selection.failures, work).await)
 }
 
@@ -74,8 +75,8 @@ async fn check_tags(store: &Store, address: &Address) -> Result<Vec<String>, Err
 }
 
 impl Verifier<'_> {
-    async fn item(&self, task: &Task) -> Item {
-        let item = task.item(Status::Ok);
+    async fn item(&self, selected: &Selected) -> Item {
+        let (task, item) = (&selected.task, selected.item(Status::Ok));
         let stored = match Box::pin(self.read(task)).await {
             Ok(stored) => stored,
             Err(error) => return item.with_error(explain(error)),

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use model::{GitAddress, GitVersion};
+use model::{GitAddress, GitSource, GitVersion};
 use net::Url;
 use oci::{Descriptor, Memo};
 use tokio::sync::Semaphore;
@@ -13,6 +13,7 @@ use crate::cache::Cache;
 use crate::error::Error;
 use crate::network::Network;
 use crate::packing::{GitObjects, GitRemote, Target};
+use crate::provenance::Provenance;
 
 /// By default, an SSH server starts to drop connections when ten are logging in at once.
 const MAX_PARALLEL: usize = 8;
@@ -25,12 +26,13 @@ pub(crate) struct Commits<'a> {
     slots: Semaphore,
     remotes: Memo<Url, Result<Arc<GitRemote>, Error>>,
     packed: Memo<(GitAddress, String), Result<Packed, Error>>,
+    dates: Memo<(Url, String), Result<Option<u64>, Error>>,
 }
 
 impl<'a> Commits<'a> {
     pub(super) fn new(network: &'a Network, cache: &'a Cache) -> Self {
         let slots = Semaphore::new((network.client.settings().connections / 2).clamp(1, MAX_PARALLEL));
-        Self { network, cache, slots, remotes: Memo::default(), packed: Memo::default() }
+        Self { network, cache, slots, remotes: Memo::default(), packed: Memo::default(), dates: Memo::default() }
     }
 
     /// What the version stands for at its origin now.
@@ -52,22 +54,44 @@ impl<'a> Commits<'a> {
             let (path, id) = (file.path().to_owned(), commit.clone());
             let committed_at = Some(oci::blocking(move || GitObjects::open(&path, &id)?.committed_at()).await?);
             let zip = store_zip(file.path(), "the commit's zip", layout).await?;
-            Ok((zip, Metadata { revision: Some(commit), committed_at, ..Metadata::default() }))
+            let provenance = Some(Provenance::new(remote.url()).dated(committed_at));
+            Ok((zip, Metadata { revision: Some(commit), committed_at, provenance, ..Metadata::default() }))
         };
         self.packed.get((version.address().clone(), target.commit.clone()), pack).await
+    }
+
+    pub(super) async fn provenance(&self, version: &GitVersion) -> Result<Provenance, Error> {
+        self.date(&*self.remote(version.address()).await?, &self.target(version).await?).await
+    }
+
+    /// For a registry module, whose location names one URL.
+    pub(super) async fn provenance_at(&self, url: &Url, reference: Option<&str>) -> Result<Provenance, Error> {
+        let remote = self.remote_at(url).await?;
+        self.date(&remote, &remote.target(reference.unwrap_or(GitSource::DEFAULT_BRANCH))?).await
+    }
+
+    async fn date(&self, remote: &GitRemote, target: &Target) -> Result<Provenance, Error> {
+        let fetch = async {
+            let _slot = self.slots.acquire().await;
+            remote.committed_at(target).await
+        };
+        let date = self.dates.get((remote.url().clone(), target.commit.clone()), fetch).await?;
+        Ok(Provenance::new(remote.url()).dated(date))
+    }
+
+    async fn remote_at(&self, url: &Url) -> Result<Arc<GitRemote>, Error> {
+        let connect = async {
+            let _slot = self.slots.acquire().await;
+            GitRemote::connect(&self.network.client, url, self.cache.staging()?.scratch_folder()?).await.map(Arc::new)
+        };
+        self.remotes.get(url.clone(), connect).await
     }
 
     /// This machine may have a login for only one of the repository's URLs.
     async fn remote(&self, address: &GitAddress) -> Result<Arc<GitRemote>, Error> {
         let mut first_error = None;
         for url in self.network.git_urls.of(address) {
-            let connect = async {
-                let _slot = self.slots.acquire().await;
-                GitRemote::connect(&self.network.client, &url, self.cache.staging()?.scratch_folder()?)
-                    .await
-                    .map(Arc::new)
-            };
-            match self.remotes.get(url.clone(), connect).await {
+            match self.remote_at(&url).await {
                 Ok(remote) => return Ok(remote),
                 Err(error) => first_error = first_error.or(Some(error)),
             }

@@ -11,6 +11,7 @@ use crate::error::Error;
 use crate::event::Direction;
 use crate::network::Network;
 use crate::packing::{self, Contents};
+use crate::provenance::{Provenance, last_modified};
 use crate::sources::Files;
 
 /// The downloaded files are in `folder`, which must outlive the result.
@@ -19,15 +20,19 @@ pub(super) async fn download(
     files: &Files,
     label: &str,
     folder: &Path,
-) -> Result<Arc<Contents>, Error> {
+) -> Result<(Arc<Contents>, Option<Provenance>), Error> {
     let folder = folder.to_owned();
-    let contents = match files {
-        Files::Local(contents) => return Ok(contents.clone()),
+    let (contents, provenance) = match files {
+        Files::Local(contents) => return Ok((contents.clone(), None)),
         Files::Git { url, reference } => {
-            packing::check_out(&network.client, url, reference.as_deref(), &folder).await?
+            let (contents, committed_at) =
+                packing::check_out(&network.client, url, reference.as_deref(), &folder).await?;
+            (contents, Provenance::new(url).dated(committed_at))
         }
         Files::Archive { request, checksum } => {
-            let (pieces, size) = network.client.download((**request).clone(), 0).await?.into_content();
+            let download = network.client.download((**request).clone(), 0).await?;
+            let provenance = Provenance::new(&request.url).dated(last_modified(download.header("last-modified")));
+            let (pieces, size) = download.into_content();
             let meter = network.events.meter(Direction::Download, label.to_owned(), size);
             let pieces = meter.watch(pieces.err_into().boxed(), 0);
             // No tag will ever refer to the archive, so it is kept out of the cache.
@@ -35,14 +40,14 @@ pub(super) async fn download(
             let url = net::redacted(&request.url);
             let (digest, _) = temporary.ingest()?.write(pieces, &url, None, MAX_ZIP_SIZE).await?;
             let (archive, checksum) = (temporary.blob_path(digest), checksum.clone());
-            oci::blocking(move || {
+            let contents = oci::blocking(move || {
                 checksum.map_or(Ok(()), |checksum| checksum.check(&archive))?;
                 packing::unpack(&archive, &folder)
-            })
-            .await?
+            });
+            (contents.await?, provenance)
         }
     };
-    Ok(Arc::new(contents))
+    Ok((Arc::new(contents), Some(provenance)))
 }
 
 /// Returns the zip's descriptor, and warnings about files that were left out.

@@ -3,19 +3,23 @@
 mod commits;
 mod files;
 mod inflate;
+mod modified;
 mod queue;
 mod zip;
 
+use net::Url;
 use oci::{Descriptor, Digest, Memo, Repository};
 
 pub(crate) use self::commits::Commits;
+use self::modified::modified_at;
 use self::queue::SizeQueue;
 use self::zip::{HashedZip, ZipDownload};
 use crate::artifact::{Metadata, TARBALL, ZIP};
 use crate::cache::Cache;
 use crate::error::{Error, Integrity};
 use crate::network::Network;
-use crate::sources::{Location, Offered};
+use crate::provenance::Provenance;
+use crate::sources::{Files, Location, Offered, ZipLocation};
 
 pub(crate) struct Downloader<'a> {
     network: &'a Network,
@@ -24,6 +28,7 @@ pub(crate) struct Downloader<'a> {
     pub(crate) commits: Commits<'a>,
     /// Two addresses, or two platforms, may have the same zip.
     zips: Memo<Digest, HashedZip>,
+    modified: Memo<Url, Option<u64>>,
 }
 
 /// A zip in the staging layout. Its metadata was computed from its bytes.
@@ -41,6 +46,27 @@ impl<'a> Downloader<'a> {
             queue: SizeQueue::default(),
             commits: Commits::new(network, cache),
             zips: Memo::default(),
+            modified: Memo::default(),
+        }
+    }
+
+    /// Where the package is and when it was released, found out without downloading it.
+    pub(crate) async fn provenance(&self, offered: &Offered) -> Result<Option<Provenance>, Error> {
+        match &offered.location {
+            Location::Zip(ZipLocation::Remote(request))
+            | Location::Tarball(ZipLocation::Remote(request))
+            | Location::Files { files: Files::Archive { request, .. }, .. } => {
+                let date =
+                    self.modified.try_get(request.url.clone(), modified_at(&self.network.client, request)).await?;
+                Ok(Some(
+                    offered.metadata.provenance.clone().unwrap_or_else(|| Provenance::new(&request.url)).dated(date),
+                ))
+            }
+            Location::Files { files: Files::Git { url, reference }, .. } => {
+                Box::pin(self.commits.provenance_at(url, reference.as_deref())).await.map(Some)
+            }
+            Location::Commit(version) => Box::pin(self.commits.provenance(version)).await.map(Some),
+            _ => Ok(None),
         }
     }
 
@@ -58,11 +84,12 @@ impl<'a> Downloader<'a> {
                 let media_type = if matches!(offered.location, Location::Zip(_)) { ZIP } else { TARBALL };
                 let download =
                     ZipDownload { network, cache, queue, location, media_type, name, digest, label, upload_to };
-                let (zip, hashes) = match digest {
+                let HashedZip { zip, hashes, modified_at } = match digest {
                     Some(digest) => self.zips.try_get(digest, download.run()).await?,
                     None => Box::pin(download.run()).await?,
                 };
-                (zip, Metadata { hashes, ..Metadata::default() }, Vec::new())
+                let provenance = offered.metadata.provenance.clone().map(|provenance| provenance.dated(modified_at));
+                (zip, Metadata { hashes, provenance, ..Metadata::default() }, Vec::new())
             }
             Location::Commit(version) => {
                 let (zip, metadata) = Box::pin(self.commits.download(version)).await?;
@@ -70,10 +97,10 @@ impl<'a> Downloader<'a> {
             }
             Location::Files { files, subdir } => {
                 let folder = tempfile::tempdir_in(cache.staging()?.scratch_folder()?)?;
-                let contents = Box::pin(files::download(network, files, label, folder.path())).await?;
+                let (contents, provenance) = Box::pin(files::download(network, files, label, folder.path())).await?;
                 let subdir = subdir.as_deref().map(|subdir| contents.find_folder(subdir)).transpose()?;
                 let (zip, warnings) = files::pack(contents, name, cache.staging()?).await?;
-                (zip, Metadata { subdir, ..offered.metadata.clone() }, warnings)
+                (zip, Metadata { subdir, provenance, ..offered.metadata.clone() }, warnings)
             }
         };
         let metadata = Metadata { digest: Some(zip.digest), size: Some(zip.size), ..metadata };

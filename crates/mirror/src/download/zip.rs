@@ -18,6 +18,7 @@ use crate::cache::Cache;
 use crate::error::{Error, Unusable};
 use crate::event::Direction;
 use crate::network::Network;
+use crate::provenance::last_modified;
 use crate::sources::ZipLocation;
 use crate::trust::{Hashes, Inflated};
 
@@ -28,8 +29,21 @@ const MIN_SIZE_TO_INFLATE_EARLY: u64 = 2 << 20;
 /// A response that has to queue for longer is closed and requested again later, since network buffers keep filling.
 const MAX_OPEN_WAIT: Duration = Duration::from_millis(200);
 
-/// A tarball has no hashes.
-pub(super) type HashedZip = (Descriptor, Option<Hashes>);
+#[derive(Clone)]
+pub(super) struct HashedZip {
+    pub(super) zip: Descriptor,
+    /// A tarball has none.
+    pub(super) hashes: Option<Hashes>,
+    /// Its `Last-Modified`, if it was downloaded in this run.
+    pub(super) modified_at: Option<u64>,
+}
+
+struct Opened {
+    pieces: ByteStream,
+    size: Option<u64>,
+    slot: Option<Slot>,
+    modified_at: Option<u64>,
+}
 
 pub(super) struct ZipDownload<'a> {
     pub(super) network: &'a Network,
@@ -52,10 +66,10 @@ impl ZipDownload<'_> {
             let hashing = self.hashes(digest, name, Inflated::default());
             let (hashes, ()) =
                 try_join(hashing, self.upload(Some(size), Content::from_file(layout.blob_path(digest)))).await?;
-            return Ok((Descriptor::new(self.media_type, digest, size), hashes));
+            return Ok(HashedZip { zip: Descriptor::new(self.media_type, digest, size), hashes, modified_at: None });
         }
         let ingest = layout.ingest()?;
-        let (pieces, size, slot) = self.open().await?;
+        let Opened { pieces, size, slot, modified_at } = self.open().await?;
         let arriving = ingest.follow(PIECE);
         let is_large_zip = self.media_type == ZIP && size.is_none_or(|size| size >= MIN_SIZE_TO_INFLATE_EARLY);
         let inflating = is_large_zip.then(|| inflate(arriving.open(0)));
@@ -69,7 +83,8 @@ impl ZipDownload<'_> {
                 Some(inflating) => inflating.await.unwrap_or_default(),
                 None => Inflated::default(),
             };
-            Ok((Descriptor::new(self.media_type, digest, size), self.hashes(digest, name, inflated).await?))
+            let hashes = self.hashes(digest, name, inflated).await?;
+            Ok(HashedZip { zip: Descriptor::new(self.media_type, digest, size), hashes, modified_at })
         };
         let uploaded = async move {
             let _slot = upload_slot;
@@ -83,11 +98,12 @@ impl ZipDownload<'_> {
         if self.media_type == ZIP { self.cache.hash_staged(digest, name, inflated).await.map(Some) } else { Ok(None) }
     }
 
-    async fn open(&self) -> Result<(ByteStream, Option<u64>, Option<Slot>), Error> {
+    async fn open(&self) -> Result<Opened, Error> {
+        let local = |pieces, size| Ok(Opened { pieces, size: Some(size), slot: None, modified_at: None });
         let request = match self.location {
             ZipLocation::Remote(request) => &**request,
             ZipLocation::Local(path) => {
-                return Ok((Content::from_file(path.clone()).open(0), Some(fs_err::metadata(path)?.len()), None));
+                return local(Content::from_file(path.clone()).open(0), fs_err::metadata(path)?.len());
             }
             ZipLocation::Unpacked(files) => {
                 let (files, zip) = (files.clone(), NamedTempFile::new_in(self.cache.staging()?.scratch_folder()?)?);
@@ -95,7 +111,7 @@ impl ZipDownload<'_> {
                 let (size, pieces) =
                     (zip.as_file().metadata()?.len(), Content::from_file(zip.path().to_owned()).open(0));
                 // The stream owns the file, which is removed with it.
-                return Ok((pieces.inspect(move |_| _ = &zip).boxed(), Some(size), None));
+                return local(pieces.inspect(move |_| _ = &zip).boxed(), size);
             }
         };
         let mut download = self.network.client.download(request.clone(), 0).await?;
@@ -113,9 +129,10 @@ impl ZipDownload<'_> {
             }
             _ => None,
         };
+        let modified_at = last_modified(download.header("last-modified"));
         let (pieces, size) = download.into_content();
         let meter = self.network.events.meter(Direction::Download, self.label.to_owned(), size);
-        Ok((meter.watch(pieces.err_into().boxed(), 0), size, slot))
+        Ok(Opened { pieces: meter.watch(pieces.err_into().boxed(), 0), size, slot, modified_at })
     }
 
     /// If the digest or the size is not known in advance, the zip is uploaded later, with its manifest.

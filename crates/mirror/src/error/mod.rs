@@ -4,6 +4,7 @@ mod conflict;
 mod gap;
 mod integrity;
 mod missing;
+mod refused;
 mod unusable;
 mod usage;
 
@@ -11,6 +12,7 @@ pub(crate) use self::conflict::Conflict;
 pub(crate) use self::gap::{Gap, Unfollowed};
 pub(crate) use self::integrity::{Integrity, KeySource, SignatureFault, Unsigned};
 pub(crate) use self::missing::{Missing, Remedy, SkippedVersions};
+pub(crate) use self::refused::{Objection, Refused};
 pub(crate) use self::unusable::{FileFault, Unusable};
 pub(crate) use self::usage::{ReleaseFault, Usage};
 
@@ -28,6 +30,9 @@ pub enum Error {
     /// Something that is needed does not exist or is incomplete.
     #[error(transparent)]
     Missing(Box<Missing>),
+    /// Something that the settings keep out of the mirror.
+    #[error(transparent)]
+    Refused(Box<Refused>),
     /// A part of a root module that the mirror cannot cover.
     #[error(transparent)]
     Gap(Box<Gap>),
@@ -60,6 +65,7 @@ impl Error {
         match self {
             Self::Usage(error) => error.hint(),
             Self::Missing(error) => error.hint(),
+            Self::Refused(error) => Some(error.hint()),
             Self::Gap(error) => error.hint(),
             Self::Unusable(error) => error.hint(),
             Self::Integrity(error) => error.hint(),
@@ -98,7 +104,19 @@ macro_rules! from_boxed {
     )*};
 }
 
-from_boxed!(Usage, Missing, Gap, Unusable, Integrity, Conflict);
+from_boxed!(Usage, Missing, Refused, Gap, Unusable, Integrity, Conflict);
+
+impl From<Objection> for Error {
+    fn from(objection: Objection) -> Self {
+        Refused::This(objection).into()
+    }
+}
+
+impl From<model::Forbidden> for Error {
+    fn from(rule: model::Forbidden) -> Self {
+        Objection::Forbidden(rule).into()
+    }
+}
 
 impl From<net::Error> for Error {
     fn from(error: net::Error) -> Self {

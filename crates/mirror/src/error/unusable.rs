@@ -33,6 +33,8 @@ pub enum Unusable {
     ZipTooLarge(String),
     #[error("{name} is not a usable zip: {reason}")]
     InvalidZip { name: String, reason: String },
+    #[error("cannot read the program in {name}: {reason}")]
+    UnreadableProgram { name: String, reason: String },
     #[error("`{folder}` is not a usable provider: {reason}")]
     UnpackedProvider { folder: PathBuf, reason: String },
 
@@ -69,6 +71,10 @@ pub enum Unusable {
     #[error("{name:?} in the module {fault}")]
     ModuleFile { name: String, fault: FileFault },
 
+    #[error("`{host}` does not list its repositories{}: {}", for_login(.refusal), said(.refusal))]
+    NoCatalog { host: String, refusal: Box<oci::Refusal> },
+    #[error("it is denied, but is still in the store")]
+    DeniedVersionRemains,
     #[error("other processes keep changing the tag `{reference}`")]
     ContendedTag { reference: String },
     #[error("it is locked at {locked}, which does not match `{constraints}` ({place})")]
@@ -124,6 +130,13 @@ impl Unusable {
             }
             Self::NoPlatformList => "list the platforms with `--platform`",
             Self::ModuleLocation(_) => "if you trust the module, publish a copy with `tofumirror release module`",
+            Self::NoCatalog { .. } => {
+                "many registries have no catalog (`/v2/_catalog`), or show it only to an administrator; use such a login, \
+                 or leave out `--all` and pass a set that names the providers and modules"
+            }
+            Self::DeniedVersionRemains => {
+                "delete the other tag with the registry's own tools, or stop the job that publishes it, then prune again"
+            }
             Self::ContendedTag { .. } => "run one publishing job at a time",
             Self::LockedOutsideConstraints { .. } => "run `tofumirror lock --upgrade` on this root module",
             Self::OtherProgramsLock(program) => {
@@ -141,6 +154,19 @@ impl Unusable {
         };
         Some(hint.to_owned())
     }
+}
+
+fn for_login(refusal: &oci::Refusal) -> String {
+    match &refusal.login {
+        _ if !refusal.is_denial() => String::new(),
+        Some(login) => format!(" for the credential from {login}"),
+        None => " without a login".to_owned(),
+    }
+}
+
+fn said(refusal: &oci::Refusal) -> String {
+    let parts = [&refusal.status.to_string(), &refusal.code, &refusal.message];
+    parts.iter().filter(|part| !part.is_empty()).map(|part| part.as_str()).collect::<Vec<_>>().join(": ")
 }
 
 fn token_hint(host: &Hostname, had_token: bool) -> String {

@@ -87,6 +87,12 @@ pub enum Usage {
     ModuleFolder { folder: PathBuf, reason: String },
     #[error("a lock file is written for one program at a time")]
     LockForBoth,
+    #[error("a network mirror has no list of its providers, so `--all` cannot be used")]
+    NetworkMirrorWithoutList,
+    #[error("`{0}` contains no provider or module")]
+    EmptyStore(String),
+    #[error("the settings have no `deny` list")]
+    NoBans,
     #[error("only a registry or a layout can be pruned")]
     NotPrunable,
     #[error("`{0}` contains no configuration or lock file")]
@@ -167,6 +173,8 @@ impl Usage {
             Self::Release { fault: ReleaseFault::NoChecksumList { expected }, .. } => {
                 return Some(format!("if there is none, create it in that folder with `sha256sum *.zip > {expected}`"));
             }
+            Self::NetworkMirrorWithoutList => "pass a set that names the providers instead",
+            Self::NoBans => "pass the file that has it with `--settings`",
             Self::LockForBoth => "pass `--for tofu` or `--for terraform`",
             Self::EmptyPruneInput(_) => "check out its files, or leave it out of the command",
             Self::UnknownNeeds { .. } => {

@@ -38,7 +38,7 @@ pub(super) struct Tree {
     submodules: BTreeMap<String, String>,
 }
 
-/// The files are written below `folder`, which must outlive the result.
+/// The files are written below `folder`, which must outlive the result. Also returns the time of the commit.
 ///
 /// Submodules are not left to `git submodule update`, so that their URLs and sizes are checked like the module's.
 pub(crate) async fn check_out(
@@ -46,14 +46,17 @@ pub(crate) async fn check_out(
     url: &Url,
     reference: Option<&str>,
     folder: &Path,
-) -> Result<Contents, Error> {
+) -> Result<(Contents, Option<u64>), Error> {
     let reference = reference.unwrap_or("HEAD").to_owned();
     let mut pending = vec![Checkout { url: url.clone(), reference, prefix: String::new() }];
-    let (mut contents, mut budget) = (Contents::default(), Budget::default());
+    let (mut contents, mut budget, mut committed_at) = (Contents::default(), Budget::default(), None);
     for number in 0..=MAX_SUBMODULES {
-        let Some(Checkout { url, reference, prefix }) = pending.pop() else { return Ok(contents) };
+        let Some(Checkout { url, reference, prefix }) = pending.pop() else { return Ok((contents, committed_at)) };
         let git = &Git { client, url: &url, folder: &folder.join(number.to_string()) };
         let commit = fetch(git, &reference).await?;
+        if number == 0 {
+            committed_at = git.committed_at(&commit).await?;
+        }
         let tree = list(git, &commit, &mut budget).await?;
         git.run(&["update-ref", "--no-deref", "HEAD", &commit]).await?;
         git.run(&["read-tree", &commit]).await?;

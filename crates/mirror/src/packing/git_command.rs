@@ -76,6 +76,12 @@ impl Git<'_> {
         }
     }
 
+    /// In seconds since 1970. It needs no object but the commit.
+    pub(super) async fn committed_at(&self, commit: &str) -> Result<Option<u64>, Error> {
+        let line = self.run(&["rev-list", "--timestamp", "--no-walk", commit, "--"]).await?;
+        Ok(line.split(' ').next().and_then(|time| time.parse().ok()))
+    }
+
     /// Runs a command that needs no network, and returns its output.
     pub(super) async fn run(&self, arguments: &[&str]) -> Result<String, Error> {
         self.execute(arguments, Stdio::null(), &self.temporary_file()?, read_text).await
@@ -177,7 +183,8 @@ impl Git<'_> {
             return Err(net::Error::new(self.url, Cause::Broken(said)).into());
         }
         let output = if said.is_empty() { status.to_string() } else { said };
-        let (command, url) = (arguments[0].to_owned(), net::redacted(self.url));
+        let command = arguments[if arguments[0] == "-c" { 2 } else { 0 }].to_owned();
+        let url = net::redacted(self.url);
         Err(Unusable::Git { command, url, code: status.code(), output }.into())
     }
 

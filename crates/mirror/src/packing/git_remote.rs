@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 use std::fs::File;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use model::{GitSource, is_commit_id};
 use net::Url;
@@ -93,24 +93,8 @@ impl GitRemote {
     /// Writes the commit and its tree to `zip`, and returns the commit's full ID.
     pub(crate) async fn pack(&self, target: &Target, zip: File) -> Result<String, Error> {
         let own = tempfile::tempdir_in(self.folder.path())?;
-        let (shallow, history) = (own.path().join("commit"), self.folder.path().join("history"));
-        let mut git = Git { client: &self.client, url: &self.url, folder: &shallow };
-        // No server accepts an abbreviated ID, and not every one allows a single commit or a shallow fetch.
-        let mut commit = None;
-        if target.commit.len() == self.id_length() && !self.history.initialized() {
-            let outcome = self.fetch(&git, &["--depth=1"], &[target.name.as_deref().unwrap_or(&target.commit)]).await;
-            if !is_refused(&outcome) {
-                outcome?;
-                commit = git.commit_id(&target.commit).await?;
-            }
-        }
-        if commit.is_none() {
-            git.folder = &history;
-            let all = ["+refs/heads/*:refs/heads/*", "+refs/tags/*:refs/tags/*"];
-            self.history.get_or_init(|| self.fetch(&git, &["--update-head-ok"], &all)).await.clone()?;
-            commit = git.commit_id(&target.commit).await?;
-        }
-        let commit = commit.ok_or_else(|| self.missing(&target.commit))?;
+        let (folder, commit) = self.fetch_commit(target, own.path(), &[]).await?;
+        let git = Git { client: &self.client, url: &self.url, folder: &folder };
         if !commit.starts_with(&target.commit) {
             return Err(Unusable::TagObject { id: target.commit.clone(), commit }.into());
         }
@@ -123,11 +107,48 @@ impl GitRemote {
         Ok(commit)
     }
 
+    /// The time of the commit, in seconds since 1970. Its files are not fetched, unless the server cannot leave them out.
+    pub(crate) async fn committed_at(&self, target: &Target) -> Result<Option<u64>, Error> {
+        let own = tempfile::tempdir_in(self.folder.path())?;
+        let (folder, commit) = self.fetch_commit(target, own.path(), &["--filter=tree:0"]).await?;
+        Git { client: &self.client, url: &self.url, folder: &folder }.committed_at(&commit).await
+    }
+
+    pub(crate) fn url(&self) -> &Url {
+        &self.url
+    }
+
+    /// Returns the repository that has the commit, and its full ID. `own` and `options` are for a fetch of it alone.
+    async fn fetch_commit(&self, target: &Target, own: &Path, options: &[&str]) -> Result<(PathBuf, String), Error> {
+        let (shallow, history) = (own.join("commit"), self.folder.path().join("history"));
+        // No server accepts an abbreviated ID, and not every one allows a single commit or a shallow fetch.
+        if target.commit.len() == self.id_length() && !self.history.initialized() {
+            let git = Git { client: &self.client, url: &self.url, folder: &shallow };
+            let name = target.name.as_deref().unwrap_or(&target.commit);
+            let outcome = self.fetch(&git, &[&["--depth=1"], options].concat(), &[name]).await;
+            if !is_refused(&outcome) {
+                outcome?;
+                if let Some(commit) = git.commit_id(&target.commit).await? {
+                    return Ok((shallow, commit));
+                }
+            }
+        }
+        let git = Git { client: &self.client, url: &self.url, folder: &history };
+        let all = ["+refs/heads/*:refs/heads/*", "+refs/tags/*:refs/tags/*"];
+        self.history.get_or_init(|| self.fetch(&git, &["--update-head-ok"], &all)).await.clone()?;
+        let commit = git.commit_id(&target.commit).await?.ok_or_else(|| self.missing(&target.commit))?;
+        Ok((history, commit))
+    }
+
+    /// A filter saves the remote's name in the repository, so that name is not the URL.
+    ///
     /// The URL is only an argument, so that a password in it is never written to a file.
     async fn fetch(&self, git: &Git<'_>, options: &[&str], refs: &[&str]) -> Result<(), Error> {
         let format = if self.id_length() == 64 { "--object-format=sha256" } else { "--object-format=sha1" };
+        let remote = format!("remote.tofumirror.url={}", self.url);
         // The progress reports show that a server is alive while it prepares a large pack.
-        let arguments = [&["fetch", "--progress", "--no-tags"], options, &["--", self.url.as_str()], refs].concat();
+        let start = ["-c", &remote, "fetch", "--progress", "--no-tags"];
+        let arguments = [&start, options, &["--", "tofumirror"], refs].concat();
         let attempt = || async {
             git.start_anew(&[format]).await?;
             git.transfer(&arguments, "").await.map(drop)

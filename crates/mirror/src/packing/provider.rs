@@ -16,7 +16,7 @@ use crate::trust::{Hashes, MAX_UNPACKED_ENTRIES};
 pub(crate) struct UnpackedProvider(BTreeMap<String, PathBuf>);
 
 /// Whether tofu would run a file of this name. `stem` is `terraform-provider-TYPE`.
-fn is_provider_binary(name: &[u8], stem: &str) -> bool {
+pub(crate) fn is_provider_binary(name: &[u8], stem: &str) -> bool {
     let rest = name.strip_prefix(b"./").unwrap_or(name).strip_prefix(stem.as_bytes());
     rest.is_some_and(|rest| matches!(rest.first(), None | Some(b'_' | b'.')) && !rest.contains(&b'/'))
 }

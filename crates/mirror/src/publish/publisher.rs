@@ -99,11 +99,13 @@ impl<'a> Publisher<'a> {
 
     /// Also returns what the tag points at, unless the version failed or this is a dry run.
     async fn attempt(&self, selected: &Selected) -> (Item, Option<Seen>) {
-        let (task, mut attempts) = (&selected.task, 1..);
+        let mut attempts = 1..;
         loop {
-            let (item, is_last) = (task.item(Status::Unchanged), attempts.next() == Some(MAX_ATTEMPTS));
-            let (item, seen) =
-                self.version(selected, item.clone()).await.unwrap_or_else(|error| (item.with_error(error), None));
+            let is_last = attempts.next() == Some(MAX_ATTEMPTS);
+            let (item, seen) = self
+                .version(selected, selected.item(Status::Unchanged))
+                .await
+                .unwrap_or_else(|error| (selected.failure(error), None));
             if is_last || !item.error.as_ref().is_some_and(may_be_from_other_writer) {
                 return (item, seen);
             }

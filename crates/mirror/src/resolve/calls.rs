@@ -16,7 +16,7 @@ use super::package::Package;
 use super::reader::{MAX_CALL_DEPTH, Reader};
 use super::root::{Call, CalledModule, Root};
 use super::terragrunt::UnitReader;
-use super::versions::Chooser;
+use super::versions::{Chooser, Chosen};
 use crate::acquire::{Acquirer, Candidate, Stored, Task, is_mirrored, locate, recheck};
 use crate::context::Context;
 use crate::error::{Error, Missing, Unfollowed, Usage};
@@ -58,7 +58,7 @@ impl<'a> CallFollower<'a> {
         follows_git: bool,
     ) -> Self {
         let (identified, mirrored, located, rechecked, opened) = Default::default();
-        let git_modules = follows_git.then(|| GitModules::new(context, acquirer));
+        let git_modules = follows_git.then(|| GitModules::new(context, acquirer, chooser));
         let reader = Arc::new(Reader::new(&context.events));
         Self {
             context,
@@ -127,6 +127,9 @@ impl<'a> CallFollower<'a> {
                 match self.identified.get((source.clone(), program), self.oci_sources.identify(source, program)).await {
                     // The source's own `//subdir` is relative to the top of the zip.
                     Identified::Module(address, version) => {
+                        if let Err(error) = self.chooser.check(&address.clone().into(), &version, None) {
+                            return Ok(Callee::failed(address, Some(version), error));
+                        }
                         (self.open((address, version)).await, source.subdir.clone())
                     }
                     Identified::Unknown(reason) => return Err(Unfollowed::Other(reason)),
@@ -134,14 +137,20 @@ impl<'a> CallFollower<'a> {
                 }
             }
             (ModuleSource::Registry { address, subdir, constraints }, _) => {
-                let package = match self.choose(address, constraints, &call.place).await {
-                    Ok(version) => (address.clone(), version),
-                    Err(error) => return Ok(Callee::failed(address.clone(), None, error)),
+                let (package, warnings) = match self.choose(address, constraints, &call.place).await {
+                    Ok(Chosen { version, warnings }) => ((address.clone(), version), warnings),
+                    Err(error) => {
+                        let version = constraints.pinned().filter(|_| matches!(error, Error::Refused(_)));
+                        return Ok(Callee::failed(address.clone(), version, error));
+                    }
                 };
-                match self.top_folder(&package, constraints.pinned().is_some()).await {
-                    Ok(top) => (self.open(package).await, format!("{top}/{}", subdir.as_deref().unwrap_or_default())),
+                let top = match self.top_folder(&package, constraints.pinned().is_some()).await {
+                    Ok(top) => top,
                     Err(error) => return Ok(Callee::failed(package.0, Some(package.1), error)),
-                }
+                };
+                let mut checkout = self.open(package).await;
+                checkout.modules[0].warnings = warnings;
+                (checkout, format!("{top}/{}", subdir.as_deref().unwrap_or_default()))
             }
             _ => unreachable!("other calls have been skipped"),
         };
@@ -164,8 +173,12 @@ impl<'a> CallFollower<'a> {
         address: &ModuleAddress,
         constraints: &ModuleConstraints,
         place: &Place,
-    ) -> Result<Version, Error> {
+    ) -> Result<Chosen<Version>, Error> {
         let mut fixed = None;
+        constraints
+            .pinned()
+            .iter()
+            .try_for_each(|version| self.chooser.check(&address.clone().into(), version, None))?;
         if let Some(package) = constraints.pinned().map(|version| (address.clone(), version))
             && self.mirrored.get(package.clone(), is_mirrored(self.acquirer, &self.task(&package))).await
         {
@@ -200,7 +213,8 @@ impl<'a> CallFollower<'a> {
             oci::blocking(move || Package::of_zip(name, &zip).map(Arc::new)).await
         };
         let package = self.opened.get(id.clone(), open).await;
-        let module = CalledModule { address: id.0.into(), version: Some(id.1), outcome: package.clone().and(located) };
+        let outcome = package.clone().and(located);
+        let module = CalledModule { address: id.0.into(), version: Some(id.1), outcome, warnings: Vec::new() };
         Checkout { modules: vec![module], package: package.ok() }
     }
 
@@ -212,7 +226,7 @@ impl<'a> CallFollower<'a> {
 impl Callee {
     fn failed(address: ModuleAddress, version: Option<Version>, error: Error) -> Self {
         Self {
-            modules: vec![CalledModule { address: address.into(), version, outcome: Err(error) }],
+            modules: vec![CalledModule { address: address.into(), version, outcome: Err(error), warnings: Vec::new() }],
             folder: None,
             is_direct: false,
         }

@@ -4,7 +4,7 @@ use model::{ModuleSource, Modules};
 
 use super::root::Root;
 use crate::context::Context;
-use crate::error::{Gap, Unfollowed};
+use crate::error::{Error, Gap, Unfollowed};
 use crate::event::Finding;
 use crate::report::Item;
 
@@ -54,7 +54,11 @@ pub(crate) fn unread_modules(context: &Context, root: &Root, effect: &str) -> Op
         (format!("{} at {}", call.subject(), call.call.place), remedy)
     } else if let Some(module) = root.modules.iter().find(|module| module.outcome.is_err()) {
         let version = module.version.as_ref().map(|version| format!(" {version}")).unwrap_or_default();
-        (format!("{}{version}", module.address), "publish it to the mirror with `--modules=all`")
+        let remedy = match module.outcome {
+            Err(Error::Refused(_)) => "the settings refuse it",
+            _ => "publish it to the mirror with `--modules=all`",
+        };
+        (format!("{}{version}", module.address), remedy)
     } else {
         let (call, _) = root.skipped_calls.iter().find(|(_, reason)| *reason == Unfollowed::Direct)?;
         (format!("{} at {}", call.subject(), call.call.place), "it is `direct`, so let `init` lock its providers")

@@ -1,6 +1,6 @@
 //! Gets the files of a git source: chooses the version that its ref stands for, and adds its submodules.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use futures::future::join_all;
@@ -9,6 +9,7 @@ use oci::Memo;
 
 use super::package::Package;
 use super::root::CalledModule;
+use super::versions::{Chooser, Chosen};
 use crate::acquire::{Acquirer, Candidate, StoredIn, is_mirrored, locate};
 use crate::context::Context;
 use crate::error::{Error, Missing, Unusable};
@@ -21,6 +22,7 @@ type GitRef = (GitAddress, String);
 pub(super) struct GitModules<'a> {
     context: &'a Context,
     acquirer: &'a Acquirer<'a>,
+    chooser: &'a Chooser<'a>,
     /// The tags of the repository that all git modules share.
     tags: Memo<StoredIn, Result<Arc<Vec<String>>, Error>>,
     commits: Memo<GitRef, (CalledModule, Option<Arc<Commit>>)>,
@@ -43,8 +45,8 @@ struct Commit {
 }
 
 impl<'a> GitModules<'a> {
-    pub(super) fn new(context: &'a Context, acquirer: &'a Acquirer<'a>) -> Self {
-        Self { context, acquirer, tags: Memo::default(), commits: Memo::default(), checkouts: Memo::default() }
+    pub(super) fn new(context: &'a Context, acquirer: &'a Acquirer<'a>, chooser: &'a Chooser<'a>) -> Self {
+        Self { context, acquirer, chooser, tags: Memo::default(), commits: Memo::default(), checkouts: Memo::default() }
     }
 
     pub(super) async fn checkout(&self, source: &GitSource) -> Checkout {
@@ -81,41 +83,84 @@ impl<'a> GitModules<'a> {
         self.context.network.git_urls.add(source);
         let work = async {
             let mut version = GitVersion::pinned(&source.address, &source.reference).expect("a source has a valid ref");
+            let mut warnings = Vec::new();
             let read = async {
-                version = self.choose(source, &version).await?;
+                Chosen { version, warnings } = self.choose(source, &version).await?;
                 self.read(source, &version.clone().into()).await
             };
             let (outcome, commit) = match read.await {
                 Ok((located, commit)) => (Ok(Arc::new(located)), Some(Arc::new(commit))),
                 Err(error) => (Err(error), None),
             };
-            (CalledModule { address: source.address.clone().into(), version: Some(version.into()), outcome }, commit)
+            let (address, version) = (source.address.clone().into(), Some(version.into()));
+            (CalledModule { address, version, outcome, warnings }, commit)
         };
         self.commits.get((source.address.clone(), source.reference.clone()), work).await
     }
 
     /// A commit or a tag that is mirrored needs no origin. A branch is looked up there, or else is its newest in the source.
-    async fn choose(&self, source: &GitSource, pinned: &GitVersion) -> Result<GitVersion, Error> {
+    async fn choose(&self, source: &GitSource, pinned: &GitVersion) -> Result<Chosen<GitVersion>, Error> {
         let (acquirer, address) = (self.acquirer, Address::from(source.address.clone()));
+        let (version, as_pinned) =
+            (pinned.clone().into(), Ok(Chosen { version: pinned.clone(), warnings: Vec::new() }));
+        self.chooser.check(&address, &version, None)?;
         if let Some(store) = acquirer.source.store() {
             let known = self.versions_in(store, StoredIn::Source, pinned).await?;
             let repository = store.repository(&address)?.name().to_owned();
-            let chosen = if known.contains(pinned) { Some(pinned.clone()) } else { known.into_iter().max() };
-            return Ok(chosen.ok_or(Missing::GitModule { repository })?);
+            if known.contains(pinned) {
+                return as_pinned;
+            }
+            return Ok(self.first_admitted(pinned, None, known).await?.ok_or(Missing::GitModule { repository })?);
         }
-        let task = acquirer.task(&address, &pinned.clone().into());
+        let task = acquirer.task(&address, &version);
         if !acquirer.source.is_origin() || source.has_full_commit_id() || is_mirrored(acquirer, &task).await {
-            return Ok(pinned.clone());
+            return as_pinned;
         }
         let target = acquirer.commits().target(pinned).await?;
-        if target.is_branch { self.head(pinned, &target.commit).await } else { Ok(pinned.clone()) }
+        if target.is_branch {
+            return Box::pin(self.admitted_head(pinned, &target.commit)).await;
+        }
+        self.chooser.check(&address, &version, Some(&target.commit)).and(as_pinned)
+    }
+
+    /// If the settings refuse the `commit` that a branch is at, the branch stays at one that was mirrored before.
+    async fn admitted_head(&self, branch: &GitVersion, commit: &str) -> Result<Chosen<GitVersion>, Error> {
+        let (cache, mut known) = (self.acquirer.cache_store()?, self.received(branch));
+        for (store, location) in [(self.acquirer.destination, StoredIn::Destination), (cache.as_ref(), StoredIn::Cache)]
+        {
+            let Some(store) = store else { continue };
+            known.extend(self.versions_in(store, location, branch).await?);
+        }
+        known.retain(|version| version.head().is_some());
+        let is_current = |version: &GitVersion| version.head().is_some_and(|head| head.is_at(commit));
+        // A new commit's sequence number takes a download, so it gets that only once it is admitted.
+        let current =
+            known.extract_if(.., |it| is_current(it)).min().unwrap_or_else(|| branch.at(Head::new(0, commit)));
+        let chosen = self.first_admitted(branch, Some(current), known).await?.expect("there is a candidate");
+        if is_current(&chosen.version) {
+            Ok(Chosen { version: self.head(branch, commit).await?, ..chosen })
+        } else {
+            Ok(chosen)
+        }
+    }
+
+    /// Tries `preferred`, and then the `others` from the newest to the oldest.
+    async fn first_admitted(
+        &self,
+        branch: &GitVersion,
+        preferred: Option<GitVersion>,
+        others: Vec<GitVersion>,
+    ) -> Result<Option<Chosen<GitVersion>>, Error> {
+        let others = BTreeSet::from_iter(others).into_iter().rev();
+        let candidates: Vec<_> = preferred.into_iter().chain(others).map(Version::from).collect();
+        let chosen = self.chooser.choose_first(&branch.address().clone().into(), &candidates).await?;
+        Ok(chosen.and_then(|Chosen { version, warnings }| Some(Chosen { version: version.git()?.clone(), warnings })))
     }
 
     /// The version for a branch that is at `commit`. It sorts after every earlier one, even if the branch was rewound.
     async fn head(&self, branch: &GitVersion, commit: &str) -> Result<GitVersion, Error> {
-        let received = branch.versions_in(self.acquirer.receivers_tags.iter().map(String::as_str));
         let (cache, mut newest) =
-            (self.acquirer.cache_store()?, received.iter().filter_map(GitVersion::head).max().cloned());
+            (self.acquirer.cache_store()?, self.received(branch).iter().filter_map(GitVersion::head).max().cloned());
         for (store, location) in [(self.acquirer.destination, StoredIn::Destination), (cache.as_ref(), StoredIn::Cache)]
         {
             let Some(store) = store else { continue };
@@ -130,6 +175,10 @@ impl<'a> GitModules<'a> {
         let (_, metadata) = self.acquirer.commits().download(branch).await?;
         let sequence = metadata.committed_at.max(newest.map(|head| head.sequence + 1));
         Ok(branch.at(Head::new(sequence.unwrap_or(0), commit)))
+    }
+
+    fn received(&self, branch: &GitVersion) -> Vec<GitVersion> {
+        branch.versions_in(self.acquirer.receivers_tags.iter().map(|(_, tag)| tag.as_str()))
     }
 
     async fn versions_in(
@@ -154,6 +203,7 @@ impl<'a> GitModules<'a> {
         let stored = located.found.stored().expect("a module is packed when it is located");
         let zip = self.acquirer.zip_file(&task, stored, &Platform::ANY).await?;
         let id = stored.artifact.metadata().into_values().find_map(|metadata| metadata.revision).unwrap_or_default();
+        self.chooser.check(&task.address(), version, Some(&id))?;
         let name = task.label(&Platform::ANY);
         let (mut package, commits) = oci::blocking(move || Package::of_commit(name, &zip, &id)).await?;
         let mut submodules = self.submodules(source, &package, commits)?;

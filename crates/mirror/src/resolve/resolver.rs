@@ -1,6 +1,6 @@
 //! Turns a set, or the dependencies of root modules, into exact versions.
 
-use std::collections::BTreeSet;
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use model::{Address, Constraints, Latest, Modules, Version};
@@ -12,12 +12,12 @@ use super::gaps::report_gaps;
 use super::oci_sources::OciSources;
 use super::root::Root;
 use super::roots::roots;
-use super::set::{Exact, Request, Set};
-use super::versions::{Choice, Chooser};
+use super::set::{Exact, Request, Roots, Set, failure};
+use super::versions::{Choice, Chooser, Chosen};
 use crate::acquire::{Acquirer, Candidate, Task};
 use crate::context::Context;
 use crate::error::Error;
-use crate::report::Item;
+use crate::report::{Item, Status};
 use crate::sources::Source;
 
 /// The SET arguments, as far as they can be read without the network.
@@ -37,12 +37,28 @@ pub(crate) struct Selected {
     pub(crate) task: Task,
     /// Set if the version had to be located during resolution.
     pub(crate) located: Option<Arc<Candidate>>,
+    /// About the newer versions that the settings refuse.
+    pub(crate) warnings: Vec<String>,
+    /// Those that install this version.
+    pub(crate) roots: Roots,
 }
 
 pub(crate) struct Resolver<'a> {
     context: &'a Context,
     acquirer: &'a Acquirer<'a>,
     chooser: Chooser<'a>,
+}
+
+impl Selected {
+    pub(crate) fn item(&self, status: Status) -> Item {
+        self.task.item(status).with_warnings(self.warnings.clone())
+    }
+
+    pub(crate) fn failure(&self, error: Error) -> Item {
+        let Task { version, .. } = &self.task;
+        failure(self.task.address(), Some(version.clone()), error, self.roots.clone())
+            .with_warnings(self.warnings.clone())
+    }
 }
 
 impl Input {
@@ -116,39 +132,58 @@ impl<'a> Resolver<'a> {
         Ok(selection)
     }
 
-    async fn select_versions(&self, address: &Address, Request { mut exact, ranges }: Request) -> Selection {
+    async fn select_versions(&self, address: &Address, Request { exact, ranges }: Request) -> Selection {
         let count = match address {
             Address::Provider(address) => self.context.config.settings.policy(address).latest,
             Address::Module(_) | Address::Git(_) => Latest::default(),
             Address::Tofu => self.context.config.settings.tofu_policy().latest,
         };
-        let ranges = ranges.iter().map(|(range, place)| Choice::Newest { range, place, count });
-        let (mut chosen, mut errors) = (BTreeSet::new(), Vec::new());
-        for choice in exact.keys().map(Choice::Exactly).chain(ranges) {
-            match self.chooser.choose(address, choice).await {
-                Ok(versions) => chosen.extend(versions),
-                Err(error) => errors.push(error),
+        let (mut chosen, mut failures) = (BTreeMap::new(), Vec::new());
+        for (version, exact) in exact {
+            let outcome = match exact.located {
+                Some(_) => Ok(()),
+                None => self.chooser.choose(address, Choice::Exactly(&version)).await.map(drop),
+            };
+            match outcome {
+                Ok(()) => drop(chosen.insert(version, exact)),
+                Err(error) => failures.push(failure(address.clone(), Some(version), error, exact.roots)),
             }
         }
-        // If the versions cannot be listed, every range fails in the same way.
-        errors.dedup_by_key(|error| error.to_string());
-        let selected = |version: Version| {
-            let Exact { lock_entries, located } = exact.remove(&version).unwrap_or_default();
-            Selected { task: Task { lock_entries, ..self.acquirer.task(address, &version) }, located }
-        };
-        Selection {
-            versions: chosen.into_iter().map(selected).collect(),
-            failures: errors.into_iter().map(|error| Item::failure(address.clone(), None, error)).collect(),
+        let mut errors: BTreeMap<_, (Error, Roots)> = BTreeMap::new();
+        for (range, (place, roots)) in ranges {
+            match self.chooser.choose(address, Choice::Newest { range: &range, place: &place, count }).await {
+                Ok(Chosen { version: versions, warnings }) => {
+                    // A root module installs only the newest.
+                    let newest: &mut Exact = chosen.entry(versions[0].clone()).or_default();
+                    newest.roots.extend(roots);
+                    newest.warnings.extend(warnings);
+                    for version in versions {
+                        chosen.entry(version).or_default();
+                    }
+                }
+                // If the versions cannot be listed, every range fails in the same way.
+                Err(error) => errors.entry(error.to_string()).or_insert((error, Roots::new())).1.extend(roots),
+            }
         }
+        failures.extend(errors.into_values().map(|(error, roots)| failure(address.clone(), None, error, roots)));
+        let selected = |(version, Exact { lock_entries, located, warnings, roots })| {
+            let task = Task { lock_entries, ..self.acquirer.task(address, &version) };
+            Selected { task, located, warnings: warnings.into_iter().collect(), roots }
+        };
+        Selection { versions: chosen.into_iter().map(selected).collect(), failures }
     }
 
     /// The newest version of tofu itself that the source has in any of `ranges`.
-    pub(crate) async fn tofu_version(&self, ranges: &[Constraints]) -> Result<Version, Error> {
+    pub(crate) async fn tofu_version(&self, ranges: &[Constraints]) -> Result<Chosen<Version>, Error> {
         self.chooser.newest_tofu(ranges).await
     }
 
     /// The version that tofu would install from the source: the `fixed` one, or else the newest that matches.
-    pub(crate) async fn version_for(&self, dependency: &Dependency, fixed: Option<Version>) -> Result<Version, Error> {
+    pub(crate) async fn version_for(
+        &self,
+        dependency: &Dependency,
+        fixed: Option<Version>,
+    ) -> Result<Chosen<Version>, Error> {
         let Dependency { address, constraints, place, .. } = dependency;
         let chosen = self.chooser.choose_one(&address.clone().into(), fixed.as_ref(), constraints, place).await;
         chosen.map_err(|error| error.with_remedy(dependency.remedy(None)))

@@ -70,6 +70,8 @@ pub(crate) struct CalledModule {
     pub(crate) address: Address,
     pub(crate) version: Option<Version>,
     pub(crate) outcome: Result<Arc<Candidate>, Error>,
+    /// About the newer versions that the settings refuse.
+    pub(crate) warnings: Vec<String>,
 }
 
 /// The constraints on one provider, from all the modules of a root.

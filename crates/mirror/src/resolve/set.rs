@@ -29,14 +29,19 @@ pub(crate) struct Set {
 #[derive(Default)]
 pub(crate) struct Request {
     pub(crate) exact: BTreeMap<Version, Exact>,
-    pub(crate) ranges: BTreeMap<Constraints, Place>,
+    /// Each with the first place that has it.
+    pub(crate) ranges: BTreeMap<Constraints, (Place, Roots)>,
 }
 
+/// The names of root modules.
+pub(crate) type Roots = BTreeSet<String>;
+
 impl Request {
-    fn add(&mut self, range: Constraints, place: &Place) {
+    /// Returns the root modules that ask for the same.
+    fn add(&mut self, range: Constraints, place: &Place) -> &mut Roots {
         match range.pinned() {
-            Some(version) => drop(self.exact.entry(version).or_default()),
-            None => drop(self.ranges.entry(range).or_insert_with(|| place.clone())),
+            Some(version) => &mut self.exact.entry(version).or_default().roots,
+            None => &mut self.ranges.entry(range).or_insert_with(|| (place.clone(), Roots::new())).1,
         }
     }
 }
@@ -47,6 +52,8 @@ pub(crate) struct Exact {
     pub(crate) lock_entries: Vec<LockEntry>,
     /// A module was already located in order to read its calls.
     pub(super) located: Option<Arc<Candidate>>,
+    pub(super) warnings: BTreeSet<String>,
+    pub(crate) roots: Roots,
 }
 
 impl Set {
@@ -59,7 +66,7 @@ impl Set {
     }
 
     pub(crate) fn of_estate(estate: &Estate, context: &Context) -> Result<Self, Error> {
-        let (mut set, mut failed) = (Self { failures: estate.failures(), ..Self::default() }, BTreeSet::new());
+        let (mut set, mut failed) = (Self { failures: estate.failures(), ..Self::default() }, BTreeMap::new());
         let mut findings = Vec::new();
         for root in &estate.roots {
             findings.extend(set.add_providers(root, &context.config)?);
@@ -69,23 +76,26 @@ impl Set {
                 set.undecided_root.get_or_insert_with(|| root.name());
             }
             set.unread_call = set.unread_call.or_else(|| unread.cloned());
-            for CalledModule { address, version, outcome } in &root.modules {
+            for CalledModule { address, version, outcome, warnings } in &root.modules {
                 match (version, outcome) {
                     (Some(version), Ok(located)) => {
-                        set.exact(address.clone(), version.clone()).located = Some(located.clone());
+                        let exact = set.exact(address.clone(), version.clone());
+                        exact.located = Some(located.clone());
+                        exact.warnings.extend(warnings.iter().cloned());
+                        exact.roots.insert(root.name());
                     }
-                    (_, Err(error))
-                        if failed.insert((
-                            address.clone(),
-                            version.clone().filter(|_| address.is_git()),
-                            error.to_string(),
-                        )) =>
-                    {
-                        set.failures.push(Item::failure(address.clone(), version.clone(), error.clone()));
+                    (_, Err(error)) => {
+                        let is_own = address.is_git() || matches!(error, Error::Refused(_));
+                        let key = (address.clone(), version.clone().filter(|_| is_own), error.to_string());
+                        let first = || (version.clone(), error.clone(), Roots::new());
+                        failed.entry(key).or_insert_with(first).2.insert(root.name());
                     }
                     _ => {}
                 }
             }
+        }
+        for ((address, ..), (version, error, roots)) in failed {
+            set.failures.push(failure(address, version, error, roots));
         }
         context.events.warn_of(findings);
         Ok(set)
@@ -98,7 +108,8 @@ impl Set {
         required.retain(|address, _| !config.is_direct(&address.to_string()));
         locked.retain(|address, _| !config.is_direct(&address.to_string()));
         for (address, lock) in &locked {
-            let entries = &mut self.exact(address.clone(), lock.entry.version.clone()).lock_entries;
+            let Exact { lock_entries: entries, roots, .. } = self.exact(address.clone(), lock.entry.version.clone());
+            roots.insert(root.name());
             if !lock.entry.hashes.is_empty() && entries.iter().all(|known| known.hashes != lock.entry.hashes) {
                 entries.push(lock.entry.clone());
             }
@@ -113,9 +124,12 @@ impl Set {
                 );
                 findings.push(Finding { message: format!("{place}: {cause}"), cause, place: root.name() });
             }
-            let request = self.requests.entry(address.into()).or_default();
+            // A root that locks a denied version needs another one to move to, for the same reason.
+            let address = Address::from(address);
+            let locked = locked.filter(|locked| config.settings.admission.check_bans(&address, locked, None).is_ok());
+            let request = self.requests.entry(address).or_default();
             for range in alternatives.into_iter().filter(|range| locked.is_none_or(|locked| !range.allows(locked))) {
-                request.add(range, &place);
+                request.add(range, &place).insert(root.name());
             }
         }
         Ok(findings)
@@ -147,4 +161,10 @@ impl Set {
             Address::Module(_) | Address::Git(_) | Address::Tofu => None,
         })
     }
+}
+
+/// A refusal names the root modules that have to change.
+pub(super) fn failure(address: Address, version: Option<Version>, error: Error, roots: Roots) -> Item {
+    let used_by = if matches!(error, Error::Refused(_)) { roots.into_iter().collect() } else { Vec::new() };
+    Item { used_by, ..Item::failure(address, version, error) }
 }

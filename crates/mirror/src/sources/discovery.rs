@@ -11,6 +11,8 @@ use serde_json::{Map, Value};
 use crate::error::{Error, Unusable, Usage};
 use crate::logins::{DownloadLogins, origin_token};
 use crate::network::Network;
+use crate::provenance::last_modified;
+use crate::trust::signed_at;
 
 pub(super) struct Discovery {
     network: Network,
@@ -122,9 +124,9 @@ impl Discovery {
         Ok(self.logins.get_or_init(|| DownloadLogins::load(&self.network)).request(url, token))
     }
 
-    /// The content of a small file that a reply points to.
-    pub(super) async fn small_file(&self, service: &Service, url: Url) -> Result<Vec<u8>, Error> {
-        Ok(successful(self.network.client.send(&self.asset(service, url)?).await?)?.body.into())
+    /// Gets a small file that a reply points to.
+    pub(super) async fn small_file(&self, service: &Service, url: Url) -> Result<Response, Error> {
+        successful(self.network.client.send(&self.asset(service, url)?).await?)
     }
 }
 
@@ -151,6 +153,12 @@ pub(super) fn web_url(base: &Url, text: &str) -> Result<Url, Error> {
 pub(super) fn module_location(base: &Url, text: &str) -> Result<String, Error> {
     let is_relative = ["/", "./", "../"].iter().any(|start| text.starts_with(start));
     Ok(if is_relative { web_url(base, text)?.into() } else { text.to_owned() })
+}
+
+/// The latest date of a checksum list and its signature. A signer can backdate the signature, but not the upload.
+pub(super) fn date_of(checksums: &Response, signature: &Response) -> Option<u64> {
+    let uploads = [checksums, signature].map(|file| last_modified(file.header("last-modified")));
+    uploads.into_iter().max()?.max(signed_at(&signature.body))
 }
 
 pub(super) fn successful(response: Response) -> Result<Response, Error> {

@@ -92,7 +92,7 @@ impl ModuleDownload<'_> {
         let absent = Unusable::NoArchiveChecksum { url: net::redacted(&list) };
         let list = self.discovery.small_file(self.service, list).await?;
         let path = percent_encoding::percent_decode_str(archive.path()).decode_utf8_lossy();
-        Ok(Checksum::in_list(&String::from_utf8_lossy(&list), &path).ok_or(absent)?)
+        Ok(Checksum::in_list(&String::from_utf8_lossy(&list.body), &path).ok_or(absent)?)
     }
 }
 

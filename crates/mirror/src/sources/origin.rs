@@ -10,13 +10,14 @@ use net::Url;
 use oci::{Digest, Memo};
 use serde::Deserialize;
 
-use super::discovery::{Discovery, Service, json, web_url};
+use super::discovery::{Discovery, Service, date_of, json, web_url};
 use super::module_download::ModuleDownload;
 use super::tofu_releases::TofuReleases;
 use super::upstream::{Location, Offer, Offered, Upstream, Versions};
 use crate::artifact::Metadata;
 use crate::error::{Error, Integrity, KeySource, Missing, SkippedVersions, Unusable};
 use crate::network::Network;
+use crate::provenance::Provenance;
 use crate::trust::Evidence;
 
 const PROVIDERS: &str = "providers.v1";
@@ -140,11 +141,18 @@ impl Origin {
         Ok(try_join_all(replies).await?.into_iter().flatten().collect())
     }
 
-    async fn evidence(&self, service: &Service, base: &Url, reply: &PackageReply) -> Result<Evidence, Error> {
+    /// Also returns its date.
+    async fn evidence(
+        &self,
+        service: &Service,
+        base: &Url,
+        reply: &PackageReply,
+    ) -> Result<(Evidence, Option<u64>), Error> {
         let file = async |link: &str| self.discovery.small_file(service, web_url(base, link)?).await;
         let (checksums, signature) = try_join(file(&reply.shasums_url), file(&reply.shasums_signature_url)).await?;
         let keys = reply.signing_keys.iter().flat_map(|keys| keys.gpg_public_keys.iter().flatten());
-        Ok(Evidence { checksums, signature: Some(signature), keys: keys.map(|key| key.ascii_armor.clone()).collect() })
+        let (date, keys) = (date_of(&checksums, &signature), keys.map(|key| key.ascii_armor.clone()).collect());
+        Ok((Evidence { checksums: checksums.body.into(), signature: Some(signature.body.into()), keys }, date))
     }
 }
 
@@ -192,12 +200,15 @@ impl Upstream for Origin {
             return Err(Unusable::NoDownload(platform.clone()).into());
         }
         let mut offer = Offer { keys_from: KeySource::Origin, warnings, ..Offer::unsigned(available) };
+        let mut date = None;
         for (platform, (base, reply)) in replies {
             let has_line = |it: &Evidence| {
                 Checksums::parse(&it.checksums).is_ok_and(|list| list.sha256_of(&reply.filename).is_some())
             };
             if !offer.evidence.iter().any(has_line) {
-                offer.evidence.push(self.evidence(&service, &base, &reply).await?);
+                let (evidence, its_date) = self.evidence(&service, &base, &reply).await?;
+                offer.evidence.push(evidence);
+                date = date.max(its_date);
             }
             let protocols = reply.protocols.unwrap_or_default();
             if offer.packages.is_empty()
@@ -210,8 +221,9 @@ impl Upstream for Origin {
                 ));
             }
             let digest = Digest::from_hex(&reply.shasum).ok_or_else(|| Integrity::InvalidShasum(platform.clone()))?;
-            let metadata = Metadata { digest: Some(digest), ..Metadata::default() };
             let request = self.discovery.asset(&service, web_url(&base, &reply.download_url)?)?;
+            let provenance = Some(Provenance::new(&request.url).dated(date));
+            let metadata = Metadata { digest: Some(digest), provenance, ..Metadata::default() };
             offer.available.insert(platform.clone());
             offer.packages.insert(platform, Offered::of_remote_zip(reply.filename, request, metadata));
         }

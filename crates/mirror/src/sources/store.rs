@@ -30,8 +30,8 @@ pub(crate) struct Registry {
     pub(crate) logins: Arc<Logins>,
     /// If this is set, reads go through it.
     pub(crate) cache: Option<PullThrough>,
-    providers: Template,
-    modules: Template,
+    pub(crate) providers: Template,
+    pub(crate) modules: Template,
 }
 
 impl Registry {
@@ -161,7 +161,7 @@ impl Store {
         Ok(found.into_iter().filter(|version| version.address() == git).map(Version::from).collect())
     }
 
-    /// Every repository of a local store, with its tags. A registry is never asked for its catalog.
+    /// Every repository of a local store, with its tags.
     pub(crate) fn catalog(&self) -> Result<Option<Arc<oci::Catalog>>, Error> {
         Ok(match self {
             Self::Layout(layout) => Some(layout.catalog().map_err(unusable)?),
@@ -175,19 +175,29 @@ impl Store {
         let Some(catalog) = self.catalog()? else { return Ok(None) };
         let mut contents = Vec::new();
         for (address, tags) in catalog.iter().filter_map(|(name, tags)| Some((Address::from_repository(name)?, tags))) {
-            let mut tags: BTreeSet<_> = tags.keys().cloned().collect();
-            if address == ProviderAddress::of_git_modules().into() {
-                for version in git_versions(&*self.repository(&address)?, tags.clone().into_iter()).await? {
-                    let (address, version) = (version.address().clone().into(), Version::from(version));
-                    tags.remove(&version.tag());
-                    contents.push((address, version));
-                }
-            }
-            for version in tags.iter().filter_map(|tag| Version::from_tag(tag)) {
-                contents.push((self.owner(&address, &version).await?, version));
-            }
+            contents.extend(self.contents_of(&address, tags.keys().cloned().collect()).await?);
         }
         Ok(Some(contents))
+    }
+
+    /// The versions among the `tags` of the repository for `address`, which git modules or tofu may share.
+    pub(crate) async fn contents_of(
+        &self,
+        address: &Address,
+        mut tags: BTreeSet<String>,
+    ) -> Result<Vec<(Address, Version)>, Error> {
+        let mut contents = Vec::new();
+        if *address == ProviderAddress::of_git_modules().into() {
+            for version in git_versions(&*self.repository(address)?, tags.clone().into_iter()).await? {
+                let (address, version) = (version.address().clone().into(), Version::from(version));
+                tags.remove(&version.tag());
+                contents.push((address, version));
+            }
+        }
+        for version in tags.iter().filter_map(|tag| Version::from_tag(tag)) {
+            contents.push((self.owner(address, &version).await?, version));
+        }
+        Ok(contents)
     }
 
     /// Whether a version is of the provider whose repository has it, or of tofu, which uses the same name.

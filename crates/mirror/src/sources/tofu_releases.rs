@@ -9,12 +9,13 @@ use net::{Request, Response, StatusCode, Url};
 use oci::{Digest, Memo};
 use serde::Deserialize;
 
-use super::discovery::{json, parse_url, successful};
+use super::discovery::{date_of, json, parse_url, successful};
 use super::upstream::{Location, Offer, Offered, Versions, ZipLocation};
 use crate::artifact::Metadata;
 use crate::error::{Error, KeySource, Missing, SkippedVersions, Usage};
 use crate::logins::DownloadLogins;
 use crate::network::Network;
+use crate::provenance::Provenance;
 use crate::trust::Evidence;
 
 const VERSIONS_URL: &str = "https://get.opentofu.org/tofu/api.json";
@@ -75,13 +76,15 @@ impl TofuReleases {
         let (checksums, signature, key) =
             try_join3(self.get(file(&list)?), self.get(file(&format!("{list}.gpgsig"))?), self.key()).await?;
         let (parsed, mut offer) = (Checksums::parse(&checksums.body).ok(), Offer::unsigned(available.clone()));
+        let date = date_of(&checksums, &signature);
         for platform in available.into_iter().filter(|platform| platforms.contains(platform)) {
             let name = model::tofu_package_name(version, &platform);
             let digest = parsed.as_ref().and_then(|list| Digest::from_hex(list.sha256_of(&name)?));
-            let location = Location::Tarball(ZipLocation::Remote(Box::new(self.request(file(&name)?))));
-            offer
-                .packages
-                .insert(platform, Offered { name, metadata: Metadata { digest, ..Metadata::default() }, location });
+            let request = self.request(file(&name)?);
+            let provenance = Some(Provenance::new(&request.url).dated(date));
+            let location = Location::Tarball(ZipLocation::Remote(Box::new(request)));
+            let metadata = Metadata { digest, provenance, ..Metadata::default() };
+            offer.packages.insert(platform, Offered { name, metadata, location });
         }
         let (checksums, signature) = (checksums.body.into(), Some(signature.body.into()));
         let evidence = vec![Evidence { checksums, signature, keys: key.into_iter().collect() }];

@@ -6,7 +6,7 @@ use std::io::{self, BufRead, BufReader, Read};
 use oci::Digest;
 use sha2::{Digest as _, Sha256};
 
-pub(super) const MAX_UNPACKED_SIZE: u64 = 16 << 30;
+pub(crate) const MAX_UNPACKED_SIZE: u64 = 16 << 30;
 pub(crate) const MAX_UNPACKED_ENTRIES: usize = 100_000;
 pub(super) const LOCAL_HEADER: [u8; 4] = *b"PK\x03\x04";
 pub(super) const BUFFER: usize = 128 << 10;

@@ -32,9 +32,7 @@ pub(super) struct Key(SignedPublicKey);
 /// There may be several copies of that key. The one that expires last is chosen, or the first of those that expire
 /// together. A revocation in any copy counts for all, since it cannot be taken back.
 pub(super) fn verify(data: &[u8], signature: &[u8], armors: &[String]) -> Result<Signer, SignatureFault> {
-    let signatures: Vec<Signature> = DetachedSignature::from_reader_many(signature)
-        .map(|(all, _)| all.map_while(Result::ok).map(|detached| detached.signature).collect())
-        .unwrap_or_default();
+    let signatures = parse(signature);
     // Any other type signs a key, or nothing, rather than the data.
     let signatures: Vec<_> =
         signatures.iter().filter(|it| matches!(it.typ(), Some(SignatureType::Binary | SignatureType::Text))).collect();
@@ -75,6 +73,17 @@ pub(super) fn verify(data: &[u8], signature: &[u8], armors: &[String]) -> Result
         issuers: signatures.iter().map(|signature| issuer(signature)).collect(),
         keys: offered,
     }))
+}
+
+/// The latest time that a signature in the file claims, in seconds since 1970. That includes the one that verifies.
+pub(crate) fn signed_at(signature: &[u8]) -> Option<u64> {
+    parse(signature).iter().filter_map(Signature::created).map(|time| time.as_secs().into()).max()
+}
+
+fn parse(signature: &[u8]) -> Vec<Signature> {
+    DetachedSignature::from_reader_many(signature)
+        .map(|(all, _)| all.map_while(Result::ok).map(|detached| detached.signature).collect())
+        .unwrap_or_default()
 }
 
 fn issuer(signature: &Signature) -> String {

@@ -1,6 +1,7 @@
 //! Tests of the crate's public interface, in one binary so that it is linked once.
 
 mod addresses;
+mod admission;
 mod cli_config;
 mod constraints;
 mod git_sources;

@@ -46,12 +46,31 @@ struct TagPage {
     tags: Option<Vec<String>>,
 }
 
+#[derive(Deserialize)]
+struct CatalogPage {
+    repositories: Option<Vec<String>>,
+}
+
 impl RegistryRepository {
     pub(super) fn new(registry: Arc<Registry>, name: &str, path: &str, access: Access) -> Self {
         let session = Arc::new(Session::new(registry.clone(), name, path, access));
         let (name, path) = (name.to_owned(), path.to_owned());
         let (saw_denial_as_absent, pushed) = Default::default();
         Self { registry, session, name, path, access, saw_denial_as_absent, pushed }
+    }
+
+    /// The paths of all the repositories in this one's registry that its credential can see.
+    pub async fn catalog(&self) -> Result<Vec<String>, Error> {
+        let session = Arc::new(Session::for_catalog(self.registry.clone(), &self.name, &self.path));
+        let lister = Self { session, ..Self::new(self.registry.clone(), &self.name, &self.path, Access::Pull) };
+        let pages = lister.pages(Action::ListRepositories, self.registry.url("_catalog", &[])).await?;
+        let mut paths = Vec::new();
+        for page in pages.ok_or_else(|| lister.refusal(Action::ListRepositories, StatusCode::NOT_FOUND, b""))? {
+            let page: CatalogPage = serde_json::from_slice(&page)
+                .map_err(|error| Error::invalid(&self.registry.base, format!("its catalog is not valid: {error}")))?;
+            paths.extend(page.repositories.unwrap_or_default());
+        }
+        Ok(paths)
     }
 
     /// Where the credential came from, once the registry has asked for one.

@@ -60,6 +60,13 @@ impl Session {
         session
     }
 
+    /// Uses the repository's credential to list all the repositories of its registry.
+    pub(super) fn for_catalog(registry: Arc<Registry>, name: &str, path: &str) -> Self {
+        let mut session = Self::unscoped(registry, name, path, Access::Pull);
+        session.state.get_mut().scopes = Scopes::default().with("registry:catalog:*");
+        session
+    }
+
     /// Uses the repository's credential, but asks only for the scopes that the registry names.
     pub(super) fn unscoped(registry: Arc<Registry>, name: &str, path: &str, access: Access) -> Self {
         let (state, login, has_token, has_had_access) = Default::default();

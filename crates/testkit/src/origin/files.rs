@@ -14,7 +14,8 @@ use crate::server::respond;
 
 pub(super) async fn serve(path: &Path, range: Option<&str>, offers_ranges: bool) -> Response {
     let (true, Ok(mut file)) = (path.is_file(), File::open(path).await) else { return respond(404, &[], ()) };
-    let size = file.metadata().await.unwrap().len();
+    let metadata = file.metadata().await.unwrap();
+    let (size, modified) = (metadata.len(), httpdate::fmt_http_date(metadata.modified().unwrap()));
     let range = range.and_then(|range| parse(range, size));
     if range.as_ref().is_some_and(Range::is_empty) {
         return respond(416, &[("content-range", &format!("bytes */{size}"))], ());
@@ -29,6 +30,7 @@ pub(super) async fn serve(path: &Path, range: Option<&str>, offers_ranges: bool)
     let mut headers = vec![
         ("content-type", if is_json { "application/json" } else { "application/octet-stream" }),
         ("content-length", &length),
+        ("last-modified", &modified),
     ];
     headers.extend(offers_ranges.then_some(("accept-ranges", "bytes")));
     headers.extend(range.is_some().then_some(("content-range", span.as_str())));

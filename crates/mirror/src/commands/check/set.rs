@@ -4,7 +4,8 @@ use std::collections::BTreeSet;
 use std::path::PathBuf;
 
 use model::{
-    Constraints, GitVersion, Latest, ModuleAddress, ModuleConstraints, Modules, Platform, Platforms, Program, Version,
+    Admission, Constraints, GitVersion, Latest, ModuleAddress, ModuleConstraints, Modules, Platform, Platforms,
+    Program, Version,
 };
 
 use super::verdict::{self, check_schemes, judge, mirrored_dependencies};
@@ -39,7 +40,7 @@ pub fn check_set(context: &Context, paths: &[PathBuf]) -> Result<Report, Error> 
     if !has_modules && set_roots.iter().all(|root| root.skipped_calls.is_empty() && root.doubts.is_empty()) {
         set.check_not_empty()?;
     }
-    let (mut items, nothing) = (set.failures.clone(), Request::default());
+    let (mut items, nothing, admission) = (set.failures.clone(), Request::default(), &config.settings.admission);
     for root in &consumers.roots {
         for dependency in mirrored_dependencies(config, root)? {
             let request = set.requests.get(&dependency.address.clone().into()).unwrap_or(&nothing);
@@ -47,15 +48,25 @@ pub fn check_set(context: &Context, paths: &[PathBuf]) -> Result<Report, Error> 
         }
         for call @ (address, constraints) in &calls_of(root) {
             let item = root.item(address.clone(), constraints.pinned(), Status::Ok);
-            items.push(judge(item, check_module(call, &calls).map(|()| Vec::new())));
+            let outcome = check_admission(admission, &item).and_then(|()| check_module(call, &calls));
+            items.push(judge(item, outcome.map(|()| Vec::new())));
         }
         for version in git_versions_of(config, root) {
             let missing = || Error::from(Missing::GitModuleInSet).with_remedy(Remedy::PublishGitModules);
             let outcome = git_versions.contains(&version).then(Vec::new).ok_or_else(missing);
-            items.push(judge(root.item(version.address().clone(), Some(version.into()), Status::Ok), outcome));
+            let item = root.item(version.address().clone(), Some(version.into()), Status::Ok);
+            let outcome = check_admission(admission, &item).and(outcome);
+            items.push(judge(item, outcome));
         }
     }
     verdict::report(context, &consumers, items)
+}
+
+fn check_admission(admission: &Admission, item: &Item) -> Result<(), Error> {
+    let check = |address| {
+        item.version.as_ref().map_or(admission.check_address(address), |it| admission.check(address, it, None))
+    };
+    Ok(item.address.iter().try_for_each(check)?)
 }
 
 fn git_versions_of(config: &Config, root: &Root) -> Vec<GitVersion> {
@@ -76,7 +87,13 @@ fn provider_item(
         Err(error) => return item.with_error(error),
     };
     let remedy = dependency.remedy(fixed.as_ref());
-    let version = fixed.or_else(|| newest(request.exact.keys(), &dependency.constraints, Latest::Newest(1)).pop());
+    let (admission, address) = (&config.settings.admission, dependency.address.clone().into());
+    let matching = newest(request.exact.keys(), &dependency.constraints, Latest::All);
+    let version = fixed.or_else(|| matching.into_iter().find(|it| admission.check(&address, it, None).is_ok()));
+    let item = Item { version: version.clone(), ..item };
+    if let Err(error) = check_admission(admission, &item) {
+        return item.with_error(error);
+    }
     let policy = config.settings.policy(&dependency.address);
     let outcome = match why_not_selected(dependency, version.as_ref(), request, policy.latest) {
         None => check_entry(config, dependency, request, policy.platforms),
@@ -85,7 +102,7 @@ fn provider_item(
             Err(Error::from(missing).with_remedy(remedy))
         }
     };
-    judge(Item { version, ..item }, outcome.map(|()| Vec::new()))
+    judge(item, outcome.map(|()| Vec::new()))
 }
 
 /// `None` if the set selects `version`, or without one, some version that the dependency allows.

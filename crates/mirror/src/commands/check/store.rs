@@ -17,7 +17,7 @@ use crate::error::{Error, Remedy};
 use crate::event::Finding;
 use crate::logins::Side;
 use crate::report::{Item, Report, Status};
-use crate::resolve::{Dependency, Resolver, Root, roots};
+use crate::resolve::{Chosen, Dependency, Resolver, Root, roots};
 use crate::sources::{Offered, Source, Store};
 use crate::trust::Locked;
 
@@ -81,7 +81,8 @@ fn module_items(root: &Root) -> impl Iterator<Item = Item> {
     let modules = root.modules.iter().filter(move |it| seen.insert((&it.address, &it.version, it.outcome.is_ok())));
     modules.map(|module| {
         let remedy = Remedy::for_module(&module.address);
-        let outcome = module.outcome.clone().map(|_| Vec::new()).map_err(|error| error.with_remedy(remedy));
+        let outcome =
+            module.outcome.clone().map(|_| module.warnings.clone()).map_err(|error| error.with_remedy(remedy));
         judge(root.item(module.address.clone(), module.version.clone(), Status::Ok), outcome)
     })
 }
@@ -89,12 +90,16 @@ fn module_items(root: &Root) -> impl Iterator<Item = Item> {
 impl Checker<'_> {
     async fn item(&self, root: &Root, dependency: &Dependency) -> Item {
         let item = verdict::item(root, dependency);
-        let version = match async { self.resolver.version_for(dependency, dependency.fixed()?).await }.await {
-            Ok(version) => version,
-            Err(error) => return judge(item, Err(error)),
+        let fixed = match dependency.fixed() {
+            Ok(fixed) => fixed,
+            Err(error) => return item.with_error(error),
+        };
+        let Chosen { version, warnings } = match self.resolver.version_for(dependency, fixed.clone()).await {
+            Ok(chosen) => chosen,
+            Err(error) => return judge(Item { version: fixed, ..item }, Err(error)),
         };
         let task = self.acquirer.task(&dependency.address.clone().into(), &version);
-        let item = Item { version: Some(version), ..item };
+        let item = Item { version: Some(version), ..item }.with_warnings(warnings.iter().map(|it| still_mirrored(it)));
         let lock = dependency.lock_entry().map(Locked).filter(|lock| lock.has_zh() || lock.has_h1());
         let lock = lock.map(|lock| LockCheck {
             lock,
@@ -127,6 +132,13 @@ impl Checker<'_> {
         let is_unpacked = listed.found.offer().is_some_and(|offer| offer.packages.values().any(Offered::is_unpacked));
         Ok((self.mirrored.get(key(true), download).await?, is_unpacked))
     }
+}
+
+/// Only `exec` and `serve` can hide a version.
+fn still_mirrored(skipped: &str) -> String {
+    format!(
+        "{skipped}; a client that reads the store itself is still offered that, until you run `tofumirror prune --denied`"
+    )
 }
 
 fn check(task: &Task, mirrored: &Candidate, lock: Option<LockCheck<'_>>) -> Result<Vec<String>, Error> {

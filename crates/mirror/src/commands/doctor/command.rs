@@ -43,10 +43,17 @@ pub async fn doctor(context: &Context, to: &StoreLocation) -> Result<Report, Err
     let calls: Vec<_> =
         estate.roots.iter().filter(|_| config.follows_modules()).flat_map(|root| oci_sources.calls(root)).collect();
     addresses.extend(calls.iter().map(|(address, _)| address.clone().into()));
-    // All git modules share one repository.
-    let git_call = estate.roots.iter().flat_map(Root::git_calls).next().filter(|_| config.modules() == Modules::All);
-    addresses.extend(git_call.map(|source| source.address.clone().into()));
-    if addresses.is_empty() && set.failures.is_empty() {
+    let git_calls = estate.roots.iter().flat_map(Root::git_calls).filter(|_| config.modules() == Modules::All);
+    addresses.extend(git_calls.map(|source| source.address.clone().into()));
+    let (mut failures, mut has_git) = (set.failures.clone(), false);
+    addresses.retain(|address| {
+        let refusal = config.settings.admission.check_address(address).err();
+        let is_allowed = refusal.is_none();
+        failures.extend(refusal.map(|rule| Item::failure(address.clone(), None, rule.into())));
+        // All git modules share one repository.
+        is_allowed && !(address.is_git() && std::mem::replace(&mut has_git, true))
+    });
+    if addresses.is_empty() && failures.is_empty() {
         return Err(Usage::EmptySet.into());
     }
     registry.check_names(addresses.iter().cloned())?;
@@ -54,7 +61,7 @@ pub async fn doctor(context: &Context, to: &StoreLocation) -> Result<Report, Err
     let reading = |keychain| Registries::new(context.network.client.clone(), keychain, options.registry, Access::Pull);
     let (anonymous, tofu) = (reading(Arc::new(Anonymous)), reading(Arc::new(TofuLogins(registry.logins.clone()))));
     let doctor = Doctor { options, set: &set, calls: &calls, registry, anonymous, tofu };
-    Ok(context.scheduler.report(set.failures.clone(), addresses.iter().map(|address| doctor.item(address))).await)
+    Ok(context.scheduler.report(failures, addresses.iter().map(|address| doctor.item(address))).await)
 }
 
 impl Doctor<'_> {

@@ -46,8 +46,8 @@ pub(super) fn explain(
     let mut explained: BTreeSet<_> = items.iter().filter_map(|item| item.address.clone()).collect();
     for ((address, version), item) in asked.failures {
         let Some(error) = item.error.clone() else { continue };
-        let is_repeated =
-            matches!(&error, Error::Missing(it) if matches!(**it, Missing::Tag { .. })) && explained.contains(&address);
+        let is_absence = matches!(&error, Error::Missing(it) if matches!(**it, Missing::Tag { .. }));
+        let is_repeated = (is_absence || matches!(error, Error::Refused(_))) && explained.contains(&address);
         items.extend((!is_repeated).then(|| item.with_error(for_consumer(error, &address, version.as_ref()))));
         explained.insert(address);
     }

@@ -52,7 +52,7 @@ impl<'a> Needs<'a> {
             .await;
     }
 
-    /// An item for each version that a root needs and the store does not have.
+    /// An item for each version that a root needs and the store does not have, or the settings refuse.
     pub(super) async fn missing(&self) -> Vec<Item> {
         let mut items = Vec::new();
         for root in &self.roots {
@@ -64,9 +64,14 @@ impl<'a> Needs<'a> {
         }
         for (root, dependency, version) in self.providers().await {
             let address = Address::from(dependency.address.clone());
-            let item = root.item(address.clone(), version.clone().ok(), Status::Missing);
+            let fixed = version.clone().ok().or_else(|| dependency.fixed().ok()?);
+            let item = root.item(address.clone(), fixed, Status::Missing);
             let check = async {
+                if let Err(refused @ Error::Refused(_)) = version {
+                    return Err(refused);
+                }
                 let mut available = self.acquirer.versions(&address).await?.valid;
+                available.retain(|it| self.context.config.settings.admission.check(&address, it, None).is_ok());
                 available.sort();
                 let (missing, version) = match version {
                     _ if available.is_empty() => (absent(self.acquirer.source.store(), &address), version.ok()),
@@ -77,7 +82,7 @@ impl<'a> Needs<'a> {
             };
             items.extend(check.await.err().map(|error: Error| item.with_error(error)));
         }
-        items.retain(|item| matches!(item.error, Some(Error::Missing(_))));
+        items.retain(|item| matches!(item.error, Some(Error::Missing(_) | Error::Refused(_))));
         items
     }
 
@@ -90,7 +95,7 @@ impl<'a> Needs<'a> {
         let mirrored = all.filter(|(_, it)| !self.context.config.is_direct(&it.address.to_string()));
         let choose = async |(root, dependency): (_, Dependency)| {
             let version = async { self.resolver.version_for(&dependency, dependency.fixed()?).await }.await;
-            (root, dependency, version)
+            (root, dependency, version.map(|chosen| chosen.version))
         };
         self.context.scheduler.run(mirrored.map(choose)).await
     }

@@ -18,7 +18,7 @@ use crate::context::Context;
 use crate::error::{Error, Missing, Unusable, Usage};
 use crate::logins::Side;
 use crate::report::{Item, Report, Status};
-use crate::resolve::{Dependency, Need, Resolver, Root, roots_to_lock, unread_modules};
+use crate::resolve::{Chosen, Dependency, Need, Resolver, Root, roots_to_lock, unread_modules};
 use crate::sources::Source;
 use crate::text::listed;
 use crate::trust::Locked;
@@ -149,8 +149,11 @@ impl Locker<'_> {
     async fn item(&self, root: &Root, dependency: &Dependency) -> (Item, Option<LockEntry>) {
         let failed =
             |version, error| (root.item(dependency.address.clone(), version, Status::Failed).with_error(error), None);
-        let version = match self.version(dependency).await {
-            Ok(version) => version,
+        let Chosen { version, warnings } = match self.version(dependency).await {
+            Ok(chosen) => chosen,
+            Err(error @ Error::Refused(_)) if !self.options.upgrade => {
+                return failed(dependency.lock_entry().map(|entry| entry.version.clone()), error);
+            }
             Err(error) => return failed(None, error),
         };
         let old = dependency.lock_entry().filter(|old| old.version == version);
@@ -158,7 +161,7 @@ impl Locker<'_> {
             Ok(mirrored) => mirrored,
             Err(error) => return failed(Some(version.clone()), error.with_remedy(dependency.remedy(Some(&version)))),
         };
-        let item = Item { root: Some(root.name()), ..mirrored.item.clone() };
+        let item = Item { root: Some(root.name()), ..mirrored.item.clone() }.with_warnings(warnings);
         if let Some(Err(error)) = old.map(|old| mirrored.check_same_build(Locked(old))) {
             return (item.with_error(error), None);
         }
@@ -178,7 +181,7 @@ impl Locker<'_> {
         (item.with_status(status), Some(LockEntry { version, constraints, hashes, place: None }))
     }
 
-    async fn version(&self, dependency: &Dependency) -> Result<Version, Error> {
+    async fn version(&self, dependency: &Dependency) -> Result<Chosen<Version>, Error> {
         if dependency.needs_migration() && !self.options.migrate {
             return Err(Unusable::OtherProgramsLock(dependency.program.other()).into());
         }

@@ -6,7 +6,7 @@ use model::Modules;
 
 use super::file;
 use crate::context::Context;
-use crate::error::Remedy;
+use crate::error::{Error, Remedy};
 use crate::event::Finding;
 use crate::report::{Item, Status};
 use crate::resolve::{Estate, Root, report_gaps};
@@ -21,9 +21,12 @@ pub(super) struct Lockable {
 impl Lockable {
     pub(super) fn of(context: &Context, estate: Estate) -> Self {
         let mut failures = [estate.failures(), report_gaps(context, &estate.roots, false)].concat();
-        if context.config.modules() == Modules::All {
-            failures.extend(estate.roots.iter().flat_map(failed_modules));
-        }
+        // Modules are read even for those who do not mirror them, and so have not put them in `allow`.
+        let counts = |item: &Item| match &item.error {
+            Some(Error::Refused(refused)) => refused.is_ban() || context.config.follows_modules(),
+            _ => context.config.modules() == Modules::All,
+        };
+        failures.extend(estate.roots.iter().flat_map(failed_modules).filter(counts));
         let failed: HashSet<_> = failures.iter().filter_map(|item| item.root.clone()).collect();
         let is_reported = |root: &Root| failed.contains(&root.name()) || !root.doubts.is_empty();
         let all = estate.roots.iter().chain(&estate.unreadable);

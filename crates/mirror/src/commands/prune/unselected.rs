@@ -1,0 +1,128 @@
+//! Finds the versions that the set does not select.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use model::{Address, GitVersion, Place, StoreLocation, Version};
+use oci::{Access, Inventory, Manifest};
+
+use super::deletion::{carry_out, prunable};
+use super::plan::RepositoryPlan;
+use crate::acquire::Acquirer;
+use crate::commands::pipeline;
+use crate::context::Context;
+use crate::error::{Error, Missing, Usage};
+use crate::identity::{self, check_identity};
+use crate::logins::Side;
+use crate::report::{Item, Report, Status};
+use crate::resolve::{Input, Resolver, Selection, has_configuration};
+use crate::sources::{Source, Store};
+
+/// Also keeps the newest `keep` versions of each address. Without `delete`, it only reports.
+pub async fn prune(context: &Context, from: &StoreLocation, keep: usize, delete: bool) -> Result<Report, Error> {
+    let Context { scheduler, events, .. } = context;
+    let source = Source::open(context, Some(from), Side::OnlyRegistry)?;
+    let store = prunable(&source)?;
+    let (Selection { versions, mut failures }, unread_call) = select(context, &source, store, delete).await?;
+    let mut selected: BTreeMap<Address, BTreeSet<Version>> = BTreeMap::new();
+    for task in versions.into_iter().map(|selected| selected.task) {
+        selected.entry(task.address()).or_default().insert(task.version);
+    }
+    let (git, others): (Vec<_>, Vec<_>) = selected.iter().partition(|(address, _)| address.is_git());
+    // All git modules share one repository.
+    let repositories = others.chunks(1).chain(Some(&git[..]).filter(|git| !git.is_empty()));
+    let work = repositories.map(|addresses| {
+        // No lock file says which modules a module calls.
+        let keep = match (addresses[0].0, &unread_call) {
+            (Address::Module(_) | Address::Git(_), Some(call)) => {
+                events.warn(&format!("no module version is deleted, because the module called at {call} was not read and may need any of them"));
+                usize::MAX
+            }
+            _ => keep,
+        };
+        plan(store, addresses, keep)
+    });
+    let mut plans = Vec::new();
+    for plan in scheduler.run(work).await {
+        plan.map_or_else(|failure| failures.push(*failure), |plan| plans.push(plan));
+    }
+    carry_out(context, from, (plans, failures), delete, |item| item).await
+}
+
+/// Also returns the place of a module call that could not be followed.
+async fn select(
+    context: &Context,
+    source: &Source,
+    store: &Store,
+    delete: bool,
+) -> Result<(Selection, Option<Place>), Error> {
+    // A failed checkout leaves an empty folder, which must not be mistaken for root modules that need nothing.
+    for path in &context.config.options.sets {
+        if !has_configuration(context, path)? {
+            return Err(Usage::EmptyPruneInput(path.clone()).into());
+        }
+    }
+    let cache = pipeline::cache(context, Access::Pull);
+    let acquirer = Acquirer::new(context, &cache, source, None);
+    let resolver = Resolver::new(context, &acquirer);
+    let set = resolver.set(Input::read(context, source).await?).await?;
+    if let Some(root) = set.undecided_root.clone().filter(|_| delete) {
+        return Err(Usage::UnknownNeeds { root }.into());
+    }
+    store.check_names(set.addresses())?;
+    let unread_call = set.unread_call.clone();
+    Ok((resolver.select(set).await?, unread_call))
+}
+
+/// `addresses` are those of one repository, each with its selected versions.
+async fn plan(
+    store: &Store,
+    addresses: &[(&Address, &BTreeSet<Version>)],
+    keep: usize,
+) -> Result<RepositoryPlan, Box<Item>> {
+    let address = addresses[0].0;
+    let failed = |address: &Address, version: Option<&Version>, error| {
+        Box::new(Item::failure(address.clone(), version.cloned(), error))
+    };
+    let repository = &*store.repository(address).map_err(|error| failed(address, None, error))?;
+    let inventory = Inventory::read(repository).await.map_err(|error| failed(address, None, error.into()))?;
+    let reference = |tag: &str| format!("{}:{tag}", repository.name());
+    let (mut kept, mut unselected) = (Vec::new(), BTreeMap::new());
+    for &(address, selected) in addresses {
+        let versions = newest_first(&inventory, address);
+        if let Some(absent) = selected.iter().find(|version| !inventory.tagged().contains_key(&version.tag())) {
+            return Err(failed(
+                address,
+                Some(absent),
+                Missing::BeforePrune { repository: repository.name().to_owned() }.into(),
+            ));
+        }
+        for (age, version) in versions.into_iter().enumerate().filter(|(_, version)| !selected.contains(version)) {
+            let (tag, manifest) = (version.tag(), &inventory.tagged()[&version.tag()]);
+            check_identity(manifest, &reference(&tag), address, None)
+                .map_err(|error| failed(address, Some(&version), error))?;
+            if age < keep {
+                let item = Item::new(address.clone(), Some(version), Status::Kept);
+                kept.push(Item { reference: Some(reference(&tag)), digest: Some(manifest.digest()), ..item });
+            } else {
+                unselected.insert(tag, (address.clone(), version));
+            }
+        }
+    }
+    let addresses: Vec<_> = addresses.iter().map(|(address, _)| *address).collect();
+    let plan = RepositoryPlan::new(repository, inventory, &addresses, &unselected, Status::Unselected).await;
+    let mut plan = plan.map_err(|error| failed(address, None, error))?;
+    plan.kept = kept;
+    Ok(plan)
+}
+
+/// A git module's refs have no order, so its versions are ordered by the time of their commits.
+fn newest_first(inventory: &Inventory, address: &Address) -> Vec<Version> {
+    let version = |(tag, manifest): (&String, &Manifest)| {
+        let Address::Git(git) = address else { return Some((0, Version::from_tag(tag)?)) };
+        let version = tag.starts_with(&GitVersion::tag_prefix(git)).then(|| identity::git_version(tag, manifest))??;
+        let time = manifest.document().annotations.get(identity::COMMIT_TIME).and_then(|time| time.parse().ok());
+        Some((version.head().map(|head| head.sequence).or(time)?, version.into()))
+    };
+    let versions: BTreeSet<(u64, Version)> = inventory.tagged().iter().filter_map(version).collect();
+    versions.into_iter().rev().map(|(_, version)| version).collect()
+}

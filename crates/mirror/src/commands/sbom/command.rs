@@ -1,0 +1,55 @@
+//! Selects the versions, and examines each.
+
+use model::StoreLocation;
+use oci::Access;
+
+use super::document::cyclonedx;
+use super::entry::{Entry, Examiner};
+use crate::acquire::Acquirer;
+use crate::commands::pipeline;
+use crate::context::Context;
+use crate::error::{Error, Usage};
+use crate::event::Event;
+use crate::logins::Side;
+use crate::report::{Report, Status};
+use crate::resolve::{Input, Resolver, Selection, everything};
+use crate::sources::Source;
+
+/// Returns the document, which names what the report has as failed. With `all`, the set is not read.
+pub async fn sbom(context: &Context, from: &StoreLocation, all: bool) -> Result<(String, Report), Error> {
+    let (source, cache) =
+        (Source::open(context, Some(from), Side::OnlyRegistry)?, pipeline::cache(context, Access::Pull));
+    let acquirer = &Acquirer::new(context, &cache, &source, None);
+    let resolver = Resolver::new(context, acquirer);
+    let set = if all {
+        everything(context, &source).await?
+    } else {
+        resolver.set(Input::read(context, &source).await?).await?
+    };
+    if all && set.check_not_empty().is_err() {
+        return Err(Usage::EmptyStore(from.to_string()).into());
+    }
+    let Selection { versions, failures } = resolver.select(set).await?;
+    let selected = versions.into_iter().map(|it| (Entry::of(it.item(Status::Present), it.roots), Some(it.task)));
+    // A refused version that is still in the store is what an audit most needs to see.
+    let failed = failures.into_iter().map(|item| {
+        let version = item.address.as_ref().zip(item.version.as_ref()).filter(|_| item.status == Status::Refused);
+        let (task, roots) = (version.map(|(address, version)| acquirer.task(address, version)), item.used_by.clone());
+        (Entry::of(item, roots.into_iter().collect()), task)
+    });
+    let (examiner, work): (_, Vec<_>) = (Examiner::new(acquirer, &cache), selected.chain(failed).collect());
+    context.events.emit(Event::Total(work.len()));
+    let work = work.into_iter().map(async |(entry, task)| {
+        let entry = match task {
+            Some(task) => examiner.examine(&task, entry).await,
+            None => entry,
+        };
+        context.scheduler.announce(std::slice::from_ref(&entry.item));
+        entry
+    });
+    let mut entries = context.scheduler.run(work).await;
+    entries.sort_by_cached_key(|Entry { item, .. }| {
+        (item.subject(), item.version.clone(), item.error.as_ref().map(ToString::to_string))
+    });
+    Ok((cyclonedx(&entries), Report::new(entries.into_iter().map(|entry| entry.item).collect())))
+}

@@ -1,0 +1,113 @@
+//! `--all`: every version in a store. A registry is asked for its catalog.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use model::{Address, ProviderAddress, Template, Version};
+use oci::{Manifest, ReadOnlyTarget};
+
+use super::set::Set;
+use crate::context::Context;
+use crate::error::{Error, Unusable, Usage};
+use crate::identity;
+use crate::kinds;
+use crate::report::Item;
+use crate::sources::{Registry, Source, Store};
+
+/// How many of a repository's newest versions are read to find out what it is.
+const MAX_SAMPLES: usize = 3;
+
+pub(crate) async fn everything(context: &Context, source: &Source) -> Result<Set, Error> {
+    let Some(store @ Store::Registry(registry)) = source.store() else {
+        return Ok(Set::of_versions(source.contents().await?.ok_or(Usage::NetworkMirrorWithoutList)?));
+    };
+    let names = repositories(registry).await?;
+    if names.is_empty() {
+        context.events.warn(&format!(
+            "the registry's catalog has no repository that matches `{}`; check the prefix, and that the login can see it",
+            registry.providers
+        ));
+    }
+    let work = names.iter().map(async |name| (name, versions_in(context, store, registry, name).await));
+    let (mut versions, mut failures) = (Vec::new(), Vec::new());
+    for (name, outcome) in context.scheduler.run(work).await {
+        match (outcome, by_name(context, registry, name).next()) {
+            (Ok(found), _) => versions.extend(found),
+            (Err(error), Some(address)) => failures.push(Item::failure(address, None, error)),
+            (Err(error), None) => failures.push(Item::of_root(name.clone(), error)),
+        }
+    }
+    Ok(Set { failures, ..Set::of_versions(versions) })
+}
+
+/// Those that match the templates for providers and for modules, which may be on two hosts.
+async fn repositories(registry: &Registry) -> Result<BTreeSet<String>, Error> {
+    let (templates, mut names) = ([&registry.modules, &registry.providers], BTreeSet::new());
+    let hosts: BTreeMap<_, _> = templates.iter().map(|template| (template.host(), *template)).collect();
+    for (host, template) in hosts {
+        let paths = registry.client.repository(&sample(template))?.catalog().await.map_err(|error| match error {
+            oci::Error::Refused(refusal) if !refusal.login_rejected => {
+                Error::from(Unusable::NoCatalog { host: host.to_owned(), refusal })
+            }
+            other => other.into(),
+        })?;
+        let all = paths.iter().map(|path| format!("{host}/{path}"));
+        names.extend(all.filter(|name| templates.iter().any(|template| template.covers(name))));
+    }
+    Ok(names)
+}
+
+/// A repository of the template, so that a login for its prefix is found.
+fn sample(template: &Template) -> String {
+    template.to_string().replace(['$', '{', '}'], "")
+}
+
+/// A repository that belongs to something else, such as a container image, has none.
+async fn versions_in(
+    context: &Context,
+    store: &Store,
+    registry: &Registry,
+    name: &str,
+) -> Result<Vec<(Address, Version)>, Error> {
+    let repository = registry.client.repository(name)?;
+    let tags: BTreeSet<_> = repository.tags().await?.into_iter().collect();
+    let is_at_home = |address: &Address| registry.repository_name(address).is_ok_and(|home| home == name);
+    let shared = [ProviderAddress::of_git_modules(), ProviderAddress::of_tofu()].map(Address::from);
+    if let Some(address) = shared.iter().find(|address| is_at_home(address)) {
+        return store.contents_of(address, tags).await;
+    }
+    // Without `${hostname}` in the template, only a manifest tells the whole address.
+    for version in
+        tags.iter().filter_map(|tag| Version::from_tag(tag)).collect::<BTreeSet<_>>().iter().rev().take(MAX_SAMPLES)
+    {
+        let Some(manifest) = repository.tagged(&version.tag()).await? else { continue };
+        match owner(context, registry, name, version, &manifest) {
+            Some(address) if is_at_home(&address) => return store.contents_of(&address, tags).await,
+            Some(address) => {
+                context
+                    .events
+                    .warn(&format!("`{name}` is left out, because its `{address}` is stored by another template"));
+                break;
+            }
+            None => {}
+        }
+    }
+    Ok(Vec::new())
+}
+
+/// A manifest from another program, such as oras, does not state its address.
+fn owner(
+    context: &Context,
+    registry: &Registry,
+    name: &str,
+    version: &Version,
+    manifest: &Manifest,
+) -> Option<Address> {
+    let fits = |address: &Address| kinds::of(address).parse(name, version, manifest.clone()).is_ok();
+    identity::read(manifest).map(|(address, _)| address).or_else(|| by_name(context, registry, name).find(fits))
+}
+
+fn by_name(context: &Context, registry: &Registry, name: &str) -> impl Iterator<Item = Address> {
+    let host = context.config.programs()[0].registry();
+    let provider = registry.providers.provider_in(name, &host).map(Address::from);
+    provider.into_iter().chain(registry.modules.module_in(name, &host).map(Address::from))
+}

@@ -1,0 +1,52 @@
+//! `allow`.
+
+use testkit::Module;
+
+use crate::modules::{call, requires};
+use crate::scene::Scene;
+use crate::serve::Served;
+
+#[test]
+fn an_address_that_is_not_allowed_is_never_asked_for_whoever_needs_it() {
+    let scene = Scene::with_git_hosts(&[("acme/widget", "1.0.0"), ("evil/widget", "1.0.0")]);
+    let nested =
+        requires("evil/widget", "~> 1.0") + &call("a", "evil/net/aws", "1.0.0") + &call("b", "github.com/evil/net", "");
+    scene.origin.add_module(&Module::new("acme/net/aws", "1.0.0").file("main.tf", &nested));
+    scene.sandbox.require("app", &[("acme/widget", "1.0.0")]);
+    scene.sandbox.write("app/main.tf", call("net", "acme/net/aws", "1.0.0"));
+    scene
+        .sandbox
+        .write("tofumirror.hcl", "modules = \"all\"\nallow = [\"acme/*\", \"acme/*/*\", \"github.com/acme/*\"]\n");
+    let run = scene.run("publish --to STORE --json").exits(1).stderr_has("`allow` list at tofumirror.hcl:2");
+    assert_eq!(run.column("status"), ["refused", "added", "added", "refused", "refused"]);
+    run.stderr_has("add \"evil/widget\" to `allow`").stdout_has("\"used_by\": [ \"app\" ]");
+    assert_eq!(scene.origin.traffic().count(|request| request.path.contains("evil")), 0);
+    scene.run("check . --from STORE").exits(1).stderr_has("3 refused").lacks("add to the set");
+}
+
+#[test]
+fn what_entered_before_the_rule_is_listed_but_reaches_no_one() {
+    let scene = Scene::with(&[("acme/widget", "1.0.0"), ("evil/widget", "1.0.0")]);
+    scene.run("publish --to STORE").success();
+    scene.run("export --output b.tar").success();
+    scene.sandbox.write("tofumirror.hcl", "allow = [\"acme/*\"]\n");
+    for command in [
+        "import b.tar --to STORE-inside",
+        "check . --from STORE",
+        "check . --set .",
+        "verify --from STORE",
+        "doctor --to STORE",
+    ] {
+        let run = scene.run(&format!("{command} --json")).exits(1);
+        assert!(run.column("status")[0] != "refused" && run.column("status")[1] == "refused", "{run}");
+    }
+    assert!(scene.registry.tags("mirror-inside/evil/widget").is_empty());
+    scene.run("lock . --from STORE").exits(1).stdout_has("refused");
+    scene.run("list --all --from STORE").success().stderr_has("evil/widget 1.0.0: it is not allowed");
+    scene.exec("tofu init").exits(1).stderr_has("evil/widget 1.0.0: it is not allowed").lacks("add to the set");
+    let served = Served::start(&scene, "STORE");
+    for path in ["/v2/HOST/NAME/tags/list", "/v2/HOST/NAME/manifests/1.0.0", "/providers/HOST/NAME/1.0.0.json"] {
+        let status = |name| served.get(&path.replace("HOST", "registry.opentofu.org").replace("NAME", name)).status;
+        assert_eq!((status("acme/widget"), status("evil/widget")), (200, 404), "{path}");
+    }
+}
