@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 
 use testkit::Release;
 
+use crate::minimum_age::add_old;
 use crate::scene::Scene;
 use crate::serve_login::{TOKEN, stocked};
 
@@ -58,6 +59,64 @@ fn the_air_gap_guide_leads_to_tofu_init() {
     assert_eq!(scene.registry.tags("mirror-production/acme/widget"), ["1.0.0", "1.1.0"]);
     assert!(sandbox.path("tree/registry.opentofu.org/acme/widget/index.json").is_file());
     assert_eq!(sandbox.sh("bin/tofu").stdout, "1.11.5 linux_amd64\n");
+}
+
+/// The mirror and the one behind the gap have 1.0.0 and 2.0.0, and `stacks` locks 2.0.0. Also returns the guide's commands.
+fn secured() -> (Scene, [String; 8]) {
+    let scene = Scene::with(&[]);
+    for version in ["1.0.0", "2.0.0"] {
+        add_old(&scene, Release::new("acme/widget", version));
+    }
+    scene.sandbox.require("mirror", &[("acme/widget", "1.0.0")]);
+    scene.sandbox.require("stacks/app", &[("acme/widget", ">= 1.0")]);
+    scene.sandbox.write("mirror/tofumirror.hcl", &blocks("docs/security.md", "hcl")[0]);
+    for command in [
+        "publish mirror stacks --to STORE",
+        "export mirror stacks --output old.tar",
+        "import old.tar --to STORE-inside",
+        "lock stacks --from STORE",
+    ] {
+        scene.run(command).success();
+    }
+    let with_stores = |block| format!("MIRROR={0} INSIDE={0}-inside\n{block}", scene.store);
+    let commands: Vec<_> = blocks("docs/security.md", "sh").into_iter().map(with_stores).collect();
+    (scene, commands.try_into().expect("the guide has the blocks that these tests know"))
+}
+
+#[test]
+fn the_security_guide_bans_a_version_on_both_sides_of_the_gap() {
+    let (scene, [prune, replace, carry, .., audit, scan]) = secured();
+    let settings = blocks("docs/security.md", "hcl");
+    scene.sandbox.write("mirror/tofumirror.hcl", [&*settings[0], &settings[2]].concat());
+    scene.sandbox.sh(&prune).success().stdout_has("used by: stacks/app");
+    for block in [replace, carry, audit] {
+        scene.sandbox.sh(&block).success();
+    }
+    scene.sandbox.sh(&scan).success();
+    assert!(scene.sandbox.read("mirror.cdx.json").contains("stacks/app"));
+    for prefix in ["mirror", "mirror-inside"] {
+        assert_eq!(scene.registry.tags(&format!("{prefix}/acme/widget")), ["1.0.0"]);
+    }
+    scene.run("exec --from STORE-inside -- tofu -chdir=stacks/app init -lockfile=readonly").success();
+    scene.sandbox.write("documented.hcl", &blocks("docs/policy.md", "hcl")[0]);
+    scene.run("import old.tar --to STORE-inside --settings documented.hcl").exits(1).stdout_has("refused");
+}
+
+#[test]
+fn the_security_guide_replaces_a_rebuilt_release_and_each_step_is_needed() {
+    let (scene, [_, _, _, delete, publish, carry, ..]) = secured();
+    add_old(&scene, Release::new("acme/widget", "2.0.0").entry("REBUILT", ""));
+    scene.run("verify stacks --from STORE --upstream").exits(3);
+    scene.sandbox.write("rebuilt.hcl", &blocks("docs/security.md", "hcl")[2]);
+    scene.sandbox.sh(&delete).success();
+    scene.sandbox.sh(&publish).exits(3);
+    scene.sandbox.remove("stacks/app/.terraform.lock.hcl");
+    scene.sandbox.sh(&publish).success();
+    scene.run("import rebuilt.tar --to STORE-inside").exits(3);
+    scene.sandbox.sh(&carry).success();
+    let init = scene.run("exec --from STORE-inside -- tofu -chdir=stacks/app init -lockfile=readonly");
+    init.success().stdout_has("Installed acme/widget v2.0.0");
+    scene.run("verify stacks --from STORE-inside --upstream").success();
 }
 
 #[test]
