@@ -28,7 +28,7 @@ fn a_range_skips_a_denied_version_and_a_lock_gets_a_replacement() {
     scene.sandbox.write("tofumirror.hcl", format!("latest = 2\n{BAN}provider \"acme/unused\" {{ deny = [\"*\"] }}\n"));
     let run = scene.run("publish --to STORE --json").success().lacks("no effect");
     assert_eq!(run.column("version"), ["1.0.0", "1.1.0"]);
-    run.stderr_has("1.1.0: skipped as denied by `deny = [\"2.0.0\"]` at tofumirror.hcl:3: 2.0.0");
+    run.stderr_has("1.1.0: other versions were skipped as denied by `deny = [\"2.0.0\"]` at tofumirror.hcl:3: 2.0.0");
 
     scene.lock_widget(".", ">= 1.1", "2.0.0", &[]);
     scene.origin.add(&Release::new("acme/widget", "2.0.1"));

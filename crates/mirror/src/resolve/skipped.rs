@@ -31,7 +31,7 @@ impl Skipped {
         }
         by_rule
             .into_iter()
-            .map(|(rule, names)| format!("skipped as {rule}: {}", listed_up_to(MAX_NAMED, names)))
+            .map(|(rule, names)| format!("other versions were skipped as {rule}: {}", listed_up_to(MAX_NAMED, names)))
             .collect()
     }
 

@@ -123,7 +123,8 @@ impl Document {
             "version": 1,
             "metadata": {
                 "tools": { "components": [tool] },
-                "component": { "bom-ref": MIRROR, "type": "data", "name": MIRROR },
+                // trivy rejects a document whose subject has a type such as `data`.
+                "component": { "bom-ref": MIRROR, "type": "application", "name": MIRROR },
                 "properties": properties(self.omitted.into_iter().map(|what| ("omitted", what))),
             },
             "components": self.packages.into_iter().chain(self.libraries.into_values()).collect::<Vec<_>>(),
