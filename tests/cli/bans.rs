@@ -99,6 +99,8 @@ fn prune_deletes_only_what_is_denied_and_it_does_not_come_back() {
     scene.run("prune . --denied --yes --from STORE").success().stdout_has("used by: app").stderr_has("1 deleted");
     scene.run("prune . --denied --yes --from STORE").success().stderr_has("still used by: app");
     scene.run("prune --denied --yes --from .tofumirror").success().stderr_has("1 deleted; freed");
+    scene.sandbox.require("pinned", &[("acme/widget", "2.0.0")]);
+    scene.run("lock . --upgrade --from STORE --dry-run").exits(1).stdout_has("refused").lacks("add to the set");
     scene.origin.traffic().reset();
     for command in
         ["import b.tar --to STORE", "publish --to STORE", "publish --from b.tar --to STORE", "export --output c.tar"]
@@ -152,6 +154,7 @@ fn a_module_is_banned_however_it_is_called() {
         .stderr_has("skipped as denied");
     scene.run("check . --modules --from STORE").exits(1).stderr_has("2 refused").lacks("publish a set");
     scene.run("lock . --from STORE").exits(1).stderr_has("2 refused");
+    scene.run("check pinned --from STORE --settings tofumirror.hcl").exits(1).stderr_has("1 refused");
     scene.exec("tofu -chdir=range init").success().stdout_has("acme/net/aws 1.0.0");
     scene.exec("tofu -chdir=pinned init").exits(1).stderr_has("it is denied");
     scene.run("prune . --denied --yes --from STORE").success().stdout_has("used by: oci, pinned");
@@ -190,7 +193,13 @@ fn a_denied_commit_is_refused_under_every_name_and_its_branch_goes_back() {
     scene.exec("tofu -chdir=tag init").exits(1).stderr_has("it is denied");
     scene.exec("tofu -chdir=branch init").success();
     assert_eq!(scene.sandbox.read("branch/.terraform/modules/m0/main.tf"), "# good");
-    scene.run("prune . --denied --yes --from STORE").success().stdout_has("used by: tag").stderr_has("2 deleted");
+    scene
+        .run("prune . --denied --yes --from STORE")
+        .success()
+        .stdout_has("used by: tag")
+        .stdout_has("used by: branch")
+        .stderr_has("2 deleted")
+        .lacks("warning");
     assert_eq!(scene.registry.tags(GIT_REPOSITORY).len(), 1);
 }
 

@@ -87,6 +87,7 @@ fn a_young_pin_is_refused_with_its_day_and_what_is_published_stays() {
     scene.lose_widget_child("1.0.0");
     scene.run("publish --to STORE --layout empty").success().stdout_has("updated");
     scene.run("export --output c.tar --since b.tar").success();
+    scene.run("export --output d.tar --since b.tar --platform linux_amd64,darwin_arm64").exits(1).stdout_has("refused");
 
     scene.origin.stop();
     for command in [
@@ -115,12 +116,13 @@ fn a_report_tells_what_entered_from_where_even_by_way_of_the_cache() {
     let assets = add_widget(&scene, "1.0.0");
     let zip = std::fs::read(&assets.packages["linux_amd64"].path).unwrap();
     let release = Release::new("acme/widget", "1.0.0").signer(&Key::backdated());
-    let url = scene.origin.url("/files/widget.zip");
+    let (token, url) = ("s3cret".repeat(40), scene.origin.url("/files/…/widget.zip"));
+    let path = format!("/files/{token}/widget.zip");
     scene
         .origin
-        .add(&release.platforms(&["linux_amd64"]).claim("download_url", format!("{url}?token=s3cret")))
+        .add(&release.platforms(&["linux_amd64"]).claim("download_url", format!("{path}?token=s3cret")))
         .uploaded_at(long_ago());
-    scene.origin.reply("/files/widget.zip", 200, &[("last-modified", "Fri, 01 Jan 2021 00:00:00 GMT")], zip);
+    scene.origin.reply(&path, 200, &[("last-modified", "Fri, 01 Jan 2021 00:00:00 GMT")], zip);
     let built = scene.run("build --json").success().lacks("s3cret").json();
     scene.origin.stop();
     let published = scene.run("publish --to STORE --platform linux_amd64 --json").success().json();

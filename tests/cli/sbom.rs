@@ -135,7 +135,7 @@ fn a_program_without_build_information_is_marked_and_every_kind_is_listed() {
     let published = scene.run("publish --modules=all --to STORE --json").success().json();
     let run = scene.run("sbom --modules=all --from STORE").success();
     let document =
-        run.stderr_has("not examined for linux_amd64, linux_arm64: the program has no Go build information").json();
+        run.stderr_has("not examined for linux_amd64, linux_arm64: no Go build information was found").json();
 
     let widget = packages(&document, "/acme/widget").next().unwrap();
     assert_eq!(widget["hashes"][0]["content"], assets.packages["linux_amd64"].sha256);
@@ -148,6 +148,8 @@ fn a_program_without_build_information_is_marked_and_every_kind_is_listed() {
     for name in ["/acme/widget", "/acme/net/aws", "github.com/acme/net"] {
         assert_eq!(property(packages(&document, name).next().unwrap(), "root"), ["app"]);
     }
+    let unread = scene.run("sbom --from STORE").success().json();
+    assert!(property(&unread["metadata"], "omitted")[0].contains("`app`"), "{unread}");
     let everything = scene.run("sbom --all --from STORE").success().json();
     assert_eq!(everything["dependencies"], document["dependencies"]);
 }
@@ -170,6 +172,22 @@ fn the_program_of_tofu_and_of_a_filesystem_mirror_is_examined() {
 }
 
 #[test]
+fn only_the_program_that_tofu_runs_counts_and_only_with_its_modules() {
+    let scene = Scene::widgets(&["1.0.0", "2.0.0"]);
+    let release = |version| Release::new("acme/widget", version).platforms(&["linux_amd64"]);
+    let program = build(&scene, "go", "linux_amd64", "-buildmode=pie");
+    scene.origin.add(&release("1.0.0").binary(program).entry("././terraform-provider-widget_v0", "#!/bin/sh\n"));
+    scene.sandbox.write("~/plain/main.go", "package main\nfunc main() {}\n");
+    let without_modules = format!("cd ~/plain; GO111MODULE=off CGO_ENABLED=0 '{}' build", tool("go1.17").display());
+    scene.sandbox.sh(&without_modules).success();
+    scene.origin.add(&release("2.0.0").binary(scene.sandbox.path("~/plain/plain")));
+    scene.run("build --platform linux_amd64").success();
+    let run = scene.run("sbom --from .tofumirror").success().stdout_has("stdlib@1.17").lacks("example.test");
+    run.stderr_has("1.0.0: not examined")
+        .stderr_has("2.0.0: not examined for linux_amd64: the program has no readable list");
+}
+
+#[test]
 fn what_is_missing_damaged_or_denied_fails_the_run_and_is_named_in_the_document() {
     let scene = Scene::mirrored_widgets(&["1.0.0", "2.0.0"]);
     scene.sandbox.require("app", &[("acme/absent", "1.0.0")]);
@@ -179,6 +197,12 @@ fn what_is_missing_damaged_or_denied_fails_the_run_and_is_named_in_the_document(
     assert!(matches!(property(&document["metadata"], "omitted")[..], [only] if only.contains("acme/absent 1.0.0")));
     let widgets: Vec<_> = packages(&document, "/acme/widget").collect();
     assert!(property(widgets[0], "error").is_empty() && property(widgets[2], "error")[0].contains("denied"));
+
+    scene.sandbox.require("range", &[("acme/widget", ">= 1.0")]);
+    let by_range = scene.run("sbom range --settings tofumirror.hcl --from STORE").exits(1).json();
+    assert_eq!(property(packages(&by_range, "/acme/widget").nth(2).unwrap(), "root"), ["range"]);
+    let unconfirmed = scene.run("sbom versions.tf --require-signatures --from STORE").exits(3).json();
+    assert_eq!(packages(&unconfirmed, "/acme/widget").count(), 4);
 
     scene.registry.damage_blob(&format!("sha256:{}", widgets[0]["hashes"][0]["content"].as_str().unwrap()));
     let document = scene.run("sbom --from STORE").exits(3).json();

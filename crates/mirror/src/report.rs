@@ -65,7 +65,7 @@ pub struct Package {
     pub platform: Option<Platform>,
     pub digest: Option<Digest>,
     pub size: Option<u64>,
-    /// Computed if the zip was read in this run, and otherwise as the store states it.
+    /// As the store states it, unless the package was assembled in this run.
     pub h1: Option<String>,
     /// Only if it came from an origin.
     pub download_url: Option<String>,

@@ -148,6 +148,17 @@ impl Constraints {
         self.terms.iter().all(|term| term.matches(version)) || self.terms.iter().all(|term| term.matches(&plain))
     }
 
+    /// Whether the terms contradict each other. If they do not, some version next to one of them matches.
+    pub(crate) fn covers_nothing(&self) -> bool {
+        let near = |term: &Term| {
+            let [major, minor, patch] = term.version.numbers();
+            let next = [[major, minor, patch], [major, minor, patch.saturating_add(1)]].map(Version::release);
+            let prereleases = [format!("{}-0", next[1]), format!("{}.0", term.version)].map(|text| text.parse().ok());
+            next.into_iter().chain(prereleases.into_iter().flatten()).chain([term.version.clone()])
+        };
+        !self.terms.iter().flat_map(near).chain([Version::release([0; 3])]).any(|version| self.covers(&version))
+    }
+
     /// The only version allowed, if a term names it; no list of versions is needed then.
     pub fn pinned(&self) -> Option<Version> {
         self.exact_term().filter(|version| self.allows(version)).cloned()

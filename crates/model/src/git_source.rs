@@ -35,8 +35,12 @@ impl GitAddress {
         &self.0
     }
 
-    pub(crate) fn to_lowercase(&self) -> Self {
-        Self(self.0.to_lowercase())
+    /// One form for all the spellings that a server may take for this repository, so that none avoids a rule.
+    pub(crate) fn folded(&self) -> Self {
+        let (host, path) = self.0.split_once('/').unwrap_or_default();
+        let path = percent_encoding::percent_decode_str(path).decode_utf8_lossy().to_lowercase();
+        let path = normalize(&path).unwrap_or_default();
+        Self(format!("{}/{}", host.replace(".:", ":").trim_end_matches('.'), path.trim_end_matches(".git")))
     }
 
     /// With its port, if it has one.

@@ -19,7 +19,7 @@ impl Selector {
     /// A label such as `gitlab.example/group/team/network` can be a registry module or a git repository, and stands for both.
     pub(crate) fn of_module(label: &str) -> Result<Vec<Self>, ParseError> {
         let (module, git) = (label.parse::<ModuleAddress>(), git_repository(label)?);
-        let git = git.map(|git| Self::Exact(git.to_lowercase().into()));
+        let git = git.map(|git| Self::Exact(git.folded().into()));
         match module {
             Ok(module) if label.matches('/').count() == 2 => Ok(vec![Self::Public(module.into())]),
             Ok(module) => Ok([Self::Exact(module.into())].into_iter().chain(git).collect()),
@@ -33,8 +33,7 @@ impl Selector {
             Address::Provider(_) | Address::Module(_) => {
                 (address.hostname().is_public().then(|| on(address, Program::Tofu.registry())), address.clone())
             }
-            // Many git servers ignore letter case, so another spelling must not avoid a rule.
-            Address::Git(git) => (None, git.to_lowercase().into()),
+            Address::Git(git) => (None, git.folded().into()),
             Address::Tofu => (None, Address::Tofu),
         };
         public.map(Self::Public).into_iter().chain([Self::Exact(exact)])

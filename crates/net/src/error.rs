@@ -87,8 +87,10 @@ pub(crate) fn is_transient(status: StatusCode) -> bool {
     matches!(status.as_u16(), 408 | 429 | 499 | 500 | 502..=504 | 520..=529)
 }
 
-/// The URL without its user and query, where signed URLs keep their secrets.
+/// The URL without its user and query, where signed URLs keep their secrets, and without a token in its path.
 pub fn redacted(url: &Url) -> String {
     let port = url.port().map(|port| format!(":{port}")).unwrap_or_default();
-    format!("{}://{}{port}{}", url.scheme(), url.host_str().unwrap_or_default(), url.path())
+    // No OCI tag is longer, and hardly any file name. HCP Terraform's download tokens are.
+    let path: Vec<_> = url.path().split('/').map(|segment| if segment.len() > 128 { "…" } else { segment }).collect();
+    format!("{}://{}{port}{}", url.scheme(), url.host_str().unwrap_or_default(), path.join("/"))
 }

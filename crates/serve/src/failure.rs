@@ -53,7 +53,9 @@ impl IntoResponse for Failure {
 impl<E: Into<Error>> From<E> for Failure {
     fn from(error: E) -> Self {
         let error = error.into();
-        tracing::warn!("{error}");
+        let start =
+            if matches!(error, Error::Refused(_)) { "a client asked for something that is refused: " } else { "" };
+        tracing::warn!("{start}{error}");
         match error {
             Error::Usage(_) | Error::Conflict(_) => NO_SUCH_NAME,
             // If the login has never been able to read anything, a denial is more likely to be what it says.

@@ -1,6 +1,6 @@
 //! The reads and downloads of one run, for every kind of artifact.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use futures::future::try_join_all;
@@ -9,6 +9,7 @@ use oci::Repository;
 
 use super::candidate::Candidate;
 use super::found::{Found, Stored, StoredIn};
+use super::received::Received;
 use super::staged::Staged;
 use super::task::Task;
 use crate::artifact::{Artifact, Package};
@@ -25,8 +26,7 @@ pub(crate) struct Acquirer<'a> {
     pub(crate) source: &'a Source,
     /// `None` for a command that only reads.
     pub(crate) destination: Option<&'a Store>,
-    /// The repositories and tags that the store which imports a bundle already has, as far as `--since` shows.
-    pub(crate) receivers_tags: BTreeSet<(String, String)>,
+    pub(crate) received: Received,
     pub(crate) config: &'a Config,
     cache: &'a Cache,
     pub(super) downloader: Downloader<'a>,
@@ -40,7 +40,7 @@ impl<'a> Acquirer<'a> {
         destination: Option<&'a Store>,
     ) -> Self {
         let downloader = Downloader::new(&context.network, cache);
-        Self { source, destination, receivers_tags: BTreeSet::new(), config: &context.config, cache, downloader }
+        Self { source, destination, received: Received::default(), config: &context.config, cache, downloader }
     }
 
     pub(crate) fn task(&self, address: &Address, version: &Version) -> Task {

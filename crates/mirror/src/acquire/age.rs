@@ -13,8 +13,10 @@ use crate::error::{Error, Objection};
 
 /// Fails if the version would be new to the destination, and is too young.
 pub(crate) async fn check_age(acquirer: &Acquirer<'_>, task: &Task) -> Result<(), Error> {
-    let Some(destination) = acquirer.destination.filter(|_| rule(acquirer, task).is_some()) else { return Ok(()) };
-    if destination.repository(&task.address())?.resolve(&task.version.tag()).await?.is_some() {
+    let Some(destination) = acquirer.destination.filter(|_| task.minimum_age.is_some()) else { return Ok(()) };
+    if acquirer.received.has_version(task)
+        || destination.repository(&task.address())?.resolve(&task.version.tag()).await?.is_some()
+    {
         return Ok(());
     }
     let cached = acquirer.cached(task).await?.map(|cached| cached.artifact);
@@ -33,8 +35,9 @@ pub(super) async fn check_offer(
     found: &mut Found,
     published: Option<&Artifact>,
 ) -> Result<(), Error> {
-    let (Some(rule), Found::Offered(offer)) = (rule(acquirer, task), found) else { return Ok(()) };
-    let new = offer.packages.iter_mut().filter(|(platform, _)| is_new(platform, published));
+    let (Some(rule), Found::Offered(offer)) = (&task.minimum_age, found) else { return Ok(()) };
+    let new =
+        offer.packages.iter_mut().filter(|(platform, it)| is_new(acquirer, task, platform, &it.metadata, published));
     let dated = try_join_all(new.map(async |(_, offered)| {
         offered.metadata.provenance = acquirer.downloader.provenance(offered).await?;
         Ok::<_, Error>(&offered.metadata)
@@ -49,19 +52,20 @@ pub(super) fn is_old_enough(
     cached: &Artifact,
     published: Option<&Artifact>,
 ) -> bool {
-    let new = cached.packages.iter().filter(|(platform, _)| is_new(platform, published));
+    let new = cached.packages.iter().filter(|(platform, it)| is_new(acquirer, task, platform, &it.metadata, published));
     let new: Vec<_> = new.map(|(_, package)| &package.metadata).collect();
-    rule(acquirer, task).is_none_or(|rule| judge(rule, &new).is_ok())
+    task.minimum_age.as_ref().is_none_or(|rule| judge(rule, &new).is_ok())
 }
 
-/// `None` if there is no wait, which includes a version that the receiver of a bundle already has.
-fn rule<'a>(acquirer: &Acquirer<'_>, task: &'a Task) -> Option<&'a MinimumAge> {
-    let is_received = || acquirer.receivers_tags.contains(&(task.address().repository(), task.version.tag()));
-    task.minimum_age.as_ref().filter(|_| !is_received())
-}
-
-fn is_new(platform: &Platform, published: Option<&Artifact>) -> bool {
+fn is_new(
+    acquirer: &Acquirer<'_>,
+    task: &Task,
+    platform: &Platform,
+    package: &Metadata,
+    published: Option<&Artifact>,
+) -> bool {
     published.is_none_or(|published| !published.packages.contains_key(platform))
+        && !acquirer.received.has_package(task, package)
 }
 
 fn judge(rule: &MinimumAge, packages: &[&Metadata]) -> Result<(), Objection> {

@@ -3,6 +3,7 @@
 mod task;
 
 mod found;
+mod received;
 
 mod candidate;
 mod staged;
@@ -21,5 +22,6 @@ pub(crate) use self::candidate::Candidate;
 pub(crate) use self::found::{Found, Stored, StoredIn};
 pub(crate) use self::locate::{is_mirrored, locate, recheck};
 pub(crate) use self::locks::check_locks;
+pub(crate) use self::received::Received;
 pub(crate) use self::staged::Staged;
 pub(crate) use self::task::Task;

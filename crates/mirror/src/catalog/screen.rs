@@ -14,12 +14,18 @@ use crate::identity;
 const LIFETIME: Duration = Duration::from_mins(1);
 const CONCURRENT_READS: usize = 8;
 
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub(super) enum Verdict {
+    Admitted,
+    Forbidden,
+}
+
 pub(super) struct Screen {
     pub(super) admission: Admission,
     /// Whether each tag of a git module is admitted, which only its manifest shows.
     git_tags: Recent<String, bool>,
     /// What a repository's admitted tags refer to, and what its other tags do.
-    digests: Recent<(Address, bool), Arc<HashSet<Digest>>>,
+    digests: Recent<(Address, Verdict), Arc<HashSet<Digest>>>,
 }
 
 impl Screen {
@@ -44,16 +50,15 @@ impl Screen {
         self.admission.check(&address, &version, identity::commit(manifest).as_deref())
     }
 
-    /// The repository's tags that are `admitted`, or else the others.
     pub(super) async fn tags(
         &self,
         repository: &dyn ReadOnlyTarget,
         address: &Address,
-        admitted: bool,
+        verdict: Verdict,
     ) -> Result<Vec<String>, Error> {
         let (mut tags, known) = (repository.tags().await?, &self.git_tags.memo());
         if !is_git_repository(address) || !self.admission.restricts_git() {
-            tags.retain(|tag| self.check_tag(address, tag).is_ok() == admitted);
+            tags.retain(|tag| self.check_tag(address, tag).is_ok() == (verdict == Verdict::Admitted));
             return Ok(tags);
         }
         let judge = |tag: String| async move {
@@ -62,7 +67,7 @@ impl Screen {
                 Ok::<_, Error>(manifest.is_none_or(|manifest| self.check_manifest(address, &tag, &manifest).is_ok()))
             };
             let is_admitted = known.try_get(tag.clone(), read).await?;
-            Ok((is_admitted == admitted).then_some(tag))
+            Ok((is_admitted == (verdict == Verdict::Admitted)).then_some(tag))
         };
         stream::iter(tags).map(judge).buffered(CONCURRENT_READS).try_filter_map(async |tag| Ok(tag)).try_collect().await
     }
@@ -80,24 +85,24 @@ impl Screen {
             self.admission.has_bans(&owner(address))
         };
         Ok(has_rules
-            && self.digests(repository, address, false).await?.contains(&digest)
-            && !self.digests(repository, address, true).await?.contains(&digest))
+            && self.digests(repository, address, Verdict::Forbidden).await?.contains(&digest)
+            && !self.digests(repository, address, Verdict::Admitted).await?.contains(&digest))
     }
 
     async fn digests(
         &self,
         repository: &dyn ReadOnlyTarget,
         address: &Address,
-        admitted: bool,
+        verdict: Verdict,
     ) -> Result<Arc<HashSet<Digest>>, Error> {
         let read = async {
-            let mut tags = self.tags(repository, address, admitted).await?;
+            let mut tags = self.tags(repository, address, verdict).await?;
             // Another name for a forbidden version, such as `latest`, does not make it admitted.
             tags.retain(|tag| is_git_repository(address) || Version::listed_as(tag).is_some());
             let trees = stream::iter(tags).map(|tag| tree(repository, tag)).buffer_unordered(CONCURRENT_READS);
             trees.try_concat().await.map(Arc::new)
         };
-        self.digests.memo().try_get((address.clone(), admitted), read).await
+        self.digests.memo().try_get((address.clone(), verdict), read).await
     }
 
     fn check_tag(&self, address: &Address, tag: &str) -> Result<(), Forbidden> {

@@ -13,7 +13,7 @@ use super::git::{Commit, GitRepository};
 use super::health::Health;
 use super::journal::Journal;
 use super::provider::ProviderRelease;
-use super::screen::{Screen, admitted};
+use super::screen::{Screen, Verdict, admitted};
 use crate::artifact::{Artifact, Metadata};
 use crate::config::Config;
 use crate::context::Context;
@@ -80,7 +80,7 @@ impl Catalog {
     }
 
     pub async fn tags(&self, address: &Address) -> Result<Vec<String>, Error> {
-        self.screen.tags(&*self.repository(address)?, address, true).await
+        self.screen.tags(&*self.repository(address)?, address, Verdict::Admitted).await
     }
 
     /// `None` if the store does not have the blob, or has it only for a version that the settings forbid.

@@ -6,8 +6,8 @@ use model::{Address, StoreLocation};
 use oci::{Access, BundleWriter};
 
 use super::pipeline;
-use super::since::{Sent, read_sent};
-use crate::acquire::Acquirer;
+use super::since::read_sent;
+use crate::acquire::{Acquirer, Received};
 use crate::context::Context;
 use crate::error::{Error, Usage};
 use crate::logins::Side;
@@ -35,18 +35,18 @@ pub struct ExportOptions {
 pub async fn export(context: &Context, from: Option<&StoreLocation>, options: &ExportOptions) -> Result<Report, Error> {
     options.check()?;
     let (Context { scheduler, events, .. }, path) = (context, &options.output);
-    let mut sent = Sent::default();
+    let mut sent = Received::default();
     for file in &options.since {
-        let Sent { zips, tags } = read_sent(file).await?;
+        let Received { zips, tags } = read_sent(file).await?;
         sent.zips.extend(zips);
         sent.tags.extend(tags);
     }
     let source = Source::open(context, from, Side::OnlyRegistry)?;
     let input = pipeline::read_input(context, &source).await?;
-    let (cache, writer) = (pipeline::cache(context, Access::Push), BundleWriter::new(sent.zips));
+    let (cache, writer) = (pipeline::cache(context, Access::Push), BundleWriter::new(sent.zips.clone()));
     let destination = Store::NewBundle(writer.clone());
     let mut acquirer = Acquirer::new(context, &cache, &source, Some(&destination));
-    acquirer.receivers_tags = sent.tags;
+    acquirer.received = sent;
     let mut selection = pipeline::select(context, &acquirer, input, &destination).await?;
     if options.format == ExportFormat::FilesystemMirror {
         let is_left_out = |selected: &mut Selected| !matches!(selected.task.address(), Address::Provider(_));

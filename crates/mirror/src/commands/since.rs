@@ -1,27 +1,20 @@
 //! Reads `export --since`: which zips and tags the destination already has.
 
-use std::collections::{BTreeSet, HashMap, HashSet};
+use std::collections::HashSet;
 use std::io::{BufRead, BufReader};
 use std::path::Path;
 
 use oci::Digest;
 use serde::Deserialize;
 
+use crate::acquire::Received;
 use crate::artifact::{TARBALL, ZIP};
 use crate::error::{Error, Usage};
 use crate::identity;
 use crate::sources::open_bundle;
 
-#[derive(Default)]
-pub(super) struct Sent {
-    /// The size of each zip if it is known, by repository and digest.
-    pub(super) zips: HashMap<(String, Digest), Option<u64>>,
-    /// Each with its repository.
-    pub(super) tags: BTreeSet<(String, String)>,
-}
-
 /// `file` is an earlier bundle, or the output of `list --json`.
-pub(super) async fn read_sent(file: &Path) -> Result<Sent, Error> {
+pub(super) async fn read_sent(file: &Path) -> Result<Received, Error> {
     if let Ok(opened) = fs_err::File::open(file) {
         let mut reader = BufReader::new(opened);
         let start = reader.fill_buf().map_err(Usage::unreadable)?;
@@ -38,7 +31,7 @@ pub(super) async fn read_sent(file: &Path) -> Result<Sent, Error> {
     bundled_zips(file).await
 }
 
-fn listed_zips(reader: impl BufRead) -> serde_json::Result<Sent> {
+fn listed_zips(reader: impl BufRead) -> serde_json::Result<Received> {
     #[derive(Deserialize)]
     struct Listing {
         items: Vec<Item>,
@@ -56,23 +49,24 @@ fn listed_zips(reader: impl BufRead) -> serde_json::Result<Sent> {
         digest: Option<Digest>,
         size: Option<u64>,
     }
-    let mut sent = Sent::default();
+    let mut sent = Received::default();
     let items = serde_json::from_reader::<_, Listing>(reader)?.items;
     for item in items.into_iter().filter(|item| item.kind.as_deref() != Some("root")) {
         let repository = identity::parse_address(&item.address).map_err(serde::de::Error::custom)?.repository();
         // A network mirror lists no sizes. In any other report, a package without one was never stored.
         let is_present = item.status.as_deref() == Some("present");
-        let stored = item.packages.into_iter().filter(|package| is_present || package.size.is_some());
+        let stored: Vec<_> = item.packages.iter().filter(|package| is_present || package.size.is_some()).collect();
         let tag = item.reference.and_then(|reference| Some(reference.rsplit_once(':')?.1.to_owned()));
-        sent.tags.extend(tag.map(|tag| (repository.clone(), tag)));
-        sent.zips.extend(stored.filter_map(|package| Some(((repository.clone(), package.digest?), package.size))));
+        sent.tags.extend(tag.filter(|_| !stored.is_empty()).map(|tag| (repository.clone(), tag)));
+        sent.zips
+            .extend(stored.iter().filter_map(|package| Some(((repository.clone(), package.digest?), package.size))));
     }
     Ok(sent)
 }
 
 /// The zips that a bundle refers to, whether they are in it or in an earlier bundle.
-async fn bundled_zips(file: &Path) -> Result<Sent, Error> {
-    let (bundle, mut sent) = (open_bundle(file)?, Sent::default());
+async fn bundled_zips(file: &Path) -> Result<Received, Error> {
+    let (bundle, mut sent) = (open_bundle(file)?, Received::default());
     for (name, tags) in bundle.catalog().iter() {
         let repository = bundle.repository(name.clone());
         let mut unread: Vec<Digest> = tags.values().map(|entry| entry.digest).collect();

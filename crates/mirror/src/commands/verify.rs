@@ -11,7 +11,7 @@ use crate::acquire::{Acquirer, Candidate, Found, Stored, Task};
 use crate::artifact::{Artifact, Metadata};
 use crate::cache::Cache;
 use crate::context::Context;
-use crate::error::{Conflict, Error, Integrity, Missing, Remedy};
+use crate::error::{Conflict, Error, Missing, Remedy};
 use crate::logins::Side;
 use crate::packing::GitObjects;
 use crate::report::{Item, Report, Status};
@@ -193,8 +193,5 @@ fn commit(packages: &BTreeMap<Platform, Metadata>) -> Option<String> {
 }
 
 fn explain(error: Error) -> Error {
-    match error {
-        Error::Store(damage @ oci::Error::Damaged { .. }) => Integrity::DamagedStore(damage).into(),
-        other => other.with_remedy(Remedy::PublishAgain),
-    }
+    error.in_store().with_remedy(Remedy::PublishAgain)
 }

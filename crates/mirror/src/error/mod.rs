@@ -85,6 +85,14 @@ impl Error {
         is_shared.then(|| self.to_string())
     }
 
+    /// Says that a damaged blob is in a store, where downloading it again will not help.
+    pub(crate) fn in_store(self) -> Self {
+        match self {
+            Self::Store(damage @ oci::Error::Damaged { .. }) => Integrity::DamagedStore(damage).into(),
+            other => other,
+        }
+    }
+
     /// Says how to get something that is missing, which only the command knows. Other errors stay as they are.
     pub(crate) fn with_remedy(self, remedy: Remedy) -> Self {
         match self {

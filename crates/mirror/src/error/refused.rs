@@ -43,7 +43,7 @@ impl Refused {
                 format!("if it is approved, add {} to `allow`", model::quote(pattern))
             }
             Objection::Forbidden(Forbidden::Denied { .. }) => {
-                "move what uses it to another version: change the constraint or the `ref`, and for a locked provider, \
+                "if a root module uses it, change its constraint or `ref` to another version, and for a locked provider, \
                  run `tofumirror lock --upgrade`"
                     .to_owned()
             }

@@ -174,6 +174,7 @@ impl Usage {
                 return Some(format!("if there is none, create it in that folder with `sha256sum *.zip > {expected}`"));
             }
             Self::NetworkMirrorWithoutList => "pass a set that names the providers instead",
+            Self::NotPrunable => "export a new bundle, or export a filesystem mirror to a new folder",
             Self::NoBans => "pass the file that has it with `--settings`",
             Self::LockForBoth => "pass `--for tofu` or `--for terraform`",
             Self::EmptyPruneInput(_) => "check out its files, or leave it out of the command",

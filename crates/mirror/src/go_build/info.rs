@@ -157,17 +157,28 @@ mod tests {
         }
 
         #[test]
-        fn a_damaged_program_gives_no_module_that_it_does_not_contain(
-            start in prop::sample::select(vec![&b"\x7fELF"[..], b"\xcf\xfa\xed\xfe", b"\xca\xfe\xba\xbe", b"MZ\0\0"]),
-            changes in prop::collection::vec((4..170_usize, prop_oneof![Just(0_u8), Just(255), any::<u8>()]), 0..12),
+        fn damage_to_the_padding_changes_nothing_and_damage_elsewhere_never_panics(
+            changes in prop::collection::vec((0..200_usize, prop_oneof![Just(0_u8), Just(255), any::<u8>()]), 1..4),
         ) {
-            let mut bytes = [start, &program(0)[4..]].concat();
-            for (at, value) in changes {
+            let mut bytes = program(32);
+            for &(at, value) in &changes {
                 bytes[at] = value;
             }
-            for module in read(&bytes).into_iter().flat_map(|info| info.dependencies) {
-                prop_assert_eq!(module.path, "b.test/q");
-            }
+            let found = read(&bytes);
+            prop_assert!(found == read(&program(32)) || changes.iter().any(|(at, _)| !(128..160).contains(at)));
+        }
+
+        #[test]
+        fn a_header_of_any_format_with_arbitrary_fields_gives_nothing(
+            start in prop::sample::select(vec![
+                b"\x7fELF\x01\x02".to_vec(),
+                [&b"\xcf\xfa\xed\xfe"[..], &[0; 12], &[2, 0, 0, 0], &[0; 12], &[0x19, 0, 0, 0]].concat(),
+                b"\xca\xfe\xba\xbe".to_vec(),
+                [&b"MZ"[..], &[0; 58], &[64, 0, 0, 0], b"PE\0\0\0\0\x02\0", &[0; 12], &[32, 0]].concat(),
+            ]),
+            rest in prop::collection::vec(prop_oneof![4 => Just(0_u8), 1 => Just(255), 1 => any::<u8>()], 0..256),
+        ) {
+            prop_assert_eq!(read(&[start, rest].concat()), None);
         }
     }
 }

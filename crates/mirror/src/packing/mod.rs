@@ -27,5 +27,5 @@ pub(crate) use self::links::resolve_links;
 pub(crate) use self::location::{Expected, Getter, ModuleLocation};
 pub(crate) use self::modes::unrecorded_mode_changes;
 pub(crate) use self::page::location_in_page;
-pub(crate) use self::provider::{UnpackedProvider, has_provider_binary, is_provider_binary};
+pub(crate) use self::provider::{UnpackedProvider, has_provider_binary, provider_binary};
 pub(crate) use self::zip_reader::ZipReader;

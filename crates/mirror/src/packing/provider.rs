@@ -15,15 +15,16 @@ use crate::trust::{Hashes, MAX_UNPACKED_ENTRIES};
 /// The files that tofu hashes for the folder: all of them, with links to files followed wherever they lead.
 pub(crate) struct UnpackedProvider(BTreeMap<String, PathBuf>);
 
-/// Whether tofu would run a file of this name. `stem` is `terraform-provider-TYPE`.
-pub(crate) fn is_provider_binary(name: &[u8], stem: &str) -> bool {
-    let rest = name.strip_prefix(b"./").unwrap_or(name).strip_prefix(stem.as_bytes());
-    rest.is_some_and(|rest| matches!(rest.first(), None | Some(b'_' | b'.')) && !rest.contains(&b'/'))
+/// The name that an entry gets when it is unpacked, if tofu would run such a file. `stem` is `terraform-provider-TYPE`.
+pub(crate) fn provider_binary<'a>(path: &'a [u8], stem: &str) -> Option<&'a [u8]> {
+    let mut segments = path.rsplit(|byte| *byte == b'/');
+    let name = segments.next().filter(|_| segments.all(|folder| matches!(folder, b"" | b".")))?;
+    matches!(name.strip_prefix(stem.as_bytes())?.first(), None | Some(b'_' | b'.')).then_some(name)
 }
 
 pub(crate) fn has_provider_binary(zip: &Path, stem: &str) -> io::Result<bool> {
     let zip = zip::ZipArchive::new(io::BufReader::new(fs_err::File::open(zip)?))?;
-    Ok(zip.file_names_raw().any(|name| is_provider_binary(name, stem)))
+    Ok(zip.file_names_raw().any(|name| provider_binary(name, stem).is_some()))
 }
 
 impl UnpackedProvider {
@@ -51,7 +52,7 @@ impl UnpackedProvider {
                 }
             }
         }
-        if !files.keys().any(|name| is_provider_binary(name.as_bytes(), stem)) {
+        if !files.keys().any(|name| provider_binary(name.as_bytes(), stem).is_some()) {
             return Err(unusable(format!("it has no file named `{stem}` or `{stem}_…`, which tofu would run")));
         }
         Ok(Self(files))

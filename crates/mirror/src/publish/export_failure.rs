@@ -5,7 +5,7 @@ use std::io;
 
 use oci::{Digest, WriteError};
 
-use crate::error::{Error, Integrity};
+use crate::error::Error;
 
 pub(crate) struct ExportFailure {
     /// The errors that belong to one zip.
@@ -15,10 +15,7 @@ pub(crate) struct ExportFailure {
 
 impl ExportFailure {
     pub(super) fn of_package(digest: Option<Digest>, error: Error) -> Self {
-        let first: Error = match error {
-            Error::Store(damage @ oci::Error::Damaged { .. }) => Integrity::DamagedStore(damage).into(),
-            other => other,
-        };
+        let first = error.in_store();
         Self { packages: digest.map(|digest| (digest, first.clone())).into_iter().collect(), first: Box::new(first) }
     }
 

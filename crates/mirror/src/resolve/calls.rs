@@ -175,10 +175,7 @@ impl<'a> CallFollower<'a> {
         place: &Place,
     ) -> Result<Chosen<Version>, Error> {
         let mut fixed = None;
-        constraints
-            .pinned()
-            .iter()
-            .try_for_each(|version| self.chooser.check(&address.clone().into(), version, None))?;
+        self.chooser.check_range(&address.clone().into(), constraints)?;
         if let Some(package) = constraints.pinned().map(|version| (address.clone(), version))
             && self.mirrored.get(package.clone(), is_mirrored(self.acquirer, &self.task(&package))).await
         {

@@ -3,18 +3,15 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use model::{Address, ProviderAddress, Template, Version};
-use oci::{Manifest, ReadOnlyTarget};
+use oci::ReadOnlyTarget;
 
 use super::set::Set;
 use crate::context::Context;
-use crate::error::{Error, Unusable, Usage};
+use crate::error::{Conflict, Error, Unusable, Usage};
 use crate::identity;
 use crate::kinds;
 use crate::report::Item;
 use crate::sources::{Registry, Source, Store};
-
-/// How many of a repository's newest versions are read to find out what it is.
-const MAX_SAMPLES: usize = 3;
 
 pub(crate) async fn everything(context: &Context, source: &Source) -> Result<Set, Error> {
     let Some(store @ Store::Registry(registry)) = source.store() else {
@@ -76,34 +73,28 @@ async fn versions_in(
         return store.contents_of(address, tags).await;
     }
     // Without `${hostname}` in the template, only a manifest tells the whole address.
-    for version in
-        tags.iter().filter_map(|tag| Version::from_tag(tag)).collect::<BTreeSet<_>>().iter().rev().take(MAX_SAMPLES)
-    {
+    let (versions, mut likely): (BTreeSet<_>, _) =
+        (tags.iter().filter_map(|tag| Version::from_tag(tag)).collect(), None);
+    for version in versions.iter().rev() {
         let Some(manifest) = repository.tagged(&version.tag()).await? else { continue };
-        match owner(context, registry, name, version, &manifest) {
-            Some(address) if is_at_home(&address) => return store.contents_of(&address, tags).await,
-            Some(address) => {
-                context
-                    .events
-                    .warn(&format!("`{name}` is left out, because its `{address}` is stored by another template"));
-                break;
-            }
-            None => {}
+        let stated = identity::read(&manifest).map(|(address, _)| address);
+        if let Some(address) = stated.as_ref().filter(|address| is_at_home(address)) {
+            return store.contents_of(address, tags).await;
         }
+        // A manifest from oras states no address, and a misplaced copy states another. tofu installs either.
+        let fits = |address: &Address| kinds::of(address).parse(name, version, manifest.clone()).is_ok();
+        let misplaced = |address: Address| {
+            Err(Error::from(Conflict::OtherAddress {
+                reference: format!("{name}:{}", version.tag()),
+                address: address.to_string(),
+            }))
+        };
+        likely = likely.or_else(|| by_name(context, registry, name).find(fits).map(Ok).or(stated.map(misplaced)));
     }
-    Ok(Vec::new())
-}
-
-/// A manifest from another program, such as oras, does not state its address.
-fn owner(
-    context: &Context,
-    registry: &Registry,
-    name: &str,
-    version: &Version,
-    manifest: &Manifest,
-) -> Option<Address> {
-    let fits = |address: &Address| kinds::of(address).parse(name, version, manifest.clone()).is_ok();
-    identity::read(manifest).map(|(address, _)| address).or_else(|| by_name(context, registry, name).find(fits))
+    match likely {
+        Some(address) => store.contents_of(&address?, tags).await,
+        None => Ok(Vec::new()),
+    }
 }
 
 fn by_name(context: &Context, registry: &Registry, name: &str) -> impl Iterator<Item = Address> {

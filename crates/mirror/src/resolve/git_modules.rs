@@ -178,7 +178,7 @@ impl<'a> GitModules<'a> {
     }
 
     fn received(&self, branch: &GitVersion) -> Vec<GitVersion> {
-        branch.versions_in(self.acquirer.receivers_tags.iter().map(|(_, tag)| tag.as_str()))
+        branch.versions_in(self.acquirer.received.tags.iter().map(|(_, tag)| tag.as_str()))
     }
 
     async fn versions_in(

@@ -52,7 +52,8 @@ pub(crate) struct Exact {
     pub(crate) lock_entries: Vec<LockEntry>,
     /// A module was already located in order to read its calls.
     pub(super) located: Option<Arc<Candidate>>,
-    pub(super) warnings: BTreeSet<String>,
+    /// About the versions that a range or a branch has skipped to get to this one.
+    pub(crate) warnings: BTreeSet<String>,
     pub(crate) roots: Roots,
 }
 
@@ -88,7 +89,8 @@ impl Set {
                         let is_own = address.is_git() || matches!(error, Error::Refused(_));
                         let key = (address.clone(), version.clone().filter(|_| is_own), error.to_string());
                         let first = || (version.clone(), error.clone(), Roots::new());
-                        failed.entry(key).or_insert_with(first).2.insert(root.name());
+                        let (_, _, roots) = failed.entry(key).or_insert_with(first);
+                        roots.insert(root.name());
                     }
                     _ => {}
                 }
@@ -125,11 +127,11 @@ impl Set {
                 findings.push(Finding { message: format!("{place}: {cause}"), cause, place: root.name() });
             }
             // A root that locks a denied version needs another one to move to, for the same reason.
-            let address = Address::from(address);
+            let (address, user) = (Address::from(address), locked.is_none().then(|| root.name()));
             let locked = locked.filter(|locked| config.settings.admission.check_bans(&address, locked, None).is_ok());
             let request = self.requests.entry(address).or_default();
             for range in alternatives.into_iter().filter(|range| locked.is_none_or(|locked| !range.allows(locked))) {
-                request.add(range, &place).insert(root.name());
+                request.add(range, &place).extend(user.clone());
             }
         }
         Ok(findings)

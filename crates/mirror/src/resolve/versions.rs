@@ -18,17 +18,26 @@ const MAX_LOOKUPS: usize = 8;
 /// Version constraints. Providers and modules each have their own syntax and rules.
 pub(crate) trait Range: Display + Sync {
     fn allows(&self, version: &Version) -> bool;
+    fn pinned(&self) -> Option<Version>;
 }
 
 impl Range for Constraints {
     fn allows(&self, version: &Version) -> bool {
         self.allows(version)
     }
+
+    fn pinned(&self) -> Option<Version> {
+        self.pinned()
+    }
 }
 
 impl Range for ModuleConstraints {
     fn allows(&self, version: &Version) -> bool {
         self.allows(version)
+    }
+
+    fn pinned(&self) -> Option<Version> {
+        self.pinned()
     }
 }
 
@@ -70,7 +79,7 @@ impl<'a> Chooser<'a> {
             }
             Choice::Newest { range, place, count } => (range, place, count),
         };
-        self.admission.check_address(address)?;
+        self.check_range(address, range)?;
         let Versions { valid: versions, skipped } =
             self.listed.get(address.clone(), self.acquirer.versions(address)).await?;
         let (chosen, refused) = self.admitted(address, &newest(&versions, range, Latest::All), count).await;
@@ -114,11 +123,9 @@ impl<'a> Chooser<'a> {
 
     /// For `install`, where no file has the constraints. A prerelease is chosen only if no range gives another.
     pub(super) async fn newest_tofu(&self, ranges: &[Constraints]) -> Result<Chosen<Version>, Error> {
-        self.admission.check_address(&Address::Tofu)?;
-        if let [range] = ranges
-            && let Some(version) = range.pinned()
-        {
-            self.check(&Address::Tofu, &version, None)?;
+        match ranges {
+            [only] => self.check_range(&Address::Tofu, only)?,
+            _ => self.admission.check_address(&Address::Tofu)?,
         }
         let mut available = self.acquirer.versions(&Address::Tofu).await?.valid;
         available.sort();
@@ -132,6 +139,13 @@ impl<'a> Chooser<'a> {
     /// Applies `allow` and `deny`. `commit` is the one that a git module's version stands for, if that is known.
     pub(super) fn check(&self, address: &Address, version: &Version, commit: Option<&str>) -> Result<(), Error> {
         Ok(self.admission.check(address, version, commit)?)
+    }
+
+    /// What can be refused without asking the source, which may no longer have the version.
+    pub(super) fn check_range(&self, address: &Address, range: &dyn Range) -> Result<(), Error> {
+        range
+            .pinned()
+            .map_or_else(|| Ok(self.admission.check_address(address)?), |version| self.check(address, &version, None))
     }
 
     /// The first `count` of `candidates` that the settings admit. No later candidate is looked up.

@@ -157,8 +157,8 @@ pub(super) fn module_location(base: &Url, text: &str) -> Result<String, Error> {
 
 /// The latest date of a checksum list and its signature. A signer can backdate the signature, but not the upload.
 pub(super) fn date_of(checksums: &Response, signature: &Response) -> Option<u64> {
-    let uploads = [checksums, signature].map(|file| last_modified(file.header("last-modified")));
-    uploads.into_iter().max()?.max(signed_at(&signature.body))
+    let uploaded_at = |file: &Response| last_modified(file.header("last-modified"));
+    uploaded_at(checksums).max(uploaded_at(signature)).max(signed_at(&signature.body))
 }
 
 pub(super) fn successful(response: Response) -> Result<Response, Error> {

@@ -74,9 +74,9 @@ impl Admission {
     pub(crate) fn check_direct(&self, direct: &[DirectPrefix]) -> Result<(), InputError> {
         let is_direct = |address: &Address| direct.iter().any(|prefix| prefix.covers(&address.location()));
         for (selector, block) in &self.blocks {
-            if let Some(ban) = block.bans.first().filter(|_| selector.addresses().iter().all(is_direct)) {
+            if let Some(ban) = block.bans.first().filter(|_| selector.addresses().iter().any(is_direct)) {
                 let reason = "`deny` has no effect on an address that `direct` covers, because consumers do not get that \
-                              from the mirror; remove one of the two";
+                              from the mirror; remove one of the two, or put the hostname of the mirrored registry in the label";
                 return Err(InputError::new(ban.place.clone(), reason));
             }
         }
@@ -116,10 +116,15 @@ impl Admission {
         self.bans(address).any(Ban::may_be_commit)
     }
 
-    /// The addresses that have a `deny` list, each with the place of that. Those of git modules are in lower case.
+    /// The addresses that have a `deny` list, each with the place of that. Those of git modules are for display.
     pub fn banned_addresses(&self) -> impl Iterator<Item = (Address, &Place)> {
         let lists = self.blocks.iter().filter_map(|(selector, block)| Some((selector, &block.bans.first()?.place)));
         lists.flat_map(|(selector, place)| selector.addresses().into_iter().map(move |address| (address, place)))
+    }
+
+    /// The places, as [`Self::banned_addresses`] has them, of the lists that apply to an address.
+    pub fn lists_for(&self, address: &Address) -> impl Iterator<Item = &Place> {
+        self.blocks_of(address).filter_map(|block| Some(&block.bans.first()?.place))
     }
 
     /// Whether any git module may be forbidden.

@@ -1,5 +1,7 @@
 //! One item of the `allow` list.
 
+use percent_encoding::percent_decode_str;
+
 use crate::syntax::Entry;
 use crate::{Address, InputError, Program};
 
@@ -41,6 +43,8 @@ impl AddressPattern {
         if segments.iter().any(is_invalid) || rest.contains("**") || rest.contains("::") {
             return None;
         }
+        let decode = |segment: &String| percent_decode_str(segment).decode_utf8_lossy().to_lowercase();
+        let segments: Vec<_> = segments.iter().map(decode).collect();
         match segments.len() {
             1 => (text == Address::Tofu.to_string()).then_some(Self::Tofu),
             _ if is_git => Some(Self::Git(segments)),
@@ -58,7 +62,10 @@ impl AddressPattern {
     }
 
     pub(super) fn matches(&self, address: &Address) -> bool {
-        let own = segments(&address.location().to_lowercase());
+        let own = match address {
+            Address::Git(git) => segments(git.folded().as_str()),
+            _ => segments(&address.location()),
+        };
         let agree = |pattern: &[String], own: &[String]| {
             pattern.len() == own.len() && pattern.iter().zip(own).all(|(pattern, text)| fits(pattern, text))
         };

@@ -101,14 +101,23 @@ fn a_git_module_is_denied_by_ref_version_or_commit_in_any_spelling() {
         let is_denied = |version: GitVersion, commit| {
             admission.check(&version.address().clone().into(), &version.into(), commit).is_err()
         };
-        for reference in ["dev", "refs/heads/dev", "origin/dev", "v2.1.0", "refs/tags/2.0", COMMIT, "1234567A"] {
+        for reference in ["dev", "refs/heads/dev", "origin/dev", "v2.1.0", "refs/tags/2.0.0", COMMIT, "1234567A"] {
             assert!(is_denied(git(reference), None), "{reference}");
         }
-        for reference in ["develop", "v1.9.0", "7654321", "main"] {
+        for reference in ["develop", "v1.9.0", "7654321", "main", "v2", "2.0"] {
             assert!(!is_denied(git(reference), None) && is_denied(git(reference), Some(COMMIT)), "{reference}");
         }
         assert!(is_denied(git("main").at(Head::new(1, COMMIT)), None));
     }
+}
+
+#[test]
+fn no_spelling_of_a_git_address_avoids_a_rule() {
+    let admission = read("allow = [\"a.example/b/*\"]\nmodule \"a.example/b/net\" { deny = [\"*\"] }").unwrap();
+    for name in ["a.example/b/%6eet", "a.example./B/NET", "a.example/b/net%2egit", "a.example/b/x%2f..%2fnet"] {
+        assert!(admission.has_bans(&address(&format!("git::{name}"))), "{name}");
+    }
+    assert!(admission.check_address(&address("git::a.example/b/..%2fevil")).is_err());
 }
 
 #[test]
@@ -144,6 +153,12 @@ fn a_rule_that_would_do_nothing_or_something_else_is_rejected() {
         ("provider \"a/b\" { deny = \"1.0.0\" }", "a list"),
         ("provider \"a/b\" { deny = [\"1.x\"] }", "invalid version constraint `1.x`"),
         ("provider \"a/b\" { allow = [\"1.0.0\"] }", "unknown key `allow`"),
+        ("provider \"a/b\" { deny = [\"1.0.0, 1.1.0\"] }", "quotes of its own"),
+        ("provider \"a/b\" { deny = [\">= 2.0, < 1.0\"] }", "no version matches"),
+        ("provider \"a/b\" { deny = [\"1.0.0-1.1.0\"] }", "write a range as"),
+        ("module \"github.com/a/b\" { deny = [\"v1.0.0,v1.1.0\"] }", "quotes of its own"),
+        ("module \"github.com/a/b\" { deny = [\"12ab3c\"] }", "at least 7 digits"),
+        ("direct = [\"registry.opentofu.org/a\"]\nprovider \"a/b\" { deny = [\"*\"] }", "`direct` covers"),
         ("module \"a/b\" {}", "invalid module address"),
         ("module \"a/b/c\" { latest = 2 }", "unknown key `latest`"),
         ("module \"a/b/c\" {}\nmodule \"A/b/c\" {}", "already has a block at s.hcl:1"),
@@ -168,11 +183,12 @@ proptest! {
 
     #[test]
     fn a_ban_covers_all_that_the_same_constraints_select(
-        text in r"(|=|!=|>|>=|<|<=|~>) ?[0-2](\.[0-2]){0,2}(-a)?",
+        text in r"(|=|!=|>|>=|<|<=|~>) ?[0-2](\.[0-2]){0,2}(-a)?(, (!=|>|<|<=) [0-2]\.[0-2])?",
         version in r"[0-2]\.[0-2]\.[0-2](-a)?(\+b)?",
     ) {
-        let (admission, version) = (read(&format!("provider \"a/b\" {{ deny = [\"{text}\"] }}")).unwrap(), parse::<Version>(&version));
-        let (is_denied, is_selected) = (admission.check(&address("p:a/b"), &version, None).is_err(), parse::<Constraints>(&text).allows(&version));
+        let (admission, version) = (read(&format!("provider \"a/b\" {{ deny = [\"{text}\"] }}")), parse::<Version>(&version));
+        let is_denied = admission.is_ok_and(|it| it.check(&address("p:a/b"), &version, None).is_err());
+        let is_selected = parse::<Constraints>(&text).allows(&version);
         let is_plain = !version.to_string().contains(['-', '+']) && version != parse("0.0.0");
         prop_assert_eq!(is_denied, is_selected || (is_denied && !is_plain));
     }

@@ -53,7 +53,9 @@ pub fn check_set(context: &Context, paths: &[PathBuf]) -> Result<Report, Error> 
         }
         for version in git_versions_of(config, root) {
             let missing = || Error::from(Missing::GitModuleInSet).with_remedy(Remedy::PublishGitModules);
-            let outcome = git_versions.contains(&version).then(Vec::new).ok_or_else(missing);
+            let doubt = "only `check --from` can tell whether this `ref` is at a denied commit";
+            let warnings = admission.bans_commits(&version.address().clone().into()).then(|| doubt.to_owned());
+            let outcome = git_versions.contains(&version).then(|| Vec::from_iter(warnings)).ok_or_else(missing);
             let item = root.item(version.address().clone(), Some(version.into()), Status::Ok);
             let outcome = check_admission(admission, &item).and(outcome);
             items.push(judge(item, outcome));

@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use model::Program;
+use model::{Address, GitVersion, ModuleSource, Program, Version};
 
 use crate::config::Config;
 use crate::context::Context;
@@ -49,6 +49,7 @@ pub(super) fn mirrored_dependencies(config: &Config, root: &Root) -> Result<Vec<
 pub(super) fn report(context: &Context, estate: &Estate, mut items: Vec<Item>) -> Result<Report, Error> {
     let (Context { config, events, .. }, roots) = (context, &estate.roots);
     items.extend(estate.failures());
+    items.extend(roots.iter().flat_map(|root| denied_calls(config, root)));
     items.extend(report_gaps(context, roots, true).into_iter().map(|item| item.with_status(Status::Unknown)));
     if items.is_empty() && (roots.is_empty() || config.settings.direct.is_empty()) {
         return Err(Usage::NoRootModules.into());
@@ -69,6 +70,22 @@ pub(super) fn report(context: &Context, estate: &Estate, mut items: Vec<Item>) -
     report.items.retain(|it| seen.insert((it.name(), it.root.clone(), it.notes.clone(), it.status as u8)));
     context.scheduler.announce(&report.items);
     Ok(report)
+}
+
+/// A ban shows in the call itself, so it counts even if modules are not followed.
+fn denied_calls(config: &Config, root: &Root) -> Vec<Item> {
+    let registry =
+        root.registry_calls().filter_map(|(address, it)| Some((Address::from(address.clone()), it.pinned()?)));
+    let calls = root.calls.iter().chain(root.skipped_calls.iter().map(|(call, _)| call));
+    let git = calls.filter_map(|it| {
+        let ModuleSource::Git(source) = &it.call.source else { return None };
+        Some((source.address.clone().into(), GitVersion::pinned(&source.address, &source.reference)?.into()))
+    });
+    let denied = |(address, version): (Address, Version)| {
+        let rule = config.settings.admission.check_bans(&address, &version, None).err()?;
+        Some(root.item(address, Some(version), Status::Refused).with_error(rule))
+    };
+    registry.chain(git).filter_map(denied).collect()
 }
 
 /// The providers that only the lock file has, if a state that cannot be read may need them.

@@ -9,7 +9,7 @@ use model::{Address, Constraints, Hostname, Version};
 use super::needs::{Needs, absent};
 use crate::catalog::Asked;
 use crate::config::Config;
-use crate::error::{Conflict, Error, Integrity, Missing, Remedy};
+use crate::error::{Conflict, Error, Missing, Remedy};
 use crate::report::{Item, Status};
 use crate::sources::Store;
 
@@ -69,14 +69,13 @@ pub(super) fn explain(
 }
 
 fn for_consumer(error: Error, address: &Address, version: Option<&Version>) -> Error {
-    match error {
-        Error::Store(damage @ oci::Error::Damaged { .. }) => Integrity::DamagedStore(damage).into(),
+    match error.in_store() {
         Error::Conflict(conflict) => match *conflict {
             Conflict::OtherAddress { address, .. } => Missing::OtherRegistry(address).into(),
             other => other.into(),
         },
-        Error::Missing(ref missing) if matches!(**missing, Missing::PlatformsInMirror { .. }) => {
-            error.with_remedy(Remedy::AddPlatform)
+        Error::Missing(missing) if matches!(*missing, Missing::PlatformsInMirror { .. }) => {
+            Error::Missing(missing).with_remedy(Remedy::AddPlatform)
         }
         other => other.with_remedy(remedy(address, version)),
     }

@@ -151,8 +151,10 @@ impl Locker<'_> {
             |version, error| (root.item(dependency.address.clone(), version, Status::Failed).with_error(error), None);
         let Chosen { version, warnings } = match self.version(dependency).await {
             Ok(chosen) => chosen,
-            Err(error @ Error::Refused(_)) if !self.options.upgrade => {
-                return failed(dependency.lock_entry().map(|entry| entry.version.clone()), error);
+            Err(error @ Error::Refused(_)) => {
+                let locked =
+                    dependency.lock_entry().filter(|_| !self.options.upgrade).map(|entry| entry.version.clone());
+                return failed(locked.or_else(|| dependency.constraints.pinned()), error);
             }
             Err(error) => return failed(None, error),
         };

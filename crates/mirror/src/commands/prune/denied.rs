@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use model::{Address, Admission, Place, StoreLocation, Version};
+use model::{Address, Admission, StoreLocation, Version};
 use oci::{Access, Inventory, Manifest};
 
 use super::deletion::{carry_out, prunable};
@@ -42,7 +42,9 @@ pub async fn prune_denied(context: &Context, from: &StoreLocation, delete: bool)
     for (address, outcome) in results {
         match outcome {
             Ok((plan, present)) => {
-                unmatched.retain(|place| !is_for_any(admission, place, &present));
+                for list in present.iter().flat_map(|address| admission.lists_for(address)) {
+                    unmatched.remove(list);
+                }
                 plans.push(plan);
             }
             Err(Error::Store(oci::Error::Refused(refusal))) if refusal.may_be_absent && can_read => {
@@ -52,7 +54,8 @@ pub async fn prune_denied(context: &Context, from: &StoreLocation, delete: bool)
         }
     }
     if failures.is_empty() {
-        for place in unmatched {
+        let used: BTreeSet<_> = users.keys().flat_map(|(address, _)| admission.lists_for(address)).collect();
+        for place in &unmatched - &used {
             events.warn(&format!(
                 "{place}: the store has no version of this block's address; if it should, check the label"
             ));
@@ -60,7 +63,7 @@ pub async fn prune_denied(context: &Context, from: &StoreLocation, delete: bool)
         warn_of_other_users(context, &users, &plans);
     }
     let conclude = |item: Item| {
-        let roots = item.address.clone().zip(item.version.clone()).and_then(|version| users.get(&version));
+        let roots = key(&item).and_then(|key| users.get(&key));
         let item = Item { used_by: roots.into_iter().flatten().cloned().collect(), ..item };
         if item.status == Status::Kept { item.with_error(Unusable::DeniedVersionRemains) } else { item }
     };
@@ -82,14 +85,16 @@ async fn users(context: &Context, source: &Source) -> Result<(Users, Vec<Item>),
     }
     let (set, mut users) = (Set::of_estate(&estate, context)?, Users::new());
     for (address, request) in set.requests {
-        let denied =
-            request.exact.into_iter().filter(|(version, _)| admission.check_bans(&address, version, None).is_err());
-        users.extend(denied.map(|(version, exact)| ((address.clone(), version), exact.roots)));
+        for (version, exact) in request.exact {
+            let has_left_denied_commit = version.git_branch().is_some() && !exact.warnings.is_empty();
+            if has_left_denied_commit || admission.check_bans(&address, &version, None).is_err() {
+                users.insert((address.clone(), as_called(&version)), exact.roots);
+            }
+        }
     }
-    for item in
-        set.failures.into_iter().filter(|it| matches!(&it.error, Some(Error::Refused(refused)) if refused.is_ban()))
-    {
-        users.extend(item.address.zip(item.version).map(|version| (version, item.used_by.into_iter().collect())));
+    let is_ban = |item: &&Item| matches!(&item.error, Some(Error::Refused(refused)) if refused.is_ban());
+    for item in set.failures.iter().filter(is_ban) {
+        users.extend(key(item).map(|key| (key, item.used_by.iter().cloned().collect())));
     }
     Ok((users, estate.failures()))
 }
@@ -125,14 +130,18 @@ fn readings(addresses: &[Address], tag: &str, manifest: &Manifest) -> Vec<(Addre
     owners.into_iter().filter(|address| !address.is_git()).map(|address| (address, version.clone())).collect()
 }
 
-fn is_for_any(admission: &Admission, list: &Place, present: &[Address]) -> bool {
-    let mut banned = admission.banned_addresses().filter(|(_, place)| *place == list);
-    banned.any(|(address, _)| present.iter().any(|it| it.to_string().eq_ignore_ascii_case(&address.to_string())))
+fn key(item: &Item) -> Option<(Address, Version)> {
+    item.address.clone().zip(item.version.as_ref().map(as_called))
+}
+
+/// A root module names a branch, and none of its commits.
+fn as_called(version: &Version) -> Version {
+    version.git().map_or_else(|| version.clone(), |git| git.without_head().into())
 }
 
 fn warn_of_other_users(context: &Context, users: &Users, plans: &[RepositoryPlan]) {
     let items = plans.iter().flat_map(|plan| &plan.unwanted);
-    let found: BTreeSet<_> = items.filter_map(|item| item.address.clone().zip(item.version.clone())).collect();
+    let found: BTreeSet<_> = items.filter_map(key).collect();
     for ((address, version), roots) in users.iter().filter(|(version, _)| !found.contains(version)) {
         context.events.warn(&format!(
             "{address} {version} is denied and not in the store, but is still used by: {}",

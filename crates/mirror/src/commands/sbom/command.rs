@@ -1,6 +1,6 @@
 //! Selects the versions, and examines each.
 
-use model::StoreLocation;
+use model::{Latest, StoreLocation};
 use oci::Access;
 
 use super::document::cyclonedx;
@@ -12,7 +12,7 @@ use crate::error::{Error, Usage};
 use crate::event::Event;
 use crate::logins::Side;
 use crate::report::{Report, Status};
-use crate::resolve::{Input, Resolver, Selection, everything};
+use crate::resolve::{Input, Resolver, Selection, Set, everything, newest};
 use crate::sources::Source;
 
 /// Returns the document, which names what the report has as failed. With `all`, the set is not read.
@@ -21,7 +21,7 @@ pub async fn sbom(context: &Context, from: &StoreLocation, all: bool) -> Result<
         (Source::open(context, Some(from), Side::OnlyRegistry)?, pipeline::cache(context, Access::Pull));
     let acquirer = &Acquirer::new(context, &cache, &source, None);
     let resolver = Resolver::new(context, acquirer);
-    let set = if all {
+    let mut set = if all {
         everything(context, &source).await?
     } else {
         resolver.set(Input::read(context, &source).await?).await?
@@ -29,6 +29,15 @@ pub async fn sbom(context: &Context, from: &StoreLocation, all: bool) -> Result<
     if all && set.check_not_empty().is_err() {
         return Err(Usage::EmptyStore(from.to_string()).into());
     }
+    let unread = [
+        set.undecided_root
+            .as_ref()
+            .map(|root| format!("the providers that only modules require, in root modules such as `{root}`")),
+        set.unread_call
+            .as_ref()
+            .map(|call| format!("the modules that were not read, such as the one called at {call}")),
+    ];
+    add_denied_matches(acquirer, &mut set).await;
     let Selection { versions, failures } = resolver.select(set).await?;
     let selected = versions.into_iter().map(|it| (Entry::of(it.item(Status::Present), it.roots), Some(it.task)));
     // A refused version that is still in the store is what an audit most needs to see.
@@ -37,7 +46,7 @@ pub async fn sbom(context: &Context, from: &StoreLocation, all: bool) -> Result<
         let (task, roots) = (version.map(|(address, version)| acquirer.task(address, version)), item.used_by.clone());
         (Entry::of(item, roots.into_iter().collect()), task)
     });
-    let (examiner, work): (_, Vec<_>) = (Examiner::new(acquirer, &cache), selected.chain(failed).collect());
+    let (examiner, work): (_, Vec<_>) = (Examiner::new(context, &source, &cache), selected.chain(failed).collect());
     context.events.emit(Event::Total(work.len()));
     let work = work.into_iter().map(async |(entry, task)| {
         let entry = match task {
@@ -51,5 +60,26 @@ pub async fn sbom(context: &Context, from: &StoreLocation, all: bool) -> Result<
     entries.sort_by_cached_key(|Entry { item, .. }| {
         (item.subject(), item.version.clone(), item.error.as_ref().map(ToString::to_string))
     });
-    Ok((cyclonedx(&entries), Report::new(entries.into_iter().map(|entry| entry.item).collect())))
+    Ok((
+        cyclonedx(&entries, unread.into_iter().flatten().collect()),
+        Report::new(entries.into_iter().map(|entry| entry.item).collect()),
+    ))
+}
+
+/// Adds each denied version that a range gets if tofu reads the store itself. The selection reports a failure to list them.
+async fn add_denied_matches(acquirer: &Acquirer<'_>, set: &mut Set) {
+    let admission = &acquirer.config.settings.admission;
+    for (address, request) in
+        set.requests.iter_mut().filter(|(address, it)| !it.ranges.is_empty() && admission.has_bans(address))
+    {
+        let versions = acquirer.versions(address).await.unwrap_or_default().valid;
+        for (range, (_, roots)) in &request.ranges {
+            let denied = newest(&versions, range, Latest::Newest(1))
+                .pop()
+                .filter(|it| admission.check_bans(address, it, None).is_err());
+            if let Some(version) = denied {
+                request.exact.entry(version).or_default().roots.extend(roots.clone());
+            }
+        }
+    }
 }

@@ -9,7 +9,6 @@ use serde_json::{Value, json};
 
 use super::entry::Entry;
 use super::program::Program;
-use crate::error::Error;
 use crate::go_build::{BuildInfo, GoModule};
 use crate::report::{Item, Package};
 
@@ -23,35 +22,31 @@ struct Document {
     packages: Vec<Value>,
     /// By package URL.
     libraries: BTreeMap<String, Value>,
-    /// A package that was not examined has no entry here, because an empty one would mean that it has no dependencies.
+    /// A package of which nothing is known has no entry, because an empty one would mean that it has no dependencies.
     dependencies: BTreeMap<String, BTreeSet<String>>,
     not_examined: Vec<String>,
     /// What could not be listed at all.
     omitted: Vec<String>,
 }
 
-pub(super) fn cyclonedx(entries: &[Entry]) -> String {
-    let mut document = Document::default();
+/// `omitted` says what the entries leave out.
+pub(super) fn cyclonedx(entries: &[Entry], omitted: Vec<String>) -> String {
+    let mut document = Document { omitted, ..Document::default() };
     for entry @ Entry { item, .. } in entries {
         for package in &item.packages {
             document.add(entry, package);
         }
         document
             .omitted
-            .extend(item.error.iter().filter(|_| !is_whole(entry)).map(|error| format!("{}: {error}", item.name())));
+            .extend(item.error.iter().filter(|_| !entry.is_whole).map(|error| format!("{}: {error}", item.name())));
     }
     let mut value = document.into_json();
     value["serialNumber"] = uuid(Digest::of(value.to_string().as_bytes())).into();
     format!("{value:#}\n")
 }
 
-/// A refused version is still listed in full if the store has it.
-fn is_whole(Entry { item, programs, .. }: &Entry) -> bool {
-    matches!(item.error, Some(Error::Refused(_))) && !item.packages.is_empty() && programs.values().all(Result::is_ok)
-}
-
 impl Document {
-    fn add(&mut self, Entry { item, roots, programs }: &Entry, package: &Package) {
+    fn add(&mut self, Entry { item, roots, programs, .. }: &Entry, package: &Package) {
         let (name, version) = (item.subject(), item.version.as_ref().map(ToString::to_string).unwrap_or_default());
         let platform = package.platform.as_ref().map(|platform| format!("/{platform}")).unwrap_or_default();
         let mut id = format!("{name}@{version}{platform}");

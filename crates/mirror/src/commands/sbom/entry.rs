@@ -5,15 +5,18 @@ use std::sync::Arc;
 
 use futures::future::join_all;
 use model::{Address, Platform, Platforms};
-use oci::{Descriptor, Digest, Memo};
+use oci::{Access, Descriptor, Digest, Memo};
 use tokio::sync::Semaphore;
 
 use super::program::Program;
-use crate::acquire::{Acquirer, Candidate, Found, Stored, Task};
+use crate::acquire::{Acquirer, Candidate, Stored, StoredIn, Task};
 use crate::cache::Cache;
-use crate::error::{Error, Integrity, Remedy, Unusable};
+use crate::commands::pipeline;
+use crate::context::Context;
+use crate::error::{Error, Remedy, Unusable};
 use crate::report::Item;
 use crate::resolve::Roots;
+use crate::sources::Source;
 use crate::text::for_platforms;
 
 /// Each needs a temporary file of its size.
@@ -27,10 +30,13 @@ pub(super) struct Entry {
     pub(super) roots: Roots,
     /// A module has none.
     pub(super) programs: BTreeMap<Platform, Examined>,
+    /// Whether all its packages are described, which they can be even if the item has failed.
+    pub(super) is_whole: bool,
 }
 
 pub(super) struct Examiner<'a> {
-    acquirer: &'a Acquirer<'a>,
+    context: &'a Context,
+    source: &'a Source,
     cache: &'a Cache,
     slots: Semaphore,
     /// By the package's digest and the program's name. The same zip may be in several versions or registries.
@@ -39,79 +45,86 @@ pub(super) struct Examiner<'a> {
 
 impl Entry {
     pub(super) fn of(item: Item, roots: Roots) -> Self {
-        Self { item, roots, programs: BTreeMap::new() }
+        Self { item, roots, programs: BTreeMap::new(), is_whole: false }
     }
 
     /// The first error is the one that is reported, unless a later one is about integrity.
-    fn failed(mut self, error: Error) -> Self {
+    fn fail(&mut self, error: Error) {
         if self.item.error.as_ref().is_none_or(|first| error.is_integrity() && !first.is_integrity()) {
-            self.item = self.item.with_error(error.with_remedy(Remedy::PublishAgain));
+            self.item = self.item.clone().with_error(error.with_remedy(Remedy::PublishAgain));
         }
-        self
     }
 }
 
 impl<'a> Examiner<'a> {
-    pub(super) fn new(acquirer: &'a Acquirer<'a>, cache: &'a Cache) -> Self {
-        Self { acquirer, cache, slots: Semaphore::new(MAX_OPEN_PACKAGES), programs: Memo::default() }
+    pub(super) fn new(context: &'a Context, source: &'a Source, cache: &'a Cache) -> Self {
+        Self { context, source, cache, slots: Semaphore::new(MAX_OPEN_PACKAGES), programs: Memo::default() }
     }
 
     pub(super) async fn examine(&self, task: &Task, mut entry: Entry) -> Entry {
-        let (stored, candidate) = match Box::pin(self.read(task)).await {
-            Ok(read) => read,
-            Err(error) => return entry.failed(error),
-        };
-        entry.item = candidate.release.describe(entry.item).with_placement(stored.placement(task));
-        entry.item.packages.retain(|it| it.platform.as_ref().is_none_or(|platform| task.platforms.contains(platform)));
+        // The packages of a network or filesystem mirror are staged, in a folder that lasts only for this version.
+        let own_cache = self.source.store().is_none().then(|| pipeline::cache(self.context, Access::Pull));
+        match Box::pin(self.describe(task, &mut entry, own_cache.as_ref().unwrap_or(self.cache))).await {
+            Ok(()) => entry.is_whole = true,
+            Err(error) => entry.fail(error),
+        }
+        entry
+    }
+
+    /// A version that is not signed as the settings require fails, but is still described.
+    async fn describe(&self, task: &Task, entry: &mut Entry, cache: &Cache) -> Result<(), Error> {
+        let acquirer = Acquirer::new(self.context, cache, self.source, None);
+        let candidate =
+            Candidate::check(task, acquirer.find(task, &task.platforms).await?, &task.rules.lenient()).await?;
+        let release = candidate.found.release(task, &task.rules).await.map_err(|error| entry.fail(error));
+        let (stored, _) = &acquirer.download(task, &candidate, &Platforms::All, None).await?;
+        let mut placement = stored.placement(task);
+        placement.packages.retain(|it| it.platform.as_ref().is_none_or(|platform| task.platforms.contains(platform)));
+        entry.item =
+            release.as_ref().unwrap_or(&candidate.release).describe(entry.item.clone()).with_placement(placement);
         let stem = match task.address() {
             Address::Provider(provider) => Some(format!("terraform-provider-{}", provider.type_name())),
             Address::Tofu => None,
-            Address::Module(_) | Address::Git(_) => {
-                return candidate.found.check_complete().err().into_iter().fold(entry, Entry::failed);
-            }
+            Address::Module(_) | Address::Git(_) => return candidate.found.check_complete(),
         };
         let packages =
             stored.artifact.packages.iter().filter(|(platform, it)| it.complete && task.platforms.contains(platform));
         let programs = packages.filter_map(|(platform, package)| Some((platform, package.zip.as_ref()?))).map(
             async |(platform, zip)| {
-                (platform.clone(), self.program(&stored, zip, task.label(platform), stem.clone()).await)
+                let read = self.program(cache, stored, zip, task.label(platform), stem.clone());
+                (platform.clone(), self.programs.get((zip.digest, stem.clone()), read).await)
             },
         );
         entry.programs = join_all(programs).await.into_iter().collect();
         entry.item.warnings.extend(not_examined(&entry.programs));
-        let mut errors: Vec<_> = entry.programs.values().filter_map(|program| program.clone().err()).collect();
-        match candidate.found.check_complete().and_then(|()| candidate.found.check_platforms(task, &candidate.release))
-        {
-            Ok(warnings) => entry.item.warnings.extend(warnings),
-            Err(error) => errors.push(error),
-        }
-        errors.into_iter().fold(entry, Entry::failed)
-    }
-
-    /// The packages of a network or filesystem mirror are staged first.
-    async fn read(&self, task: &Task) -> Result<(Stored, Candidate), Error> {
-        let found: Found = self.acquirer.find(task, &task.platforms).await?;
-        let candidate = Candidate::check(task, found, &task.rules.only_pinned_keys()).await?;
-        Ok((self.acquirer.download(task, &candidate, &Platforms::All, None).await?.0, candidate))
+        let errors = entry.programs.values().filter_map(|program| program.clone().err());
+        errors.max_by_key(Error::is_integrity).map_or(Ok(()), Err)?;
+        candidate.found.check_complete()?;
+        entry.item.warnings.extend(candidate.found.check_platforms(task, &candidate.release)?);
+        Ok(())
     }
 
     /// `stem` is `None` for tofu itself.
-    async fn program(&self, stored: &Stored, package: &Descriptor, name: String, stem: Option<String>) -> Examined {
-        let key = (package.digest, stem.clone());
-        let read = async {
-            let _slot = self.slots.acquire().await;
-            let file =
-                self.cache.download_again(&*stored.repository, package, &name).await.map_err(|error| match error {
-                    Error::Store(damage @ oci::Error::Damaged { .. }) => Integrity::DamagedStore(damage).into(),
-                    other => other,
-                })?;
-            oci::blocking(move || {
-                let program = stem.map_or_else(|| Program::in_tarball(&file), |stem| Program::in_zip(&file, &stem));
-                Ok(Arc::new(program.map_err(|error| Unusable::UnreadableProgram { name, reason: error.to_string() })?))
-            })
-            .await
+    async fn program(
+        &self,
+        cache: &Cache,
+        stored: &Stored,
+        package: &Descriptor,
+        name: String,
+        stem: Option<String>,
+    ) -> Examined {
+        let _slot = self.slots.acquire().await;
+        let copy = match stored.location {
+            StoredIn::Staging => None,
+            _ => Some(cache.download_again(&*stored.repository, package, &name).await.map_err(Error::in_store)?),
         };
-        self.programs.get(key, read).await
+        let staged = cache.staging()?.blob_path(package.digest);
+        oci::blocking(move || {
+            let file = copy.as_deref().unwrap_or(&staged);
+            let program = stem.map_or_else(|| Program::in_tarball(file), |stem| Program::in_zip(file, &stem));
+            Ok(Arc::new(program.map_err(|error| Unusable::UnreadableProgram { name, reason: error.to_string() })?))
+        })
+        .await
     }
 }
 

@@ -1,5 +1,6 @@
 //! Finds the program in a package, and reads its Go build information.
 
+use std::cmp::Reverse;
 use std::io::{self, BufReader, Read, Seek, SeekFrom};
 use std::path::Path;
 
@@ -7,7 +8,7 @@ use flate2::bufread::{DeflateDecoder, GzDecoder};
 use zip::{CompressionMethod, ZipArchive};
 
 use crate::go_build::{BuildInfo, Stream};
-use crate::packing::is_provider_binary;
+use crate::packing::provider_binary;
 use crate::trust::MAX_UNPACKED_SIZE;
 
 const BUFFER: usize = 256 << 10;
@@ -20,13 +21,14 @@ pub(super) enum Program {
 }
 
 impl Program {
-    /// `stem` is `terraform-provider-TYPE`. Of several such files, tofu runs the first by name.
+    /// `stem` is `terraform-provider-TYPE`. Of several such files, tofu runs the first by name, as it was written last.
     pub(super) fn in_zip(path: &Path, stem: &str) -> io::Result<Self> {
         let mut zip = ZipArchive::new(open(path)?)?;
-        let names = zip.file_names_raw().enumerate().filter(|(_, name)| is_provider_binary(name, stem));
-        let Some((index, _)) = names.min_by_key(|(_, name)| name.strip_prefix(b"./").unwrap_or(name)) else {
-            return Ok(Self::Absent);
-        };
+        let names = zip
+            .file_names_raw()
+            .enumerate()
+            .filter_map(|(index, it)| Some((provider_binary(it, stem)?, Reverse(index))));
+        let Some((_, Reverse(index))) = names.min() else { return Ok(Self::Absent) };
         let entry = zip.by_index_raw(index)?;
         let (start, length) = (entry.data_start().ok_or(io::ErrorKind::InvalidData)?, entry.compressed_size());
         let is_stored = match entry.compression() {
@@ -72,8 +74,8 @@ impl Program {
     pub(super) fn why_not_examined(&self) -> Option<&'static str> {
         match self {
             Self::Absent => Some("the package has no program under the expected name"),
-            Self::Unidentified => Some("the program has no Go build information"),
-            Self::Go(info) => (!info.lists_modules).then_some("the program was built without Go modules"),
+            Self::Unidentified => Some("no Go build information was found in the program"),
+            Self::Go(info) => (!info.lists_modules).then_some("the program has no readable list of Go modules"),
         }
     }
 }
