@@ -41,8 +41,7 @@ fn export_and_import_keep_the_digests_and_tofu_installs() {
     let imported = scene.run("import b.tar --json --to STORE").success();
     assert_eq!(imported.column("status"), ["added"; 3]);
     assert_eq!(imported.column("signature"), ["embedded"; 3]);
-    assert_eq!(imported.packages(), exported.packages());
-    for field in ["address", "version", "digest"] {
+    for field in ["address", "version", "digest", "packages"] {
         assert_eq!(imported.column(field), exported.column(field));
     }
     assert_eq!(scene.registry.tags("mirror/acme/vault"), ["1.0.0_ent.1"]);

@@ -32,7 +32,7 @@ fn fail_each_request(padding: u64, at_origin: bool, flags: &str) {
     front.require_login(Scheme::Token, [Account::new("ci", "hunter2")]);
     scene.sandbox.docker_login(&front.host(), "ci", "hunter2");
     let publish = |case: &str| format!("publish --json --to STORE/{case} --layout {case} {flags}");
-    let expected = scene.run(&publish("clean")).success().packages();
+    let expected = scene.run(&publish("clean")).success().column("packages");
     let traffic = if at_origin { scene.origin.traffic() } else { front.traffic() };
 
     let (mut recovered_runs, mut failed_runs) = (0, 0);
@@ -63,7 +63,7 @@ fn fail_each_request(padding: u64, at_origin: bool, flags: &str) {
             }
 
             traffic.reset();
-            assert_eq!(scene.run(&publish(&case)).success().packages(), expected, "{context}");
+            assert_eq!(scene.run(&publish(&case)).success().column("packages"), expected, "{context}");
             assert_eq!(scene.registry.tags(&repository), ["1.0.0"], "{context}");
             assert!(scene.registry.flaws(&repository).is_empty(), "{context}");
         }

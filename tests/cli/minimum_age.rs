@@ -128,16 +128,16 @@ fn a_report_tells_what_entered_from_where_even_by_way_of_the_cache() {
     let published = scene.run("publish --to STORE --platform linux_amd64 --json").success().json();
     for item in [&built["items"][0], &published["items"][0]] {
         assert_eq!(
-            (&item["packages"][0]["download_url"], &item["released_at"]),
+            (&item["downloads"][0]["url"], &item["released_at"]),
             (&url.as_str().into(), &"2021-01-01T00:00:00Z".into())
         );
     }
     scene.sandbox.use_mirror(&scene.store);
     scene.sandbox.tofu("init").success();
     let listed = scene.run("list --from STORE --json").success().json();
-    let package = &listed["items"][0]["packages"][0];
-    assert!(package["download_url"].is_null() && package["h1"] == built["items"][0]["packages"][0]["h1"]);
-    assert!(scene.sandbox.read(".terraform.lock.hcl").contains(package["h1"].as_str().unwrap()));
+    let item = &listed["items"][0];
+    assert!(item["downloads"][0].is_null() && item["released_at"].is_null() && item["h1"] == built["items"][0]["h1"]);
+    assert!(scene.sandbox.read(".terraform.lock.hcl").contains(item["h1"]["linux_amd64"].as_str().unwrap()));
 }
 
 #[test]

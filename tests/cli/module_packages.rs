@@ -55,7 +55,7 @@ fn every_kind_of_download_gives_the_same_unmodified_zip() {
         let name = format!("m{number}");
         let files = module(&name).executable("bin/run", "a\n").file(".hidden", "b\r\n").link("alias", "bin/run");
         let run = publish(&scene, &name, &deliver(files.link("tools", "bin").link("dangling", "nowhere")));
-        packages.extend(run.success().stderr_has("\"dangling\" is left out").packages());
+        packages.extend(run.success().stderr_has("\"dangling\" is left out").column("packages"));
         assert_eq!(
             entries(&scene, &name),
             [".hidden 644 b\r\n", "alias 755 a\n", "bin/run 755 a\n", "main.tf 644", "tools/run 755 a\n"]

@@ -32,9 +32,8 @@ fn downloads(scene: &Scene) -> usize {
 fn what_only_the_zip_could_tell_is_null() {
     let (scene, url) = static_mirror();
     let list = scene.run(&format!("list --json --from {url}")).success().json();
-    let packages = list["items"][0]["packages"].as_array().unwrap();
-    assert_eq!(list["items"][0]["platforms"], json!(["linux_amd64", "linux_arm64"]));
-    assert!(packages.iter().all(|it| it["digest"].is_null() && it["size"].is_null() && it["h1"].is_string()), "{list}");
+    let package = |platform| json!({ "platform": platform, "digest": null, "size": null });
+    assert_eq!(list["items"][0]["packages"], json!([package("linux_amd64"), package("linux_arm64")]));
     assert_eq!((&list["items"][0]["status"], &list["items"][0]["digest"]), (&json!("present"), &Value::Null));
     assert_eq!(downloads(&scene), 0);
 

@@ -139,7 +139,7 @@ fn a_program_without_build_information_is_marked_and_every_kind_is_listed() {
 
     let widget = packages(&document, "/acme/widget").next().unwrap();
     assert_eq!(widget["hashes"][0]["content"], assets.packages["linux_amd64"].sha256);
-    assert_eq!(property(widget, "h1"), [published["items"][2]["packages"][0]["h1"].as_str().unwrap()]);
+    assert_eq!(property(widget, "h1"), [published["items"][2]["h1"]["linux_amd64"].as_str().unwrap()]);
     assert_eq!(property(widget, "signer"), [Release::publisher().fingerprint()]);
     assert_eq!((property(widget, "examined"), dependencies(&document, widget)), (vec!["false"], None));
     let unknown = &document["compositions"][0];

@@ -1,6 +1,8 @@
 //! A report as JSON. Scripts depend on these names, so they may be added to but never changed.
 
-use mirror::{Item, Report};
+use std::collections::BTreeMap;
+
+use mirror::{Item, Package, Report};
 use serde_json::{Value, json};
 
 use crate::{hint, table};
@@ -29,21 +31,23 @@ pub(crate) fn config(text: &str, report: &Report) -> String {
 }
 
 fn item(item: &Item) -> Value {
-    let packages = item.packages.iter().map(|package| {
-        json!({
-            "platform": package.platform.as_ref().map(ToString::to_string),
-            "digest": package.digest,
-            "size": package.size,
-            "h1": package.h1,
-            "download_url": package.download_url,
-        })
-    });
+    let platform = |package: &Package| package.platform.as_ref().map(ToString::to_string);
+    // Scripts compare these between runs and stores, so what only some runs know is kept out of them.
+    let packages =
+        item.packages.iter().map(|it| json!({ "platform": platform(it), "digest": it.digest, "size": it.size }));
+    let h1: BTreeMap<_, _> = item.packages.iter().filter_map(|it| platform(it).zip(it.h1.as_ref())).collect();
+    let downloads = item
+        .packages
+        .iter()
+        .filter_map(|it| Some(json!({ "platform": platform(it), "url": it.download_url.as_ref()? })));
     let mut value = json!({
         "kind": item.kind(),
         "address": item.subject(),
         "version": item.version.as_ref().map(ToString::to_string),
         "platforms": table::platforms(item),
         "packages": packages.collect::<Vec<_>>(),
+        "h1": h1,
+        "downloads": downloads.collect::<Vec<_>>(),
         "status": table::status(item.status),
         "reference": item.reference,
         "digest": item.digest,

@@ -56,17 +56,6 @@ impl Output {
         }
     }
 
-    /// The `packages` of every item, without the URLs that depend on where this run got them.
-    #[track_caller]
-    pub fn packages(&self) -> Vec<Value> {
-        let mut all: Vec<Value> =
-            self.column("packages").iter().map(|text| serde_json::from_str(text).unwrap()).collect();
-        for package in all.iter_mut().flat_map(|packages| packages.as_array_mut().unwrap()) {
-            package["download_url"].take();
-        }
-        all
-    }
-
     /// One field of every item in a `--json` report, such as `status`. Other values than strings come as JSON.
     #[track_caller]
     pub fn column(&self, field: &str) -> Vec<String> {
