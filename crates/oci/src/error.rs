@@ -139,6 +139,12 @@ impl Refusal {
         [&self.code, &self.message].iter().any(|text| text.contains("GOOGLE_MANIFEST_DANGLING_TAG"))
     }
 
+    /// The status, and the registry's code and message if it sent any.
+    pub fn reply(&self) -> String {
+        let parts = [&self.status.to_string(), &self.code, &self.message];
+        parts.iter().filter(|part| !part.is_empty()).map(|part| part.as_str()).collect::<Vec<_>>().join(": ")
+    }
+
     pub fn is_denial(&self) -> bool {
         matches!(self.status, StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN)
     }
@@ -146,10 +152,6 @@ impl Refusal {
 
 impl fmt::Display for Refusal {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(formatter, "the registry {} `{}`: {}", self.action.refused(), self.repository, self.status)?;
-        for part in [&self.code, &self.message].into_iter().filter(|part| !part.is_empty()) {
-            write!(formatter, ": {part}")?;
-        }
-        Ok(())
+        write!(formatter, "the registry {} `{}`: {}", self.action.refused(), self.repository, self.reply())
     }
 }

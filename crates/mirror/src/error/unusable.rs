@@ -71,7 +71,7 @@ pub enum Unusable {
     #[error("{name:?} in the module {fault}")]
     ModuleFile { name: String, fault: FileFault },
 
-    #[error("`{host}` does not list its repositories{}: {}", for_login(.refusal), said(.refusal))]
+    #[error("`{host}` does not list its repositories{}: {}", for_login(.refusal), .refusal.reply())]
     NoCatalog { host: String, refusal: Box<oci::Refusal> },
     #[error("it is denied, but is still in the store")]
     DeniedVersionRemains,
@@ -162,11 +162,6 @@ fn for_login(refusal: &oci::Refusal) -> String {
         Some(login) => format!(" for the credential from {login}"),
         None => " without a login".to_owned(),
     }
-}
-
-fn said(refusal: &oci::Refusal) -> String {
-    let parts = [&refusal.status.to_string(), &refusal.code, &refusal.message];
-    parts.iter().filter(|part| !part.is_empty()).map(|part| part.as_str()).collect::<Vec<_>>().join(": ")
 }
 
 fn token_hint(host: &Hostname, had_token: bool) -> String {

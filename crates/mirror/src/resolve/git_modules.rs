@@ -125,12 +125,8 @@ impl<'a> GitModules<'a> {
 
     /// If the settings refuse the `commit` that a branch is at, the branch stays at one that was mirrored before.
     async fn admitted_head(&self, branch: &GitVersion, commit: &str) -> Result<Chosen<GitVersion>, Error> {
-        let (cache, mut known) = (self.acquirer.cache_store()?, self.received(branch));
-        for (store, location) in [(self.acquirer.destination, StoredIn::Destination), (cache.as_ref(), StoredIn::Cache)]
-        {
-            let Some(store) = store else { continue };
-            known.extend(self.versions_in(store, location, branch).await?);
-        }
+        let in_stores = self.in_stores(branch).await?;
+        let mut known = [self.received(branch), in_stores.concat()].concat();
         known.retain(|version| version.head().is_some());
         let is_current = |version: &GitVersion| version.head().is_some_and(|head| head.is_at(commit));
         // A new commit's sequence number takes a download, so it gets that only once it is admitted.
@@ -138,7 +134,7 @@ impl<'a> GitModules<'a> {
             known.extract_if(.., |it| is_current(it)).min().unwrap_or_else(|| branch.at(Head::new(0, commit)));
         let chosen = self.first_admitted(branch, Some(current), known).await?.expect("there is a candidate");
         if is_current(&chosen.version) {
-            Ok(Chosen { version: self.head(branch, commit).await?, ..chosen })
+            Ok(Chosen { version: self.head(branch, commit, &in_stores).await?, ..chosen })
         } else {
             Ok(chosen)
         }
@@ -158,15 +154,16 @@ impl<'a> GitModules<'a> {
     }
 
     /// The version for a branch that is at `commit`. It sorts after every earlier one, even if the branch was rewound.
-    async fn head(&self, branch: &GitVersion, commit: &str) -> Result<GitVersion, Error> {
-        let (cache, mut newest) =
-            (self.acquirer.cache_store()?, self.received(branch).iter().filter_map(GitVersion::head).max().cloned());
-        for (store, location) in [(self.acquirer.destination, StoredIn::Destination), (cache.as_ref(), StoredIn::Cache)]
-        {
-            let Some(store) = store else { continue };
-            newest = newest.max(
-                self.versions_in(store, location, branch).await?.iter().filter_map(GitVersion::head).max().cloned(),
-            );
+    async fn head(
+        &self,
+        branch: &GitVersion,
+        commit: &str,
+        in_stores: &[Vec<GitVersion>],
+    ) -> Result<GitVersion, Error> {
+        let newest_of = |versions: &[GitVersion]| versions.iter().filter_map(GitVersion::head).max().cloned();
+        let mut newest = newest_of(&self.received(branch));
+        for versions in in_stores {
+            newest = newest.max(newest_of(versions));
             if let Some(head) = newest.as_ref().filter(|head| head.is_at(commit)) {
                 return Ok(branch.at(head.clone()));
             }
@@ -175,6 +172,17 @@ impl<'a> GitModules<'a> {
         let (_, metadata) = self.acquirer.commits().download(branch).await?;
         let sequence = metadata.committed_at.max(newest.map(|head| head.sequence + 1));
         Ok(branch.at(Head::new(sequence.unwrap_or(0), commit)))
+    }
+
+    /// The branch's versions in the destination, and then those in the cache.
+    async fn in_stores(&self, branch: &GitVersion) -> Result<Vec<Vec<GitVersion>>, Error> {
+        let (cache, mut found) = (self.acquirer.cache_store()?, Vec::new());
+        for (store, location) in [(self.acquirer.destination, StoredIn::Destination), (cache.as_ref(), StoredIn::Cache)]
+        {
+            let Some(store) = store else { continue };
+            found.push(self.versions_in(store, location, branch).await?);
+        }
+        Ok(found)
     }
 
     fn received(&self, branch: &GitVersion) -> Vec<GitVersion> {

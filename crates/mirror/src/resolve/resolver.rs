@@ -55,8 +55,7 @@ impl Selected {
     }
 
     pub(crate) fn failure(&self, error: Error) -> Item {
-        let Task { version, .. } = &self.task;
-        failure(self.task.address(), Some(version.clone()), error, self.roots.clone())
+        failure(self.task.address(), Some(self.task.version.clone()), error, self.roots.clone())
             .with_warnings(self.warnings.clone())
     }
 }

@@ -143,9 +143,7 @@ impl<'a> Chooser<'a> {
 
     /// What can be refused without asking the source, which may no longer have the version.
     pub(super) fn check_range(&self, address: &Address, range: &dyn Range) -> Result<(), Error> {
-        range
-            .pinned()
-            .map_or_else(|| Ok(self.admission.check_address(address)?), |version| self.check(address, &version, None))
+        Ok(self.admission.check_pin(address, range.pinned().as_ref())?)
     }
 
     /// The first `count` of `candidates` that the settings admit. No later candidate is looked up.

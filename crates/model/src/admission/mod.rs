@@ -101,6 +101,11 @@ impl Admission {
         self.check_bans(address, version, commit).and_then(|()| self.check_address(address))
     }
 
+    /// For constraints, which name a version only if they pin one.
+    pub fn check_pin(&self, address: &Address, pinned: Option<&Version>) -> Result<(), Forbidden> {
+        pinned.map_or_else(|| self.check_address(address), |version| self.check(address, version, None))
+    }
+
     /// Applies only `deny`.
     pub fn check_bans(&self, address: &Address, version: &Version, commit: Option<&str>) -> Result<(), Forbidden> {
         let Some(ban) = self.bans(address).find(|ban| ban.covers(version, commit)) else { return Ok(()) };

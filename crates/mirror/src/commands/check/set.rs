@@ -65,10 +65,7 @@ pub fn check_set(context: &Context, paths: &[PathBuf]) -> Result<Report, Error> 
 }
 
 fn check_admission(admission: &Admission, item: &Item) -> Result<(), Error> {
-    let check = |address| {
-        item.version.as_ref().map_or(admission.check_address(address), |it| admission.check(address, it, None))
-    };
-    Ok(item.address.iter().try_for_each(check)?)
+    Ok(item.address.iter().try_for_each(|address| admission.check_pin(address, item.version.as_ref()))?)
 }
 
 fn git_versions_of(config: &Config, root: &Root) -> Vec<GitVersion> {
@@ -90,8 +87,8 @@ fn provider_item(
     };
     let remedy = dependency.remedy(fixed.as_ref());
     let (admission, address) = (&config.settings.admission, dependency.address.clone().into());
-    let matching = newest(request.exact.keys(), &dependency.constraints, Latest::All);
-    let version = fixed.or_else(|| matching.into_iter().find(|it| admission.check(&address, it, None).is_ok()));
+    let admitted = request.exact.keys().filter(|it| admission.check(&address, it, None).is_ok());
+    let version = fixed.or_else(|| newest(admitted, &dependency.constraints, Latest::Newest(1)).pop());
     let item = Item { version: version.clone(), ..item };
     if let Err(error) = check_admission(admission, &item) {
         return item.with_error(error);

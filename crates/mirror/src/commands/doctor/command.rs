@@ -45,14 +45,13 @@ pub async fn doctor(context: &Context, to: &StoreLocation) -> Result<Report, Err
     addresses.extend(calls.iter().map(|(address, _)| address.clone().into()));
     let git_calls = estate.roots.iter().flat_map(Root::git_calls).filter(|_| config.modules() == Modules::All);
     addresses.extend(git_calls.map(|source| source.address.clone().into()));
-    let (mut failures, mut has_git) = (set.failures.clone(), false);
-    addresses.retain(|address| {
-        let refusal = config.settings.admission.check_address(address).err();
-        let is_allowed = refusal.is_none();
-        failures.extend(refusal.map(|rule| Item::failure(address.clone(), None, rule.into())));
-        // All git modules share one repository.
-        is_allowed && !(address.is_git() && std::mem::replace(&mut has_git, true))
-    });
+    let refusal = |address: &Address| config.settings.admission.check_address(address).err();
+    let mut failures = set.failures.clone();
+    failures.extend(addresses.iter().filter_map(|it| Some(Item::failure(it.clone(), None, refusal(it)?.into()))));
+    addresses.retain(|address| refusal(address).is_none());
+    // All git modules share one repository.
+    let first_git = addresses.iter().find(|address| address.is_git()).cloned();
+    addresses.retain(|address| !address.is_git() || Some(address) == first_git.as_ref());
     if addresses.is_empty() && failures.is_empty() {
         return Err(Usage::EmptySet.into());
     }
