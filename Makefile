@@ -26,10 +26,10 @@ demo: ## Mirror a provider and two modules on loopback, then run `tofu apply` fr
 	cargo build --locked --bin tofumirror --example demo
 	@cargo run --locked --quiet --example demo
 
-bench: ## Time `publish` against `tofu providers mirror` plus oras (SET=small, estate, fleet or thousand)
-	@scripts/tools tofu registry oras $(addprefix terraform-provider-,$(PROVIDERS_$(SET)))
+bench: ## Time tofumirror beside its peers (SET=small, estate, fleet, thousand or layout; MOVES=names)
+	@scripts/tools tofu registry oras crane $(addprefix terraform-provider-,$(PROVIDERS_$(SET)))
 	cargo build --locked --release --bin tofumirror --example bench
-	@cargo run --locked --release --quiet --example bench -- $(SET)
+	@cargo run --locked --release --quiet --example bench -- $(SET) $(MOVES)
 
 docs: ## Regenerate the command-line reference
 	REWRITE_CLI_REFERENCE=1 cargo test -p tofumirror cli_reference

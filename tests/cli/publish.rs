@@ -87,7 +87,7 @@ fn a_terminal_gets_bars_and_a_log_gets_lines() {
         .traffic()
         .inject(move |_, _, path| cut.take_if(|_| path.starts_with("/storage/") && path.contains("large_1.0.0_linux")));
     let terminal = scene.sandbox.tofumirror_on_terminal(&format!("publish --to {}", scene.store)).success();
-    terminal.stderr_has("of 1.14 MiB").stderr_has("B/s").stderr_has("2 added").lacks("[1/2]");
+    terminal.stderr_has("1.14 MiB").stderr_has("B/s").stderr_has("2 added").lacks("[1/2]");
     scene.run("build --layout log").success().stderr_has("linux_amd64 (1.14 MiB)").stderr_has("[1/2]").lacks("\u{1b}");
     assert_eq!(scene.run("build --layout quiet --quiet").success().stderr, "");
 }

@@ -55,7 +55,7 @@ pub(crate) fn warnings(item: &Item) -> impl Iterator<Item = Finding> {
 /// The item's error, with its hint.
 pub(crate) fn error(item: &Item) -> Option<(Finding, Option<String>)> {
     let error = item.error.as_ref()?;
-    let hint = hint::for_error(error, item.address.as_ref());
+    let hint = hint::for_error(error, Some(item));
     let cause = match (error.shared_cause(), &item.address, &item.root) {
         (Some(shared), ..) => shared,
         (None, None, _) => error.to_string(),

@@ -18,7 +18,7 @@ use crate::exec::{self, CommandLine};
 use crate::flags::{Apply, Destination, Global, store};
 use crate::queued::Queued;
 use crate::terminal::Terminal;
-use crate::{access_log, json, signal, summary, table};
+use crate::{access_log, json, signal, summary};
 
 /// The options so far, and where the run's events go.
 struct Setup<'a> {
@@ -46,7 +46,7 @@ pub(crate) async fn run(Arguments { command, global }: Arguments, terminal: &Arc
     };
     let dry_run = setup.options.mode == Mode::DryRun;
     terminal.clear();
-    let items = || if global.json { json::document(&report, dry_run) } else { table::rows(&report) };
+    let items = || if global.json { json::document(&report, dry_run) } else { terminal.rows(&report) };
     terminal.result(&document.unwrap_or_else(items))?;
     terminal.conclude(&report, dry_run);
     if let Some(file) = summary_file {

@@ -209,7 +209,11 @@ impl Global {
             timeout: Duration::from_secs(self.timeout.into()),
             retries: self.retries.into(),
             ca_files: self.ca_file.clone(),
-            registry: oci::RegistrySettings { plain_http: self.plain_http, chunk_size: None },
+            registry: oci::RegistrySettings {
+                plain_http: self.plain_http,
+                chunk_size: None,
+                parallel_ranges: self.jobs > 1,
+            },
         }
     }
 }

@@ -5,27 +5,26 @@ mod refusal;
 use std::io::{self, ErrorKind};
 
 use mirror::{Error, Item, Report};
-use model::Address;
 use net::Cause;
 
 use self::refusal::{for_refusal, is_uncreated};
 
 pub(crate) fn error_with_hint(item: &Item) -> Option<String> {
     let error = item.error.as_ref()?;
-    Some(for_error(error, item.address.as_ref()).map_or_else(|| error.to_string(), |hint| format!("{error}; {hint}")))
+    Some(for_error(error, Some(item)).map_or_else(|| error.to_string(), |hint| format!("{error}; {hint}")))
 }
 
-/// `address` is that of the item that failed.
-pub(crate) fn for_error(error: &Error, address: Option<&Address>) -> Option<String> {
+/// `item` is the one that failed.
+pub(crate) fn for_error(error: &Error, item: Option<&Item>) -> Option<String> {
     match error {
-        Error::Store(oci::Error::Refused(refusal)) => for_refusal(refusal, address),
+        Error::Store(oci::Error::Refused(refusal)) => for_refusal(refusal, item.and_then(|item| item.address.as_ref())),
         Error::Store(oci::Error::Network(error)) => for_cause(&error.cause).map(str::to_owned),
         Error::Store(oci::Error::Io(error)) => for_disk(error),
         Error::Store(oci::Error::Damaged { .. } | oci::Error::DamagedPart { .. }) => {
             Some("the checksum does not match, so the data was not used; download or copy it again, and if the result is the same, \
                  ask whoever provides it".to_owned())
         }
-        other => other.hint(),
+        other => other.hint(item.and_then(|item| item.lock_for)),
     }
 }
 

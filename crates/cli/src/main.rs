@@ -10,6 +10,7 @@ mod exec;
 mod flags;
 mod hint;
 mod json;
+mod overview;
 mod printable;
 mod progress;
 mod queued;

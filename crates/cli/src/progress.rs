@@ -13,6 +13,8 @@ use crate::{printable, table};
 
 /// A smaller transfer finishes too quickly to be worth a line.
 const MIN_SHOWN_SIZE: u64 = 1 << 20;
+/// Further transfers are only counted.
+const MAX_BARS: usize = 4;
 /// How often a long transfer is reported in a log.
 const HEARTBEAT: Duration = Duration::from_secs(15);
 
@@ -37,7 +39,13 @@ pub(crate) struct Progress {
 #[derive(Default)]
 struct State {
     items: Option<ProgressBar>,
-    transfers: HashMap<u64, (ProgressBar, Instant)>,
+    transfers: HashMap<u64, Transfer>,
+}
+
+struct Transfer {
+    bar: ProgressBar,
+    is_drawn: bool,
+    logged: Instant,
 }
 
 impl Progress {
@@ -76,7 +84,7 @@ impl Progress {
         let mut state = self.state.lock().unwrap();
         match event {
             Event::Total(count) => {
-                let bar = self.bar(Some(count as u64), "{pos} of {len} done, {elapsed}");
+                let bar = self.bars.add(bar(Some(count as u64), "{pos} of {len} done, {elapsed}{msg}"));
                 bar.enable_steady_tick(Duration::from_millis(500));
                 state.items = Some(bar);
             }
@@ -98,35 +106,52 @@ impl Progress {
                     Direction::Upload => "uploading",
                     Direction::Copy => "copying",
                 };
-                let bar = self.bar(size, "{msg:50!} {wide_bar} {bytes:>11} of {total_bytes:11} {bytes_per_sec:>13}");
+                let bar = bar(size, "{wide_msg} {bar:10} {total_bytes:>10} {bytes_per_sec:>12}");
                 bar.set_message(printable::line(&format!("{verb} {label}")));
                 self.log(&format!(
                     "{verb} {label}{}",
                     size.map(|size| format!(" ({})", HumanBytes(size))).unwrap_or_default()
                 ));
-                state.transfers.insert(id, (bar, Instant::now()));
+                state.transfers.insert(id, Transfer { bar, is_drawn: false, logged: Instant::now() });
+                self.draw_largest(&mut state);
             }
             Event::Progress { id, position } => {
-                let Some((bar, logged)) = state.transfers.get_mut(&id) else { return };
+                let Some(Transfer { bar, logged, .. }) = state.transfers.get_mut(&id) else { return };
                 bar.set_position(position);
                 if logged.elapsed() > HEARTBEAT {
                     *logged = Instant::now();
                     self.log(&format!("{}: {} so far", bar.message(), HumanBytes(position)));
                 }
             }
-            Event::Finished { id } => state.transfers.remove(&id).into_iter().for_each(|(bar, _)| self.remove(&bar)),
+            Event::Finished { id } => {
+                let Some(transfer) = state.transfers.remove(&id) else { return };
+                self.remove(&transfer.bar);
+                self.draw_largest(&mut state);
+            }
             _ => {}
         }
     }
 
     pub(crate) fn clear(&self) {
         let State { items, transfers } = std::mem::take(&mut *self.state.lock().unwrap());
-        transfers.into_values().map(|(bar, _)| bar).chain(items).for_each(|bar| self.remove(&bar));
+        transfers.into_values().map(|transfer| transfer.bar).chain(items).for_each(|bar| self.remove(&bar));
     }
 
-    fn bar(&self, length: Option<u64>, template: &str) -> ProgressBar {
-        let style = ProgressStyle::with_template(template).expect("the templates are constants");
-        self.bars.add(ProgressBar::with_draw_target(length, ProgressDrawTarget::hidden()).with_style(style))
+    /// Gives each free row to the transfer that has the most left to do.
+    fn draw_largest(&self, State { items, transfers }: &mut State) {
+        let free = MAX_BARS - transfers.values().filter(|transfer| transfer.is_drawn).count();
+        let mut undrawn: Vec<_> = transfers.values_mut().filter(|transfer| !transfer.is_drawn).collect();
+        undrawn.sort_by_cached_key(|it| it.bar.length().map(|length| length.saturating_sub(it.bar.position())));
+        for transfer in undrawn.into_iter().rev().take(free) {
+            self.bars.add(transfer.bar.clone());
+            transfer.is_drawn = true;
+        }
+        let count = transfers.len();
+        let note =
+            if count > MAX_BARS { format!("; {MAX_BARS} of {count} transfers are shown") } else { String::new() };
+        if let Some(items) = items {
+            items.set_message(note);
+        }
     }
 
     fn remove(&self, bar: &ProgressBar) {
@@ -139,4 +164,10 @@ impl Progress {
             self.line(text);
         }
     }
+}
+
+/// It is not drawn until it is added to the others.
+fn bar(length: Option<u64>, template: &str) -> ProgressBar {
+    let style = ProgressStyle::with_template(template).expect("the templates are constants");
+    ProgressBar::with_draw_target(length, ProgressDrawTarget::hidden()).with_style(style)
 }

@@ -7,6 +7,7 @@ use fs_err::File;
 use mirror::{Item, Report};
 
 use crate::error::Error;
+use crate::overview::Overview;
 use crate::{hint, table};
 
 /// Opened before the run, so that a wrong path is reported before anything is changed.
@@ -16,11 +17,22 @@ pub(crate) fn open(path: &Path) -> Result<File, Error> {
 }
 
 pub(crate) fn append(mut file: File, report: &Report, dry_run: bool) -> std::io::Result<()> {
-    let rows: String = report.items.iter().map(row).collect();
-    let head = "| Status | Address | Version | Platforms | Signature | Where | Notes |\n|---|---|---|---|---|---|---|";
-    let text = format!("\n### tofumirror: {}\n\n{head}\n{rows}", table::totals(report, dry_run));
+    let Overview { shown, folded } = Overview::of(report);
+    let mut text = format!("\n### tofumirror: {}\n", table::totals(report, dry_run));
+    if !shown.is_empty() {
+        text += &rows(&shown);
+    }
+    if !folded.is_empty() {
+        let counts = table::counts(folded.iter().copied());
+        text = format!("{text}\n<details><summary>{counts}</summary>\n{}\n</details>\n", rows(&folded));
+    }
     // One write, so that the shards of a job can share a file.
     file.write_all(text.as_bytes())
+}
+
+fn rows(items: &[&Item]) -> String {
+    let head = "| Status | Address | Version | Platforms | Signature | Where | Notes |\n|---|---|---|---|---|---|---|";
+    format!("\n{head}\n{}", items.iter().copied().map(row).collect::<String>())
 }
 
 fn row(item: &Item) -> String {
@@ -30,9 +42,13 @@ fn row(item: &Item) -> String {
         table::status(item.status).to_owned(),
         item.subject(),
         item.version.as_ref().map(ToString::to_string).unwrap_or_default(),
-        table::platforms(item).join(", "),
+        table::platforms_meant(item).join(", "),
         item.signature.map(|signature| signature.to_string()).unwrap_or_default(),
-        item.root.clone().or_else(|| item.source.clone()).or_else(|| table::pinned_reference(item)).unwrap_or_default(),
+        item.root
+            .clone()
+            .or_else(|| table::source(item).cloned())
+            .or_else(|| table::pinned_reference(item))
+            .unwrap_or_default(),
         notes.collect::<Vec<_>>().join(". "),
     ];
     format!("| {} |\n", cells.map(|cell| escaped(&cell)).join(" | "))

@@ -43,42 +43,72 @@ pub(crate) fn used_by(item: &Item) -> Option<String> {
     (!item.used_by.is_empty()).then(|| format!("used by: {}", item.used_by.join(", ")))
 }
 
-/// One line for each item, in columns, and then the lines that belong to it.
+/// The platforms that the status is about. The mirror may have all of them, and a lock file lack the hash of one.
+pub(crate) fn platforms_meant(item: &Item) -> Vec<String> {
+    match item.error.as_ref().filter(|_| item.status == Status::Missing) {
+        Some(error) => error.lacking_platforms().into_iter().flatten().map(ToString::to_string).collect(),
+        None => platforms(item),
+    }
+}
+
+/// The `oci://` source, unless `init` with that alone would still need the internet.
+pub(crate) fn source(item: &Item) -> Option<&String> {
+    item.source.as_ref().filter(|_| !item.calls_remote_module)
+}
+
+/// The root module of an item that is about one of its dependencies.
+pub(crate) fn root(item: &Item) -> Option<String> {
+    item.root.clone().filter(|_| item.address.is_some())
+}
+
+/// One line for each item, for a pipe or a log.
 pub(crate) fn rows(report: &Report) -> String {
     let cells = |item: &Item| {
-        let place =
-            item.root.clone().filter(|_| item.address.is_some()).or_else(|| pinned_reference(item)).unwrap_or_default();
-        [status(item.status).to_owned(), item.name(), platforms(item).join(","), place]
+        let place = root(item).or_else(|| pinned_reference(item)).unwrap_or_default();
+        [status(item.status).to_owned(), item.name(), platforms_meant(item).join(","), place]
     };
-    let rows: Vec<_> = report.items.iter().map(cells).collect();
-    let widths: [usize; 4] =
-        std::array::from_fn(|column| rows.iter().map(|row| row[column].chars().count()).max().unwrap_or(0));
-    let mut text = String::new();
-    for (row, item) in rows.iter().zip(&report.items) {
+    columns(&report.items.iter().map(|item| (item, cells(item))).collect::<Vec<_>>()) + &checksum(report)
+}
+
+pub(crate) fn widths(rows: &[(&Item, [String; 4])]) -> [usize; 4] {
+    std::array::from_fn(|column| rows.iter().map(|(_, row)| row[column].chars().count()).max().unwrap_or(0))
+}
+
+/// The cells of each item in columns, and then the lines that belong to it.
+pub(crate) fn columns(rows: &[(&Item, [String; 4])]) -> String {
+    let (widths, mut text) = (widths(rows), String::new());
+    for (item, row) in rows {
         let padded =
             row.iter().zip(widths).filter(|(_, width)| *width > 0).map(|(cell, width)| format!("{cell:width$}"));
         writeln!(text, "{}", printable::line(padded.collect::<Vec<_>>().join("  ").trim_end())).ok();
-        let source = item.source.iter().map(|source| format!("source = \"{source}\""));
-        for note in source.chain(item.notes.iter().cloned()).chain(used_by(item)) {
+        let source = source(item).map(|source| format!("source = \"{source}\""));
+        for note in source.into_iter().chain(item.notes.iter().cloned()).chain(used_by(item)) {
             writeln!(text, "  {}", printable::line(&note)).ok();
         }
-    }
-    if let Some(Output { files, tar: Some((_, sha256)) }) = &report.output {
-        // In the format of `sha256sum`, so that the bundle can be checked after it is carried across.
-        let name = if let [only] = &files[..] { only.clone() } else { files[0].with_extension("*") };
-        writeln!(text, "{}  {}", sha256.hex(), printable::line(&name.to_string_lossy())).ok();
     }
     text
 }
 
+/// A line in the format of `sha256sum`, so that a bundle can be checked after it is carried across.
+pub(crate) fn checksum(report: &Report) -> String {
+    let Some(Output { files, tar: Some((_, sha256)) }) = &report.output else { return String::new() };
+    let name = if let [only] = &files[..] { only.clone() } else { files[0].with_extension("*") };
+    format!("{}  {}\n", sha256.hex(), printable::line(&name.to_string_lossy()))
+}
+
 /// Such as `3 added, 1 failed`.
-pub(crate) fn totals(report: &Report, dry_run: bool) -> String {
+pub(crate) fn counts<'a>(items: impl IntoIterator<Item = &'a Item>) -> String {
     let mut counts = BTreeMap::new();
-    for item in &report.items {
+    for item in items {
         *counts.entry(item.status).or_insert(0) += 1;
     }
-    let parts: Vec<_> = counts.iter().map(|(kind, count)| format!("{count} {}", status(*kind))).collect();
-    let mut text = if parts.is_empty() { "nothing to report".to_owned() } else { parts.join(", ") };
+    counts.iter().map(|(kind, count)| format!("{count} {}", status(*kind))).collect::<Vec<_>>().join(", ")
+}
+
+/// The counts, and what else the run did.
+pub(crate) fn totals(report: &Report, dry_run: bool) -> String {
+    let (items, is_empty) = (&report.items, report.items.is_empty());
+    let mut text = if is_empty { "nothing to report".to_owned() } else { counts(items) };
     match &report.output {
         Some(Output { files, tar: Some((size, _)) }) if files.len() > 1 => {
             write!(text, "; wrote {} in {} parts", HumanBytes(*size), files.len())
@@ -92,13 +122,13 @@ pub(crate) fn totals(report: &Report, dry_run: bool) -> String {
     .ok();
     if let Some(freed) = report.freed {
         let freed = format!("freed {} in {} blobs", HumanBytes(freed.bytes), freed.blobs);
-        text = if parts.is_empty() { freed } else { format!("{text}; {freed}") };
+        text = if is_empty { freed } else { format!("{text}; {freed}") };
     }
     if dry_run {
         text.push_str(" (dry run: nothing was changed)");
-    } else if counts.contains_key(&Status::Unselected) {
+    } else if items.iter().any(|item| item.status == Status::Unselected) {
         text.push_str("; to delete the unselected versions, pass `--keep N --yes`");
-    } else if counts.contains_key(&Status::Denied) {
+    } else if items.iter().any(|item| item.status == Status::Denied) {
         text.push_str("; to delete the denied versions, pass `--yes`");
     }
     text

@@ -1,7 +1,7 @@
 //! All that is printed: results on standard output; progress, warnings and errors on standard error.
 
 use std::collections::HashSet;
-use std::io::{self, ErrorKind, Write};
+use std::io::{self, ErrorKind, IsTerminal, Write};
 use std::sync::{Arc, Mutex};
 
 use mirror::{Event, Finding, Item, Report};
@@ -15,7 +15,10 @@ use crate::arguments::{Arguments, Command};
 use crate::error::Error;
 use crate::progress::Progress;
 use crate::queued::Queued;
-use crate::{causes, hint, table};
+use crate::{causes, hint, overview, table};
+
+/// For a terminal that does not state its size.
+const DEFAULT_COLUMNS: usize = 80;
 
 pub(crate) struct Terminal {
     progress: Progress,
@@ -109,6 +112,15 @@ impl Terminal {
     /// Removes the progress bars.
     pub(crate) fn clear(&self) {
         self.progress.clear();
+    }
+
+    /// The items as text for standard output.
+    pub(crate) fn rows(&self, report: &Report) -> String {
+        if self.verbose || !io::stdout().is_terminal() {
+            return table::rows(report);
+        }
+        let size = terminal_size::terminal_size_of(io::stdout());
+        overview::rows(report, size.map_or(DEFAULT_COLUMNS, |(width, _)| width.0.into()))
     }
 
     /// A closed pipe is not an error: the reader, such as `head`, has read enough.

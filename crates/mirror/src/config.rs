@@ -96,6 +96,12 @@ impl Config {
         self.options.programs.as_deref().or(self.settings.programs.as_deref()).unwrap_or(&[Program::Tofu])
     }
 
+    /// The `--for` that a hint about `tofumirror lock` must name. `None` if the default is right.
+    pub(crate) fn lock_for(&self, program: Program) -> Option<Program> {
+        let is_default = |programs: &Option<Vec<Program>>| programs.as_ref().is_none_or(|it| *it == [Program::Tofu]);
+        (!is_default(&self.options.programs) || !is_default(&self.settings.programs)).then_some(program)
+    }
+
     pub(crate) fn modules(&self) -> Modules {
         self.options.modules.unwrap_or(self.settings.modules)
     }

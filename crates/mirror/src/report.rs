@@ -4,7 +4,7 @@ use std::fmt;
 use std::path::PathBuf;
 use std::time::SystemTime;
 
-use model::{Address, Platform, Version};
+use model::{Address, Platform, Program, Version};
 use oci::Digest;
 
 use crate::error::Error;
@@ -42,6 +42,8 @@ pub struct Item {
     pub signer: Option<String>,
     /// The `oci://` source by which tofu installs a module.
     pub source: Option<String>,
+    /// Whether the module is known to call another that `source` alone does not redirect to the mirror.
+    pub calls_remote_module: bool,
     /// The ID of a git module's commit.
     pub commit: Option<String>,
     /// Only for what came from an origin.
@@ -50,6 +52,8 @@ pub struct Item {
     pub used_by: Vec<String>,
     /// The root module that the item is about.
     pub root: Option<String>,
+    /// What `tofumirror lock` needs as `--for`, to work on that root module's lock file.
+    pub lock_for: Option<Program>,
     /// The `exclude` patterns that would skip a root module that cannot be read.
     pub exclude: Vec<String>,
     /// What `doctor` found.
@@ -148,10 +152,12 @@ impl Item {
             signature: None,
             signer: None,
             source: None,
+            calls_remote_module: false,
             commit: None,
             released_at: None,
             used_by: Vec::new(),
             root: None,
+            lock_for: None,
             exclude: Vec::new(),
             notes: Vec::new(),
             warnings: Vec::new(),

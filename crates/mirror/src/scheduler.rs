@@ -1,10 +1,25 @@
 //! Works on `--jobs` items at a time, and reports each one when it is done.
 
+use std::sync::Mutex;
+
 use futures::stream::{self, StreamExt};
+use tokio::sync::{Semaphore, SemaphorePermit};
 
 use crate::error::Error;
 use crate::event::{Event, Events};
 use crate::report::{Item, Report};
+
+/// How many items may wait after they have released their slots. Each keeps its manifests in memory.
+const MAX_WAITING: usize = 256;
+
+/// One of the `--jobs` places. An item that only waits can release it to the next item.
+pub(crate) struct Slot<'a>(Mutex<Option<SemaphorePermit<'a>>>);
+
+impl Slot<'_> {
+    pub(crate) fn release(&self) {
+        self.0.lock().unwrap().take();
+    }
+}
 
 pub(crate) struct Scheduler {
     jobs: usize,
@@ -21,19 +36,25 @@ impl Scheduler {
         stream::iter(work).map(Box::pin).buffer_unordered(self.jobs).collect().await
     }
 
-    /// Reports the `failures` that are already known, and then each item as it is done.
-    pub(crate) async fn report<F>(&self, mut failures: Vec<Item>, work: impl ExactSizeIterator<Item = F>) -> Report
-    where
-        F: Future<Output = Item>,
-    {
-        self.events.emit(Event::Total(failures.len() + work.len()));
+    /// Reports the `failures` that are already known, and then the item for each of `inputs` as it is done.
+    pub(crate) async fn report<T>(
+        &self,
+        mut failures: Vec<Item>,
+        inputs: impl ExactSizeIterator<Item = T>,
+        work: impl AsyncFn(T, &Slot<'_>) -> Item,
+    ) -> Report {
+        self.events.emit(Event::Total(failures.len() + inputs.len()));
         self.announce(&failures);
-        let announced = work.map(|item| async {
-            let item = item.await;
-            self.announce(std::slice::from_ref(&item));
-            item
+        let (slots, work) = (&Semaphore::new(self.jobs), &work);
+        let admitted = stream::iter(inputs).then(async |input| (input, Slot(slots.acquire().await.ok().into())));
+        let items = admitted.map(|(input, slot)| {
+            Box::pin(async move {
+                let item = work(input, &slot).await;
+                self.announce(std::slice::from_ref(&item));
+                item
+            })
         });
-        failures.extend(self.run(announced).await);
+        failures.extend(items.buffer_unordered(self.jobs + MAX_WAITING).collect::<Vec<_>>().await);
         Report::new(failures)
     }
 
@@ -45,5 +66,32 @@ impl Scheduler {
 
     pub(crate) fn announce(&self, items: &[Item]) {
         self.events.emit(Event::Done(items));
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::sync::Arc;
+
+    use futures::FutureExt;
+    use tokio::sync::Barrier;
+
+    use super::*;
+    use crate::report::Status;
+
+    #[test]
+    fn only_a_released_slot_admits_another_item() {
+        for releases in [false, true] {
+            let (scheduler, all) = (Scheduler::new(2, Events(Arc::new(|_| ()))), Barrier::new(5));
+            let work = async |_, slot: &Slot<'_>| {
+                if releases {
+                    slot.release();
+                }
+                all.wait().await;
+                Item::new(model::Address::Tofu, None, Status::Added)
+            };
+            let mut report = Box::pin(scheduler.report(Vec::new(), 0..5, work));
+            assert_eq!((0..20).any(|_| (&mut report).now_or_never().is_some()), releases);
+        }
     }
 }

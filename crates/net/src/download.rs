@@ -25,6 +25,8 @@ pub struct Download {
     connection: Connection,
     /// The offset of the next byte to return.
     position: u64,
+    /// Where to stop, if the server has agreed to send only a part.
+    end: Option<u64>,
 }
 
 struct Connection {
@@ -38,22 +40,30 @@ struct Connection {
 impl Client {
     /// Starts to download from `offset`. Any status but a success is an error.
     pub async fn download(&self, request: Request, offset: u64) -> Result<Download, Error> {
-        self.download_with(move || future::ready(request.clone()).boxed(), offset).await
+        self.download_with(move || future::ready(request.clone()).boxed(), offset, None).await
     }
 
     /// Like [`Client::download`], with a fresh request each time that the download resumes.
+    ///
+    /// It stops before `end`, unless the server ignores ranges: see [`Download::is_range`].
     pub async fn download_with(
         &self,
         requester: impl Fn() -> BoxFuture<'static, Request> + Send + Sync + 'static,
         offset: u64,
+        end: Option<u64>,
     ) -> Result<Download, Error> {
-        let connection = self.connect(requester().await, offset).await?;
-        Ok(Download { client: self.clone(), requester: Arc::new(requester), connection, position: offset })
+        let connection = self.connect(requester().await, offset, end).await?;
+        let end = end.filter(|_| connection.response.status() == StatusCode::PARTIAL_CONTENT);
+        Ok(Download { client: self.clone(), requester: Arc::new(requester), connection, position: offset, end })
     }
 
-    async fn connect(&self, request: Request, offset: u64) -> Result<Connection, Error> {
+    async fn connect(&self, request: Request, offset: u64, end: Option<u64>) -> Result<Connection, Error> {
         let permit = self.host(&request.url).downloads.acquire().await;
-        let request = if offset > 0 { request.header(RANGE, format!("bytes={offset}-")) } else { request };
+        let request = match end {
+            Some(end) => request.header(RANGE, format!("bytes={offset}-{}", end - 1)),
+            None if offset > 0 => request.header(RANGE, format!("bytes={offset}-")),
+            None => request,
+        };
         let response = self
             .follow(&request, true, |hop| async move {
                 let response = self.retry_as(&hop.method, &hop.url, || self.start(&hop)).await?;
@@ -66,27 +76,35 @@ impl Client {
                 Ok::<_, Error>((status, next, Err(Error::from_status(&hop.url, status))))
             })
             .await??;
-        let position = if response.status() == StatusCode::PARTIAL_CONTENT { range_start(&response) } else { Some(0) };
-        let position = position.filter(|start| *start <= offset).ok_or_else(|| {
+        let range = match response.status() {
+            StatusCode::PARTIAL_CONTENT => response.headers().get(CONTENT_RANGE).and_then(text).and_then(content_range),
+            _ => Some((0, response.content_length())),
+        };
+        let (position, length) = range.filter(|(start, _)| *start <= offset).ok_or_else(|| {
             Error::new(
                 &request.url,
                 Cause::Refused("the server sent a different byte range from the one requested".to_owned()),
             )
         })?;
-        let length = response.content_length().map(|rest| position.saturating_add(rest));
         Ok(Connection { response, position, length, permit: Some(permit) })
     }
 }
 
-fn range_start(response: &reqwest::Response) -> Option<u64> {
-    let range = response.headers().get(CONTENT_RANGE)?.to_str().ok()?;
-    range.strip_prefix("bytes ")?.split('-').next()?.parse().ok()
+/// The start of the range, and the size of the complete body if it is stated.
+fn content_range(header: &str) -> Option<(u64, Option<u64>)> {
+    let (start, rest) = header.strip_prefix("bytes ")?.split_once('-')?;
+    Some((start.parse().ok()?, rest.split_once('/').and_then(|(_, length)| length.parse().ok())))
 }
 
 impl Download {
     /// The size of the complete body, if the server states it.
     pub fn length(&self) -> Option<u64> {
         self.connection.length
+    }
+
+    /// Whether this stops at the end that was asked for, rather than at the end of the body.
+    pub fn is_range(&self) -> bool {
+        self.end.is_some()
     }
 
     pub fn header(&self, name: &str) -> Option<&str> {
@@ -113,11 +131,14 @@ impl Download {
                         if download.position >= failed_at + PROGRESS_TO_RESET_RETRIES {
                             attempts = Attempts::new(download.client.settings().retries);
                         }
+                        if download.end == Some(download.position) {
+                            return Ok(None);
+                        }
                         failed_at = download.position;
                         download.connection.permit = None;
                         attempts.after(&error).await?;
                         let request = (download.requester)().await;
-                        download.connection = download.client.connect(request, download.position).await?;
+                        download.connection = download.client.connect(request, download.position, download.end).await?;
                     }
                 }
             }
@@ -132,10 +153,31 @@ impl Download {
             connection.position += piece.len() as u64;
             let new = usize::try_from(connection.position.saturating_sub(self.position)).unwrap_or(piece.len());
             if new > 0 {
-                self.position = connection.position;
-                return Ok(Some(piece.slice(piece.len() - new..)));
+                let mut piece = piece.slice(piece.len() - new..);
+                piece.truncate(self.end.and_then(|end| (end - self.position).try_into().ok()).unwrap_or(usize::MAX));
+                self.position += piece.len() as u64;
+                return Ok(Some(piece).filter(|piece| !piece.is_empty()));
             }
         }
         Ok(None)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+    use proptest::test_runner::RngSeed;
+
+    use super::content_range;
+
+    proptest! {
+        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..ProptestConfig::default() })]
+
+        #[test]
+        fn a_content_range_gives_its_start_and_the_complete_length(start: u64, last: u64, length: Option<u64>) {
+            let stated = length.map_or("*".to_owned(), |length| length.to_string());
+            prop_assert_eq!(content_range(&format!("bytes {start}-{last}/{stated}")), Some((start, length)));
+            prop_assert_eq!(content_range(&format!("bytes */{stated}")), None);
+        }
     }
 }

@@ -22,6 +22,14 @@ pub struct Content {
     open: Arc<dyn Fn(u64) -> ByteStream + Send + Sync>,
     /// The digest and size that reading already checks, so that the bytes are not hashed twice.
     verified_as: Option<(Digest, u64)>,
+    remote: Option<Arc<Remote>>,
+}
+
+/// The repository of a registry that content is downloaded from.
+pub(crate) struct Remote {
+    /// The base URL of its API.
+    pub(crate) registry: net::Url,
+    pub(crate) path: String,
 }
 
 /// Runs disk or CPU work off the async threads.
@@ -40,7 +48,7 @@ impl Content {
     where
         S: Stream<Item = Result<Bytes, Error>> + Send + 'static,
     {
-        Self { open: Arc::new(move |offset| open(offset).boxed()), verified_as: None }
+        Self { open: Arc::new(move |offset| open(offset).boxed()), verified_as: None, remote: None }
     }
 
     pub fn from_bytes(bytes: Bytes) -> Self {
@@ -87,6 +95,14 @@ impl Content {
         })
     }
 
+    pub(crate) fn stored_in(self, remote: Remote) -> Self {
+        Self { remote: Some(remote.into()), ..self }
+    }
+
+    pub(crate) fn remote(&self) -> Option<&Remote> {
+        self.remote.as_deref()
+    }
+
     pub fn open(&self, offset: u64) -> ByteStream {
         (self.open)(offset)
     }
@@ -126,16 +142,16 @@ impl Content {
         self.wrap(|inner| Self::new(move |offset| inner.open(offset).map_err(change.clone())))
     }
 
-    /// Applies a wrapper that passes the bytes on unchanged, so that verified content stays verified.
+    /// Applies a wrapper that passes the bytes on unchanged, so that what is known about them still holds.
     pub(crate) fn wrap(self, wrapper: impl FnOnce(Self) -> Self) -> Self {
-        let verified_as = self.verified_as;
-        Self { verified_as, ..wrapper(self) }
+        let (verified_as, remote) = (self.verified_as, self.remote.clone());
+        Self { verified_as, remote, ..wrapper(self) }
     }
 
     /// Fails if the size differs from the descriptor's. For a destination that checks the digest itself.
     pub(crate) fn size_checked(self, place: String, descriptor: &Descriptor) -> Self {
-        let (expected, size) = (descriptor.digest, descriptor.size);
-        Self::new(move |offset| {
+        let (expected, size, remote) = (descriptor.digest, descriptor.size, self.remote.clone());
+        let checked = Self::new(move |offset| {
             stream::try_unfold((self.open(offset), offset, place.clone()), move |(mut pieces, at, place)| async move {
                 let piece = pieces.try_next().await?;
                 let end = at + piece.as_ref().map_or(0, Bytes::len) as u64;
@@ -144,7 +160,8 @@ impl Content {
                     None => Ok(piece.map(|piece| (piece, (pieces, end, place)))),
                 }
             })
-        })
+        });
+        Self { remote, ..checked }
     }
 
     /// Fails in place of the last piece if the bytes do not match `descriptor`, so no reader gets all of a bad blob.
@@ -158,6 +175,7 @@ impl Content {
             return self;
         }
         let check = Arc::new(Mutex::new(Check { place, expected, size, hasher: Sha256::new(), hashed: 0 }));
+        let remote = self.remote.clone();
         let checked = Self::new(move |offset| {
             stream::try_unfold((self.open(offset), offset, check.clone()), |(mut pieces, at, check)| async move {
                 let piece = pieces.try_next().await?;
@@ -168,7 +186,7 @@ impl Content {
                 .await
             })
         });
-        Self { verified_as, ..checked }
+        Self { verified_as, remote, ..checked }
     }
 }
 

@@ -15,8 +15,9 @@ pub fn signature_tags(subject: Digest) -> [String; 3] {
 
 /// Whether `source` has any signature of `subject`.
 pub async fn is_signed(source: &dyn ReadOnlyTarget, subject: Digest) -> Result<bool, Error> {
-    let tagged = try_join_all(signature_tags(subject).map(|tag| async move { source.tagged(&tag).await })).await?;
-    Ok(tagged.iter().any(Option::is_some) || source.referrers(subject).await?.is_some_and(|listed| !listed.is_empty()))
+    let tagged = try_join_all(signature_tags(subject).map(|tag| async move { source.tagged(&tag).await }));
+    let (tagged, referrers) = try_join(tagged, source.referrers(subject)).await?;
+    Ok(tagged.iter().any(Option::is_some) || referrers.is_some_and(|listed| !listed.is_empty()))
 }
 
 /// Whether [`copy_signatures`] would add anything to `target`. Writes nothing.

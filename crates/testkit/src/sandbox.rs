@@ -195,16 +195,18 @@ impl Sandbox {
         self.command(program).args(arguments).run()
     }
 
-    /// Runs tofumirror with its standard error on a terminal. `stderr` is then all that was drawn, escapes included.
+    /// Runs tofumirror on a terminal of 100 columns. `stderr` is then all that was drawn, escapes included.
+    ///
+    /// Both of its streams go there, unless `arguments` end with a redirection.
     #[track_caller]
     pub fn tofumirror_on_terminal(&self, arguments: &str) -> Output {
-        let size = nix::pty::Winsize { ws_row: 40, ws_col: 160, ws_xpixel: 0, ws_ypixel: 0 };
+        let size = nix::pty::Winsize { ws_row: 40, ws_col: 100, ws_xpixel: 0, ws_ypixel: 0 };
         let terminal = nix::pty::openpty(&size, None).unwrap();
         let device = nix::unistd::ttyname(&terminal.slave).unwrap();
         let screen = BufReader::new(fs::File::from(terminal.master));
         // Other tests' children may inherit the terminal, so a NUL marks the end rather than its closing.
         let drawn = std::thread::spawn(|| screen.split(0).next().unwrap().unwrap());
-        let output = self.sh(&format!("TERM=xterm tofumirror {arguments} 2>{}", device.display()));
+        let output = self.sh(&format!("TERM=xterm tofumirror >{} 2>&1 {arguments}", device.display()));
         nix::unistd::write(&terminal.slave, &[0]).unwrap();
         Output { stderr: String::from_utf8_lossy(&drawn.join().unwrap()).into_owned(), ..output }
     }

@@ -6,6 +6,7 @@ use super::acquirer::Acquirer;
 use super::task::Task;
 use crate::artifact::Metadata;
 use crate::error::Error;
+use crate::text::lock_command;
 use crate::trust::{Locked, Release};
 
 /// `known` are the packages that are published or staged. Returns warnings.
@@ -21,7 +22,7 @@ pub(crate) async fn check_locks(
     let matches = |lock: Locked<'_>, known: &[Metadata]| {
         lock.matches(release, &known.iter().flat_map(Metadata::all_hashes).collect::<Vec<_>>())
     };
-    let mut warnings = Vec::new();
+    let (config, mut warnings) = (acquirer.config, Vec::new());
     for lock in task.locks() {
         if matches(lock, &known) {
             continue;
@@ -31,8 +32,9 @@ pub(crate) async fn check_locks(
         }
         if !may_download {
             warnings.push(format!(
-                "{} has only `h1:` hashes, and none is for a mirrored platform; run `tofumirror lock`",
-                lock.place()
+                "{} has only `h1:` hashes, and none is for a mirrored platform; run `{}`",
+                lock.place(),
+                lock_command(config.lock_for(config.programs()[0]))
             ));
             continue;
         }

@@ -1,11 +1,13 @@
 //! What the store that imports a bundle already has, as far as `export --since` shows.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 
+use model::Platform;
 use oci::Digest;
 
 use super::task::Task;
 use crate::artifact::Metadata;
+use crate::report::Status;
 
 #[derive(Default)]
 pub(crate) struct Received {
@@ -16,6 +18,12 @@ pub(crate) struct Received {
 }
 
 impl Received {
+    /// What importing `packages` does to a version that the store already has. `None` if the version is new there.
+    pub(crate) fn status(&self, task: &Task, packages: &BTreeMap<Platform, Metadata>) -> Option<Status> {
+        let has_all = packages.values().all(|package| self.has_package(task, package));
+        self.has_version(task).then_some(if has_all { Status::Unchanged } else { Status::Updated })
+    }
+
     pub(super) fn has_version(&self, task: &Task) -> bool {
         self.tags.contains(&(task.address().repository(), task.version.tag()))
     }

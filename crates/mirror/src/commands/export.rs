@@ -68,7 +68,8 @@ pub async fn export(context: &Context, from: Option<&StoreLocation>, options: &E
             let has_new_kind =
                 report.items.iter().any(|it| matches!(it.address, Some(Address::Git(_) | Address::Tofu)));
             let write = async {
-                let written = writer.write(path, options.split, if has_new_kind { 2 } else { 1 }).await?;
+                let format = if has_new_kind { 2 } else { 1 };
+                let written = writer.write(path, options.split, format, context.config.options.jobs).await?;
                 Ok(Output { files: written.files, tar: Some((written.size, written.sha256)) })
             };
             mode.perform(events, &subject, &["write the bundle"], write).await

@@ -28,7 +28,7 @@ pub async fn list(context: &Context, from: &StoreLocation, all: bool) -> Result<
     } else {
         named_by_set(context, &acquirer, from).await?
     };
-    Ok(context.scheduler.report(failures, present.iter().map(|task| describe(&acquirer, task))).await)
+    Ok(context.scheduler.report(failures, present.iter(), async |task, _| describe(&acquirer, task).await).await)
 }
 
 /// Every version of each address in the set, and the failures.

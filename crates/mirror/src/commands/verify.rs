@@ -15,7 +15,7 @@ use crate::error::{Conflict, Error, Missing, Remedy};
 use crate::logins::Side;
 use crate::packing::GitObjects;
 use crate::report::{Item, Report, Status};
-use crate::resolve::{Input, Resolver, Selected};
+use crate::resolve::{Input, Resolver, Selected, Selection};
 use crate::sources::{Offer, Source, Store};
 use crate::trust::{Release, Rules};
 
@@ -58,8 +58,8 @@ pub async fn verify(context: &Context, from: &StoreLocation, options: VerifyOpti
     let selection = resolver.select(set).await?;
     let origin = origin.as_ref().map(|origin| Acquirer::new(context, &cache, origin, None));
     let verifier = Verifier { mirror, origin, cache: &cache, deep: options.deep };
-    let work = selection.versions.iter().map(|selected| verifier.item(selected));
-    Ok(context.scheduler.report(selection.failures, work).await)
+    let Selection { versions, failures } = selection;
+    Ok(context.scheduler.report(failures, versions.iter(), async |selected, _| verifier.item(selected).await).await)
 }
 
 /// tofu lists the tags even for a locked version, and reads a tag like `1.2` as a version that it then cannot fetch.

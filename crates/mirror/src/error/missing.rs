@@ -163,16 +163,17 @@ pub enum Remedy {
 impl Missing {
     /// Whether the item may be there after all, because the command could not find out.
     pub(crate) fn is_uncertain(&self) -> bool {
-        match self {
-            Self::WithRemedy { cause, .. } => cause.is_uncertain(),
-            Self::SelectedByRange(_) | Self::SelectedByModule => true,
-            _ => false,
-        }
+        matches!(self.cause(), Self::SelectedByRange(_) | Self::SelectedByModule)
     }
 
-    pub(super) fn hint(&self) -> Option<String> {
+    pub(super) fn cause(&self) -> &Self {
+        if let Self::WithRemedy { cause, .. } = self { cause.cause() } else { self }
+    }
+
+    /// `lock` is the command that writes lock files.
+    pub(super) fn hint(&self, lock: &str) -> Option<String> {
         let hint = match self {
-            Self::WithRemedy { cause, remedy } => return cause.hint().or_else(|| Some(remedy.hint())),
+            Self::WithRemedy { cause, remedy } => return cause.hint(lock).or_else(|| Some(remedy.hint())),
             Self::Version { skipped, .. }
             | Self::MatchingVersion { skipped, .. }
             | Self::InNetworkMirror { skipped, .. } => return skipped.hint(),
@@ -205,9 +206,9 @@ impl Missing {
             Self::InSourceStore(_) => "publish to the source store again to repair it",
             Self::BeforePrune { .. } => "run `tofumirror publish` before you prune",
             Self::AnyZhHash { .. } | Self::AnyH1Hash { .. } | Self::Hashes { .. } => {
-                "run `tofumirror lock` on this root module"
+                return Some(format!("run `{lock}` on this root module"));
             }
-            Self::OutdatedLock => "run `tofumirror lock` without `--check`",
+            Self::OutdatedLock => return Some(format!("run `{lock}` without `--check`")),
             Self::PlatformsInSet(_) => "add the platform to `platforms` in the set's `tofumirror.hcl`",
             _ => return None,
         };

@@ -8,6 +8,10 @@ mod refused;
 mod unusable;
 mod usage;
 
+use std::collections::BTreeSet;
+
+use model::{Platform, Program};
+
 pub(crate) use self::conflict::Conflict;
 pub(crate) use self::gap::{Gap, Unfollowed};
 pub(crate) use self::integrity::{Integrity, KeySource, SignatureFault, Unsigned};
@@ -15,6 +19,7 @@ pub(crate) use self::missing::{Missing, Remedy, SkippedVersions};
 pub(crate) use self::refused::{Objection, Refused};
 pub(crate) use self::unusable::{FileFault, Unusable};
 pub(crate) use self::usage::{ReleaseFault, Usage};
+use crate::text::lock_command;
 
 #[derive(Clone, Debug, thiserror::Error)]
 pub enum Error {
@@ -61,17 +66,38 @@ impl Error {
     }
 
     /// What the user can do about it. The hints for [`Error::Store`] are the caller's, since they depend on its flags.
-    pub fn hint(&self) -> Option<String> {
+    ///
+    /// `lock_for` is the `--for` of any `lock` command in the hint.
+    pub fn hint(&self, lock_for: Option<Program>) -> Option<String> {
+        let lock = &lock_command(lock_for);
         match self {
             Self::Usage(error) => error.hint(),
-            Self::Missing(error) => error.hint(),
-            Self::Refused(error) => Some(error.hint()),
+            Self::Missing(error) => error.hint(lock),
+            Self::Refused(error) => Some(error.hint(lock)),
             Self::Gap(error) => error.hint(),
-            Self::Unusable(error) => error.hint(),
+            Self::Unusable(error) => error.hint(lock),
             Self::Integrity(error) => error.hint(),
             Self::Conflict(error) => Some(error.hint().to_owned()),
             Self::Input(_) | Self::Store(_) => None,
         }
+    }
+
+    /// For a version that the mirror has: the platforms that lack a package or a hash, if only some do.
+    pub fn lacking_platforms(&self) -> Option<&BTreeSet<Platform>> {
+        let Self::Missing(missing) = self else { return None };
+        match missing.cause() {
+            Missing::Hashes { platforms, .. }
+            | Missing::Packages { platforms, .. }
+            | Missing::PlatformsInMirror { wanted: platforms, .. }
+            | Missing::PlatformsInSet(platforms) => Some(platforms),
+            _ => None,
+        }
+    }
+
+    /// Whether what is missing is a hash in a lock file, rather than anything in the mirror.
+    pub fn is_missing_hash(&self) -> bool {
+        let Self::Missing(missing) = self else { return false };
+        matches!(missing.cause(), Missing::Hashes { .. } | Missing::AnyZhHash { .. } | Missing::AnyH1Hash { .. })
     }
 
     /// A text that is the same for errors which have one cause, whichever provider or module they are about.

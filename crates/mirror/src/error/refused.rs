@@ -35,7 +35,7 @@ impl Refused {
         matches!(self.objection(), Objection::Forbidden(Forbidden::Denied { .. }))
     }
 
-    pub(super) fn hint(&self) -> String {
+    pub(super) fn hint(&self, lock: &str) -> String {
         const EXEMPT: &str =
             "set `minimum_age = \"0d\"` in its `provider`, `module` or `tofu` block in the settings file";
         match self.objection() {
@@ -43,9 +43,10 @@ impl Refused {
                 format!("if it is approved, add {} to `allow`", model::quote(pattern))
             }
             Objection::Forbidden(Forbidden::Denied { .. }) => {
-                "if a root module uses it, change its constraint or `ref` to another version, and for a locked provider, \
-                 run `tofumirror lock --upgrade`"
-                    .to_owned()
+                format!(
+                    "if a root module uses it, change its constraint or `ref` to another version, and for a locked provider, \
+                 run `{lock} --upgrade`"
+                )
             }
             Objection::TooYoung { .. } => format!("wait until then, or to admit it now, {EXEMPT}"),
             Objection::Undated(_) => format!("to admit it without a date, {EXEMPT}"),

@@ -115,7 +115,7 @@ impl Unusable {
         Self::UnreadableModule(error.to_string())
     }
 
-    pub(super) fn hint(&self) -> Option<String> {
+    pub(super) fn hint(&self, lock: &str) -> Option<String> {
         let hint = match self {
             Self::NoService { configured: true, .. } => "add the service to the `host` block in the CLI configuration",
             Self::NoService { .. } => "check the hostname in the `source` argument",
@@ -138,7 +138,9 @@ impl Unusable {
                 "delete the other tag with the registry's own tools, or stop the job that publishes it, then prune again"
             }
             Self::ContendedTag { .. } => "run one publishing job at a time",
-            Self::LockedOutsideConstraints { .. } => "run `tofumirror lock --upgrade` on this root module",
+            Self::LockedOutsideConstraints { .. } => {
+                return Some(format!("run `{lock} --upgrade` on this root module"));
+            }
             Self::OtherProgramsLock(program) => {
                 return Some(format!(
                     "if you still use {program}, pass `--for {program}`; to switch, pass `--migrate`, which keeps the \

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use futures::future::{try_join, try_join_all};
+use futures::future::{FutureExt, try_join, try_join_all};
 use model::{Platform, Platforms};
 use oci::{Manifest, Repository};
 
@@ -12,6 +12,7 @@ use crate::artifact::{Artifact, Metadata, metadata_of};
 use crate::error::{Error, Missing};
 use crate::event::{Direction, Events};
 use crate::report::{Placement, Status};
+use crate::scheduler::Slot;
 use crate::sources::Store;
 
 pub(super) struct Job<'a> {
@@ -98,25 +99,23 @@ impl<'a> Job<'a> {
         let placement = if let Some(expected) = &checked.expected {
             self.placement(expected.clone())
         } else {
-            let mut packages = self.offered(&checked.plan.platforms());
+            let mut packages = self.packages(&checked.plan);
             packages.extend(self.published.iter().flat_map(|published| published.complete_metadata()));
             self.task.placement(self.target.name(), None, packages)
         };
         Outcome { status: checked.plan.status(), placement, manifest: None, warnings: Vec::new() }
     }
 
-    pub(super) async fn execute(&self, checked: &Checked<'a>) -> Result<Outcome, Error> {
+    pub(super) async fn execute(&self, checked: &Checked<'a>, slot: Option<&Slot<'_>>) -> Result<Outcome, Error> {
         const ORDER: &str = "a plan downloads before it copies or tags, and tags before it copies signatures";
         let (target, mut artifact) = (&**self.target, self.published.cloned());
         let (mut status, mut warnings, mut downloaded) = (Status::Unchanged, Vec::new(), None);
-        if !checked.plan.platforms().is_empty() {
-            // A registry that denies the push then does so before anything large is downloaded.
-            oci::push_empty_config(target).await?;
-        }
         for action in &checked.plan.actions {
             let staged = downloaded.as_ref().or(checked.staged.as_ref());
             match action {
                 Action::Download(platforms) => {
+                    // A registry that denies the push then does so before anything large is downloaded.
+                    oci::push_empty_config(target).await?;
                     let (staged, more_warnings) = Box::pin(self.download(platforms)).await?;
                     downloaded = Some(staged);
                     warnings.extend(more_warnings);
@@ -130,7 +129,12 @@ impl<'a> Job<'a> {
                     }
                 }
                 Action::CreateTag | Action::UpdateTag => {
-                    let tag = staged.expect(ORDER).tag(target, artifact);
+                    // A layout writes its tags in batches, so waiting for one must not keep other versions out of it.
+                    let release = || slot.into_iter().for_each(Slot::release);
+                    if !self.to_registry {
+                        release();
+                    }
+                    let tag = staged.expect(ORDER).tag(target, artifact).inspect(|_| release());
                     let save = try_join_all(downloaded.iter().map(|staged| self.acquirer.save(self.task, staged)));
                     let ((tagged, change), _) = Box::pin(try_join(tag, save)).await?;
                     (artifact, status) = (Some(tagged), status.min(change));
@@ -207,6 +211,11 @@ impl<'a> Job<'a> {
         let now = tagged.manifest.digest();
         Ok((earlier != now && oci::is_signed(repository, earlier).await?)
             .then(|| format!("the cosign signatures are for {earlier}, which has other platforms; sign {now} again")))
+    }
+
+    /// Those that the plan copies.
+    pub(super) fn packages(&self, plan: &Plan) -> BTreeMap<Platform, Metadata> {
+        self.offered(&plan.platforms())
     }
 
     fn offered(&self, platforms: &BTreeSet<Platform>) -> BTreeMap<Platform, Metadata> {

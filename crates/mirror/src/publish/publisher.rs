@@ -5,6 +5,7 @@ use std::sync::Mutex;
 use std::time::Duration;
 
 use futures::future::join;
+use model::Address;
 
 use super::branches::warn_of_later_commits;
 use super::confirm::{MAX_ROUNDS, Seen, replaced};
@@ -14,7 +15,8 @@ use crate::acquire::{Acquirer, Candidate, Stored, locate};
 use crate::context::Context;
 use crate::error::{Error, Unusable};
 use crate::report::{Item, Report, Status};
-use crate::resolve::{Selected, Selection};
+use crate::resolve::{Selected, Selection, calls_remote_module};
+use crate::scheduler::Slot;
 use crate::sources::Store;
 
 const MAX_ATTEMPTS: usize = 3;
@@ -35,15 +37,13 @@ impl<'a> Publisher<'a> {
     pub(crate) async fn publish(&self, Selection { versions, failures }: Selection) -> Report {
         let Context { scheduler, events, .. } = self.context;
         let written = Mutex::new(Vec::new());
-        let work = versions.iter().map(async |selected| {
-            let (item, seen) = self.attempt(selected).await;
-            written
-                .lock()
-                .unwrap()
-                .extend(seen.filter(|_| item.status != Status::Unchanged).map(|seen| (selected, seen)));
+        let work = async |selected, slot: &Slot<'_>| {
+            let (item, seen) = self.attempt(selected, Some(slot)).await;
+            let is_written = item.status != Status::Unchanged;
+            written.lock().unwrap().extend(seen.filter(|_| is_written).map(|seen| (selected, seen)));
             item
-        });
-        let mut items = scheduler.report(failures, work).await.items;
+        };
+        let mut items = scheduler.report(failures, versions.iter(), work).await.items;
         self.confirm(written.into_inner().unwrap(), &mut items).await;
         if let Err(error) = self.destination.sync().await {
             let succeeded = items.iter_mut().filter(|item| !item.status.is_failure());
@@ -93,17 +93,17 @@ impl<'a> Publisher<'a> {
         } else if round + 1 == MAX_ROUNDS {
             return Err(Unusable::ContendedTag { reference: task.reference(target.name()) }.into());
         }
-        let (item, seen) = self.attempt(selected).await;
+        let (item, seen) = self.attempt(selected, None).await;
         item.error.clone().map_or_else(|| Ok(seen.map(|seen| (item, seen))), Err)
     }
 
     /// Also returns what the tag points at, unless the version failed or this is a dry run.
-    async fn attempt(&self, selected: &Selected) -> (Item, Option<Seen>) {
+    async fn attempt(&self, selected: &Selected, slot: Option<&Slot<'_>>) -> (Item, Option<Seen>) {
         let mut attempts = 1..;
         loop {
             let is_last = attempts.next() == Some(MAX_ATTEMPTS);
             let (item, seen) = self
-                .version(selected, selected.item(Status::Unchanged))
+                .version(selected, selected.item(Status::Unchanged), slot)
                 .await
                 .unwrap_or_else(|error| (selected.failure(error), None));
             if is_last || !item.error.as_ref().is_some_and(may_be_from_other_writer) {
@@ -114,7 +114,12 @@ impl<'a> Publisher<'a> {
     }
 
     /// Once something is known about the version, an error is recorded in the item, so that both are reported.
-    async fn version(&self, selected: &Selected, item: Item) -> Result<(Item, Option<Seen>), Error> {
+    async fn version(
+        &self,
+        selected: &Selected,
+        item: Item,
+        slot: Option<&Slot<'_>>,
+    ) -> Result<(Item, Option<Seen>), Error> {
         let (task, events) = (&selected.task, &self.context.events);
         let target = &self.destination.writable_repository(&task.address())?;
         let published = self.acquirer.published(task).await?;
@@ -139,15 +144,28 @@ impl<'a> Publisher<'a> {
             Err(error) => return Ok((item.with_error(error), None)),
         };
         let item = item.with_warnings(checked.warnings.clone());
-        let (mode, execute) = (self.context.config.options.mode, Box::pin(job.execute(&checked)));
-        let executed = mode.perform(events, &item.name(), &checked.plan.actions, execute).await;
+        // A delta has every manifest, but what counts is the change to the store that imports it.
+        let on_import = self.acquirer.received.status(task, &job.packages(&checked.plan));
+        let actions = if on_import == Some(Status::Unchanged) { &[] } else { &checked.plan.actions[..] };
+        let item = Item { calls_remote_module: Box::pin(self.calls_remote_module(selected, candidate)).await, ..item };
+        let (mode, execute) = (self.context.config.options.mode, Box::pin(job.execute(&checked, slot)));
+        let executed = mode.perform(events, &item.name(), actions, execute).await;
         Ok(match executed.unwrap_or_else(|| Ok(job.expected_outcome(&checked))) {
             Ok(Outcome { status, placement, manifest, warnings }) => (
-                item.with_status(status).with_placement(placement).with_warnings(warnings),
+                item.with_status(on_import.unwrap_or(status)).with_placement(placement).with_warnings(warnings),
                 manifest.as_ref().map(Seen::now),
             ),
             Err(error) => (item.with_error(error), None),
         })
+    }
+
+    /// Looks only at a module that gets an `oci://` source, and whose zip needs no download.
+    async fn calls_remote_module(&self, selected: &Selected, candidate: &Candidate) -> bool {
+        let has_source = self.destination.is_registry() && matches!(selected.task.address(), Address::Module(_));
+        let is_local =
+            |it: &&Stored| selected.located.is_some() || (!it.in_registry && it.artifact.incomplete().is_empty());
+        let Some(stored) = candidate.found.stored().filter(|_| has_source).filter(is_local) else { return false };
+        calls_remote_module(self.context, self.acquirer, &selected.task, stored).await.unwrap_or(false)
     }
 
     async fn candidate(&self, selected: &Selected, published: Option<&Stored>) -> Result<Candidate, Error> {

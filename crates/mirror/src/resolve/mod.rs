@@ -23,6 +23,7 @@ mod oci_sources;
 mod reader;
 mod set;
 
+mod standalone;
 mod terragrunt;
 
 mod calls;
@@ -42,4 +43,5 @@ pub(crate) use self::root::Root;
 pub(crate) use self::roots::{roots, roots_to_lock, top_roots};
 pub(crate) use self::search::has_configuration;
 pub(crate) use self::set::{Request, Roots, Set};
+pub(crate) use self::standalone::calls_remote_module;
 pub(crate) use self::versions::{Chosen, newest};

@@ -38,7 +38,10 @@ impl Registry {
     pub(crate) fn open(context: &Context, template: &Template, side: Side, access: Access) -> Result<Self, Error> {
         let (config, network) = (&context.config, &context.network);
         let logins = Arc::new(Logins::new(network, template.host(), side)?);
-        let client = Registries::new(network.client.clone(), logins.clone(), config.options.registry, access);
+        let mut settings = config.options.registry;
+        // A blob that goes from one registry to another is no faster than its one upload connection.
+        settings.parallel_ranges &= side == Side::OnlyRegistry;
+        let client = Registries::new(network.client.clone(), logins.clone(), settings, access);
         // With two registries, `--modules-to` applies to the destination.
         let modules = config.modules_to().filter(|_| side != Side::SecondRegistry);
         let modules = modules.cloned().unwrap_or_else(|| template.for_modules());

@@ -4,6 +4,11 @@
 
 mod blocks;
 mod parts;
+
+mod output;
+
+mod archive;
+
 mod writer;
 
 use std::collections::HashMap;
@@ -16,8 +21,9 @@ use futures::future::FutureExt;
 use futures::stream::{self, TryStreamExt};
 use sha2::{Digest as _, Sha256};
 
+pub use self::archive::{WriteError, Written};
 use self::parts::Parts;
-pub use self::writer::{BundleWriter, WriteError, Written};
+pub use self::writer::BundleWriter;
 use crate::layout::{BLOBS, INDEX_FILE};
 use crate::repository::{catalog, digest_of, tags_of};
 use crate::{Catalog, Content, Descriptor, Digest, Document, Error, Manifest, ReadOnlyTarget, blocking};

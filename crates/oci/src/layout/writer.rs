@@ -11,8 +11,9 @@ use super::scratch::{Durability, Scratch};
 use super::unsynced::Unsynced;
 use crate::{Error, blocking};
 
-/// The pause after a rewrite, as a multiple of its duration. This limits the time spent on rewrites of a large index.
-const PAUSE_FACTOR: u32 = 20;
+/// The time between two rewrites, as a multiple of their duration. So the batches grow with the index, and the rewrites
+/// take a fixed share of a run.
+const PAUSE_FACTOR: u32 = 4;
 
 type Waiting = (Update, oneshot::Sender<Result<bool, Error>>);
 

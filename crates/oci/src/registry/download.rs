@@ -1,35 +1,51 @@
-//! Starts the download of a blob, with a token that is renewed whenever the download resumes.
+//! Downloads a blob, with a token that is renewed whenever the download resumes.
 
 use std::sync::Arc;
 
-use futures::future::FutureExt;
-use net::{Request, StatusCode, Url};
+use futures::future::{FutureExt, TryFutureExt};
+use futures::stream::{StreamExt, TryStreamExt};
+use net::{Download, Request, StatusCode, Url};
 
 use super::session::Session;
-use crate::{Action, Error};
+use crate::{Action, ByteStream, Error};
 
-pub(super) async fn download(
-    client: net::Client,
-    session: Arc<Session>,
-    url: Url,
-    offset: u64,
-) -> Result<net::Download, Error> {
-    let (_, generation) = session.current().await?;
-    let shared = session.clone();
-    let requester = move || {
-        let (session, url) = (shared.clone(), url.clone());
-        // Without a token the registry answers 401, which is then the error to report.
-        async move { Request::get(url).authorized(session.current().await.ok().and_then(|grant| grant.0)) }.boxed()
-    };
-    let mut download = client.download_with(requester.clone(), offset).await;
-    if download.as_ref().is_err_and(|error| error.status() == Some(StatusCode::UNAUTHORIZED)) {
-        session.renew(generation, true, "").await?;
-        download = client.download_with(requester, offset).await;
+#[derive(Clone)]
+pub(super) struct Blob {
+    pub(super) client: net::Client,
+    pub(super) session: Arc<Session>,
+    pub(super) url: Url,
+    pub(super) size: u64,
+}
+
+impl Blob {
+    /// The bytes from `offset` to the end, on one connection.
+    pub(super) fn rest(self, offset: u64) -> ByteStream {
+        self.request(offset, None).map_ok(pieces).try_flatten_stream().boxed()
     }
-    download.map_err(|error| match error.status() {
-        Some(status @ (StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN)) => {
-            Error::Refused(Box::new(session.refusal(Action::PullBlob, status)))
+
+    pub(super) async fn request(self, offset: u64, end: Option<u64>) -> Result<Download, Error> {
+        let Self { client, session, url, .. } = self;
+        let (_, generation) = session.current().await?;
+        let shared = session.clone();
+        let requester = move || {
+            let (session, url) = (shared.clone(), url.clone());
+            // Without a token the registry answers 401, which is then the error to report.
+            async move { Request::get(url).authorized(session.current().await.ok().and_then(|grant| grant.0)) }.boxed()
+        };
+        let mut download = client.download_with(requester.clone(), offset, end).await;
+        if download.as_ref().is_err_and(|error| error.status() == Some(StatusCode::UNAUTHORIZED)) {
+            session.renew(generation, true, "").await?;
+            download = client.download_with(requester, offset, end).await;
         }
-        _ => error.into(),
-    })
+        download.map_err(|error| match error.status() {
+            Some(status @ (StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN)) => {
+                Error::Refused(Box::new(session.refusal(Action::PullBlob, status)))
+            }
+            _ => error.into(),
+        })
+    }
+}
+
+pub(super) fn pieces(download: Download) -> ByteStream {
+    download.into_stream().err_into().boxed()
 }

@@ -15,6 +15,9 @@ mod host;
 mod session;
 
 mod download;
+mod mount;
+
+mod ranges;
 
 mod repository;
 mod upload;

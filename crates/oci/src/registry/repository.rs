@@ -6,15 +6,17 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
 use async_trait::async_trait;
-use futures::future::TryFutureExt;
-use futures::stream::{self, StreamExt, TryStreamExt};
+use futures::stream::{self, StreamExt};
 use net::header::{ACCEPT, CONTENT_TYPE};
 use net::{Method, Request, Response, StatusCode, Url};
 use serde::Deserialize;
 
-use super::download::download;
+use super::download::Blob;
 use super::host::Registry;
+use super::mount::Mounter;
+use super::ranges;
 use super::session::{Access, Session};
+use crate::content::Remote;
 use crate::manifest::SIZE_LIMIT;
 use crate::{
     Action, Content, Descriptor, Digest, Document, Error, INDEX, MANIFEST, Manifest, Memo, ReadOnlyTarget, Refusal,
@@ -38,6 +40,8 @@ pub struct RegistryRepository {
     saw_denial_as_absent: AtomicBool,
     /// The blobs that this run has stored or found, so that each is checked only once.
     pushed: Memo<Digest, ()>,
+    /// By the path of the repository that they mount from.
+    pub(super) mounters: Memo<String, Arc<Mounter>>,
 }
 
 /// Not `oci-spec`'s `TagList`, which rejects the `null` that distribution sends when the last tag is deleted.
@@ -55,8 +59,8 @@ impl RegistryRepository {
     pub(super) fn new(registry: Arc<Registry>, name: &str, path: &str, access: Access) -> Self {
         let session = Arc::new(Session::new(registry.clone(), name, path, access));
         let (name, path) = (name.to_owned(), path.to_owned());
-        let (saw_denial_as_absent, pushed) = Default::default();
-        Self { registry, session, name, path, access, saw_denial_as_absent, pushed }
+        let (saw_denial_as_absent, pushed, mounters) = Default::default();
+        Self { registry, session, name, path, access, saw_denial_as_absent, pushed, mounters }
     }
 
     /// The paths of all the repositories in this one's registry that its credential can see.
@@ -301,24 +305,25 @@ impl ReadOnlyTarget for RegistryRepository {
 
     fn blob(&self, descriptor: &Descriptor) -> Content {
         let url = self.url(&["blobs", &descriptor.digest.to_string()]);
-        let (client, session) = (self.registry.client.clone(), self.session.clone());
-        let size = descriptor.size;
+        let (registry, session, size) = (self.registry.clone(), self.session.clone(), descriptor.size);
+        let blob = Blob { client: registry.client.clone(), session, url, size };
         let content = Content::new(move |offset| {
             // A registry answers a range that starts at the end with 416.
             if offset > 0 && offset == size {
-                return stream::empty().boxed();
+                stream::empty().boxed()
+            } else if registry.settings.parallel_ranges {
+                ranges::download(blob.clone(), offset, registry.ranges_ahead.clone())
+            } else {
+                blob.clone().rest(offset)
             }
-            download(client.clone(), session.clone(), url.clone(), offset)
-                .map_ok(|download| download.into_stream().map_err(Error::from))
-                .try_flatten_stream()
-                .boxed()
         });
         let missing = Error::Missing { place: format!("`{}`", self.name), digest: descriptor.digest };
         let content = content.map_err(move |error| match error {
             Error::Network(network) if network.status() == Some(StatusCode::NOT_FOUND) => missing.clone(),
             other => other,
         });
-        content.verified(format!("a blob of `{}`", self.name), descriptor)
+        let remote = Remote { registry: self.registry.base.clone(), path: self.path.clone() };
+        content.verified(format!("a blob of `{}`", self.name), descriptor).stored_in(remote)
     }
 
     async fn referrers(&self, digest: Digest) -> Result<Option<Vec<Descriptor>>, Error> {

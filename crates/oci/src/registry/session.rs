@@ -67,6 +67,14 @@ impl Session {
         session
     }
 
+    /// Uses the repository's credential to push to it, and to pull from the repository at the path `from`.
+    pub(super) fn for_mount(registry: Arc<Registry>, name: &str, path: &str, from: &str) -> Self {
+        let mut session = Self::unscoped(registry, name, path, Access::Push);
+        let scopes = Scopes::default().with(&format!("repository:{from}:pull")).with(&session.scope("pull,push"));
+        session.state.get_mut().scopes = scopes;
+        session
+    }
+
     /// Uses the repository's credential, but asks only for the scopes that the registry names.
     pub(super) fn unscoped(registry: Arc<Registry>, name: &str, path: &str, access: Access) -> Self {
         let (state, login, has_token, has_had_access) = Default::default();

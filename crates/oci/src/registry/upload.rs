@@ -1,12 +1,14 @@
-//! Uploads a blob: in one request, and in chunks once a proxy has refused that.
+//! Uploads a blob that cannot be mounted: in one request, and in chunks once a proxy has refused that.
 //!
 //! No chunk size suits every registry (GHCR: 4 MiB at most, ECR: 5 MiB at least, Google: none), but all accept one PUT.
 
+use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use net::header::{CONTENT_RANGE, CONTENT_TYPE};
 use net::{Cause, Method, Request, Response, StatusCode, Url};
 
+use super::mount::{Mount, Mounter};
 use super::repository::RegistryRepository;
 use crate::{Action, Content, Descriptor, Error, ReadOnlyTarget};
 
@@ -23,7 +25,9 @@ impl RegistryRepository {
                 return Ok(());
             }
             let _permit = client.upload_permit(&self.registry.base).await;
-            let outcome = self.upload_within_body_limit(descriptor, content, resets.load(Ordering::Relaxed)).await;
+            let Mount::Declined(started) = self.mount(descriptor, content).await? else { return Ok(()) };
+            let outcome =
+                self.upload_within_body_limit(descriptor, content, started, resets.load(Ordering::Relaxed)).await;
             if matches!(&outcome, Err(Error::Network(error)) if matches!(error.cause, Cause::Broken(_))) {
                 resets.fetch_add(1, Ordering::Relaxed);
             }
@@ -32,11 +36,20 @@ impl RegistryRepository {
         client.retry_as(&Method::PUT, &self.registry.base, attempt).await
     }
 
-    /// Uploads with ever smaller bodies for as long as the answer is 413.
+    async fn mount(&self, blob: &Descriptor, content: &Content) -> Result<Mount, Error> {
+        let Some(from) = content.remote().filter(|from| from.registry == self.registry.base) else {
+            return Ok(Mount::Declined(None));
+        };
+        let new = async { Arc::new(Mounter::new(self.registry.clone(), self.name(), &self.path, &from.path)) };
+        self.mounters.get(from.path.clone(), new).await.mount(blob.digest).await
+    }
+
+    /// Uploads with ever smaller bodies for as long as the answer is 413. The first attempt uses the `started` upload.
     async fn upload_within_body_limit(
         &self,
         blob: &Descriptor,
         content: &Content,
+        mut started: Option<Url>,
         mut resets: usize,
     ) -> Result<(), Error> {
         let smaller = |size: u64| CHUNK_SIZES.into_iter().find(|chunk| *chunk < size);
@@ -48,7 +61,7 @@ impl RegistryRepository {
             if resets >= 2 && !size_is_fixed {
                 body = body.min(CHUNK_SIZES[resets.min(CHUNK_SIZES.len() - 1)]);
             }
-            let outcome = self.upload_once(blob, content, body).await;
+            let outcome = self.upload_once(blob, content, started.take(), body).await;
             let too_large = matches!(&outcome, Err(Error::Refused(no)) if no.status == StatusCode::PAYLOAD_TOO_LARGE);
             if body < allowed && !too_large && matches!(outcome, Err(Error::Refused(_))) {
                 // Chunks were only an attempt to avoid the broken connections, and this registry rejects them.
@@ -78,8 +91,18 @@ impl RegistryRepository {
     }
 
     /// One upload session: a single streamed PUT, or PATCH requests first if the blob is larger than `chunk`.
-    async fn upload_once(&self, blob: &Descriptor, content: &Content, chunk: u64) -> Result<(), Error> {
-        let (mut location, mut sent) = (self.begin().await?, 0);
+    async fn upload_once(
+        &self,
+        blob: &Descriptor,
+        content: &Content,
+        started: Option<Url>,
+        chunk: u64,
+    ) -> Result<(), Error> {
+        let mut location = match started {
+            Some(location) => location,
+            None => self.begin().await?,
+        };
+        let mut sent = 0;
         while chunk < blob.size && sent < blob.size {
             let length = chunk.min(blob.size - sent);
             let range = format!("{sent}-{}", sent + length - 1);

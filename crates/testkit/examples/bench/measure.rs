@@ -3,6 +3,9 @@
 //! The system reports one peak for all of a process's children, so each command gets a parent of its own: this
 //! program again, started with [`FLAG`].
 
+use std::fmt;
+use std::net::SocketAddr;
+use std::os::unix::fs::symlink;
 use std::process::{Command, ExitCode};
 use std::time::Instant;
 
@@ -18,9 +21,24 @@ pub(crate) struct Cost {
     pub(crate) peak_mib: u64,
 }
 
-pub(crate) fn measure(sandbox: &Sandbox, line: &str) -> Cost {
+impl fmt::Display for Cost {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{:.2} s, {} MiB", self.seconds, self.peak_mib)
+    }
+}
+
+/// A machine that has `./tofumirror`.
+pub(crate) fn sandbox(origin: SocketAddr) -> Sandbox {
+    let sandbox = Sandbox::for_tools(origin);
+    // Cargo puts the examples in a folder beside the binaries.
+    let tofumirror = std::env::current_exe().unwrap().parent().unwrap().with_file_name("tofumirror");
+    symlink(tofumirror, sandbox.path("tofumirror")).unwrap();
+    sandbox
+}
+
+pub(crate) fn measure(sandbox: &Sandbox, script: &str) -> Cost {
     let parent = std::env::current_exe().unwrap();
-    let cost = sandbox.command(parent.to_str().unwrap()).arg(FLAG).args(line).run().success().json();
+    let cost = sandbox.command(parent.to_str().unwrap()).arg(FLAG).args("sh -c").arg(script).run().success().json();
     Cost { seconds: cost["seconds"].as_f64().unwrap(), peak_mib: cost["peak_mib"].as_u64().unwrap() }
 }
 

@@ -57,6 +57,10 @@ pub struct Habits {
     pub ping_needs_login: bool,
     /// A manifest cannot be deleted before its tags are (Google).
     pub untag_before_delete: bool,
+    /// A request to mount a blob gets this status. With 202, it starts an upload instead.
+    pub mount_status: Option<u16>,
+    /// A download is sent whole, whatever `Range` asks for.
+    pub ignore_ranges: bool,
 }
 
 impl Habits {
@@ -80,6 +84,14 @@ impl Habits {
         let method = request.method().clone();
         if let Some(reply) = self.refuse(state, route, &method).await {
             return drain(request, reply).await;
+        }
+        if self.ignore_ranges {
+            request.headers_mut().remove("range");
+        }
+        match self.mount_status.filter(|_| !field(request.uri().query().unwrap_or_default(), "mount").is_empty()) {
+            Some(202) => *request.uri_mut() = request.uri().path().parse().unwrap(),
+            Some(status) => return drain(request, refusal(status, "UNSUPPORTED", "cannot mount")).await,
+            None => {}
         }
         // A body of undeclared length has to be counted.
         if let Some(limit) = self.max_body.filter(|_| request.headers().contains_key("transfer-encoding")) {

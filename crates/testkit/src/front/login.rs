@@ -130,13 +130,17 @@ impl Login {
             _ => ("push", "pull,push"),
         };
         let (repository, is_root) = (&route.repository, route.endpoint == Endpoint::Root);
+        // A mount also reads the repository that it is from.
+        let sources = field(request.uri().query().unwrap_or_default(), "from");
         let realm = match self.scheme {
             Scheme::Token => format!("https://{}/token", header(request.headers(), "host").unwrap_or_default()),
             Scheme::TokenOverPlainHttp => format!("http://{}/token", state.plain.get().unwrap()),
             Scheme::Basic | Scheme::BasicInCapitals => {
                 let proof = Proof::in_header(request);
                 let name = if matches!(self.scheme, Scheme::Basic) { "Basic" } else { "BASIC" };
-                return match (self.allows(&proof, repository, action), proof != Proof::Nothing && self.knows(&proof)) {
+                let is_allowed =
+                    self.allows(&proof, repository, action) && sources.iter().all(|it| self.allows(&proof, it, "pull"));
+                return match (is_allowed, proof != Proof::Nothing && self.knows(&proof)) {
                     (true, _) if !is_root => None,
                     (_, true) => {
                         (!is_root).then(|| refusal(403, "DENIED", "requested access to the resource is denied"))
@@ -152,7 +156,9 @@ impl Login {
             Some(Some(token)) if habits.token_uses.is_none_or(|limit| token.uses < limit) => {
                 token.uses += 1;
                 let may_ping = !(habits.ping_needs_login && token.is_anonymous);
-                if (is_root && may_ping) || token.grants.contains(&(repository.clone(), action.into())) {
+                let grants = |name: &String, action: &str| token.grants.contains(&(name.clone(), action.into()));
+                if (is_root && may_ping) || (grants(repository, action) && sources.iter().all(|it| grants(it, "pull")))
+                {
                     return None;
                 }
                 ",error=\"insufficient_scope\""

@@ -2,17 +2,19 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use model::Platform;
+use model::{Platform, Program};
 
 use super::verdict::check_schemes;
 use crate::artifact::Metadata;
 use crate::error::{Error, Missing};
+use crate::text::lock_command;
 use crate::trust::Locked;
 
 /// A lock entry, and the schemes of hash that it needs for each package.
 #[derive(Clone, Copy)]
 pub(super) struct LockCheck<'a> {
     pub(super) lock: Locked<'a>,
+    pub(super) lock_for: Option<Program>,
     /// From a network or filesystem mirror, which is all that Terraform can use, a hash of either scheme is enough.
     pub(super) needs_zh: bool,
     /// tofu adds its own platform's `h1:` hash unless the lock file is read-only, so only configured platforms need one.
@@ -57,7 +59,7 @@ impl LockCheck<'_> {
         } else if self.needs_h1 {
             Err(missing("h1", no_h1).into())
         } else {
-            Ok(vec![format!("{}; run `tofumirror lock` on this root module", missing("h1", no_h1))])
+            Ok(vec![format!("{}; run `{}` on this root module", missing("h1", no_h1), lock_command(self.lock_for))])
         }
     }
 }

@@ -80,7 +80,7 @@ fn provider_item(
     request: &Request,
     set_has_modules: bool,
 ) -> Item {
-    let item = verdict::item(root, dependency);
+    let item = verdict::item(config, root, dependency);
     let fixed = match dependency.fixed() {
         Ok(fixed) => fixed,
         Err(error) => return item.with_error(error),

@@ -89,7 +89,7 @@ fn module_items(root: &Root) -> impl Iterator<Item = Item> {
 
 impl Checker<'_> {
     async fn item(&self, root: &Root, dependency: &Dependency) -> Item {
-        let item = verdict::item(root, dependency);
+        let item = verdict::item(self.config, root, dependency);
         let fixed = match dependency.fixed() {
             Ok(fixed) => fixed,
             Err(error) => return item.with_error(error),
@@ -103,6 +103,7 @@ impl Checker<'_> {
         let lock = dependency.lock_entry().map(Locked).filter(|lock| lock.has_zh() || lock.has_h1());
         let lock = lock.map(|lock| LockCheck {
             lock,
+            lock_for: item.lock_for,
             needs_zh: dependency.program == Program::Tofu && self.acquirer.source.store().is_some(),
             needs_h1: self.config.platforms(&dependency.address).is_some(),
         });

@@ -10,16 +10,17 @@ use crate::error::{Error, Missing, Usage};
 use crate::event::Finding;
 use crate::report::{Item, Report, Status};
 use crate::resolve::{Dependency, Estate, Need, Root, dependencies, dependencies_keeping, report_gaps, unread_modules};
+use crate::text::lock_command;
 use crate::trust::Locked;
 
 /// The item for a dependency that has no problem.
-pub(super) fn item(root: &Root, dependency: &Dependency) -> Item {
+pub(super) fn item(config: &Config, root: &Root, dependency: &Dependency) -> Item {
+    let lock_for = config.lock_for(dependency.program);
     let warning = (dependency.program == Program::Tofu && dependency.needs_migration()).then(|| {
-        "the lock file was written by terraform, and tofu would not keep all its versions; if you still use terraform, \
-         pass `--for terraform`; to switch, run `tofumirror lock --migrate`"
-            .to_owned()
+        format!("the lock file was written by terraform, and tofu would not keep all its versions; if you still use terraform, \
+         pass `--for terraform`; to switch, run `{} --migrate`", lock_command(lock_for))
     });
-    root.item(dependency.address.clone(), None, Status::Ok).with_warnings(warning)
+    Item { lock_for, ..root.item(dependency.address.clone(), None, Status::Ok) }.with_warnings(warning)
 }
 
 /// Like [`Item::with_outcome`], with separate statuses for what is missing and for what cannot be decided.

@@ -60,7 +60,7 @@ pub async fn doctor(context: &Context, to: &StoreLocation) -> Result<Report, Err
     let reading = |keychain| Registries::new(context.network.client.clone(), keychain, options.registry, Access::Pull);
     let (anonymous, tofu) = (reading(Arc::new(Anonymous)), reading(Arc::new(TofuLogins(registry.logins.clone()))));
     let doctor = Doctor { options, set: &set, calls: &calls, registry, anonymous, tofu };
-    Ok(context.scheduler.report(failures, addresses.iter().map(|address| doctor.item(address))).await)
+    Ok(context.scheduler.report(failures, addresses.iter(), async |address, _| doctor.item(address).await).await)
 }
 
 impl Doctor<'_> {

@@ -119,8 +119,9 @@ impl Locker<'_> {
             Some((status, error)) if is_change(&item) => item.with_error(error.clone()).with_status(*status),
             _ => item,
         };
+        let lock_for = config.lock_for(root.program);
         let for_each_root = |item: Item| {
-            folders.iter().map(move |folder| Item { root: Some(folder.display().to_string()), ..item.clone() })
+            folders.iter().map(move |it| Item { root: Some(it.display().to_string()), lock_for, ..item.clone() })
         };
         items.into_iter().map(with_outcome).flat_map(for_each_root).collect()
     }

@@ -1,0 +1,117 @@
+//! Downloads a large blob on several connections, since one rarely fills a long link.
+//!
+//! The bytes are still given in order, so the later ranges wait in memory. All blobs of a registry share one allowance
+//! for those, which limits both the memory and the extra connections.
+
+use std::collections::VecDeque;
+use std::sync::Arc;
+
+use bytes::Bytes;
+use futures::stream::{self, StreamExt, TryStreamExt};
+use net::Download;
+use tokio::sync::{OwnedSemaphorePermit, Semaphore, mpsc};
+use tokio::task::JoinSet;
+
+use super::download::{Blob, pieces};
+use crate::{ByteStream, Error};
+
+/// Long enough that the round trip before each range costs little.
+const RANGE_SIZE: u64 = 8 << 20;
+
+struct Ranges {
+    blob: Blob,
+    allowance: Arc<Semaphore>,
+    /// The offset of the next byte to give.
+    position: u64,
+    /// Consecutive, from the one that is being read.
+    requested: VecDeque<Range>,
+}
+
+struct Range {
+    /// `None` for the rest of the blob, whatever its size.
+    end: Option<u64>,
+    pieces: ByteStream,
+}
+
+/// The bytes from `offset` to the end. `allowance` has a permit for each range that may be downloaded ahead.
+pub(super) fn download(blob: Blob, offset: u64, allowance: Arc<Semaphore>) -> ByteStream {
+    if blob.size.saturating_sub(offset) <= RANGE_SIZE {
+        return blob.rest(offset);
+    }
+    let start = async move {
+        let end = offset + RANGE_SIZE;
+        let first = match blob.clone().request(offset, Some(end)).await {
+            Ok(whole) if !whole.is_range() => return pieces(whole),
+            reply => Range { end: Some(end), pieces: range_pieces(reply, blob.size) },
+        };
+        let ranges = Ranges { blob, allowance, position: offset, requested: [first].into() };
+        stream::try_unfold(ranges, async |mut ranges| Ok(ranges.next().await?.map(|piece| (piece, ranges)))).boxed()
+    };
+    stream::once(start).flatten().boxed()
+}
+
+impl Ranges {
+    async fn next(&mut self) -> Result<Option<Bytes>, Error> {
+        while let Some(range) = self.requested.front_mut() {
+            if let Some(piece) = range.pieces.try_next().await? {
+                self.position += piece.len() as u64;
+                self.request_ahead();
+                return Ok(Some(piece));
+            }
+            match self.requested.pop_front().and_then(|range| range.end) {
+                // The server did not send that range, so a plain download takes over and reports what is wrong.
+                Some(end) if self.position < end => {
+                    self.requested = [Range { end: None, pieces: self.blob.clone().rest(self.position) }].into();
+                }
+                Some(end) if end < self.blob.size && self.requested.is_empty() => {
+                    self.requested.push_back(self.range_from(end));
+                }
+                _ => {}
+            }
+        }
+        Ok(None)
+    }
+
+    fn request_ahead(&mut self) {
+        while let Some(start) = self.requested.back().and_then(|last| last.end).filter(|end| *end < self.blob.size)
+            && let Ok(permit) = self.allowance.clone().try_acquire_owned()
+        {
+            let Range { end, pieces } = self.range_from(start);
+            self.requested.push_back(Range { end, pieces: read_ahead(pieces, permit) });
+        }
+    }
+
+    fn range_from(&self, start: u64) -> Range {
+        let size = self.blob.size;
+        let end = Some(size.min(start.saturating_add(RANGE_SIZE)));
+        let reply = stream::once(self.blob.clone().request(start, end));
+        Range { end, pieces: reply.flat_map(move |reply| range_pieces(reply, size)).boxed() }
+    }
+}
+
+/// Empty if the server ignores or refuses the range, or has a blob of another size.
+fn range_pieces(reply: Result<Download, Error>, size: u64) -> ByteStream {
+    match reply {
+        Ok(download) if download.is_range() && download.length() == Some(size) => pieces(download),
+        Err(error) if !is_refusal_of_range(&error) => stream::iter([Err(error)]).boxed(),
+        _ => stream::empty().boxed(),
+    }
+}
+
+fn is_refusal_of_range(error: &Error) -> bool {
+    let Error::Network(error) = error else { return false };
+    matches!(error.cause, net::Cause::Refused(_))
+        || error.status().is_some_and(|status| matches!(status.as_u16(), 400 | 416 | 501))
+}
+
+/// Reads `pieces` into memory without waiting for the reader. Dropping the result stops that, and frees the permit.
+fn read_ahead(mut pieces: ByteStream, permit: OwnedSemaphorePermit) -> ByteStream {
+    let ((sender, mut receiver), mut task) = (mpsc::unbounded_channel(), JoinSet::new());
+    task.spawn(async move {
+        while let Some(piece) = pieces.next().await {
+            // A piece is a part of the connection's larger buffer, which it would keep in memory.
+            sender.send(piece.map(|piece| Bytes::copy_from_slice(&piece))).ok();
+        }
+    });
+    stream::poll_fn(move |context| receiver.poll_recv(context)).inspect(move |_| _ = (&task, &permit)).boxed()
+}
