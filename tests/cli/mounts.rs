@@ -7,6 +7,7 @@ use crate::scene::Scene;
 
 /// Two platforms of one provider, and four of the other.
 const ZIPS: usize = 6;
+const CONFIGS: usize = 2;
 
 fn published(habits: Habits) -> (Scene, Front) {
     let (scene, front) = both_sizes(habits);
@@ -41,7 +42,7 @@ fn no_zip_crosses_the_network_with_any_kind_of_login() {
         }
         front.traffic().reset();
         copy(&scene, &front, prefix);
-        assert_eq!(front.traffic().count(|it| is_mount(it) && it.status == Some(201)), ZIPS, "{prefix}");
+        assert_eq!(front.traffic().count(|it| is_mount(it) && it.status == Some(201)), ZIPS + CONFIGS, "{prefix}");
         assert_eq!(downloads(&front), 0, "{prefix}");
     }
     scene.sandbox.use_mirror(&front.store("token"));

@@ -68,8 +68,11 @@ impl Copy<'_> {
             return Err(Error::invalid(format!("`{}`", self.source.name()), reason));
         }
         let blobs = manifest.document().blobs().map(|blob| async move {
-            if blob.digest == Descriptor::empty_config().digest {
-                return push_empty_config(self.target).await;
+            let empty = Descriptor::empty_config();
+            if blob.digest == empty.digest {
+                // It can be mounted like any other blob, but never needs a download.
+                let content = self.source.blob(&empty).wrap(|_| Content::from_bytes(EMPTY_CONFIG.into()));
+                return self.target.push_blob(&empty, content).await;
             }
             let content = self.source.blob(blob).wrap(|content| (self.observer)(blob, content));
             self.target.push_blob(blob, content).await

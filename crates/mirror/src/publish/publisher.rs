@@ -4,8 +4,9 @@ use std::collections::HashMap;
 use std::sync::Mutex;
 use std::time::Duration;
 
-use futures::future::join;
+use futures::future::{FutureExt, join};
 use model::Address;
+use oci::Target;
 
 use super::branches::warn_of_later_commits;
 use super::confirm::{MAX_ROUNDS, Seen, replaced};
@@ -122,11 +123,8 @@ impl<'a> Publisher<'a> {
     ) -> Result<(Item, Option<Seen>), Error> {
         let (task, events) = (&selected.task, &self.context.events);
         let target = &self.destination.writable_repository(&task.address())?;
-        let published = self.acquirer.published(task).await?;
-        let look_at_newest =
-            async { if published.is_none() { self.signers.look(task, &**target).await } else { Ok(()) } };
-        let (candidate, looked) = join(Box::pin(self.candidate(selected, published.as_ref())), look_at_newest).await;
-        let candidate = &looked.and(candidate)?;
+        let (published, candidate) = Box::pin(self.read_both_sides(selected, &**target)).await?;
+        let candidate = &candidate;
         let (published, to_registry) = (published.as_ref().map(|it| &it.artifact), self.destination.is_registry());
         let job = Job { acquirer: self.acquirer, events, task, candidate, published, target, to_registry };
 
@@ -168,11 +166,27 @@ impl<'a> Publisher<'a> {
         calls_remote_module(self.context, self.acquirer, &selected.task, stored).await.unwrap_or(false)
     }
 
-    async fn candidate(&self, selected: &Selected, published: Option<&Stored>) -> Result<Candidate, Error> {
-        match &selected.located {
-            Some(located) => Ok((**located).clone()),
-            None => locate(self.acquirer, &selected.task, published).await,
-        }
+    /// What the destination has of the version, and where to get it from.
+    async fn read_both_sides(
+        &self,
+        selected: &Selected,
+        target: &dyn Target,
+    ) -> Result<(Option<Stored>, Candidate), Error> {
+        let (acquirer, task) = (self.acquirer, &selected.task);
+        let published = acquirer.published(task).shared();
+        let look_at_newest =
+            async { if published.clone().await?.is_none() { self.signers.look(task, target).await } else { Ok(()) } };
+        let candidate = async {
+            match &selected.located {
+                Some(located) => Ok((**located).clone()),
+                // A store is read whatever the destination has, so that need not be waited for.
+                None if acquirer.source.store().is_some() => locate(acquirer, task, None).await,
+                None => locate(acquirer, task, published.clone().await?.as_ref()).await,
+            }
+        };
+        let (looked, candidate) = join(look_at_newest, candidate).await;
+        let candidate = looked.and(candidate)?;
+        Ok((published.await?, candidate))
     }
 }
 
