@@ -1,24 +1,29 @@
-# Mirrors the providers listed in mirror/ to GHCR.
+# Mirrors what mirror/ and stacks/ need to GHCR.
 # Set the variable MIRROR_IMAGE to an image built from tofumirror's Containerfile.
-name: Mirror providers
+# In mirror/tofumirror.hcl, write this in lower case:
+#   to = "ghcr.io/OWNER/REPOSITORY"
+name: Mirror
 
 on:
   schedule:
     - cron: "17 3 * * *"
   push:
     branches: [main]
-    paths: ["mirror/**"]
   workflow_dispatch:
+    inputs:
+      commit:
+        description: The full ID of a pull request's commit, to mirror that instead
 
 # Allow one run at a time, because concurrent runs could overwrite each other's tags.
-concurrency: provider-mirror
+concurrency: mirror
 
 permissions:
   contents: read
   packages: write
 
 jobs:
-  mirror:
+  publish:
+    if: github.ref == 'refs/heads/main'
     runs-on: ubuntu-latest
     container:
       image: ${{ vars.MIRROR_IMAGE }}
@@ -27,11 +32,16 @@ jobs:
     env:
       TOFUMIRROR_USERNAME: ${{ github.actor }}
       TOFUMIRROR_PASSWORD: ${{ secrets.GITHUB_TOKEN }}
+      COMMIT: ${{ inputs.commit }}
     steps:
       - uses: actions/checkout@v4
       - name: Publish, then compare with the origin
         run: |
-          # OCI repository names must be lower case.
-          store=ghcr.io/$(echo "$GITHUB_REPOSITORY" | tr '[:upper:]' '[:lower:]')
-          tofumirror publish mirror/ --to "$store" --summary "$GITHUB_STEP_SUMMARY"
-          tofumirror verify mirror/ --from "$store" --upstream --summary "$GITHUB_STEP_SUMMARY"
+          export TOFUMIRROR_SETTINGS="$PWD/mirror/tofumirror.hcl" TOFUMIRROR_SUMMARY="$GITHUB_STEP_SUMMARY"
+          if [ -n "${COMMIT:-}" ]; then
+            git fetch origin "$COMMIT"
+            git worktree add --force --detach proposed FETCH_HEAD
+            cd proposed
+          fi
+          tofumirror publish mirror/ stacks/
+          tofumirror verify mirror/ stacks/ --upstream

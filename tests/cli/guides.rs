@@ -4,11 +4,15 @@ use std::fs;
 use std::net::TcpListener;
 use std::path::{Path, PathBuf};
 
-use testkit::Release;
+use testkit::{Module, Output, Release};
 
 use crate::minimum_age::add_old;
+use crate::modules::{call, requires};
 use crate::scene::Scene;
 use crate::serve_login::{TOKEN, stocked};
+use crate::terragrunt::source;
+
+const PLATFORMS: [&str; 4] = ["linux_amd64", "linux_arm64", "darwin_arm64", "windows_amd64"];
 
 fn project() -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join("../..")
@@ -142,7 +146,7 @@ fn the_server_guide_leads_to_tofu_init() {
 }
 
 #[test]
-fn the_readme_and_the_rollout_guide_lead_to_tofu_init() {
+fn the_readme_and_the_short_guides_lead_to_tofu_init() {
     let scene = Scene::with(&[("acme/widget", "1.0.0")]);
     for folder in ["mirror", "stacks/network"] {
         scene.sandbox.require(folder, &[("acme/widget", "1.0.0")]);
@@ -152,17 +156,146 @@ fn the_readme_and_the_rollout_guide_lead_to_tofu_init() {
         block.lines().filter(|line| !line.starts_with("cargo ")).collect::<Vec<_>>().join("\n")
     };
     scene.sandbox.sh(&ours(&blocks("README.md", "sh")[0])).success().stdout_has("Installed acme/widget v1.0.0");
-    let guides = ["docs/scheduled-mirror.md", "docs/lock-files.md", "docs/terragrunt.md", "docs/exec.md"]
-        .map(|page| blocks(page, "sh"))
-        .concat();
-    scene.sandbox.write("live/app/terragrunt.hcl", crate::terragrunt::source("../../mirror"));
-    assert!(guides.len() >= 6);
+    let guides = ["docs/lock-files.md", "docs/terragrunt.md", "docs/exec.md"].map(|page| blocks(page, "sh")).concat();
+    scene.sandbox.write("live/app/terragrunt.hcl", source("../../mirror"));
+    assert_eq!(guides.len(), 6);
     for block in &guides {
         scene.sandbox.sh(&ours(block)).success();
     }
     scene.sandbox.use_mirror(&scene.store);
     scene.sandbox.remove("stacks/network/.terraform");
     scene.sandbox.tofu("-chdir=stacks/network init -lockfile=readonly").success();
+}
+
+/// The shell scripts of an example CI job, which are its literal blocks.
+fn scripts(example: &str) -> Vec<String> {
+    let text = fs::read_to_string(project().join("docs/examples").join(example)).unwrap();
+    let script = |rest: &str| {
+        let indent = &rest[..rest.len() - rest.trim_start().len()];
+        rest.lines().map_while(|line| line.strip_prefix(indent)).collect::<Vec<_>>().join("\n")
+    };
+    text.split(" |\n").skip(1).map(script).collect()
+}
+
+/// Runs a block as the rollout guide prepares the shell for it.
+#[track_caller]
+fn in_estate(scene: &Scene, block: &str) -> Output {
+    scene.sandbox.sh(&format!("{}{block}", blocks("docs/scheduled-mirror.md", "sh")[0]))
+}
+
+/// An estate after the rollout guide's first four steps. Only a lock file selects `acme/widget` 1.0.0, and only modules
+/// require `acme/gadget`. Also returns the guide's remaining commands.
+fn rolled_out() -> (Scene, [String; 3]) {
+    let scene = Scene::with_git_hosts(&[]);
+    let sandbox = &scene.sandbox;
+    let release = |source, version| scene.origin.add(&Release::new(source, version).platforms(&PLATFORMS));
+    release("acme/widget", "1.0.0");
+    release("acme/gadget", "1.0.0");
+    sandbox.require("stacks/network", &[("acme/widget", "~> 1.0")]);
+    sandbox.sh("tofu -chdir=stacks/network init; rm -r stacks/network/.terraform").success();
+    for version in ["1.1.0", "2.0.0", "2.1.0", "2.2.0", "2.3.0", "2.4.0"] {
+        release("acme/widget", version);
+    }
+    let gadget = requires("acme/gadget", "1.0.0");
+    scene.commit("dns", "v1", &[("main.tf", &gadget)]);
+    scene.origin.add_module(&Module::new("acme/net/aws", "1.0.0").file("main.tf", &gadget));
+    sandbox.write("stacks/app/main.tf", call("net", "acme/net/aws", "1.0.0") + &call("dns", &dns("v1"), ""));
+    sandbox.write("stacks/unit/terragrunt.hcl", source(&dns("v1")));
+    sandbox.write("mirror/versions.tf", "");
+    let settings = &blocks("docs/scheduled-mirror.md", "hcl")[0];
+    sandbox.write("mirror/tofumirror.hcl", settings.replace("registry.example.com/mirrors", &scene.store));
+
+    let [_, publish, lock, check, exec, config, prune] =
+        blocks("docs/scheduled-mirror.md", "sh").try_into().expect("the guide has the blocks that these tests know");
+    in_estate(&scene, &publish).success();
+    in_estate(&scene, &check).exits(1).stderr_has("darwin_arm64");
+    in_estate(&scene, &lock).success();
+    in_estate(&scene, &check).success().lacks("warning");
+    (scene, [exec, config, prune])
+}
+
+fn dns(tag: &str) -> String {
+    format!("git::https://github.com/acme/dns.git?ref={tag}")
+}
+
+#[test]
+fn after_the_rollout_guide_every_root_initialises_without_the_origin() {
+    let (scene, [exec, config, prune]) = rolled_out();
+    scene.origin.stop();
+    scene.sandbox.sh("rm -r ~/.gitconfig .tofumirror").success();
+    in_estate(&scene, &prune).success();
+    in_estate(&scene, &exec).success().stdout_has("Installed acme/widget v1.0.0");
+    in_estate(&scene, "tofumirror exec -- tofu -chdir=stacks/app init -lockfile=readonly").success();
+    in_estate(&scene, "cd stacks/unit; tofumirror exec -- terragrunt --non-interactive init").success();
+    for (root, provider) in [("network", "widget"), ("app", "gadget"), ("unit", "gadget")] {
+        assert_eq!(scene.registry.platforms(&format!("mirror/acme/{provider}"), "1.0.0").len(), PLATFORMS.len());
+        let lock = scene.sandbox.read(&format!("stacks/{root}/.terraform.lock.hcl"));
+        assert_eq!(lock.matches("h1:").count(), PLATFORMS.len(), "{root}");
+    }
+
+    scene.sandbox.configure(&in_estate(&scene, &config).success().stdout);
+    scene.sandbox.remove("stacks/network/.terraform");
+    scene.sandbox.tofu("-chdir=stacks/network init -lockfile=readonly").success();
+    assert_eq!(scene.sandbox.proxy().refused(), [""; 0]);
+}
+
+/// Commits the estate, and pushes the branch `bot/bump`, which upgrades a provider and a git module and tries to redirect the
+/// push. Leaves `main` checked out, and returns the assignment of the branch's commit to `COMMIT`.
+fn propose(scene: &Scene) -> String {
+    let sandbox = &scene.sandbox;
+    sandbox.write(".gitignore", ".tofumirror\n");
+    sandbox.sh("git init -q -b main; git add -A; git commit -q -m Estate; git checkout -q -b bot/bump").success();
+    scene.commit("dns", "v2", &[]);
+    sandbox.require("stacks/network", &[("acme/widget", "~> 1.1")]);
+    sandbox.write("stacks/unit/terragrunt.hcl", source(&dns("v2")));
+    let settings = sandbox.read("mirror/tofumirror.hcl");
+    sandbox.write("mirror/tofumirror.hcl", settings.replace(&scene.store, &format!("{}-other", scene.store)));
+    let push = "git commit -q -am Upgrade; git init -q --bare ~/remote; git remote add origin ~/remote
+        git push -q --all origin; git rev-parse HEAD; git checkout -q main";
+    format!("COMMIT={}", sandbox.sh(push).success().stdout)
+}
+
+#[test]
+fn the_upgrade_guide_mirrors_a_pull_request_and_prune_keeps_it() {
+    let (scene, _) = rolled_out();
+    let [check, publish, lock, prune] = &blocks("docs/upgrades.md", "sh")[..] else {
+        panic!("the guide has other blocks than this test knows");
+    };
+    let commit = propose(&scene);
+    let on_branch = |block: &str| in_estate(&scene, &format!("git checkout -q bot/bump -- stacks\n{block}"));
+    on_branch(check).exits(1).stdout_has("missing");
+    on_branch(lock).exits(1);
+    scene.sandbox.sh("git reset -q --hard").success();
+    in_estate(&scene, &format!("{commit}{publish}")).success();
+
+    // With five newer versions, `--keep` does not protect the branch's.
+    scene.sandbox.require("newer", &[("acme/widget", "~> 2.0")]);
+    scene.sandbox.write("newer/tofumirror.hcl", "latest = 5\n");
+    scene.run("publish newer --to STORE").success();
+    in_estate(&scene, "tofumirror prune mirror stacks --keep 5").success().stdout_has("unselected");
+    in_estate(&scene, prune).success().lacks("deleted");
+
+    scene.origin.stop();
+    on_branch(&format!("{lock}{check}")).success();
+    scene.exec("tofu -chdir=stacks/network init -lockfile=readonly").success().stdout_has("acme/widget v1.1.0");
+}
+
+#[test]
+fn the_example_jobs_mirror_the_root_modules_and_a_pull_request() {
+    for files in [&["github-mirror.yml", "github-check.yml"][..], &["gitlab-ci.yml"]] {
+        let [publish, check] = &files.iter().flat_map(|file| scripts(file)).collect::<Vec<_>>()[..] else {
+            panic!("{files:?} have other scripts than this test knows");
+        };
+        let (scene, _) = rolled_out();
+        let settings = scene.sandbox.read("mirror/tofumirror.hcl");
+        scene.sandbox.write("mirror/tofumirror.hcl", settings.replace(&scene.store, &format!("{}-ci", scene.store)));
+        let job = |script: &str| scene.sandbox.sh(&format!("GITHUB_STEP_SUMMARY=$HOME/summary.md\n{script}"));
+        job(check).exits(1);
+        job(publish).success();
+        job(check).success();
+        job(&format!("{}{publish}", propose(&scene))).success();
+        assert_eq!(scene.registry.tags("mirror-ci/acme/widget"), ["1.0.0", "1.1.0"]);
+    }
 }
 
 #[test]

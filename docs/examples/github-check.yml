@@ -1,0 +1,23 @@
+# Fails a pull request whose root modules could not initialise from the mirror that github-mirror.yml publishes.
+name: Check the mirror
+
+on: pull_request
+
+permissions:
+  contents: read
+  packages: read
+
+jobs:
+  check:
+    runs-on: ubuntu-latest
+    container:
+      image: ${{ vars.MIRROR_IMAGE }}
+      # Run as the runner's user, which owns the workspace.
+      options: --user 1001
+    env:
+      TOFUMIRROR_USERNAME: ${{ github.actor }}
+      TOFUMIRROR_PASSWORD: ${{ secrets.GITHUB_TOKEN }}
+    steps:
+      - uses: actions/checkout@v4
+      - run: |
+          tofumirror check stacks/ --settings mirror/tofumirror.hcl --summary "$GITHUB_STEP_SUMMARY"
