@@ -323,7 +323,8 @@ fn every_link_in_the_docs_has_a_target() {
             let target = if file.is_empty() { page.clone() } else { page.with_file_name(file) };
             assert!(target.exists(), "{}: {link}", page.display());
             let is_anchor = |line: &str| {
-                line.trim_start_matches(['#', ' ']).to_lowercase().replace(' ', "-").replace([':', '`'], "") == anchor
+                line.trim_start_matches(['#', ' ']).to_lowercase().replace(' ', "-").replace([':', '`', '/'], "")
+                    == anchor
             };
             let headings =
                 || fs::read_to_string(&target).unwrap().lines().filter(|line| line.starts_with('#')).any(is_anchor);
