@@ -27,7 +27,7 @@ fn a_terminal_gets_problems_then_changes_then_a_count() {
     let scene = with_changes();
     let expected = [
         "failed  acme/r-absent 1.0.0",
-        "added   acme/q-new 1.0.0     darwin_amd64,darwin_arm64,linux_amd64,linux_arm64",
+        "added   acme/q-new 1.0.0     linux_amd64,linux_arm64",
         "not listed: 5 unchanged (`--verbose` lists every item)",
     ];
     assert_eq!(on_terminal(&scene, "publish --to STORE", 1), expected);
@@ -41,7 +41,7 @@ fn a_terminal_gets_problems_then_changes_then_a_count() {
 fn platforms_that_do_not_fit_are_counted() {
     let scene = Scene::with(&[("acme/a-provider-with-a-name-that-is-much-longer-than-most", "1.0.0")]);
     let expected = "added  acme/a-provider-with-a-name-that-is-much-longer-than-most 1.0.0  4 platforms";
-    assert_eq!(on_terminal(&scene, "publish --to STORE", 0), [expected]);
+    assert_eq!(on_terminal(&scene, "publish --platform all --to STORE", 0), [expected]);
 }
 
 #[test]
@@ -74,7 +74,7 @@ fn many_transfers_get_few_bars() {
             && seen.insert(path.to_owned()))
         .then_some(Fault::Stall)
     });
-    let drawn = scene.sandbox.tofumirror_on_terminal("build --timeout 2").success();
+    let drawn = scene.sandbox.tofumirror_on_terminal("build --platform all --timeout 2").success();
     let drawn = drawn.stderr_has("4 of 12 transfers are shown").stderr;
     let frames = drawn.split(" done, ").map(|frame| frame.matches("downloading ").count());
     assert_eq!(frames.max(), Some(4));
@@ -91,10 +91,15 @@ fn a_delta_reports_what_its_import_changes() {
         "platforms = [\"linux_amd64\"]\nprovider \"acme/wider\" { platforms = [\"linux_amd64\", \"linux_arm64\"] }\n";
     scene.sandbox.write("tofumirror.hcl", settings);
 
-    let (delta, expected) = ("export --since 1.tar --output 2.tar --json", ["added", "unchanged", "updated"]);
+    let (delta, expected) = ("export --since 1.tar --output 2.tar", ["added", "unchanged", "updated"]);
     let plan = scene.run(&format!("{delta} --dry-run")).success().stderr_has("plan: registry.opentofu.org/acme/new");
-    assert_eq!(plan.lacks("plan: registry.opentofu.org/acme/old").column("status"), expected);
-    assert_eq!(scene.run(delta).success().stderr_has("1 added, 1 updated, 1 unchanged").column("status"), expected);
+    for run in [plan.lacks("plan: registry.opentofu.org/acme/old"), scene.run(delta).success()] {
+        let rows = run.stderr_has("1 added, 1 updated, 1 unchanged").stdout;
+        assert_eq!(rows.lines().take(3).filter_map(|row| row.split(' ').next()).collect::<Vec<_>>(), expected);
+    }
+    let report = scene.run(&format!("{delta} --json")).success();
+    assert_eq!(report.column("status"), ["added"; 3]);
+    assert_eq!(report.column("on_import")[1..], expected[1..]);
     assert_eq!(scene.run("import 2.tar --to STORE --json").success().column("status"), expected);
 }
 
@@ -124,10 +129,11 @@ fn the_lock_command_in_a_hint_repairs_the_lock_file_of_either_program() {
         let scene = Scene::widgets(&["1.0.0", "2.0.0"]);
         scene.sandbox.write("tofumirror.hcl", format!("for = \"{setting}\"\nto = \"./store\"\n"));
         scene.run("publish --for both").success();
-        let check = format!("check --for {program} --platform linux_amd64,linux_arm64");
+        let check = format!("check . --for {program} --platform linux_amd64,linux_arm64");
         let follow_hint = || {
             let advice = scene.run(&check).exits(1).stderr;
-            scene.run(advice.split_once("hint: run `tofumirror ").unwrap().1.split('`').next().unwrap()).success();
+            let command = advice.split_once("hint: run `tofumirror ").unwrap().1.split('`').next().unwrap();
+            scene.run(&format!("{command} .")).success();
             scene.run(&check).success();
         };
         scene.sandbox.require(".", &[("acme/widget", "1.0.0")]);

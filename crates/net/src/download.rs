@@ -153,7 +153,7 @@ impl Download {
             connection.position += piece.len() as u64;
             let new = usize::try_from(connection.position.saturating_sub(self.position)).unwrap_or(piece.len());
             if new > 0 {
-                let mut piece = piece.slice(piece.len() - new..);
+                let mut piece = piece.slice(piece.len().saturating_sub(new)..);
                 piece.truncate(self.end.and_then(|end| (end - self.position).try_into().ok()).unwrap_or(usize::MAX));
                 self.position += piece.len() as u64;
                 return Ok(Some(piece).filter(|piece| !piece.is_empty()));

@@ -145,7 +145,8 @@ impl<'a> Publisher<'a> {
         // A delta has every manifest, but what counts is the change to the store that imports it.
         let on_import = self.acquirer.received.status(task, &job.packages(&checked.plan));
         let actions = if on_import == Some(Status::Unchanged) { &[] } else { &checked.plan.actions[..] };
-        let item = Item { calls_remote_module: Box::pin(self.calls_remote_module(selected, candidate)).await, ..item };
+        let calls_remote_module = Box::pin(self.calls_remote_module(selected, candidate)).await;
+        let item = Item { calls_remote_module, was_sent: on_import.is_some(), ..item };
         let (mode, execute) = (self.context.config.options.mode, Box::pin(job.execute(&checked, slot)));
         let executed = mode.perform(events, &item.name(), actions, execute).await;
         Ok(match executed.unwrap_or_else(|| Ok(job.expected_outcome(&checked))) {
