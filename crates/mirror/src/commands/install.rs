@@ -115,9 +115,9 @@ fn unpack(tarball: &Path, program: &Path) -> Result<(), Error> {
         std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o755);
         let mut file = fs_err::File::from_parts(options.write(true).create_new(true).open(&path)?, &path);
         io::copy(&mut entry, &mut file)?;
-        file.sync_all()?;
+        durable::sync(&file)?;
         drop(file);
-        fs_err::rename(path, program)?;
+        durable::rename(&path, program)?;
         return Ok(durable::sync_folder(durable::parent(program))?);
     }
     Err(unusable("there is no such file in it".to_owned()).into())

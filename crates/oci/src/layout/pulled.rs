@@ -27,7 +27,8 @@ pub(crate) async fn pull(layout: &Layout, blob: &Descriptor, source: Content, pl
         return Ok(file);
     }
     fs_err::create_dir_all(layout.0.root.join(MARKERS))?;
-    let lock = fs_err::OpenOptions::new().create(true).append(true).open(&marker)?;
+    // Windows cannot lock a file that is open only for appending.
+    let lock = fs_err::OpenOptions::new().create(true).write(true).open(&marker)?;
     let (started, last_sign) = (Instant::now(), || lock.metadata().ok()?.modified().ok()?.elapsed().ok());
     let is_stopped = || started.elapsed() > MAX_SILENCE && last_sign().is_none_or(|silence| silence > MAX_SILENCE);
     while matches!(lock.try_lock(), Err(TryLockError::WouldBlock)) && !is_stopped() {
@@ -56,7 +57,7 @@ async fn open_intact(path: &Path, blob: &Descriptor) -> Option<File> {
 }
 
 fn touch(marker: &Path) -> io::Result<()> {
-    File::options().append(true).open(marker)?.set_modified(SystemTime::now())
+    File::options().write(true).open(marker)?.set_modified(SystemTime::now())
 }
 
 fn marker_path(root: &Path, digest: Digest) -> PathBuf {

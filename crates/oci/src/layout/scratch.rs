@@ -55,7 +55,7 @@ impl Scratch {
         let (mut file, path) = self.file()?;
         file.write_all(bytes)?;
         self.sync(&file)?;
-        fs_err::rename(path, destination)?;
+        durable::rename(&path, destination)?;
         match self.durability {
             Durability::Store => durable::sync_folder(durable::parent(destination)),
             Durability::Cache => Ok(()),
@@ -65,12 +65,12 @@ impl Scratch {
     pub(super) fn replace_unsynced(&self, destination: &Path, bytes: &[u8]) -> io::Result<()> {
         let (mut file, path) = self.file()?;
         file.write_all(bytes)?;
-        fs_err::rename(path, destination)
+        durable::rename(&path, destination)
     }
 
     pub(super) fn sync(&self, file: &fs_err::File) -> io::Result<()> {
         match self.durability {
-            Durability::Store => file.sync_all(),
+            Durability::Store => durable::sync(file),
             Durability::Cache => Ok(()),
         }
     }

@@ -6,5 +6,6 @@ use std::path::Path;
 pub(super) fn replace(path: &Path, text: &str) -> io::Result<()> {
     let mut file = tempfile::NamedTempFile::new_in(oci::durable::parent(path))?;
     file.write_all(text.as_bytes())?;
-    file.persist(path).map(drop).map_err(|error| error.error)
+    // If this fails, the file goes with its temporary folder.
+    oci::durable::rename(&file.into_temp_path().keep()?, path)
 }
