@@ -5,7 +5,7 @@ use std::future::pending;
 use std::path::{Path, PathBuf};
 
 use mirror::commands::Consumer;
-use mirror::{Context, Event};
+use mirror::{Context, Environment, Event};
 use model::{Program, StoreLocation};
 use serve::Loopback;
 
@@ -52,7 +52,8 @@ pub(crate) async fn run(
     let endpoint = server.endpoint();
     let variables = consumer.prepare(&endpoint).await?;
 
-    let mut command = tokio::process::Command::new(&line.0[0]);
+    let program = std::env::vars_os().collect::<Environment>().program(&line.0[0]);
+    let mut command = tokio::process::Command::new(program);
     let not_started = |cause| Error::NotStarted { program: line.0[0].display().to_string(), cause };
     let mut running = Running::spawn(command.args(&line.0[1..]).envs(variables)).map_err(not_started)?;
     // The server raises the limit on open files, which the command should not inherit.

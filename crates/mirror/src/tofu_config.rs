@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use model::{CliConfig, CliConfigCopy, Program};
 
-use crate::environment::Environment;
+use crate::environment::{Environment, System};
 use crate::error::Error;
 use crate::event::Events;
 use crate::files::{folder_entries, read_input};
@@ -61,9 +61,8 @@ fn files(program: Program, environment: &Environment, events: &Events) -> Vec<Pa
         events.warn(&format!("the CLI configuration file `{}` does not exist", file.display()));
         return Vec::new();
     }
-    let xdg =
-        environment.path("XDG_CONFIG_HOME").filter(|_| program == Program::Tofu).map(|folder| folder.join("opentofu"));
-    let main = if cfg!(windows) {
+    let xdg = environment.tofu_folder("XDG_CONFIG_HOME").filter(|_| program == Program::Tofu);
+    let main = if environment.system == System::Windows {
         [(environment.path("APPDATA"), "tofu.rc"), (environment.path("APPDATA"), "terraform.rc"), (None, "")]
     } else {
         [(environment.home(), ".tofurc"), (environment.home(), ".terraformrc"), (xdg.clone(), "tofurc")]

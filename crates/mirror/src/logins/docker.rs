@@ -10,7 +10,7 @@ use serde::Deserialize;
 
 use super::entry::{Answer, Entry, is_name_for_tofu, scope};
 use super::helper;
-use crate::environment::Environment;
+use crate::environment::{Environment, System};
 use crate::event::Events;
 use crate::files::read_input;
 use crate::tofu_config::TofuConfig;
@@ -62,14 +62,19 @@ pub(super) fn entries(config: &TofuConfig, environment: &Environment, events: &E
 /// The standard locations that exist, each with whether tofu reads it.
 fn usual_files(environment: &Environment) -> impl Iterator<Item = (PathBuf, bool)> {
     let below = |folder: Option<PathBuf>, name: &str| Some(folder?.join(name));
-    let config = environment.path("XDG_CONFIG_HOME").or_else(|| below(environment.home(), ".config"));
+    let is_linux = environment.system == System::Linux;
+    // Git Bash and others set `HOME` on Windows, but Docker and tofu ignore it there.
+    let home = if environment.system == System::Windows { environment.path("USERPROFILE") } else { environment.home() };
+    let usual = below(home.clone(), ".config");
+    let config = environment.path("XDG_CONFIG_HOME").or_else(|| usual.clone());
     let files = [
         (environment.path("REGISTRY_AUTH_FILE"), false),
         (below(environment.path("DOCKER_CONFIG"), "config.json"), false),
-        (below(environment.path("XDG_RUNTIME_DIR"), "containers/auth.json"), true),
+        (below(environment.path("XDG_RUNTIME_DIR"), "containers/auth.json"), is_linux),
+        (below(usual.filter(|usual| !is_linux && Some(usual) != config.as_ref()), "containers/auth.json"), true),
         (below(config, "containers/auth.json"), true),
-        (below(environment.home(), ".docker/config.json"), true),
-        (below(environment.home(), ".dockercfg"), true),
+        (below(home.clone(), ".docker/config.json"), true),
+        (below(home, ".dockercfg"), true),
     ];
     files.into_iter().filter_map(|(file, tofu_reads)| Some((file.filter(|file| file.is_file())?, tofu_reads)))
 }
@@ -123,5 +128,30 @@ impl Auth {
             // Some clients leave empty fields where a helper stores the login.
             None => Some((helper::login(&self.username?, &self.password.filter(|it| !it.is_empty())?), false)),
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn each_system_has_its_own_files() {
+        let top = tempfile::tempdir().unwrap();
+        let [podman, docker, profile] =
+            ["home/.config/containers/auth.json", "home/.docker/config.json", "profile/.docker/config.json"]
+                .map(|file| top.path().join(file));
+        for file in [&podman, &docker, &profile] {
+            std::fs::create_dir_all(file.parent().unwrap()).and_then(|()| std::fs::write(file, "{}")).unwrap();
+        }
+        let folders = ["home", "profile", "xdg"].map(|name| top.path().join(name));
+        let variables = [("HOME", &*folders[0]), ("USERPROFILE", &folders[1]), ("XDG_CONFIG_HOME", &folders[2])];
+        let found = |system, variables| -> Vec<_> {
+            usual_files(&Environment::of(system, variables)).map(|(file, _)| file).collect()
+        };
+        assert_eq!(found(System::Linux, &variables), [&*docker]);
+        assert_eq!(found(System::MacOs, &variables), [&*podman, &docker]);
+        assert_eq!(found(System::MacOs, &variables[..1]), [podman, docker]);
+        assert_eq!(found(System::Windows, &variables), [profile]);
     }
 }

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 use std::process::{Output, Stdio};
 use std::time::Duration;
 
-use model::Hostname;
+use model::{Hostname, Platform};
 use net::Secret;
 use oci::Login;
 use serde::Deserialize;
@@ -25,7 +25,12 @@ pub(super) fn login(username: &str, secret: &str) -> Login {
 }
 
 /// The error completes a sentence about the helper.
-pub(super) async fn registry_login(helper: &str, host: &str, timeout: Duration) -> Result<Option<Login>, String> {
+pub(super) async fn registry_login(
+    environment: &Environment,
+    helper: &str,
+    host: &str,
+    timeout: Duration,
+) -> Result<Option<Login>, String> {
     #[derive(Deserialize)]
     #[serde(rename_all = "PascalCase")]
     struct Reply {
@@ -39,7 +44,7 @@ pub(super) async fn registry_login(helper: &str, host: &str, timeout: Duration) 
         _ => [host.to_owned(), format!("https://{host}")],
     };
     for server in servers {
-        let output = run(Command::new(&program).arg("get"), &server, timeout).await?;
+        let output = run(Command::new(environment.program(program.as_ref())).arg("get"), &server, timeout).await?;
         if output.status.success() {
             let reply: Reply =
                 serde_json::from_slice(&output.stdout).map_err(|_| "printed no credential".to_owned())?;
@@ -79,14 +84,9 @@ pub(crate) async fn origin_token(network: &Network, host: &Hostname) -> Result<O
 
 /// tofu looks in its plugin folders and their `<os>_<arch>` folders, and not on `PATH`.
 fn find_plugin(environment: &Environment, name: &str) -> Option<PathBuf> {
-    let data = environment.path("XDG_DATA_HOME").map(|folder| folder.join("opentofu"));
-    let folders = [environment.terraform_folder(), data].into_iter().flatten();
-    let top = folders.filter_map(|folder| folder_entries(&folder.join("plugins")).ok()).flatten();
-    let os = if cfg!(target_os = "macos") { "darwin_" } else { std::env::consts::OS };
-    let mut all =
-        top.flat_map(
-            |entry| if entry.0.starts_with(os) { folder_entries(&entry.1).unwrap_or_default() } else { vec![entry] },
-        );
+    let tops = [environment.terraform_folder(), environment.tofu_folder("XDG_DATA_HOME")].into_iter().flatten();
+    let folders = tops.flat_map(|top| [top.join("plugins"), top.join("plugins").join(Platform::current().to_string())]);
+    let mut all = folders.filter_map(|folder| folder_entries(&folder).ok()).flatten();
     let is_it =
         |file: &str| file.strip_prefix(name).is_some_and(|rest| matches!(rest, "" | ".exe") || rest.starts_with("_v"));
     all.find(|(file, _)| is_it(file)).map(|(_, path)| path)
@@ -104,4 +104,21 @@ async fn run(command: &mut Command, input: &str, timeout: Duration) -> Result<Ou
     finished
         .map_err(|_| format!("gave no answer in {} s", timeout.as_secs()))?
         .map_err(|error| format!("failed: {error}"))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::environment::System;
+
+    #[test]
+    fn a_helper_for_another_processor_is_passed_over() {
+        let (home, platform) = (tempfile::tempdir().unwrap(), Platform::current());
+        let [_, own] = [format!("{}_0ther", platform.os()), platform.to_string()].map(|name| {
+            let folder = home.path().join(".terraform.d/plugins").join(name);
+            std::fs::create_dir_all(&folder).and_then(|()| std::fs::write(folder.join("helper"), "")).unwrap();
+            folder.join("helper")
+        });
+        assert_eq!(find_plugin(&Environment::of(System::MacOs, &[("HOME", home.path())]), "helper"), Some(own));
+    }
 }

@@ -3,6 +3,7 @@
 use model::{Netrc, NetrcEntry};
 use net::{Authorization, Request, Secret, Url};
 
+use crate::environment::System;
 use crate::error::Error;
 use crate::files::read_input;
 use crate::network::Network;
@@ -13,7 +14,8 @@ pub(crate) struct DownloadLogins(Netrc);
 impl DownloadLogins {
     /// A file that cannot be read gives only a warning, since most downloads need no login.
     pub(crate) fn load(Network { environment, events, .. }: &Network) -> Self {
-        let in_home = || Some(environment.home()?.join(if cfg!(windows) { "_netrc" } else { ".netrc" }));
+        let name = if environment.system == System::Windows { "_netrc" } else { ".netrc" };
+        let in_home = || Some(environment.home()?.join(name));
         let file = environment.path("NETRC").or_else(in_home).filter(|file| file.exists() && !file.is_dir());
         let Some(file) = file else { return Self::default() };
         let read = || Ok::<_, Error>(Netrc::parse(&file.display().to_string(), &read_input(&file)?)?);

@@ -112,7 +112,8 @@ impl Logins {
                 // The lock is held during the call, so that many repositories cause only one keychain prompt.
                 let mut answers = self.helpers.lock().await;
                 if answers.get(&key).is_none_or(|(when, _)| again && when.elapsed() > FRESH) {
-                    let answer = helper::registry_login(name, &key.1, self.network.client.settings().timeout).await;
+                    let Network { environment, client, .. } = &self.network;
+                    let answer = helper::registry_login(environment, name, &key.1, client.settings().timeout).await;
                     answers.insert(key.clone(), (Instant::now(), answer));
                 }
                 answers[&key].1.clone().map_err(|reason| format!("{}, {reason}", entry.source))?
