@@ -29,7 +29,20 @@ use crate::terminal::Terminal;
 /// Each thread costs memory, and this many are enough for the disk reads of hundreds of transfers.
 const BLOCKING_THREADS: usize = 32;
 
+/// What the main thread has on Linux and macOS. The parsers' limits on nesting are not tested with Windows's 1 MiB.
+const STACK_SIZE: usize = 8 << 20;
+
 fn main() {
+    if cfg!(windows) {
+        let thread = std::thread::Builder::new().stack_size(STACK_SIZE).spawn(start);
+        if let Ok(Err(panic)) = thread.map(std::thread::JoinHandle::join) {
+            std::panic::resume_unwind(panic);
+        }
+    }
+    start();
+}
+
+fn start() -> ! {
     let arguments = Arguments::read();
     let terminal = Terminal::install(&arguments);
     let runtime =

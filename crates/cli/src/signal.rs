@@ -21,9 +21,19 @@ pub(crate) fn listen() -> impl Future<Output = i32> {
     }
 }
 
-#[cfg(not(unix))]
-pub(crate) async fn listen() -> i32 {
-    if tokio::signal::ctrl_c().await.is_ok() { 130 } else { std::future::pending().await }
+/// Ctrl-Break counts as Ctrl-C, and the closing of the console as a request to terminate.
+#[cfg(windows)]
+pub(crate) fn listen() -> impl Future<Output = i32> {
+    use tokio::signal::windows::{ctrl_break, ctrl_c, ctrl_close};
+    let (interrupt, pause, close) = (ctrl_c().ok(), ctrl_break().ok(), ctrl_close().ok());
+    async move {
+        tokio::select! {
+            Some(()) = async { interrupt?.recv().await } => 130,
+            Some(()) = async { pause?.recv().await } => 130,
+            Some(()) = async { close?.recv().await } => 143,
+            else => std::future::pending().await,
+        }
+    }
 }
 
 /// Like [`listen`], and calls `announce`. Ends the process if the main thread is too busy to notice, as on a slow disk.

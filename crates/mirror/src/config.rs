@@ -137,6 +137,9 @@ fn exclusions(options: &Options, settings: &Settings) -> Result<Gitignore, Error
     let in_settings = settings.exclude.iter().map(|(pattern, place)| (pattern, place.to_string()));
     let mut patterns = GitignoreBuilder::new("");
     for (pattern, place) in in_settings.chain(options.exclude.iter().map(|it| (it, "`--exclude`".to_owned()))) {
+        // PowerShell completes a folder as `.\draft\`. In any other pattern, a backslash is an escape.
+        let is_native = cfg!(windows) && pattern.starts_with(r".\");
+        let pattern = &if is_native { pattern.replace('\\', "/") } else { pattern.clone() };
         // To git, `./draft` matches nothing, although it is how a shell completes the path.
         let pattern = pattern.strip_prefix('.').filter(|rest| rest.starts_with('/')).unwrap_or(pattern);
         patterns.add_line(None, pattern).map_err(|error| Usage::ExcludePattern { place, reason: error.to_string() })?;

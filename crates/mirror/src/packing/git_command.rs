@@ -27,12 +27,13 @@ const TRANSIENT: [&str; 8] = [
     "Connection timed out",
 ];
 
-const SETTINGS: [&str; 11] = [
+const SETTINGS: [&str; 12] = [
     // The files must not depend on the user's configuration or file system.
     "core.autocrlf=false",
     "core.eol=lf",
     "core.attributesFile=",
     "core.ignoreCase=false",
+    "core.longPaths=true",
     "core.hooksPath=/dev/null",
     // Nothing may keep running in the background.
     "core.fsmonitor=false",

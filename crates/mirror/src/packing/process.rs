@@ -71,6 +71,7 @@ struct Reaper(Option<u32>);
 
 #[cfg(not(unix))]
 impl Reaper {
+    #[expect(clippy::unnecessary_wraps, reason = "on Unix it can fail")]
     fn new(id: u32) -> io::Result<Self> {
         Ok(Self(Some(id)))
     }

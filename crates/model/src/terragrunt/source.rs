@@ -80,7 +80,7 @@ fn local_path(text: &str) -> Option<&str> {
     if let Some(path) = text.strip_prefix("file://") {
         return Some(path);
     }
-    let first = text.split('/').next().unwrap_or_default();
+    let first = text.split(['/', '\\']).next().unwrap_or_default();
     let is_drive = first.len() == 2 && first.ends_with(':');
     let is_remote = (first.contains(':') && !is_drive)
         || GIT_HOSTS.iter().any(|host| text.starts_with(host))

@@ -37,6 +37,9 @@ fn other_text_is_a_path() {
     for text in [".", "./a.b/c", "/a", "out/a.b", "a.tar", "a.tar.001", "v1.2/a.tar", r"C:\a.b", "C:/a", r"\\a.b\c"] {
         assert_eq!(parse::<StoreLocation>(text), StoreLocation::Path(text.into()));
     }
+    for text in [r"\\?\C:\a.b", r"\\?\UNC\a.b\c", r".\a.b", r"a.b\c", "D:", r"D:\"] {
+        assert_eq!(parse::<StoreLocation>(text), StoreLocation::Path(text.into()));
+    }
 }
 
 #[test]

@@ -46,6 +46,12 @@ fn source(locals: &str, expression: &str) -> String {
 }
 
 #[test]
+fn a_source_with_a_drive_letter_is_a_folder() {
+    assert_eq!(source("", r#""C:/modules/app""#), "C:/modules/app");
+    assert_eq!(source("", r#""C:\\modules\\app""#), r"C:\modules\app");
+}
+
+#[test]
 fn an_unknown_value_matters_only_if_the_source_depends_on_it() {
     let locals = "command = run_cmd(\"a\")\nboth = { known = \"a\", unknown = local.command }";
     for (expression, expected) in [
