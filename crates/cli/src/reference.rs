@@ -124,7 +124,8 @@ fn every_command_has_examples_that_parse() {
 
 #[test]
 fn cli_reference_is_current() {
-    let (text, file) = (reference(), concat!(env!("CARGO_MANIFEST_DIR"), "/../../docs/cli.md"));
+    // A link to `docs/cli.md`, so that the crate's package has the file too.
+    let (text, file) = (reference(), concat!(env!("CARGO_MANIFEST_DIR"), "/cli.md"));
     if std::env::var_os("REWRITE_CLI_REFERENCE").is_some() {
         std::fs::write(file, &text).unwrap();
     }

@@ -1,11 +1,12 @@
 //! `make demo`: mirrors a real provider and two modules into a real registry, switches the origin off, and runs tofu
 //! from the mirror.
 //!
-//! Everything is on loopback and in temporary folders, which go when it ends.
+//! Everything is on loopback and in temporary folders, which go when it ends. An argument names another build of
+//! tofumirror to use, such as the one from an archive.
 
 #![expect(clippy::print_stdout, reason = "the demo is there to be watched")]
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use tofumirror_testkit::{Module, Origin, Registry, Release, Sandbox, tool};
 
@@ -42,7 +43,10 @@ output "text" {
 
 fn main() {
     // Cargo puts the examples in a folder beside the binaries.
-    let tofumirror = std::env::current_exe().unwrap().parent().unwrap().with_file_name("tofumirror");
+    let built = || std::env::current_exe().unwrap().parent().unwrap().with_file_name("tofumirror");
+    let tofumirror = std::env::args_os().nth(1).map_or_else(built, PathBuf::from);
+    // Otherwise the shell would go on to any tofumirror that is installed.
+    assert!(tofumirror.is_file(), "`{}` does not exist", tofumirror.display());
     let set = Path::new(env!("CARGO_MANIFEST_DIR")).join("../..").join(SET);
 
     heading("Start a stand-in for registry.opentofu.org and a git host, and an empty OCI registry");
