@@ -4,10 +4,10 @@ PROVIDERS_small := http random tls
 PROVIDERS_estate := $(PROVIDERS_small) aws google kubernetes local null
 WORKFLOWS := $(wildcard .github/workflows/*.yml docs/examples/github-*.yml)
 
-.PHONY: help test lint demo bench docs
+.PHONY: help test lint cross demo package dist bench docs
 
 help: ## List the targets
-	@awk -F ':.*## ' '/^[a-z]+:.*## / { printf "make %-6s %s\n", $$1, $$2 }' Makefile
+	@awk -F ':.*## ' '/^[a-z]+:.*## / { printf "make %-7s %s\n", $$1, $$2 }' Makefile
 
 test: ## Run every test, with real OpenTofu and two real registries
 	@scripts/tools tofu terraform terragrunt registry gitea oras crane skopeo cosign strace terraform-provider-random \
@@ -18,13 +18,24 @@ lint: ## Check formatting, Rust, shell scripts and workflows
 	@scripts/tools shellcheck actionlint
 	cargo fmt --all --check
 	cargo clippy --workspace --all-targets --locked -- -D warnings
-	.tools/bin/shellcheck .ci/run scripts/* crates/testkit/examples/bench/*.sh crates/mirror/src/commands/exec/*.sh
+	.tools/bin/shellcheck .ci/run $(filter-out %.c,$(wildcard scripts/*)) crates/testkit/examples/bench/*.sh crates/mirror/src/commands/exec/*.sh
 	$(if $(WORKFLOWS),.tools/bin/actionlint -shellcheck .tools/bin/shellcheck $(WORKFLOWS))
+
+cross: ## Run clippy on the product for Windows and macOS
+	scripts/cross
 
 demo: ## Mirror a provider and two modules on loopback, then run `tofu apply` from the mirror
 	@scripts/tools tofu registry terraform-provider-random
 	cargo build --locked --bin tofumirror --example demo
 	@cargo run --locked --quiet --example demo
+
+package: ## Package the crates, install from the packages alone, and run the demo with the result
+	@scripts/tools tofu registry terraform-provider-random
+	scripts/package cargo run --locked --quiet --example demo --
+
+dist: ## Build the archive in target/dist, and run the demo with the binary from it (TARGET=a Rust target)
+	@scripts/tools tofu registry terraform-provider-random
+	scripts/dist $(if $(TARGET),--target $(TARGET)) cargo run --locked --quiet --example demo --
 
 bench: ## Time tofumirror beside its peers (SET=small, estate, fleet, thousand or layout; MOVES=names)
 	@scripts/tools tofu registry oras crane $(addprefix terraform-provider-,$(PROVIDERS_$(SET)))

@@ -15,7 +15,7 @@ jobs:
           - { runner: ubuntu-24.04, target: x86_64-unknown-linux-musl }
           - { runner: ubuntu-24.04-arm, target: aarch64-unknown-linux-musl }
           - { runner: macos-15, target: aarch64-apple-darwin }
-          - { runner: macos-15, target: x86_64-apple-darwin }
+          - { runner: macos-15-intel, target: x86_64-apple-darwin }
           - { runner: windows-2025, target: x86_64-pc-windows-msvc }
     runs-on: ${{ matrix.runner }}
     defaults:
@@ -28,16 +28,19 @@ jobs:
       - name: Install musl, for a binary that runs on any Linux
         if: runner.os == 'Linux'
         run: sudo apt-get update && sudo apt-get install --yes musl-tools
+      - name: Install GNU's tar and sha256sum
+        if: runner.os == 'macOS'
+        run: brew install coreutils gnu-tar
       - name: Build
         run: |
           rustup toolchain install stable --profile minimal --target "$TARGET"
-          cargo +stable install --locked --path crates/cli --target "$TARGET" --root package
-          cp LICENSE README.md package/bin
-          tar -czf "tofumirror-$GITHUB_REF_NAME-$TARGET.tar.gz" -C package/bin .
+          RUSTUP_TOOLCHAIN=stable scripts/dist --target "$TARGET"
+      - name: Check that the tag is the version
+        run: test -f "target/dist/tofumirror-$GITHUB_REF_NAME-$TARGET.tar.gz"
       - uses: actions/upload-artifact@v4
         with:
           name: ${{ matrix.target }}
-          path: tofumirror-*.tar.gz
+          path: target/dist/tofumirror-*
 
   publish:
     needs: build
@@ -53,5 +56,6 @@ jobs:
           GH_TOKEN: ${{ github.token }}
           GH_REPO: ${{ github.repository }}
         run: |
+          sha256sum --check tofumirror-*.sha256
           sha256sum tofumirror-*.tar.gz > SHA256SUMS
-          gh release create "$GITHUB_REF_NAME" --verify-tag --generate-notes tofumirror-*.tar.gz SHA256SUMS
+          gh release create "$GITHUB_REF_NAME" --verify-tag --generate-notes tofumirror-* SHA256SUMS
