@@ -14,11 +14,12 @@ test: ## Run every test, with real OpenTofu and two real registries
 		syft go go1.17
 	cargo test --workspace --locked
 
-lint: ## Check formatting, Rust, shell scripts and workflows
+lint: ## Check formatting, Rust, C, shell scripts and workflows
 	@scripts/tools shellcheck actionlint
 	cargo fmt --all --check
 	cargo clippy --workspace --all-targets --locked -- -D warnings
 	.tools/bin/shellcheck .ci/run $(filter-out %.c,$(wildcard scripts/*)) crates/testkit/examples/bench/*.sh crates/mirror/src/commands/exec/*.sh
+	cc -Wall -Wextra -Werror -fsyntax-only scripts/*.c
 	$(if $(WORKFLOWS),.tools/bin/actionlint -shellcheck .tools/bin/shellcheck $(WORKFLOWS))
 
 cross: ## Run clippy on the product for Windows and macOS

@@ -97,14 +97,14 @@ fn move_into_place(staging: &Path, output: &Path, folders: &BTreeSet<PathBuf>) -
     };
     if !output.exists() {
         sync_folders(staging)?;
-        fs_err::rename(staging, output)?;
+        durable::rename(staging, output)?;
         return durable::sync_folder(durable::parent(output));
     }
     // A reader must never find a list before the files that it lists.
     files.sort_by_key(|(_, name)| (name == "index.json", !name.starts_with("terraform-provider-")));
     for (folder, name) in files {
         fs_err::create_dir_all(output.join(folder))?;
-        fs_err::rename(staging.join(folder).join(&name), output.join(folder).join(&name))?;
+        durable::rename(&staging.join(folder).join(&name), &output.join(folder).join(&name))?;
     }
     sync_folders(output)
 }

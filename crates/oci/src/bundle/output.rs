@@ -44,7 +44,7 @@ impl Output {
             files = (1..=staged.len()).map(|number| part_path(&self.path, number)).collect();
         }
         // The first part, which is the one that `import` takes, appears last.
-        staged.iter().zip(&files).rev().try_for_each(|(staged, file)| fs_err::rename(staged, file))?;
+        staged.iter().zip(&files).rev().try_for_each(|(staged, file)| durable::rename(staged, file))?;
         durable::sync_folder(durable::parent(&self.path))?;
         Ok(files)
     }

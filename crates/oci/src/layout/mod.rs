@@ -201,7 +201,7 @@ impl Layout {
 
     /// Renames a complete file to its digest.
     async fn add_blob(&self, file: &Path, digest: Digest, size: u64) -> Result<(), Error> {
-        fs_err::rename(file, self.blob_path(digest))?;
+        durable::rename(file, &self.blob_path(digest))?;
         self.writer()?.unsynced.written(digest);
         self.0.intact.get(digest, async { size }).await;
         Ok(())
