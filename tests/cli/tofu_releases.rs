@@ -1,11 +1,9 @@
 //! tofu itself as a kind of artifact, and `install tofu`.
 
-use std::fmt::Write;
 use std::fs;
 use std::path::Path;
 
-use serde_json::json;
-use testkit::{Key, Release, file_sha256};
+use testkit::{Key, Release, write_tofu_releases};
 
 use crate::scene::Scene;
 
@@ -19,31 +17,8 @@ impl Scene {
 
     /// The same, with a `real` program if one is given.
     pub(crate) fn add_tofu_with(&self, real: Option<&Path>, settings: &str, releases: &[&str], versions: &str) {
-        let (top, key, mut listed) = (self.origin.files().join("tofu"), Release::publisher(), Vec::new());
-        for version in releases {
-            let (folder, mut sums, mut files) = (top.join(format!("v{version}")), String::new(), Vec::new());
-            fs::create_dir_all(&folder).unwrap();
-            for (platform, program) in [("linux_amd64", "tofu"), ("linux_arm64", "tofu"), ("windows_amd64", "tofu.exe")]
-            {
-                let script = || format!("#!/bin/sh\necho {version} {platform}\n").into_bytes();
-                self.sandbox
-                    .write(&format!("~/release/{program}"), real.map_or_else(script, |it| fs::read(it).unwrap()));
-                let [tarball, zip] = ["tar.gz", "zip"].map(|ending| format!("tofu_{version}_{platform}.{ending}"));
-                let pack = format!(
-                    "cd ~/release; touch LICENSE; tar -czf '{}' LICENSE {program}",
-                    folder.join(&tarball).display()
-                );
-                self.sandbox.sh(&pack).success();
-                // The project also releases zips, which are in the same list.
-                writeln!(sums, "{}  {zip}\n{}  {tarball}", "0".repeat(64), file_sha256(folder.join(&tarball))).unwrap();
-                files.extend([tarball, zip]);
-            }
-            fs::write(folder.join(format!("tofu_{version}_SHA256SUMS.gpgsig")), key.sign(sums.as_bytes())).unwrap();
-            fs::write(folder.join(format!("tofu_{version}_SHA256SUMS")), sums).unwrap();
-            listed.push(json!({ "id": version, "files": files }));
-        }
-        fs::write(top.join("api.json"), json!({ "versions": listed }).to_string()).unwrap();
-        fs::write(top.join("opentofu.asc"), key.armor()).unwrap();
+        let key = Release::publisher();
+        write_tofu_releases(&self.origin.files().join("tofu"), key, releases, real);
         let (url, pinned) = (self.origin.url("/files/tofu"), key.fingerprint());
         let block =
             format!("tofu {{\n  versions = {versions}\n  url = \"{url}\"\n  signing_keys = [\"{pinned}\"]\n}}\n");

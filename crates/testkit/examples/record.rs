@@ -5,7 +5,7 @@ use std::fs;
 use std::path::Path;
 
 use serde_json::{Value, json};
-use tofumirror_testkit::{Flag, Key, Release, Replay, Sandbox, copy_folder, flags_in_help};
+use tofumirror_testkit::{Flag, Key, Release, Replay, Sandbox, copy_folder, flags_in_help, write_tofu_releases};
 
 fn main() {
     let arguments: Vec<_> = std::env::args().skip(1).collect();
@@ -13,7 +13,7 @@ fn main() {
     let fixture = Path::new(fixture);
     assert!(!fixture.join("written").exists(), "this fixture is already recorded; use a new folder");
     if !fixture.join("inputs/provider").exists() {
-        write_provider(&fixture.join("inputs"));
+        write_releases(&fixture.join("inputs"));
     }
 
     let replay = Replay::start(binary, fixture);
@@ -29,12 +29,13 @@ fn main() {
 }
 
 /// The second version has build metadata and a folder entry, which change the tag and add an annotation.
-fn write_provider(inputs: &Path) {
+fn write_releases(inputs: &Path) {
     let key = Key::backdated();
     let release =
         |version| Release::new(Replay::PROVIDER, version).platforms(&["linux_amd64", "linux_arm64"]).signer(&key);
     release("1.0.0").write(inputs.join("provider/1.0.0"));
     release("1.1.0+ent.1").entry("docs/", "").write(inputs.join("provider/1.1.0+ent.1"));
+    write_tofu_releases(&inputs.join("tofu"), &key, &["1.11.5"], None);
     fs::write(inputs.join("publisher.asc"), key.armor()).unwrap();
 
     let settings = inputs.join("settings/tofumirror.hcl");
@@ -52,7 +53,15 @@ fn all_flags(sandbox: &Sandbox) -> impl Iterator<Item = Value> {
         pending.extend(subcommands(&help).map(|name| format!("{command} {name}").trim().to_owned()));
         // `--version` ends the program, so it cannot be tried together with other flags.
         for flag in flags_in_help(&help).iter().filter(|flag| flag.names[0] != "--version") {
-            let flag = json!({ "names": flag.names, "values": values(flag), "variable": flag.variable });
+            // Flags that show the same kind of value differ in what they accept.
+            let is_accepted = |value: &Option<&str>| {
+                value.is_none_or(|it| {
+                    sandbox.tofumirror(&format!("{command} {}={it} --help", flag.names[0])).code == Some(0)
+                })
+            };
+            let values: Vec<_> = values(flag).into_iter().filter(is_accepted).collect();
+            assert!(!values.is_empty(), "add an example that `{command} {}` accepts", flag.names[0]);
+            let flag = json!({ "names": flag.names, "values": values, "variable": flag.variable });
             match flags.iter_mut().find(|(known, _)| *known == flag) {
                 Some((_, commands)) => commands.push(command.clone()),
                 None => flags.push((flag, vec![command.clone()])),
@@ -71,20 +80,22 @@ fn subcommands(help: &str) -> impl Iterator<Item = &str> {
     lines.filter_map(|line| line.strip_prefix("  ")?.split(' ').next()).filter(|name| !["", "help"].contains(name))
 }
 
-/// Values that the flag accepts. `None` stands for the flag without a value.
+/// Values to try with the flag. `None` stands for the flag without a value.
 fn values(flag: &Flag) -> Vec<Option<&str>> {
     let examples: &[&str] = match flag.value_name.as_deref() {
         None => return vec![None],
         Some("BOOL") => return vec![None, Some("true"), Some("false"), Some("1"), Some("no")],
+        Some("true|false|all") => return vec![None, Some("true"), Some("false"), Some("all")],
         Some(_) if !flag.possible_values.is_empty() => {
             return flag.possible_values.iter().map(|value| Some(value.as_str())).collect();
         }
         Some("ADDRESS") => &["127.0.0.1:8443", "[::1]:0"],
         Some("DIR" | "FILE" | "PATH" | "SET") => &["some/path"],
+        Some("GLOB") => &["examples/**"],
         Some("HEX") => &["0123456789abcdef0123456789abcdef0123456789abcdef0123456789abcdef"],
         Some("I/N") => &["2/4"],
         Some("N" | "SECONDS") => &["1", "1024"],
-        Some("OS_ARCH") => &["all", "linux_amd64,darwin_arm64"],
+        Some("OS_ARCH") => &["all", "linux_amd64", "linux_amd64,darwin_arm64"],
         Some("SIZE") => &["1000", "4GB", "5MiB"],
         Some("STORE" | "TEMPLATE") => &["registry.example.com/mirror"],
         Some(other) => panic!("add an example of a `{other}` value"),

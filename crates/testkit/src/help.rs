@@ -15,7 +15,7 @@ pub struct Flag {
 /// Every flag but `--help`.
 pub fn flags_in_help(help: &str) -> Vec<Flag> {
     let mut entries: Vec<Vec<&str>> = Vec::new();
-    for line in help.lines() {
+    for line in help.lines().take_while(|line| !line.starts_with("Examples")) {
         // A description that continues on the next line is indented further than any flag.
         if line.starts_with("  -") || line.starts_with("      --") {
             entries.push(Vec::new());

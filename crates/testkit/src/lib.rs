@@ -37,6 +37,7 @@ mod runtime;
 mod sandbox;
 mod server;
 mod tls;
+mod tofu;
 mod tools;
 mod traffic;
 
@@ -57,5 +58,6 @@ pub use release::{Assets, Package, Release};
 pub use replay::Replay;
 pub use sandbox::Sandbox;
 pub use tls::{Certificates, Reply, fetch};
+pub use tofu::write_tofu_releases;
 pub use tools::tool;
 pub use traffic::{Request, Traffic};

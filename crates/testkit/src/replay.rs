@@ -3,8 +3,9 @@
 //! The registry has a fixed name without a port and every path is relative, so no output depends on the machine.
 
 use std::fs;
-use std::os::unix::fs::PermissionsExt;
+use std::os::unix::fs::{PermissionsExt, symlink};
 use std::path::Path;
+use std::time::{Duration, UNIX_EPOCH};
 
 use crate::{Module, Origin, Registry, Sandbox, copy_folder, files_below};
 
@@ -22,6 +23,8 @@ impl Replay {
     pub const PROVIDER: &str = "acme/widget";
 
     /// `fixture` is a folder such as `tests/released/1`.
+    ///
+    /// The origin also serves `inputs/tofu/`, and the git repositories that the commands create in `repositories/`.
     pub fn start(tofumirror: impl AsRef<Path>, fixture: &Path) -> Self {
         let (origin, registry, inputs) = (Origin::start(), Registry::start(), fixture.join("inputs"));
         let key = fs::read_to_string(inputs.join("publisher.asc")).unwrap();
@@ -29,11 +32,24 @@ impl Replay {
             origin.add_stored(Self::PROVIDER, release.file_name().to_str().unwrap(), &release.path(), &key);
         }
         origin.add_module(&read_module(&inputs.join("module")));
+        if inputs.join("tofu").exists() {
+            serve_tofu(&inputs.join("tofu"), &origin.files().join("tofu"));
+        }
 
         let sandbox = Sandbox::new(tofumirror, &origin);
         sandbox.proxy().route(Self::REGISTRY, registry.address());
         copy_folder(&inputs, &sandbox.path("."));
+        fs::create_dir_all(origin.repositories()).unwrap();
+        symlink(origin.repositories(), sandbox.path("repositories")).unwrap();
         Self { origin, registry, sandbox }
+    }
+}
+
+/// A file's time is its release date, and so has to be the same in every run.
+fn serve_tofu(from: &Path, to: &Path) {
+    copy_folder(from, to);
+    for name in files_below(to) {
+        fs::File::open(to.join(name)).unwrap().set_modified(UNIX_EPOCH + Duration::from_secs(1_600_000_000)).unwrap();
     }
 }
 

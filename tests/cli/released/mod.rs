@@ -1,4 +1,4 @@
-//! Compatibility with the first release, tested against what its binary wrote into `tests/released/1/`.
+//! Compatibility with earlier releases, tested against what their binaries wrote into `tests/released/`.
 //!
 //! A failure here means that the code broke a promise to users. Fix the code; the fixtures never change.
 
@@ -10,19 +10,37 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use serde_json::Value;
-use testkit::Replay;
+use testkit::{Replay, copy_folder};
 
-fn fixture(path: &str) -> PathBuf {
-    Path::new(env!("CARGO_MANIFEST_DIR")).join("../../tests/released/1").join(path)
-}
+/// The number of a folder in `tests/released/`.
+#[derive(Clone, Copy)]
+struct Fixture(u32);
 
-fn start() -> Replay {
-    Replay::start(env!("CARGO_BIN_EXE_tofumirror"), &fixture(""))
-}
+const FIRST: Fixture = Fixture(1);
+const SECOND: Fixture = Fixture(2);
+const ALL: [Fixture; 2] = [FIRST, SECOND];
 
-fn json_lines(name: &str) -> Vec<Value> {
-    let text = fs::read_to_string(fixture(name)).unwrap();
-    let values: Vec<_> = text.lines().map(|line| serde_json::from_str(line).unwrap()).collect();
-    assert!(!values.is_empty(), "{name} is empty");
-    values
+impl Fixture {
+    fn path(self, path: &str) -> PathBuf {
+        Path::new(env!("CARGO_MANIFEST_DIR")).join(format!("../../tests/released/{}", self.0)).join(path)
+    }
+
+    fn start(self) -> Replay {
+        Replay::start(env!("CARGO_BIN_EXE_tofumirror"), &self.path(""))
+    }
+
+    /// The origin is stopped, so everything must come from the stored files.
+    fn offline(self) -> Replay {
+        let replay = self.start();
+        replay.origin.stop();
+        copy_folder(&self.path("written"), &replay.sandbox.path("written"));
+        replay
+    }
+
+    fn json_lines(self, name: &str) -> Vec<Value> {
+        let text = fs::read_to_string(self.path(name)).unwrap();
+        let values: Vec<_> = text.lines().map(|line| serde_json::from_str(line).unwrap()).collect();
+        assert!(!values.is_empty(), "{name} is empty");
+        values
+    }
 }

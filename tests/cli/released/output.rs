@@ -6,7 +6,7 @@ use std::path::Path;
 use serde_json::{Value, json};
 use testkit::files_below;
 
-use super::{fixture, json_lines, start};
+use super::{ALL, Fixture};
 
 /// The fields in which `current` breaks a script that was written against `released`.
 fn broken_fields(path: &str, released: &Value, current: Option<&Value>, is_dry_run: bool) -> Vec<String> {
@@ -51,9 +51,13 @@ fn pinned_files(written: &Path) -> Vec<String> {
 
 #[test]
 fn the_same_commands_give_the_same_exit_codes_json_and_bytes() {
-    let replay = start();
+    ALL.into_iter().for_each(repeat_commands);
+}
+
+fn repeat_commands(fixture: Fixture) {
+    let replay = fixture.start();
     let mut differences = Vec::new();
-    for released in json_lines("results.jsonl") {
+    for released in fixture.json_lines("results.jsonl") {
         let command = released["command"].as_str().unwrap();
         let output = replay.sandbox.sh(command);
         assert!(released["exit"] == json!(output.code), "expected exit code {}\n{output}", released["exit"]);
@@ -62,7 +66,7 @@ fn the_same_commands_give_the_same_exit_codes_json_and_bytes() {
         differences.extend(broken.iter().map(|field| format!("{command}: {field}")));
     }
 
-    let (released, current) = (fixture("written"), replay.sandbox.path("written"));
+    let (released, current) = (fixture.path("written"), replay.sandbox.path("written"));
     let files = pinned_files(&released);
     let changed = files.iter().filter(|name| fs::read(released.join(name)).ok() != fs::read(current.join(name)).ok());
     differences.extend(changed.map(|name| format!("written/{name} has different bytes")));

@@ -4,24 +4,16 @@ use std::collections::BTreeMap;
 use std::fs;
 
 use serde_json::Value;
-use testkit::{Output, Replay, copy_folder, file_sha256};
+use testkit::{Output, Replay, file_sha256};
 
-use super::{fixture, json_lines, start};
+use super::{FIRST, SECOND};
 
 const BASE_TAGS: [&str; 2] = ["acme/widget:1.0.0", "modules/acme/network/aws:2.0.0"];
 const ALL_TAGS: [&str; 3] = ["acme/widget:1.0.0", "acme/widget:1.1.0_ent.1", "modules/acme/network/aws:2.0.0"];
 
-/// The origin is stopped, so everything must come from the stored files.
-fn offline() -> Replay {
-    let replay = start();
-    replay.origin.stop();
-    copy_folder(&fixture("written"), &replay.sandbox.path("written"));
-    replay
-}
-
 /// The digest of each of these tags in the stored layout's index.
 fn released_digests(tags: &[&str]) -> BTreeMap<String, String> {
-    let index: Value = serde_json::from_slice(&fs::read(fixture("written/layout/index.json")).unwrap()).unwrap();
+    let index: Value = serde_json::from_slice(&fs::read(FIRST.path("written/layout/index.json")).unwrap()).unwrap();
     let digest = |tag: &str| {
         let name = format!("registry.opentofu.org/{tag}");
         let mut entries = index["manifests"].as_array().unwrap().iter();
@@ -51,7 +43,7 @@ fn assert_registry_has(replay: &Replay, prefix: &str, tags: &[&str]) {
 
 #[test]
 fn each_store_is_listed_verified_and_published_with_the_same_digests() {
-    let replay = offline();
+    let replay = FIRST.offline();
     let run = |arguments: String| replay.sandbox.tofumirror(&arguments);
     for (name, store, tags) in [
         ("layout", "./written/layout", &ALL_TAGS[..]),
@@ -69,7 +61,7 @@ fn each_store_is_listed_verified_and_published_with_the_same_digests() {
 
 #[test]
 fn the_layout_still_serves_as_the_cache() {
-    let replay = offline();
+    let replay = FIRST.offline();
     replay
         .sandbox
         .tofumirror("publish first second --modules --layout written/layout --to registry.example.com/mirror")
@@ -79,8 +71,8 @@ fn the_layout_still_serves_as_the_cache() {
 
 #[test]
 fn split_parts_are_imported_with_the_released_checksum() {
-    let replay = offline();
-    let results = json_lines("results.jsonl");
+    let replay = FIRST.offline();
+    let results = FIRST.json_lines("results.jsonl");
     let mut outputs = results.iter().map(|result| &result["json"]["output"]);
     let sha256 =
         outputs.find(|output| output["files"][0] == "written/split.tar.001").unwrap()["sha256"].as_str().unwrap();
@@ -91,7 +83,7 @@ fn split_parts_are_imported_with_the_released_checksum() {
 
 #[test]
 fn a_base_and_its_delta_are_imported_promoted_and_installed() {
-    let replay = offline();
+    let replay = FIRST.offline();
     let sandbox = &replay.sandbox;
     for (bundle, tags) in [("base", &BASE_TAGS[..]), ("delta", &ALL_TAGS)] {
         sandbox.tofumirror(&format!("import written/{bundle}.tar --to registry.example.com/staging")).success();
@@ -108,8 +100,8 @@ fn a_base_and_its_delta_are_imported_promoted_and_installed() {
 
 #[test]
 fn the_released_output_of_list_can_be_the_base_of_a_delta() {
-    let replay = offline();
-    let results = json_lines("results.jsonl");
+    let replay = FIRST.offline();
+    let results = FIRST.json_lines("results.jsonl");
     let mut listed = results.into_iter().find(|result| result["json"]["items"][0]["status"] == "present").unwrap();
     replay.sandbox.write("list.json", listed["json"].take().to_string());
     let export = "export app --from ./written/layout --output";
@@ -120,4 +112,24 @@ fn the_released_output_of_list_can_be_the_base_of_a_delta() {
         ["by-list.tar", "by-bundle.tar", "full.tar"].map(|name| file_sha256(replay.sandbox.path(name)));
     assert_eq!(by_list, by_bundle);
     assert_ne!(by_list, full);
+}
+
+#[test]
+fn git_modules_and_tofu_are_verified_and_installed_from_the_layout_and_the_bundle() {
+    let results = SECOND.json_lines("results.jsonl");
+    let exported = results.iter().find(|it| it["json"]["output"]["files"][0] == "written/all.tar").unwrap();
+    let digests: Vec<_> =
+        exported["json"]["items"].as_array().unwrap().iter().map(|item| item["digest"].as_str().unwrap()).collect();
+    for store in ["./written/layout", "written/all.tar"] {
+        let replay = SECOND.offline();
+        let run = |arguments: &str| replay.sandbox.tofumirror(&arguments.replace("STORE", store)).success();
+        assert_eq!(
+            run("verify --json --deep --settings settings/tofumirror.hcl --from STORE").column("digest"),
+            digests
+        );
+        run("exec --from STORE -- tofu -chdir=estate/app init");
+        assert!(replay.sandbox.read("estate/app/.terraform/modules/branch/main.tf").contains("net"));
+        run("install tofu --settings settings/tofumirror.hcl --platform linux_amd64 --from STORE --output bin");
+        assert_eq!(replay.sandbox.sh("bin/tofu").success().stdout, "1.11.5 linux_amd64\n");
+    }
 }
