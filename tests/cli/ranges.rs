@@ -74,7 +74,7 @@ fn one_request_is_enough_with_one_job_or_without_ranges() {
 fn a_fault_in_any_range_is_overcome_or_reported() {
     let (scene, front, expected) = published(Habits::default());
     for number in [0, 1, 3] {
-        for fault in [Fault::Cut, Fault::Status(416), Fault::Status(400), Fault::Throttle(0)] {
+        for fault in [Fault::Cut, Fault::Status(416), Fault::Status(400), Fault::Status(403), Fault::Throttle(0)] {
             inject(&front, number, fault.clone());
             assert_eq!(checksum(&scene, "--from STORE"), expected, "{fault:?} in {number}");
             front.traffic().assert_fault_fired();
@@ -83,6 +83,14 @@ fn a_fault_in_any_range_is_overcome_or_reported() {
         scene.run("export --from STORE --output damaged.tar").exits(3);
         assert!(!scene.sandbox.path("damaged.tar").exists());
     }
+}
+
+#[test]
+fn a_server_may_send_less_than_the_range() {
+    let (scene, front, expected) = published(Habits { longest_range: Some(3 * MIB), ..Habits::default() });
+    assert_eq!(checksum(&scene, "--from STORE"), expected);
+    // Three for each full range, and one for the last.
+    assert_eq!(ranges(&front).len(), 10);
 }
 
 #[test]

@@ -33,6 +33,8 @@ struct Connection {
     response: reqwest::Response,
     /// The offset of the next byte to arrive: behind `Download::position` when the server ignores ranges.
     position: u64,
+    /// The offset that was asked for.
+    requested: u64,
     length: Option<u64>,
     permit: Option<Permit>,
 }
@@ -86,7 +88,7 @@ impl Client {
                 Cause::Refused("the server sent a different byte range from the one requested".to_owned()),
             )
         })?;
-        Ok(Connection { response, position, length, permit: Some(permit) })
+        Ok(Connection { response, position, requested: offset, length, permit: Some(permit) })
     }
 }
 
@@ -126,6 +128,7 @@ impl Download {
         stream::try_unfold(state, |(mut attempts, mut failed_at, mut download)| async move {
             loop {
                 match download.piece().await {
+                    Ok(None) if download.has_ended_early() => download.reconnect().await?,
                     Ok(piece) => return Ok(piece.map(|piece| (piece, (attempts, failed_at, download)))),
                     Err(error) => {
                         if download.position >= failed_at + PROGRESS_TO_RESET_RETRIES {
@@ -137,13 +140,27 @@ impl Download {
                         failed_at = download.position;
                         download.connection.permit = None;
                         attempts.after(&error).await?;
-                        let request = (download.requester)().await;
-                        download.connection = download.client.connect(request, download.position, download.end).await?;
+                        download.reconnect().await?;
                     }
                 }
             }
         })
         .boxed()
+    }
+
+    /// A server may send only the first part of a range, and leave it to the client to ask for the rest.
+    fn has_ended_early(&self) -> bool {
+        let Connection { response, requested, length, .. } = &self.connection;
+        let end = self.end.into_iter().chain(*length).min();
+        let has_progressed = self.position > *requested;
+        response.status() == StatusCode::PARTIAL_CONTENT && has_progressed && end.is_some_and(|end| self.position < end)
+    }
+
+    async fn reconnect(&mut self) -> Result<(), Error> {
+        self.connection.permit = None;
+        let request = (self.requester)().await;
+        self.connection = self.client.connect(request, self.position, self.end).await?;
+        Ok(())
     }
 
     async fn piece(&mut self) -> Result<Option<Bytes>, Error> {

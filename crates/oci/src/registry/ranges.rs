@@ -8,7 +8,7 @@ use std::sync::Arc;
 
 use bytes::Bytes;
 use futures::stream::{self, StreamExt, TryStreamExt};
-use net::Download;
+use net::{Download, StatusCode};
 use tokio::sync::{OwnedSemaphorePermit, Semaphore, mpsc};
 use tokio::task::JoinSet;
 
@@ -98,10 +98,16 @@ fn range_pieces(reply: Result<Download, Error>, size: u64) -> ByteStream {
     }
 }
 
+/// Servers and proxies refuse a range with all kinds of statuses. Only one that asks for fewer requests gets no other.
 fn is_refusal_of_range(error: &Error) -> bool {
-    let Error::Network(error) = error else { return false };
-    matches!(error.cause, net::Cause::Refused(_))
-        || error.status().is_some_and(|status| matches!(status.as_u16(), 400 | 416 | 501))
+    match error {
+        Error::Refused(_) => true,
+        Error::Network(error) => {
+            matches!(error.cause, net::Cause::Refused(_))
+                || error.status().is_some_and(|status| status != StatusCode::TOO_MANY_REQUESTS)
+        }
+        _ => false,
+    }
 }
 
 /// Reads `pieces` into memory without waiting for the reader. Dropping the result stops that, and frees the permit.

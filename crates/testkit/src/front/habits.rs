@@ -61,6 +61,8 @@ pub struct Habits {
     pub mount_status: Option<u16>,
     /// A download is sent whole, whatever `Range` asks for.
     pub ignore_ranges: bool,
+    /// A request for a longer range gets only this many bytes of it.
+    pub longest_range: Option<u64>,
 }
 
 impl Habits {
@@ -87,6 +89,14 @@ impl Habits {
         }
         if self.ignore_ranges {
             request.headers_mut().remove("range");
+        }
+        if let Some(longest) = self.longest_range
+            && let Some((first, last)) =
+                header(request.headers(), "range").and_then(|range| range.strip_prefix("bytes=")?.split_once('-'))
+        {
+            let first: u64 = first.parse().unwrap();
+            let last = last.parse().unwrap_or(u64::MAX).min(first + longest - 1);
+            request.headers_mut().insert("range", format!("bytes={first}-{last}").parse().unwrap());
         }
         match self.mount_status.filter(|_| !field(request.uri().query().unwrap_or_default(), "mount").is_empty()) {
             Some(202) => *request.uri_mut() = request.uri().path().parse().unwrap(),
