@@ -53,6 +53,20 @@ fn signatures_are_exported_and_merged_with_those_at_the_destination() {
 }
 
 #[test]
+fn a_delta_reports_a_new_signature_as_an_update() {
+    for form in FORMS {
+        let (scene, index) = published();
+        let delta = |since: u32| {
+            scene.run(&format!("export --from STORE --since {since}.tar --output {}.tar", since + 1)).success()
+        };
+        scene.run("export --from STORE --output 1.tar").success();
+        sign(&scene, "team", form, &format!("{}/{index}", scene.store));
+        delta(1).stderr_has("1 updated");
+        delta(2).stderr_has("1 unchanged");
+    }
+}
+
+#[test]
 fn signatures_move_between_registries_with_and_without_a_referrers_api() {
     let (scene, index) = published();
     sign(&scene, "team", FORMS[1], &format!("{}/{index}", scene.store));

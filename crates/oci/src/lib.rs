@@ -30,6 +30,6 @@ pub use pull_through::PullThrough;
 pub use registry::{Access, Credential, Keychain, Login, Probe, Registries, RegistryRepository, RegistrySettings};
 pub use removal::{Delete, Deletion, Inventory, Outcome, Plan, Removal};
 pub use repository::{Catalog, ReadOnlyTarget, Repository, Target};
-pub use signatures::{copy_signatures, has_new_signatures, is_signed, signature_tags};
+pub use signatures::{copy_signatures, has_new_signatures, signature_tags, signatures_of};
 pub use staging::Staging;
 pub use temporary::{TemporaryFolder, temporary_file};

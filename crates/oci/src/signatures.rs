@@ -13,11 +13,12 @@ pub fn signature_tags(subject: Digest) -> [String; 3] {
     ["", ".sig", ".att"].map(|suffix| format!("sha256-{}{suffix}", subject.hex()))
 }
 
-/// Whether `source` has any signature of `subject`.
-pub async fn is_signed(source: &dyn ReadOnlyTarget, subject: Digest) -> Result<bool, Error> {
+/// The manifests in `source` that have signatures of `subject`.
+pub async fn signatures_of(source: &dyn ReadOnlyTarget, subject: Digest) -> Result<Vec<Digest>, Error> {
     let tagged = try_join_all(signature_tags(subject).map(|tag| async move { source.tagged(&tag).await }));
     let (tagged, referrers) = try_join(tagged, source.referrers(subject)).await?;
-    Ok(tagged.iter().any(Option::is_some) || referrers.is_some_and(|listed| !listed.is_empty()))
+    let referrers = referrers.unwrap_or_else(|| entries(tagged[0].as_ref()));
+    Ok(referrers.iter().map(|it| it.digest).chain(tagged[1..].iter().flatten().map(Manifest::digest)).collect())
 }
 
 /// Whether [`copy_signatures`] would add anything to `target`. Writes nothing.

@@ -1,6 +1,6 @@
 //! What the store that imports a bundle already has, as far as `export --since` shows.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
 use model::Platform;
 use oci::Digest;
@@ -15,12 +15,20 @@ pub(crate) struct Received {
     pub(crate) zips: HashMap<(String, Digest), Option<u64>>,
     /// Each with its repository.
     pub(crate) tags: BTreeSet<(String, String)>,
+    /// Each with its repository. A listing has none.
+    pub(crate) manifests: HashSet<(String, Digest)>,
 }
 
 impl Received {
-    /// What importing `packages` does to a version that the store already has. `None` if the version is new there.
-    pub(crate) fn status(&self, task: &Task, packages: &BTreeMap<Platform, Metadata>) -> Option<Status> {
-        let has_all = packages.values().all(|package| self.has_package(task, package));
+    /// What importing these does to a version that the store already has. `None` if the version is new there.
+    pub(crate) fn status(
+        &self,
+        task: &Task,
+        packages: &BTreeMap<Platform, Metadata>,
+        signatures: &[Digest],
+    ) -> Option<Status> {
+        let has_all = packages.values().all(|package| self.has_package(task, package))
+            && signatures.iter().all(|digest| self.manifests.contains(&(task.address().repository(), *digest)));
         self.has_version(task).then_some(if has_all { Status::Unchanged } else { Status::Updated })
     }
 

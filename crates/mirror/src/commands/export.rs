@@ -37,9 +37,10 @@ pub async fn export(context: &Context, from: Option<&StoreLocation>, options: &E
     let (Context { scheduler, events, .. }, path) = (context, &options.output);
     let mut sent = Received::default();
     for file in &options.since {
-        let Received { zips, tags } = read_sent(file).await?;
+        let Received { zips, tags, manifests } = read_sent(file).await?;
         sent.zips.extend(zips);
         sent.tags.extend(tags);
+        sent.manifests.extend(manifests);
     }
     let source = Source::open(context, from, Side::OnlyRegistry)?;
     let input = pipeline::read_input(context, &source).await?;

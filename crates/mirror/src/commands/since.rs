@@ -78,6 +78,7 @@ async fn bundled_zips(file: &Path) -> Result<Received, Error> {
             let zips = manifest.document().layers().iter().filter(|layer| [ZIP, TARBALL].contains(&&*layer.media_type));
             sent.zips.extend(zips.map(|zip| ((name.clone(), zip.digest), Some(zip.size))));
         }
+        sent.manifests.extend(seen.into_iter().map(|digest| (name.clone(), digest)));
     }
     Ok(sent)
 }

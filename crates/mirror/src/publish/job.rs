@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use futures::future::{FutureExt, try_join, try_join_all};
 use model::{Platform, Platforms};
-use oci::{Manifest, Repository};
+use oci::{Digest, Manifest, Repository};
 
 use super::plan::{Action, Plan, Situation};
 use crate::acquire::{Acquirer, Candidate, Staged, Stored, StoredIn, Task, check_locks};
@@ -32,6 +32,8 @@ pub(super) struct Checked<'a> {
     staged: Option<Staged<'a>>,
     /// What the destination will have. `None` if that depends on a download.
     expected: Option<Artifact>,
+    /// The manifests of the cosign signatures that are copied along with a change.
+    pub(super) signatures: Vec<Digest>,
     pub(super) warnings: Vec<String>,
 }
 
@@ -81,17 +83,19 @@ impl<'a> Job<'a> {
                 (None, None, Vec::new())
             }
         };
+        let mut signatures = Vec::new();
         if let Some(source) = self.source().filter(|source| expected.as_ref().is_some_and(|it| is_copy_of(it, source)))
         {
             let (repository, digest) = (&*source.repository, source.artifact.manifest.digest());
             let has_signatures = if plan.actions.is_empty() {
                 oci::has_new_signatures(repository, &**self.target, digest).await?
             } else {
-                oci::is_signed(repository, digest).await?
+                signatures = oci::signatures_of(repository, digest).await?;
+                !signatures.is_empty()
             };
             plan.actions.extend(has_signatures.then_some(Action::CopySignatures));
         }
-        Ok(Checked { plan, staged, expected, warnings })
+        Ok(Checked { plan, staged, expected, signatures, warnings })
     }
 
     /// The outcome of executing the plan, as far as it is known in advance.
@@ -209,7 +213,7 @@ impl<'a> Job<'a> {
             (None, None) => return Ok(None),
         };
         let now = tagged.manifest.digest();
-        Ok((earlier != now && oci::is_signed(repository, earlier).await?)
+        Ok((earlier != now && !oci::signatures_of(repository, earlier).await?.is_empty())
             .then(|| format!("the cosign signatures are for {earlier}, which has other platforms; sign {now} again")))
     }
 

@@ -143,7 +143,7 @@ impl<'a> Publisher<'a> {
         };
         let item = item.with_warnings(checked.warnings.clone());
         // A delta has every manifest, but what counts is the change to the store that imports it.
-        let on_import = self.acquirer.received.status(task, &job.packages(&checked.plan));
+        let on_import = self.acquirer.received.status(task, &job.packages(&checked.plan), &checked.signatures);
         let actions = if on_import == Some(Status::Unchanged) { &[] } else { &checked.plan.actions[..] };
         let calls_remote_module = Box::pin(self.calls_remote_module(selected, candidate)).await;
         let item = Item { calls_remote_module, was_sent: on_import.is_some(), ..item };

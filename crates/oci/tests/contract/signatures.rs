@@ -3,7 +3,7 @@
 use serde_json::json;
 use tofumirror_oci::{
     Annotations, Descriptor, Digest, MANIFEST, Manifest, ReadOnlyTarget, Target, copy_signatures, has_new_signatures,
-    is_signed, signature_tags,
+    signature_tags, signatures_of,
 };
 
 use crate::samples::{TYPE, digest_of, foreign, layers_below, push_blob, push_index, tags};
@@ -79,13 +79,13 @@ async fn check_pair(form: Form, from: &Store, to: &Store) {
     // The children of an unsigned index are not examined.
     form.sign(&*signed, &children[0], "first child").await;
     let source = from.reopen(&name).await;
-    assert!(!is_signed(&*source, subject).await.unwrap(), "{name}");
+    assert_eq!(signatures_of(&*source, subject).await.unwrap(), [], "{name}");
     assert!(!copy(&*source, &*target, subject).await, "{name}");
 
     form.sign(&*signed, &index.descriptor(), "from the source").await;
     form.sign(&*target, &index.descriptor(), "from the target").await;
     let source = from.reopen(&name).await;
-    assert!(is_signed(&*source, subject).await.unwrap(), "{name}");
+    assert_eq!(signatures_of(&*source, subject).await.unwrap().len(), 1, "{name}");
     assert!(copy(&*source, &*target, subject).await, "{name}");
 
     // Now only a child has something new.
