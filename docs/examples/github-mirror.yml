@@ -27,7 +27,7 @@ jobs:
     runs-on: ubuntu-latest
     container:
       image: ${{ vars.MIRROR_IMAGE }}
-      # Run as the runner's user, which owns the workspace.
+      # Run as the runner's user, which owns the workspace. For git over SSH, add that user to the image.
       options: --user 1001
     env:
       TOFUMIRROR_USERNAME: ${{ github.actor }}
@@ -41,6 +41,8 @@ jobs:
           if [ -n "${COMMIT:-}" ]; then
             git fetch origin "$COMMIT"
             git worktree add --force --detach proposed FETCH_HEAD
+            # The cache is trusted, so never use one that the commit brings with it.
+            export TOFUMIRROR_LAYOUT="$PWD/.tofumirror"
             cd proposed
           fi
           tofumirror publish mirror/ stacks/

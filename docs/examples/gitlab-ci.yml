@@ -30,6 +30,8 @@ mirror-publish:
         git config --global --add safe.directory "$PWD"
         git fetch origin "$COMMIT"
         git worktree add --force --detach proposed FETCH_HEAD
+        # The cache is trusted, so never use one that the commit brings with it.
+        export TOFUMIRROR_LAYOUT="$PWD/.tofumirror"
         cd proposed
       fi
       tofumirror publish mirror/ stacks/

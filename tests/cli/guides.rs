@@ -295,6 +295,7 @@ fn the_example_jobs_mirror_the_root_modules_and_a_pull_request() {
         job(check).success();
         job(&format!("{}{publish}", propose(&scene))).success();
         assert_eq!(scene.registry.tags("mirror-ci/acme/widget"), ["1.0.0", "1.1.0"]);
+        assert!(!scene.sandbox.path("proposed/.tofumirror").exists(), "a pull request could supply the cache");
     }
 }
 
