@@ -28,13 +28,23 @@ fn a_terminal_gets_problems_then_changes_then_a_count() {
     let expected = [
         "failed  acme/r-absent 1.0.0",
         "added   acme/q-new 1.0.0     linux_amd64,linux_arm64",
-        "not listed: 5 unchanged (`--verbose` lists every item)",
+        "5 unchanged (`--verbose` lists them)",
     ];
     assert_eq!(on_terminal(&scene, "publish --to STORE", 1), expected);
     let piped = scene.run("publish --to STORE").exits(1).stdout;
     assert_eq!(piped.lines().filter(|line| line.starts_with("unchanged") && line.contains("@sha256:")).count(), 6);
     assert_eq!(on_terminal(&scene, "publish --to STORE --verbose", 1), piped.lines().collect::<Vec<_>>());
     assert_eq!(on_terminal(&scene, "list --all --from STORE", 0).len(), 6);
+}
+
+#[test]
+fn a_run_without_changes_is_one_line_on_a_terminal() {
+    let scene = Scene::with(&pinned(&many(3)));
+    scene.run("publish --to STORE").success();
+    assert_eq!(on_terminal(&scene, "publish --to STORE", 0), ["3 unchanged (`--verbose` lists them)"]);
+    assert!(scene.sandbox.read("messages").ends_with("\n3 unchanged\n"));
+    let screen = scene.sandbox.tofumirror_on_terminal(&format!("publish --to {}", scene.store)).success().stderr;
+    assert_eq!(screen.matches("3 unchanged").count(), 1, "{screen}");
 }
 
 #[test]
@@ -157,7 +167,7 @@ fn an_oci_source_is_shown_only_if_it_is_enough_to_install_the_module() {
 
     for command in ["publish --modules --to STORE", "publish --modules --to STORE", "import b.tar --to STORE-far"] {
         let run = scene.run(&format!("{command} --summary summary.md")).success();
-        run.stdout_has("/acme/leaf/aws?tag=1.0.0").lacks("/acme/top/aws?tag");
+        run.stdout_has("/acme/leaf/aws?tag=1.0.0").lacks("/acme/top/aws?tag").stdout_has("install it with `exec`");
     }
     assert!(!scene.sandbox.read("summary.md").contains("/acme/top/aws?tag"));
     scene.run("release module acme/own/aws 1.0.0 own --to STORE").success().lacks("oci://");

@@ -47,8 +47,9 @@ pub(crate) async fn run(Arguments { command, global }: Arguments, terminal: &Arc
     let dry_run = setup.options.mode == Mode::DryRun;
     terminal.clear();
     let items = || if global.json { json::document(&report, dry_run) } else { terminal.rows(&report) };
-    terminal.result(&document.unwrap_or_else(items))?;
-    terminal.conclude(&report, dry_run);
+    let result = document.unwrap_or_else(items);
+    terminal.result(&result)?;
+    terminal.conclude(&report, &result, dry_run);
     if let Some(file) = summary_file {
         summary::append(file, &report, dry_run)?;
     }

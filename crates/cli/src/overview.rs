@@ -41,7 +41,7 @@ pub(crate) fn rows(report: &Report, columns: usize) -> String {
     let fits = widths.map(|width| width + 2).sum::<usize>() <= columns + 2;
     let mut text = table::columns(&rows(fits));
     if !folded.is_empty() {
-        text = format!("{text}not listed: {} (`--verbose` lists every item)\n", table::counts(folded));
+        text = format!("{text}{} (`--verbose` lists them)\n", table::counts(folded));
     }
     text + &table::checksum(report)
 }

@@ -106,7 +106,8 @@ impl Progress {
                     Direction::Upload => "uploading",
                     Direction::Copy => "copying",
                 };
-                let bar = bar(size, "{wide_msg} {bar:10} {total_bytes:>10} {bytes_per_sec:>12}");
+                let amount = if size.is_some() { "{bar:10} {total_bytes:>10}" } else { "{bytes:>21}" };
+                let bar = bar(size, &format!("{{wide_msg}} {amount} {{bytes_per_sec:>12}}"));
                 bar.set_message(printable::line(&format!("{verb} {label}")));
                 self.log(&format!(
                     "{verb} {label}{}",

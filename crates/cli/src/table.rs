@@ -8,6 +8,8 @@ use mirror::{Item, Output, Report, Status};
 
 use crate::printable;
 
+const CALLS_REMOTE_MODULE: &str = "it calls other remote modules, so install it with `exec` or `serve`";
+
 pub(crate) fn status(status: Status) -> &'static str {
     match status {
         Status::Added => "added",
@@ -82,7 +84,8 @@ pub(crate) fn columns(rows: &[(&Item, [String; 4])]) -> String {
             row.iter().zip(widths).filter(|(_, width)| *width > 0).map(|(cell, width)| format!("{cell:width$}"));
         writeln!(text, "{}", printable::line(padded.collect::<Vec<_>>().join("  ").trim_end())).ok();
         let source = source(item).map(|source| format!("source = \"{source}\""));
-        for note in source.into_iter().chain(item.notes.iter().cloned()).chain(used_by(item)) {
+        let caveat = item.calls_remote_module.then(|| CALLS_REMOTE_MODULE.to_owned());
+        for note in source.into_iter().chain(caveat).chain(item.notes.iter().cloned()).chain(used_by(item)) {
             writeln!(text, "  {}", printable::line(&note)).ok();
         }
     }

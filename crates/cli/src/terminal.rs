@@ -132,13 +132,16 @@ impl Terminal {
         }
     }
 
-    pub(crate) fn conclude(&self, report: &Report, dry_run: bool) {
+    /// Prints the totals, unless the `result` on the terminal was nothing but the same count.
+    pub(crate) fn conclude(&self, report: &Report, result: &str, dry_run: bool) {
         let uncreated = hint::uncreated_repositories(report);
         if !uncreated.is_empty() {
             self.progress.lines("create these repositories, then run again:", &uncreated);
         }
-        if !self.quiet {
-            self.progress.line(&table::totals(report, dry_run));
+        let totals = table::totals(report, dry_run);
+        let is_repetition = io::stderr().is_terminal() && result.starts_with(&totals);
+        if !self.quiet && !is_repetition {
+            self.progress.line(&totals);
         }
     }
 }

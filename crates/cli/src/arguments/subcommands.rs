@@ -37,9 +37,9 @@ pub(crate) enum Release {
     },
     /// Publish your own module from a folder
     ///
-    /// Packs the folder into a zip, publishes it, and prints the `oci://` source address to use. The zip excludes
-    /// `.git`, `.terraform`, `.tofumirror`, state files, and anything that `.terraformignore` matches. It includes
-    /// `*.tfvars` files unless you ignore them.
+    /// Packs the folder into a zip and publishes it. Prints the `oci://` source address to use, unless the module calls
+    /// other remote modules. The zip excludes `.git`, `.terraform`, `.tofumirror`, state files, and anything that
+    /// `.terraformignore` matches. It includes `*.tfvars` files unless you ignore them.
     #[command(after_help = help::RELEASE_MODULE)]
     Module {
         /// The module's address, `[HOST/]NAMESPACE/NAME/SYSTEM`, such as `acme/network/aws`
