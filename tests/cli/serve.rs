@@ -241,8 +241,7 @@ fn clients_of_one_zip_share_a_download_from_the_registry() {
     let mut body = Vec::new();
     slow.read_to_end(&mut body).unwrap();
     assert!(body == zip);
-    // One download, in three ranges.
-    assert_eq!(front.traffic().count(|request| request.method == "GET" && request.path.contains("/blobs/")), 3);
+    assert_eq!(front.traffic().count(|request| request.method == "GET" && request.path.contains("/blobs/")), 1);
     process.terminate().success();
     assert_eq!(scene.sandbox.sh("ls -A \"$TMPDIR\"").stdout, "");
 }

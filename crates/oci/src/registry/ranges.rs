@@ -17,6 +17,8 @@ use crate::{ByteStream, Error};
 
 /// Long enough that the round trip before each range costs little.
 const RANGE_SIZE: u64 = 8 << 20;
+/// Ranges would save less than a second on a blob of this size, which is not worth the registry's extra requests.
+const MAX_IN_ONE_REQUEST: u64 = 3 * RANGE_SIZE;
 
 struct Ranges {
     blob: Blob,
@@ -35,7 +37,7 @@ struct Range {
 
 /// The bytes from `offset` to the end. `allowance` has a permit for each range that may be downloaded ahead.
 pub(super) fn download(blob: Blob, offset: u64, allowance: Arc<Semaphore>) -> ByteStream {
-    if blob.size.saturating_sub(offset) <= RANGE_SIZE {
+    if blob.size.saturating_sub(offset) <= MAX_IN_ONE_REQUEST {
         return blob.rest(offset);
     }
     let start = async move {

@@ -39,7 +39,7 @@ fn main() -> ExitCode {
     println!("| Move | tofumirror | Peer | Peer's cost | Ratio |\n|---|---|---|---|---|");
     for next in MOVES.iter().filter(|it| wanted.is_empty() || wanted.contains(&it.name)) {
         let row = match course.run(next) {
-            (Some(ours), Some(peer)) => format!("{ours} | {} | {peer} | {:.2}", next.peer, ours.seconds / peer.seconds),
+            (Some(ours), Some(peer)) => format!("{ours} | {} | {peer} | {:.3}", next.peer, ours.seconds / peer.seconds),
             (Some(ours), None) => format!("{ours} | | |"),
             (None, _) => continue,
         };
