@@ -54,12 +54,9 @@ fn all_flags(sandbox: &Sandbox) -> impl Iterator<Item = Value> {
         // `--version` ends the program, so it cannot be tried together with other flags.
         for flag in flags_in_help(&help).iter().filter(|flag| flag.names[0] != "--version") {
             // Flags that show the same kind of value differ in what they accept.
-            let is_accepted = |value: &Option<&str>| {
-                value.is_none_or(|it| {
-                    sandbox.tofumirror(&format!("{command} {}={it} --help", flag.names[0])).code == Some(0)
-                })
-            };
-            let values: Vec<_> = values(flag).into_iter().filter(is_accepted).collect();
+            let is_accepted =
+                |value| sandbox.tofumirror(&format!("{command} {}={value} --help", flag.names[0])).code == Some(0);
+            let values: Vec<_> = values(flag).into_iter().filter(|value| value.is_none_or(is_accepted)).collect();
             assert!(!values.is_empty(), "add an example that `{command} {}` accepts", flag.names[0]);
             let flag = json!({ "names": flag.names, "values": values, "variable": flag.variable });
             match flags.iter_mut().find(|(known, _)| *known == flag) {
