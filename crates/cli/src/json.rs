@@ -1,8 +1,8 @@
-//! A report as JSON. Scripts depend on these names, so they may be added to but never changed.
+//! A report as JSON. `docs/output.md` documents these names, so scripts depend on them.
 
 use std::collections::BTreeMap;
 
-use mirror::{Item, Package, Report, Status};
+use mirror::{Item, Package, Report};
 use serde_json::{Value, json};
 
 use crate::{hint, table};
@@ -57,10 +57,6 @@ fn item(item: &Item) -> Value {
         "warnings": item.warnings,
         "error": hint::error_with_hint(item),
     });
-    if item.was_sent && !item.status.is_failure() {
-        // To scripts, `added` says that the version is in the bundle.
-        value["on_import"] = std::mem::replace(&mut value["status"], table::status(Status::Added).into());
-    }
     for (key, text) in [("source", &item.source), ("commit", &item.commit), ("root", &item.root)] {
         if let Some(text) = text {
             value[key] = text.as_str().into();

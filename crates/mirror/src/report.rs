@@ -34,8 +34,6 @@ pub struct Item {
     pub version: Option<Version>,
     pub status: Status,
     pub packages: Vec<Package>,
-    /// Whether `export --since` lists the version. The status then says what importing the bundle does.
-    pub was_sent: bool,
     /// `repository:tag`.
     pub reference: Option<String>,
     pub digest: Option<Digest>,
@@ -149,7 +147,6 @@ impl Item {
             version: None,
             status,
             packages: Vec::new(),
-            was_sent: false,
             reference: None,
             digest: None,
             signature: None,

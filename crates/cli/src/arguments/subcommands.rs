@@ -26,7 +26,7 @@ pub(crate) enum Release {
         folder: PathBuf,
         /// Verify the `SHA256SUMS.sig` file with this ASCII-armored public key, and store the key with the release
         /// [default: publish as unsigned, with a warning]
-        #[arg(long, visible_alias = "key", value_name = "FILE", env = "TOFUMIRROR_SIGNING_KEY")]
+        #[arg(long, value_name = "FILE", env = "TOFUMIRROR_SIGNING_KEY")]
         signing_key: Option<PathBuf>,
         #[command(flatten)]
         destination: Destination,

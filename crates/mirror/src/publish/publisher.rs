@@ -146,7 +146,7 @@ impl<'a> Publisher<'a> {
         let on_import = self.acquirer.received.status(task, &job.packages(&checked.plan), &checked.signatures);
         let actions = if on_import == Some(Status::Unchanged) { &[] } else { &checked.plan.actions[..] };
         let calls_remote_module = Box::pin(self.calls_remote_module(selected, candidate)).await;
-        let item = Item { calls_remote_module, was_sent: on_import.is_some(), ..item };
+        let item = Item { calls_remote_module, ..item };
         let (mode, execute) = (self.context.config.options.mode, Box::pin(job.execute(&checked, slot)));
         let executed = mode.perform(events, &item.name(), actions, execute).await;
         Ok(match executed.unwrap_or_else(|| Ok(job.expected_outcome(&checked))) {
