@@ -18,7 +18,7 @@ lint: ## Check formatting, Rust, C, shell scripts and workflows
 	@scripts/tools shellcheck actionlint
 	cargo fmt --all --check
 	cargo clippy --workspace --all-targets --locked -- -D warnings
-	.tools/bin/shellcheck .ci/run $(filter-out %.c,$(wildcard scripts/*)) crates/testkit/examples/bench/*.sh crates/mirror/src/commands/exec/*.sh
+	.tools/bin/shellcheck .ci/run $(filter-out %.c,$(wildcard scripts/*)) crates/testkit/examples/bench/*.sh crates/serve/src/client/*.sh
 	cc -Wall -Wextra -Werror -fsyntax-only scripts/*.c
 	$(if $(WORKFLOWS),.tools/bin/actionlint -shellcheck .tools/bin/shellcheck $(WORKFLOWS))
 

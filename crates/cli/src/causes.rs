@@ -2,6 +2,7 @@
 
 use std::collections::{HashMap, HashSet};
 
+use estate::CallPath;
 use mirror::{Finding, Item};
 
 use crate::hint;
@@ -20,7 +21,7 @@ pub(crate) struct Group<'a, T> {
 pub(crate) fn groups<T>(findings: &[(Finding, T)], show_all: bool) -> Vec<Group<'_, T>> {
     let (mut groups, mut numbers, mut seen) = (Vec::<Group<'_, T>>::new(), HashMap::new(), HashSet::new());
     for (finding, extra) in
-        findings.iter().filter(|(it, _)| seen.insert((&it.cause, &it.place, show_all.then_some(&it.message))))
+        findings.iter().filter(|(it, _)| seen.insert((&it.cause, &it.place, show_all.then_some(&it.message.text))))
     {
         let number = *numbers.entry(&finding.cause).or_insert(groups.len());
         match groups.get_mut(number).filter(|_| !show_all) {
@@ -47,13 +48,14 @@ impl<T> Group<'_, T> {
 /// A warning about a provider or module is shared only between root modules.
 pub(crate) fn warnings(item: &Item) -> impl Iterator<Item = Finding> {
     item.warnings.iter().map(|warning| {
-        let cause = if item.root.is_some() { warning.clone() } else { format!("{}: {warning}", item.name()) };
-        Finding { cause, place: item.root.clone().unwrap_or_default(), message: format!("{}: {warning}", prefix(item)) }
+        let text = hint::warning(warning);
+        let cause = if item.root.is_some() { text } else { format!("{}: {text}", item.name()) };
+        Finding { cause, place: item.root.clone().unwrap_or_default(), message: warning.about(&prefix(item)) }
     })
 }
 
-/// The item's error, with its hint.
-pub(crate) fn error(item: &Item) -> Option<(Finding, Option<String>)> {
+/// The item's error, with its hint and the line that says which calls lead to it.
+pub(crate) fn error(item: &Item) -> Option<(Finding, (Option<String>, Option<String>))> {
     let error = item.error.as_ref()?;
     let hint = hint::for_error(error, Some(item));
     let cause = match (error.shared_cause(), &item.address, &item.root) {
@@ -70,7 +72,16 @@ pub(crate) fn error(item: &Item) -> Option<(Finding, Option<String>)> {
     let (prefix, text) = (prefix(item), error.to_string());
     let names_root =
         item.address.is_none() && text.strip_prefix(&prefix).is_some_and(|rest| rest.starts_with(['/', '\\', ':']));
-    Some((Finding { cause, place, message: if names_root { text } else { format!("{prefix}: {text}") } }, hint))
+    let message = if names_root { text } else { format!("{prefix}: {text}") };
+    Some((Finding { cause, place, message: message.into() }, (hint, calls(item))))
+}
+
+/// Only if the root module does not need the item itself, since the user then has no file of their own to look at.
+fn calls(item: &Item) -> Option<String> {
+    let own_length = usize::from(item.kind() != "provider");
+    let calls = item.calls.iter().map(CallPath::calls).min_by_key(Vec::len).filter(|calls| calls.len() > own_length)?;
+    let calls: Vec<_> = calls.iter().map(|(subject, place)| format!("{subject} ({place})")).collect();
+    Some(format!("needed through: {}", calls.join(" > ")))
 }
 
 fn prefix(item: &Item) -> String {

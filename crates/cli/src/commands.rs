@@ -7,7 +7,7 @@ use std::time::Duration;
 use clap::CommandFactory;
 use mirror::commands::{self, ExportFormat, ExportOptions, InstallOptions, LockOptions, VerifyOptions};
 use mirror::{Catalog, Context, Mode, Options, Report};
-use model::{Platform, Platforms, Settings, StoreLocation};
+use model::{Platform, Platforms, StoreLocation};
 use serve::Server;
 
 use crate::arguments::{
@@ -18,7 +18,7 @@ use crate::exec::{self, CommandLine};
 use crate::flags::{Apply, Destination, Global, store};
 use crate::queued::Queued;
 use crate::terminal::Terminal;
-use crate::{access_log, json, signal, summary};
+use crate::{access_log, hint, json, signal, summary};
 
 /// The options so far, and where the run's events go.
 struct Setup<'a> {
@@ -73,6 +73,9 @@ impl Setup<'_> {
                 } else {
                     ExportFormat::FilesystemMirror
                 };
+                if format != ExportFormat::Bundle && (split.is_some() || !since.is_empty()) {
+                    return Err(Error::BundleOnlyFlags);
+                }
                 let (context, from) = self.transferring(transfer)?;
                 let report =
                     commands::export(&context, from.as_ref(), &ExportOptions { output, format, since, split }).await?;
@@ -152,8 +155,8 @@ impl Setup<'_> {
     fn config(&mut self, format: ConfigFormat, look: Look) -> Result<i32, Error> {
         let (context, from) = self.reading(look.sets, &look.mirror)?;
         let (text, report) = match format {
-            ConfigFormat::Tofu => commands::config(&context, &from)?,
-            ConfigFormat::Git => commands::git_config(&context, &from)?,
+            ConfigFormat::Tofu => serve::client::cli_config(&context, &from)?,
+            ConfigFormat::Git => serve::client::git_config(&context, &from)?,
         };
         self.terminal.result(&if self.global.json { json::config(&text, &report) } else { text })?;
         Ok(exit_code(&report))
@@ -164,10 +167,8 @@ impl Setup<'_> {
         self.options.sets = sets;
         self.apply(&[&flags.programs, &flags.exclude, &flags.modules, &flags.signatures])?;
         self.options.programs = line.program().map(|program| vec![program]).or(self.options.programs.take());
-        let beside_root = Some(line.working_folder().join(Settings::NAME)).filter(|file| file.is_file());
-        self.options.settings = self.options.settings.take().or(beside_root.filter(|_| self.options.sets.is_empty()));
-        // What is wrong with the set is no concern of the command.
-        let context = Context::new(self.options.clone(), std::env::vars_os().collect(), |_| ())?;
+        self.options.working_folder = line.working_folder();
+        let context = self.context(&[])?;
         let from = from(&context, &flags.store)?;
         exec::run(context, &from, line, self.terminal).await
     }
@@ -178,7 +179,7 @@ impl Setup<'_> {
 
     async fn serve(&mut self, flags: Serve) -> Result<(), Error> {
         let context = self.context(&[&flags.modules])?;
-        let from = context.store_or_default(store(Some(&flags.store), "STORE")?, "STORE")?;
+        let from = or_default(&context, store(Some(&flags.store), "STORE")?, "STORE")?;
         let tls = flags.tls_cert.as_deref().zip(flags.tls_key.as_deref());
         let mut server = Server::bind(Catalog::open(&context, &from)?, flags.listen, tls, self.options.timeout).await?;
         if let Some(file) = &flags.tokens {
@@ -189,7 +190,7 @@ impl Setup<'_> {
             let (log, as_json) = (log.clone(), self.global.json);
             server = server.with_access_log(move |access| log.write(access_log::line(&access, as_json) + "\n"));
         }
-        server.warnings().into_iter().for_each(|warning| self.terminal.warning(warning));
+        server.risks().into_iter().for_each(|risk| self.terminal.warning(hint::risk(risk)));
         let ready = format!("serving at {}", server.url());
         server.run(async { _ = signal::listen().await }, || self.terminal.status(&ready)).await;
         log.flush();
@@ -227,7 +228,10 @@ impl Setup<'_> {
             return Err(Error::SetAndFrom);
         }
         self.options.sets = set;
-        Ok(commands::check_set(&self.context(&[&flags.choice, &flags.strictness])?, consumers)?)
+        self.apply(&[&flags.choice, &flags.strictness])?;
+        // Here the flag gives the platforms of the root modules, and the settings give those of the set.
+        let platforms = self.options.platforms.take();
+        Ok(commands::check_set(&self.context(&[])?, consumers, platforms.as_ref())?)
     }
 
     fn apply(&mut self, groups: &[&dyn Apply]) -> Result<(), Error> {
@@ -268,11 +272,16 @@ fn from(context: &Context, flag: &FromFlag) -> Result<StoreLocation, Error> {
         Some(text) => store(Some(text), "--from")?,
         None => store(std::env::var("TOFUMIRROR_TO").ok().as_deref().filter(|to| !to.is_empty()), "TOFUMIRROR_TO")?,
     };
-    Ok(context.store_or_default(given, "--from")?)
+    or_default(context, given, "--from")
 }
 
 fn to(context: &Context, destination: &Destination) -> Result<StoreLocation, Error> {
-    Ok(context.store_or_default(store(destination.to.as_deref(), "--to")?, "--to")?)
+    or_default(context, store(destination.to.as_deref(), "--to")?, "--to")
+}
+
+/// The store that was given with `flag`, or else the one in the settings' `to`.
+fn or_default(context: &Context, given: Option<StoreLocation>, flag: &'static str) -> Result<StoreLocation, Error> {
+    given.or_else(|| context.config.settings.to.clone()).ok_or(Error::NoStore { flag })
 }
 
 fn exit_code(report: &Report) -> i32 {

@@ -12,6 +12,10 @@ pub(crate) enum Error {
     Serve(#[from] serve::Error),
     #[error("`{flag}`: {cause}")]
     InvalidFlag { flag: &'static str, cause: model::ParseError },
+    #[error("no store was given")]
+    NoStore { flag: &'static str },
+    #[error("`--since` and `--split` apply only to bundles, not to a filesystem mirror")]
+    BundleOnlyFlags,
     #[error("pass either `--set` or `--from`, not both")]
     SetAndFrom,
     #[error("`--summary`: {0}")]
@@ -31,7 +35,11 @@ impl Error {
             Self::Mirror(error) if error.is_integrity() => 3,
             Self::Mirror(error) if error.is_usage() => 2,
             Self::Serve(error) if error.is_usage() => 2,
-            Self::InvalidFlag { .. } | Self::SetAndFrom | Self::SummaryFile(_) => 2,
+            Self::InvalidFlag { .. }
+            | Self::NoStore { .. }
+            | Self::BundleOnlyFlags
+            | Self::SetAndFrom
+            | Self::SummaryFile(_) => 2,
             Self::BeforePlan(error) => Some(error.exit_code()).filter(|code| *code != 2).unwrap_or(1),
             // As in a shell.
             Self::NotStarted { cause, .. } if cause.kind() == io::ErrorKind::NotFound => 127,
@@ -43,6 +51,10 @@ impl Error {
     pub(crate) fn hint(&self) -> Option<String> {
         match self {
             Self::Mirror(error) => hint::for_error(error, None),
+            Self::Serve(error) => hint::for_serve(error),
+            Self::NoStore { flag } => {
+                Some(format!("pass `{flag} STORE`, or set `to` in `{}` in the set's folder", model::Settings::NAME))
+            }
             Self::BeforePlan(error) => error.hint(),
             _ => None,
         }

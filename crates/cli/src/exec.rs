@@ -4,10 +4,10 @@ use std::ffi::OsString;
 use std::future::pending;
 use std::path::{Path, PathBuf};
 
-use mirror::commands::Consumer;
 use mirror::{Context, Environment, Event};
 use model::{Program, StoreLocation};
 use serve::Loopback;
+use serve::client::Exec;
 
 use crate::child::{self, Running};
 use crate::error::Error;
@@ -47,20 +47,20 @@ pub(crate) async fn run(
     line: &CommandLine,
     terminal: &Terminal,
 ) -> Result<i32, Error> {
-    let mut consumer = Consumer::open(context, from, &line.working_folder()).await?;
+    let mut exec = Exec::open(context, from).await?;
     let server = Loopback::bind().await?;
     let endpoint = server.endpoint();
-    let variables = consumer.prepare(&endpoint).await?;
+    let variables = exec.prepare(&endpoint).await?;
 
     let program = std::env::vars_os().collect::<Environment>().program(&line.0[0]);
     let mut command = tokio::process::Command::new(program);
     let not_started = |cause| Error::NotStarted { program: line.0[0].display().to_string(), cause };
     let mut running = Running::spawn(command.args(&line.0[1..]).envs(variables)).map_err(not_started)?;
     // The server raises the limit on open files, which the command should not inherit.
-    let serving = tokio::spawn(server.run(consumer.catalog()));
+    let serving = tokio::spawn(server.run(exec.catalog()));
     let status = tokio::select! {
         status = running.wait() => status?,
-        never = async { Box::pin(consumer.assist(&endpoint)).await; pending().await } => never,
+        never = async { Box::pin(exec.assist(&endpoint)).await; pending().await } => never,
     };
     serving.abort();
     serving.await.ok();
@@ -68,7 +68,7 @@ pub(crate) async fn run(
     let has_failed = status.code().is_some_and(|code| code != 0 && !(code == 2 && line.has_detailed_exit_code()));
     if has_failed && !running.was_signalled {
         tokio::select! {
-            (items, warnings) = Box::pin(consumer.explain(line.program().is_some())) => {
+            (items, warnings) = Box::pin(exec.explain(line.program().is_some())) => {
                 for warning in &warnings {
                     terminal.warning(warning);
                 }
@@ -77,7 +77,7 @@ pub(crate) async fn run(
             _ = signal::listen() => {}
         }
     }
-    drop(consumer);
+    drop(exec);
     Ok(child::end_like(status))
 }
 

@@ -194,6 +194,7 @@ impl Global {
     pub(crate) fn options(&self) -> Options {
         Options {
             sets: Vec::new(),
+            working_folder: ".".into(),
             settings: self.settings.clone(),
             layout: self.layout.clone().unwrap_or_else(|| DEFAULT_LAYOUT.into()),
             platforms: None,

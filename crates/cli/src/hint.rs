@@ -1,5 +1,6 @@
 //! What the user can do about an error. The hints for registries, the network and the disk are here, as they name flags.
 
+mod advice;
 mod refusal;
 
 use std::io::{self, ErrorKind};
@@ -7,6 +8,7 @@ use std::io::{self, ErrorKind};
 use mirror::{Error, Item, Report};
 use net::Cause;
 
+pub(crate) use self::advice::{risk, warning};
 use self::refusal::{for_refusal, is_uncreated};
 
 pub(crate) fn error_with_hint(item: &Item) -> Option<String> {
@@ -26,6 +28,26 @@ pub(crate) fn for_error(error: &Error, item: Option<&Item>) -> Option<String> {
         }
         other => other.hint(item.and_then(|item| item.lock_for)),
     }
+}
+
+pub(crate) fn for_serve(error: &serve::Error) -> Option<String> {
+    let hint = match error {
+        serve::Error::Mirror(error) => return for_error(error, None),
+        serve::Error::Tls(_) => "check `--tls-cert` and `--tls-key`",
+        serve::Error::Tokens(_) => "check `--tokens`",
+        serve::Error::TerraformWithOci => {
+            "run Terraform through `tofumirror exec`, or run `tofumirror serve` in front of the registry and pass \
+                 `--from https://HOST/providers/`"
+        }
+        serve::Error::NotInstallable(_) | serve::Error::GitWithoutServer => {
+            "use `tofumirror exec`, or run `tofumirror serve` on the store and pass `--from https://HOST/providers/`"
+        }
+        serve::Error::TemplateNeedsSet => {
+            "pass the set as an argument, so that the configuration can list its providers"
+        }
+        _ => return None,
+    };
+    Some(hint.to_owned())
 }
 
 /// The repositories that must be created before the registry accepts a push.

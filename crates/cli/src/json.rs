@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use mirror::{Item, Package, Report};
+use model::Place;
 use serde_json::{Value, json};
 
 use crate::{hint, table};
@@ -54,9 +55,13 @@ fn item(item: &Item) -> Value {
         "signature": item.signature.map(|signature| signature.to_string()),
         "signer": item.signer,
         "released_at": item.released_at.map(|time| humantime::format_rfc3339_seconds(time).to_string()),
-        "warnings": item.warnings,
+        "warnings": item.warnings.iter().map(hint::warning).collect::<Vec<_>>(),
         "error": hint::error_with_hint(item),
     });
+    if !item.calls.is_empty() {
+        let call = |(subject, place): (&str, &Place)| json!({ "call": subject, "place": place.to_string() });
+        value["calls"] = item.calls.iter().map(|path| path.calls().into_iter().map(call).collect::<Value>()).collect();
+    }
     for (key, text) in [("source", &item.source), ("commit", &item.commit), ("root", &item.root)] {
         if let Some(text) = text {
             value[key] = text.as_str().into();

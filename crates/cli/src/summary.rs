@@ -36,8 +36,10 @@ fn rows(items: &[&Item]) -> String {
 }
 
 fn row(item: &Item) -> String {
-    let notes =
-        hint::error_with_hint(item).into_iter().chain(item.warnings.iter().cloned()).chain(table::used_by(item));
+    let notes = hint::error_with_hint(item)
+        .into_iter()
+        .chain(item.warnings.iter().map(hint::warning))
+        .chain(table::used_by(item));
     let cells = [
         table::status(item.status).to_owned(),
         item.subject(),

@@ -52,7 +52,7 @@ impl Terminal {
 
     pub(crate) fn observe(&self, event: Event<'_>) {
         match event {
-            Event::Warning(text) => self.warning(text),
+            Event::Warning(warning) => self.warning(&hint::warning(warning)),
             Event::Findings(findings) => self.warnings(findings.iter().cloned()),
             Event::Done(items) => self.explain(items),
             Event::Failed(item) => self.explain(std::slice::from_ref(item)),
@@ -67,8 +67,9 @@ impl Terminal {
     fn explain(&self, items: &[Item]) {
         self.warnings(items.iter().flat_map(causes::warnings));
         for group in causes::groups(&items.iter().filter_map(causes::error).collect::<Vec<_>>(), self.verbose) {
-            let details: Vec<_> = group.others().into_iter().chain(self.new_hint(group.extra.clone())).collect();
-            self.progress.lines(&format!("error: {}", group.first.message), &details);
+            let (hint, calls) = group.extra.clone();
+            let details: Vec<_> = calls.into_iter().chain(group.others()).chain(self.new_hint(hint)).collect();
+            self.progress.lines(&format!("error: {}", group.first.message.text), &details);
         }
         if let Some(line) = hint::exclude_line(items) {
             let advice =
@@ -79,8 +80,9 @@ impl Terminal {
 
     fn warnings(&self, findings: impl Iterator<Item = Finding>) {
         for group in causes::groups(&findings.map(|finding| (finding, ())).collect::<Vec<_>>(), self.verbose) {
-            if self.shown.lock().unwrap().insert(group.first.message.clone()) {
-                self.progress.lines(&format!("warning: {}", group.first.message), group.others().as_slice());
+            let message = hint::warning(&group.first.message);
+            if self.shown.lock().unwrap().insert(message.clone()) {
+                self.progress.lines(&format!("warning: {message}"), group.others().as_slice());
             }
         }
     }

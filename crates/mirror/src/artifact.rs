@@ -13,7 +13,7 @@ use crate::error::{Conflict, Error, Integrity, KeySource};
 use crate::identity::TOFU_PLATFORM_TYPE;
 use crate::provenance::Provenance;
 use crate::text::for_platforms;
-use crate::trust::{Evidence, HasDigest, Hashes, Release, Rules};
+use crate::trust::{Evidence, HasDigest, Hashes, KnownPackage, Release, Rules};
 
 pub(crate) const ZIP: &str = "archive/zip";
 /// The packages of tofu itself are tarballs. Apart from having no `h1:` hash, they are handled as zips are.
@@ -88,6 +88,16 @@ impl Metadata {
         let archive = self.hashes.iter().map(|hashes| &hashes.archive).filter(|hash| self.h1().all(|h1| h1 != *hash));
         archive.chain(self.h1()).cloned().chain(self.zh())
     }
+}
+
+/// What a lock entry can be compared with.
+pub(crate) fn known<'a>(packages: impl IntoIterator<Item = &'a Metadata>) -> Vec<KnownPackage> {
+    let known = |it: &Metadata| KnownPackage {
+        digest: it.digest,
+        hashes: it.all_hashes().collect(),
+        is_hashed: it.hashes.is_some(),
+    };
+    packages.into_iter().map(known).collect()
 }
 
 impl HasDigest for Package {
@@ -202,6 +212,16 @@ impl Artifact {
         }
         let (platform, computed) = (platform.clone(), computed.h1.clone());
         Err(Conflict::RecordedHash { reference: self.reference(), platform, computed }.into())
+    }
+
+    /// The folder of a module's zip that its address refers to. It is empty for the top level.
+    pub(crate) fn subdir(&self) -> String {
+        self.packages.values().find_map(|package| package.metadata.subdir.clone()).unwrap_or_default()
+    }
+
+    /// The ID of the commit that a module's package was made from.
+    pub(crate) fn revision(&self) -> Option<&str> {
+        self.packages.get(&Platform::ANY)?.metadata.revision.as_deref()
     }
 
     pub(crate) fn has_key(&self) -> bool {

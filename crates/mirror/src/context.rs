@@ -1,21 +1,23 @@
-//! What every command starts from. It has no behaviour of its own: each stage takes the parts that it needs.
+//! What every command starts from.  Each stage takes the parts that it needs.
 
+use std::path::PathBuf;
 use std::sync::Arc;
 
-use model::StoreLocation;
+use model::{CliConfig, Program};
 
 use crate::config::{Config, Options};
 use crate::environment::Environment;
-use crate::error::{Error, Usage};
+use crate::error::Error;
 use crate::event::{Event, Events};
 use crate::network::Network;
+use crate::report::{Item, Report};
 use crate::scheduler::Scheduler;
 
 pub struct Context {
-    pub(crate) config: Config,
+    pub config: Config,
     pub(crate) network: Network,
     pub(crate) scheduler: Scheduler,
-    pub(crate) events: Events,
+    pub events: Events,
 }
 
 impl Context {
@@ -26,19 +28,34 @@ impl Context {
         observer: impl Fn(Event<'_>) + Send + Sync + 'static,
     ) -> Result<Self, Error> {
         let events = Events(Arc::new(observer));
-        let config = Config::load(options, &environment)?;
-        let options = &config.options;
         // A version usually has two packages in transit at once.
         let connections = options.jobs.saturating_mul(2);
         let settings =
             net::Settings { timeout: options.timeout, retries: options.retries, connections, roots: Vec::new() };
-        let network = Network::new(settings, options.ca_files.clone(), environment, events.clone())?;
-        let scheduler = Scheduler::new(options.jobs, events.clone());
+        let ca_files = options.ca_files.clone();
+        let config = Config::resolve(options, &environment)?;
+        let network = Network::new(settings, ca_files, environment, events.clone())?;
+        let scheduler = Scheduler::new(config.jobs, events.clone());
         Ok(Self { config, network, scheduler, events })
     }
 
-    /// The store that was given with `flag`, or else the one in the settings' `to`.
-    pub fn store_or_default(&self, given: Option<StoreLocation>, flag: &'static str) -> Result<StoreLocation, Error> {
-        given.or_else(|| self.config.default_store()).ok_or_else(|| Usage::NoStore { flag }.into())
+    pub fn environment(&self) -> &Environment {
+        &self.network.environment
+    }
+
+    /// The user's CLI configuration, as tofu merges it.
+    pub fn cli_config(&self) -> Result<CliConfig, Error> {
+        Ok(self.network.tofu_config()?.merged.clone())
+    }
+
+    /// The absolute path and the content of each file of the CLI configuration that `program` reads.
+    pub fn cli_config_files(&self, program: Program) -> Result<Vec<(PathBuf, Vec<u8>)>, Error> {
+        self.network.tofu_config()?.files_for(program, self.environment(), &self.events)
+    }
+
+    /// The report of a command whose items are all known at once.
+    pub fn report(&self, items: Vec<Item>) -> Report {
+        self.scheduler.announce(&items);
+        Report::new(items)
     }
 }

@@ -52,7 +52,7 @@ impl Environment {
         }
     }
 
-    pub(crate) fn text(&self, name: &str) -> Option<&str> {
+    pub fn text(&self, name: &str) -> Option<&str> {
         self.text_or_empty(name).filter(|value| !value.is_empty())
     }
 
@@ -65,7 +65,7 @@ impl Environment {
         self.variables.keys().filter_map(|name| Some((name.as_str(), self.text(name)?)))
     }
 
-    pub(crate) fn path(&self, name: &str) -> Option<PathBuf> {
+    pub fn path(&self, name: &str) -> Option<PathBuf> {
         self.get(name).filter(|value| !value.is_empty()).map(PathBuf::from)
     }
 
@@ -95,7 +95,7 @@ impl Environment {
     }
 
     /// The folders that tofu searches for providers if its configuration has no `provider_installation` block.
-    pub(crate) fn plugin_folders(&self) -> Vec<PathBuf> {
+    pub fn plugin_folders(&self) -> Vec<PathBuf> {
         let system: Vec<_> = match self.system {
             System::Linux => {
                 let own = self.path("XDG_DATA_HOME").or_else(|| Some(self.home()?.join(".local/share")));

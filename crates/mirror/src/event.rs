@@ -7,11 +7,12 @@ use futures::stream::TryStreamExt;
 use oci::Content;
 
 use crate::report::Item;
+use crate::warning::Warning;
 
 #[derive(Clone, Copy, Debug)]
 pub enum Event<'a> {
     /// About the run as a whole. An item has its own warnings.
-    Warning(&'a str),
+    Warning(&'a Warning),
     /// Like [`Event::Warning`], for what may be true of many places.
     Findings(&'a [Finding]),
     /// This many items are about to be worked on.
@@ -45,7 +46,7 @@ pub enum Event<'a> {
 pub struct Finding {
     pub cause: String,
     pub place: String,
-    pub message: String,
+    pub message: Warning,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -56,15 +57,15 @@ pub enum Direction {
 }
 
 #[derive(Clone)]
-pub(crate) struct Events(pub(crate) Arc<dyn Fn(Event<'_>) + Send + Sync>);
+pub struct Events(pub(crate) Arc<dyn Fn(Event<'_>) + Send + Sync>);
 
 impl Events {
     pub(crate) fn emit(&self, event: Event<'_>) {
         (self.0)(event);
     }
 
-    pub(crate) fn warn(&self, text: &str) {
-        self.emit(Event::Warning(text));
+    pub fn warn(&self, warning: impl Into<Warning>) {
+        self.emit(Event::Warning(&warning.into()));
     }
 
     pub(crate) fn warn_of(&self, findings: impl IntoIterator<Item = Finding>) {

@@ -1,6 +1,6 @@
 //! The annotations by which a tagged manifest says what it is.
 
-use model::{Address, GitAddress, GitVersion, Head, ModuleAddress, ProviderAddress, Version};
+use model::{Address, GitAddress, GitRef, Head, ModuleAddress, ProviderAddress, Version};
 use oci::{Annotations, Identity, Manifest};
 
 use crate::error::{Conflict, Error};
@@ -17,7 +17,7 @@ pub(crate) const COMMIT: &str = "dev.tofumirror.commit";
 pub(crate) const COMMIT_TIME: &str = "dev.tofumirror.git.commit-time";
 
 pub(crate) fn annotations(address: &Address, version: &Version) -> Annotations {
-    let reference = version.git().map(|git| (GIT_REF.to_owned(), git.reference().to_owned()));
+    let reference = version.git().map(|git| (GIT_REF.to_owned(), git.git_ref().name().to_owned()));
     [(ADDRESS.to_owned(), address.to_string()), (VERSION.to_owned(), version.to_string())]
         .into_iter()
         .chain(reference)
@@ -29,17 +29,39 @@ pub(crate) fn read(manifest: &Manifest) -> Option<(Address, Version)> {
     let annotations = &manifest.document().annotations;
     let (address, version) = (parse_address(annotations.get(ADDRESS)?).ok()?, annotations.get(VERSION)?);
     let Address::Git(repository) = &address else { return Some((address, version.parse().ok()?)) };
-    let mut git = GitVersion::pinned(repository, annotations.get(GIT_REF)?)?;
-    if git.reference() != version {
-        // Only the tag has a branch's sequence number, which is the commit's time unless the branch was rewound.
-        git = git.at(Head::new(annotations.get(COMMIT_TIME)?.parse().ok()?, annotations.get(COMMIT)?));
+    let git_ref = GitRef::new(repository, annotations.get(GIT_REF)?)?;
+    if git_ref.name() == version {
+        return Some((address, git_ref.pinned().into()));
     }
-    Some((address, git.into()))
+    // Only the tag has a branch's sequence number, which is the commit's time unless the branch was rewound.
+    let head = Head::new(annotations.get(COMMIT_TIME)?.parse().ok()?, annotations.get(COMMIT)?);
+    Some((address, git_ref.at(head).into()))
 }
 
-/// The git module that a tag stands for, if the tag is the one for its manifest.
-pub(crate) fn git_version(tag: &str, manifest: &Manifest) -> Option<GitVersion> {
-    read(manifest)?.1.git()?.versions_in([tag]).pop()
+/// What a tag stands for in the repository that is named after `home`. `None` if it is no version.
+///
+/// Without its manifest, or with one from another program, only the names count.
+pub(crate) fn of_tag(home: &Address, tag: &str, manifest: Option<&Manifest>) -> Option<(Address, Version)> {
+    let (address, stated) = manifest.and_then(read).unzip();
+    let version = match stated.as_ref().and_then(Version::git) {
+        Some(git) => git.git_ref().versions_in([tag]).pop()?.into(),
+        None => Version::from_tag(tag).filter(|_| !home.is_git())?,
+    };
+    Some((address.unwrap_or_else(|| owner(home)), version))
+}
+
+/// Whether the repository that is named after `home` is one of our own, where only a manifest tells what a tag is.
+pub(crate) fn is_reserved(home: &Address) -> bool {
+    holds_git_modules(home) || owner(home) == Address::Tofu
+}
+
+pub(crate) fn holds_git_modules(home: &Address) -> bool {
+    home.home() == ProviderAddress::of_git_modules().into()
+}
+
+/// The address that the repository's tags belong to, unless a manifest says otherwise.
+pub(crate) fn owner(home: &Address) -> Address {
+    if *home == Address::Tofu.home() { Address::Tofu } else { home.clone() }
 }
 
 /// The ID of the commit that a module's package was made from.

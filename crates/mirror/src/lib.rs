@@ -2,18 +2,20 @@
 //!
 //! Each function in [`commands`] emits [`Event`]s and returns a [`Report`]. Nothing here prints.
 //!
-//! A module imports only from the groups above its own in this file. `tests/layers.rs` enforces that.
+//! A module imports only from the groups above its own in this file.
 
 mod text;
 
-mod error;
+pub mod error;
 
 mod environment;
-mod files;
 mod git_urls;
 mod go_build;
 mod identity;
 mod provenance;
+mod trust;
+mod warning;
+
 mod report;
 
 mod event;
@@ -21,7 +23,6 @@ mod event;
 mod mode;
 mod scheduler;
 mod tofu_config;
-mod trust;
 
 mod artifact;
 mod cache;
@@ -38,20 +39,25 @@ mod download;
 mod kinds;
 
 mod acquire;
-mod catalog;
 
 mod resolve;
 
+mod installable;
 mod publish;
+
+mod catalog;
 
 pub mod commands;
 
 pub use catalog::{Catalog, CatalogPackage, GitRepository, ProviderRelease};
-pub use config::{Options, Shard};
+pub use config::{Config, Options, Shard};
 pub use context::Context;
 pub use environment::Environment;
 pub use error::Error;
-pub use event::{Direction, Event, Finding};
+pub use event::{Direction, Event, Events, Finding};
 pub use mode::Mode;
-pub use report::{Item, Output, Package, Report, Signature, Status};
-pub use sources::Relayed;
+pub use report::{Item, Output, Package, Report, Status};
+pub use resolve::{Choice, Chosen, Need, Purpose, Range, Resolution, ResolvedRoot};
+pub use sources::{Relay, Relayed, absent_repository, check_names};
+pub use trust::Signature;
+pub use warning::{Advice, Warning};

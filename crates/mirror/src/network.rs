@@ -6,7 +6,7 @@ use std::sync::{Arc, OnceLock};
 use crate::environment::Environment;
 use crate::error::{Error, Usage};
 use crate::event::Events;
-use crate::git_urls::GitUrls;
+
 use crate::tofu_config::TofuConfig;
 
 #[derive(Clone)]
@@ -14,7 +14,7 @@ pub(crate) struct Network {
     pub(crate) client: net::Client,
     pub(crate) environment: Arc<Environment>,
     pub(crate) events: Events,
-    pub(crate) git_urls: Arc<GitUrls>,
+
     tofu_config: Arc<OnceLock<Result<Arc<TofuConfig>, Error>>>,
 }
 
@@ -38,13 +38,7 @@ impl Network {
         }
         let no_proxy = environment.text("NO_PROXY").or_else(|| environment.text("no_proxy"));
         let client = net::Client::with_no_proxy(settings, no_proxy.unwrap_or_default());
-        Ok(Self {
-            client,
-            environment: Arc::new(environment),
-            events,
-            git_urls: Arc::default(),
-            tofu_config: Arc::default(),
-        })
+        Ok(Self { client, environment: Arc::new(environment), events, tofu_config: Arc::default() })
     }
 
     /// Read on first use, so that a broken CLI configuration does not stop work on local stores.

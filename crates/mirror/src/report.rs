@@ -1,13 +1,15 @@
 //! What a command found or did, item by item.
 
-use std::fmt;
 use std::path::PathBuf;
 use std::time::SystemTime;
 
+use estate::CallPath;
 use model::{Address, Platform, Program, Version};
 use oci::Digest;
 
 use crate::error::Error;
+use crate::trust::{Release, Signature};
+use crate::warning::Warning;
 
 #[derive(Debug, Default)]
 pub struct Report {
@@ -52,13 +54,15 @@ pub struct Item {
     pub used_by: Vec<String>,
     /// The root module that the item is about.
     pub root: Option<String>,
+    /// The module calls by which that root module needs it: one path for each module that does.
+    pub calls: Vec<CallPath>,
     /// What `tofumirror lock` needs as `--for`, to work on that root module's lock file.
     pub lock_for: Option<Program>,
     /// The `exclude` patterns that would skip a root module that cannot be read.
     pub exclude: Vec<String>,
     /// What `doctor` found.
     pub notes: Vec<String>,
-    pub warnings: Vec<String>,
+    pub warnings: Vec<Warning>,
     pub error: Option<Error>,
 }
 
@@ -111,26 +115,6 @@ impl Status {
     }
 }
 
-/// Where the key that verified the publisher's signature came from, weakest first.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Signature {
-    None,
-    Embedded,
-    Origin,
-    Pinned,
-}
-
-impl fmt::Display for Signature {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(match self {
-            Self::None => "none",
-            Self::Embedded => "embedded",
-            Self::Origin => "origin",
-            Self::Pinned => "pinned",
-        })
-    }
-}
-
 impl Item {
     pub(crate) fn new(address: impl Into<Address>, version: Option<Version>, status: Status) -> Self {
         Self { address: Some(address.into()), version, ..Self::empty(status) }
@@ -157,6 +141,7 @@ impl Item {
             released_at: None,
             used_by: Vec::new(),
             root: None,
+            calls: Vec::new(),
             lock_for: None,
             exclude: Vec::new(),
             notes: Vec::new(),
@@ -194,13 +179,18 @@ impl Item {
         Self { status, ..self }
     }
 
+    /// Adds the signature and the signer, but not the warnings.
+    pub(crate) fn with_release(self, release: &Release) -> Self {
+        Self { signature: release.signature(), signer: release.signer().map(str::to_owned), ..self }
+    }
+
     pub(crate) fn with_placement(self, placement: Placement) -> Self {
         let Placement { reference, digest, packages, source, commit, released_at } = placement;
         Self { reference: Some(reference), digest, packages, source, commit, released_at, ..self }
     }
 
-    pub(crate) fn with_warnings(mut self, warnings: impl IntoIterator<Item = String>) -> Self {
-        self.warnings.extend(warnings);
+    pub(crate) fn with_warnings(mut self, warnings: impl IntoIterator<Item = impl Into<Warning>>) -> Self {
+        self.warnings.extend(warnings.into_iter().map(Into::into));
         self
     }
 
@@ -214,8 +204,18 @@ impl Item {
         Self { status, error: Some(error), ..self }
     }
 
+    /// Like [`Item::with_outcome`], with separate statuses for what is missing and for what cannot be decided.
+    pub(crate) fn with_verdict(self, outcome: Result<Vec<Warning>, Error>) -> Self {
+        let status = match &outcome {
+            Err(Error::Missing(missing)) if missing.is_uncertain() => Status::Unknown,
+            Err(Error::Missing(_)) => Status::Missing,
+            _ => return self.with_outcome(outcome),
+        };
+        self.with_outcome(outcome).with_status(status)
+    }
+
     /// Records the result of a check, which is its warnings if it passed.
-    pub(crate) fn with_outcome(self, outcome: Result<Vec<String>, Error>) -> Self {
+    pub(crate) fn with_outcome(self, outcome: Result<Vec<impl Into<Warning>>, Error>) -> Self {
         match outcome {
             Ok(warnings) => self.with_warnings(warnings),
             Err(error) => self.with_error(error),
@@ -224,7 +224,7 @@ impl Item {
 }
 
 impl Report {
-    pub(crate) fn new(mut items: Vec<Item>) -> Self {
+    pub fn new(mut items: Vec<Item>) -> Self {
         items.sort_by_cached_key(|item| {
             (item.address.is_none(), item.subject(), item.version.clone(), item.root.clone())
         });

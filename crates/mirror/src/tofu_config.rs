@@ -3,12 +3,12 @@
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
-use model::{CliConfig, CliConfigCopy, Program};
+use model::{CliConfig, Program};
 
 use crate::environment::{Environment, System};
 use crate::error::Error;
 use crate::event::Events;
-use crate::files::{folder_entries, read_input};
+use estate::{folder_entries, read_input};
 
 /// All of tofu's CLI configuration files, merged, with the `TF_TOKEN_*` variables taking precedence.
 pub(crate) struct TofuConfig {
@@ -36,19 +36,18 @@ impl TofuConfig {
         Ok(config)
     }
 
-    /// The files that `program` reads, as one.
-    pub(crate) fn copy_for(
+    /// The absolute path and the content of each file that `program` reads.
+    pub(crate) fn files_for(
         &self,
         program: Program,
         environment: &Environment,
         events: &Events,
-    ) -> Result<CliConfigCopy, Error> {
-        let mut copy = CliConfigCopy::default();
-        for file in files(program, environment, events) {
+    ) -> Result<Vec<(PathBuf, Vec<u8>)>, Error> {
+        let read = |file: PathBuf| {
             let content = self.contents.get(&file).cloned().map_or_else(|| read_input(&file), Ok)?;
-            copy.add(&std::path::absolute(&file)?, &content)?;
-        }
-        Ok(copy)
+            Ok((std::path::absolute(file)?, content))
+        };
+        files(program, environment, events).into_iter().map(read).collect()
     }
 }
 
@@ -58,7 +57,7 @@ fn files(program: Program, environment: &Environment, events: &Events) -> Vec<Pa
         if file.exists() {
             return vec![file];
         }
-        events.warn(&format!("the CLI configuration file `{}` does not exist", file.display()));
+        events.warn(format!("the CLI configuration file `{}` does not exist", file.display()));
         return Vec::new();
     }
     let xdg = environment.tofu_folder("XDG_CONFIG_HOME").filter(|_| program == Program::Tofu);

@@ -38,7 +38,7 @@ impl ProviderAddress {
     }
 
     /// The address that a local name implies when it has no `source`. Here tofu allows prefixes such as `terraform-`.
-    pub(crate) fn implied(name: &str, host: &Hostname) -> Option<Self> {
+    pub fn implied(name: &str, host: &Hostname) -> Option<Self> {
         let (hostname, namespace) = if name == "terraform" {
             (Hostname::known("terraform.io"), "builtin")
         } else {
@@ -74,7 +74,7 @@ impl ProviderAddress {
     }
 
     /// Whether the provider is part of tofu itself, and so never downloaded or locked.
-    pub(crate) fn is_built_in(&self) -> bool {
+    pub fn is_built_in(&self) -> bool {
         self.namespace == "builtin" && self.hostname == Hostname::known("terraform.io")
     }
 }
@@ -93,15 +93,15 @@ impl fmt::Display for ProviderAddress {
     }
 }
 
-pub(crate) const PROVIDER_PART_RULE: &str = "letters and digits, with single dashes between them";
+pub const PROVIDER_PART_RULE: &str = "letters and digits, with single dashes between them";
 
 /// The normal form of a provider's namespace, type or local name.
-pub(crate) fn provider_part(text: &str) -> Option<String> {
+pub fn provider_part(text: &str) -> Option<String> {
     normalise_name(text).filter(|part| !part.is_empty() && !part.contains('.') && !text.contains("--"))
 }
 
 /// Whether a valid provider address includes a hostname.
-pub(crate) fn has_hostname(text: &str) -> bool {
+pub fn has_hostname(text: &str) -> bool {
     text.matches('/').count() == 2
 }
 
@@ -156,7 +156,7 @@ impl ModuleAddress {
         &self.system
     }
 
-    pub(crate) fn with_hostname(&self, hostname: Hostname) -> Self {
+    pub fn with_hostname(&self, hostname: Hostname) -> Self {
         Self { hostname, ..self.clone() }
     }
 
@@ -240,6 +240,15 @@ impl Address {
         }
     }
 
+    /// The address that its repository is named after. All git modules share one.
+    pub fn home(&self) -> Self {
+        match self {
+            Self::Git(_) => ProviderAddress::of_git_modules().into(),
+            Self::Tofu => ProviderAddress::of_tofu().into(),
+            Self::Provider(_) | Self::Module(_) => self.clone(),
+        }
+    }
+
     pub fn is_git(&self) -> bool {
         matches!(self, Self::Git(_))
     }
@@ -250,8 +259,7 @@ impl Address {
         match self {
             Self::Provider(provider) => format!("{host}/{}/{}", provider.namespace, provider.type_name),
             Self::Module(module) => format!("{host}/modules/{}", module.identity().1.join("/")),
-            Self::Git(_) => Self::from(ProviderAddress::of_git_modules()).repository(),
-            Self::Tofu => Self::from(ProviderAddress::of_tofu()).repository(),
+            Self::Git(_) | Self::Tofu => self.home().repository(),
         }
     }
 

@@ -113,7 +113,7 @@ impl Constraints {
     }
 
     /// Also accepts a `v` and any spacing, as the constraints on modules do.
-    pub(crate) fn parse_leniently(text: &str) -> Result<Self, ParseError> {
+    pub fn parse_leniently(text: &str) -> Result<Self, ParseError> {
         let tidy = |term: &str| {
             let (operator, version) = Operator::split(term.trim());
             format!("{}{}", operator.symbol(), version.trim_start().trim_start_matches('v'))
@@ -131,7 +131,7 @@ impl Constraints {
     }
 
     /// [`Self::and`] in place, which keeps a long series of additions linear.
-    pub(crate) fn narrow(&mut self, other: &Self) {
+    pub fn narrow(&mut self, other: &Self) {
         self.terms.extend(other.terms.iter().cloned());
     }
 

@@ -9,7 +9,7 @@ use crate::ParseError;
 pub struct DirectPrefix(String);
 
 impl DirectPrefix {
-    pub(crate) fn as_written(&self) -> &str {
+    pub fn as_written(&self) -> &str {
         &self.0
     }
 

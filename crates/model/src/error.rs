@@ -64,7 +64,7 @@ impl InputError {
 }
 
 /// Makes input safe to log: shortens it, and removes control characters and a URL's user info or query.
-pub(crate) fn excerpt(text: &str) -> String {
+pub fn excerpt(text: &str) -> String {
     let text = match secret_start(text) {
         Some(offset) => &format!("{}…", &text[..offset]),
         None => text,

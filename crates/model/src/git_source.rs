@@ -31,7 +31,7 @@ impl GitAddress {
         Self(format!("{host}{}/{path}", port.unwrap_or_default()))
     }
 
-    pub(crate) fn as_str(&self) -> &str {
+    pub fn as_str(&self) -> &str {
         &self.0
     }
 
@@ -127,10 +127,6 @@ impl GitSource {
         };
         Self::new(url, commit.to_owned(), String::new())
     }
-
-    pub fn has_full_commit_id(&self) -> bool {
-        matches!(self.reference.len(), 40 | 64) && is_commit_id(&self.reference)
-    }
 }
 
 impl fmt::Debug for GitSource {
@@ -175,6 +171,11 @@ pub fn git_url(address: &str) -> Result<Url, &'static str> {
 /// Whether the text could be a commit's ID, in full or abbreviated.
 pub fn is_commit_id(text: &str) -> bool {
     (4..=64).contains(&text.len()) && text.bytes().all(|byte| byte.is_ascii_hexdigit())
+}
+
+/// Whether the text could be a commit's ID in full, in SHA-1 or in SHA-256.
+pub fn is_full_commit_id(text: &str) -> bool {
+    matches!(text.len(), 40 | 64) && is_commit_id(text)
 }
 
 /// The characters that `git check-ref-format` forbids, and a leading dash.

@@ -180,6 +180,8 @@ pub struct Settings {
     pub tofu: Option<TofuBlock>,
     pub admission: Admission,
     top_level: Overlay,
+    /// What wins over every block.
+    overrides: Overlay,
     providers: BTreeMap<Selector, ProviderBlock>,
 }
 
@@ -226,6 +228,11 @@ impl Settings {
         Ok(settings)
     }
 
+    /// Gives every provider, and tofu itself, these values in place of the file's.
+    pub fn override_policies(&mut self, platforms: Option<Platforms>, require_signatures: Option<bool>) {
+        self.overrides = Overlay { platforms, require_signatures, ..Overlay::default() };
+    }
+
     fn add_provider(&mut self, block: &Block<'_>) -> Result<(), InputError> {
         let label = block.labels[0];
         let selector = Selector::of_provider(label).map_err(|error| block.header.error(error))?;
@@ -266,9 +273,9 @@ impl Settings {
 
     /// The top-level settings, overridden key by key by the block without a hostname, then by the block with one.
     pub fn policy(&self, address: &ProviderAddress) -> Policy {
-        Selector::matching(&address.clone().into())
-            .filter_map(|selector| self.providers.get(&selector))
-            .fold(self.top_level.over(Policy::default()), |policy, block| block.overlay.over(policy))
+        let blocks = Selector::matching(&address.clone().into()).filter_map(|selector| self.providers.get(&selector));
+        let overlays = [&self.top_level].into_iter().chain(blocks.map(|block| &block.overlay)).chain([&self.overrides]);
+        overlays.fold(Policy::default(), |policy, overlay| overlay.over(policy))
     }
 
     /// The origin registries that `hosts` and the labels of `provider` blocks name.
@@ -284,7 +291,7 @@ impl Settings {
     pub fn tofu_policy(&self) -> Policy {
         let signing_keys = vec![SigningKey::Fingerprint(TofuBlock::PROJECT_KEY.to_owned())];
         let base = Policy { platforms: self.top_level.platforms.clone(), signing_keys, ..Policy::default() };
-        self.tofu.iter().fold(base, |policy, block| block.overlay.over(policy))
+        self.overrides.over(self.tofu.iter().fold(base, |policy, block| block.overlay.over(policy)))
     }
 
     /// The labels that match none of the addresses, in the file's order. A typo in one would disable a pinned key.

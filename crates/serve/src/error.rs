@@ -1,24 +1,39 @@
-//! Why the server could not start or continue.
+//! Why the server could not start or continue, or a client cannot be configured.
 
 use std::io;
 use std::net::SocketAddr;
+use std::path::PathBuf;
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
-    #[error("cannot use `--tls-cert` with `--tls-key`: {0}")]
+    #[error("cannot use the TLS certificate with its key: {0}")]
     Tls(io::Error),
-    #[error("cannot use `--tokens`: {0}")]
+    #[error("cannot use the token file: {0}")]
     Tokens(io::Error),
     #[error("cannot listen on {address}: {cause}")]
     Listen { address: SocketAddr, cause: io::Error },
     #[error("cannot create a temporary file for downloads: {0}; set `TMPDIR` to a folder that can be written to")]
     Spool(io::Error),
+    #[error("Terraform cannot install from an OCI registry")]
+    TerraformWithOci,
+    #[error("tofu cannot install directly from the layout or bundle `{0}`")]
+    NotInstallable(PathBuf),
+    #[error("this repository template applies only to particular providers")]
+    TemplateNeedsSet,
+    #[error("git can fetch modules only from `tofumirror serve`")]
+    GitWithoutServer,
+    #[error(transparent)]
+    Mirror(#[from] mirror::Error),
     #[error(transparent)]
     Io(#[from] io::Error),
 }
 
 impl Error {
     pub fn is_usage(&self) -> bool {
-        matches!(self, Self::Tls(_) | Self::Tokens(_))
+        match self {
+            Self::Mirror(error) => error.is_usage(),
+            Self::Listen { .. } | Self::Spool(_) | Self::Io(_) => false,
+            _ => true,
+        }
     }
 }

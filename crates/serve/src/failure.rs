@@ -3,7 +3,7 @@
 use axum::Json;
 use axum::http::StatusCode;
 use axum::response::{IntoResponse, Response};
-use mirror::Error;
+use mirror::{Error, absent_repository};
 use oci_spec::distribution::{ErrorCode, ErrorInfoBuilder, ErrorResponseBuilder};
 use serde_json::json;
 
@@ -58,10 +58,7 @@ impl<E: Into<Error>> From<E> for Failure {
         tracing::warn!("{start}{error}");
         match error {
             Error::Usage(_) | Error::Conflict(_) => NO_SUCH_NAME,
-            // If the login has never been able to read anything, a denial is more likely to be what it says.
-            Error::Store(oci::Error::Refused(refusal)) if refusal.may_be_absent && refusal.depth_accepted => {
-                NO_SUCH_NAME
-            }
+            _ if absent_repository(&error, false).is_some() => NO_SUCH_NAME,
             Error::Refused(_) => Self::Policy,
             Error::Integrity(_) => Self::Integrity,
             _ => Self::Store,

@@ -11,10 +11,11 @@ use axum::response::{IntoResponse, Response};
 use flate2::read::GzDecoder;
 use futures::stream::{self, StreamExt};
 use mirror::GitRepository;
-use model::GitRewrites;
+
 use oci::Content;
 
 use crate::failure::{Failure, POLICY};
+use crate::git_rewrites::GitRewrites;
 use crate::served::Served;
 use crate::upload_pack::{self, Fetch};
 
@@ -63,7 +64,7 @@ async fn repository(served: &Served, uri: &Uri, ending: &str) -> Result<GitRepos
     let path = uri.path().strip_prefix("/git/").and_then(|path| path.strip_suffix(ending));
     let address = path.and_then(GitRewrites::address_in).ok_or((StatusCode::NOT_FOUND, String::new()))?;
     let absent =
-        (StatusCode::NOT_FOUND, format!("the mirror does not have {address}; publish it with `--modules=all`\n"));
+        (StatusCode::NOT_FOUND, format!("the mirror does not have {address}; publish it with `modules = \"all\"`\n"));
     match served.catalog.git_repository(&address).await.map_err(Failure::from) {
         Ok(repository) => repository.ok_or(absent),
         Err(Failure::Refused(..)) => Err(absent),

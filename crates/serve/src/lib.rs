@@ -1,15 +1,18 @@
-//! Serves a [`mirror::Catalog`], read-only, over the protocols of tofu, Terraform, Terragrunt and git.
+//! Serves a [`mirror::Catalog`], read-only, over the protocols of tofu, Terraform, Terragrunt and git, and
+//! configures those programs to use it.
 //!
 //! A module imports only from the groups above its own in this file.
 
 mod error;
 mod failure;
+mod git_rewrites;
 mod spool;
 mod stall;
 mod tls;
 mod tokens;
 mod upload_pack;
 
+pub mod client;
 mod connections;
 mod login;
 
@@ -35,4 +38,4 @@ mod server;
 pub use access::Access;
 pub use error::Error;
 pub use loopback::Loopback;
-pub use server::Server;
+pub use server::{Risk, Server};

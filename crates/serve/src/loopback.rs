@@ -8,9 +8,10 @@ use std::time::Duration;
 
 use futures::future::join;
 use mirror::Catalog;
-use mirror::commands::Endpoint;
+
 use ring::rand::{SystemRandom, generate};
 
+use crate::client::Endpoint;
 use crate::connections::Connections;
 use crate::error::Error;
 use crate::login::Login;

@@ -25,6 +25,15 @@ pub struct Server {
     log: access::Log,
 }
 
+#[derive(Clone, Copy, Debug)]
+pub enum Risk {
+    NoTls,
+    /// A token has fewer than 16 characters.
+    ShortToken,
+    /// Anyone who can reach the port can read a registry that has a login.
+    NoLogin,
+}
+
 impl Server {
     /// `tls` is a certificate chain and its key, as PEM files. A client that is silent for `timeout` is disconnected.
     pub async fn bind(
@@ -58,18 +67,12 @@ impl Server {
     }
 
     /// What the operator should know about this configuration.
-    pub fn warnings(&self) -> Vec<&'static str> {
-        let no_tls = "tofu and Terraform need HTTPS; pass `--tls-cert` and `--tls-key`, or put a TLS proxy in front";
+    pub fn risks(&self) -> Vec<Risk> {
         let about_login = match &*self.served.login {
-            Login::Tokens(file) => file.current().iter().any(Token::is_short).then_some(
-                "a token has fewer than 16 characters, so it could be guessed; `openssl rand -hex 32` makes a good one",
-            ),
-            _ => (!self.address.ip().is_loopback() && self.served.catalog.is_registry()).then_some(
-                "there is no login, so anyone who can reach this port can read what the registry's credential can; \
-                 pass `--tokens` to require one",
-            ),
+            Login::Tokens(file) => file.current().iter().any(Token::is_short).then_some(Risk::ShortToken),
+            _ => (!self.address.ip().is_loopback() && self.served.catalog.is_registry()).then_some(Risk::NoLogin),
         };
-        (!self.connections.has_tls()).then_some(no_tls).into_iter().chain(about_login).collect()
+        (!self.connections.has_tls()).then_some(Risk::NoTls).into_iter().chain(about_login).collect()
     }
 
     /// Serves until `stop` completes. `stop` is polled before `on_ready` is called, so that it misses no signal.

@@ -59,17 +59,12 @@ impl<'a> Acquirer<'a> {
 
     /// What the source has, without downloading a package. An upstream is asked only about `platforms`.
     pub(crate) async fn find(&self, task: &Task, platforms: &Platforms) -> Result<Found, Error> {
-        let store = match self.source {
+        match self.source {
             Source::Upstream(upstream) => {
-                return task.kind.offer(&**upstream, &task.version, platforms).await.map(Found::Offered);
+                task.kind.offer(&**upstream, &task.version, platforms).await.map(Found::Offered)
             }
-            Source::Store(store) => store,
-        };
-        if let Some(stored) = Stored::read(task, store, StoredIn::Source).await? {
-            return Ok(stored.into());
+            Source::Store(store) => Found::in_store(task, store).await,
         }
-        let repository = store.repository(&task.address())?.name().to_owned();
-        Err(Missing::Tag { repository, tag: task.version.tag() }.into())
     }
 
     /// Like [`Acquirer::find`], and checks the result against the task's rules.

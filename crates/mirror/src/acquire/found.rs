@@ -61,6 +61,25 @@ impl From<Stored> for Found {
 }
 
 impl Found {
+    /// What a store that is the source has.
+    pub(crate) async fn in_store(task: &Task, store: &Store) -> Result<Self, Error> {
+        if let Some(stored) = Stored::read(task, store, StoredIn::Source).await? {
+            return Ok(stored.into());
+        }
+        let repository = store.repository(&task.address())?.name().to_owned();
+        Err(Missing::Tag { repository, tag: task.version.tag() }.into())
+    }
+
+    /// Like [`Found::in_store`], where the tagged manifest is at hand.
+    pub(crate) async fn of_tagged(
+        task: &Task,
+        repository: Arc<dyn oci::ReadOnlyTarget>,
+        manifest: oci::Manifest,
+    ) -> Result<Self, Error> {
+        let artifact = task.kind.read_tagged(&*repository, &task.version, manifest).await?;
+        Ok(Stored { artifact, repository, location: StoredIn::Source, in_registry: false }.into())
+    }
+
     pub(crate) fn stored(&self) -> Option<&Stored> {
         match self {
             Self::Stored(stored) => Some(stored),
@@ -107,10 +126,11 @@ impl Found {
         Ok(release)
     }
 
-    /// Fails if a manifest or a blob of any package is missing.
-    pub(crate) fn check_complete(&self) -> Result<(), Error> {
+    /// Fails if a manifest or a blob of the package for a `wanted` platform is missing.
+    pub(crate) fn check_complete(&self, wanted: &Platforms) -> Result<(), Error> {
         let Some(Stored { artifact, .. }) = self.stored() else { return Ok(()) };
-        let platforms = artifact.incomplete();
+        let mut platforms = artifact.incomplete();
+        platforms.retain(|platform| wanted.contains(platform));
         if platforms.is_empty() {
             Ok(())
         } else {

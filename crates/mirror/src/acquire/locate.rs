@@ -11,10 +11,11 @@ use super::found::{Stored, StoredIn};
 use super::repacked::{differs_only_in_modes, without_published_folders};
 use super::staged::Staged;
 use super::task::Task;
-use crate::artifact::{Artifact, Metadata};
+use crate::artifact::{Artifact, Metadata, known};
 use crate::error::{Conflict, Error};
-use crate::report::Signature;
 use crate::sources::Offer;
+use crate::trust::Build;
+use crate::trust::Signature;
 
 /// The cached copy is good enough, so a run without access to the origin must not wait for every retry.
 const RENEWAL_WAIT: std::time::Duration = std::time::Duration::from_secs(3);
@@ -128,8 +129,8 @@ async fn in_cache(
     }
     let Ok(candidate) = Candidate::check(task, cached.into(), &task.rules).await else { return Ok(None) };
     let (release, packages) = (&candidate.release, candidate.found.metadata());
-    let hashes: Vec<_> = packages.values().flat_map(Metadata::all_hashes).collect();
-    let agrees = task.locks().all(|lock| lock.matches(release, &hashes))
+
+    let agrees = task.locks().all(|lock| lock.compare(release, &known(packages.values())) == Build::Same)
         && published.is_none_or(|published| published.first_changed(release, &packages).is_none());
     Ok(agrees.then_some(candidate))
 }

@@ -25,13 +25,13 @@ pub(crate) struct Task {
 }
 
 impl Task {
-    pub(super) fn new(config: &Config, address: &Address, version: &Version, from_origin: bool) -> Self {
+    pub(crate) fn new(config: &Config, address: &Address, version: &Version, from_origin: bool) -> Self {
         let kind = kinds::of(address);
         Self {
             version: version.clone(),
             lock_entries: Vec::new(),
             platforms: kind.platforms(config, from_origin),
-            require_platforms: config.requires_platforms(),
+            require_platforms: config.settings.require_platforms,
             rules: kind.rules(config),
             minimum_age: None,
             kind,

@@ -5,14 +5,15 @@ use std::fs::File;
 use std::sync::Arc;
 
 use futures::stream::{self, StreamExt, TryStreamExt};
-use model::{Address, Admission, GitAddress, GitVersion, Platform, Version};
+use model::{Address, GitAddress, GitVersion, Platform, Platforms, Version};
 use oci::{Descriptor, ReadOnlyTarget, Recent};
 
 use super::git_refs::Refs;
-use super::screen::admitted;
+use super::screen::Screen;
+use crate::acquire::Candidate;
 use crate::error::Error;
 use crate::identity;
-use crate::kinds;
+
 use crate::packing::{GitPack, object_id};
 
 const CONCURRENT_READS: usize = 16;
@@ -22,7 +23,7 @@ const CONCURRENT_DOWNLOADS: usize = 4;
 /// Without a default branch, git would check out nothing, and tofu would take that for a module without resources.
 const PLACEHOLDER_NAME: &str = "not-mirrored.tf";
 const PLACEHOLDER: &str = "\"The mirror does not have this repository's default branch. Add a ref to the source, \
-    or publish it with --modules=all and then run init -upgrade (in Terragrunt, --source-update).\"\n";
+    or publish it with all modules mirrored and then run init -upgrade (in Terragrunt, --source-update).\"\n";
 
 pub struct GitRepository {
     /// Commit IDs by the full names of their refs. No commit has its history.
@@ -35,6 +36,11 @@ pub struct GitRepository {
     /// By their IDs.
     commits: BTreeMap<String, Commit>,
 }
+
+/// A tag's commit, or why the settings refuse it.
+///
+/// `None` if its package is missing, as in an incremental bundle. That must not break the other refs.
+pub(super) type Read = Option<Result<Commit, Error>>;
 
 #[derive(Clone)]
 pub(super) struct Commit {
@@ -49,20 +55,26 @@ impl GitRepository {
     pub(super) async fn read(
         repository: Arc<dyn ReadOnlyTarget>,
         address: &GitAddress,
-        known: &Recent<String, Option<Commit>>,
-        admission: &Admission,
+        known: &Recent<String, Read>,
+        screen: &Screen,
     ) -> Result<Option<Self>, Error> {
-        let (prefix, known) = (GitVersion::tag_prefix(address), known.memo());
-        let (tags, own) =
-            (repository.tags().await?.into_iter().filter(|tag| tag.starts_with(&prefix)), address.clone().into());
+        let (prefix, own) = (GitVersion::tag_prefix(address), Address::from(address.clone()));
+        let tags = repository.tags().await?.into_iter().filter(|tag| tag.starts_with(&prefix));
         // If the newest commit of a branch is denied, an earlier one takes its place.
-        let tags = if admission.bans_commits(&own) { tags.collect() } else { GitVersion::current_tags(tags) };
-        let (source, known) = (&*repository, &*known);
-        let read = |tag: String| async move { known.try_get(tag.clone(), read_commit(source, &tag)).await };
-        let commits: Vec<_> = stream::iter(tags).map(read).buffered(CONCURRENT_READS).try_collect().await?;
-        let commits: Vec<_> = commits.into_iter().flatten().filter(|it| it.version.address() == address).collect();
-        let commits = admitted(commits, |it| admission.check(&own, &it.version.clone().into(), Some(&it.id)))?;
-        let Some(first) = commits.first() else { return Ok(None) };
+        let tags = if screen.admission().bans_commits(&own) { tags.collect() } else { GitVersion::current_tags(tags) };
+        let (source, home, known) = (&repository, &own, &*known.memo());
+        let read =
+            |tag: String| async move { known.try_get(tag.clone(), read_commit(screen, source, home, &tag)).await };
+        let reads: Vec<_> = stream::iter(tags).map(read).buffered(CONCURRENT_READS).try_collect().await?;
+        let (mut commits, mut refusal) = (Vec::new(), None);
+        for read in reads.into_iter().flatten() {
+            read.map_or_else(|error| refusal = Some(error), |commit| commits.push(commit));
+        }
+        // Each ref gets its greatest version, as it does when a root module is resolved.
+        commits.sort_by(|a, b| b.version.cmp(&a.version));
+        commits.dedup_by(|a, b| a.version.git_ref() == b.version.git_ref());
+        commits.reverse();
+        let Some(first) = commits.first() else { return refusal.map_or(Ok(None), Err) };
         let Refs { commits: mut refs, head } = Refs::of(commits.iter().map(|it| (&it.version, &*it.id)).collect());
         refs.entry(head.clone()).or_insert_with(|| placeholder(&first.id)[2].1.clone());
         let versions = commits.iter().map(|commit| commit.version.clone().into()).collect();
@@ -94,19 +106,25 @@ impl GitRepository {
     }
 }
 
-/// `None` if the tag's package is missing, as in an incremental bundle. That must not break the other refs.
-async fn read_commit(repository: &dyn ReadOnlyTarget, tag: &str) -> Result<Option<Commit>, Error> {
+async fn read_commit(
+    screen: &Screen,
+    repository: &Arc<dyn ReadOnlyTarget>,
+    address: &Address,
+    tag: &str,
+) -> Result<Read, Error> {
     let Some(manifest) = repository.tagged(tag).await? else { return Ok(None) };
-    let Some(version) = identity::git_version(tag, &manifest) else { return Ok(None) };
-    let kind = kinds::of(&version.address().clone().into());
-    let Ok(artifact) = kind.parse(repository.name(), &version.clone().into(), manifest) else { return Ok(None) };
-    let package = artifact
-        .read_packages(repository, kind.package_type())
-        .await?
-        .without_incomplete()
-        .packages
-        .remove(&Platform::ANY);
-    Ok(package.and_then(|package| Some(Commit { version, id: package.metadata.revision?, zip: package.zip? })))
+    let stated = identity::of_tag(address, tag, Some(&manifest)).filter(|(stated, _)| stated == address);
+    let Some((_, version)) = stated else { return Ok(None) };
+    let commit = |candidate: Arc<Candidate>| {
+        let package = candidate.found.stored()?.artifact.packages.get(&Platform::ANY)?.clone();
+        Some(Commit { version: version.git()?.clone(), id: package.metadata.revision?, zip: package.zip? })
+    };
+    match screen.tagged(repository, &screen.task(address, &version, Platforms::All), manifest).await {
+        Ok(candidate) => Ok(commit(candidate).map(Ok)),
+        Err(refusal @ Error::Refused(_)) => Ok(Some(Err(refusal))),
+        Err(Error::Missing(_) | Error::Conflict(_)) => Ok(None),
+        Err(error) => Err(error),
+    }
 }
 
 /// The type, ID and content of a blob, a tree and a commit, for a repository that has the ID `other`.

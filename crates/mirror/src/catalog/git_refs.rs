@@ -21,7 +21,7 @@ impl Refs {
     pub(super) fn of(mut versions: Vec<(&GitVersion, &str)>) -> Self {
         // In a clone, `refs/heads/NAME` exists only for the default branch, so a source that is written so names that.
         let named_in_full =
-            versions.iter().find_map(|(version, _)| local_branch(version.head().and(Some(version.reference()))?));
+            versions.iter().find_map(|(version, _)| local_branch(version.head().and(Some(version.git_ref().name()))?));
         let head = named_in_full.map_or(DEFAULT_BRANCH.to_owned(), |name| format!("refs/heads/{name}"));
         versions.sort_by_key(|(version, _)| std::cmp::Reverse(version.head()));
         let mut commits = BTreeMap::new();
@@ -45,7 +45,7 @@ fn local_branch(reference: &str) -> Option<&str> {
 }
 
 fn full_name(version: &GitVersion, commit: &str, head: &str) -> String {
-    let reference = version.reference();
+    let reference = version.git_ref().name();
     if version.head().is_some() {
         return match local_branch(reference).or(reference.strip_prefix("origin/")).unwrap_or(reference) {
             GitSource::DEFAULT_BRANCH => head.to_owned(),
@@ -61,7 +61,7 @@ fn full_name(version: &GitVersion, commit: &str, head: &str) -> String {
 
 #[cfg(test)]
 mod tests {
-    use model::Head;
+    use model::{GitRef, Head};
 
     use super::*;
 
@@ -69,8 +69,8 @@ mod tests {
     fn refs(versions: &[(&str, Option<u64>, &str)]) -> (Vec<String>, String) {
         let address = "git::example.test/a".parse().unwrap();
         let version = |(name, sequence, commit): &(&str, Option<u64>, &str)| {
-            let pinned = GitVersion::pinned(&address, name).unwrap();
-            sequence.map_or(pinned.clone(), |sequence| pinned.at(Head::new(sequence, commit)))
+            let git_ref = GitRef::new(&address, name).unwrap();
+            sequence.map_or(git_ref.pinned(), |sequence| git_ref.at(Head::new(sequence, commit)))
         };
         let parsed: Vec<_> = versions.iter().map(version).collect();
         let Refs { commits, head } = Refs::of(parsed.iter().zip(versions.iter().map(|it| it.2)).collect());

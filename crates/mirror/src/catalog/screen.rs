@@ -1,129 +1,188 @@
-//! Hides what `allow` and `deny` forbid from a server's clients, even if they ask by tag or by digest.
+//! Asks [`installable`] for a server's clients, even if they ask by tag or by digest.
 
-use std::collections::HashSet;
-use std::sync::Arc;
+use std::collections::{BTreeSet, HashSet};
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use futures::stream::{self, StreamExt, TryStreamExt};
-use model::{Address, Admission, Forbidden, ProviderAddress, Version};
+use model::{Address, Admission, Forbidden, Platforms, Version};
 use oci::{Digest, Manifest, ReadOnlyTarget, Recent};
 
+use crate::acquire::{Candidate, Found, Stored, Task};
+use crate::config::Config;
 use crate::error::Error;
-use crate::identity;
+use crate::identity::{self, holds_git_modules, owner};
+use crate::installable::installable;
+use crate::kinds;
+use crate::sources::Store;
 
 const LIFETIME: Duration = Duration::from_mins(1);
 const CONCURRENT_READS: usize = 8;
 
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
-pub(super) enum Verdict {
-    Admitted,
-    Forbidden,
-}
+/// For a request that names no platform.
+pub(super) const ANY_PACKAGES: Platforms = Platforms::Only(BTreeSet::new());
+
+type Repository = Arc<dyn ReadOnlyTarget>;
 
 pub(super) struct Screen {
-    pub(super) admission: Admission,
-    /// Whether each tag of a git module is admitted, which only its manifest shows.
-    git_tags: Recent<String, bool>,
-    /// What a repository's admitted tags refer to, and what its other tags do.
-    digests: Recent<(Address, Verdict), Arc<HashSet<Digest>>>,
+    config: Config,
+    /// The tagged manifests that have passed. A client asks for each by its tag, and then again by its digest.
+    manifests: Recent<(Address, Version, Digest), ()>,
+    /// The manifests and packages of the versions that have passed, so that a download needs no search.
+    passed: Mutex<HashSet<(Address, Digest)>>,
+    /// Whether each tag passes, where only its manifest shows that.
+    tags: Recent<(Address, String), bool>,
+    /// What a repository's tags refer to, by whether they pass.
+    digests: Recent<(Address, bool), Arc<HashSet<Digest>>>,
 }
 
 impl Screen {
-    pub(super) fn new(admission: Admission) -> Self {
-        Self { admission, git_tags: Recent::new(LIFETIME), digests: Recent::new(LIFETIME) }
+    pub(super) fn new(config: Config) -> Self {
+        let (manifests, tags, digests) = (Recent::new(LIFETIME), Recent::new(LIFETIME), Recent::new(LIFETIME));
+        Self { config, manifests, passed: Mutex::default(), tags, digests }
+    }
+
+    pub(super) fn admission(&self) -> &Admission {
+        &self.config.settings.admission
     }
 
     /// `address` may be the one that names the repository of git modules, or that of tofu.
     pub(super) fn check_repository(&self, address: &Address) -> Result<(), Forbidden> {
-        if is_git_repository(address) { Ok(()) } else { self.admission.check_address(&owner(address)) }
+        if holds_git_modules(address) && !address.is_git() {
+            Ok(())
+        } else {
+            self.admission().check_address(&owner(address))
+        }
+    }
+
+    pub(super) async fn version(&self, store: &Store, task: &Task) -> Result<Arc<Candidate>, Error> {
+        self.ask(task, Found::in_store(task, store)).await
+    }
+
+    /// Like [`Screen::version`], where the tagged manifest is at hand.
+    pub(super) async fn tagged(
+        &self,
+        repository: &Repository,
+        task: &Task,
+        manifest: Manifest,
+    ) -> Result<Arc<Candidate>, Error> {
+        self.ask(task, Found::of_tagged(task, repository.clone(), manifest)).await
+    }
+
+    pub(super) fn task(&self, address: &Address, version: &Version, platforms: Platforms) -> Task {
+        let task = Task::new(&self.config, address, version, false);
+        // Only `install` asks for tofu itself, and it pins the key by its own settings.
+        let has_no_rules = *address == Address::Tofu && self.config.settings.tofu.is_none();
+        Task { platforms, rules: if has_no_rules { task.rules.lenient() } else { task.rules.clone() }, ..task }
+    }
+
+    async fn ask(
+        &self,
+        task: &Task,
+        find: impl Future<Output = Result<Found, Error>>,
+    ) -> Result<Arc<Candidate>, Error> {
+        let candidate = installable(self.admission(), task, find).await.into_result()?;
+        if let Some(Stored { artifact, .. }) = candidate.found.stored() {
+            let digests = artifact.manifest.digests().chain(artifact.digests().map(|(_, digest)| digest));
+            self.passed.lock().unwrap().extend(digests.map(|digest| (task.address().home(), digest)));
+        }
+        Ok(candidate)
     }
 
     /// A manifest may be asked for by its digest, or by another tag, so what it says of itself counts too.
-    pub(super) fn check_manifest(
+    pub(super) async fn check_manifest(
         &self,
-        address: &Address,
+        repository: &Repository,
+        home: &Address,
         reference: &str,
         manifest: &Manifest,
-    ) -> Result<(), Forbidden> {
-        self.check_tag(address, reference)?;
-        let Some((address, version)) = identity::read(manifest) else { return Ok(()) };
-        self.admission.check(&address, &version, identity::commit(manifest).as_deref())
+    ) -> Result<(), Error> {
+        self.check_tag(home, reference)?;
+        let known = identity::of_tag(home, reference, Some(manifest)).or_else(|| identity::read(manifest));
+        let Some((address, version)) = known else { return Ok(()) };
+        let task = self.task(&address, &version, ANY_PACKAGES);
+        let ask = async { self.tagged(repository, &task, manifest.clone()).await.map(drop) };
+        self.manifests.memo().try_get((address, version, manifest.digest()), ask).await
     }
 
-    pub(super) async fn tags(
+    /// The tags that `allow` and `deny` admit.
+    pub(super) async fn tags(&self, repository: &Repository, home: &Address) -> Result<Vec<String>, Error> {
+        self.tags_that(true, repository, home, holds_git_modules(home) && self.admission().restricts_git()).await
+    }
+
+    /// The tags that pass, or else those that do not. Without `by_manifest`, only their names are judged.
+    async fn tags_that(
         &self,
-        repository: &dyn ReadOnlyTarget,
-        address: &Address,
-        verdict: Verdict,
+        pass: bool,
+        repository: &Repository,
+        home: &Address,
+        by_manifest: bool,
     ) -> Result<Vec<String>, Error> {
-        let (mut tags, known) = (repository.tags().await?, &self.git_tags.memo());
-        if !is_git_repository(address) || !self.admission.restricts_git() {
-            tags.retain(|tag| self.check_tag(address, tag).is_ok() == (verdict == Verdict::Admitted));
+        let (mut tags, known) = (repository.tags().await?, &self.tags.memo());
+        if !by_manifest {
+            tags.retain(|tag| self.check_tag(home, tag).is_ok() == pass);
             return Ok(tags);
         }
         let judge = |tag: String| async move {
             let read = async {
-                let manifest = readable(repository.tagged(&tag).await)?;
-                Ok::<_, Error>(manifest.is_none_or(|manifest| self.check_manifest(address, &tag, &manifest).is_ok()))
+                let Some(manifest) = readable(repository.tagged(&tag).await)? else { return Ok(true) };
+                match self.check_manifest(repository, home, &tag, &manifest).await {
+                    Err(error @ Error::Store(_)) if !error.is_integrity() => Err(error),
+                    outcome => Ok(outcome.is_ok()),
+                }
             };
-            let is_admitted = known.try_get(tag.clone(), read).await?;
-            Ok((is_admitted == (verdict == Verdict::Admitted)).then_some(tag))
+            let passes = known.try_get((home.clone(), tag.clone()), read).await?;
+            Ok((passes == pass).then_some(tag))
         };
         stream::iter(tags).map(judge).buffered(CONCURRENT_READS).try_filter_map(async |tag| Ok(tag)).try_collect().await
     }
 
-    /// Whether only forbidden versions refer to this manifest or package. Two versions of a module may have the same zip.
+    /// Whether only refused versions refer to this manifest or package. Two versions of a module may have the same zip.
     pub(super) async fn withholds(
         &self,
-        repository: &dyn ReadOnlyTarget,
-        address: &Address,
+        repository: &Repository,
+        home: &Address,
         digest: Digest,
     ) -> Result<bool, Error> {
-        let has_rules = if is_git_repository(address) {
-            self.admission.restricts_git()
-        } else {
-            self.admission.has_bans(&owner(address))
-        };
-        Ok(has_rules
-            && self.digests(repository, address, Verdict::Forbidden).await?.contains(&digest)
-            && !self.digests(repository, address, Verdict::Admitted).await?.contains(&digest))
+        let by_manifest = self.has_rules_on_manifests(home);
+        let has_rules = by_manifest || self.admission().has_bans(&owner(home));
+        if !has_rules || self.passed.lock().unwrap().contains(&(home.clone(), digest)) {
+            return Ok(false);
+        }
+        Ok(self.digests(false, repository, home, by_manifest).await?.contains(&digest)
+            && !self.digests(true, repository, home, by_manifest).await?.contains(&digest))
+    }
+
+    /// Whether the settings may refuse a version in the repository for more than its tag shows.
+    fn has_rules_on_manifests(&self, home: &Address) -> bool {
+        match owner(home) {
+            _ if holds_git_modules(home) => self.admission().restricts_git(),
+            Address::Tofu => self.config.settings.tofu.is_some(),
+            address => kinds::of(&address).rules(&self.config).need_a_signer(),
+        }
     }
 
     async fn digests(
         &self,
-        repository: &dyn ReadOnlyTarget,
-        address: &Address,
-        verdict: Verdict,
+        pass: bool,
+        repository: &Repository,
+        home: &Address,
+        by_manifest: bool,
     ) -> Result<Arc<HashSet<Digest>>, Error> {
         let read = async {
-            let mut tags = self.tags(repository, address, verdict).await?;
-            // Another name for a forbidden version, such as `latest`, does not make it admitted.
-            tags.retain(|tag| is_git_repository(address) || Version::listed_as(tag).is_some());
-            let trees = stream::iter(tags).map(|tag| tree(repository, tag)).buffer_unordered(CONCURRENT_READS);
+            let mut tags = self.tags_that(pass, repository, home, by_manifest).await?;
+            // Another name for a refused version, such as `latest`, does not make it pass.
+            tags.retain(|tag| holds_git_modules(home) || Version::listed_as(tag).is_some());
+            let trees = stream::iter(tags).map(|tag| tree(&**repository, tag)).buffer_unordered(CONCURRENT_READS);
             trees.try_concat().await.map(Arc::new)
         };
-        self.digests.memo().try_get((address.clone(), verdict), read).await
+        self.digests.memo().try_get((home.clone(), pass), read).await
     }
 
-    fn check_tag(&self, address: &Address, tag: &str) -> Result<(), Forbidden> {
-        let version = Version::listed_as(tag).filter(|_| !is_git_repository(address));
-        version.map_or(Ok(()), |version| self.admission.check(&owner(address), &version, None))
+    fn check_tag(&self, home: &Address, tag: &str) -> Result<(), Forbidden> {
+        let version = Version::listed_as(tag).filter(|_| !holds_git_modules(home));
+        version.map_or(Ok(()), |version| self.admission().check(&owner(home), &version, None))
     }
-}
-
-/// Leaves out what `check` rejects. If that is everything, the error says why.
-pub(super) fn admitted<T>(mut all: Vec<T>, check: impl Fn(&T) -> Result<(), Forbidden>) -> Result<Vec<T>, Error> {
-    let mut rule = None;
-    all.retain(|item| check(item).map_err(|forbidden| rule = Some(forbidden)).is_ok());
-    rule.filter(|_| all.is_empty()).map_or(Ok(all), |rule| Err(rule.into()))
-}
-
-fn is_git_repository(address: &Address) -> bool {
-    *address == ProviderAddress::of_git_modules().into()
-}
-
-fn owner(address: &Address) -> Address {
-    if *address == ProviderAddress::of_tofu().into() { Address::Tofu } else { address.clone() }
 }
 
 /// The tag's manifest, the manifests that it lists, and their packages.

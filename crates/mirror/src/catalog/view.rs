@@ -5,24 +5,26 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use futures::stream::TryStreamExt;
-use model::{Address, GitAddress, Hostname, ModuleAddress, Platform, ProviderAddress, StoreLocation, Version};
+use model::{
+    Address, GitAddress, Hostname, ModuleAddress, Platform, Platforms, ProviderAddress, StoreLocation, Version,
+};
 use oci::{Content, Descriptor, Digest, Manifest, Recent};
 use tokio::sync::Semaphore;
 
-use super::git::{Commit, GitRepository};
+use super::git::{GitRepository, Read};
 use super::health::Health;
 use super::journal::Journal;
 use super::provider::ProviderRelease;
-use super::screen::{Screen, Verdict, admitted};
-use crate::artifact::{Artifact, Metadata};
+use super::screen::{ANY_PACKAGES, Screen};
+use crate::acquire::Candidate;
+use crate::artifact::Metadata;
 use crate::config::Config;
 use crate::context::Context;
-use crate::error::{Error, Missing, Usage};
+use crate::error::{Error, Usage};
 use crate::identity::{self, check_identity};
-use crate::kinds;
+use crate::installable::installable_versions;
 use crate::logins::Side;
 use crate::sources::{Relay, Relayed, Source, Store};
-use crate::trust::Release;
 
 /// How long the commit behind a git module's tag is remembered. Such a tag never moves.
 const COMMIT_LIFETIME: Duration = Duration::from_mins(1);
@@ -37,7 +39,7 @@ pub struct Catalog {
     pub(crate) default_hosts: Vec<Hostname>,
     /// Only for `exec`.
     pub(crate) consumer: Option<(Journal, Relay)>,
-    commits: Recent<String, Option<Commit>>,
+    commits: Recent<String, Read>,
     packing: Semaphore,
     health: Health,
     screen: Screen,
@@ -59,15 +61,21 @@ impl Catalog {
     pub fn open(context: &Context, location: &StoreLocation) -> Result<Self, Error> {
         let source = Source::open(context, Some(location), Side::OnlyRegistry)?;
         source.store().ok_or(Usage::NotServable)?.catalog()?;
-        let (config, program) = (context.config.clone(), context.config.programs()[0]);
+        let (config, program) = (context.config.clone(), context.config.programs[0]);
         let default_hosts = vec![program.registry(), program.other().registry()];
         let (commits, health) = (Recent::new(COMMIT_LIFETIME), Health::new(location));
-        let (packing, screen) = (Semaphore::new(MAX_PACKS), Screen::new(config.settings.admission.clone()));
+        let (packing, screen) = (Semaphore::new(MAX_PACKS), Screen::new(config.clone()));
         Ok(Self { source, config, default_hosts, consumer: None, commits, packing, health, screen })
     }
 
     pub(crate) fn store(&self) -> &Store {
         self.source.store().expect("a catalog is opened only for a store")
+    }
+
+    /// The origin registries that a local store has anything of.
+    pub fn hosts(&self) -> Result<Vec<Hostname>, Error> {
+        let repositories = self.store().catalog()?.unwrap_or_default();
+        Ok(repositories.keys().filter_map(|name| Some(Address::from_repository(name)?.hostname())).collect())
     }
 
     pub fn is_registry(&self) -> bool {
@@ -80,13 +88,13 @@ impl Catalog {
     }
 
     pub async fn tags(&self, address: &Address) -> Result<Vec<String>, Error> {
-        self.screen.tags(&*self.repository(address)?, address, Verdict::Admitted).await
+        self.screen.tags(&self.repository(address)?, address).await
     }
 
     /// `None` if the store does not have the blob, or has it only for a version that the settings forbid.
     pub async fn blob_size(&self, address: &Address, digest: Digest) -> Result<Option<u64>, Error> {
         let repository = self.repository(address)?;
-        if self.screen.withholds(&*repository, address, digest).await? {
+        if self.screen.withholds(&repository, address, digest).await? {
             return Ok(None);
         }
         Ok(repository.blob_size(digest).await?)
@@ -106,30 +114,21 @@ impl Catalog {
     pub async fn versions(&self, address: &Address) -> Result<Vec<Version>, Error> {
         let read = async {
             self.screen.check_repository(address)?;
-            admitted(self.store().versions(address).await?, |version| {
-                self.screen.admission.check(address, version, None)
-            })
+            installable_versions(self.screen.admission(), address, self.store().versions(address).await?)
         };
-        let mut versions = self.recorded(address, None, read.await)?;
-        versions.sort();
+        let versions = self.recorded(address, None, read.await)?;
         self.offered(address, &versions);
         Ok(versions)
     }
 
     /// The complete packages of a version, or `None` if the store does not have the version.
     pub async fn packages(&self, address: &Address, version: &Version) -> Result<Option<Vec<CatalogPackage>>, Error> {
-        // These protocols give a client no signature to check, so `exec` has to do that for it.
-        let artifact = if self.consumer.is_some() {
-            self.checked(address, version).await?.map(|(artifact, _)| artifact)
-        } else {
-            self.screen.admission.check(address, version, None)?;
-            kinds::of(address).read(&*self.repository(address)?, version).await?
-        };
+        let Some(candidate) = self.installable(address, version, ANY_PACKAGES).await? else { return Ok(None) };
         let package = |(platform, metadata): (Platform, Metadata)| {
             let hashes = metadata.all_hashes().collect();
             Some(CatalogPackage { platform, digest: metadata.digest?, hashes, subdir: metadata.subdir })
         };
-        Ok(artifact.map(|artifact| artifact.complete_metadata().into_iter().filter_map(package).collect()))
+        Ok(candidate.found.stored().map(|it| it.artifact.complete_metadata().into_iter().filter_map(package).collect()))
     }
 
     /// `None` if the store does not have the version, or no package for `platform` if that is given.
@@ -139,23 +138,17 @@ impl Catalog {
         version: &Version,
         platform: Option<&Platform>,
     ) -> Result<Option<ProviderRelease>, Error> {
-        let address = &provider.clone().into();
-        let Some((artifact, release)) = self.checked(address, version).await? else { return Ok(None) };
-        let release = ProviderRelease::new(provider, &artifact, &release);
-        let Some(platform) = platform.filter(|it| !release.packages.contains_key(it)) else { return Ok(Some(release)) };
-        let missing = if artifact.packages.contains_key(platform) {
-            Missing::Packages { reference: artifact.reference(), platforms: [platform.clone()].into() }
-        } else {
-            Missing::PlatformsInMirror { reference: artifact.reference(), wanted: [platform.clone()].into() }
+        let platforms = Platforms::Only(platform.into_iter().cloned().collect());
+        let Some(candidate) = self.installable(&provider.clone().into(), version, platforms).await? else {
+            return Ok(None);
         };
-        Ok(self.recorded(address, Some(version), Err(missing.into())).ok())
+        Ok(candidate.found.stored().map(|it| ProviderRelease::new(provider, &it.artifact, &candidate.release)))
     }
 
     /// `None` if the store has no commit of the repository.
     pub async fn git_repository(&self, git: &GitAddress) -> Result<Option<GitRepository>, Error> {
         let address = &git.clone().into();
-        let read =
-            async { GitRepository::read(self.repository(address)?, git, &self.commits, &self.screen.admission).await };
+        let read = async { GitRepository::read(self.repository(address)?, git, &self.commits, &self.screen).await };
         let repository = self.recorded(address, None, read.await)?;
         self.offered(address, repository.as_ref().map_or(&[], |repository| &repository.versions));
         Ok(repository)
@@ -188,17 +181,17 @@ impl Catalog {
     pub async fn manifest(&self, address: &Address, reference: &str) -> Result<Option<Manifest>, Error> {
         let repository = self.repository(address)?;
         let manifest = match reference.parse::<Digest>() {
-            Ok(digest) if self.screen.withholds(&*repository, address, digest).await? => None,
+            Ok(digest) if self.screen.withholds(&repository, address, digest).await? => None,
             Ok(digest) => repository.manifest(digest).await?,
             Err(_) => repository.tagged(reference).await?,
         };
+        let Some(manifest) = manifest else { return Ok(None) };
         // A template without `${hostname}` maps all hosts to one repository, which has only one host's provider.
-        let has_no_host = |it: &Manifest| matches!(identity::read(it), Some((Address::Git(_) | Address::Tofu, _)));
-        if let Some(manifest) = manifest.as_ref().filter(|manifest| !has_no_host(manifest)) {
-            check_identity(manifest, &format!("{}:{reference}", repository.name()), address, None)?;
+        if identity::read(&manifest).is_none_or(|(stated, _)| stated.home() != *address) {
+            check_identity(&manifest, &format!("{}:{reference}", repository.name()), address, None)?;
         }
-        manifest.iter().try_for_each(|manifest| self.screen.check_manifest(address, reference, manifest))?;
-        Ok(manifest)
+        self.screen.check_manifest(&repository, address, reference, &manifest).await?;
+        Ok(Some(manifest))
     }
 
     /// The registry for sources that have no hostname.
@@ -228,18 +221,17 @@ impl Catalog {
         Some(self.recorded(address, None, relay.get(address, rest).await))
     }
 
-    /// Reads a version, and checks its signature as the settings require.
-    async fn checked(&self, address: &Address, version: &Version) -> Result<Option<(Artifact, Release)>, Error> {
-        let read = async {
-            self.screen.admission.check(address, version, None)?;
-            let (kind, repository) = (kinds::of(address), self.repository(address)?);
-            let absent = || Missing::Tag { repository: repository.name().to_owned(), tag: version.tag() };
-            let artifact = kind.read(&*repository, version).await?.ok_or_else(absent)?;
-            Ok((artifact.release(&kind.rules(&self.config)).await?, artifact))
-        };
-        match self.recorded(address, Some(version), read.await) {
+    /// `None` if the store does not have the version, or not its packages for `platforms`.
+    async fn installable(
+        &self,
+        address: &Address,
+        version: &Version,
+        platforms: Platforms,
+    ) -> Result<Option<Arc<Candidate>>, Error> {
+        let outcome = self.screen.version(self.store(), &self.screen.task(address, version, platforms)).await;
+        match self.recorded(address, Some(version), outcome) {
             Err(Error::Missing(_)) => Ok(None),
-            outcome => outcome.map(|(release, artifact)| Some((artifact, release))),
+            outcome => outcome.map(Some),
         }
     }
 

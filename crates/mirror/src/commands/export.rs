@@ -43,26 +43,24 @@ pub async fn export(context: &Context, from: Option<&StoreLocation>, options: &E
         sent.manifests.extend(manifests);
     }
     let source = Source::open(context, from, Side::OnlyRegistry)?;
-    let input = pipeline::read_input(context, &source).await?;
+    let set = pipeline::read_set(context, &source).await?;
     let (cache, writer) = (pipeline::cache(context, Access::Push), BundleWriter::new(sent.zips.clone()));
     let destination = Store::NewBundle(writer.clone());
     let mut acquirer = Acquirer::new(context, &cache, &source, Some(&destination));
     acquirer.received = sent;
-    let mut selection = pipeline::select(context, &acquirer, input, &destination).await?;
+    let mut selection = pipeline::select(context, &acquirer, set, &destination).await?;
     if options.format == ExportFormat::FilesystemMirror {
         let is_left_out = |selected: &mut Selected| !matches!(selected.task.address(), Address::Provider(_));
         for Selected { task, .. } in selection.versions.extract_if(.., is_left_out) {
-            events.warn(&format!(
-                "`{}` is left out, because a filesystem mirror contains only providers",
-                task.address()
-            ));
+            events
+                .warn(format!("`{}` is left out, because a filesystem mirror contains only providers", task.address()));
         }
     }
     let mut report = Publisher::new(context, &acquirer, &destination).publish(selection).await;
     if report.has_failures() {
         return Ok(report);
     }
-    let (mode, subject) = (context.config.options.mode, path.display().to_string());
+    let (mode, subject) = (context.config.mode, path.display().to_string());
     let output = match options.format {
         ExportFormat::Bundle => {
             // A version that does not know these kinds must refuse the bundle, rather than import only a part of it.
@@ -70,7 +68,7 @@ pub async fn export(context: &Context, from: Option<&StoreLocation>, options: &E
                 report.items.iter().any(|it| matches!(it.address, Some(Address::Git(_) | Address::Tofu)));
             let write = async {
                 let format = if has_new_kind { 2 } else { 1 };
-                let written = writer.write(path, options.split, format, context.config.options.jobs).await?;
+                let written = writer.write(path, options.split, format, context.config.jobs).await?;
                 Ok(Output { files: written.files, tar: Some((written.size, written.sha256)) })
             };
             mode.perform(events, &subject, &["write the bundle"], write).await
@@ -116,9 +114,6 @@ fn fail_items(items: &mut [Item], failure: &ExportFailure, scheduler: &Scheduler
 impl ExportOptions {
     fn check(&self) -> Result<(), Error> {
         let (is_bundle, path) = (self.format == ExportFormat::Bundle, self.output.clone());
-        if !is_bundle && (self.split.is_some() || !self.since.is_empty()) {
-            return Err(Usage::BundleOnlyFlags.into());
-        }
         // The output is renamed into place, which would replace a pipe or a device instead of writing to it.
         let (is_expected, expected) =
             if is_bundle { (path.is_file(), "regular file") } else { (path.is_dir(), "folder") };

@@ -13,6 +13,7 @@ use crate::artifact::MAX_ZIP_SIZE;
 use crate::cache::Cache;
 use crate::context::Context;
 use crate::error::{Error, Missing, Remedy, Unusable, Usage};
+use crate::installable::installable;
 use crate::logins::Side;
 use crate::report::{Item, Output, Report, Status};
 use crate::resolve::{Chosen, Resolver};
@@ -43,13 +44,13 @@ pub async fn install_tofu(context: &Context, from: &StoreLocation, options: &Ins
     let configured = context.config.settings.tofu.iter().flat_map(|tofu| &tofu.versions).map(|(range, _)| range);
     let mut ranges: Vec<_> = version.clone().map_or_else(|| configured.cloned().collect(), |range| vec![range]);
     ranges.extend(ranges.is_empty().then(Constraints::default));
-    let Chosen { version, warnings } = match Resolver::new(context, &acquirer).tofu_version(&ranges).await {
+    let Chosen { version, warnings, .. } = match Resolver::new(context, &acquirer).tofu_version(&ranges).await {
         Err(error @ Error::Refused(_)) => {
             let item = Item::failure(Address::Tofu, version.as_ref().and_then(Constraints::pinned), error);
             context.scheduler.announce(std::slice::from_ref(&item));
             return Ok(Report::new(vec![item]));
         }
-        chosen => chosen.map_err(|error| error.with_remedy(Remedy::AddTofu))?,
+        chosen => chosen.map_err(|error| error.with_remedy(Remedy::Mirror(Address::Tofu, Constraints::default())))?,
     };
     let task =
         Task { platforms: Platforms::Only([platform.clone()].into()), ..acquirer.task(&Address::Tofu, &version) };
@@ -75,23 +76,19 @@ async fn install(
     platform: &Platform,
     program: &Path,
 ) -> Result<Item, Error> {
-    let candidate = acquirer.candidate(task, &task.platforms).await?;
-    candidate
-        .found
-        .check_platforms(task, &candidate.release)
-        .map_err(|error| error.with_remedy(Remedy::AddPlatform))?;
+    let find = acquirer.find(task, &task.platforms);
+    let candidate = installable(&acquirer.config.settings.admission, task, find).await.into_result()?;
     let stored = candidate.found.stored().ok_or(Missing::TofuInProviderMirror)?;
     let missing = || Missing::Packages { reference: stored.artifact.reference(), platforms: [platform.clone()].into() };
-    let package = Some(&stored.artifact.packages[platform]).filter(|package| package.complete);
-    let tarball = package.and_then(|package| package.zip.as_ref()).ok_or_else(missing)?;
+    let tarball = stored.artifact.packages[platform].zip.as_ref().ok_or_else(missing)?;
     let tarball = cache.download_again(&*stored.repository, tarball, &task.label(platform)).await?;
     let program = program.to_owned();
     oci::blocking(move || unpack(&tarball, &program)).await?;
     let mut placement = stored.placement(task);
     placement.packages.retain(|package| package.platform.as_ref() == Some(platform));
-    Ok(candidate
-        .release
-        .describe(task.item(Status::Added))
+    Ok(task
+        .item(Status::Added)
+        .with_release(&candidate.release)
         .with_placement(placement)
         .with_warnings(candidate.release.warnings()))
 }

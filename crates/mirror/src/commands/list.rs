@@ -2,17 +2,17 @@
 
 use std::collections::BTreeSet;
 
-use model::StoreLocation;
+use model::{Platforms, StoreLocation};
 use oci::Access;
 
 use super::pipeline;
 use crate::acquire::{Acquirer, Task};
 use crate::context::Context;
-use crate::error::Error;
+use crate::error::{Error, Usage};
 use crate::logins::Side;
 use crate::report::{Item, Report, Status};
-use crate::resolve::{Input, Resolver, everything};
-use crate::sources::{Source, Versions};
+use crate::resolve::{Resolution, Resolver, everything};
+use crate::sources::{Source, Versions, absent_repository};
 use crate::text::listed;
 
 /// With `all`, the set is not read.
@@ -22,9 +22,8 @@ pub async fn list(context: &Context, from: &StoreLocation, all: bool) -> Result<
     let acquirer = Acquirer::new(context, &cache, &source, None);
     let (present, failures) = if all {
         let set = everything(context, &source).await?;
-        let versions =
-            set.requests.iter().flat_map(|(address, it)| it.exact.keys().map(move |version| (address, version)));
-        (versions.map(|(address, version)| acquirer.task(address, version)).collect(), set.failures)
+        let versions: BTreeSet<_> = set.stored.iter().collect();
+        (versions.into_iter().map(|(address, version)| acquirer.task(address, version)).collect(), set.failures())
     } else {
         named_by_set(context, &acquirer, from).await?
     };
@@ -38,18 +37,16 @@ async fn named_by_set(
     from: &StoreLocation,
 ) -> Result<(Vec<Task>, Vec<Item>), Error> {
     let source = acquirer.source;
-    let set = Resolver::new(context, acquirer).set(Input::read(context, source).await?).await?;
+    let mut set = Resolution::of_set(context, source).await?;
+    let mut failures = Resolver::new(context, acquirer).follow_set(&mut set).await?;
     // An empty store is a valid answer: it is the destination before the first import.
-    if !context.config.options.sets.is_empty() || source.contents().await?.is_none() {
-        set.check_not_empty()?;
+    if set.is_empty(&context.config) && (!context.config.sets.is_empty() || source.contents().await?.is_none()) {
+        return Err(Usage::EmptySet.into());
     }
-    let addresses: BTreeSet<_> =
-        set.addresses().chain(set.failures.iter().filter_map(|item| item.address.clone())).collect();
-    let lookups = addresses.into_iter().map(async |address| (acquirer.versions(&address).await, address));
+    let lookups = set.addresses().into_iter().map(async |address| (acquirer.versions(&address).await, address));
     let (mut present, mut absent) = (Vec::new(), BTreeSet::new());
-    let mut failures: Vec<_> = set.failures.into_iter().filter(|item| item.address.is_none()).collect();
     let results = context.scheduler.run(lookups).await;
-    // If the login can read nothing at all, a denial is more likely to be what it says.
+
     let can_read = results.iter().any(|(versions, _)| versions.is_ok());
     for (versions, address) in results {
         match versions {
@@ -57,17 +54,17 @@ async fn named_by_set(
                 present.extend(valid.iter().map(|version| acquirer.task(&address, version)));
             }
             Ok(Versions { skipped, .. }) if !skipped.0.is_empty() => {
-                context.events.warn(&format!("`{from}` has no version of {address}{skipped}"));
+                context.events.warn(format!("`{from}` has no version of {address}{skipped}"));
             }
             Ok(_) | Err(Error::Missing(_)) => drop(absent.insert(address)),
-            Err(Error::Store(oci::Error::Refused(refusal))) if refusal.may_be_absent && can_read => {
-                context.events.warn(&format!("{refusal}; it is taken to be a repository that does not exist yet"));
+            Err(ref error) if let Some(refusal) = absent_repository(error, can_read) => {
+                context.events.warn(format!("{refusal}; it is taken to be a repository that does not exist yet"));
             }
             Err(error) => failures.push(Item::failure(address, None, error)),
         }
     }
     if !absent.is_empty() {
-        context.events.warn(&format!("`{from}` has no version of {}", listed(absent)));
+        context.events.warn(format!("`{from}` has no version of {}", listed(absent)));
     }
     Ok((present, failures))
 }
@@ -85,9 +82,9 @@ async fn describe(acquirer: &Acquirer<'_>, task: &Task) -> Item {
         return item.with_error(error);
     }
     match found.release(task, &task.rules.lenient()).await {
-        Ok(release) => {
-            release.describe(item).with_warnings(found.check_complete().err().map(|error| error.to_string()))
-        }
+        Ok(release) => item
+            .with_release(&release)
+            .with_warnings(found.check_complete(&Platforms::All).err().map(|error| error.to_string())),
         Err(error) => item.with_error(error),
     }
 }

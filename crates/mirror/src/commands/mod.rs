@@ -5,7 +5,7 @@ mod since;
 
 mod build;
 mod check;
-mod config;
+
 mod doctor;
 mod exec;
 mod export;
@@ -22,9 +22,9 @@ mod verify;
 
 pub use self::build::build;
 pub use self::check::{check_set, check_store};
-pub use self::config::{config, git_config};
+
 pub use self::doctor::doctor;
-pub use self::exec::{Consumer, Endpoint};
+pub use self::exec::{Consumer, read_in_background};
 pub use self::export::{ExportFormat, ExportOptions, export};
 pub use self::import::import;
 pub use self::install::{InstallOptions, install_tofu};

@@ -6,37 +6,38 @@ use oci::Access;
 use crate::acquire::Acquirer;
 use crate::cache::Cache;
 use crate::context::Context;
-use crate::error::Error;
+use crate::error::{Error, Usage};
 use crate::publish::Publisher;
 use crate::report::Report;
-use crate::resolve::{Input, Resolver, Selection};
+use crate::resolve::{Resolution, Resolver, Selection, warn_of_omissions};
 use crate::sources::{Source, Store};
 
 /// With `Push`, downloads are kept in `--layout`. With `Pull` that is only read.
 pub(super) fn cache(context: &Context, access: Access) -> Cache {
-    let options = &context.config.options;
-    Cache::new(&options.layout, options.mode.access(access), &context.events)
+    Cache::new(&context.config.layout, context.config.mode.access(access), &context.events)
 }
 
 /// Call this before the destination is opened, so that an invalid set leaves no new layout behind.
-pub(super) async fn read_input(context: &Context, source: &Source) -> Result<Input, Error> {
-    let input = Input::read(context, source).await?;
-    if let Input::Set(set) = &input {
-        set.check_not_empty()?;
+pub(super) async fn read_set(context: &Context, source: &Source) -> Result<Resolution, Error> {
+    let set = Resolution::of_set(context, source).await?;
+    if set.is_empty(&context.config) {
+        // The warnings may say why.
+        warn_of_omissions(context, &set);
+        return Err(Usage::EmptySet.into());
     }
-    Ok(input)
+    Ok(set)
 }
 
 pub(super) async fn select(
     context: &Context,
     acquirer: &Acquirer<'_>,
-    input: Input,
+    mut set: Resolution,
     destination: &Store,
 ) -> Result<Selection, Error> {
     let resolver = Resolver::new(context, acquirer);
-    let set = resolver.set(input).await?;
+    let failures = resolver.follow_set(&mut set).await?;
     destination.check_names(set.addresses())?;
-    resolver.select(set).await
+    resolver.select(&mut set, failures).await
 }
 
 /// Publishes the set from `source` to `to`, which defaults to the cache itself. `access` is that of the cache.
@@ -46,14 +47,14 @@ pub(super) async fn run(
     source: &Source,
     to: Option<&StoreLocation>,
 ) -> Result<Report, Error> {
-    let (input, cache) = (read_input(context, source).await?, cache(context, access));
+    let (set, cache) = (read_set(context, source).await?, cache(context, access));
     let to = to.filter(|to| !matches!(to, StoreLocation::Path(path) if cache.writes_to(path)));
     let cache = if to.is_none() { cache.durable() } else { cache };
     let destination = match to {
-        Some(to) => Store::open_destination(context, to, context.config.options.mode.access(Access::Push))?,
+        Some(to) => Store::open_destination(context, to, context.config.mode.access(Access::Push))?,
         None => Store::Layout(cache.saved()?.clone()),
     };
     let acquirer = Acquirer::new(context, &cache, source, Some(&destination));
-    let selection = select(context, &acquirer, input, &destination).await?;
+    let selection = select(context, &acquirer, set, &destination).await?;
     Ok(Publisher::new(context, &acquirer, &destination).publish(selection).await)
 }

@@ -8,14 +8,14 @@ use oci::Access;
 
 use super::pipeline;
 use crate::acquire::{Acquirer, Candidate, Found, Stored, Task};
-use crate::artifact::{Artifact, Metadata};
+use crate::artifact::{Artifact, Metadata, known};
 use crate::cache::Cache;
 use crate::context::Context;
 use crate::error::{Conflict, Error, Missing, Remedy};
 use crate::logins::Side;
 use crate::packing::GitObjects;
 use crate::report::{Item, Report, Status};
-use crate::resolve::{Input, Resolver, Selected, Selection};
+use crate::resolve::{Resolution, Resolver, Selected, Selection};
 use crate::sources::{Offer, Source, Store};
 use crate::trust::{Release, Rules};
 
@@ -40,22 +40,24 @@ pub async fn verify(context: &Context, from: &StoreLocation, options: VerifyOpti
     let origin = options.upstream.then(|| Source::open(context, None, Side::OnlyRegistry)).transpose()?;
     let mirror = &Acquirer::new(context, &cache, &source, None);
     let resolver = Resolver::new(context, mirror);
-    let mut set = resolver.set(Input::read(context, &source).await?).await?;
+    let mut set = Resolution::of_set(context, &source).await?;
+    let mut failures = resolver.follow_set(&mut set).await?;
     if let Some(store) = source.store() {
-        let providers = set.providers().cloned().map(Address::from).filter(|address| context.config.in_shard(address));
+        let providers =
+            set.providers().into_iter().map(Address::from).filter(|address| context.config.in_shard(address));
         let providers = providers.filter(|address| context.config.settings.admission.check_address(address).is_ok());
         let checks = providers.map(async |address| (check_tags(store, &address).await, address));
         for (outcome, address) in context.scheduler.run(checks).await {
             match outcome {
                 Ok(warnings) => warnings.iter().for_each(|warning| context.events.warn(warning)),
                 Err(error) => {
-                    set.requests.remove(&address);
-                    set.failures.push(Item::failure(address, None, error));
+                    set.forget(&address);
+                    failures.push(Item::failure(address, None, error));
                 }
             }
         }
     }
-    let selection = resolver.select(set).await?;
+    let selection = resolver.select(&mut set, failures).await?;
     let origin = origin.as_ref().map(|origin| Acquirer::new(context, &cache, origin, None));
     let verifier = Verifier { mirror, origin, cache: &cache, deep: options.deep };
     let Selection { versions, failures } = selection;
@@ -85,7 +87,7 @@ impl Verifier<'_> {
         match Box::pin(self.release(task, &stored.artifact)).await {
             Ok((release, warnings)) => {
                 let outcome = Box::pin(self.check(task, stored, &release)).await.map_err(explain);
-                release.describe(item).with_warnings([warnings, release.warnings()].concat()).with_outcome(outcome)
+                item.with_release(&release).with_warnings([warnings, release.warnings()].concat()).with_outcome(outcome)
             }
             Err(error) => item.with_error(explain(error)),
         }
@@ -133,7 +135,7 @@ impl Verifier<'_> {
             return Err(Conflict::MovedGitTag { mirrored, current }.into());
         }
         if let Some(git) = task.version.git_branch()
-            && let Ok(target) = origin.commits().target(&git.without_head()).await
+            && let Ok(target) = origin.commits().target(&git.git_ref().pinned()).await
             && git.head().is_some_and(|head| !head.is_at(&target.commit))
         {
             warnings.push(format!("the branch is now at {:.12}; publish again to mirror that commit", target.commit));
@@ -154,10 +156,8 @@ impl Verifier<'_> {
 
     async fn check(&self, task: &Task, stored: Stored, release: &Release) -> Result<Vec<String>, Error> {
         release.check_rules(&task.rules)?;
-        let hashes: Vec<_> = stored.artifact.metadata().values().flat_map(Metadata::all_hashes).collect();
-        if let Some(lock) = task.locks().find(|lock| lock.has_zh() && !lock.matches(release, &hashes)) {
-            return Err(lock.conflict());
-        }
+        let packages = known(stored.artifact.metadata().values());
+        task.locks().try_for_each(|lock| lock.check(release, &packages))?;
         for (platform, package) in stored.artifact.packages.iter().filter(|(_, package)| self.deep && package.complete)
         {
             let Some(zip) = &package.zip else { continue };
@@ -173,7 +173,7 @@ impl Verifier<'_> {
             }
         }
         let found = Found::from(stored);
-        found.check_complete()?;
+        found.check_complete(&Platforms::All)?;
         found.check_platforms(task, release)
     }
 }

@@ -11,6 +11,7 @@ use super::files::store_zip;
 use crate::artifact::Metadata;
 use crate::cache::Cache;
 use crate::error::Error;
+use crate::git_urls::GitUrls;
 use crate::network::Network;
 use crate::packing::{GitObjects, GitRemote, Target};
 use crate::provenance::Provenance;
@@ -23,6 +24,7 @@ type Packed = (Descriptor, Metadata);
 pub(crate) struct Commits<'a> {
     network: &'a Network,
     cache: &'a Cache,
+    urls: GitUrls,
     slots: Semaphore,
     remotes: Memo<Url, Result<Arc<GitRemote>, Error>>,
     packed: Memo<(GitAddress, String), Result<Packed, Error>>,
@@ -32,7 +34,20 @@ pub(crate) struct Commits<'a> {
 impl<'a> Commits<'a> {
     pub(super) fn new(network: &'a Network, cache: &'a Cache) -> Self {
         let slots = Semaphore::new((network.client.settings().connections / 2).clamp(1, MAX_PARALLEL));
-        Self { network, cache, slots, remotes: Memo::default(), packed: Memo::default(), dates: Memo::default() }
+        Self {
+            network,
+            cache,
+            urls: GitUrls::default(),
+            slots,
+            remotes: Memo::default(),
+            packed: Memo::default(),
+            dates: Memo::default(),
+        }
+    }
+
+    /// The URLs that are tried for each repository.
+    pub(crate) fn urls(&self) -> &GitUrls {
+        &self.urls
     }
 
     /// What the version stands for at its origin now.
@@ -40,7 +55,7 @@ impl<'a> Commits<'a> {
         let remote = self.remote(version.address()).await?;
         match version.head() {
             Some(head) => Ok(remote.target_of_id(head.commit())),
-            None => remote.target(version.reference()),
+            None => remote.target(version.git_ref().name()),
         }
     }
 
@@ -90,7 +105,7 @@ impl<'a> Commits<'a> {
     /// This machine may have a login for only one of the repository's URLs.
     async fn remote(&self, address: &GitAddress) -> Result<Arc<GitRemote>, Error> {
         let mut first_error = None;
-        for url in self.network.git_urls.of(address) {
+        for url in self.urls.of(address) {
             match self.remote_at(&url).await {
                 Ok(remote) => return Ok(remote),
                 Err(error) => first_error = first_error.or(Some(error)),

@@ -1,6 +1,7 @@
 //! A part of a root module that the mirror cannot cover, although the rest of it can be read.
 
-use model::terragrunt::Doubt;
+use estate::Unfollowed;
+use estate::terragrunt::Doubt;
 use model::{Hostname, Place};
 
 #[derive(Clone, Debug, thiserror::Error)]
@@ -11,22 +12,6 @@ pub enum Gap {
     Doubt(Doubt),
     #[error("{place}: Terragrunt always downloads a `tfr://{host}/…` source from that host, so no mirror can serve it")]
     FixedHost { place: Place, host: Hostname, is_default: bool },
-}
-
-/// Why a module call is not followed.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
-pub enum Unfollowed {
-    #[error("consumers download it themselves")]
-    Direct,
-    #[error("its source is a git repository")]
-    Git,
-    #[error("its source or version is not a constant")]
-    Computed,
-    /// Another protocol, which consumers may be able to use themselves.
-    #[error("{0}")]
-    Remote(&'static str),
-    #[error("{0}")]
-    Other(&'static str),
 }
 
 impl Gap {
@@ -47,7 +32,7 @@ impl Gap {
         }
     }
 
-    pub(crate) fn hint(&self) -> Option<String> {
+    pub fn hint(&self) -> Option<String> {
         let hint = match self {
             Self::Call { reason: Unfollowed::Git, .. } => "pass `--modules=all` to mirror git modules too",
             Self::Call { reason: Unfollowed::Computed, .. } => {
@@ -56,6 +41,9 @@ impl Gap {
             Self::Call { reason: Unfollowed::Remote(_), .. } => {
                 "if consumers can reach its host, add that to `direct` in the settings file; otherwise publish a copy \
                  with `tofumirror release module`"
+            }
+            Self::Call { reason: Unfollowed::UnknownOciSource, .. } => {
+                "call the module by its registry address somewhere in the set, or pass a mirror that has it as `--from`"
             }
             Self::Call { .. } => return None,
             Self::Doubt(doubt) if doubt.cause.is_unset_variable => {

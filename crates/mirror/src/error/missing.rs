@@ -56,8 +56,8 @@ pub enum Missing {
     GitModule { repository: String },
     #[error("the module is in a git repository, but `git` cannot be started: {0}")]
     GitProgram(String),
-    #[error("the package has no folder `{folder}`, which {place} calls")]
-    ModuleFolder { folder: String, place: Place },
+    #[error(transparent)]
+    ModuleFolder(estate::Error),
 
     #[error("there is no package for {}, only for {}", listed(.wanted), listed(.available))]
     PlatformsAtSource { wanted: Platforms, available: Platforms },
@@ -143,20 +143,13 @@ impl fmt::Display for SkippedVersions {
 /// How to get a missing item into the mirror.
 #[derive(Clone, Debug)]
 pub enum Remedy {
-    /// An entry for `required_providers`.
-    AddProvider {
-        name: String,
-        source: String,
-        version: Constraints,
-    },
+    /// Add a version in this range to the set. The range is of use only for a provider.
+    Mirror(Address, Constraints),
     AddModule {
         source: String,
         version: String,
     },
-    AddTofu,
     AddPlatform,
-    PublishModules,
-    PublishGitModules,
     PublishAgain,
 }
 
@@ -217,14 +210,16 @@ impl Missing {
 }
 
 impl Remedy {
-    pub(crate) fn for_module(address: &Address) -> Self {
-        if address.is_git() { Self::PublishGitModules } else { Self::PublishModules }
-    }
-
     fn hint(&self) -> String {
         const MIRROR_IT: &str = "to mirror it with the next `tofumirror publish`";
         match self {
-            Self::AddProvider { name, source, version } => {
+            Self::Mirror(Address::Provider(source), version) => {
+                // The name includes the version, so that it differs from the entry that the set already has.
+                let text = version.to_string().to_lowercase();
+                let parts: Vec<_> =
+                    text.split(|it: char| !it.is_ascii_alphanumeric()).filter(|it| !it.is_empty()).collect();
+                let suffix = if parts.is_empty() { String::new() } else { format!("-v{}", parts.join("-")) };
+                let name = format!("{}{suffix}", source.type_name());
                 let version = if version.is_empty() { String::new() } else { format!(", version = \"{version}\"") };
                 format!("{MIRROR_IT}, add to the set: {name} = {{ source = \"{source}\"{version} }}")
             }
@@ -233,14 +228,14 @@ impl Remedy {
                     if version.is_empty() { String::new() } else { format!(" and `version = \"{version}\"`") };
                 format!("{MIRROR_IT}, add to the set a `module` block with `source = \"{source}\"`{version}")
             }
-            Self::AddTofu => {
+            Self::Mirror(Address::Tofu, _) => {
                 format!("{MIRROR_IT}, add the version to `versions` in the `tofu` block of `tofumirror.hcl`")
             }
             Self::AddPlatform => {
                 "publish again with that platform in `--platform`, or in `platforms` in `tofumirror.hcl`".to_owned()
             }
-            Self::PublishModules => "publish a set that calls this module, with `--modules`".to_owned(),
-            Self::PublishGitModules => {
+            Self::Mirror(Address::Module(_), _) => "publish a set that calls this module, with `--modules`".to_owned(),
+            Self::Mirror(Address::Git(_), _) => {
                 "publish a set that calls this module with this `ref`, with `--modules=all`; if \
                 consumers reach the repository themselves, add it to `direct` in the settings file"
                     .to_owned()

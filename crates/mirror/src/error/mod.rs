@@ -12,13 +12,13 @@ use std::collections::BTreeSet;
 
 use model::{Platform, Program};
 
-pub(crate) use self::conflict::Conflict;
-pub(crate) use self::gap::{Gap, Unfollowed};
-pub(crate) use self::integrity::{Integrity, KeySource, SignatureFault, Unsigned};
-pub(crate) use self::missing::{Missing, Remedy, SkippedVersions};
-pub(crate) use self::refused::{Objection, Refused};
-pub(crate) use self::unusable::{FileFault, Unusable};
-pub(crate) use self::usage::{ReleaseFault, Usage};
+pub use self::conflict::Conflict;
+pub use self::gap::Gap;
+pub use self::integrity::{Integrity, KeySource, SignatureFault, Unsigned};
+pub use self::missing::{Missing, Remedy, SkippedVersions};
+pub use self::refused::{Objection, Refused};
+pub use self::unusable::{FileFault, Unusable};
+pub use self::usage::{ReleaseFault, Usage};
 use crate::text::lock_command;
 
 #[derive(Clone, Debug, thiserror::Error)]
@@ -149,6 +149,18 @@ impl From<Objection> for Error {
 impl From<model::Forbidden> for Error {
     fn from(rule: model::Forbidden) -> Self {
         Objection::Forbidden(rule).into()
+    }
+}
+
+impl From<estate::Error> for Error {
+    fn from(error: estate::Error) -> Self {
+        match error {
+            estate::Error::Invalid(error) => Self::Input(error),
+            estate::Error::NoFolderInPackage { .. } => Missing::ModuleFolder(error).into(),
+            estate::Error::Package(ref cause) if let Some(own) = cause.downcast_ref::<Self>() => own.clone(),
+            estate::Error::Package(_) | estate::Error::FolderTooLarge => Unusable::unreadable_module(error).into(),
+            _ => Usage::Estate(error).into(),
+        }
     }
 }
 

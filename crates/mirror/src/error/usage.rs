@@ -2,32 +2,24 @@
 
 use std::io;
 use std::path::PathBuf;
-use std::sync::Arc;
 
-use model::{Address, ParseError, Place, Platform, ProviderAddress, Settings, Version};
+use model::{Address, ParseError, Platform, Version};
 
 #[derive(Clone, Debug, thiserror::Error)]
 pub enum Usage {
-    /// `fs_err` has put the path in the message.
     #[error(transparent)]
-    Unreadable(Arc<io::Error>),
-    #[error("cannot read `{path}`: {cause}")]
-    UnreadablePath { path: PathBuf, cause: Arc<io::Error> },
+    Estate(estate::Error),
     #[error("`{0}` is not encoded as UTF-8")]
     NotUtf8(PathBuf),
     #[error("`{0}` is encoded as UTF-16, which is what PowerShell's `>` writes")]
     Utf16(PathBuf),
     #[error("both `{first}` and `{second}` contain settings")]
     TwoSettingsFiles { first: PathBuf, second: PathBuf },
-    #[error("`{0}` is a settings file, not a set")]
-    SettingsAsSet(PathBuf),
     #[error("cannot use `{file}` as a CA file: {reason}")]
     CaFile { file: PathBuf, reason: String },
     #[error("only one of {variables} is set")]
     IncompleteLogin { variables: String },
 
-    #[error("no store was given")]
-    NoStore { flag: &'static str },
     #[error(transparent)]
     InvalidName(ParseError),
     #[error("`{url}` is not a valid URL: {cause}")]
@@ -58,23 +50,9 @@ pub enum Usage {
     NoRootModules,
     #[error("none of the {0} root modules can be read")]
     NoReadableRoot(usize),
-    #[error("{place}: {reason}")]
-    ExcludePattern { place: String, reason: String },
-    #[error("{place}: the source `{path}` is not a folder")]
-    NoSourceFolder { place: Place, path: String },
-    #[error("{place}: the source has no `{file}`")]
-    NotInSource { place: Place, file: &'static str },
-    #[error("{place}: the stack is over the limit of 10,000 units and stacks, nested 10 deep")]
-    StackTooLarge { place: Place },
-    #[error("{place}: module calls are nested over {limit} deep")]
-    CallsTooDeep { place: Place, limit: usize },
-    #[error("{place}: the module `{name}` has the source `{path}`, but there is no such folder")]
-    NoModuleFolder { place: Place, name: String, path: String },
-    #[error("{place}: the entries for `{address}` make over {limit} combinations of version constraints")]
-    TooManyConstraints { place: Place, address: ProviderAddress, limit: usize },
+    #[error("{}: {reason}", .place.as_ref().map_or("a pattern to exclude".to_owned(), ToString::to_string))]
+    ExcludePattern { place: Option<model::Place>, reason: String },
 
-    #[error("`--since` and `--split` apply only to bundles, not to a filesystem mirror")]
-    BundleOnlyFlags,
     #[error("`{path}` exists and is not a {expected}")]
     OutputInTheWay { path: PathBuf, expected: &'static str },
     #[error("`{path}` is not the output of `list --json`: {reason}")]
@@ -103,14 +81,6 @@ pub enum Usage {
     NotARegistry(String),
     #[error("only a layout, a bundle or a registry can be served")]
     NotServable,
-    #[error("Terraform cannot install from an OCI registry")]
-    TerraformWithOci,
-    #[error("tofu cannot install directly from the layout or bundle `{0}`")]
-    NotInstallable(PathBuf),
-    #[error("this repository template applies only to particular providers")]
-    TemplateNeedsSet,
-    #[error("git can fetch modules only from `tofumirror serve`")]
-    GitWithoutServer,
 }
 
 /// What is wrong with the folder, or a file in it, that `release` was given.
@@ -140,18 +110,15 @@ pub enum ReleaseFault {
 
 impl Usage {
     pub(crate) fn unreadable(error: io::Error) -> Self {
-        Self::Unreadable(Arc::new(error))
+        Self::Estate(error.into())
     }
 
     pub(super) fn hint(&self) -> Option<String> {
         let hint = match self {
             Self::NotUtf8(_) | Self::Utf16(_) => "save the file as UTF-8",
             Self::TwoSettingsFiles { .. } => "choose one with `--settings`, or run each set separately",
-            Self::SettingsAsSet(_) => "pass the folder that contains it as the set",
+            Self::Estate(estate::Error::SettingsAsSet(_)) => "pass the folder that contains it as the set",
             Self::IncompleteLogin { .. } => "set both or neither",
-            Self::NoStore { flag } => {
-                return Some(format!("pass `{flag} STORE`, or set `to` in `{}` in the set's folder", Settings::NAME));
-            }
             Self::SharedRepository { first, second, .. } if first.hostname() == second.hostname() => {
                 "use a template that gives each its own repository, such as `'HOST/PREFIX/${namespace}/${type}'`"
             }
@@ -165,7 +132,7 @@ impl Usage {
             Self::FolderAsBundle(_) => "to publish from a folder, use `tofumirror publish --from FOLDER`",
             Self::EmptySet => "pass a file or folder with a `required_providers` block, or a lock file",
             Self::NoRootModules => "pass a folder with `.tf` files or a lock file",
-            Self::NoModuleFolder { .. } | Self::NoSourceFolder { .. } => {
+            Self::Estate(estate::Error::NoModuleFolder { .. } | estate::Error::NoSourceFolder { .. }) => {
                 "correct the source, or skip the root module with `exclude` in the settings file"
             }
             Self::OutputInTheWay { .. } => "pass another path to `--output`",
@@ -184,14 +151,6 @@ impl Usage {
             Self::NotServable => {
                 "convert this mirror to a layout with `tofumirror build --from MIRROR --layout DIR`, and use that"
             }
-            Self::TerraformWithOci => {
-                "run Terraform through `tofumirror exec`, or run `tofumirror serve` in front of the registry and pass \
-                 `--from https://HOST/providers/`"
-            }
-            Self::NotInstallable(_) | Self::GitWithoutServer => {
-                "use `tofumirror exec`, or run `tofumirror serve` on the store and pass `--from https://HOST/providers/`"
-            }
-            Self::TemplateNeedsSet => "pass the set as an argument, so that the configuration can list its providers",
             _ => return None,
         };
         Some(hint.to_owned())

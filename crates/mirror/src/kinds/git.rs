@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use async_trait::async_trait;
-use model::{Address, GitAddress, GitVersion, Platform, Platforms, Version, is_commit_id};
+use model::{Address, GitAddress, GitVersion, Platform, Platforms, Version};
 use oci::{Descriptor, Manifest};
 
 use super::kind::Kind;
@@ -52,7 +52,7 @@ impl Kind for GitModule {
 
     fn parse(&self, repository: &str, version: &Version, manifest: Manifest) -> Result<Artifact, Error> {
         let annotations = &manifest.document().annotations;
-        let revision = annotations.get(COMMIT).filter(|commit| may_be_at(git(version), commit)).cloned();
+        let revision = annotations.get(COMMIT).filter(|commit| git(version).may_be_at(commit)).cloned();
         let committed_at = annotations.get(COMMIT_TIME).and_then(|time| time.parse().ok());
         let metadata = Some(Metadata { revision, committed_at, ..Metadata::default() });
         let metadata =
@@ -89,13 +89,4 @@ impl Kind for GitModule {
 
 fn git(version: &Version) -> &GitVersion {
     version.git().expect("a git address has only git versions")
-}
-
-/// A name may stand for any commit, but an ID only for its own.
-fn may_be_at(version: &GitVersion, commit: &str) -> bool {
-    let is_full_id = |text: &str| matches!(text.len(), 40 | 64) && is_commit_id(text);
-    let named = Some(version.reference()).filter(|name| name.len() == commit.len() && is_full_id(name));
-    is_full_id(commit)
-        && named.is_none_or(|named| named.eq_ignore_ascii_case(commit))
-        && version.head().is_none_or(|head| head.is_at(commit))
 }

@@ -69,8 +69,17 @@ pub(crate) trait Kind: Send + Sync {
     /// Reads a version from a store, as tofu would, and finds out which of its packages are complete.
     async fn read(&self, repository: &dyn oci::ReadOnlyTarget, version: &Version) -> Result<Option<Artifact>, Error> {
         let Some(manifest) = repository.tagged(&version.tag()).await? else { return Ok(None) };
+        self.read_tagged(repository, version, manifest).await.map(Some)
+    }
+
+    /// Like [`Kind::read`], for a tagged manifest that is at hand.
+    async fn read_tagged(
+        &self,
+        repository: &dyn oci::ReadOnlyTarget,
+        version: &Version,
+        manifest: Manifest,
+    ) -> Result<Artifact, Error> {
         check_identity(&manifest, &format!("{}:{}", repository.name(), version.tag()), &self.address(), Some(version))?;
-        let artifact = self.parse(repository.name(), version, manifest)?;
-        artifact.read_packages(repository, self.package_type()).await.map(Some)
+        self.parse(repository.name(), version, manifest)?.read_packages(repository, self.package_type()).await
     }
 }

@@ -30,7 +30,7 @@ impl Kind for Provider {
     }
 
     fn platforms(&self, config: &Config, from_origin: bool) -> Platforms {
-        config.platforms(&self.0).unwrap_or_else(|| default_platforms(from_origin))
+        config.settings.policy(&self.0).platforms.unwrap_or_else(|| default_platforms(from_origin))
     }
 
     fn rules(&self, config: &Config) -> Rules {
@@ -38,7 +38,7 @@ impl Kind for Provider {
         Rules {
             has_signatures: true,
             pinned_keys: policy.signing_keys,
-            require_signature: config.options.require_signatures.unwrap_or(policy.require_signatures),
+            require_signature: policy.require_signatures,
             // tofu makes the same exception for its own registry, where many providers have no key.
             key_is_optional: *self.0.hostname() == Program::Tofu.registry() && !config.enforce_gpg_validation,
             reject_expired: config.enforce_gpg_expiration,

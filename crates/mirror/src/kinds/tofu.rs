@@ -30,8 +30,7 @@ impl Kind for Tofu {
     }
 
     fn platforms(&self, config: &Config, from_origin: bool) -> Platforms {
-        let configured = config.options.platforms.clone().or_else(|| config.settings.tofu_policy().platforms);
-        configured.unwrap_or_else(|| default_platforms(from_origin))
+        config.settings.tofu_policy().platforms.unwrap_or_else(|| default_platforms(from_origin))
     }
 
     fn rules(&self, config: &Config) -> Rules {

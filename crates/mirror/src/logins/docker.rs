@@ -12,8 +12,8 @@ use super::entry::{Answer, Entry, is_name_for_tofu, scope};
 use super::helper;
 use crate::environment::{Environment, System};
 use crate::event::Events;
-use crate::files::read_input;
 use crate::tofu_config::TofuConfig;
+use estate::read_input;
 
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
@@ -48,7 +48,7 @@ pub(super) fn entries(config: &TofuConfig, environment: &Environment, events: &E
                 Err(reason) => {
                     tofu_gives_up |= tofu_reads;
                     let others = if tofu_reads { ", and tofu ignores all such files until it is fixed" } else { "" };
-                    events.warn(&format!("{reason}; its logins are not used{others}"));
+                    events.warn(format!("{reason}; its logins are not used{others}"));
                 }
             }
         }
@@ -95,7 +95,7 @@ fn read(path: &Path, tofu_reads: bool, events: &Events) -> Result<Vec<Entry>, St
         let has_text = auth.encoded.as_ref().is_some_and(|text| !text.is_empty());
         let Some((login, encoded)) = auth.login() else {
             if has_text {
-                events.warn(&format!("{source} is not used: its `auth` must be `user:password` in base64"));
+                events.warn(format!("{source} is not used: its `auth` must be `user:password` in base64"));
             }
             continue;
         };

@@ -13,8 +13,8 @@ use tokio::process::Command;
 
 use crate::environment::Environment;
 use crate::error::{Error, Unusable};
-use crate::files::folder_entries;
 use crate::network::Network;
+use estate::folder_entries;
 
 /// Docker marks an identity token with this user name.
 pub(super) fn login(username: &str, secret: &str) -> Login {
@@ -70,7 +70,7 @@ pub(crate) async fn origin_token(network: &Network, host: &Hostname) -> Result<O
     }
     let Some((name, arguments)) = &config.merged.credentials_helper else { return Ok(None) };
     let Some(program) = find_plugin(&network.environment, &format!("terraform-credentials-{name}")) else {
-        network.events.warn(&format!("the credentials helper `{name}` is not installed in tofu's plugin folder"));
+        network.events.warn(format!("the credentials helper `{name}` is not installed in tofu's plugin folder"));
         return Ok(None);
     };
     let failed = |reason| Unusable::CredentialsHelper { program: program.clone(), reason };

@@ -5,8 +5,8 @@ use net::{Authorization, Request, Secret, Url};
 
 use crate::environment::System;
 use crate::error::Error;
-use crate::files::read_input;
 use crate::network::Network;
+use estate::read_input;
 
 #[derive(Default)]
 pub(crate) struct DownloadLogins(Netrc);
@@ -19,7 +19,7 @@ impl DownloadLogins {
         let file = environment.path("NETRC").or_else(in_home).filter(|file| file.exists() && !file.is_dir());
         let Some(file) = file else { return Self::default() };
         let read = || Ok::<_, Error>(Netrc::parse(&file.display().to_string(), &read_input(&file)?)?);
-        let ignored = |error: &Error| events.warn(&format!("the netrc file is ignored: {error}"));
+        let ignored = |error: &Error| events.warn(format!("the netrc file is ignored: {error}"));
         Self(read().inspect_err(ignored).unwrap_or_default())
     }
 

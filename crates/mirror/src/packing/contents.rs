@@ -7,10 +7,9 @@ use std::io::{self, BufWriter, Write};
 use std::path::{MAIN_SEPARATOR, Path, PathBuf};
 
 use globset::Glob;
-use model::normalize;
+use model::{MAX_LINKS, Unresolved, normalize, resolve_links};
 use zip::write::SimpleFileOptions;
 
-use super::links::{MAX_LINKS, Unresolved, resolve_links};
 use crate::artifact::MAX_ZIP_SIZE;
 use crate::error::{Error, FileFault, Unusable};
 use crate::trust::MAX_UNPACKED_ENTRIES;
@@ -120,7 +119,7 @@ impl Contents {
     }
 
     pub(crate) fn has_configuration(&self) -> bool {
-        self.entries.keys().any(|name| model::is_configuration_file(name.rsplit('/').next().unwrap_or_default()))
+        self.entries.keys().any(|name| estate::is_configuration_file(name.rsplit('/').next().unwrap_or_default()))
     }
 
     /// Resolves a location's subdirectory. As for go-getter, it may be a pattern that matches exactly one path.

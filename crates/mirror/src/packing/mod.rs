@@ -8,7 +8,7 @@ mod git_command;
 mod git_objects;
 mod git_pack;
 mod git_remote;
-mod links;
+
 mod location;
 mod modes;
 mod page;
@@ -23,7 +23,7 @@ pub(crate) use self::git::{MAX_SUBMODULES, check_out};
 pub(crate) use self::git_objects::{GitObjects, TreeEntry, object_id};
 pub(crate) use self::git_pack::GitPack;
 pub(crate) use self::git_remote::{GitRemote, Target};
-pub(crate) use self::links::resolve_links;
+
 pub(crate) use self::location::{Expected, Getter, ModuleLocation};
 pub(crate) use self::modes::unrecorded_mode_changes;
 pub(crate) use self::page::location_in_page;

@@ -27,6 +27,12 @@ impl ZipReader {
         self.0.index_for_name(name)
     }
 
+    /// The start of an entry, up to `limit` bytes.
+    pub(crate) fn start_of(&self, number: usize, limit: u64) -> io::Result<Vec<u8>> {
+        let mut bytes = Vec::new();
+        self.entry(number, |_, content| content.take(limit).read_to_end(&mut bytes)).map(|_| bytes)
+    }
+
     /// Passes the size and the content of an entry to `read`.
     pub(crate) fn entry<T>(
         &self,

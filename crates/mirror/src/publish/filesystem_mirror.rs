@@ -12,11 +12,11 @@ use super::export_failure::ExportFailure;
 use crate::artifact::ZIP;
 use crate::cache::Cache;
 use crate::error::{Conflict, Error};
-use crate::files::folder_entries;
 use crate::report::Item;
 use crate::scheduler::Scheduler;
 use crate::sources::{Archive, Archives, Store, VersionList};
 use crate::trust::{Hashes, Inflated};
+use estate::folder_entries;
 
 /// What an export adds to a folder. As with tofu, the folder's other files are kept.
 pub(crate) struct FilesystemMirror<'a> {

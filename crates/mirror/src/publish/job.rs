@@ -14,6 +14,7 @@ use crate::event::{Direction, Events};
 use crate::report::{Placement, Status};
 use crate::scheduler::Slot;
 use crate::sources::Store;
+use crate::warning::Warning;
 
 pub(super) struct Job<'a> {
     pub(super) acquirer: &'a Acquirer<'a>,
@@ -34,7 +35,7 @@ pub(super) struct Checked<'a> {
     expected: Option<Artifact>,
     /// The manifests of the cosign signatures that are copied along with a change.
     pub(super) signatures: Vec<Digest>,
-    pub(super) warnings: Vec<String>,
+    pub(super) warnings: Vec<Warning>,
 }
 
 pub(super) struct Outcome {
@@ -42,7 +43,7 @@ pub(super) struct Outcome {
     pub(super) placement: Placement,
     /// What the tag points at. `None` if the plan was not executed.
     pub(super) manifest: Option<Manifest>,
-    pub(super) warnings: Vec<String>,
+    pub(super) warnings: Vec<Warning>,
 }
 
 impl<'a> Job<'a> {
@@ -67,7 +68,7 @@ impl<'a> Job<'a> {
         if let Some(published) = self.published {
             published.check_unchanged(release, &found.metadata())?;
         }
-        self.task.locks().try_for_each(|lock| lock.check_list(release))?;
+        self.task.locks().try_for_each(|lock| lock.check(release, &[]))?;
         let (staged, expected, warnings) = match found.stored() {
             _ if platforms.is_empty() => (None, self.published.cloned(), self.check_locks(None, false).await?),
             Some(stored) => {
@@ -155,17 +156,17 @@ impl<'a> Job<'a> {
         }
         let artifact = artifact.expect("a plan for a version that is not published creates its tag");
         if status != Status::Unchanged {
-            warnings.extend(self.outdated_signatures(&artifact).await?);
+            warnings.extend(self.outdated_signatures(&artifact).await?.map(Warning::from));
         }
         let manifest = Some(artifact.manifest.clone());
         Ok(Outcome { status, manifest, placement: self.placement(artifact), warnings })
     }
 
-    async fn download(&self, platforms: &BTreeSet<Platform>) -> Result<(Staged<'a>, Vec<String>), Error> {
+    async fn download(&self, platforms: &BTreeSet<Platform>) -> Result<(Staged<'a>, Vec<Warning>), Error> {
         let (only, upload_to) = (Platforms::Only(platforms.clone()), self.to_registry.then_some(self.target));
         let (stored, warnings) = self.acquirer.download(self.task, self.candidate, &only, upload_to).await?;
         let (staged, lock_warnings) = self.stage(stored, platforms, true).await?;
-        Ok((staged, [warnings, lock_warnings].concat()))
+        Ok((staged, warnings.into_iter().map(Warning::from).chain(lock_warnings).collect()))
     }
 
     async fn stage(
@@ -173,7 +174,7 @@ impl<'a> Job<'a> {
         stored: Stored,
         platforms: &BTreeSet<Platform>,
         may_download: bool,
-    ) -> Result<(Staged<'a>, Vec<String>), Error> {
+    ) -> Result<(Staged<'a>, Vec<Warning>), Error> {
         let staged = Staged::new(self.task, &self.candidate.release, stored, platforms)?;
         let warnings = self.check_locks(Some(&staged), may_download).await?;
         if let Some(published) = self.published {
@@ -182,7 +183,7 @@ impl<'a> Job<'a> {
         Ok((staged, warnings))
     }
 
-    async fn check_locks(&self, staged: Option<&Staged<'_>>, may_download: bool) -> Result<Vec<String>, Error> {
+    async fn check_locks(&self, staged: Option<&Staged<'_>>, may_download: bool) -> Result<Vec<Warning>, Error> {
         let packages =
             self.published.map(|artifact| &artifact.packages).into_iter().chain(staged.map(Staged::packages));
         let known = packages.flat_map(|packages| metadata_of(packages).into_values()).collect();

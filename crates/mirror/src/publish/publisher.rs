@@ -133,9 +133,8 @@ impl<'a> Publisher<'a> {
             Ok(plan) => plan,
             Err(error) => return Ok((item.with_error(error), None)),
         };
-        let item = candidate
-            .release
-            .describe(item)
+        let item = item
+            .with_release(&candidate.release)
             .with_warnings([plan.warnings.clone(), candidate.release.warnings()].concat());
         let checked = match Box::pin(job.check(plan)).await {
             Ok(checked) => checked,
@@ -147,7 +146,7 @@ impl<'a> Publisher<'a> {
         let actions = if on_import == Some(Status::Unchanged) { &[] } else { &checked.plan.actions[..] };
         let calls_remote_module = Box::pin(self.calls_remote_module(selected, candidate)).await;
         let item = Item { calls_remote_module, ..item };
-        let (mode, execute) = (self.context.config.options.mode, Box::pin(job.execute(&checked, slot)));
+        let (mode, execute) = (self.context.config.mode, Box::pin(job.execute(&checked, slot)));
         let executed = mode.perform(events, &item.name(), actions, execute).await;
         Ok(match executed.unwrap_or_else(|| Ok(job.expected_outcome(&checked))) {
             Ok(Outcome { status, placement, manifest, warnings }) => (
@@ -164,7 +163,7 @@ impl<'a> Publisher<'a> {
         let is_local =
             |it: &&Stored| selected.located.is_some() || (!it.in_registry && it.artifact.incomplete().is_empty());
         let Some(stored) = candidate.found.stored().filter(|_| has_source).filter(is_local) else { return false };
-        calls_remote_module(self.context, self.acquirer, &selected.task, stored).await.unwrap_or(false)
+        calls_remote_module(self.acquirer, &selected.task, stored).await.unwrap_or(false)
     }
 
     /// What the destination has of the version, and where to get it from.

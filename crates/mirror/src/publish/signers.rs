@@ -10,6 +10,7 @@ use crate::error::Error;
 use crate::event::Events;
 use crate::identity::check_identity;
 use crate::report::{Item, Status};
+use crate::sources::existing_tags;
 
 /// A version, and the fingerprint of the key that signed it.
 type Signed = (Version, String);
@@ -43,7 +44,7 @@ impl Signers {
             for item in versions {
                 let warning = change(item, &signers, newest.as_ref());
                 if let Some(warning) = &warning {
-                    events.warn(&format!("{}: {warning}", item.name()));
+                    events.warn(format!("{}: {warning}", item.name()));
                 }
                 result.push(item.clone().with_warnings(warning));
             }
@@ -53,11 +54,7 @@ impl Signers {
 }
 
 async fn newest(task: &Task, repository: &dyn oci::ReadOnlyTarget) -> Result<Option<Signed>, Error> {
-    let tags = match repository.tags().await {
-        // Some registries refuse to list a repository that does not exist yet.
-        Err(oci::Error::Refused(_)) => return Ok(None),
-        tags => tags?,
-    };
+    let tags = existing_tags(repository).await?;
     let Some(version) = tags.iter().filter_map(|tag| Version::from_tag(tag)).max() else { return Ok(None) };
     let Some(manifest) = repository.tagged(&version.tag()).await? else { return Ok(None) };
     check_identity(&manifest, &format!("{}:{}", repository.name(), version.tag()), &task.address(), None)?;

@@ -2,35 +2,31 @@
 
 use std::sync::Arc;
 
+use estate::{Call, Callee, ModuleSource, Package, Reader, Root, Unfollowed};
 use futures::future::join_all;
-use model::{
-    Address, ModuleAddress, ModuleCall, ModuleConstraints, ModuleSource, OciSource, Place, Platform, Program, Version,
-    normalize,
-};
+use model::{Address, Latest, ModuleConstraints, Modules, OciSource, Program, Version};
 use oci::Memo;
 
-use super::folder::Folder;
 use super::git_modules::{Checkout, GitModules};
+use super::module_files;
+use super::need::{Choice, Chosen, Need};
 use super::oci_sources::{Identified, OciSources};
-use super::package::Package;
-use super::reader::{MAX_CALL_DEPTH, Reader};
-use super::root::{Call, CalledModule, Root};
-use super::terragrunt::UnitReader;
-use super::versions::{Chooser, Chosen};
+use super::range::Range;
+use super::versions::Chooser;
 use crate::acquire::{Acquirer, Candidate, Stored, Task, is_mirrored, locate, recheck};
-use crate::context::Context;
-use crate::error::{Error, Missing, Unfollowed, Usage};
+use crate::config::Config;
+use crate::error::Error;
 
-type PackageId = (ModuleAddress, Version);
+type PackageId = (Address, Version);
 
 /// Each package is located, and each module is parsed, once for all roots.
 pub(super) struct CallFollower<'a> {
-    context: &'a Context,
+    config: &'a Config,
     acquirer: &'a Acquirer<'a>,
     chooser: &'a Chooser<'a>,
     oci_sources: OciSources<'a>,
-    /// `None` if git sources are not followed.
-    git_modules: Option<GitModules<'a>>,
+    git_modules: GitModules<'a>,
+    follows_git: bool,
     reader: Arc<Reader>,
     identified: Memo<(OciSource, Program), Identified>,
     mirrored: Memo<PackageId, bool>,
@@ -40,216 +36,204 @@ pub(super) struct CallFollower<'a> {
 }
 
 /// What a call leads to.
-struct Callee {
-    /// The first is the module itself, and any others are its git submodules.
-    modules: Vec<CalledModule>,
-    /// `None` if the module has failed, or if it `is_direct`.
-    folder: Option<Folder>,
-    /// Whether the folder is in a git submodule that consumers fetch themselves.
-    is_direct: bool,
+struct Followed {
+    /// The first is for the module itself, and any others are for its git submodules.
+    needs: Vec<Need>,
+    /// `None` if the module has failed.
+    callee: Result<Option<Callee>, Unfollowed>,
 }
 
 impl<'a> CallFollower<'a> {
     pub(super) fn new(
-        context: &'a Context,
+        config: &'a Config,
         acquirer: &'a Acquirer<'a>,
         chooser: &'a Chooser<'a>,
         oci_sources: OciSources<'a>,
-        follows_git: bool,
+        modules: Modules,
     ) -> Self {
-        let (identified, mirrored, located, rechecked, opened) = Default::default();
-        let git_modules = follows_git.then(|| GitModules::new(context, acquirer, chooser));
-        let reader = Arc::new(Reader::new(&context.events));
         Self {
-            context,
+            config,
             acquirer,
             chooser,
             oci_sources,
-            git_modules,
-            reader,
-            identified,
-            mirrored,
-            located,
-            rechecked,
-            opened,
+            git_modules: GitModules::new(acquirer, chooser),
+            follows_git: modules == Modules::All,
+            reader: Arc::default(),
+            identified: Memo::default(),
+            mirrored: Memo::default(),
+            located: Memo::default(),
+            rechecked: Memo::default(),
+            opened: Memo::default(),
         }
     }
 
-    /// Returns several roots if `root` stands for a Terragrunt stack that had to be downloaded.
-    pub(super) async fn follow(&self, mut root: Root) -> Vec<Root> {
+    pub(super) fn take_warnings(&self) -> Vec<estate::Warning> {
+        self.reader.take_warnings()
+    }
+
+    /// Adds to `needs`. Returns several roots if `root` stands for a Terragrunt stack that had to be downloaded.
+    pub(super) async fn follow(&self, mut root: Root, mut needs: Vec<Need>) -> Vec<(Root, Vec<Need>)> {
         while root.error.is_none() {
-            root.skip_unfollowable_calls(&self.context.config, self.git_modules.is_some());
-            let level = match root.calls.iter().position(|call| call.depth == 0) {
+            root.skip_unfollowable_calls(&self.config.settings.direct, self.follows_git);
+            let level = match root.calls.iter().position(Call::is_root_source) {
                 // The files of a Terragrunt source may replace the calls that are known so far.
                 Some(source) => vec![root.calls.remove(source)],
                 None if root.calls.is_empty() => break,
                 None => std::mem::take(&mut root.calls),
             };
-            let callees = join_all(level.iter().map(|call| self.callee(call, root.program))).await;
+            let outcomes = join_all(level.iter().map(|call| self.follow_call(call, root.program))).await;
             let (reader, mut found) = (self.reader.clone(), Vec::new());
-            for (callee, call) in callees.into_iter().zip(level) {
+            for (Followed { needs: own, callee }, call) in outcomes.into_iter().zip(level) {
                 match callee {
-                    Ok(Callee { modules, folder: Some(source), .. }) if call.depth == 0 => {
-                        root.modules.extend(modules);
-                        let roots =
-                            oci::blocking(move || UnitReader::new(&reader, root.program).resume(root, source)).await;
-                        return join_all(roots.into_iter().map(|it| Box::pin(self.follow(it))))
-                            .await
-                            .into_iter()
-                            .flatten()
-                            .collect();
+                    Ok(Some(source)) if call.is_root_source() => {
+                        needs.extend(own);
+                        let roots = oci::blocking(move || source.resume(root, &reader)).await;
+                        let followed = roots.into_iter().map(|root| Box::pin(self.follow(root, needs.clone())));
+                        return join_all(followed).await.into_iter().flatten().collect();
                     }
-                    Ok(callee) if callee.is_direct => {
-                        root.modules.extend(callee.modules);
-                        root.skipped_calls.push((call, Unfollowed::Direct));
+                    Ok(Some(callee)) => found.push((callee, own)),
+                    Ok(None) => needs.extend(own),
+                    Err(reason) => {
+                        needs.extend(own);
+                        root.skipped_calls.push((call, reason));
                     }
-                    Ok(callee) => found.push((callee, call.depth)),
-                    Err(reason) => root.skipped_calls.push((call, reason)),
                 }
             }
-            root = oci::blocking(move || {
-                for (callee, depth) in found {
-                    callee.add_to(&mut root, &reader, depth);
+            (root, needs) = oci::blocking(move || {
+                for (callee, own) in found {
+                    needs.extend(read(&callee, own, &mut root, &reader));
                 }
-                root
+                (root, needs)
             })
             .await;
         }
-        vec![root]
+        root.has_failed_call = needs.iter().any(|need| need.error().is_some());
+        vec![(root, needs)]
     }
 
-    async fn callee(&self, Call { call, depth }: &Call, program: Program) -> Result<Callee, Unfollowed> {
-        let (Checkout { mut modules, package }, path) = match (&call.source, &self.git_modules) {
-            (ModuleSource::Git(source), Some(git_modules)) => {
-                (git_modules.checkout(source).await, source.subdir.clone())
-            }
-            (ModuleSource::Oci(source), _) => {
-                match self.identified.get((source.clone(), program), self.oci_sources.identify(source, program)).await {
-                    // The source's own `//subdir` is relative to the top of the zip.
-                    Identified::Module(address, version) => {
-                        if let Err(error) = self.chooser.check(&address.clone().into(), &version, None) {
-                            return Ok(Callee::failed(address, Some(version), error));
-                        }
-                        (self.open((address, version)).await, source.subdir.clone())
-                    }
-                    Identified::Unknown(reason) => return Err(Unfollowed::Other(reason)),
-                    Identified::Failed(address, error) => return Ok(Callee::failed(address, None, error)),
-                }
-            }
-            (ModuleSource::Registry { address, subdir, constraints }, _) => {
-                let (package, warnings) = match self.choose(address, constraints, &call.place).await {
-                    Ok(Chosen { version, warnings }) => ((address.clone(), version), warnings),
-                    Err(error) => {
-                        let version = constraints.pinned().filter(|_| matches!(error, Error::Refused(_)));
-                        return Ok(Callee::failed(address.clone(), version, error));
-                    }
-                };
-                let top = match self.top_folder(&package, constraints.pinned().is_some()).await {
-                    Ok(top) => top,
-                    Err(error) => return Ok(Callee::failed(package.0, Some(package.1), error)),
-                };
-                let mut checkout = self.open(package).await;
-                checkout.modules[0].warnings = warnings;
+    async fn follow_call(&self, call: &Call, program: Program) -> Followed {
+        let skipped = |reason| Followed { needs: Vec::new(), callee: Err(reason) };
+        let (Checkout { mut needs, package }, path) = match (&call.source, Need::of_call(call)) {
+            (ModuleSource::Git(source), _) => (self.git_modules.checkout(call, source).await, source.subdir.clone()),
+            (ModuleSource::Registry { subdir, .. }, Some(need)) => {
+                let (checkout, top) = self.registry_module(need).await;
                 (checkout, format!("{top}/{}", subdir.as_deref().unwrap_or_default()))
             }
+            // The source's own `//subdir` is relative to the top of the zip.
+            (ModuleSource::Oci(source), _) => match self.oci_module(call, source, program).await {
+                Ok(checkout) => (checkout, source.subdir.clone()),
+                Err(reason) => return skipped(reason),
+            },
             _ => unreachable!("other calls have been skipped"),
         };
-        let path = normalize(&path).ok_or(Unfollowed::Other("its source is outside the package"))?;
-        let is_direct = package.as_ref().is_some_and(|package| package.is_direct(&path));
-        let folder = package
-            .filter(|_| !is_direct)
-            .map(|package| folder_in(&package, path, call, *depth))
-            .transpose()
-            .unwrap_or_else(|error| {
-                modules[0].outcome = Err(error);
-                None
-            });
-        Ok(Callee { modules, folder, is_direct })
+        let callee = match package.map(|package| Callee::find(call, &package, &path)) {
+            None => Ok(None),
+            Some(Ok(Ok(callee))) => Ok(Some(callee)),
+            Some(Ok(Err(error))) => {
+                needs[0] = needs[0].failed(error);
+                Ok(None)
+            }
+            // The repository that has such a submodule is still mirrored.
+            Some(Err(Unfollowed::Direct)) => Err(Unfollowed::Direct),
+            Some(Err(reason)) => return skipped(reason),
+        };
+        Followed { needs, callee }
+    }
+
+    /// Also returns the folder of the package that the address refers to.
+    async fn registry_module(&self, mut need: Need) -> (Checkout, String) {
+        let pinned = need.range.pinned();
+        let chosen = match self.choose(&mut need).await {
+            Ok(chosen) => chosen,
+            Err(error) => {
+                let version = pinned.filter(|_| matches!(error, Error::Refused(_)));
+                return (Checkout::failed(need, version, error), String::new());
+            }
+        };
+        let id = (need.address.clone(), chosen.version.clone());
+        match self.top_folder(&id, pinned.is_some()).await {
+            Ok(top) => (self.open(need, chosen).await, top),
+            Err(error) => (Checkout::failed(need, Some(id.1), error), String::new()),
+        }
+    }
+
+    async fn oci_module(&self, call: &Call, source: &OciSource, program: Program) -> Result<Checkout, Unfollowed> {
+        let need = |address| Need::through(call, address, Range::ModuleReleases(ModuleConstraints::default()));
+        Ok(match self.identified.get((source.clone(), program), self.oci_sources.identify(source, program)).await {
+            Identified::Module(address, version) => {
+                let need = Need { fixed: Some(version.clone()), ..need(address) };
+                match self.chooser.choose(&need, Latest::Newest(1)).await {
+                    Ok(chosen) => self.open(need, chosen).await,
+                    Err(error) => Checkout::failed(need, Some(version), error),
+                }
+            }
+            Identified::Failed(address, error) => Checkout::failed(need(address), None, error),
+            Identified::Unknown(reason) => return Err(reason),
+        })
     }
 
     /// A pinned version that is mirrored needs no origin. Any other is listed, because `1.0.0` also matches `1.0.0+a`.
-    async fn choose(
-        &self,
-        address: &ModuleAddress,
-        constraints: &ModuleConstraints,
-        place: &Place,
-    ) -> Result<Chosen<Version>, Error> {
-        let mut fixed = None;
-        self.chooser.check_range(&address.clone().into(), constraints)?;
-        if let Some(package) = constraints.pinned().map(|version| (address.clone(), version))
-            && self.mirrored.get(package.clone(), is_mirrored(self.acquirer, &self.task(&package))).await
+    async fn choose(&self, need: &mut Need) -> Result<Chosen, Error> {
+        if let Some(id) = need.range.pinned().map(|version| (need.address.clone(), version))
+            && self.mirrored.get(id.clone(), is_mirrored(self.acquirer, &self.task(&id))).await
         {
-            fixed = Some(package.1);
+            need.fixed = Some(id.1);
         }
-        self.chooser.choose_one(&address.clone().into(), fixed.as_ref(), constraints, place).await
+        self.chooser.choose(need, Latest::Newest(1)).await
     }
 
-    /// The folder of the package that its address refers to. A version that a range chose is compared with its origin.
-    async fn top_folder(&self, package: &PackageId, is_pinned: bool) -> Result<String, Error> {
-        let located = self.locate(package).await?;
+    /// A version that a range chose is compared with its origin.
+    async fn top_folder(&self, id: &PackageId, is_pinned: bool) -> Result<String, Error> {
+        let located = self.locate(id).await?;
         if !is_pinned {
-            self.rechecked.get(package.clone(), recheck(self.acquirer, &self.task(package), stored(&located))).await?;
+            self.rechecked.get(id.clone(), recheck(self.acquirer, &self.task(id), stored(&located))).await?;
         }
-        Ok(located.found.metadata().into_values().find_map(|metadata| metadata.subdir).unwrap_or_default())
+        Ok(stored(&located).artifact.subdir())
     }
 
-    async fn locate(&self, package: &PackageId) -> Result<Arc<Candidate>, Error> {
+    async fn locate(&self, id: &PackageId) -> Result<Arc<Candidate>, Error> {
         let work = async {
-            let task = self.task(package);
+            let task = self.task(id);
             let published = self.acquirer.published(&task).await?;
             locate(self.acquirer, &task, published.as_ref()).await.map(Arc::new)
         };
-        self.located.get(package.clone(), work).await
+        self.located.get(id.clone(), work).await
     }
 
-    async fn open(&self, id: PackageId) -> Checkout {
-        let (located, task) = (self.locate(&id).await, self.task(&id));
+    async fn open(&self, need: Need, chosen: Chosen) -> Checkout {
+        let id = (need.address.clone(), chosen.version.clone());
         let open = async {
-            let zip = self.acquirer.zip_file(&task, stored(&*located.clone()?), &Platform::ANY).await?;
-            let name = task.label(&Platform::ANY);
-            oci::blocking(move || Package::of_zip(name, &zip).map(Arc::new)).await
+            let (located, task) = (self.locate(&id).await?, self.task(&id));
+            let package =
+                self.opened.get(id.clone(), module_files::of_zip(self.acquirer, &task, stored(&located))).await?;
+            Ok((located, package))
         };
-        let package = self.opened.get(id.clone(), open).await;
-        let outcome = package.clone().and(located);
-        let module = CalledModule { address: id.0.into(), version: Some(id.1), outcome, warnings: Vec::new() };
-        Checkout { modules: vec![module], package: package.ok() }
+        match open.await {
+            Ok((located, package)) => {
+                let choice = Choice::Chosen(Chosen { located: Some(located), ..chosen });
+                Checkout { needs: vec![need.with_choice(choice)], package: Some(package) }
+            }
+            Err(error) => Checkout::failed(need, Some(id.1), error),
+        }
     }
 
     fn task(&self, (address, version): &PackageId) -> Task {
-        self.acquirer.task(&Address::from(address.clone()), version)
+        self.acquirer.task(address, version)
     }
 }
 
-impl Callee {
-    fn failed(address: ModuleAddress, version: Option<Version>, error: Error) -> Self {
-        Self {
-            modules: vec![CalledModule { address: address.into(), version, outcome: Err(error), warnings: Vec::new() }],
-            folder: None,
-            is_direct: false,
+/// Reads a module into `root`. Returns its `needs`, with one more for each local module below it that cannot be read.
+fn read(callee: &Callee, mut needs: Vec<Need>, root: &mut Root, reader: &Reader) -> Vec<Need> {
+    match callee.add_to(root, reader) {
+        Ok(errors) => {
+            let failed: Vec<_> = errors.into_iter().map(|error| needs[0].failed(error)).collect();
+            needs.extend(failed);
         }
+        Err(error) => needs[0] = needs[0].failed(error),
     }
-
-    fn add_to(mut self, root: &mut Root, reader: &Reader, depth: usize) {
-        if let Some(folder) = &self.folder {
-            let module = self.modules[0].clone();
-            let failed = |error| CalledModule { outcome: Err(error), ..module.clone() };
-            match reader.parse(folder, root.program).error.clone() {
-                Some(error) => self.modules[0] = failed(error),
-                None => self.modules.extend(reader.add(root, folder, depth).into_iter().map(failed)),
-            }
-        }
-        root.modules.extend(self.modules);
-    }
+    needs
 }
 
 fn stored(located: &Candidate) -> &Stored {
     located.found.stored().expect("a module is packed when it is located")
-}
-
-fn folder_in(package: &Arc<Package>, path: String, call: &ModuleCall, depth: usize) -> Result<Folder, Error> {
-    let place = call.place.clone();
-    if depth > MAX_CALL_DEPTH {
-        return Err(Usage::CallsTooDeep { place, limit: MAX_CALL_DEPTH }.into());
-    }
-    Folder::in_package(package, &path).ok_or_else(|| Missing::ModuleFolder { folder: path, place }.into())
 }

@@ -5,7 +5,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use model::{Address, ProviderAddress, Template, Version};
 use oci::ReadOnlyTarget;
 
-use super::set::Set;
+use super::purpose::Purpose;
+use super::resolution::Resolution;
 use crate::context::Context;
 use crate::error::{Conflict, Error, Unusable, Usage};
 use crate::identity;
@@ -13,13 +14,14 @@ use crate::kinds;
 use crate::report::Item;
 use crate::sources::{Registry, Source, Store};
 
-pub(crate) async fn everything(context: &Context, source: &Source) -> Result<Set, Error> {
+pub(crate) async fn everything(context: &Context, source: &Source) -> Result<Resolution, Error> {
+    let empty = Resolution::empty(&context.config, Purpose::Mirror);
     let Some(store @ Store::Registry(registry)) = source.store() else {
-        return Ok(Set::of_versions(source.contents().await?.ok_or(Usage::NetworkMirrorWithoutList)?));
+        return Ok(Resolution { stored: source.contents().await?.ok_or(Usage::NetworkMirrorWithoutList)?, ..empty });
     };
     let names = repositories(registry).await?;
     if names.is_empty() {
-        context.events.warn(&format!(
+        context.events.warn(format!(
             "the registry's catalog has no repository that matches `{}`; check the prefix, and that the login can see it",
             registry.providers
         ));
@@ -33,7 +35,7 @@ pub(crate) async fn everything(context: &Context, source: &Source) -> Result<Set
             (Err(error), None) => failures.push(Item::of_root(name.clone(), error)),
         }
     }
-    Ok(Set { failures, ..Set::of_versions(versions) })
+    Ok(Resolution { stored: versions, unlisted: failures, ..empty })
 }
 
 /// Those that match the templates for providers and for modules, which may be on two hosts.
@@ -66,7 +68,7 @@ async fn versions_in(
     name: &str,
 ) -> Result<Vec<(Address, Version)>, Error> {
     let repository = registry.client.repository(name)?;
-    let tags: BTreeSet<_> = repository.tags().await?.into_iter().collect();
+    let tags = repository.tags().await?;
     let is_at_home = |address: &Address| registry.repository_name(address).is_ok_and(|home| home == name);
     let shared = [ProviderAddress::of_git_modules(), ProviderAddress::of_tofu()].map(Address::from);
     if let Some(address) = shared.iter().find(|address| is_at_home(address)) {
@@ -98,7 +100,7 @@ async fn versions_in(
 }
 
 fn by_name(context: &Context, registry: &Registry, name: &str) -> impl Iterator<Item = Address> {
-    let host = context.config.programs()[0].registry();
+    let host = context.config.programs[0].registry();
     let provider = registry.providers.provider_in(name, &host).map(Address::from);
     provider.into_iter().chain(registry.modules.module_in(name, &host).map(Address::from))
 }

@@ -1,68 +1,91 @@
 //! Reports the parts of root modules that the mirror does not cover.
 
-use model::{ModuleSource, Modules};
+use std::collections::HashSet;
 
-use super::root::Root;
+use estate::{ModuleSource, Unfollowed};
+use model::Modules;
+
+use super::need::Choice;
+use super::resolution::Resolution;
+use super::root::ResolvedRoot;
 use crate::context::Context;
-use crate::error::{Error, Gap, Unfollowed};
+use crate::error::{Error, Gap};
 use crate::event::Finding;
 use crate::report::Item;
+use crate::warning::{Advice, Warning};
 
-/// With `--modules=all`, each gap is a failure. Otherwise it is a warning, and there are no items.
+/// Warns of what a set leaves out. Returns the failures that are not those of a need.
+pub(crate) fn warn_of_omissions(context: &Context, set: &Resolution) -> Vec<Item> {
+    let Context { config, events, .. } = context;
+    let unlocked = set.roots.iter().map(|it| &it.root).filter(|root| root.lock.is_none());
+    if let Some(first) =
+        unlocked.filter_map(estate::Root::first_remote_call).next().filter(|_| set.modules == Modules::None)
+    {
+        let text = format!(
+            "module calls such as the one at {} are not followed, so providers that only those modules require \
+                 are left out",
+            first.place
+        );
+        let git = set.needs().any(|need| matches!(need.choice, Choice::Skipped) && need.range.git_source().is_some());
+        events.warn(Warning::new(text, Advice::MirrorModules { git }));
+    }
+    set.warn_of_stale_locks(context);
+    let failures = [set.failures(), report_gaps(context, &set.roots, false)].concat();
+    if set.stored.is_empty() && !set.roots.is_empty() {
+        for (label, place) in config.settings.unused_blocks(set.providers().iter()) {
+            events.warn(format!("{place}: the set has no provider `{label}`, so this block has no effect"));
+        }
+    }
+    failures
+}
+
+/// If all modules are to be mirrored, each gap is a failure. Otherwise it is a warning, and there are no items.
 ///
 /// A source that no mirror can serve is still mirrored, so it counts only `for_consumers`.
-pub(crate) fn report_gaps(context: &Context, roots: &[Root], for_consumers: bool) -> Vec<Item> {
-    let gaps = roots.iter().flat_map(|root| gaps_of(root, for_consumers).map(move |gap| (root, gap)));
-    if context.config.modules() == Modules::All {
-        let mut seen = std::collections::HashSet::new();
-        let gaps = gaps.filter(|(root, gap)| seen.insert((&root.path, gap.to_string())));
-        return gaps.map(|(root, gap)| Item { notes: vec![gap.place()], ..Item::of_root(root.name(), gap) }).collect();
+pub(crate) fn report_gaps(context: &Context, roots: &[ResolvedRoot], for_consumers: bool) -> Vec<Item> {
+    let gaps = roots.iter().flat_map(|root| root.gaps.iter().map(move |gap| (root, gap)));
+    let gaps = gaps.filter(|(_, gap)| for_consumers || !matches!(gap, Gap::FixedHost { .. }));
+    if context.config.settings.modules == Modules::All {
+        let mut seen = HashSet::new();
+        let gaps = gaps.filter(|(it, gap)| seen.insert((&it.root.path, gap.to_string())));
+        return gaps
+            .map(|(it, gap)| Item { notes: vec![gap.place()], ..Item::of_root(it.name(), gap.clone()) })
+            .collect();
     }
-    context.events.warn_of(gaps.map(|(_, gap)| {
-        let message = gap.hint().map_or_else(|| gap.to_string(), |hint| format!("{gap}; {hint}"));
-        Finding { cause: gap.cause(), place: gap.place(), message }
+    context.events.warn_of(gaps.map(|(_, gap)| Finding {
+        cause: gap.cause(),
+        place: gap.place(),
+        message: Warning::new(gap.to_string(), Advice::Gap(Box::new(gap.clone()))),
     }));
     Vec::new()
 }
 
-fn gaps_of(root: &Root, for_consumers: bool) -> impl Iterator<Item = Gap> {
-    let skipped = root.skipped_calls.iter().filter(|(_, reason)| *reason != Unfollowed::Direct);
-    let is_direct = root.skipped_calls.iter().any(|(call, reason)| call.depth == 0 && *reason == Unfollowed::Direct);
-    let fixed_host = root.fixed_host.clone().filter(|_| for_consumers && !is_direct);
-    skipped
-        .map(|(call, reason)| Gap::Call { place: call.call.place.clone(), what: call.subject(), reason: *reason })
-        .chain(root.doubts.iter().cloned().map(Gap::Doubt))
-        .chain(fixed_host.map(|(place, host)| Gap::FixedHost {
-            place,
-            is_default: host == root.program.registry(),
-            host,
-        }))
-}
-
-/// Says that `root` has a call that was not read, and how to get it read. `effect` completes a sentence about the root.
+/// Says that a root has a call that was not read, and how to get it read. `effect` completes a sentence about the root.
 ///
 /// `None` if it has no such call, other than those that [`report_gaps`] reports.
-pub(crate) fn unread_modules(context: &Context, root: &Root, effect: &str) -> Option<Finding> {
-    let git_call = root.calls.iter().find(|it| matches!(it.call.source, ModuleSource::Git(_)));
+pub(crate) fn unread_modules(context: &Context, resolved: &ResolvedRoot, effect: &str) -> Option<Finding> {
+    let root = &resolved.root;
+    let git_call = root.calls.iter().find(|call| matches!(call.source, ModuleSource::Git(_)));
     let (what, remedy) = if let Some(call) = git_call.or(root.calls.first()) {
-        let remedy = match &call.call.source {
-            ModuleSource::Local(_) => "pass its folder instead of one file",
-            _ if context.config.follows_modules() => "only `check --from` reads modules",
-            ModuleSource::Git(_) => "pass `--modules=all` to read registry and git modules",
-            _ => "pass `--modules` to read registry modules",
+        let remedy = match &call.source {
+            ModuleSource::Local(_) => Err("pass its folder instead of one file"),
+            _ if context.config.settings.modules != Modules::None => Ok(Advice::CheckStoreForModules),
+            _ => Ok(Advice::ReadModules { git: git_call.is_some() }),
         };
-        (format!("{} at {}", call.subject(), call.call.place), remedy)
-    } else if let Some(module) = root.modules.iter().find(|module| module.outcome.is_err()) {
-        let version = module.version.as_ref().map(|version| format!(" {version}")).unwrap_or_default();
-        let remedy = match module.outcome {
-            Err(Error::Refused(_)) => "the settings refuse it",
-            _ => "publish it to the mirror with `--modules=all`",
-        };
-        (format!("{}{version}", module.address), remedy)
+        (format!("{} at {}", call.subject, call.place), remedy)
+    } else if let Some(need) = resolved.modules().find(|need| need.error().is_some()) {
+        let version = need.version().map(|version| format!(" {version}")).unwrap_or_default();
+        let is_refused = matches!(need.error(), Some(Error::Refused(_)));
+        (
+            format!("{}{version}", need.address),
+            if is_refused { Err("the settings refuse it") } else { Ok(Advice::PublishModule) },
+        )
     } else {
         let (call, _) = root.skipped_calls.iter().find(|(_, reason)| *reason == Unfollowed::Direct)?;
-        (format!("{} at {}", call.subject(), call.call.place), "it is `direct`, so let `init` lock its providers")
+        (format!("{} at {}", call.subject, call.place), Err("it is `direct`, so let `init` lock its providers"))
     };
-    let message = format!("`{}` {effect}, because {what} was not read; {remedy}", root.name());
-    Some(Finding { cause: format!("{effect} {remedy}"), place: root.name(), message })
+    let (text, cause) =
+        (format!("`{}` {effect}, because {what} was not read", root.name()), format!("{effect} {remedy:?}"));
+    let message = remedy.map_or_else(|words| format!("{text}; {words}").into(), |advice| Warning::new(&text, advice));
+    Some(Finding { cause, place: root.name(), message })
 }

@@ -1,47 +1,38 @@
-//! The first stage: from files and folders to the versions that they select.
+//! The first stage: from root modules to a [`Resolution`], which is what every command knows about them.
 
-mod package;
-mod search;
+mod module_files;
+mod purpose;
+mod range;
 mod skipped;
-mod state;
 
-mod folder;
+mod need;
+
+mod oci_sources;
+mod root;
 mod versions;
 
-mod mounts;
-mod uses;
+mod git_refs;
+mod search_warnings;
 
-mod stack_scope;
-
-mod root;
-
-mod dependency;
-mod estate;
-mod gaps;
 mod git_modules;
-mod oci_sources;
-mod reader;
-mod set;
-
-mod standalone;
-mod terragrunt;
 
 mod calls;
+mod resolution;
+
 mod everything;
-mod roots;
+mod gaps;
+mod selection;
 
 mod resolver;
 
-pub(crate) use self::dependency::{Dependency, Need, dependencies, dependencies_keeping};
-pub(crate) use self::estate::Estate;
 pub(crate) use self::everything::everything;
-pub(crate) use self::gaps::{report_gaps, unread_modules};
+pub(crate) use self::gaps::{report_gaps, unread_modules, warn_of_omissions};
+pub(crate) use self::module_files::calls_remote_module;
+pub use self::need::{Choice, Chosen, Need};
 pub(crate) use self::oci_sources::OciSources;
-pub(crate) use self::reader::KEPT_TERRAFORM_LOCK;
-pub(crate) use self::resolver::{Input, Resolver, Selected, Selection};
-pub(crate) use self::root::Root;
-pub(crate) use self::roots::{roots, roots_to_lock, top_roots};
-pub(crate) use self::search::has_configuration;
-pub(crate) use self::set::{Request, Roots, Set};
-pub(crate) use self::standalone::calls_remote_module;
-pub(crate) use self::versions::{Chosen, newest};
+pub use self::purpose::Purpose;
+pub use self::range::Range;
+pub use self::resolution::Resolution;
+pub(crate) use self::resolver::Resolver;
+pub use self::root::ResolvedRoot;
+pub(crate) use self::selection::{Roots, Selected, Selection};

@@ -2,12 +2,12 @@
 
 use std::collections::{BTreeSet, HashMap};
 
-use model::{
-    Address, ModuleAddress, ModuleConstraints, ModuleSource, OciSource, Program, StoreLocation, Template, Version,
-};
+use estate::{Call, ModuleSource, Unfollowed};
+use model::{Address, ModuleAddress, OciSource, Program, StoreLocation, Template, Version};
 use oci::{Digest, Manifest};
 
-use super::root::Root;
+use super::need::Need;
+use super::range::Range;
 use crate::config::Config;
 use crate::error::Error;
 use crate::identity;
@@ -26,17 +26,16 @@ pub(crate) struct OciSources<'a> {
 #[derive(Clone)]
 pub(super) enum Identified {
     Module(ModuleAddress, Version),
-    /// The reason completes a sentence about the call.
-    Unknown(&'static str),
+    Unknown(Unfollowed),
     Failed(ModuleAddress, Error),
 }
 
 impl<'a> OciSources<'a> {
-    /// `roots` are all the root modules of the run.
+    /// `needs` are those of all the root modules of the run.
     pub(crate) fn new<'r>(
         config: &Config,
         stores: impl IntoIterator<Item = &'a Store>,
-        roots: impl IntoIterator<Item = &'r Root>,
+        needs: impl Iterator<Item = &'r Need>,
     ) -> Self {
         let stores: Vec<_> = stores.into_iter().collect();
         let in_settings = match &config.settings.to {
@@ -44,11 +43,11 @@ impl<'a> OciSources<'a> {
             _ => None,
         };
         let own = stores.iter().filter_map(|store| store.module_template().cloned());
-        let templates: Vec<_> = own.chain(config.modules_to().cloned().or(in_settings)).collect();
+        let templates: Vec<_> = own.chain(config.settings.modules_to.as_ref().cloned().or(in_settings)).collect();
         let catalogs: Vec<_> = stores.iter().filter_map(|store| store.catalog().ok()?).collect();
         let stored =
             catalogs.iter().flat_map(|catalog| catalog.keys()).filter_map(|name| Address::from_repository(name));
-        let called = roots.into_iter().flat_map(Root::registry_calls).map(|(address, _)| address.clone().into());
+        let called = needs.filter(|need| need.is_mirrored() && !need.is_provider()).map(|need| need.address.clone());
         let mut known: HashMap<_, BTreeSet<_>> = HashMap::new();
         for address in stored.chain(called) {
             let Address::Module(module) = &address else { continue };
@@ -67,21 +66,17 @@ impl<'a> OciSources<'a> {
         Self { assumes_public_registry, ..self }
     }
 
-    /// The root's calls of registry modules, and those `oci://` calls that can be identified without the network.
-    pub(crate) fn calls(&self, root: &Root) -> Vec<(ModuleAddress, ModuleConstraints)> {
-        let by_name = root.calls.iter().filter_map(|it| {
-            let ModuleSource::Oci(source) = &it.call.source else { return None };
-            let version = Version::from_tag(&source.reference)?;
-            Some((self.by_name(source, root.program, self.assumes_public_registry)?, version.to_string().parse().ok()?))
-        });
-        let by_address = root.registry_calls().map(|(address, constraints)| (address.clone(), constraints.clone()));
-        by_address.chain(by_name).collect()
+    /// The need of an `oci://` call that can be identified without the network.
+    pub(super) fn need_by_name(&self, call: &Call, program: Program) -> Option<Need> {
+        let ModuleSource::Oci(source) = &call.source else { return None };
+        let range = Range::ModuleReleases(Version::from_tag(&source.reference)?.to_string().parse().ok()?);
+        Some(Need::through(call, self.by_name(source, program, self.assumes_public_registry)?, range))
     }
 
     /// A repository's name may not tell the whole address, and a digest tells no version, so the stores are asked first.
     pub(super) async fn identify(&self, source: &OciSource, program: Program) -> Identified {
         if source.subdir.contains(['*', '?', '[']) {
-            return Identified::Unknown("the subdirectory of its `oci://` source is a pattern");
+            return Identified::Unknown(Unfollowed::Other("the subdirectory of its `oci://` source is a pattern"));
         }
         let (likely, mut version) = (self.by_name(source, program, true), Version::from_tag(&source.reference));
         let mut address = self.by_name(source, program, self.assumes_public_registry);
@@ -90,7 +85,9 @@ impl<'a> OciSources<'a> {
                 (Ok(stated), _) => stated,
                 (Err(error), Some(likely)) => return Identified::Failed(likely.clone(), error),
                 (Err(_), None) => {
-                    return Identified::Unknown("the repository of its `oci://` source could not be read");
+                    return Identified::Unknown(Unfollowed::Other(
+                        "the repository of its `oci://` source could not be read",
+                    ));
                 }
             };
             if let Some((stated_address, stated_version)) = stated {
@@ -103,11 +100,8 @@ impl<'a> OciSources<'a> {
         let is_ours = address.is_some() || self.templates.iter().any(|template| template.covers(&source.repository));
         match address.zip(version) {
             Some((address, version)) => Identified::Module(address, version),
-            None if is_ours => Identified::Unknown(
-                "nothing shows which registry and version its `oci://` source stands for; call the module by its \
-                 registry address somewhere in the set, or pass a mirror that has it as `--from`",
-            ),
-            None => Identified::Unknown("its `oci://` source is not in this mirror"),
+            None if is_ours => Identified::Unknown(Unfollowed::UnknownOciSource),
+            None => Identified::Unknown(Unfollowed::Other("its `oci://` source is not in this mirror")),
         }
     }
 

@@ -1,47 +1,22 @@
-//! Turns a set, or the dependencies of root modules, into exact versions.
+//! Completes a resolution by asking a source: follows the module calls, and chooses the providers' versions.
 
-use std::collections::BTreeMap;
-use std::sync::Arc;
+use std::collections::{BTreeMap, HashMap};
 
-use model::{Address, Constraints, Latest, Modules, Version};
+use model::{Address, Constraints, Latest};
 
 use super::calls::CallFollower;
-use super::dependency::Dependency;
-use super::estate::Estate;
-use super::gaps::report_gaps;
+use super::gaps::warn_of_omissions;
+use super::need::{Choice, Chosen, Need};
 use super::oci_sources::OciSources;
-use super::root::Root;
-use super::roots::roots;
-use super::set::{Exact, Request, Roots, Set, failure};
-use super::versions::{Choice, Chooser, Chosen};
-use crate::acquire::{Acquirer, Candidate, Task};
+use super::resolution::Resolution;
+use super::root::ResolvedRoot;
+use super::search_warnings;
+use super::selection::{Selected, Selection};
+use super::versions::Chooser;
+use crate::acquire::Acquirer;
 use crate::context::Context;
-use crate::error::Error;
-use crate::report::{Item, Status};
-use crate::sources::Source;
-
-/// The SET arguments, as far as they can be read without the network.
-pub(crate) enum Input {
-    Set(Set),
-    /// Roots whose module calls still have to be followed.
-    Roots(Estate),
-}
-
-pub(crate) struct Selection {
-    /// Sorted by address, then version.
-    pub(crate) versions: Vec<Selected>,
-    pub(crate) failures: Vec<Item>,
-}
-
-pub(crate) struct Selected {
-    pub(crate) task: Task,
-    /// Set if the version had to be located during resolution.
-    pub(crate) located: Option<Arc<Candidate>>,
-    /// About the newer versions that the settings refuse.
-    pub(crate) warnings: Vec<String>,
-    /// Those that install this version.
-    pub(crate) roots: Roots,
-}
+use crate::error::{Error, Usage};
+use crate::report::Item;
 
 pub(crate) struct Resolver<'a> {
     context: &'a Context,
@@ -49,151 +24,125 @@ pub(crate) struct Resolver<'a> {
     chooser: Chooser<'a>,
 }
 
-impl Selected {
-    pub(crate) fn item(&self, status: Status) -> Item {
-        self.task.item(status).with_warnings(self.warnings.clone())
-    }
-
-    pub(crate) fn failure(&self, error: Error) -> Item {
-        failure(self.task.address(), Some(self.task.version.clone()), error, self.roots.clone())
-            .with_warnings(self.warnings.clone())
-    }
-}
-
-impl Input {
-    /// Without SET arguments, the set is all that a local `source` contains, or else the current folder.
-    pub(crate) async fn read(context: &Context, source: &Source) -> Result<Self, Error> {
-        let config = &context.config;
-        if config.options.sets.is_empty()
-            && let Some(contents) = source.contents().await?
-        {
-            return Ok(Self::Set(Set::of_versions(contents)));
-        }
-        let estate = roots(context, &config.set_paths())?;
-        if config.follows_modules() && estate.roots.iter().any(|root| !root.calls.is_empty()) {
-            return Ok(Self::Roots(estate));
-        }
-        if let Some(first) = estate.roots.iter().filter(|root| root.lock.is_none()).find_map(Root::first_remote_call) {
-            let has_git = estate.roots.iter().any(|root| root.git_calls().next().is_some());
-            context.events.warn(&format!(
-                "module calls such as the one at {} are not followed, so providers that only those modules require \
-                 are left out; pass `--modules{}`, or add a lock file",
-                first.call.place,
-                if has_git { "=all" } else { "" }
-            ));
-        }
-        set_of(context, &estate).map(Self::Set)
-    }
-}
-
 impl<'a> Resolver<'a> {
     pub(crate) fn new(context: &'a Context, acquirer: &'a Acquirer<'a>) -> Self {
         Self { context, acquirer, chooser: Chooser::new(acquirer) }
     }
 
-    /// Adds to each root the requirements of all the modules that it calls, at any depth.
-    pub(crate) async fn follow_calls(&self, mut estate: Estate, follows_git: bool) -> Estate {
-        let (context, roots) = (self.context, std::mem::take(&mut estate.roots));
-        let stores = self.acquirer.destination.into_iter().chain(self.acquirer.source.store());
-        let oci_sources = OciSources::new(&context.config, stores, &roots);
-        let oci_sources = oci_sources.assuming_public_registry(!self.acquirer.source.is_origin());
-        // The URL that is tried first must not depend on which root is read first.
-        roots.iter().flat_map(Root::git_calls).for_each(|source| context.network.git_urls.add(source));
-        let follower = &CallFollower::new(context, self.acquirer, &self.chooser, oci_sources, follows_git);
-        let work = roots.into_iter().enumerate().map(async |(number, root)| (number, follower.follow(root).await));
-        let mut followed = context.scheduler.run(work).await;
-        followed.sort_by_key(|(number, _)| *number);
-        followed.into_iter().flat_map(|(_, roots)| roots).for_each(|root| estate.add(root, Vec::new));
-        estate
+    /// Follows the calls, and then chooses the providers' versions.
+    pub(crate) async fn resolve(&self, resolution: &mut Resolution) -> Result<(), Error> {
+        self.follow_calls(resolution).await?;
+        self.choose(resolution.roots.iter_mut().flat_map(|root| &mut root.needs), false).await;
+        Ok(())
     }
 
-    pub(crate) async fn set(&self, input: Input) -> Result<Set, Error> {
-        match input {
-            Input::Set(set) => Ok(set),
-            Input::Roots(estate) => {
-                set_of(self.context, &self.follow_calls(estate, self.context.config.modules() == Modules::All).await)
+    /// Chooses the version of each module at any depth, and adds what it requires to the root that calls it.
+    pub(crate) async fn follow_calls(&self, resolution: &mut Resolution) -> Result<(), Error> {
+        if !resolution.has_calls_to_follow() {
+            return Ok(());
+        }
+        let (context, config, purpose) = (self.context, &self.context.config, resolution.purpose);
+        let stores = self.acquirer.destination.into_iter().chain(self.acquirer.source.store());
+        let oci_sources = OciSources::new(config, stores, resolution.needs())
+            .assuming_public_registry(!self.acquirer.source.is_origin());
+        // The URL that is tried first must not depend on which root is read first.
+        let git_sources =
+            resolution.needs().filter(|need| need.is_mirrored()).filter_map(|need| need.range.git_source());
+        git_sources.for_each(|source| self.acquirer.commits().urls().add(source));
+
+        let follower = &CallFollower::new(config, self.acquirer, &self.chooser, oci_sources, resolution.modules);
+        let work = std::mem::take(&mut resolution.roots).into_iter().enumerate().map(async |(number, unfollowed)| {
+            (number, unfollowed.named_hosts, follower.follow(unfollowed.root, Vec::new()).await)
+        });
+        let mut followed = context.scheduler.run(work).await;
+        followed.sort_by_key(|(number, ..)| *number);
+        for (_, named_hosts, roots) in followed {
+            for (root, needs) in roots {
+                let root = ResolvedRoot::new(config, purpose, root, needs);
+                resolution.add(root.map(|root| ResolvedRoot { named_hosts: named_hosts.clone(), ..root }));
             }
+        }
+        search_warnings::report(context, follower.take_warnings())
+    }
+
+    /// Chooses a version for each of `needs` that is still open, and is in this shard.
+    ///
+    /// For a set, `latest` adds older versions, and a range that many root modules have fails only once.
+    pub(crate) async fn choose<'n>(&self, needs: impl Iterator<Item = &'n mut Need>, is_set: bool) {
+        let mut by_address: BTreeMap<_, Vec<_>> = BTreeMap::new();
+        for need in needs.filter(|need| matches!(need.choice, Choice::Open)) {
+            by_address.entry(need.address.clone()).or_default().push(need);
+        }
+        by_address.retain(|address, _| self.context.config.in_shard(address));
+        let work = by_address.into_iter().map(async |(address, needs)| {
+            let (count, mut known) = (if is_set { self.latest(&address) } else { Latest::Newest(1) }, HashMap::new());
+            for need in needs {
+                let key = need.fixed.clone().ok_or_else(|| need.range.to_string());
+                need.choice = match known.get(&key) {
+                    Some(choice @ Choice::Chosen(_)) => choice.clone(),
+                    Some(choice) if is_set => choice.clone(),
+                    _ => match self.chooser.choose(need, count).await {
+                        Ok(chosen) => Choice::Chosen(chosen),
+                        Err(error) => Choice::Failed { version: need.fixed.clone(), error },
+                    },
+                };
+                known.entry(key).or_insert_with(|| need.choice.clone());
+            }
+        });
+        self.context.scheduler.run(work).await;
+    }
+
+    fn latest(&self, address: &Address) -> Latest {
+        let settings = &self.context.config.settings;
+        match address {
+            Address::Provider(provider) => settings.policy(provider).latest,
+            Address::Tofu => settings.tofu_policy().latest,
+            _ => Latest::default(),
         }
     }
 
-    /// Chooses the versions of this shard's addresses.
-    pub(crate) async fn select(&self, set: Set) -> Result<Selection, Error> {
-        set.check_not_empty()?;
-        let requests = set.requests.into_iter().filter(|(address, _)| self.context.config.in_shard(address));
-        let work = requests.map(async |(address, request)| (self.select_versions(&address, request).await, address));
-        let mut parts = self.context.scheduler.run(work).await;
-        parts.sort_by(|(_, a), (_, b)| a.cmp(b));
-        let mut selection = Selection { versions: Vec::new(), failures: set.failures };
-        for (part, _) in parts {
-            selection.versions.extend(part.versions);
-            selection.failures.extend(part.failures);
+    /// Follows the calls of a set, and warns of what it leaves out. Returns the failures that are not those of a need.
+    pub(crate) async fn follow_set(&self, set: &mut Resolution) -> Result<Vec<Item>, Error> {
+        self.follow_calls(set).await?;
+        Ok(warn_of_omissions(self.context, set))
+    }
+
+    /// Chooses the versions of a set whose calls have been followed. `failures` are those that are known already.
+    pub(crate) async fn select(&self, set: &mut Resolution, failures: Vec<Item>) -> Result<Selection, Error> {
+        if failures.is_empty() && set.is_empty(&self.context.config) {
+            return Err(Usage::EmptySet.into());
+        }
+        self.choose(set.roots.iter_mut().flat_map(|root| &mut root.needs).chain(&mut set.tofu), true).await;
+        let mut selection = Selection::of(set, self.acquirer, failures);
+        set.stored.sort();
+        set.stored.dedup();
+        let stored = set.stored.iter().filter(|(address, _)| self.context.config.in_shard(address));
+        let work = stored.map(async |stored| (stored, self.chooser.check_fixed(&stored.0, &stored.1).await));
+        let mut outcomes = self.context.scheduler.run(work).await;
+        outcomes.sort_by_key(|(stored, _)| *stored);
+        for ((address, version), outcome) in outcomes {
+            match outcome {
+                Ok(()) => selection.versions.push(Selected::new(self.acquirer, address, version)),
+                Err(error) => selection.failures.push(Item::failure(address.clone(), Some(version.clone()), error)),
+            }
         }
         Ok(selection)
     }
 
-    async fn select_versions(&self, address: &Address, Request { exact, ranges }: Request) -> Selection {
-        let count = match address {
-            Address::Provider(address) => self.context.config.settings.policy(address).latest,
-            Address::Module(_) | Address::Git(_) => Latest::default(),
-            Address::Tofu => self.context.config.settings.tofu_policy().latest,
-        };
-        let (mut chosen, mut failures) = (BTreeMap::new(), Vec::new());
-        for (version, exact) in exact {
-            let outcome = match exact.located {
-                Some(_) => Ok(()),
-                None => self.chooser.choose(address, Choice::Exactly(&version)).await.map(drop),
-            };
-            match outcome {
-                Ok(()) => drop(chosen.insert(version, exact)),
-                Err(error) => failures.push(failure(address.clone(), Some(version), error, exact.roots)),
+    /// Adds a need for each denied version that a range gets if tofu reads the source itself.
+    pub(crate) async fn add_denied_matches(&self, set: &mut Resolution) {
+        for needs in set.roots.iter_mut().map(|root| &mut root.needs).chain([&mut set.tofu]) {
+            let mut denied = Vec::new();
+            for need in needs.iter().filter(|need| matches!(need.choice, Choice::Open) && need.fixed.is_none()) {
+                denied
+                    .extend(self.chooser.denied_newest(need).await.map(|it| Need { fixed: Some(it), ..need.clone() }));
             }
+            needs.extend(denied);
         }
-        let mut errors: BTreeMap<_, (Error, Roots)> = BTreeMap::new();
-        for (range, (place, roots)) in ranges {
-            match self.chooser.choose(address, Choice::Newest { range: &range, place: &place, count }).await {
-                Ok(Chosen { version: versions, warnings }) => {
-                    // A root module installs only the newest.
-                    let newest: &mut Exact = chosen.entry(versions[0].clone()).or_default();
-                    newest.roots.extend(roots);
-                    newest.warnings.extend(warnings);
-                    for version in versions {
-                        chosen.entry(version).or_default();
-                    }
-                }
-                // If the versions cannot be listed, every range fails in the same way.
-                Err(error) => errors.entry(error.to_string()).or_insert((error, Roots::new())).1.extend(roots),
-            }
-        }
-        failures.extend(errors.into_values().map(|(error, roots)| failure(address.clone(), None, error, roots)));
-        let selected = |(version, Exact { lock_entries, located, warnings, roots })| {
-            let task = Task { lock_entries, ..self.acquirer.task(address, &version) };
-            Selected { task, located, warnings: warnings.into_iter().collect(), roots }
-        };
-        Selection { versions: chosen.into_iter().map(selected).collect(), failures }
     }
 
     /// The newest version of tofu itself that the source has in any of `ranges`.
-    pub(crate) async fn tofu_version(&self, ranges: &[Constraints]) -> Result<Chosen<Version>, Error> {
+    pub(crate) async fn tofu_version(&self, ranges: &[Constraints]) -> Result<Chosen, Error> {
         self.chooser.newest_tofu(ranges).await
     }
-
-    /// The version that tofu would install from the source: the `fixed` one, or else the newest that matches.
-    pub(crate) async fn version_for(
-        &self,
-        dependency: &Dependency,
-        fixed: Option<Version>,
-    ) -> Result<Chosen<Version>, Error> {
-        let Dependency { address, constraints, place, .. } = dependency;
-        let chosen = self.chooser.choose_one(&address.clone().into(), fixed.as_ref(), constraints, place).await;
-        chosen.map_err(|error| error.with_remedy(dependency.remedy(None)))
-    }
-}
-
-fn set_of(context: &Context, estate: &Estate) -> Result<Set, Error> {
-    let mut set = Set::of_estate(estate, context)?.with_tofu(&context.config);
-    set.failures.extend(report_gaps(context, &estate.roots, false));
-    for (label, place) in context.config.settings.unused_blocks(set.providers()) {
-        context.events.warn(&format!("{place}: the set has no provider `{label}`, so this block has no effect"));
-    }
-    Ok(set)
 }

@@ -1,314 +1,140 @@
-//! One root module: what it and its modules require, and what its lock file selects.
+//! One root module of a resolution: its program, its needs and its gaps.
 
-use std::collections::{BTreeMap, BTreeSet, HashSet};
-use std::path::{Path, PathBuf};
-use std::sync::Arc;
+use std::collections::BTreeSet;
 
-use model::terragrunt::{Doubt, GeneratedFile, Member};
-use model::{
-    Address, Constraints, GitSource, Hostname, LockEntry, LockFile, ModuleAddress, ModuleCall, ModuleConstraints,
-    ModuleSource, Place, Program, ProviderAddress, Requirement, Version,
-};
+use estate::{Provider, Reason, Root, Unfollowed};
+use model::{Address, Hostname, Modules};
 
-use super::folder::{Folder, FolderKey};
-use super::stack_scope::StackScope;
-use super::state::State;
-use crate::acquire::Candidate;
+use super::need::{Choice, Need};
+use super::purpose::Purpose;
+use super::range::Range;
 use crate::config::Config;
-use crate::error::{Error, Unfollowed, Usage};
+use crate::error::{Gap, Unusable};
 use crate::report::{Item, Status};
 
-/// The alternatives of different modules multiply, so they need a limit.
-const MAX_ALTERNATIVES: usize = 1000;
-
-pub(crate) struct Root {
-    /// The folder, or the file if it was read alone. The folder of a stack's unit need not exist.
-    pub(crate) path: PathBuf,
-    pub(crate) program: Program,
-    /// Why it cannot be read. The other fields are then incomplete.
-    pub(crate) error: Option<Error>,
-    /// The `exclude` patterns that would skip it. Only a stack's member and an unreadable root have them.
-    pub(super) patterns: Vec<String>,
-    pub(crate) requirements: Vec<Requirement>,
-    /// The calls that have not been followed.
-    pub(crate) calls: Vec<Call>,
-    pub(crate) lock: Option<LockFile>,
-    /// Where its lock file belongs. That differs from `path` if a stack copies the file there.
-    pub(crate) lock_folder: PathBuf,
-    /// `false` for a lock file without a configuration.
-    pub(crate) has_configuration: bool,
-    pub(crate) modules: Vec<CalledModule>,
-    pub(crate) skipped_calls: Vec<(Call, Unfollowed)>,
-    pub(crate) state: State,
-    /// What a Terragrunt unit's needs depend on, and cannot be computed.
-    pub(crate) doubts: Vec<Doubt>,
-    /// The place and the host of a `tfr://HOST/…` source.
-    pub(crate) fixed_host: Option<(Place, Hostname)>,
-    /// Why its lock file must not be written. It completes a sentence about that file.
-    pub(crate) unlockable: Option<String>,
-    /// What remains to be done once its Terragrunt source has been downloaded.
-    pub(super) unread_source: Option<UnreadSource>,
-    /// The modules that have been read for it.
-    pub(super) folders: HashSet<FolderKey>,
+pub struct ResolvedRoot {
+    /// Its folder, program, lock file and state.
+    pub root: Root,
+    /// Its providers in order, and then its modules.
+    pub needs: Vec<Need>,
+    /// The entries of its lock file that nothing requires.
+    pub(crate) unused: Vec<Need>,
+    pub(crate) gaps: Vec<Gap>,
+    /// The origin registries that it names without the help of a remote module.
+    pub named_hosts: BTreeSet<Hostname>,
 }
 
-#[derive(Clone)]
-pub(crate) struct Call {
-    pub(crate) call: ModuleCall,
-    /// 0 for a Terragrunt source, and 1 for a call in the root module.
-    pub(super) depth: usize,
-}
-
-pub(super) enum UnreadSource {
-    Unit { own: Folder, generated: Vec<GeneratedFile> },
-    Member { member: Box<Member>, stack: StackScope },
-}
-
-/// The result of following a call of a registry or git module.
-#[derive(Clone)]
-pub(crate) struct CalledModule {
-    pub(crate) address: Address,
-    pub(crate) version: Option<Version>,
-    pub(crate) outcome: Result<Arc<Candidate>, Error>,
-    /// About the newer versions that the settings refuse.
-    pub(crate) warnings: Vec<String>,
-}
-
-/// The constraints on one provider, from all the modules of a root.
-pub(super) struct Combined {
-    /// For a set, where several entries for a provider in one block are alternatives.
-    pub(super) alternatives: BTreeSet<Constraints>,
-    /// For tofu, which applies all of them.
-    pub(super) all: Constraints,
-    pub(super) place: Place,
-    /// Whether some `source` has no hostname.
-    uses_default_host: bool,
-    /// `false` if only the state needs it.
-    pub(super) is_configured: bool,
-}
-
-pub(crate) struct LockedVersion {
-    pub(crate) entry: LockEntry,
-    /// Whether the entry is for the other program's public registry, in which case its hashes are left out.
-    pub(crate) needs_migration: bool,
-}
-
-impl Root {
-    pub(super) fn new(path: &Path, program: Program) -> Self {
-        Self {
-            path: path.to_owned(),
-            program,
-            error: None,
-            requirements: Vec::new(),
-            calls: Vec::new(),
-            lock: None,
-            lock_folder: path.to_owned(),
-            patterns: Vec::new(),
-            has_configuration: false,
-            modules: Vec::new(),
-            skipped_calls: Vec::new(),
-            state: State::default(),
-            doubts: Vec::new(),
-            fixed_host: None,
-            unlockable: None,
-            unread_source: None,
-            folders: HashSet::new(),
-        }
-    }
-
-    pub(crate) fn name(&self) -> String {
-        self.path.display().to_string()
-    }
-
-    pub(crate) fn item(&self, address: impl Into<Address>, version: Option<Version>, status: Status) -> Item {
-        Item { root: Some(self.name()), ..Item::new(address, version, status) }
-    }
-
-    pub(super) fn fail(&mut self, error: impl Into<Error>) {
-        self.error.get_or_insert_with(|| error.into());
-    }
-
-    /// Whether a module that was not read may require more providers.
-    pub(crate) fn is_incomplete(&self) -> bool {
-        !self.has_configuration
-            || !self.calls.is_empty()
-            || !self.skipped_calls.is_empty()
-            || !self.doubts.is_empty()
-            || self.modules.iter().any(|module| module.outcome.is_err())
-    }
-
-    pub(crate) fn has_direct_call(&self) -> bool {
-        self.skipped_calls.iter().any(|(_, reason)| *reason == Unfollowed::Direct)
-    }
-
-    /// A git branch that was read for it, which may have moved on since it was mirrored.
-    pub(crate) fn git_branch(&self) -> Option<&CalledModule> {
-        self.modules.iter().find(|it| it.version.as_ref().and_then(Version::git_branch).is_some())
-    }
-
-    /// The first call that has not been followed and is not to a local path.
-    pub(super) fn first_remote_call(&self) -> Option<&Call> {
-        self.calls.iter().find(|it| !matches!(it.call.source, ModuleSource::Local(_)))
-    }
-
-    /// The calls of registry modules that have not been followed.
-    pub(crate) fn registry_calls(&self) -> impl Iterator<Item = (&ModuleAddress, &ModuleConstraints)> {
-        self.calls.iter().filter_map(|it| match &it.call.source {
-            ModuleSource::Registry { address, constraints, .. } => Some((address, constraints)),
-            _ => None,
-        })
-    }
-
-    /// The calls of git modules that have not been followed.
-    pub(crate) fn git_calls(&self) -> impl Iterator<Item = &GitSource> {
-        self.calls
-            .iter()
-            .filter_map(|it| if let ModuleSource::Git(source) = &it.call.source { Some(&**source) } else { None })
-    }
-
-    /// The git sources that consumers fetch themselves.
-    pub(crate) fn direct_git_calls(&self) -> impl Iterator<Item = &GitSource> {
-        let direct = self.skipped_calls.iter().filter(|(_, reason)| *reason == Unfollowed::Direct);
-        direct
-            .filter_map(|(it, _)| if let ModuleSource::Git(source) = &it.call.source { Some(&**source) } else { None })
-    }
-
-    /// Whether it is a Terragrunt unit with a `tfr://` source that has not been followed.
-    pub(crate) fn has_registry_source(&self) -> bool {
-        self.calls.iter().any(|it| it.depth == 0 && matches!(it.call.source, ModuleSource::Registry { .. }))
-    }
-
-    /// The origin registries that it names itself, until its calls are followed.
-    pub(crate) fn hosts(&self) -> impl Iterator<Item = &Hostname> {
-        let locked = self.lock.iter().flat_map(|lock| lock.providers.keys());
-        let providers = self.requirements.iter().map(|it| &it.address).chain(locked).chain(self.state.providers.keys());
-        providers.map(ProviderAddress::hostname).chain(self.registry_calls().map(|(address, _)| address.hostname()))
-    }
-
-    /// Gives up on the calls that consumers follow themselves.
-    pub(super) fn skip_direct_calls(&mut self, config: &Config) {
-        self.skip_calls(|source| source.location().filter(|it| config.is_direct(it)).map(|_| Unfollowed::Direct));
-    }
-
-    /// Gives up on the calls whose source alone shows that they cannot be followed.
-    pub(crate) fn skip_unfollowable_calls(&mut self, config: &Config, follows_git: bool) {
-        self.skip_direct_calls(config);
-        self.skip_calls(|source| match source {
-            ModuleSource::Git(_) if !follows_git => Some(Unfollowed::Git),
-            ModuleSource::Unsupported { reason, location: Some(_) } => Some(Unfollowed::Remote(reason)),
-            ModuleSource::Unsupported { reason, .. } => Some(Unfollowed::Other(reason)),
-            ModuleSource::Computed => Some(Unfollowed::Computed),
-            ModuleSource::Local(_) => {
-                Some(Unfollowed::Other("the set is a single file, so its local modules are not read"))
+impl ResolvedRoot {
+    /// `followed` are the needs for the calls that have been followed. The error is the root, which cannot be read.
+    pub(super) fn new(
+        config: &Config,
+        purpose: Purpose,
+        mut root: Root,
+        followed: Vec<Need>,
+    ) -> Result<Self, Box<Root>> {
+        let providers = match root.error.take().map_or_else(|| estate::providers(&root), Err) {
+            Ok(providers) => providers,
+            Err(error) => {
+                root.error = Some(error);
+                return Err(Box::new(root));
             }
-            ModuleSource::Registry { .. } | ModuleSource::Oci(_) | ModuleSource::Git(_) => None,
-        });
-    }
-
-    fn skip_calls(&mut self, reason_for: impl Fn(&ModuleSource) -> Option<Unfollowed>) {
-        for call in std::mem::take(&mut self.calls) {
-            match reason_for(&call.call.source) {
-                Some(reason) => self.skipped_calls.push((call, reason)),
-                None => self.calls.push(call),
-            }
-        }
-    }
-
-    pub(super) fn constraints(&self) -> Result<BTreeMap<ProviderAddress, Combined>, Error> {
-        let mut providers = BTreeMap::new();
-        for Requirement { address, explicit_host, alternatives, place, .. } in &self.requirements {
-            let combined = providers.entry(address.clone()).or_insert_with(|| Combined {
-                alternatives: [Constraints::default()].into(),
-                all: Constraints::default(),
-                place: place.clone(),
-                uses_default_host: false,
-                is_configured: true,
-            });
-            if combined.alternatives.len() * alternatives.len() > MAX_ALTERNATIVES {
-                let (place, address) = (place.clone(), address.clone());
-                return Err(Usage::TooManyConstraints { place, address, limit: MAX_ALTERNATIVES }.into());
-            }
-            combined.alternatives =
-                combined.alternatives.iter().flat_map(|old| alternatives.iter().map(|new| old.and(new))).collect();
-            combined.all = alternatives.iter().fold(combined.all.clone(), |all, next| all.and(next));
-            combined.uses_default_host |= !explicit_host;
-        }
-        for (address, place) in &self.state.providers {
-            let Some(installed) = self.installed_for_state(address, &providers) else { continue };
-            let uses_default_host = installed != *address;
-            providers.entry(installed).or_insert_with(|| Combined {
-                alternatives: [Constraints::default()].into(),
-                all: Constraints::default(),
-                place: place.clone(),
-                uses_default_host,
-                is_configured: false,
-            });
-        }
-        Ok(providers)
-    }
-
-    /// tofu reads `registry.terraform.io` in a state as its own registry, unless the configuration names that host.
-    fn installed_for_state(
-        &self,
-        address: &ProviderAddress,
-        required: &BTreeMap<ProviderAddress, Combined>,
-    ) -> Option<ProviderAddress> {
-        let (ours, theirs) = (self.program.registry(), self.program.other().registry());
-        if *address.hostname() != theirs || required.contains_key(address) {
-            return Some(address.clone());
-        }
-        // A lock file that has both hosts shows that a module which was not read names this one.
-        let is_named = self.is_incomplete()
-            && self.lock.as_ref().is_some_and(|LockFile { providers }| {
-                providers.contains_key(address) && providers.keys().any(|other| *other.hostname() == ours)
-            });
-        (self.program == Program::Tofu && !is_named).then(|| address.with_hostname(ours))
+        };
+        let all = providers.iter().flat_map(|provider| provider_needs(config, purpose, provider));
+        let counts_locked = purpose.reads_as_set() || root.is_incomplete();
+        let (mut needs, unused): (Vec<_>, _) = all.partition(|need| need.reason != Reason::LockFile || counts_locked);
+        needs.extend(followed);
+        needs.extend(unfollowed_needs(&root, purpose.modules(config)));
+        Ok(Self { needs, unused, gaps: gaps(&root), named_hosts: root.hosts().cloned().collect(), root })
     }
 
     /// One root that needs all that both do, under the name of this one.
-    pub(crate) fn merged(mut self, other: Self) -> Self {
-        self.requirements.extend(other.requirements);
-        self.calls.extend(other.calls);
-        self.modules.extend(other.modules);
-        self.skipped_calls.extend(other.skipped_calls);
-        self.state.extend(other.state);
-        Self { has_configuration: self.has_configuration && other.has_configuration, ..self }
+    pub(crate) fn merged(self, other: Self, config: &Config, purpose: Purpose) -> Result<Self, estate::Error> {
+        let is_followed = |need: &Need| !need.is_provider() && need.is_mirrored();
+        let followed = self.needs.into_iter().chain(other.needs).filter(is_followed).collect();
+        let merged = Self::new(config, purpose, self.root.merged(other.root), followed);
+        merged.map_err(|root| root.error.expect("it cannot be read"))
     }
 
-    /// The lock file's entries, by the address that this root's program would install.
-    pub(super) fn locked_versions(
-        &self,
-        required: &BTreeMap<ProviderAddress, Combined>,
-    ) -> BTreeMap<ProviderAddress, LockedVersion> {
-        let Some(LockFile { providers: entries }) = &self.lock else { return BTreeMap::new() };
-        let (ours, theirs) = (self.program.registry(), self.program.other().registry());
-        let is_other_programs_lock = entries.keys().all(|address| *address.hostname() != ours);
-        // A lock file that is passed as an argument is taken literally. One that is alone in a folder belongs to a root module.
-        let is_root = self.has_configuration || self.path.is_dir();
-        let mut locked = BTreeMap::new();
-        for (address, entry) in entries {
-            let migrated = address.with_hostname(ours.clone());
-            // An entry that nothing here requires comes from a module that was not read, most likely without a hostname.
-            let has_no_hostname = required
-                .get(&migrated)
-                .map_or(is_other_programs_lock && !required.contains_key(address), |it| it.uses_default_host);
-            let needs_migration =
-                is_root && *address.hostname() == theirs && has_no_hostname && !entries.contains_key(&migrated);
-            if needs_migration {
-                let entry = LockEntry { hashes: BTreeSet::new(), ..entry.clone() };
-                locked.insert(migrated, LockedVersion { entry, needs_migration });
-            }
-            if !needs_migration || required.contains_key(address) {
-                locked.insert(address.clone(), LockedVersion { entry: entry.clone(), needs_migration: false });
-            }
-        }
-        locked
+    /// Counts every entry of the lock file as a need.
+    pub(crate) fn keep_unused(&mut self) {
+        self.needs.append(&mut self.unused);
+        self.needs.sort_by(|a, b| a.address.cmp(&b.address));
+    }
+
+    pub fn name(&self) -> String {
+        self.root.name()
+    }
+
+    pub(crate) fn providers(&self) -> impl Iterator<Item = &Need> {
+        self.needs.iter().filter(|need| need.is_provider())
+    }
+
+    pub fn modules(&self) -> impl Iterator<Item = &Need> {
+        self.needs.iter().filter(|need| !need.is_provider())
+    }
+
+    pub(crate) fn item(&self, need: &Need, status: Status) -> Item {
+        let item = Item::new(need.address.clone(), need.version().cloned(), status);
+        Item { root: Some(self.name()), calls: need.calls.clone(), ..item }
     }
 }
 
-impl Call {
-    /// What messages call it.
-    pub(super) fn subject(&self) -> String {
-        if self.depth == 0 { self.call.name.clone() } else { format!("the module `{}`", self.call.name) }
+fn provider_needs(config: &Config, purpose: Purpose, provider: &Provider) -> Vec<Need> {
+    let Provider { address, constraints, alternatives, place, calls, reason, lock, .. } = provider;
+    let need = |range: &model::Constraints| Need {
+        calls: calls.clone(),
+        reason: *reason,
+        ..Need::new(address.clone(), Range::Releases(range.clone()), place)
+    };
+    let locked = lock.as_ref().map(|lock| &lock.entry.version);
+    let installed = Need { lock: lock.clone(), ..need(constraints) };
+    match locked {
+        _ if config.is_direct(&address.to_string()) => {
+            vec![Need { fixed: locked.cloned(), ..installed }.with_choice(Choice::Direct)]
+        }
+        None if purpose.reads_as_set() => alternatives.iter().map(need).collect(),
+        Some(locked) if purpose.reads_as_set() => {
+            // A lock file cannot be upgraded from a mirror until the mirror has another version to move to.
+            let is_denied =
+                config.settings.admission.check_bans(&Address::from(address.clone()), locked, None).is_err();
+            let required = alternatives.iter().filter(|_| *reason != Reason::LockFile);
+            let upgrades = required.filter(|range| is_denied || !range.allows(locked));
+            let range = alternatives.iter().find(|range| range.allows(locked)).unwrap_or(constraints);
+            let kept = Need { fixed: Some(locked.clone()), lock: lock.clone(), ..need(range) };
+            [kept].into_iter().chain(upgrades.map(|range| Need { is_upgrade: true, ..need(range) })).collect()
+        }
+        Some(locked) if purpose != Purpose::Lock { upgrade: true } => {
+            if constraints.allows(locked) {
+                return vec![Need { fixed: Some(locked.clone()), ..installed }];
+            }
+            let (locked, constraints, place) = (locked.clone(), constraints.clone(), place.clone());
+            let error = Unusable::LockedOutsideConstraints { locked, constraints, place }.into();
+            vec![installed.with_choice(Choice::Failed { version: None, error })]
+        }
+        _ => vec![installed],
     }
+}
+
+fn unfollowed_needs(root: &Root, modules: Modules) -> impl Iterator<Item = Need> {
+    let waiting = if modules == Modules::None { Choice::Skipped } else { Choice::Open };
+    let skipped = root
+        .skipped_calls
+        .iter()
+        .map(|(call, reason)| (call, if *reason == Unfollowed::Direct { Choice::Direct } else { Choice::Skipped }));
+    let calls = root.calls.iter().map(move |call| (call, waiting.clone())).chain(skipped);
+    calls.filter_map(|(call, choice)| Some(Need::of_call(call)?.with_choice(choice)))
+}
+
+fn gaps(root: &Root) -> Vec<Gap> {
+    let (direct, skipped): (Vec<_>, Vec<_>) =
+        root.skipped_calls.iter().partition(|(_, reason)| *reason == Unfollowed::Direct);
+    let fixed_host = root.fixed_host.clone().filter(|_| !direct.iter().any(|(call, _)| call.is_root_source()));
+    let calls = skipped.into_iter().map(|(call, reason)| Gap::Call {
+        place: call.place.clone(),
+        what: call.subject.clone(),
+        reason: *reason,
+    });
+    let fixed_host =
+        fixed_host.map(|(place, host)| Gap::FixedHost { place, is_default: host == root.program.registry(), host });
+    calls.chain(root.doubts.iter().cloned().map(Gap::Doubt)).chain(fixed_host).collect()
 }

@@ -1,11 +1,10 @@
-//! The one place where a version is chosen, for every command and every kind.
-
-use std::fmt::Display;
+//! Chooses a version from what a source lists, under the rules `allow`, `deny` and `minimum_age`.
 
 use futures::future::join_all;
-use model::{Address, Admission, Constraints, Latest, ModuleConstraints, Place, Version};
+use model::{Address, Admission, Constraints, Latest, Version};
 use oci::Memo;
 
+use super::need::{Chosen, Need};
 use super::skipped::Skipped;
 use crate::acquire::{Acquirer, check_age};
 use crate::error::{Error, Missing, Refused};
@@ -14,46 +13,6 @@ use crate::sources::Versions;
 
 /// How many releases of one address are dated at a time.
 const MAX_LOOKUPS: usize = 8;
-
-/// Version constraints. Providers and modules each have their own syntax and rules.
-pub(crate) trait Range: Display + Sync {
-    fn allows(&self, version: &Version) -> bool;
-    fn pinned(&self) -> Option<Version>;
-}
-
-impl Range for Constraints {
-    fn allows(&self, version: &Version) -> bool {
-        self.allows(version)
-    }
-
-    fn pinned(&self) -> Option<Version> {
-        self.pinned()
-    }
-}
-
-impl Range for ModuleConstraints {
-    fn allows(&self, version: &Version) -> bool {
-        self.allows(version)
-    }
-
-    fn pinned(&self) -> Option<Version> {
-        self.pinned()
-    }
-}
-
-pub(super) enum Choice<'a> {
-    /// A locked or pinned version. The source is not asked.
-    Exactly(&'a Version),
-    /// The newest versions that the source has in a range.
-    Newest { range: &'a dyn Range, place: &'a Place, count: Latest },
-}
-
-/// The result of a choice.
-pub(crate) struct Chosen<T> {
-    pub(crate) version: T,
-    /// About the newer versions that the settings refuse.
-    pub(crate) warnings: Vec<String>,
-}
 
 /// Applies `allow` and `deny` to every choice, and lets a range skip what is too young. `acquire` refuses a young pin,
 /// since only it knows whether the destination needs anything from the origin.
@@ -70,23 +29,20 @@ impl<'a> Chooser<'a> {
         Self { acquirer, admission, listed: Memo::default(), ages: Memo::default() }
     }
 
-    /// At least one version, newest first.
-    pub(super) async fn choose(&self, address: &Address, choice: Choice<'_>) -> Result<Chosen<Vec<Version>>, Error> {
-        let (range, place, count) = match choice {
-            Choice::Exactly(version) => {
-                self.check(address, version, self.commit_in_source(address, version).await?.as_deref())?;
-                return Ok(Chosen { version: vec![version.clone()], warnings: Vec::new() });
-            }
-            Choice::Newest { range, place, count } => (range, place, count),
-        };
-        self.check_range(address, range)?;
-        let Versions { valid: versions, skipped } =
-            self.listed.get(address.clone(), self.acquirer.versions(address)).await?;
-        let (chosen, refused) = self.admitted(address, &newest(&versions, range, Latest::All), count).await;
-        if !chosen.is_empty() {
-            return Ok(Chosen { version: chosen, warnings: refused.warnings() });
+    /// The need's fixed version, or else the newest `count` that the source has in its range.
+    pub(super) async fn choose(&self, need: &Need, count: Latest) -> Result<Chosen, Error> {
+        let Need { address, range, .. } = need;
+        if let Some(fixed) = &need.fixed {
+            return self.check_fixed(address, fixed).await.map(|()| fixed.clone().into());
         }
-        let (constraints, place) = (range.to_string(), place.clone());
+        // The source may no longer have a version that is refused.
+        self.admission.check_pin(address, range.pinned().as_ref())?;
+        let Versions { valid: versions, skipped } = self.list(address).await?;
+        let refused = match self.admitted(address, &range.select(&versions, Latest::All), count).await {
+            Ok(chosen) => return Ok(chosen),
+            Err(refused) => refused,
+        };
+        let (constraints, place) = (range.to_string(), need.place.clone());
         if let Some((version, objection)) = refused.most_hopeful() {
             return Err(Refused::Range { constraints, place, version, objection }.into());
         }
@@ -95,17 +51,18 @@ impl<'a> Chooser<'a> {
         Err(Missing::MatchingVersion { constraints, place, newest, skipped }.into())
     }
 
-    /// The version that tofu would install: the `fixed` one if there is one, or else the newest in the range.
-    pub(super) async fn choose_one(
-        &self,
-        address: &Address,
-        fixed: Option<&Version>,
-        range: &dyn Range,
-        place: &Place,
-    ) -> Result<Chosen<Version>, Error> {
-        let choice = fixed.map_or(Choice::Newest { range, place, count: Latest::Newest(1) }, Choice::Exactly);
-        let Chosen { mut version, warnings } = self.choose(address, choice).await?;
-        Ok(Chosen { version: version.swap_remove(0), warnings })
+    /// The newest version in the need's range if that is denied. Choosing a version reports a failure to list them.
+    pub(super) async fn denied_newest(&self, Need { address, range, .. }: &Need) -> Option<Version> {
+        if !self.admission.has_bans(address) {
+            return None;
+        }
+        range
+            .newest(&self.list(address).await.ok()?.valid)
+            .filter(|it| self.admission.check_bans(address, it, None).is_err())
+    }
+
+    async fn list(&self, address: &Address) -> Result<Versions, Error> {
+        self.listed.get(address.clone(), self.acquirer.versions(address)).await
     }
 
     /// The first of `candidates` that the settings admit. `None` if there are no candidates.
@@ -113,18 +70,17 @@ impl<'a> Chooser<'a> {
         &self,
         address: &Address,
         candidates: &[Version],
-    ) -> Result<Option<Chosen<Version>>, Error> {
-        let (mut chosen, refused) = self.admitted(address, candidates, Latest::Newest(1)).await;
-        match chosen.pop() {
-            Some(version) => Ok(Some(Chosen { version, warnings: refused.warnings() })),
-            None => refused.most_hopeful().map_or(Ok(None), |(_, objection)| Err(objection.into())),
+    ) -> Result<Option<Chosen>, Error> {
+        match self.admitted(address, candidates, Latest::Newest(1)).await {
+            Ok(chosen) => Ok(Some(chosen)),
+            Err(refused) => refused.most_hopeful().map_or(Ok(None), |(_, objection)| Err(objection.into())),
         }
     }
 
     /// For `install`, where no file has the constraints. A prerelease is chosen only if no range gives another.
-    pub(super) async fn newest_tofu(&self, ranges: &[Constraints]) -> Result<Chosen<Version>, Error> {
+    pub(super) async fn newest_tofu(&self, ranges: &[Constraints]) -> Result<Chosen, Error> {
         match ranges {
-            [only] => self.check_range(&Address::Tofu, only)?,
+            [only] => self.admission.check_pin(&Address::Tofu, only.pinned().as_ref())?,
             _ => self.admission.check_address(&Address::Tofu)?,
         }
         let mut available = self.acquirer.versions(&Address::Tofu).await?.valid;
@@ -136,18 +92,13 @@ impl<'a> Chooser<'a> {
         Ok(chosen.ok_or(Missing::Tofu { wanted: ranges.to_vec(), available })?)
     }
 
-    /// Applies `allow` and `deny`. `commit` is the one that a git module's version stands for, if that is known.
-    pub(super) fn check(&self, address: &Address, version: &Version, commit: Option<&str>) -> Result<(), Error> {
-        Ok(self.admission.check(address, version, commit)?)
-    }
-
-    /// What can be refused without asking the source, which may no longer have the version.
-    pub(super) fn check_range(&self, address: &Address, range: &dyn Range) -> Result<(), Error> {
-        Ok(self.admission.check_pin(address, range.pinned().as_ref())?)
+    /// Applies `allow` and `deny` to a version that is not chosen from a list.
+    pub(super) async fn check_fixed(&self, address: &Address, version: &Version) -> Result<(), Error> {
+        Ok(self.admission.check(address, version, self.commit_in_source(address, version).await?.as_deref())?)
     }
 
     /// The first `count` of `candidates` that the settings admit. No later candidate is looked up.
-    async fn admitted(&self, address: &Address, mut candidates: &[Version], count: Latest) -> (Vec<Version>, Skipped) {
+    async fn admitted(&self, address: &Address, mut candidates: &[Version], count: Latest) -> Result<Chosen, Skipped> {
         let (mut chosen, mut skipped) = (Vec::new(), Skipped::default());
         let count = if let Latest::Newest(count) = count { count } else { usize::MAX };
         while chosen.len() < count && !candidates.is_empty() {
@@ -161,11 +112,14 @@ impl<'a> Chooser<'a> {
                 }
             }
         }
-        (chosen, skipped)
+        if chosen.is_empty() {
+            return Err(skipped);
+        }
+        Ok(Chosen { version: chosen.remove(0), older: chosen, warnings: skipped.warnings(), located: None })
     }
 
     async fn admit(&self, address: &Address, version: &Version) -> Result<(), Error> {
-        self.check(address, version, None)?;
+        self.admission.check(address, version, None)?;
         if self.admission.minimum_age(address).is_none() {
             return Ok(());
         }
@@ -179,13 +133,4 @@ impl<'a> Chooser<'a> {
         let Some(store) = store else { return Ok(None) };
         Ok(store.repository(address)?.tagged(&version.tag()).await?.as_ref().and_then(identity::commit))
     }
-}
-
-/// The newest `count` of `versions` that are in the range, newest first.
-pub(crate) fn newest<'a>(
-    versions: impl IntoIterator<Item = &'a Version>,
-    range: &dyn Range,
-    count: Latest,
-) -> Vec<Version> {
-    count.select(versions.into_iter().filter(|version| range.allows(version)))
 }

@@ -10,9 +10,9 @@ use super::network_mirror::Archives;
 use super::upstream::{Offer, Offered, Upstream, Versions};
 use crate::error::{Error, Missing, Unusable, Usage};
 use crate::event::Events;
-use crate::files::{folder_entries, read_input};
 use crate::packing::has_provider_binary;
 use crate::trust::{Hashes, Inflated};
+use estate::{folder_entries, read_input};
 
 type Releases = BTreeMap<Version, BTreeMap<Platform, Package>>;
 
@@ -42,7 +42,7 @@ impl FilesystemMirror {
         let mut providers = BTreeMap::new();
         for (name, folder) in folders {
             let Ok(address) = name[1..].parse::<ProviderAddress>() else {
-                events.warn(&format!("`{}` is skipped, because its path is not a provider address", folder.display()));
+                events.warn(format!("`{}` is skipped, because its path is not a provider address", folder.display()));
                 continue;
             };
             let releases = releases(&address, &folder, events).map_err(Usage::unreadable)?;
@@ -63,7 +63,7 @@ fn stem(address: &ProviderAddress) -> String {
 
 /// The packages in one provider's folder.
 fn releases(address: &ProviderAddress, folder: &Path, events: &Events) -> std::io::Result<Releases> {
-    let skip = |path: &Path, reason: &str| events.warn(&format!("`{}` is skipped, because {reason}", path.display()));
+    let skip = |path: &Path, reason: &str| events.warn(format!("`{}` is skipped, because {reason}", path.display()));
     let visible = |folder: &Path| {
         folder_entries(folder).map(|entries| entries.into_iter().filter(|(name, _)| !name.starts_with('.')))
     };

@@ -1,5 +1,6 @@
 //! The places that packages come from. Each can describe a version without a package being downloaded.
 
+mod absence;
 mod discovery;
 mod filesystem_mirror;
 mod module_download;
@@ -13,11 +14,13 @@ mod store;
 mod tofu_releases;
 mod upstream;
 
+pub use self::absence::absent_repository;
+pub(crate) use self::absence::existing_tags;
 pub(crate) use self::module_folder::ModuleFolder;
 pub(crate) use self::network_mirror::{Archive, Archives, VersionList};
-pub(crate) use self::relay::Relay;
-pub use self::relay::Relayed;
+pub use self::relay::{Relay, Relayed};
 pub(crate) use self::release_folder::ReleaseFolder;
 pub(crate) use self::source::Source;
-pub(crate) use self::store::{Registry, Store, check_names, open_bundle};
+pub use self::store::check_names;
+pub(crate) use self::store::{Registry, Store, open_bundle};
 pub(crate) use self::upstream::{Files, Location, Offer, Offered, Upstream, Versions, ZipLocation};

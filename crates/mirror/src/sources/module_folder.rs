@@ -9,8 +9,8 @@ use model::{Address, ModuleAddress, Platforms, ProviderAddress, Version};
 
 use super::upstream::{Files, Offer, Upstream, Versions};
 use crate::error::{Error, Missing, ReleaseFault, Usage};
-use crate::files::read_input;
 use crate::packing::Contents;
+use estate::read_input;
 
 const IGNORE_FILE: &str = ".terraformignore";
 

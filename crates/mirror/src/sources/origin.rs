@@ -242,7 +242,7 @@ impl Upstream for Origin {
         let listed = reply.modules.into_iter().take(1).filter_map(|module| module.versions).flatten();
         let versions = Versions::parse(listed.map(|listed| listed.version), Version::parse_module);
         for name in &versions.skipped.0 {
-            self.network.events.warn(&format!("`{address}` lists {name:?}, which is not a valid version"));
+            self.network.events.warn(format!("`{address}` lists {name:?}, which is not a valid version"));
         }
         Ok(versions)
     }

@@ -5,15 +5,15 @@ use net::Url;
 use serde_json::{Map, Value};
 
 use super::discovery::{Discovery, json, module_location};
+use crate::context::Context;
 use crate::error::Error;
-use crate::network::Network;
 
 /// The fields of both protocols that hold a URL, which may be relative.
 const LINKS: [&str; 4] = ["download_url", "shasums_url", "shasums_signature_url", "location"];
 
 type OnLocation = dyn Fn(&str) -> Result<(), Error> + Send + Sync;
 
-pub(crate) struct Relay {
+pub struct Relay {
     discovery: Discovery,
     on_location: Box<OnLocation>,
 }
@@ -26,17 +26,17 @@ pub struct Relayed {
 }
 
 impl Relay {
-    pub(crate) fn new(network: &Network) -> Result<Self, Error> {
-        Ok(Self { discovery: Discovery::new(network)?, on_location: Box::new(|_| Ok(())) })
+    pub fn new(context: &Context) -> Result<Self, Error> {
+        Ok(Self { discovery: Discovery::new(&context.network)?, on_location: Box::new(|_| Ok(())) })
     }
 
     /// `observer` is told a module's location before the consumer is.
-    pub(crate) fn on_location(self, observer: impl Fn(&str) -> Result<(), Error> + Send + Sync + 'static) -> Self {
+    pub fn on_location(self, observer: impl Fn(&str) -> Result<(), Error> + Send + Sync + 'static) -> Self {
         Self { on_location: Box::new(observer), ..self }
     }
 
     /// The host's discovery document.
-    pub(crate) async fn services(&self, host: &Hostname) -> Result<Map<String, Value>, Error> {
+    pub async fn services(&self, host: &Hostname) -> Result<Map<String, Value>, Error> {
         let (mut services, base) = self.discovery.document(host).await?;
         services.values_mut().for_each(|url| make_absolute(url, &base));
         Ok(services)
@@ -47,7 +47,7 @@ impl Relay {
         let (id, name) = match address {
             Address::Provider(it) => ("providers.v1", vec![it.namespace(), it.type_name()]),
             Address::Module(it) => ("modules.v1", vec![it.namespace(), it.name(), it.system()]),
-            Address::Git(_) | Address::Tofu => return Ok(None),
+            _ => return Ok(None),
         };
         let service = self.discovery.service(&address.hostname(), id).await?;
         let Some(response) = self.discovery.get(&service, service.url(&[&name, rest].concat())).await? else {

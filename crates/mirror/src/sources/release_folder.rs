@@ -8,9 +8,9 @@ use model::{Address, Checksums, PackageName, Platform, Platforms, ProviderAddres
 
 use super::upstream::{Offer, Offered, Upstream, Versions};
 use crate::error::{Error, KeySource, ReleaseFault, Usage};
-use crate::files::{folder_entries, read_input};
 use crate::packing::has_provider_binary;
 use crate::trust::Evidence;
+use estate::{folder_entries, read_input};
 
 pub(crate) struct ReleaseFolder {
     address: ProviderAddress,

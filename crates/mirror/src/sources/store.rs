@@ -1,11 +1,11 @@
 //! A registry, layout or bundle, and the repository that each address has in it.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::path::Path;
 use std::sync::Arc;
 
 use futures::stream::{self, StreamExt, TryStreamExt};
-use model::{Address, GitVersion, ModuleAddress, OciSource, ProviderAddress, StoreLocation, Template, Version};
+use model::{Address, GitVersion, ModuleAddress, OciSource, StoreLocation, Template, Version};
 use oci::{Access, Bundle, BundleWriter, Durability, Layout, PullThrough, Registries, Repository};
 
 use crate::cache::open_layout;
@@ -14,7 +14,7 @@ use crate::error::{Error, Usage};
 use crate::identity;
 use crate::logins::{Logins, Side};
 
-/// How many manifests of git modules are read at a time.
+/// How many manifests are read at a time.
 const CONCURRENT_READS: usize = 8;
 
 /// A place that contains OCI artifacts.
@@ -38,12 +38,12 @@ impl Registry {
     pub(crate) fn open(context: &Context, template: &Template, side: Side, access: Access) -> Result<Self, Error> {
         let (config, network) = (&context.config, &context.network);
         let logins = Arc::new(Logins::new(network, template.host(), side)?);
-        let mut settings = config.options.registry;
+        let mut settings = config.registry;
         // A blob that goes from one registry to another is no faster than its one upload connection.
         settings.parallel_ranges &= side == Side::OnlyRegistry;
         let client = Registries::new(network.client.clone(), logins.clone(), settings, access);
         // With two registries, `--modules-to` applies to the destination.
-        let modules = config.modules_to().filter(|_| side != Side::SecondRegistry);
+        let modules = config.settings.modules_to.as_ref().filter(|_| side != Side::SecondRegistry);
         let modules = modules.cloned().unwrap_or_else(|| template.for_modules());
         Ok(Self { client, logins, cache: None, providers: template.clone(), modules })
     }
@@ -57,15 +57,12 @@ impl Registry {
     }
 
     fn template(&self, address: &Address) -> &Template {
-        match address {
-            Address::Provider(_) | Address::Git(_) | Address::Tofu => &self.providers,
-            Address::Module(_) => &self.modules,
-        }
+        if matches!(address, Address::Module(_)) { &self.modules } else { &self.providers }
     }
 }
 
 /// Rejects addresses other than git modules that would share a repository, or for which their template gives no valid name.
-pub(crate) fn check_names<'a>(
+pub fn check_names<'a>(
     addresses: impl IntoIterator<Item = Address>,
     template_for: impl Fn(&Address) -> &'a Template,
 ) -> Result<(), Error> {
@@ -154,14 +151,14 @@ impl Store {
     }
 
     pub(crate) async fn versions(&self, address: &Address) -> Result<Vec<Version>, Error> {
-        let repository = self.repository(address)?;
-        let tags = repository.tags().await?;
+        let mut tags = self.repository(address)?.tags().await?;
         let Address::Git(git) = address else {
             return Ok(tags.iter().filter_map(|tag| Version::from_tag(tag)).collect());
         };
         let prefix = GitVersion::tag_prefix(git);
-        let found = git_versions(&*repository, tags.into_iter().filter(|tag| tag.starts_with(&prefix))).await?;
-        Ok(found.into_iter().filter(|version| version.address() == git).map(Version::from).collect())
+        tags.retain(|tag| tag.starts_with(&prefix));
+        let found = self.contents_of(address, tags).await?;
+        Ok(found.into_iter().filter(|(stated, _)| stated == address).map(|(_, version)| version).collect())
     }
 
     /// Every repository of a local store, with its tags.
@@ -183,34 +180,25 @@ impl Store {
         Ok(Some(contents))
     }
 
-    /// The versions among the `tags` of the repository for `address`, which git modules or tofu may share.
+    /// The versions among the `tags` of the repository that is named after `home`.
     pub(crate) async fn contents_of(
         &self,
-        address: &Address,
-        mut tags: BTreeSet<String>,
+        home: &Address,
+        tags: Vec<String>,
     ) -> Result<Vec<(Address, Version)>, Error> {
-        let mut contents = Vec::new();
-        if *address == ProviderAddress::of_git_modules().into() {
-            for version in git_versions(&*self.repository(address)?, tags.clone().into_iter()).await? {
-                let (address, version) = (version.address().clone().into(), Version::from(version));
-                tags.remove(&version.tag());
-                contents.push((address, version));
+        if !identity::is_reserved(home) {
+            return Ok(tags.iter().filter_map(|tag| identity::of_tag(home, tag, None)).collect());
+        }
+        let repository = &*self.repository(home)?;
+        let read = |tag: String| async move {
+            match repository.tagged(&tag).await {
+                Ok(manifest) => Ok(identity::of_tag(home, &tag, manifest.as_ref())),
+                // If the tag tells the version, that version's own item reports the damage.
+                Err(error) => identity::of_tag(home, &tag, None).map(Some).ok_or(error),
             }
-        }
-        for version in tags.iter().filter_map(|tag| Version::from_tag(tag)) {
-            contents.push((self.owner(address, &version).await?, version));
-        }
-        Ok(contents)
-    }
-
-    /// Whether a version is of the provider whose repository has it, or of tofu, which uses the same name.
-    async fn owner(&self, address: &Address, version: &Version) -> Result<Address, Error> {
-        if *address != ProviderAddress::of_tofu().into() {
-            return Ok(address.clone());
-        }
-        // If the manifest is damaged, the version's own item reports that.
-        let manifest = self.repository(address)?.tagged(&version.tag()).await.ok().flatten();
-        Ok(manifest.as_ref().and_then(identity::read).map_or(Address::Tofu, |(address, _)| address))
+        };
+        let found: Vec<_> = stream::iter(tags).map(read).buffered(CONCURRENT_READS).try_collect().await?;
+        Ok(found.into_iter().flatten().collect())
     }
 
     /// See [`check_names`]. In the other stores, every address has a repository of its own.
@@ -220,19 +208,6 @@ impl Store {
             _ => Ok(()),
         }
     }
-}
-
-/// A tag has only hashes of the address and the ref, so those are read from its manifest.
-async fn git_versions(
-    repository: &dyn oci::ReadOnlyTarget,
-    tags: impl Iterator<Item = String>,
-) -> Result<Vec<GitVersion>, Error> {
-    let read = |tag: String| async move {
-        Ok::<_, Error>(repository.tagged(&tag).await?.and_then(|manifest| identity::git_version(&tag, &manifest)))
-    };
-    let found: Vec<_> =
-        stream::iter(tags.collect::<Vec<_>>()).map(read).buffered(CONCURRENT_READS).try_collect().await?;
-    Ok(found.into_iter().flatten().collect())
 }
 
 /// For a split bundle, `path` is its first part or the name that it was exported under.

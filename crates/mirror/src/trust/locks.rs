@@ -10,6 +10,24 @@ use crate::error::{Conflict, Error};
 #[derive(Clone, Copy)]
 pub(crate) struct Locked<'a>(pub(crate) &'a LockEntry);
 
+/// Which build of a release a lock entry is for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Build {
+    Same,
+    Other,
+    /// It may be for a platform whose package has not been hashed.
+    Unknown,
+}
+
+/// What is known of one package of a release.
+pub(crate) struct KnownPackage {
+    pub(crate) digest: Option<Digest>,
+    /// Every hash by which tofu would recognise it.
+    pub(crate) hashes: Vec<String>,
+    /// Whether `hashes` has the `h1:` hash of its zip.
+    pub(crate) is_hashed: bool,
+}
+
 impl Locked<'_> {
     pub(crate) fn zh(self) -> impl Iterator<Item = Digest> {
         self.0.hashes.iter().filter_map(|hash| Digest::from_hex(hash.strip_prefix("zh:")?))
@@ -32,18 +50,35 @@ impl Locked<'_> {
         self.0.hashes.contains(&format!("zh:{}", digest.hex()))
     }
 
-    /// Whether the entry has no hashes, or has the hash of a listed zip or one of the `known` hashes of its packages.
+    /// Whether the entry is for this release, of which `packages` are known.
     ///
-    /// Other lines of the list do not count, because the one for `_manifest.json` stays the same after a rebuild.
-    pub(crate) fn matches(self, release: &Release, known: &[String]) -> bool {
-        !(self.has_zh() || self.has_h1())
+    /// Only the list's lines for zips count, because the one for `_manifest.json` stays the same after a rebuild.
+    pub(crate) fn compare(self, release: &Release, packages: &[KnownPackage]) -> Build {
+        let is_hashed = |digest| packages.iter().any(|package| package.digest == Some(digest) && package.is_hashed);
+        let mut zips =
+            release.zips().map(|(_, digest)| digest).chain(packages.iter().filter_map(|package| package.digest));
+        if !(self.has_zh() || self.has_h1())
             || release.zips().any(|(_, digest)| self.has_zip(digest))
-            || known.iter().any(|hash| self.0.hashes.contains(hash))
+            || packages.iter().flat_map(|package| &package.hashes).any(|hash| self.0.hashes.contains(hash))
+        {
+            Build::Same
+        } else if (release.has_list() || !packages.is_empty()) && (self.has_zh() || zips.all(is_hashed)) {
+            Build::Other
+        } else {
+            Build::Unknown
+        }
     }
 
-    /// Fails if the checksum list alone shows that the entry is for another build.
-    pub(crate) fn check_list(self, release: &Release) -> Result<(), Error> {
-        if self.has_zh() && release.has_list() && !self.matches(release, &[]) { Err(self.conflict()) } else { Ok(()) }
+    /// Fails if the entry is known to be for another build.
+    pub(crate) fn check(self, release: &Release, packages: &[KnownPackage]) -> Result<(), Error> {
+        if self.compare(release, packages) == Build::Other { Err(self.conflict()) } else { Ok(()) }
+    }
+
+    /// Whether two entries for one version are for different builds, which only their complete lists can show.
+    pub(crate) fn contradicts(self, other: Self) -> bool {
+        self.zh().count() > 2
+            && other.zh().count() > 2
+            && self.zh().filter(|digest| other.has_zip(*digest)).count() <= 1
     }
 
     pub(crate) fn conflict(self) -> Error {

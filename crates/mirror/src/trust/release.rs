@@ -7,8 +7,8 @@ use oci::Digest;
 
 use super::openpgp::{self, Key};
 use super::rules::Rules;
+use super::signature::Signature;
 use crate::error::{Error, Integrity, KeySource, SignatureFault, Unsigned};
-use crate::report::{Item, Signature};
 
 /// A publisher's checksum list with its signature, and the keys that may have made the signature.
 #[derive(Clone, Debug)]
@@ -160,11 +160,6 @@ impl Release {
 
     pub(crate) fn warnings(&self) -> Vec<String> {
         self.warnings.clone()
-    }
-
-    /// Adds the signature and the signer, but not the warnings.
-    pub(crate) fn describe(&self, item: Item) -> Item {
-        Item { signature: self.signature, signer: self.signer.clone(), ..item }
     }
 
     /// What to embed in the artifact, which has room for only one list: the list, its signature and the signer's key.

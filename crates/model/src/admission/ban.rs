@@ -51,7 +51,7 @@ impl Ban {
     }
 
     fn covers_ref(&self, git: &GitVersion) -> bool {
-        let name = short_name(git.reference());
+        let name = short_name(git.git_ref().name());
         let version = release_named(name);
         let covers = |versions: &Constraints| versions.is_empty() || version.is_some_and(|it| versions.covers(&it));
         name == short_name(&self.text) || self.versions.as_ref().is_some_and(covers)
@@ -59,7 +59,7 @@ impl Ban {
 
     /// Either ID may be abbreviated.
     fn covers_commit(&self, git: &GitVersion, commit: Option<&str>) -> bool {
-        let named = git.head().map_or(git.reference(), Head::commit);
+        let named = git.head().map_or(git.git_ref().name(), Head::commit);
         let agrees = |id: &str| id.bytes().zip(self.text.bytes()).all(|(a, b)| a.eq_ignore_ascii_case(&b));
         self.may_be_commit() && commit.or(Some(named).filter(|name| is_commit(name))).is_some_and(agrees)
     }

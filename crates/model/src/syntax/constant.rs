@@ -9,10 +9,10 @@ use hcl::edit::template::{Directive, Element};
 const MAX_LENGTH_WITH_BRACES: usize = 16 << 10;
 
 /// Gives the value of a reference such as `["local", "name"]`.
-pub(crate) type Resolver<'a> = dyn FnMut(&[&str]) -> Option<Constant> + 'a;
+pub type Resolver<'a> = dyn FnMut(&[&str]) -> Option<Constant> + 'a;
 
 #[derive(Clone, PartialEq)]
-pub(crate) enum Constant {
+pub enum Constant {
     Null,
     Bool(bool),
     Number(String),
@@ -29,7 +29,7 @@ impl Constant {
     }
 
     /// HCL's conversion to a string, which fails only for `null`.
-    pub(crate) fn into_text(self) -> Option<String> {
+    pub fn into_text(self) -> Option<String> {
         match self {
             Self::Null => None,
             Self::Bool(value) => Some(value.to_string()),

@@ -14,8 +14,8 @@ mod native_tests;
 mod source;
 mod tree;
 
-pub(crate) use constant::Constant;
+pub use constant::{Constant, Resolver};
 pub use hcl1::quote;
 pub use source::MAX_FILE_SIZE;
-pub(crate) use source::{SourceText, Syntax};
-pub(crate) use tree::{Block, Entry, Kind, Value};
+pub use source::{SourceText, Syntax};
+pub use tree::{Block, Entry, Kind, Value};

@@ -9,7 +9,7 @@ use crate::{InputError, Place};
 pub const MAX_FILE_SIZE: u64 = 16 << 20;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Syntax {
+pub enum Syntax {
     Native,
     Json,
     /// HCL 1 or JSON, depending on the content. It contains secrets, so errors never quote it.
@@ -17,7 +17,7 @@ pub(crate) enum Syntax {
 }
 
 /// Text with LF line ends and no byte order mark.
-pub(crate) struct SourceText {
+pub struct SourceText {
     file: String,
     pub(super) syntax: Syntax,
     pub(super) text: String,
@@ -25,7 +25,7 @@ pub(crate) struct SourceText {
 }
 
 impl SourceText {
-    pub(crate) fn new(file: &str, bytes: &[u8], syntax: Syntax) -> Result<Self, InputError> {
+    pub fn new(file: &str, bytes: &[u8], syntax: Syntax) -> Result<Self, InputError> {
         let error = |line, message: &str| InputError::new(Place { file: file.to_owned(), line }, message);
         if bytes.len() as u64 > MAX_FILE_SIZE {
             return Err(error(1, &format!("the file is over the limit of {} MiB; split it", MAX_FILE_SIZE >> 20)));
@@ -44,12 +44,12 @@ impl SourceText {
         Ok(Self { file: file.to_owned(), syntax, text, line_starts })
     }
 
-    pub(crate) fn text(&self) -> &str {
+    pub fn text(&self) -> &str {
         &self.text
     }
 
     /// The file's top-level attributes and blocks.
-    pub(crate) fn parse(&self) -> Result<Vec<Entry<'_>>, InputError> {
+    pub fn parse(&self) -> Result<Vec<Entry<'_>>, InputError> {
         match self.syntax {
             Syntax::Native => native::parse(self),
             Syntax::CliConfig if !self.text.trim_start().starts_with('{') => hcl1::parse(self),

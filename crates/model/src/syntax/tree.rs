@@ -9,7 +9,7 @@ use super::{Constant, SourceText, Syntax};
 use crate::error::excerpt;
 use crate::{InputError, ParseError, Place};
 
-pub(crate) enum Kind<'a> {
+pub enum Kind<'a> {
     /// A scalar of JSON or HCL 1.
     Constant(Constant),
     /// The text of a native expression that is not a plain list or object.
@@ -23,24 +23,24 @@ pub(crate) enum Kind<'a> {
     },
 }
 
-pub(crate) struct Value<'a> {
+pub struct Value<'a> {
     pub(super) source: &'a SourceText,
     pub(super) offset: usize,
     pub(super) end: usize,
-    pub(crate) kind: Kind<'a>,
+    pub kind: Kind<'a>,
 }
 
 impl<'a> Value<'a> {
-    pub(crate) fn place(&self) -> Place {
+    pub fn place(&self) -> Place {
         self.source.place(self.offset)
     }
 
-    pub(crate) fn error(&self, message: impl fmt::Display) -> InputError {
+    pub fn error(&self, message: impl fmt::Display) -> InputError {
         self.source.error(self.offset, message)
     }
 
     /// The value, if it refers to nothing.
-    pub(crate) fn constant(&self) -> Option<Constant> {
+    pub fn constant(&self) -> Option<Constant> {
         match &self.kind {
             Kind::Constant(constant) => Some(constant.clone()),
             _ => self.evaluate(&mut |_| None),
@@ -48,7 +48,7 @@ impl<'a> Value<'a> {
     }
 
     /// The value where references are allowed, and so a JSON string is a template.
-    pub(crate) fn evaluate(&self, resolve: &mut Resolver<'_>) -> Option<Constant> {
+    pub fn evaluate(&self, resolve: &mut Resolver<'_>) -> Option<Constant> {
         match &self.kind {
             Kind::Constant(Constant::String(text)) => Constant::of_template(text, resolve),
             Kind::Constant(constant) => Some(constant.clone()),
@@ -57,7 +57,7 @@ impl<'a> Value<'a> {
         }
     }
 
-    pub(crate) fn string(&self) -> Option<String> {
+    pub fn string(&self) -> Option<String> {
         match self.constant()? {
             Constant::String(text) => Some(text),
             _ => None,
@@ -65,7 +65,7 @@ impl<'a> Value<'a> {
     }
 
     /// A scalar or an expression as it was written, for references, which have no value.
-    pub(crate) fn text(&self) -> &str {
+    pub fn text(&self) -> &str {
         match &self.kind {
             Kind::Expression(text) => text,
             Kind::Constant(Constant::String(text) | Constant::Number(text)) => text,
@@ -74,11 +74,11 @@ impl<'a> Value<'a> {
     }
 
     /// The complete text of an expression in native syntax.
-    pub(crate) fn native_text(&self) -> Option<&str> {
+    pub fn native_text(&self) -> Option<&str> {
         (self.source.syntax == Syntax::Native).then(|| &self.source.text[self.offset..self.end])
     }
 
-    pub(crate) fn entries(&self) -> Option<&[Entry<'a>]> {
+    pub fn entries(&self) -> Option<&[Entry<'a>]> {
         match &self.kind {
             Kind::Object(entries) => Some(entries),
             _ => None,
@@ -87,44 +87,44 @@ impl<'a> Value<'a> {
 }
 
 /// An argument, a block or a member of an object.
-pub(crate) struct Entry<'a> {
-    pub(crate) name: Cow<'a, str>,
+pub struct Entry<'a> {
+    pub name: Cow<'a, str>,
     pub(super) offset: usize,
-    pub(crate) value: Value<'a>,
+    pub value: Value<'a>,
 }
 
 impl<'a> Entry<'a> {
-    pub(crate) fn place(&self) -> Place {
+    pub fn place(&self) -> Place {
         self.value.source.place(self.offset)
     }
 
-    pub(crate) fn error(&self, message: impl fmt::Display) -> InputError {
+    pub fn error(&self, message: impl fmt::Display) -> InputError {
         self.value.source.error(self.offset, message)
     }
 
-    pub(crate) fn must_be(&self, what: &str) -> InputError {
+    pub fn must_be(&self, what: &str) -> InputError {
         self.error(format!("`{}` must be {what}", excerpt(&self.name)))
     }
 
-    pub(crate) fn unknown(&self, known: &[&str]) -> InputError {
+    pub fn unknown(&self, known: &[&str]) -> InputError {
         self.error(format!("unknown key `{}`; use one of `{}`", excerpt(&self.name), known.join("`, `")))
     }
 
-    pub(crate) fn string(&self) -> Result<String, InputError> {
+    pub fn string(&self) -> Result<String, InputError> {
         self.value.string().ok_or_else(|| self.must_be("a quoted string, without variables or functions"))
     }
 
-    pub(crate) fn parse<T: FromStr<Err = ParseError>>(&self) -> Result<T, InputError> {
+    pub fn parse<T: FromStr<Err = ParseError>>(&self) -> Result<T, InputError> {
         self.string()?.parse().map_err(|error| self.error(error))
     }
 
-    pub(crate) fn bool(&self) -> Result<bool, InputError> {
+    pub fn bool(&self) -> Result<bool, InputError> {
         let text = self.value.constant().and_then(Constant::into_text);
         text.and_then(|text| text.parse().ok()).ok_or_else(|| self.must_be("`true` or `false`"))
     }
 
     /// The items of a list of strings, each with its node, for errors.
-    pub(crate) fn strings(&self) -> Result<Vec<(String, &Value<'a>)>, InputError> {
+    pub fn strings(&self) -> Result<Vec<(String, &Value<'a>)>, InputError> {
         let Kind::List(values) = &self.value.kind else { return Err(self.must_be("a list of strings, `[\"…\"]`")) };
         let not_string =
             |value: &Value<'_>| value.error(format!("each item of `{}` must be a quoted string", self.name));
@@ -132,7 +132,7 @@ impl<'a> Entry<'a> {
     }
 
     /// The blocks that this entry defines: one in native syntax, any number in the others.
-    pub(crate) fn blocks(&'a self, label_count: usize) -> Result<Vec<Block<'a>>, InputError> {
+    pub fn blocks(&'a self, label_count: usize) -> Result<Vec<Block<'a>>, InputError> {
         let mut blocks = Vec::new();
         let is_well_formed = match &self.value.kind {
             Kind::Block { labels, body } => {
@@ -171,25 +171,25 @@ fn collect_blocks<'a>(
     }
 }
 
-pub(crate) struct Block<'a> {
+pub struct Block<'a> {
     /// The entry whose line is reported in errors about the block.
-    pub(crate) header: &'a Entry<'a>,
-    pub(crate) labels: Vec<&'a str>,
+    pub header: &'a Entry<'a>,
+    pub labels: Vec<&'a str>,
     body: &'a [Entry<'a>],
 }
 
 impl<'a> Block<'a> {
     /// The arguments and nested blocks, without JSON's comments.
-    pub(crate) fn entries(&self) -> impl Iterator<Item = &'a Entry<'a>> + use<'a> {
+    pub fn entries(&self) -> impl Iterator<Item = &'a Entry<'a>> + use<'a> {
         self.body.iter().filter(|entry| entry.name != "//")
     }
 
     /// The argument of this name; the last, where the syntax allows several.
-    pub(crate) fn argument(&self, name: &str) -> Option<&'a Entry<'a>> {
+    pub fn argument(&self, name: &str) -> Option<&'a Entry<'a>> {
         self.body.iter().rfind(|entry| entry.name == name && !matches!(entry.value.kind, Kind::Block { .. }))
     }
 
-    pub(crate) fn blocks(&self, name: &str, label_count: usize) -> Result<Vec<Self>, InputError> {
+    pub fn blocks(&self, name: &str, label_count: usize) -> Result<Vec<Self>, InputError> {
         let mut blocks = Vec::new();
         for entry in self.entries().filter(|entry| entry.name == name) {
             blocks.extend(entry.blocks(label_count)?);

@@ -4,7 +4,9 @@ use std::time::{Duration, UNIX_EPOCH};
 
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
-use tofumirror_model::{Address, Admission, Constraints, Forbidden, GitVersion, Head, InputError, Settings, Version};
+use tofumirror_model::{
+    Address, Admission, Constraints, Forbidden, GitRef, GitVersion, Head, InputError, Settings, Version,
+};
 
 use crate::{assert_refused, parse};
 
@@ -24,8 +26,8 @@ fn address(text: &str) -> Address {
     }
 }
 
-fn git(reference: &str) -> GitVersion {
-    GitVersion::pinned(&parse("git::git.example.com/Acme/net"), reference).unwrap()
+fn git_ref(reference: &str) -> GitRef {
+    GitRef::new(&parse("git::git.example.com/Acme/net"), reference).unwrap()
 }
 
 #[test]
@@ -102,12 +104,15 @@ fn a_git_module_is_denied_by_ref_version_or_commit_in_any_spelling() {
             admission.check(&version.address().clone().into(), &version.into(), commit).is_err()
         };
         for reference in ["dev", "refs/heads/dev", "origin/dev", "v2.1.0", "refs/tags/2.0.0", COMMIT, "1234567A"] {
-            assert!(is_denied(git(reference), None), "{reference}");
+            assert!(is_denied(git_ref(reference).pinned(), None), "{reference}");
         }
         for reference in ["develop", "v1.9.0", "7654321", "main", "v2", "2.0"] {
-            assert!(!is_denied(git(reference), None) && is_denied(git(reference), Some(COMMIT)), "{reference}");
+            assert!(
+                !is_denied(git_ref(reference).pinned(), None) && is_denied(git_ref(reference).pinned(), Some(COMMIT)),
+                "{reference}"
+            );
         }
-        assert!(is_denied(git("main").at(Head::new(1, COMMIT)), None));
+        assert!(is_denied(git_ref("main").at(Head::new(1, COMMIT)), None));
     }
 }
 

@@ -6,21 +6,16 @@ mod cli_config;
 mod constraints;
 mod git_sources;
 mod lock_file;
-mod module_calls;
-mod module_requirements;
+
 mod oci_sources;
 mod properties;
 mod releases;
 mod settings;
-mod state;
+
 mod stores;
-mod syntax;
-mod terragrunt;
 
 use std::fmt::{Debug, Display};
 use std::str::FromStr;
-
-use tofumirror_model::{InputError, Module, Program, SourceFile};
 
 #[track_caller]
 fn parse<T: FromStr<Err: Debug>>(text: &str) -> T {
@@ -31,16 +26,4 @@ fn parse<T: FromStr<Err: Debug>>(text: &str) -> T {
 fn assert_refused<T: Debug>(result: Result<T, impl Display>, fragments: &[&str]) {
     let message = result.map_err(|error| error.to_string()).expect_err(&format!("no error with {fragments:?}"));
     assert!(fragments.iter().all(|fragment| message.contains(fragment)), "{fragments:?} are not all in: {message}");
-}
-
-fn file(name: &str, bytes: impl AsRef<[u8]>) -> SourceFile {
-    SourceFile { name: name.to_owned(), shown_as: name.to_owned(), bytes: bytes.as_ref().to_vec() }
-}
-
-fn read_for(program: Program, files: &[(&str, &str)]) -> Result<Module, InputError> {
-    Module::read(&files.iter().map(|(name, text)| file(name, text)).collect::<Vec<_>>(), program)
-}
-
-fn read(files: &[(&str, &str)]) -> Result<Module, InputError> {
-    read_for(Program::Tofu, files)
 }

@@ -4,14 +4,13 @@ use proptest::collection::{btree_map, btree_set, vec};
 use proptest::prelude::*;
 use proptest::sample::select;
 use proptest::test_runner::RngSeed;
-use tofumirror_model::terragrunt::Source;
+
 use tofumirror_model::{
-    Address, Checksums, CliConfig, CliConfigCopy, Constraints, GitRewrites, GitSource, GitVersion, Head, LockEntry,
-    LockFile, Module, ModuleConstraints, PackageName, Program, ProviderAddress, Settings, StoreLocation, Version,
-    quote, submodules,
+    Address, Checksums, CliConfig, Constraints, GitRef, GitSource, GitVersion, Head, LockEntry, LockFile,
+    ModuleConstraints, PackageName, Program, ProviderAddress, Settings, StoreLocation, Version, quote, submodules,
 };
 
-use crate::{file, parse};
+use crate::parse;
 
 const VERSION: &str = r"[0-2](\.[0-2]){0,2}(-[ab19](\.[ab19]{1,2}){0,2})?(\+[ab])?";
 
@@ -41,44 +40,12 @@ proptest! {
     })]
 
     #[test]
-    fn a_copy_of_a_cli_configuration_has_the_same_logins_and_hosts(
-        secret in pieces("a|\"|\\|${|}|${a}|%{|\n|é|#"),
-        host in "[a-bü]{1,3}\\.example(:1)?",
-        as_json: bool,
-    ) {
-        let text = if as_json {
-            serde_json::json!({
-                "credentials": { &host: { "token": secret } },
-                "credentials_helper": { "x": { "args": [secret] } },
-                "host": { &host: { "services": { "a.v1": secret } } },
-            }).to_string()
-        } else {
-            let (secret, host) = (quote(&secret), quote(&host));
-            format!("credentials {host} {{ token = {secret} }}\noci_credentials {host} {{ username = {secret}, password = {secret} }}")
-        };
-        let mut copy = CliConfigCopy::default();
-        copy.add("file".as_ref(), text.as_bytes()).unwrap();
-        prop_assert!(CliConfig::parse("copy", copy.text().as_bytes()).unwrap() == CliConfig::parse("file", text.as_bytes()).unwrap());
-    }
-
-    #[test]
-    fn the_path_of_a_rewritten_git_url_has_the_address_of_its_source(
-        host in "(GitHub\\.com|a\\.example)",
-        path in "[aB1]{1,3}(/[aB1.]{0,2}a){0,2}(\\.git)?",
-    ) {
-        let address = GitSource::parse(&format!("git@{host}:{path}")).unwrap().unwrap().address;
-        for rest in [format!("{host}/{path}"), format!("u:p@{host}:22/{path}"), format!("-/{host}:{path}")] {
-            prop_assert_eq!(GitRewrites::address_in(&rest), Some(address.clone()));
-        }
-    }
-
-    #[test]
     fn of_the_tags_of_a_branch_only_the_newest_is_current(names in btree_set("[a1-]{0,3}a", 1..4), sequences in btree_set(0..200_u64, 1..4)) {
         let address = parse("git::a.example/a");
-        let pinned: Vec<_> = names.iter().map(|name| GitVersion::pinned(&address, &format!("v{name}")).unwrap()).collect();
+        let pinned: Vec<_> = names.iter().map(|name| GitRef::new(&address, &format!("v{name}")).unwrap()).collect();
         let tags = |sequences: &[u64]| {
             let heads = pinned.iter().flat_map(|it| sequences.iter().map(|sequence| it.at(Head::new(*sequence, "0123456789ab"))));
-            heads.chain(pinned.clone()).map(|version| Version::from(version).tag()).collect::<std::collections::BTreeSet<_>>()
+            heads.chain(pinned.iter().map(GitRef::pinned)).map(|version| Version::from(version).tag()).collect::<std::collections::BTreeSet<_>>()
         };
         let sequences: Vec<_> = sequences.into_iter().collect();
         let current = GitVersion::current_tags(tags(&sequences)).into_iter().collect();
@@ -176,16 +143,16 @@ proptest! {
     ) {
         let version = |(path, name, sequence): &(String, String, Option<u32>)| {
             let address = GitSource::parse(&format!("git::https://a.b/{path}"))?.ok()?.address;
-            let pinned = GitVersion::pinned(&address, name)?;
-            Some(sequence.map_or(pinned.clone(), |it| pinned.at(Head::new(it.into(), "0123456789abcdef"))))
+            let pinned = GitRef::new(&address, name)?;
+            Some(sequence.map_or(pinned.pinned(), |it| pinned.at(Head::new(it.into(), "0123456789abcdef"))))
         };
         let versions: Vec<_> = sources.iter().filter_map(version).collect();
         let tags: Vec<_> = versions.iter().map(|version| Version::from(version.clone()).tag()).collect();
         for (version, tag) in versions.iter().zip(&tags) {
             prop_assert!(tag.len() <= 128 && !tag.starts_with(['.', '-']));
             prop_assert!(tag.bytes().all(|byte| byte.is_ascii_lowercase() || b"0123456789._-".contains(&byte)));
-            let same_ref = versions.iter().filter(|it| (it.address(), it.reference()) == (version.address(), version.reference()));
-            prop_assert_eq!(version.versions_in(tags.iter().map(String::as_str)), same_ref.cloned().collect::<Vec<_>>());
+            let same_ref = versions.iter().filter(|it| it.git_ref() == version.git_ref()).rev();
+            prop_assert_eq!(version.git_ref().versions_in(&tags), same_ref.cloned().collect::<Vec<_>>());
         }
     }
 
@@ -199,33 +166,12 @@ proptest! {
     }
 
     #[test]
-    fn a_terragrunt_expression_gives_a_source_a_doubt_or_an_error(
-        expression in pieces("1|-|/|\"a\"|\"${|}\"|local.a|local.b|local|[|]|(|)|,|?|:|.0|[*]|try(|substr(|format(|run_cmd()"),
-    ) {
-        let text = format!("locals {{\na = [1, \"b\"]\nb = local.a[run_cmd()]\n}}\nterraform {{\nsource = {expression}\n}}");
-        if let Ok(unit) = crate::terragrunt::unit(&text) {
-            prop_assert_eq!(matches!(unit.source, Some((Source::Unknown { .. }, _))), !unit.doubts.is_empty());
-        }
-    }
-
-    #[test]
-    fn an_indented_heredoc_loses_only_its_common_indentation(lines in vec(("( {0,4})", "(ab|a\\$\\{1\\}b|\\$\\{1\\}b)"), 1..6)) {
-        let body: String = lines.iter().flat_map(|(indent, text)| [indent, "#", text, "\n"]).collect();
-        let unit = crate::terragrunt::unit(&format!("generate \"a\" {{\npath = \"a.tf\"\ncontents = <<-END\n{body}  END\n}}"));
-        let common = lines.iter().map(|(indent, _)| indent.len()).min().unwrap();
-        let expected: String = body.split_inclusive('\n').map(|line| line[common..].replace("${1}", "1")).collect();
-        prop_assert_eq!(String::from_utf8_lossy(&unit.unwrap().generated[0].file.bytes).into_owned(), expected);
-    }
-
-    #[test]
     fn a_file_is_read_or_refused_at_one_of_its_lines(
-        start in select(vec!["", "to = ", "module a { source = ", "provider a { version = \"", "{\"module\":"]),
+        start in select(vec!["", "to = ",  "provider a { version = \"", "{\"module\":"]),
         rest in pieces("a|é|1|.| |\n|=|,|:|?|-|{|}|}|[|]|(|)|\"|\"a\"|\\|\\u|${|%{|for |<<a\n|\na\n|/*|*/|#"),
     ) {
         let text = format!("{start}{rest}");
         let errors = [
-            Module::read_alone(&file("a.tf", &text), Program::Tofu).err(),
-            Module::read_alone(&file("a.json", &text), Program::Tofu).err(),
             LockFile::parse("a", text.as_bytes()).err(),
             Settings::parse("a", text.as_bytes()).err(),
             CliConfig::parse("a", text.as_bytes()).err(),

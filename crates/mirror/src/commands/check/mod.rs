@@ -1,8 +1,6 @@
 //! `check`: finds what root modules need and a mirror, or a set, does not have.
 
-mod verdict;
-
-mod hashes;
+mod report;
 
 mod set;
 mod store;

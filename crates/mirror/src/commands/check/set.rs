@@ -1,168 +1,159 @@
-//! `check --set`: compares root modules with a set's text. What only a registry could decide is `unknown`.
+//! `check` against a set: compares root modules with the set's text. What only a store could decide is `unknown`.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 
-use model::{
-    Admission, Constraints, GitVersion, Latest, ModuleAddress, ModuleConstraints, Modules, Platform, Platforms,
-    Program, Version,
-};
+use model::{Address, Constraints, Latest, LockEntry, Platform, Platforms, Program, ProviderAddress, Version};
 
-use super::verdict::{self, check_schemes, judge, mirrored_dependencies};
+use super::report::{migration_warning, report};
 use crate::config::Config;
 use crate::context::Context;
-use crate::error::{Error, Missing, Remedy};
+use crate::error::{Error, Missing, Remedy, Usage};
+use crate::installable::check_schemes;
 use crate::report::{Item, Report, Status};
-use crate::resolve::{Dependency, OciSources, Request, Root, Set, newest, roots};
+use crate::resolve::{Need, OciSources, Purpose, Range, Resolution, ResolvedRoot};
 use crate::trust::Locked;
+use crate::warning::{Advice, Warning};
 
-type Call = (ModuleAddress, ModuleConstraints);
+/// What the set asks for of one address, each thing once.
+#[derive(Default)]
+struct Asked<'a> {
+    /// Each with the lock entries that select it.
+    versions: BTreeMap<Version, Vec<&'a LockEntry>>,
+    /// Those that are no pins, by their text.
+    ranges: BTreeMap<String, &'a Range>,
+}
 
-/// The set is the one in the context's options. Makes no network request.
-pub fn check_set(context: &Context, paths: &[PathBuf]) -> Result<Report, Error> {
+struct SetCheck<'a> {
+    config: &'a Config,
+    asked: BTreeMap<&'a Address, Asked<'a>>,
+    has_modules: bool,
+    platforms: Option<&'a Platforms>,
+}
+
+/// The set is the one in the context. `platforms` are those of the root modules. Makes no network request.
+pub fn check_set(context: &Context, paths: &[PathBuf], platforms: Option<&Platforms>) -> Result<Report, Error> {
     let config = &context.config;
-    let read = |paths| {
-        let mut estate = roots(context, paths)?;
-        for root in estate.roots.iter_mut().filter(|_| config.follows_modules()) {
-            root.skip_unfollowable_calls(config, config.modules() == Modules::All);
-        }
-        Ok::<_, Error>(estate)
-    };
-    let consumers = read(paths)?;
-    let other = (paths != config.options.sets).then(|| read(&config.options.sets)).transpose()?;
-    let set_estate = other.as_ref().unwrap_or(&consumers);
-    let (set, set_roots) = (Set::of_estate(set_estate, context)?, &set_estate.roots);
-    let oci_sources = OciSources::new(config, [], set_roots.iter().chain(&consumers.roots));
-    let calls_of = |root: &Root| if config.follows_modules() { oci_sources.calls(root) } else { Vec::new() };
-    let calls: Vec<Call> = set_roots.iter().flat_map(calls_of).collect();
-    let git_versions: BTreeSet<_> = set_roots.iter().flat_map(|root| git_versions_of(config, root)).collect();
-    let has_modules = !calls.is_empty() || !git_versions.is_empty();
-    if !has_modules && set_roots.iter().all(|root| root.skipped_calls.is_empty() && root.doubts.is_empty()) {
-        set.check_not_empty()?;
+    let mut consumers = Resolution::read(context, paths, Purpose::Check)?;
+    let mut set = Resolution::read(context, &config.sets, Purpose::Mirror)?;
+    set.warn_of_stale_locks(context);
+    let oci_sources = OciSources::new(config, [], set.needs().chain(consumers.needs()));
+    for resolution in [&mut set, &mut consumers] {
+        resolution.identify_oci_calls(&oci_sources);
     }
-    let (mut items, nothing, admission) = (set.failures.clone(), Request::default(), &config.settings.admission);
+    let has_modules = set.roots.iter().flat_map(ResolvedRoot::modules).any(Need::is_mirrored);
+    if set.is_empty(config) && set.unread_call().is_none() {
+        return Err(Usage::EmptySet.into());
+    }
+
+    let check = SetCheck { config, asked: asked_by(&set), has_modules, platforms };
+    let mut items = set.failures();
     for root in &consumers.roots {
-        for dependency in mirrored_dependencies(config, root)? {
-            let request = set.requests.get(&dependency.address.clone().into()).unwrap_or(&nothing);
-            items.push(provider_item(config, root, &dependency, request, has_modules));
-        }
-        for call @ (address, constraints) in &calls_of(root) {
-            let item = root.item(address.clone(), constraints.pinned(), Status::Ok);
-            let outcome = check_admission(admission, &item).and_then(|()| check_module(call, &calls));
-            items.push(judge(item, outcome.map(|()| Vec::new())));
-        }
-        for version in git_versions_of(config, root) {
-            let missing = || Error::from(Missing::GitModuleInSet).with_remedy(Remedy::PublishGitModules);
-            let doubt = "only `check --from` can tell whether this `ref` is at a denied commit";
-            let warnings = admission.bans_commits(&version.address().clone().into()).then(|| doubt.to_owned());
-            let outcome = git_versions.contains(&version).then(|| Vec::from_iter(warnings)).ok_or_else(missing);
-            let item = root.item(version.address().clone(), Some(version.into()), Status::Ok);
-            let outcome = check_admission(admission, &item).and(outcome);
-            items.push(judge(item, outcome));
-        }
+        items.extend(root.needs.iter().filter(|need| need.is_mirrored()).map(|need| check.item(root, need)));
     }
-    verdict::report(context, &consumers, items)
+    report(context, &consumers, items)
 }
 
-fn check_admission(admission: &Admission, item: &Item) -> Result<(), Error> {
-    Ok(item.address.iter().try_for_each(|address| admission.check_pin(address, item.version.as_ref()))?)
-}
-
-fn git_versions_of(config: &Config, root: &Root) -> Vec<GitVersion> {
-    let calls = root.git_calls().filter(|_| config.modules() == Modules::All);
-    calls.filter_map(|source| GitVersion::pinned(&source.address, &source.reference)).collect()
-}
-
-fn provider_item(
-    config: &Config,
-    root: &Root,
-    dependency: &Dependency,
-    request: &Request,
-    set_has_modules: bool,
-) -> Item {
-    let item = verdict::item(config, root, dependency);
-    let fixed = match dependency.fixed() {
-        Ok(fixed) => fixed,
-        Err(error) => return item.with_error(error),
-    };
-    let remedy = dependency.remedy(fixed.as_ref());
-    let (admission, address) = (&config.settings.admission, dependency.address.clone().into());
-    let admitted = request.exact.keys().filter(|it| admission.check(&address, it, None).is_ok());
-    let version = fixed.or_else(|| newest(admitted, &dependency.constraints, Latest::Newest(1)).pop());
-    let item = Item { version: version.clone(), ..item };
-    if let Err(error) = check_admission(admission, &item) {
-        return item.with_error(error);
+fn asked_by(set: &Resolution) -> BTreeMap<&Address, Asked<'_>> {
+    let mut all: BTreeMap<_, Asked<'_>> = BTreeMap::new();
+    for need in set.needs().filter(|need| need.is_mirrored()) {
+        let asked = all.entry(&need.address).or_default();
+        let Some(version) = need.fixed.clone().or_else(|| need.range.pinned()) else {
+            asked.ranges.insert(need.range.to_string(), &need.range);
+            continue;
+        };
+        let entries = asked.versions.entry(version).or_default();
+        entries.extend(need.lock_entry().filter(|new| entries.iter().all(|old| old.hashes != new.hashes)));
     }
-    let policy = config.settings.policy(&dependency.address);
-    let outcome = match why_not_selected(dependency, version.as_ref(), request, policy.latest) {
-        None => check_entry(config, dependency, request, policy.platforms),
-        Some(missing) => {
-            let missing = if set_has_modules && !missing.is_uncertain() { Missing::SelectedByModule } else { missing };
-            Err(Error::from(missing).with_remedy(remedy))
+    all
+}
+
+impl SetCheck<'_> {
+    fn item(&self, root: &ResolvedRoot, need: &Need) -> Item {
+        let (admission, nothing) = (&self.config.settings.admission, Asked::default());
+        let asked = self.asked.get(&need.address).unwrap_or(&nothing);
+        let item = Item { lock_for: self.config.lock_for(root.root.program), ..root.item(need, Status::Ok) }
+            .with_warnings(migration_warning(self.config, root, need));
+        if let Some(error) = need.error() {
+            return item.with_error(error.clone());
         }
-    };
-    judge(item, outcome.map(|()| Vec::new()))
-}
+        let admitted = asked.versions.keys().filter(|it| admission.check(&need.address, it, None).is_ok());
+        let version = match need.fixed.clone().or_else(|| need.range.pinned()) {
+            None if need.is_provider() => need.range.newest(admitted),
+            version => version,
+        };
+        let outcome = admission.check_pin(&need.address, version.as_ref()).map_err(Error::from).and_then(|()| {
+            match &need.address {
+                Address::Provider(provider) => {
+                    self.check_selected(provider, need, version.as_ref(), asked)?;
+                    self.check_entry(provider, need, asked, root.root.program).map(|()| Vec::new())
+                }
+                _ => self.check_module(need, asked),
+            }
+        });
+        Item { version, ..item }.with_verdict(outcome)
+    }
 
-/// `None` if the set selects `version`, or without one, some version that the dependency allows.
-fn why_not_selected(
-    dependency: &Dependency,
-    version: Option<&Version>,
-    request: &Request,
-    latest: Latest,
-) -> Option<Missing> {
-    let by_range = |range: &Constraints| Missing::SelectedByRange(range.to_string());
-    let Some(version) = version else {
-        // A range that has all of the dependency's constraints can select only versions that match them.
-        if request.ranges.keys().any(|range| range.and(&dependency.constraints) == *range) {
-            return None;
+    /// Fails unless the set selects `version`, or without one, some version that the need allows.
+    fn check_selected(
+        &self,
+        provider: &ProviderAddress,
+        need: &Need,
+        version: Option<&Version>,
+        asked: &Asked<'_>,
+    ) -> Result<(), Error> {
+        let (mut ranges, by_range) =
+            (asked.ranges.values(), |range: &&Range| Missing::SelectedByRange(range.to_string()));
+        // A range that has all of the need's constraints can select only versions that match them.
+        let is_narrower = |range: &Constraints| need.range.constraints().is_some_and(|own| range.and(own) == *range);
+        let missing = match version {
+            None if ranges.clone().filter_map(|range| range.constraints()).any(is_narrower) => return Ok(()),
+            None => ranges.next().map_or_else(|| Missing::MatchInSet(need.place.clone()), by_range),
+            Some(version) if asked.versions.contains_key(version) => return Ok(()),
+            Some(version) => match ranges.find(|range| range.allows(version)) {
+                Some(_) if self.config.settings.policy(provider).latest == Latest::All => return Ok(()),
+                range => range.map_or(Missing::VersionInSet, by_range),
+            },
+        };
+        let missing = if self.has_modules && !missing.is_uncertain() { Missing::SelectedByModule } else { missing };
+        Err(Error::from(missing).with_remedy(need.remedy()))
+    }
+
+    fn check_entry(
+        &self,
+        provider: &ProviderAddress,
+        need: &Need,
+        asked: &Asked<'_>,
+        program: Program,
+    ) -> Result<(), Error> {
+        if let Some(Platforms::Only(needed)) = self.platforms {
+            let mirrored = self
+                .config
+                .settings
+                .policy(provider)
+                .platforms
+                .unwrap_or_else(|| Platforms::Only(Platform::defaults()));
+            let missing: BTreeSet<_> = needed.iter().filter(|platform| !mirrored.contains(platform)).cloned().collect();
+            if !missing.is_empty() {
+                return Err(Missing::PlatformsInSet(missing).into());
+            }
         }
-        return Some(
-            request.ranges.keys().next().map_or_else(|| Missing::MatchInSet(dependency.place.clone()), by_range),
-        );
-    };
-    match request.ranges.keys().find(|range| range.allows(version)) {
-        _ if request.exact.contains_key(version) => None,
-        Some(_) if latest == Latest::All => None,
-        Some(range) => Some(by_range(range)),
-        None => Some(Missing::VersionInSet),
-    }
-}
-
-/// Here `--platform` gives the platforms of the root modules, and the settings give those of the set.
-fn check_entry(
-    config: &Config,
-    dependency: &Dependency,
-    request: &Request,
-    mirrored: Option<Platforms>,
-) -> Result<(), Error> {
-    if let Some(Platforms::Only(needed)) = &config.options.platforms {
-        let mirrored = mirrored.unwrap_or_else(|| Platforms::Only(Platform::defaults()));
-        let missing: BTreeSet<_> = needed.iter().filter(|platform| !mirrored.contains(platform)).cloned().collect();
-        if !missing.is_empty() {
-            return Err(Missing::PlatformsInSet(missing).into());
+        let Some(lock) = need.lock_entry().map(Locked) else { return Ok(()) };
+        if asked.versions.get(&lock.0.version).into_iter().flatten().any(|other| lock.contradicts(Locked(other))) {
+            return Err(lock.conflict().into());
         }
+        check_schemes(lock, program == Program::Tofu)
     }
-    let Some(lock) = dependency.lock_entry().map(Locked) else { return Ok(()) };
-    // Two complete checksum lists of one release that share only the `_manifest.json` line are from different builds.
-    let shared = |other: Locked<'_>| lock.zh().filter(|digest| other.has_zip(*digest)).count();
-    let is_other_build = |other: Locked<'_>| lock.zh().count() > 2 && other.zh().count() > 2 && shared(other) <= 1;
-    if request.exact.get(&lock.0.version).into_iter().flat_map(|it| &it.lock_entries).map(Locked).any(is_other_build) {
-        return Err(lock.conflict());
-    }
-    check_schemes(lock, dependency.program == Program::Tofu)
-}
 
-fn check_module((address, needed): &Call, calls: &[Call]) -> Result<(), Error> {
-    let in_set = calls.iter().filter(|call| call.0 == *address).map(|call| &call.1);
-    let satisfies = |theirs: &ModuleConstraints| {
-        theirs.to_string() == needed.to_string() || theirs.pinned().is_some_and(|it| needed.allows(&it))
-    };
-    if in_set.clone().any(satisfies) {
-        return Ok(());
+    fn check_module(&self, need: &Need, asked: &Asked<'_>) -> Result<Vec<Warning>, Error> {
+        let range = need.range.to_string();
+        if asked.ranges.contains_key(&range) || need.range.newest(asked.versions.keys()).is_some() {
+            let doubt = || Warning::new("the settings deny commits of this repository", Advice::CheckStoreForCommit);
+            return Ok(Vec::from_iter(self.config.settings.admission.bans_commits(&need.address).then(doubt)));
+        } else if need.range.git_source().is_some() {
+            return Err(Error::from(Missing::GitModuleInSet).with_remedy(need.remedy()));
+        }
+        let missing = asked.ranges.keys().next().cloned().map_or(Missing::ModuleInSet, Missing::SelectedByRange);
+        Err(Error::from(missing).with_remedy(Remedy::AddModule { source: need.address.to_string(), version: range }))
     }
-    let range = in_set.clone().find(|theirs| theirs.pinned().is_none());
-    let missing = range.map_or(Missing::ModuleInSet, |range| Missing::SelectedByRange(range.to_string()));
-    Err(Error::from(missing)
-        .with_remedy(Remedy::AddModule { source: address.to_string(), version: needed.to_string() }))
 }

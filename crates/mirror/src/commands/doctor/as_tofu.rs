@@ -3,12 +3,13 @@
 use std::sync::Arc;
 
 use futures::stream::TryStreamExt;
-use model::{Address, Version};
+use model::{Address, Admission, Platforms, Version};
 use oci::{Credential, Keychain, Probe, ReadOnlyTarget, RegistryRepository};
 
-use crate::artifact::only_zip;
-use crate::error::{Conflict, Error, Missing};
-use crate::kinds;
+use crate::acquire::{Found, Task};
+use crate::config::Config;
+use crate::error::{Error, Missing};
+use crate::installable::installable;
 use crate::logins::Logins;
 
 pub(super) struct TofuLogins(pub(super) Arc<Logins>);
@@ -22,33 +23,28 @@ impl Keychain for TofuLogins {
 
 /// Without a `version`, it stops where tofu would find that there is none. Only the start of one zip is read.
 pub(super) async fn pull(
-    repository: &RegistryRepository,
+    config: &Config,
+    repository: Arc<RegistryRepository>,
     address: &Address,
     version: Option<&Version>,
 ) -> Result<(), Error> {
-    Probe(repository).log_in().await?;
+    Probe(&repository).log_in().await?;
     // A module's source has its tag, so tofu lists only a provider's.
     if matches!(address, Address::Provider(_)) {
         repository.tags().await?;
     }
     let Some(version) = version else { return Ok(()) };
-    let (kind, name) = (kinds::of(address), repository.name());
-    let tagged = repository.manifest(Probe(repository).resolve_from_headers(&version.tag()).await?).await?;
-    let tagged = tagged.ok_or_else(|| Missing::Tag { repository: name.to_owned(), tag: version.tag() })?;
-    let artifact = kind.parse(name, version, tagged)?;
-    let reference = artifact.reference();
-    let (platform, package) = artifact.packages.iter().next().ok_or_else(|| Missing::AnyPackage(reference.clone()))?;
-    let missing = || Missing::Packages { reference: reference.clone(), platforms: [platform.clone()].into() };
-    let manifest = match package.entry.digest {
-        digest if digest == artifact.manifest.digest() => artifact.manifest.clone(),
-        digest => repository.manifest(digest).await?.ok_or_else(missing)?,
+    let task = Task::new(config, address, version, false);
+    // This is about the registry, so any platform and any valid signature will do.
+    let task = Task { platforms: Platforms::All, rules: task.rules.lenient(), ..task };
+    let find = async {
+        let tagged = repository.manifest(Probe(&repository).resolve_from_headers(&version.tag()).await?).await?;
+        let tagged =
+            tagged.ok_or_else(|| Missing::Tag { repository: repository.name().to_owned(), tag: version.tag() })?;
+        Found::of_tagged(&task, repository.clone(), tagged).await
     };
-    let zip = only_zip(&manifest, kind.package_type()).map_err(|fault| Conflict::NotInstallable {
-        reference: reference.clone(),
-        reason: format!("its manifest {fault}"),
-    })?;
-    match repository.blob(&zip).open(0).try_next().await {
-        Err(oci::Error::Missing { .. }) => Err(missing().into()),
-        read => Ok(read.map(drop)?),
-    }
+    let candidate = installable(&Admission::default(), &task, find).await.into_result()?;
+    let zip = candidate.found.stored().and_then(|stored| stored.artifact.packages.values().next()?.zip.as_ref());
+    repository.blob(zip.expect("its packages are complete")).open(0).try_next().await?;
+    Ok(())
 }

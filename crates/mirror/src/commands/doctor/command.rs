@@ -3,15 +3,15 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use model::{Address, ModuleAddress, ModuleConstraints, Modules, StoreLocation, Version};
+use model::{Address, StoreLocation, Version};
 use oci::{Access, Action, Credential, Keychain, Probe, ReadOnlyTarget, Refusal, Registries, RegistryRepository};
 
 use super::as_tofu::{self, TofuLogins};
-use crate::config::Options;
+use crate::config::Config;
 use crate::context::Context;
 use crate::error::{Error, Usage};
 use crate::report::{Item, Report, Status};
-use crate::resolve::{OciSources, Root, Set, roots};
+use crate::resolve::{OciSources, Purpose, Resolution};
 use crate::sources::{Registry, Store};
 
 struct Anonymous;
@@ -24,9 +24,8 @@ impl Keychain for Anonymous {
 }
 
 struct Doctor<'a> {
-    options: &'a Options,
-    set: &'a Set,
-    calls: &'a [(ModuleAddress, ModuleConstraints)],
+    config: &'a Config,
+    set: &'a Resolution,
     registry: &'a Registry,
     anonymous: Registries,
     tofu: Registries,
@@ -34,32 +33,27 @@ struct Doctor<'a> {
 
 pub async fn doctor(context: &Context, to: &StoreLocation) -> Result<Report, Error> {
     let StoreLocation::Registry(_) = to else { return Err(Usage::NotARegistry(to.to_string()).into()) };
-    let (config, estate) = (&context.config, roots(context, &context.config.set_paths())?);
-    let (set, store) =
-        (Set::of_estate(&estate, context)?.with_tofu(config), Store::open_destination(context, to, Access::Push)?);
+    let (config, mut set) = (&context.config, Resolution::read(context, &context.config.set_paths, Purpose::Mirror)?);
+    set.warn_of_stale_locks(context);
+    let store = Store::open_destination(context, to, Access::Push)?;
     let Store::Registry(registry) = &store else { unreachable!("the location is a registry") };
-    let mut addresses: BTreeSet<Address> = set.addresses().collect();
-    let oci_sources = OciSources::new(config, [&store], &estate.roots).assuming_public_registry(true);
-    let calls: Vec<_> =
-        estate.roots.iter().filter(|_| config.follows_modules()).flat_map(|root| oci_sources.calls(root)).collect();
-    addresses.extend(calls.iter().map(|(address, _)| address.clone().into()));
-    let git_calls = estate.roots.iter().flat_map(Root::git_calls).filter(|_| config.modules() == Modules::All);
-    addresses.extend(git_calls.map(|source| source.address.clone().into()));
+    set.identify_oci_calls(&OciSources::new(config, [&store], set.needs()).assuming_public_registry(true));
+    let mut addresses = set.addresses();
     let refusal = |address: &Address| config.settings.admission.check_address(address).err();
-    let mut failures = set.failures.clone();
+    let mut failures = set.failures();
     failures.extend(addresses.iter().filter_map(|it| Some(Item::failure(it.clone(), None, refusal(it)?.into()))));
     addresses.retain(|address| refusal(address).is_none());
-    // All git modules share one repository.
-    let first_git = addresses.iter().find(|address| address.is_git()).cloned();
-    addresses.retain(|address| !address.is_git() || Some(address) == first_git.as_ref());
+    // All git modules share one repository, which is examined once.
+    let mut homes = BTreeSet::new();
+    addresses.retain(|address| homes.insert(address.home()));
     if addresses.is_empty() && failures.is_empty() {
         return Err(Usage::EmptySet.into());
     }
     registry.check_names(addresses.iter().cloned())?;
-    let options = &config.options;
-    let reading = |keychain| Registries::new(context.network.client.clone(), keychain, options.registry, Access::Pull);
+
+    let reading = |keychain| Registries::new(context.network.client.clone(), keychain, config.registry, Access::Pull);
     let (anonymous, tofu) = (reading(Arc::new(Anonymous)), reading(Arc::new(TofuLogins(registry.logins.clone()))));
-    let doctor = Doctor { options, set: &set, calls: &calls, registry, anonymous, tofu };
+    let doctor = Doctor { config, set: &set, registry, anonymous, tofu };
     Ok(context.scheduler.report(failures, addresses.iter(), async |address, _| doctor.item(address).await).await)
 }
 
@@ -106,13 +100,13 @@ impl Doctor<'_> {
     }
 
     fn describe_connection(&self, item: &mut Item) {
-        let note = if self.options.registry.plain_http {
-            item.warnings.push("tofu supports only HTTPS, so it needs another address for this registry".to_owned());
+        let note = if self.config.registry.plain_http {
+            item.warnings.push("tofu supports only HTTPS, so it needs another address for this registry".into());
             "connected over plain HTTP"
-        } else if self.options.ca_files.is_empty() {
+        } else if !self.config.has_ca_files {
             "connected, with a trusted certificate"
         } else {
-            "connected, with `--ca-file`; tofu needs that CA in the system's trust store or in `SSL_CERT_FILE`"
+            "connected, with a CA file; tofu needs that CA in the system's trust store or in `SSL_CERT_FILE`"
         };
         item.notes.push(note.to_owned());
     }
@@ -148,7 +142,7 @@ impl Doctor<'_> {
             Err(reason) => return Ok(vec![format!("tofu would fail to get its login: {reason}")]),
         };
         let version = self.version_to_pull(address, tags);
-        let outcome = as_tofu::pull(&*self.tofu.repository(&name)?, address, version.as_ref()).await;
+        let outcome = as_tofu::pull(self.config, self.tofu.repository(&name)?, address, version.as_ref()).await;
         let denial = match &outcome {
             Err(Error::Store(error)) => error.refusal().filter(|it| it.is_denial() || it.login_rejected),
             _ => None,
@@ -191,13 +185,8 @@ impl Doctor<'_> {
 
     /// The newest version in the repository that the set may select.
     fn version_to_pull(&self, address: &Address, tags: &[String]) -> Option<Version> {
-        let may_select = |version: &Version| match address {
-            Address::Module(module) => self.calls.iter().any(|call| call.0 == *module && call.1.allows(version)),
-            Address::Git(_) | Address::Tofu => false,
-            Address::Provider(_) => self.set.requests.get(address).is_some_and(|request| {
-                request.exact.contains_key(version) || request.ranges.keys().any(|range| range.allows(version))
-            }),
-        };
+        let needs: Vec<_> = self.set.needs().filter(|need| need.is_mirrored() && need.address == *address).collect();
+        let may_select = |version: &Version| needs.iter().any(|need| need.accepts(version));
         tags.iter().filter_map(|tag| Version::from_tag(tag)).filter(may_select).max()
     }
 

@@ -6,11 +6,13 @@ use std::collections::BTreeSet;
 
 use model::{Address, Constraints, Hostname, Version};
 
-use super::needs::{Needs, absent};
 use crate::catalog::Asked;
 use crate::config::Config;
+use crate::context::Context;
 use crate::error::{Conflict, Error, Missing, Remedy};
-use crate::report::{Item, Status};
+use crate::installable::{Judge, absent};
+use crate::report::{Item, Report, Status};
+use crate::resolve::Resolution;
 use crate::sources::Store;
 
 /// A large set may lack much that this command did not need.
@@ -20,16 +22,20 @@ const MAX_FROM_SET: usize = 10;
 #[derive(Default)]
 pub(super) struct FromSet {
     missing: Vec<Item>,
-    modules: BTreeSet<Address>,
-    providers: BTreeSet<Address>,
+    addresses: BTreeSet<Address>,
 }
 
 impl FromSet {
-    pub(super) async fn read(needs: &Needs<'_>) -> Self {
-        let modules = needs.roots.iter().flat_map(|root| &root.modules).map(|it| it.address.clone()).collect();
-        let providers =
-            needs.roots.iter().flat_map(|root| &root.requirements).map(|it| it.address.clone().into()).collect();
-        Self { missing: needs.missing().await, modules, providers }
+    /// Only what the command has `asked` for is judged.
+    pub(super) async fn read(context: &Context, judge: &Judge<'_>, resolution: &Resolution, asked: &Asked) -> Self {
+        let needs = resolution
+            .needs_by_root()
+            .filter(|(_, need)| need.is_mirrored() && asked.addresses.contains_key(&need.address));
+        let work = needs.filter_map(|(root, need)| Some(judge.item(root?, need)));
+        let mut missing = Report::new(context.scheduler.run(work).await).items;
+        missing.retain(|item| matches!(item.error, Some(Error::Missing(_) | Error::Refused(_))));
+        missing.truncate(MAX_FROM_SET);
+        Self { missing, addresses: resolution.addresses() }
     }
 }
 
@@ -37,31 +43,33 @@ impl FromSet {
 pub(super) fn explain(
     config: &Config,
     store: &Store,
-    asked: Asked,
+    asked: &Asked,
     set: FromSet,
     hosts: &BTreeSet<Hostname>,
 ) -> Vec<Item> {
-    let is_relevant = |item: &Item| item.address.as_ref().is_some_and(|it| asked.addresses.contains_key(it));
-    let mut items: Vec<_> = set.missing.into_iter().filter(is_relevant).take(MAX_FROM_SET).collect();
+    let mut items = set.missing;
     let mut explained: BTreeSet<_> = items.iter().filter_map(|item| item.address.clone()).collect();
-    for ((address, version), item) in asked.failures {
+    for ((address, version), item) in asked.failures.clone() {
         let Some(error) = item.error.clone() else { continue };
         let is_absence = matches!(&error, Error::Missing(it) if matches!(**it, Missing::Tag { .. }));
-        let is_repeated = (is_absence || matches!(error, Error::Refused(_))) && explained.contains(&address);
+        let is_known = items.iter().any(|it| it.name() == item.name());
+        let is_repeated =
+            is_known || ((is_absence || matches!(error, Error::Refused(_))) && explained.contains(&address));
         items.extend((!is_repeated).then(|| item.with_error(for_consumer(error, &address, version.as_ref()))));
         explained.insert(address);
     }
     for (address, _) in
         asked.addresses.iter().filter(|(it, versions)| versions.as_deref() == Some(&[]) && !explained.contains(it))
     {
-        let missing = absent(Some(store), address);
+        let missing = absent(store, address);
         let missing = if config.is_direct(&address.location()) { Missing::DirectSpelling } else { missing };
         items.push(Item::failure(address.clone(), None, Error::from(missing).with_remedy(remedy(address, None))));
     }
-    let uncovered = set.modules.iter().filter(|it| !it.is_git() && !hosts.contains(&it.hostname()));
+    let uncovered =
+        set.addresses.iter().filter(|it| matches!(it, Address::Module(_)) && !hosts.contains(&it.hostname()));
     items.extend(uncovered.map(|it| Item::failure(it.clone(), None, Missing::UncoveredHost(it.hostname()).into())));
-    let is_unknown = |address: &Address| !set.modules.contains(address) && !set.providers.contains(address);
-    if let Some(address) = asked.last_choice.filter(|address| items.is_empty() && is_unknown(address)) {
+    let is_unknown = |address: &Address| !set.addresses.contains(address);
+    if let Some(address) = asked.last_choice.clone().filter(|address| items.is_empty() && is_unknown(address)) {
         let missing = Missing::Perhaps(asked.addresses[&address].clone().unwrap_or_default());
         items.push(Item::new(address, None, Status::Unknown).with_warnings([missing.to_string()]));
     }
@@ -74,15 +82,10 @@ fn for_consumer(error: Error, address: &Address, version: Option<&Version>) -> E
             Conflict::OtherAddress { address, .. } => Missing::OtherRegistry(address).into(),
             other => other.into(),
         },
-        Error::Missing(missing) if matches!(*missing, Missing::PlatformsInMirror { .. }) => {
-            Error::Missing(missing).with_remedy(Remedy::AddPlatform)
-        }
         other => other.with_remedy(remedy(address, version)),
     }
 }
 
 fn remedy(address: &Address, version: Option<&Version>) -> Remedy {
-    let Address::Provider(provider) = address else { return Remedy::for_module(address) };
-    let version = version.map(Constraints::exactly).unwrap_or_default();
-    Remedy::AddProvider { name: provider.type_name().to_owned(), source: provider.to_string(), version }
+    Remedy::Mirror(address.clone(), version.map(Constraints::exactly).unwrap_or_default())
 }

@@ -1,15 +1,7 @@
-//! `exec`: all that a command needs to install from a store, apart from the server and the process.
+//! `exec`: the store that its command installs from, and what that lacked. `serve` leads the command there.
 
-mod coverage;
-mod endpoint;
-mod needs;
-mod private_file;
-
-mod cli_config;
 mod explain;
-mod git;
 
 mod consumer;
 
-pub use self::consumer::Consumer;
-pub use self::endpoint::Endpoint;
+pub use self::consumer::{Consumer, read_in_background};

@@ -3,8 +3,9 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 
+use estate::Reason;
 use futures::future::join_all;
-use model::{Address, LockEntry, LockFile, Modules, ProviderAddress, StoreLocation, Version};
+use model::{Address, LockEntry, LockFile, ProviderAddress, StoreLocation, Version};
 use oci::{Access, Memo, TemporaryFolder, durable};
 
 use super::file::{self, Action};
@@ -18,10 +19,11 @@ use crate::context::Context;
 use crate::error::{Error, Missing, Unusable, Usage};
 use crate::logins::Side;
 use crate::report::{Item, Report, Status};
-use crate::resolve::{Chosen, Dependency, Need, Resolver, Root, roots_to_lock, unread_modules};
+use crate::resolve::{Chosen, Need, Purpose, Resolution, ResolvedRoot, Resolver, unread_modules};
 use crate::sources::Source;
 use crate::text::listed;
 use crate::trust::Locked;
+use crate::warning::{Advice, Warning};
 
 #[derive(Clone, Copy, Debug)]
 #[expect(clippy::struct_excessive_bools, reason = "each is a separate flag")]
@@ -41,7 +43,7 @@ type Mirrored = Result<Arc<MirroredHashes>, Error>;
 struct Locker<'a> {
     context: &'a Context,
     acquirer: &'a Acquirer<'a>,
-    resolver: &'a Resolver<'a>,
+
     cache: &'a Cache,
     options: LockOptions,
     mirrored: Memo<(Address, Version, bool), Mirrored>,
@@ -54,21 +56,23 @@ pub async fn lock(
     options: LockOptions,
 ) -> Result<Report, Error> {
     let Context { config, events, scheduler, .. } = context;
-    let [program] = *config.programs() else { return Err(Usage::LockForBoth.into()) };
-    let mut estate = roots_to_lock(context, paths, program)?;
+    if config.programs.len() > 1 {
+        return Err(Usage::LockForBoth.into());
+    }
+    let purpose = Purpose::Lock { upgrade: options.upgrade };
+    let mut resolution = Resolution::read(context, paths, purpose)?;
     let (source, cache) =
         (Source::open(context, Some(from), Side::OnlyRegistry)?, pipeline::cache(context, Access::Push));
     let acquirer = &Acquirer::new(context, &cache, &source, None);
     let resolver = &Resolver::new(context, acquirer);
-    // Modules add constraints, so those in the mirror are read unless that is turned off.
-    if config.options.modules != Some(Modules::None) {
-        estate = resolver.follow_calls(estate, true).await;
-    }
-    let Lockable { roots, failures: mut items, has_skipped } = Lockable::of(context, estate);
+    resolver.follow_calls(&mut resolution).await?;
+    let Lockable { roots, failures: mut items, has_skipped } = Lockable::of(context, resolution);
     let effect = "keeps its lock entries, but may be missing providers and constraints";
     events.warn_of(roots.iter().filter_map(|root| unread_modules(context, root, effect)));
-    let groups = groups(roots, options.remove_unused)?;
-    let locker = Locker { context, acquirer, resolver, cache: &cache, options, mirrored: Memo::default() };
+    // Root modules that share a lock file need one version that suits them all.
+    let mut groups = groups(config, purpose, roots, options.remove_unused)?;
+    resolver.choose(groups.iter_mut().flat_map(|group| &mut group.root.needs), false).await;
+    let locker = Locker { context, acquirer, cache: &cache, options, mirrored: Memo::default() };
     items.extend(scheduler.run(groups.iter().map(|group| locker.file(group))).await.concat());
     if items.is_empty() && !has_skipped {
         return Err(Usage::NoRootModules.into());
@@ -81,17 +85,19 @@ pub async fn lock(
 impl Locker<'_> {
     /// The file is written completely or not at all.
     async fn file(&self, group: &Group) -> Vec<Item> {
-        let Group { root, folders, dependencies, .. } = group;
+        let (Group { root: resolved, folders, .. }, root) = (group, &group.root.root);
         let Context { events, config, .. } = self.context;
         let (mut items, mut lock) = (Vec::new(), LockFile::default());
-        let outcomes = join_all(dependencies.iter().map(|dependency| self.item_or_kept(group, dependency))).await;
-        for ((item, entry), dependency) in outcomes.into_iter().zip(dependencies) {
+        let outcomes = join_all(resolved.providers().map(|need| self.item_or_kept(group, need))).await;
+        for ((item, entry), need) in outcomes.into_iter().zip(resolved.providers()) {
             items.push(item);
-            lock.providers.extend(entry.map(|entry| (dependency.address.clone(), entry)));
+            if let (Address::Provider(address), Some(entry)) = (&need.address, entry) {
+                lock.providers.insert(address.clone(), entry);
+            }
         }
-        items.extend(removed(root, dependencies));
+        items.extend(removed(resolved));
         if group.has_different_needs {
-            events.warn(&format!(
+            events.warn(format!(
                 "{} share one lock file but need different providers, so `init -lockfile=readonly` fails in each that \
                  does not need them all; give each its own file",
                 listed(folders.iter().map(|folder| format!("`{}`", folder.display())))
@@ -103,7 +109,7 @@ impl Locker<'_> {
         } else if items.iter().any(|item| item.status.is_failure()) {
             Some((Status::Outdated, Missing::UnwrittenLock.into()))
         } else {
-            let migrating = dependencies.iter().any(Dependency::needs_migration);
+            let migrating = resolved.providers().any(Need::needs_migration);
             let actions =
                 if items.iter().any(is_change) { file::plan(root, folders, &lock, migrating) } else { Vec::new() };
             let (own, folder) = (actions.clone(), durable::parent(&group.real_file).to_owned());
@@ -112,7 +118,7 @@ impl Locker<'_> {
                 TemporaryFolder::remove_abandoned(&folder);
                 own.iter().try_for_each(Action::execute)
             });
-            let outcome = config.options.mode.perform(events, &root.name(), &actions, execute).await;
+            let outcome = config.mode.perform(events, &root.name(), &actions, execute).await;
             outcome.and_then(Result::err).map(|error| (Status::Failed, Error::from(error)))
         };
         let with_outcome = |item: Item| match &unwritten {
@@ -127,72 +133,62 @@ impl Locker<'_> {
     }
 
     /// An entry that is kept only because it may be in use stays as it is if the mirror does not have it.
-    async fn item_or_kept(&self, group: &Group, dependency: &Dependency) -> (Item, Option<LockEntry>) {
-        let (root, address) = (&group.root, &dependency.address);
-        if self.context.config.is_direct(&address.to_string()) {
-            return direct(root, dependency);
+    async fn item_or_kept(&self, group: &Group, need: &Need) -> (Item, Option<LockEntry>) {
+        let root = &group.root;
+        if !need.is_mirrored() {
+            return direct(root, need);
         }
-        let (item, entry) = self.item(root, dependency).await;
-        let doubt = group.doubt.as_ref().filter(|_| dependency.need == Need::Unknown && !root.is_incomplete());
-        let (Some(doubt), Some(old)) = (doubt, dependency.lock_entry()) else { return (item, entry) };
-        let warning = format!(
-            "the root module no longer requires it, but its entry is kept, because {doubt}; to remove it, pass `--remove-unused`"
-        );
+        let (item, entry) = self.item(root, need).await;
+        let doubt = group.doubt.as_ref().filter(|_| need.reason == Reason::LockFile && !root.root.is_incomplete());
+        let (Some(doubt), Some(old)) = (doubt, need.lock_entry()) else { return (item, entry) };
+        let text = format!("the root module no longer requires it, but its entry is kept, because {doubt}");
+        let warning = Warning::new(text, Advice::RemoveUnused);
         match &item.error {
-            Some(missing @ Error::Missing(_)) if !dependency.needs_migration() => {
-                let item = root.item(address.clone(), Some(old.version.clone()), Status::Unchanged);
-                (item.with_warnings([warning, missing.to_string()]), Some(old.clone()))
+            Some(missing @ Error::Missing(_)) if !need.needs_migration() => {
+                let item = Item { version: Some(old.version.clone()), ..root.item(need, Status::Unchanged) };
+                (item.with_warnings([warning, missing.to_string().into()]), Some(old.clone()))
             }
             _ => (item.with_warnings([warning]), entry),
         }
     }
 
-    async fn item(&self, root: &Root, dependency: &Dependency) -> (Item, Option<LockEntry>) {
+    async fn item(&self, root: &ResolvedRoot, need: &Need) -> (Item, Option<LockEntry>) {
         let failed =
-            |version, error| (root.item(dependency.address.clone(), version, Status::Failed).with_error(error), None);
-        let Chosen { version, warnings } = match self.version(dependency).await {
-            Ok(chosen) => chosen,
-            Err(error @ Error::Refused(_)) => {
-                let locked =
-                    dependency.lock_entry().filter(|_| !self.options.upgrade).map(|entry| entry.version.clone());
-                return failed(locked.or_else(|| dependency.constraints.pinned()), error);
-            }
-            Err(error) => return failed(None, error),
+            |error: Error| (root.item(need, Status::Failed).with_error(error.with_remedy(need.remedy())), None);
+        if need.needs_migration() && !self.options.migrate {
+            let (item, _) = failed(Unusable::OtherProgramsLock(root.root.program.other()).into());
+            return (Item { version: None, ..item }, None);
+        }
+        let Some(Chosen { version, warnings, .. }) = need.chosen().cloned() else {
+            return failed(need.error().expect("the need has been resolved").clone());
         };
-        let old = dependency.lock_entry().filter(|old| old.version == version);
-        let mirrored = match self.mirrored(&dependency.address, &version, old).await {
+        let old = need.lock_entry().filter(|old| old.version == version);
+        let mirrored = match self.mirrored(&need.address, &version, old).await {
             Ok(mirrored) => mirrored,
-            Err(error) => return failed(Some(version.clone()), error.with_remedy(dependency.remedy(Some(&version)))),
+            Err(error) => return failed(error),
         };
-        let item = Item { root: Some(root.name()), ..mirrored.item.clone() }.with_warnings(warnings);
+        let item = Item { root: Some(root.name()), calls: need.calls.clone(), ..mirrored.item.clone() }
+            .with_warnings(warnings);
         if let Some(Err(error)) = old.map(|old| mirrored.check_same_build(Locked(old))) {
             return (item.with_error(error), None);
         }
         let mut hashes = mirrored.hashes();
         hashes.extend(old.iter().flat_map(|old| old.hashes.clone()));
         // The constraints that an unread module adds are known only from the old entry, and a state has none.
-        let constraints = old
-            .filter(|_| root.is_incomplete() || dependency.need == Need::State)
-            .map_or(&dependency.constraints, |old| &old.constraints)
-            .clone();
+        let kept =
+            old.filter(|_| root.root.is_incomplete() || need.reason == Reason::State).map(|old| &old.constraints);
+        let constraints = kept.or(need.range.constraints()).cloned().unwrap_or_default();
         let is_same = old.is_some_and(|old| old.hashes == hashes && old.constraints == constraints);
-        let status = match dependency.lock_entry() {
+        let status = match need.lock_entry() {
             None => Status::Added,
-            Some(_) if is_same && !dependency.needs_migration() => Status::Unchanged,
+            Some(_) if is_same && !need.needs_migration() => Status::Unchanged,
             Some(_) => Status::Updated,
         };
         (item.with_status(status), Some(LockEntry { version, constraints, hashes, place: None }))
     }
 
-    async fn version(&self, dependency: &Dependency) -> Result<Chosen<Version>, Error> {
-        if dependency.needs_migration() && !self.options.migrate {
-            return Err(Unusable::OtherProgramsLock(dependency.program.other()).into());
-        }
-        self.resolver.version_for(dependency, if self.options.upgrade { None } else { dependency.locked()? }).await
-    }
-
-    async fn mirrored(&self, address: &ProviderAddress, version: &Version, old: Option<&LockEntry>) -> Mirrored {
-        let task = self.acquirer.task(&address.clone().into(), version);
+    async fn mirrored(&self, address: &Address, version: &Version, old: Option<&LockEntry>) -> Mirrored {
+        let task = self.acquirer.task(address, version);
         let read = async |trust_mirror| {
             let read =
                 async { MirroredHashes::read(self.acquirer, self.cache, &task, trust_mirror).await.map(Arc::new) };
@@ -207,19 +203,23 @@ impl Locker<'_> {
 }
 
 /// The mirror knows nothing of a `direct` provider, so its entry stays as it is.
-fn direct(root: &Root, dependency: &Dependency) -> (Item, Option<LockEntry>) {
-    let entry = dependency.lock_entry().cloned();
-    let item = root.item(dependency.address.clone(), entry.as_ref().map(|it| it.version.clone()), Status::Unchanged);
+fn direct(root: &ResolvedRoot, need: &Need) -> (Item, Option<LockEntry>) {
+    let entry = need.lock_entry().cloned();
     let warning = "it is `direct`, so it is not locked from the mirror; `init` adds its entry";
-    (item.with_warnings(entry.is_none().then(|| warning.to_owned())), entry)
+    (root.item(need, Status::Unchanged).with_warnings(entry.is_none().then_some(warning)), entry)
 }
 
 /// The entries of the old lock file that are neither required nor migrated to another address.
-fn removed(root: &Root, dependencies: &[Dependency]) -> Vec<Item> {
+fn removed(resolved: &ResolvedRoot) -> Vec<Item> {
+    let root = &resolved.root;
     let is_kept = |address: &ProviderAddress| {
-        let migrated = address.with_hostname(root.program.registry());
-        dependencies.iter().any(|it| it.address == *address || (it.address == migrated && it.needs_migration()))
+        let [own, migrated] = [address.clone(), address.with_hostname(root.program.registry())].map(Address::from);
+        resolved.providers().any(|it| it.address == own || (it.address == migrated && it.needs_migration()))
     };
     let entries = root.lock.iter().flat_map(|lock| &lock.providers).filter(|(address, _)| !is_kept(address));
-    entries.map(|(address, entry)| root.item(address.clone(), Some(entry.version.clone()), Status::Removed)).collect()
+    let item = |(address, entry): (&ProviderAddress, &LockEntry)| Item {
+        root: Some(root.name()),
+        ..Item::new(address.clone(), Some(entry.version.clone()), Status::Removed)
+    };
+    entries.map(item).collect()
 }

@@ -3,10 +3,9 @@
 use std::path::{Path, PathBuf};
 use std::{fmt, io};
 
+use estate::{KEPT_TERRAFORM_LOCK, Root};
 use model::{LockFile, Program};
 use oci::durable;
-
-use crate::resolve::{KEPT_TERRAFORM_LOCK, Root};
 
 /// As many as Linux follows.
 const MAX_LINKS: usize = 40;

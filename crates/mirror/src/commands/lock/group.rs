@@ -3,16 +3,19 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 
+use model::Version;
+
 use super::file;
+use crate::config::Config;
 use crate::error::Error;
-use crate::resolve::{Dependency, Root, dependencies, dependencies_keeping};
+use crate::resolve::{Purpose, ResolvedRoot};
 
 pub(super) struct Group {
     /// The first root, with the requirements of all.
-    pub(super) root: Root,
+    pub(super) root: ResolvedRoot,
     pub(super) folders: Vec<PathBuf>,
     pub(super) real_file: PathBuf,
-    pub(super) dependencies: Vec<Dependency>,
+
     /// Why an entry that nothing requires may still be in use.
     pub(super) doubt: Option<String>,
     /// Whether some of the roots need a provider that others do not.
@@ -20,30 +23,38 @@ pub(super) struct Group {
 }
 
 /// With `remove_unused`, the user has settled every doubt about the state, branches and other users of a file.
-pub(super) fn groups(roots: Vec<Root>, remove_unused: bool) -> Result<Vec<Group>, Error> {
-    let mut by_file: BTreeMap<PathBuf, Vec<Root>> = BTreeMap::new();
+pub(super) fn groups(
+    config: &Config,
+    purpose: Purpose,
+    roots: Vec<ResolvedRoot>,
+    remove_unused: bool,
+) -> Result<Vec<Group>, Error> {
+    let mut by_file: BTreeMap<PathBuf, Vec<ResolvedRoot>> = BTreeMap::new();
     for root in roots {
-        by_file.entry(file::real_path(&file::path(&root))).or_default().push(root);
+        by_file.entry(file::real_path(&file::path(&root.root))).or_default().push(root);
     }
-    let group = |(real_file, roots): (PathBuf, Vec<Root>)| {
-        let folders = roots.iter().map(|root| root.path.clone()).collect();
-        let link = roots.iter().map(file::path).find(|path| path.is_symlink());
-        let needed = |root| Ok(dependencies(root)?.into_iter().map(|it| it.address).collect::<Vec<_>>());
-        let complete = roots.iter().filter(|root| roots.len() > 1 && !root.is_incomplete());
-        let has_different_needs = complete.map(needed).collect::<Result<BTreeSet<_>, Error>>()?.len() > 1;
-        let root = roots.into_iter().reduce(Root::merged).expect("a file is listed for a root");
-        let doubt = match (&root.state.unread, link) {
+    let group = |(real_file, mut roots): (PathBuf, Vec<ResolvedRoot>)| {
+        let folders = roots.iter().map(|it| it.root.path.clone()).collect();
+        let link = roots.iter().map(|it| file::path(&it.root)).find(|path| path.is_symlink());
+        let complete = roots.iter().filter(|it| !it.root.is_incomplete());
+        let needed: BTreeSet<Vec<_>> = complete.map(|it| it.providers().map(|need| &need.address).collect()).collect();
+        let (has_different_needs, first) = (needed.len() > 1, roots.remove(0));
+        let mut root = roots.into_iter().try_fold(first, |all, next| all.merged(next, config, purpose))?;
+        let branch = root.modules().find(|need| need.version().and_then(Version::git_branch).is_some());
+        let doubt = match (&root.root.state.unread, link) {
             _ if remove_unused => None,
             (Some(reason), _) => Some(format!("the state {reason} and may still need it")),
             (None, Some(link)) => {
                 Some(format!("`{}` is a symbolic link, so another root module may use the same file", link.display()))
             }
-            (None, None) => root.git_branch().map(|module| {
+            (None, None) => branch.map(|module| {
                 format!("it calls a branch of {}, whose latest commit may not be in the mirror yet", module.address)
             }),
         };
-        let dependencies = dependencies_keeping(&root, doubt.is_some())?;
-        Ok(Group { root, folders, real_file, dependencies, doubt, has_different_needs })
+        if doubt.is_some() {
+            root.keep_unused();
+        }
+        Ok(Group { root, folders, real_file, doubt, has_different_needs })
     };
     by_file.into_iter().map(group).collect()
 }

@@ -6,11 +6,11 @@ use futures::future::try_join_all;
 use model::Platform;
 
 use crate::acquire::{Acquirer, Candidate, Found, Stored, Task};
-use crate::artifact::{Metadata, Package};
+use crate::artifact::{Metadata, Package, known};
 use crate::cache::Cache;
 use crate::error::{Conflict, Error, Missing, Remedy, Unusable};
 use crate::report::{Item, Status};
-use crate::trust::{Locked, Release};
+use crate::trust::{Build, Locked, Release};
 
 pub(super) struct MirroredHashes {
     release: Release,
@@ -53,7 +53,7 @@ impl MirroredHashes {
                 try_join_all(wanted.map(|package| hashed(cache, task, stored, package, trust_mirror))).await?
             }
         };
-        let item = release.describe(task.item(Status::Unchanged)).with_placement(found.placement(task));
+        let item = task.item(Status::Unchanged).with_release(&release).with_placement(found.placement(task));
         let item = item.with_warnings([release.warnings(), warnings].concat());
         Ok(Self { release, packages, from_mirror_list: found.offer().is_some(), item })
     }
@@ -67,17 +67,14 @@ impl MirroredHashes {
     /// Fails unless the existing entry shows that it is for the same build.
     pub(super) fn check_same_build(&self, old: Locked<'_>) -> Result<(), Error> {
         let release = &self.release;
-        let known: Vec<_> = self.packages.iter().flat_map(Metadata::all_hashes).collect();
         // One shared hash is not enough where there is a checksum list: a forged list could copy that line.
         let is_listed = |digest| !release.has_list() || release.listed_digests().any(|line| line == digest);
-        if old.matches(release, &known) && old.zh().all(is_listed) {
-            return Ok(());
+        match old.compare(release, &known(&self.packages)) {
+            Build::Same if old.zh().all(is_listed) => Ok(()),
+            Build::Same | Build::Other if release.has_list() => Err(old.conflict().into()),
+            // Without a signed `zh:` hash to compare, the entry may just be for a platform whose zip was not read.
+            _ => Err(Conflict::UnconfirmedLock { lock: old.place() }.into()),
         }
-        // Without a signed `zh:` hash to compare, the entry may just be for a platform whose zip was not read.
-        if !release.has_list() || (!old.has_zh() && release.built().len() > self.packages.len()) {
-            return Err(Conflict::UnconfirmedLock { lock: old.place() }.into());
-        }
-        Err(old.conflict())
     }
 
     pub(super) fn hashes(&self) -> BTreeSet<String> {

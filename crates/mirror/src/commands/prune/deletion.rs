@@ -27,7 +27,7 @@ pub(super) async fn carry_out(
     delete: bool,
     conclude: impl Fn(Item) -> Item,
 ) -> Result<Report, Error> {
-    let (Context { scheduler, events, .. }, mode) = (context, context.config.options.mode);
+    let (Context { scheduler, events, .. }, mode) = (context, context.config.mode);
     if !failures.is_empty() {
         scheduler.announce(&failures);
         events.warn("nothing was deleted, because of the errors above");
@@ -53,7 +53,7 @@ pub(super) async fn carry_out(
 
 /// A failure is only a warning, because the tags are already deleted and the user needs the report.
 async fn sweep(layout: Layout, events: &Events) -> Option<oci::Freed> {
-    events.warn(&match oci::blocking(move || layout.sweep()).await {
+    events.warn(match oci::blocking(move || layout.sweep()).await {
         Ok(Swept::Freed(freed)) => return Some(freed),
         Ok(Swept::InUse) => {
             "another process is writing to the layout, so no blobs were freed; prune again later".to_owned()

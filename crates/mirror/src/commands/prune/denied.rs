@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use model::{Address, Admission, StoreLocation, Version};
-use oci::{Access, Inventory, Manifest};
+use oci::{Access, Inventory};
 
 use super::deletion::{carry_out, prunable};
 use super::plan::RepositoryPlan;
@@ -14,8 +14,8 @@ use crate::error::{Error, Unusable, Usage};
 use crate::identity;
 use crate::logins::Side;
 use crate::report::{Item, Report, Status};
-use crate::resolve::{Resolver, Roots, Set, roots};
-use crate::sources::{Source, Store};
+use crate::resolve::{Purpose, Resolution, ResolvedRoot, Resolver, Roots};
+use crate::sources::{Source, Store, absent_repository};
 use crate::text::listed;
 
 type Users = BTreeMap<(Address, Version), Roots>;
@@ -47,8 +47,8 @@ pub async fn prune_denied(context: &Context, from: &StoreLocation, delete: bool)
                 }
                 plans.push(plan);
             }
-            Err(Error::Store(oci::Error::Refused(refusal))) if refusal.may_be_absent && can_read => {
-                events.warn(&format!("{refusal}; it is taken to be a repository that does not exist"));
+            Err(ref error) if let Some(refusal) = absent_repository(error, can_read) => {
+                events.warn(format!("{refusal}; it is taken to be a repository that does not exist"));
             }
             Err(error) => failures.push(Item::failure(address.clone(), None, error)),
         }
@@ -56,7 +56,7 @@ pub async fn prune_denied(context: &Context, from: &StoreLocation, delete: bool)
     if failures.is_empty() {
         let used: BTreeSet<_> = users.keys().flat_map(|(address, _)| admission.lists_for(address)).collect();
         for place in &unmatched - &used {
-            events.warn(&format!(
+            events.warn(format!(
                 "{place}: the store has no version of this block's address; if it should, check the label"
             ));
         }
@@ -73,30 +73,25 @@ pub async fn prune_denied(context: &Context, from: &StoreLocation, delete: bool)
 /// The root modules that lock or pin each denied version, and those that cannot be read.
 async fn users(context: &Context, source: &Source) -> Result<(Users, Vec<Item>), Error> {
     let (config, admission) = (&context.config, &context.config.settings.admission);
-    if config.options.sets.is_empty() {
+    if config.sets.is_empty() {
         return Ok(Default::default());
     }
-    let mut estate = roots(context, &config.options.sets)?;
-    let bans_modules = admission.banned_addresses().any(|(it, _)| matches!(it, Address::Module(_) | Address::Git(_)));
-    if bans_modules || config.follows_modules() {
-        let cache = pipeline::cache(context, Access::Pull);
-        let acquirer = Acquirer::new(context, &cache, source, None);
-        estate = Resolver::new(context, &acquirer).follow_calls(estate, true).await;
-    }
-    let (set, mut users) = (Set::of_estate(&estate, context)?, Users::new());
-    for (address, request) in set.requests {
-        for (version, exact) in request.exact {
-            let has_left_denied_commit = version.git_branch().is_some() && !exact.warnings.is_empty();
-            if has_left_denied_commit || admission.check_bans(&address, &version, None).is_err() {
-                users.insert((address.clone(), as_called(&version)), exact.roots);
-            }
+    let mut set = Resolution::read(context, &config.sets, Purpose::FindBans)?;
+    let cache = pipeline::cache(context, Access::Pull);
+    Resolver::new(context, &Acquirer::new(context, &cache, source, None)).follow_calls(&mut set).await?;
+    set.warn_of_stale_locks(context);
+    let mut users = Users::new();
+    for (root, need) in set.needs_by_root().filter(|(_, need)| need.is_mirrored()) {
+        let Some(version) = need.version() else { continue };
+        let has_left_denied_commit =
+            version.git_branch().is_some() && need.chosen().is_some_and(|it| !it.warnings.is_empty());
+        let has_failed = matches!(need.error(), Some(Error::Refused(refused)) if refused.is_ban());
+        if has_left_denied_commit || has_failed || admission.check_bans(&need.address, version, None).is_err() {
+            let user = root.filter(|_| !need.is_upgrade).map(ResolvedRoot::name);
+            users.entry((need.address.clone(), as_called(version))).or_default().extend(user);
         }
     }
-    let is_ban = |item: &&Item| matches!(&item.error, Some(Error::Refused(refused)) if refused.is_ban());
-    for item in set.failures.iter().filter(is_ban) {
-        users.extend(key(item).map(|key| (key, item.used_by.iter().cloned().collect())));
-    }
-    Ok((users, estate.failures()))
+    Ok((users, set.failures()))
 }
 
 /// Also returns the addresses of which the repository has any version.
@@ -108,7 +103,8 @@ async fn plan(
     let repository = &*store.repository(&addresses[0])?;
     let (inventory, mut denied, mut present) = (Inventory::read(repository).await?, BTreeMap::new(), BTreeSet::new());
     for (tag, manifest) in inventory.tagged() {
-        for (address, version) in readings(addresses, tag, manifest) {
+        // A manifest from another program does not say what it is, so it counts for each address.
+        for (address, version) in addresses.iter().filter_map(|home| identity::of_tag(home, tag, Some(manifest))) {
             present.insert(address.clone());
             if admission.check_bans(&address, &version, identity::commit(manifest).as_deref()).is_err() {
                 denied.entry(tag.clone()).or_insert((address, version));
@@ -120,30 +116,20 @@ async fn plan(
     Ok((plan, present.into_iter().collect()))
 }
 
-/// What a tag may stand for. A manifest from another program does not say, so it counts for each of `addresses`.
-fn readings(addresses: &[Address], tag: &str, manifest: &Manifest) -> Vec<(Address, Version)> {
-    if let Some(git) = identity::git_version(tag, manifest) {
-        return vec![(git.address().clone().into(), git.into())];
-    }
-    let Some(version) = Version::from_tag(tag) else { return Vec::new() };
-    let owners = identity::read(manifest).map_or_else(|| addresses.to_vec(), |(address, _)| vec![address]);
-    owners.into_iter().filter(|address| !address.is_git()).map(|address| (address, version.clone())).collect()
-}
-
 fn key(item: &Item) -> Option<(Address, Version)> {
     item.address.clone().zip(item.version.as_ref().map(as_called))
 }
 
 /// A root module names a branch, and none of its commits.
 fn as_called(version: &Version) -> Version {
-    version.git().map_or_else(|| version.clone(), |git| git.without_head().into())
+    version.git().map_or_else(|| version.clone(), |git| git.git_ref().pinned().into())
 }
 
 fn warn_of_other_users(context: &Context, users: &Users, plans: &[RepositoryPlan]) {
     let items = plans.iter().flat_map(|plan| &plan.unwanted);
     let found: BTreeSet<_> = items.filter_map(key).collect();
     for ((address, version), roots) in users.iter().filter(|(version, _)| !found.contains(version)) {
-        context.events.warn(&format!(
+        context.events.warn(format!(
             "{address} {version} is denied and not in the store, but is still used by: {}",
             listed(roots)
         ));

@@ -46,7 +46,7 @@ impl RepositoryPlan {
                 (false, false) => (status, None),
             };
             let (reference, digest) = (Some(format!("{}:{tag}", repository.name())), Some(*digest));
-            Item { reference, digest, ..Item::new(address, version, status) }.with_warnings(warning.map(str::to_owned))
+            Item { reference, digest, ..Item::new(address, version, status) }.with_warnings(warning)
         };
         let unwanted = plan.removals.iter().map(item).collect();
         Ok(Self { address: addresses[0].clone(), kept: Vec::new(), unwanted, plan })
@@ -67,7 +67,7 @@ impl RepositoryPlan {
                 Err(error) => vec![Err(error); plan.removals.len()],
             }
         };
-        let outcomes = config.options.mode.perform_together(events, &parts, run).await.unwrap_or_default();
+        let outcomes = config.mode.perform_together(events, &parts, run).await.unwrap_or_default();
         for (item, outcome) in unwanted.iter_mut().zip(outcomes).filter(|(item, _)| item.status != Status::Kept) {
             *item = match outcome {
                 Ok(Outcome::Deleted) => item.clone().with_status(Status::Deleted),

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use model::{Address, GitVersion, Place, StoreLocation, Version};
+use model::{Address, Place, StoreLocation, Version};
 use oci::{Access, Inventory, Manifest};
 
 use super::deletion::{carry_out, prunable};
@@ -14,7 +14,7 @@ use crate::error::{Error, Missing, Usage};
 use crate::identity::{self, check_identity};
 use crate::logins::Side;
 use crate::report::{Item, Report, Status};
-use crate::resolve::{Input, Resolver, Selection, has_configuration};
+use crate::resolve::{Resolution, Resolver, Selection};
 use crate::sources::{Source, Store};
 
 /// Also keeps the newest `keep` versions of each address. Without `delete`, it only reports.
@@ -27,14 +27,15 @@ pub async fn prune(context: &Context, from: &StoreLocation, keep: usize, delete:
     for task in versions.into_iter().map(|selected| selected.task) {
         selected.entry(task.address()).or_default().insert(task.version);
     }
-    let (git, others): (Vec<_>, Vec<_>) = selected.iter().partition(|(address, _)| address.is_git());
-    // All git modules share one repository.
-    let repositories = others.chunks(1).chain(Some(&git[..]).filter(|git| !git.is_empty()));
-    let work = repositories.map(|addresses| {
-        // No lock file says which modules a module calls.
+    let mut repositories: BTreeMap<_, Vec<_>> = BTreeMap::new();
+    for (address, versions) in &selected {
+        repositories.entry(address.home()).or_default().push((address, versions));
+    }
+    let work = repositories.values().map(|addresses| {
+// No lock file says which modules a module calls.
         let keep = match (addresses[0].0, &unread_call) {
             (Address::Module(_) | Address::Git(_), Some(call)) => {
-                events.warn(&format!("no module version is deleted, because the module called at {call} was not read and may need any of them"));
+                events.warn(format!("no module version is deleted, because the module called at {call} was not read and may need any of them"));
                 usize::MAX
             }
             _ => keep,
@@ -56,21 +57,22 @@ async fn select(
     delete: bool,
 ) -> Result<(Selection, Option<Place>), Error> {
     // A failed checkout leaves an empty folder, which must not be mistaken for root modules that need nothing.
-    for path in &context.config.options.sets {
-        if !has_configuration(context, path)? {
+    for path in &context.config.sets {
+        if !estate::has_configuration(path, &context.config.excluded) {
             return Err(Usage::EmptyPruneInput(path.clone()).into());
         }
     }
     let cache = pipeline::cache(context, Access::Pull);
     let acquirer = Acquirer::new(context, &cache, source, None);
     let resolver = Resolver::new(context, &acquirer);
-    let set = resolver.set(Input::read(context, source).await?).await?;
-    if let Some(root) = set.undecided_root.clone().filter(|_| delete) {
+    let mut set = Resolution::of_set(context, source).await?;
+    let failures = resolver.follow_set(&mut set).await?;
+    if let Some(root) = set.undecided_root().filter(|_| delete) {
         return Err(Usage::UnknownNeeds { root }.into());
     }
     store.check_names(set.addresses())?;
-    let unread_call = set.unread_call.clone();
-    Ok((resolver.select(set).await?, unread_call))
+    let unread_call = set.unread_call().cloned();
+    Ok((resolver.select(&mut set, failures).await?, unread_call))
 }
 
 /// `addresses` are those of one repository, each with its selected versions.
@@ -118,10 +120,10 @@ async fn plan(
 /// A git module's refs have no order, so its versions are ordered by the time of their commits.
 fn newest_first(inventory: &Inventory, address: &Address) -> Vec<Version> {
     let version = |(tag, manifest): (&String, &Manifest)| {
-        let Address::Git(git) = address else { return Some((0, Version::from_tag(tag)?)) };
-        let version = tag.starts_with(&GitVersion::tag_prefix(git)).then(|| identity::git_version(tag, manifest))??;
+        let (stated, version) = identity::of_tag(address, tag, Some(manifest))?;
+        let Some(git) = version.git() else { return Some((0, version)) };
         let time = manifest.document().annotations.get(identity::COMMIT_TIME).and_then(|time| time.parse().ok());
-        Some((version.head().map(|head| head.sequence).or(time)?, version.into()))
+        Some((git.head().map(|head| head.sequence).or(time).filter(|_| stated == *address)?, version))
     };
     let versions: BTreeSet<(u64, Version)> = inventory.tagged().iter().filter_map(version).collect();
     versions.into_iter().rev().map(|(_, version)| version).collect()

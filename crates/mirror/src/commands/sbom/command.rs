@@ -1,6 +1,6 @@
 //! Selects the versions, and examines each.
 
-use model::{Latest, StoreLocation};
+use model::StoreLocation;
 use oci::Access;
 
 use super::document::cyclonedx;
@@ -12,7 +12,7 @@ use crate::error::{Error, Usage};
 use crate::event::Event;
 use crate::logins::Side;
 use crate::report::{Report, Status};
-use crate::resolve::{Input, Resolver, Selection, Set, everything, newest};
+use crate::resolve::{Resolution, Resolver, Selection, everything};
 use crate::sources::Source;
 
 /// Returns the document, which names what the report has as failed. With `all`, the set is not read.
@@ -21,24 +21,18 @@ pub async fn sbom(context: &Context, from: &StoreLocation, all: bool) -> Result<
         (Source::open(context, Some(from), Side::OnlyRegistry)?, pipeline::cache(context, Access::Pull));
     let acquirer = &Acquirer::new(context, &cache, &source, None);
     let resolver = Resolver::new(context, acquirer);
-    let mut set = if all {
-        everything(context, &source).await?
-    } else {
-        resolver.set(Input::read(context, &source).await?).await?
-    };
-    if all && set.check_not_empty().is_err() {
+    let mut set = if all { everything(context, &source).await? } else { Resolution::of_set(context, &source).await? };
+    if all && set.is_empty(&context.config) {
         return Err(Usage::EmptyStore(from.to_string()).into());
     }
+    let failures = resolver.follow_set(&mut set).await?;
     let unread = [
-        set.undecided_root
-            .as_ref()
+        set.undecided_root()
             .map(|root| format!("the providers that only modules require, in root modules such as `{root}`")),
-        set.unread_call
-            .as_ref()
-            .map(|call| format!("the modules that were not read, such as the one called at {call}")),
+        set.unread_call().map(|call| format!("the modules that were not read, such as the one called at {call}")),
     ];
-    add_denied_matches(acquirer, &mut set).await;
-    let Selection { versions, failures } = resolver.select(set).await?;
+    resolver.add_denied_matches(&mut set).await;
+    let Selection { versions, failures } = resolver.select(&mut set, failures).await?;
     let selected = versions.into_iter().map(|it| (Entry::of(it.item(Status::Present), it.roots), Some(it.task)));
     // A refused version that is still in the store is what an audit most needs to see.
     let failed = failures.into_iter().map(|item| {
@@ -64,22 +58,4 @@ pub async fn sbom(context: &Context, from: &StoreLocation, all: bool) -> Result<
         cyclonedx(&entries, unread.into_iter().flatten().collect()),
         Report::new(entries.into_iter().map(|entry| entry.item).collect()),
     ))
-}
-
-/// Adds each denied version that a range gets if tofu reads the store itself. The selection reports a failure to list them.
-async fn add_denied_matches(acquirer: &Acquirer<'_>, set: &mut Set) {
-    let admission = &acquirer.config.settings.admission;
-    for (address, request) in
-        set.requests.iter_mut().filter(|(address, it)| !it.ranges.is_empty() && admission.has_bans(address))
-    {
-        let versions = acquirer.versions(address).await.unwrap_or_default().valid;
-        for (range, (_, roots)) in &request.ranges {
-            let denied = newest(&versions, range, Latest::Newest(1))
-                .pop()
-                .filter(|it| admission.check_bans(address, it, None).is_err());
-            if let Some(version) = denied {
-                request.exact.entry(version).or_default().roots.extend(roots.clone());
-            }
-        }
-    }
 }

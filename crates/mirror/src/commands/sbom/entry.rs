@@ -81,11 +81,11 @@ impl<'a> Examiner<'a> {
         let mut placement = stored.placement(task);
         placement.packages.retain(|it| it.platform.as_ref().is_none_or(|platform| task.platforms.contains(platform)));
         entry.item =
-            release.as_ref().unwrap_or(&candidate.release).describe(entry.item.clone()).with_placement(placement);
+            entry.item.clone().with_release(release.as_ref().unwrap_or(&candidate.release)).with_placement(placement);
         let stem = match task.address() {
             Address::Provider(provider) => Some(format!("terraform-provider-{}", provider.type_name())),
             Address::Tofu => None,
-            Address::Module(_) | Address::Git(_) => return candidate.found.check_complete(),
+            Address::Module(_) | Address::Git(_) => return candidate.found.check_complete(&Platforms::All),
         };
         let packages =
             stored.artifact.packages.iter().filter(|(platform, it)| it.complete && task.platforms.contains(platform));
@@ -96,11 +96,14 @@ impl<'a> Examiner<'a> {
             },
         );
         entry.programs = join_all(programs).await.into_iter().collect();
-        entry.item.warnings.extend(not_examined(&entry.programs));
+        entry.item.warnings.extend(not_examined(&entry.programs).into_iter().map(Into::into));
         let errors = entry.programs.values().filter_map(|program| program.clone().err());
         errors.max_by_key(Error::is_integrity).map_or(Ok(()), Err)?;
-        candidate.found.check_complete()?;
-        entry.item.warnings.extend(candidate.found.check_platforms(task, &candidate.release)?);
+        candidate.found.check_complete(&Platforms::All)?;
+        entry
+            .item
+            .warnings
+            .extend(candidate.found.check_platforms(task, &candidate.release)?.into_iter().map(Into::into));
         Ok(())
     }
 

@@ -1,0 +1,61 @@
+//! The words for what a warning advises.
+
+use mirror::{Advice, Warning};
+use model::Program;
+use serve::Risk;
+
+/// The warning's text, and then its advice.
+pub(crate) fn warning(Warning { text, advice }: &Warning) -> String {
+    advice.as_ref().and_then(words).map_or_else(|| text.clone(), |advice| format!("{text}; {advice}"))
+}
+
+fn words(advice: &Advice) -> Option<String> {
+    let words = match advice {
+        Advice::Gap(gap) => return gap.hint(),
+        Advice::NameSettings => "to use it, pass `--settings`",
+        Advice::MirrorModules { git: true } => "pass `--modules=all`, or add a lock file",
+        Advice::MirrorModules { git: false } => "pass `--modules`, or add a lock file",
+        Advice::ReadModules { git: true } => "pass `--modules=all` to read registry and git modules",
+        Advice::ReadModules { git: false } => "pass `--modules` to read registry modules",
+        Advice::PublishModule => "publish it to the mirror with `--modules=all`",
+        Advice::CheckStoreForModules => "only `check --from` reads modules",
+        Advice::CheckStoreForCommit => "only `check --from` can tell whether this `ref` is at a denied commit",
+        Advice::Lock(program) => return Some(format!("run `{}` on this root module", lock_command(*program))),
+        Advice::Migrate(program) => {
+            let lock = lock_command(*program);
+            return Some(format!(
+                "if you still use terraform, pass `--for terraform`; to switch, run `{lock} --migrate`"
+            ));
+        }
+        Advice::RemoveUnused => "to remove it, pass `--remove-unused`",
+        Advice::PruneDenied => {
+            "a client that reads the store itself is still offered that, until you run `tofumirror prune --denied`"
+        }
+        Advice::OtherCache => "pass another folder as `--layout`",
+        Advice::ServeModules => {
+            "use `tofumirror exec`, or run `tofumirror serve` and pass `--from https://HOST/providers/`"
+        }
+        Advice::ExportRewoundBranch => {
+            "if the branch was rewound, export it from its git host again, with `--since` for this destination"
+        }
+    };
+    Some(words.to_owned())
+}
+
+pub(crate) fn risk(risk: Risk) -> &'static str {
+    match risk {
+        Risk::NoTls => "tofu and Terraform need HTTPS; pass `--tls-cert` and `--tls-key`, or put a TLS proxy in front",
+        Risk::ShortToken => {
+            "a token has fewer than 16 characters, so it could be guessed; `openssl rand -hex 32` makes a good one"
+        }
+        Risk::NoLogin => {
+            "there is no login, so anyone who can reach this port can read what the registry's credential can; \
+             pass `--tokens` to require one"
+        }
+    }
+}
+
+/// `program` is given if the command has to name it.
+pub(super) fn lock_command(program: Option<Program>) -> String {
+    program.map_or_else(|| "tofumirror lock".to_owned(), |program| format!("tofumirror lock --for {program}"))
+}

@@ -1,0 +1,26 @@
+//! The root modules of one run. One that cannot be read fails only itself.
+
+use crate::providers::providers;
+use crate::root::Root;
+use crate::warning::Warning;
+
+#[derive(Default)]
+pub struct Estate {
+    pub roots: Vec<Root>,
+    /// Each has an `error`.
+    pub unreadable: Vec<Root>,
+    pub warnings: Vec<Warning>,
+}
+
+impl Estate {
+    /// `patterns` is called only if the root cannot be read.
+    pub(crate) fn add(&mut self, mut root: Root, patterns: impl FnOnce() -> Vec<String>) {
+        root.error = root.error.take().or_else(|| providers(&root).err());
+        if root.error.is_none() {
+            return self.roots.push(root);
+        } else if root.patterns.is_empty() {
+            root.patterns = patterns();
+        }
+        self.unreadable.push(root);
+    }
+}

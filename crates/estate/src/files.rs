@@ -1,0 +1,23 @@
+//! Reads the user's files and folders.
+
+use std::io::Read;
+use std::path::{Path, PathBuf};
+
+use crate::error::Error;
+
+/// Reads a file that the user supplies. It stops just past the size limit, which the parsers then report.
+pub fn read_input(path: &Path) -> Result<Vec<u8>, Error> {
+    let mut bytes = Vec::new();
+    let file = fs_err::File::open(path)?;
+    file.take(model::MAX_FILE_SIZE + 1).read_to_end(&mut bytes)?;
+    Ok(bytes)
+}
+
+/// The entries of a folder, in name order.
+pub fn folder_entries(folder: &Path) -> std::io::Result<Vec<(String, PathBuf)>> {
+    let entries = fs_err::read_dir(folder)?.map(|entry| entry.map(|entry| (entry.file_name(), entry.path())));
+    let entries = entries.map(|entry| entry.map(|(name, path)| (name.to_string_lossy().into_owned(), path)));
+    let mut entries = entries.collect::<Result<Vec<_>, _>>()?;
+    entries.sort();
+    Ok(entries)
+}

@@ -1,0 +1,166 @@
+//! The blocks of a module that affect providers and modules, collected from all its files with overrides applied.
+//!
+//! Blocks of other types are ignored, so that block types from a newer tofu cause no error.
+
+use std::collections::{BTreeMap, HashMap, HashSet};
+
+use super::files::Role;
+use crate::state_file::Backend;
+use model::excerpt;
+use model::syntax::{Block, Entry};
+use model::{InputError, Place};
+
+/// A block, with the arguments that matter here.
+pub(super) struct Declaration<'a> {
+    pub(super) block_type: &'a str,
+    /// The first label: a resource's type, or the name of a provider or a module.
+    pub(super) name: &'a str,
+    pub(super) header: &'a Entry<'a>,
+    pub(super) source: Option<&'a Entry<'a>>,
+    pub(super) version: Option<&'a Entry<'a>>,
+    pub(super) provider: Option<&'a Entry<'a>>,
+    pub(super) to: Option<&'a Entry<'a>>,
+}
+
+impl<'a> Declaration<'a> {
+    fn new(block_type: &'a str, block: &Block<'a>) -> Self {
+        Self {
+            block_type,
+            name: block.labels.first().copied().unwrap_or_default(),
+            header: block.header,
+            source: block.argument("source"),
+            version: block.argument("version"),
+            provider: block.argument("provider"),
+            to: block.argument("to"),
+        }
+    }
+
+    fn apply_override(&mut self, later: &Self) {
+        self.source = later.source.or(self.source);
+        self.version = later.version.or(self.version);
+        self.provider = later.provider.or(self.provider);
+    }
+}
+
+#[derive(Default)]
+pub(super) struct Declarations<'a> {
+    /// By local name.
+    pub(super) required_providers: BTreeMap<&'a str, &'a Entry<'a>>,
+    required_providers_place: Option<Place>,
+    /// Providers, resources, imports and module calls, in the order read.
+    pub(super) blocks: Vec<Declaration<'a>>,
+    /// Indexes into `blocks`, by block type, labels and alias.
+    identities: HashMap<(&'a str, Vec<&'a str>, Option<String>), usize>,
+    pub(super) locals: HashMap<&'a str, &'a Entry<'a>>,
+    pub(super) variable_defaults: HashMap<&'a str, &'a Entry<'a>>,
+    pub(super) test_providers: Vec<Declaration<'a>>,
+    /// The modules of `run` blocks, each named after its block.
+    pub(super) test_modules: Vec<Declaration<'a>>,
+    pub(super) backend: Option<Backend>,
+    pub(super) warnings: Vec<String>,
+}
+
+impl<'a> Declarations<'a> {
+    pub(super) fn modules(&self) -> impl Iterator<Item = &Declaration<'a>> {
+        self.blocks.iter().filter(|declaration| declaration.block_type == "module")
+    }
+
+    /// Adds a top-level entry. Override files must come after all ordinary ones.
+    pub(super) fn add(&mut self, entry: &'a Entry<'a>, role: Role) -> Result<(), InputError> {
+        let block_type = entry.name.as_ref();
+        let label_count = match (role, block_type) {
+            (Role::Test, "provider" | "run") => 1,
+            (Role::Test, _) => return Ok(()),
+            (_, "terraform" | "locals" | "import") => 0,
+            (_, "provider" | "module" | "variable" | "check") => 1,
+            (_, "resource" | "data" | "ephemeral") => 2,
+            (_, "required_providers") => return Err(entry.must_be("inside a `terraform` block")),
+            _ => return Ok(()),
+        };
+        entry.blocks(label_count)?.iter().try_for_each(|block| self.add_block(block_type, block, role))
+    }
+
+    fn add_block(&mut self, block_type: &'a str, block: &Block<'a>, role: Role) -> Result<(), InputError> {
+        match block_type {
+            "terraform" => {
+                block.blocks("required_providers", 0)?.iter().try_for_each(|block| self.require(block, role))?;
+                self.set_backend(block);
+            }
+            "check" => block.blocks("data", 2)?.iter().try_for_each(|block| self.declare("data", block, role))?,
+            "locals" => self.locals.extend(block.entries().map(|local| (local.name.as_ref(), local))),
+            "variable" => {
+                self.variable_defaults.extend(block.argument("default").map(|value| (block.labels[0], value)));
+            }
+            "import" => self.blocks.push(Declaration::new(block_type, block)),
+            "provider" if role == Role::Test => self.test_providers.push(Declaration::new(block_type, block)),
+            "run" => {
+                for module in block.blocks("module", 0)? {
+                    self.test_modules
+                        .push(Declaration { name: block.labels[0], ..Declaration::new("module", &module) });
+                }
+            }
+            _ => self.declare(block_type, block, role)?,
+        }
+        Ok(())
+    }
+
+    /// A malformed block does not stop the mirroring. It only means that the state cannot be found.
+    fn set_backend(&mut self, terraform: &Block<'a>) {
+        for entry in terraform.entries() {
+            self.backend = match (entry.name.as_ref(), entry.blocks(1).as_deref()) {
+                ("backend", Ok([])) => continue,
+                ("backend", Ok([block])) => Some(Backend::of(block)),
+                (kind @ ("backend" | "cloud"), _) => Some(Backend::Other(kind.to_owned())),
+                _ => continue,
+            };
+        }
+    }
+
+    fn require(&mut self, block: &Block<'a>, role: Role) -> Result<(), InputError> {
+        if role == Role::Ordinary
+            && let Some(first) = self.required_providers_place.replace(block.header.place())
+        {
+            return Err(block.header.error(format!(
+                "a module may have only one `required_providers` block, and another is at {first}; merge the two"
+            )));
+        }
+        let mut names = HashSet::new();
+        for entry in block.entries() {
+            if !names.insert(&entry.name) {
+                return Err(entry.error(format!("`{}` is set twice; remove one", excerpt(&entry.name))));
+            }
+            // An override replaces the entire entry, so one without a `source` resets it.
+            self.required_providers.insert(&entry.name, entry);
+        }
+        Ok(())
+    }
+
+    fn declare(&mut self, block_type: &'a str, block: &Block<'a>, role: Role) -> Result<(), InputError> {
+        let declaration = Declaration::new(block_type, block);
+        let alias = block.argument("alias").filter(|_| block_type == "provider");
+        let alias = alias.map(|alias| alias.value.text().trim_matches('"').to_owned());
+        let may_stand_alone = role == Role::Ordinary || (block_type == "provider" && alias.is_none());
+        let identity = (block_type, block.labels.clone(), alias);
+        match self.identities.get(&identity) {
+            Some(&index) if role == Role::Override => self.blocks[index].apply_override(&declaration),
+            // Keep both: a duplicate name, as in a folder of unrelated examples, should not stop the mirroring.
+            Some(&index) => {
+                let (place, first) = (block.header.place(), self.blocks[index].header.place());
+                self.warnings.push(format!(
+                    "{place}: this `{block_type}` block duplicates the one at {first}, which tofu rejects; remove one"
+                ));
+                self.blocks.push(declaration);
+            }
+            None if may_stand_alone => {
+                self.identities.insert(identity, self.blocks.len());
+                self.blocks.push(declaration);
+            }
+            None => {
+                return Err(block
+                    .header
+                    .error(format!("this override has no matching `{block_type}` block to override; remove it")));
+            }
+        }
+        Ok(())
+    }
+}

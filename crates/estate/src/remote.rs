@@ -1,0 +1,60 @@
+//! Reads a remote module into the root module that calls it, once its package has been fetched.
+
+use std::path::Path;
+use std::sync::Arc;
+
+use model::{DirectPrefix, Program, normalize};
+
+use crate::call::{Call, Unfollowed};
+use crate::error::Error;
+use crate::folder::Folder;
+use crate::package::Package;
+use crate::reader::{MAX_CALL_DEPTH, Reader};
+use crate::root::Root;
+use crate::units::UnitReader;
+
+/// The folder of a package that a call leads to.
+pub struct Callee {
+    call: Call,
+    folder: Folder,
+}
+
+impl Callee {
+    /// `path` is from the top of the package. The outer error says why the call is skipped, and the inner why it fails.
+    pub fn find(call: &Call, package: &Arc<Package>, path: &str) -> Result<Result<Self, Error>, Unfollowed> {
+        let (path, place) = (normalize(path).ok_or(Unfollowed::OUTSIDE_PACKAGE)?, call.place.clone());
+        if package.is_direct(&path) {
+            return Err(Unfollowed::Direct);
+        }
+        Ok(match Folder::in_package(package, &path) {
+            _ if call.depth > MAX_CALL_DEPTH => Err(Error::CallsTooDeep { place, limit: MAX_CALL_DEPTH }),
+            Some(folder) => Ok(Self { call: call.clone(), folder }),
+            None => Err(Error::NoFolderInPackage { folder: path, place }),
+        })
+    }
+
+    /// Adds the module's requirements and its own remote calls to `root`.
+    ///
+    /// Fails if the module itself cannot be parsed, and otherwise returns the errors of the local modules below it.
+    pub fn add_to(&self, root: &mut Root, reader: &Reader) -> Result<Vec<Error>, Error> {
+        match reader.parse(&self.folder, root.program).error.clone() {
+            Some(error) => Err(error),
+            None => Ok(reader.add(root, &self.folder, Some(&self.call))),
+        }
+    }
+
+    /// Finishes reading a Terragrunt unit or stack whose source this is. A stack gives any number of roots.
+    pub fn resume(self, root: Root, reader: &Reader) -> Vec<Root> {
+        UnitReader::new(reader, root.program).resume(root, &self.call, self.folder)
+    }
+}
+
+/// The calls that tofu would follow out of the module in the folder `path` of a package, other than `direct` ones.
+pub fn calls_of(package: &Arc<Package>, path: &str, direct: &[DirectPrefix]) -> Vec<Call> {
+    let mut root = Root::new(Path::new(""), Program::Tofu);
+    if let Some(folder) = Folder::in_package(package, path) {
+        Reader::default().add(&mut root, &folder, None);
+    }
+    root.skip_direct_calls(direct);
+    root.calls
+}

@@ -1,0 +1,167 @@
+//! One root module: what it and the modules that have been read require, and the calls that remain.
+
+use std::collections::HashSet;
+use std::path::{Path, PathBuf};
+
+use model::{DirectPrefix, GitSource, Hostname, LockFile, Place, Program, ProviderAddress};
+
+use crate::call::{Call, CallPath, Unfollowed};
+use crate::error::Error;
+use crate::folder::{Folder, FolderKey};
+use crate::module::{ModuleSource, Requirement};
+use crate::stack_scope::StackScope;
+use crate::state::State;
+use crate::terragrunt::{Doubt, GeneratedFile, Member};
+
+pub struct Root {
+    /// The folder, or the file if it was read alone. The folder of a stack's unit need not exist.
+    pub path: PathBuf,
+    pub program: Program,
+    /// Why it cannot be read. The other fields are then incomplete.
+    pub error: Option<Error>,
+    /// The `exclude` patterns that would skip it. Only a stack's member and an unreadable root have them.
+    pub patterns: Vec<String>,
+    /// Each with the calls that lead to its module.
+    pub(crate) requirements: Vec<(Requirement, CallPath)>,
+    /// The calls that have not been followed.
+    pub calls: Vec<Call>,
+    pub lock: Option<LockFile>,
+    /// Where its lock file belongs. That differs from `path` if a stack copies the file there.
+    pub lock_folder: PathBuf,
+    /// `false` for a lock file without a configuration.
+    pub has_configuration: bool,
+    /// Whether a remote module could not be fetched or read.
+    pub has_failed_call: bool,
+    pub skipped_calls: Vec<(Call, Unfollowed)>,
+    pub state: State,
+    /// What a Terragrunt unit's needs depend on, and cannot be computed.
+    pub doubts: Vec<Doubt>,
+    /// The place and the host of a `tfr://HOST/…` source.
+    pub fixed_host: Option<(Place, Hostname)>,
+    /// Why its lock file must not be written. It completes a sentence about that file.
+    pub unlockable: Option<String>,
+    /// What remains to be done once its Terragrunt source has been downloaded.
+    pub(crate) unread_source: Option<UnreadSource>,
+    /// The modules that have been read for it.
+    pub(crate) folders: HashSet<FolderKey>,
+}
+
+pub(crate) enum UnreadSource {
+    Unit { own: Folder, generated: Vec<GeneratedFile> },
+    Member { member: Box<Member>, stack: StackScope },
+}
+
+impl Root {
+    pub(crate) fn new(path: &Path, program: Program) -> Self {
+        Self {
+            path: path.to_owned(),
+            program,
+            error: None,
+            requirements: Vec::new(),
+            calls: Vec::new(),
+            lock: None,
+            lock_folder: path.to_owned(),
+            patterns: Vec::new(),
+            has_configuration: false,
+            has_failed_call: false,
+            skipped_calls: Vec::new(),
+            state: State::default(),
+            doubts: Vec::new(),
+            fixed_host: None,
+            unlockable: None,
+            unread_source: None,
+            folders: HashSet::new(),
+        }
+    }
+
+    pub fn name(&self) -> String {
+        self.path.display().to_string()
+    }
+
+    pub(crate) fn fail(&mut self, error: impl Into<Error>) {
+        self.error.get_or_insert_with(|| error.into());
+    }
+
+    /// Whether a module that was not read may require more providers.
+    pub fn is_incomplete(&self) -> bool {
+        !self.has_configuration
+            || !self.calls.is_empty()
+            || !self.skipped_calls.is_empty()
+            || !self.doubts.is_empty()
+            || self.has_failed_call
+    }
+
+    pub fn has_direct_call(&self) -> bool {
+        self.skipped_calls.iter().any(|(_, reason)| *reason == Unfollowed::Direct)
+    }
+
+    /// The git sources that consumers fetch themselves.
+    pub fn direct_git_calls(&self) -> impl Iterator<Item = &GitSource> {
+        self.skipped_calls.iter().filter_map(|(call, reason)| match &call.source {
+            ModuleSource::Git(source) if *reason == Unfollowed::Direct => Some(&**source),
+            _ => None,
+        })
+    }
+
+    /// Whether it is a Terragrunt unit with a `tfr://` source that has not been followed.
+    pub fn has_registry_source(&self) -> bool {
+        self.calls.iter().any(|call| call.is_root_source() && matches!(call.source, ModuleSource::Registry { .. }))
+    }
+
+    /// The first call that has not been followed and is not to a local path.
+    pub fn first_remote_call(&self) -> Option<&Call> {
+        self.calls.iter().find(|it| !matches!(it.source, ModuleSource::Local(_)))
+    }
+
+    /// The origin registries that it names itself, until its calls are followed.
+    pub fn hosts(&self) -> impl Iterator<Item = &Hostname> {
+        let locked = self.lock.iter().flat_map(|lock| lock.providers.keys());
+        let providers =
+            self.requirements.iter().map(|(it, _)| &it.address).chain(locked).chain(self.state.providers.keys());
+        let modules = self.calls.iter().filter_map(|call| match &call.source {
+            ModuleSource::Registry { address, .. } => Some(address.hostname()),
+            _ => None,
+        });
+        providers.map(ProviderAddress::hostname).chain(modules)
+    }
+
+    /// Gives up on the calls that consumers follow themselves.
+    pub(crate) fn skip_direct_calls(&mut self, direct: &[DirectPrefix]) {
+        let is_direct = |location: &String| direct.iter().any(|prefix| prefix.covers(location));
+        self.skip_calls(|source| source.location().filter(is_direct).map(|_| Unfollowed::Direct));
+    }
+
+    /// Gives up on the calls whose source alone shows that they cannot be followed.
+    pub fn skip_unfollowable_calls(&mut self, direct: &[DirectPrefix], follows_git: bool) {
+        self.skip_direct_calls(direct);
+        self.skip_calls(|source| match source {
+            ModuleSource::Git(_) if !follows_git => Some(Unfollowed::Git),
+            ModuleSource::Unsupported { reason, location: Some(_) } => Some(Unfollowed::Remote(reason)),
+            ModuleSource::Unsupported { reason, .. } => Some(Unfollowed::Other(reason)),
+            ModuleSource::Computed => Some(Unfollowed::Computed),
+            ModuleSource::Local(_) => {
+                Some(Unfollowed::Other("the set is a single file, so its local modules are not read"))
+            }
+            ModuleSource::Registry { .. } | ModuleSource::Oci(_) | ModuleSource::Git(_) => None,
+        });
+    }
+
+    fn skip_calls(&mut self, reason_for: impl Fn(&ModuleSource) -> Option<Unfollowed>) {
+        for call in std::mem::take(&mut self.calls) {
+            match reason_for(&call.source) {
+                Some(reason) => self.skipped_calls.push((call, reason)),
+                None => self.calls.push(call),
+            }
+        }
+    }
+
+    /// One root that needs all that both do, under the name of this one.
+    pub fn merged(mut self, other: Self) -> Self {
+        self.requirements.extend(other.requirements);
+        self.calls.extend(other.calls);
+        self.has_failed_call |= other.has_failed_call;
+        self.skipped_calls.extend(other.skipped_calls);
+        self.state.extend(other.state);
+        Self { has_configuration: self.has_configuration && other.has_configuration, ..self }
+    }
+}

@@ -1,0 +1,270 @@
+//! Turns Terragrunt's units and stacks into root modules.
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::sync::atomic::Ordering;
+
+use crate::terragrunt::{
+    ConfigFile, GeneratedFile, Machine, Member, STACK_FILE, Source, Stack, UNIT_FILES, Unit, Values,
+};
+use model::{LockFile, Place, Program};
+
+use crate::call::{Call, CallPath};
+use crate::error::Error;
+use crate::folder::Folder;
+use crate::module::{Module, ModuleSource};
+use crate::mounts::Mounts;
+use crate::reader::{Reader, read_lock};
+use crate::root::{Root, UnreadSource};
+use crate::stack_scope::StackScope;
+use crate::state::State;
+use crate::uses::Uses;
+
+const MAX_STACK_DEPTH: usize = 10;
+const MAX_STACK_MEMBERS: usize = 10_000;
+
+pub(crate) struct UnitReader<'a> {
+    reader: &'a Reader,
+    program: Program,
+    pub(crate) uses: Uses,
+}
+
+impl<'a> UnitReader<'a> {
+    pub(crate) fn new(reader: &'a Reader, program: Program) -> Self {
+        Self { reader, program, uses: Uses::default() }
+    }
+
+    /// `own` has the files of the unit at `path`. It is another folder if the unit is a member of a stack.
+    pub(crate) fn unit(&mut self, mounts: &Mounts, path: &Path, own: &Folder, values: Option<Values>) -> Root {
+        let mut root = Root { has_configuration: true, state: State::of_unit(path), ..Root::new(path, self.program) };
+        // Generating a stack overwrites a member's lock file with that of its source.
+        [own].into_iter().chain(&Folder::on_disk(path.to_owned())).for_each(|folder| read_lock(&mut root, folder));
+        let (name, folder) =
+            (UNIT_FILES.into_iter().find(|name| own.exists(name)).unwrap_or(UNIT_FILES[1]), mounts.absolute(path));
+        let unit = config(mounts, path, name).and_then(|(file, config)| {
+            let (unit, included) = Unit::read(Arc::new(mounts.clone()), &file, &config, values, self.program);
+            for file in included {
+                let is_below = file.parent().is_some_and(|parent| folder.starts_with(parent));
+                *self.uses.included.entry(file).or_insert(true) &= is_below;
+            }
+            Ok(unit?)
+        });
+        match unit {
+            Ok(unit) => self.add_source(&mut root, mounts, own, unit),
+            Err(error) => {
+                root.fail(error);
+                self.uses.unknown_sources.push((root.name(), "/".into()));
+                self.uses.unreadable_units.push((root.name(), folder));
+            }
+        }
+        root
+    }
+
+    fn add_source(&mut self, root: &mut Root, mounts: &Mounts, own: &Folder, unit: Unit) {
+        let Unit { source, is_source_in_catalog, generated, doubts } = unit;
+        root.doubts = doubts;
+        match source {
+            None => {
+                self.uses.without_source.insert(mounts.absolute(&root.path));
+                self.add_working_folder(root, None, own.clone(), generated, None);
+            }
+            Some((Source::Local { text, folder }, place)) => {
+                match if is_source_in_catalog { own.join(&text) } else { mounts.folder(&folder) } {
+                    Some(source) => self.add_working_folder(root, Some(source), own.clone(), generated, None),
+                    None => root.fail(no_source_folder(place, &text)),
+                }
+            }
+            Some((Source::Remote { source, fixed_host }, place)) => {
+                root.fixed_host = fixed_host.map(|host| (place.clone(), host));
+                root.calls.push(Call::of_source("the unit's source".to_owned(), source, place));
+                self.add_declared(root, own, &generated);
+                root.unread_source = Some(UnreadSource::Unit { own: own.clone(), generated });
+            }
+            Some((Source::Unknown { folders, parents }, _)) => {
+                self.uses
+                    .sources
+                    .extend(folders.iter().filter_map(|folder| mounts.folder(folder)).map(|folder| folder.key()));
+                self.uses.unknown_sources.extend(parents.into_iter().map(|parent| (root.name(), parent)));
+                self.add_declared(root, own, &generated);
+            }
+        }
+    }
+
+    fn add_working_folder(
+        &mut self,
+        root: &mut Root,
+        source: Option<Folder>,
+        own: Folder,
+        generated: Vec<GeneratedFile>,
+        call: Option<&Call>,
+    ) {
+        if let Some(source) = source.as_ref().filter(|source| source.key() != own.key()) {
+            // Terragrunt copies the source's lock file too, unless the unit has its own.
+            self.uses.inherited_locks.extend(root.lock.is_none().then(|| source.key()));
+            read_lock(root, source);
+            self.uses.sources.insert(source.key());
+        }
+        let folder = Folder::working(source.into_iter().chain([own]).collect(), generated);
+        root.has_configuration = self.reader.parse(&folder, self.program).has_files;
+        self.reader.add(root, &folder, call).into_iter().for_each(|error| root.fail(error));
+    }
+
+    /// Without the source, only entries of `required_providers` are certain: it may give a local name to any provider.
+    fn add_declared(&mut self, root: &mut Root, own: &Folder, generated: &[GeneratedFile]) {
+        let read = Folder::working(vec![own.clone()], generated.to_vec()).source_files().and_then(|mut files| {
+            Module::read(&files, self.program).or_else(|_| {
+                // An override file may be valid only together with the source's files.
+                files.retain(|file| !file.name.contains("override."));
+                Ok(Module::read(&files, self.program)?)
+            })
+        });
+        let module = match read {
+            Ok(module) => module,
+            Err(error) => return root.fail(error),
+        };
+        let declared = module.requirements.into_iter().filter(|requirement| requirement.is_declared);
+        root.requirements.extend(declared.map(|requirement| (requirement, CallPath::default())));
+        for call in module.calls.into_iter().map(|call| Call::of_block(call, &CallPath::default(), 1)) {
+            match &call.source {
+                ModuleSource::Local(path) => {
+                    // Errors are ignored, because what it cannot find may be in the source.
+                    if let Some(folder) = own.join(path) {
+                        self.reader.add(root, &folder, Some(&call));
+                    }
+                }
+                _ => root.calls.push(call),
+            }
+        }
+    }
+
+    /// Finishes reading `root` now that its remote source is in `source`. A stack gives any number of roots.
+    pub(crate) fn resume(&mut self, mut root: Root, call: &Call, source: Folder) -> Vec<Root> {
+        match root.unread_source.take() {
+            Some(UnreadSource::Unit { own, generated }) => {
+                (root.requirements, root.calls, root.skipped_calls, root.folders) = Default::default();
+                self.add_working_folder(&mut root, Some(source), own, generated, Some(call));
+                vec![root]
+            }
+            Some(UnreadSource::Member { member, stack }) => {
+                let mut roots = self.member(&stack, &root.path, *member, &source);
+                // Even an empty stack has to be mirrored.
+                roots.extend(
+                    roots.is_empty().then(|| Root { has_configuration: true, ..Root::new(&root.path, self.program) }),
+                );
+
+                roots
+            }
+            None => vec![root],
+        }
+    }
+
+    /// `own` has the files of the stack at `path`.
+    pub(crate) fn stack(&mut self, scope: &StackScope, path: &Path, own: &Folder, values: Option<Values>) -> Vec<Root> {
+        let (mounts, mut whole) = (&scope.mounts, self.unfinished(scope, path));
+        let stack = config(mounts, path, STACK_FILE).and_then(|(file, config)| {
+            Ok(Stack::read(Arc::new(mounts.clone()), &file, &config, values, self.program)?)
+        });
+        let Stack { members, doubts } = match stack {
+            Ok(stack) => stack,
+            Err(error) => {
+                self.uses.unknown_members.push((whole.name(), "/".into()));
+                return vec![Root { error: Some(error), ..whole }];
+            }
+        };
+        whole.doubts = doubts;
+        let mut roots = Vec::new();
+        for member in members {
+            if scope.top.count.fetch_add(1, Ordering::Relaxed) >= MAX_STACK_MEMBERS || mounts.depth() >= MAX_STACK_DEPTH
+            {
+                whole.fail(Error::StackTooLarge { place: member.place });
+                return vec![whole];
+            }
+            let (path, place) = (path.join(&member.path), member.place.clone());
+            let mut root = self.unfinished(scope, &path);
+            self.uses.members.extend(Folder::on_disk(path.clone()).map(|copy| copy.key()));
+            match member.source.clone() {
+                Source::Local { text, folder } => match mounts.folder(&folder).or_else(|| own.join(&text)) {
+                    Some(source) => {
+                        roots.extend(self.member(scope, &path, member, &source));
+                        continue;
+                    }
+                    None => root.fail(no_source_folder(place, &text)),
+                },
+                Source::Remote { source, fixed_host } => {
+                    root.fixed_host = fixed_host.map(|host| (place.clone(), host));
+                    let kind = if member.is_stack { "stack" } else { "unit" };
+                    root.calls.push(Call::of_source(format!("the {kind} `{}`", member.name), source, place));
+                    root.unread_source = Some(UnreadSource::Member { member: Box::new(member), stack: scope.clone() });
+                }
+                Source::Unknown { folders, parents } => {
+                    self.uses.unknown_members.extend(parents.into_iter().map(|parent| (whole.name(), parent)));
+                    self.uses
+                        .members
+                        .extend(folders.iter().filter_map(|folder| mounts.folder(folder)).map(|it| it.key()));
+                    root.has_configuration = false;
+                    if root.lock.is_none() {
+                        continue;
+                    }
+                }
+            }
+            roots.push(root);
+        }
+        roots.retain(|root| !scope.top.excludes(&root.path));
+        roots.extend((!whole.doubts.is_empty()).then_some(whole));
+        roots
+    }
+
+    fn member(&mut self, scope: &StackScope, path: &Path, member: Member, source: &Folder) -> Vec<Root> {
+        self.uses.members.insert(source.key());
+        let (scope, files) = (
+            StackScope { mounts: scope.mounts.with(path, source.clone()), top: scope.top.clone() },
+            if member.is_stack { &[STACK_FILE][..] } else { &UNIT_FILES[..] },
+        );
+        if !files.iter().any(|name| source.exists(name)) {
+            let error = Error::NotInSource { place: member.place, file: files[files.len() - 1] };
+            return vec![Root { error: Some(error), ..self.unfinished(&scope, path) }];
+        } else if member.is_stack {
+            return self.stack(&scope, path, source, member.values);
+        }
+        let mut unit =
+            Root { patterns: scope.top.patterns_for(path), ..self.unit(&scope.mounts, path, source, member.values) };
+        let unlockable = match (source, source.exists(LockFile::NAME)) {
+            (Folder::Disk { path, .. }, true) => {
+                unit.lock_folder.clone_from(path);
+                None
+            }
+            (_, true) => {
+                Some("Terragrunt would overwrite it with the one in the unit's source, so lock the unit there")
+            }
+            _ if path.is_dir() => None,
+            _ => Some("the unit's folder does not exist until you run `terragrunt stack generate`"),
+        };
+        vec![Root { unlockable: unlockable.map(str::to_owned), ..unit }]
+    }
+
+    /// Stands for a stack or a member as long as that has not been read.
+    fn unfinished(&self, scope: &StackScope, path: &Path) -> Root {
+        let unlockable = Some("its stack could not be read completely".to_owned());
+        let patterns = scope.top.patterns_for(path);
+        let mut root = Root { has_configuration: true, unlockable, patterns, ..Root::new(path, self.program) };
+        if let Some(folder) = Folder::on_disk(path.to_owned()) {
+            read_lock(&mut root, &folder);
+        }
+        root
+    }
+}
+
+/// The absolute path and the content of a Terragrunt file in the folder `path`.
+fn config(mounts: &Mounts, path: &Path, name: &str) -> Result<(PathBuf, Arc<ConfigFile>), Error> {
+    let file = mounts.absolute(path).join(name);
+    let absent =
+        || Error::UnreadablePath { path: path.join(name), cause: Arc::new(std::io::ErrorKind::NotFound.into()) };
+    let config = mounts.config(&file).ok_or_else(absent)??;
+    Ok((file, config))
+}
+
+/// The text may be a URL without its scheme, with a token from `get_env` as its user name.
+fn no_source_folder(place: Place, text: &str) -> Error {
+    let path = text.rsplit_once('@').map_or_else(|| text.to_owned(), |(_, rest)| format!("…@{rest}"));
+    Error::NoSourceFolder { place, path }
+}

@@ -1,0 +1,147 @@
+//! One provider or module that a root module needs, and the version that was chosen for it.
+
+use std::sync::Arc;
+
+use estate::{Call, CallPath, LockedVersion, ModuleSource, Reason};
+use model::{Address, Constraints, LockEntry, Place, Version};
+
+use super::range::Range;
+use crate::acquire::Candidate;
+use crate::error::{Error, Remedy};
+
+#[derive(Clone)]
+pub struct Need {
+    pub address: Address,
+    pub range: Range,
+    /// The version that a lock file or a pin decides. The source is then not asked which versions it has.
+    pub(crate) fixed: Option<Version>,
+    pub(crate) place: Place,
+    /// The calls that lead to it: one path for each module that requires a provider, and one for a module.
+    pub(crate) calls: Vec<CallPath>,
+    pub(crate) reason: Reason,
+    pub(crate) lock: Option<LockedVersion>,
+    /// Whether it is only a version to move to, because the locked one is denied or does not match.
+    pub(crate) is_upgrade: bool,
+    pub choice: Choice,
+}
+
+#[derive(Clone)]
+pub enum Choice {
+    /// No source has been asked yet.
+    Open,
+    /// Its call is not followed, so the mirror is not expected to have it.
+    Skipped,
+    /// Consumers download it themselves.
+    Direct,
+    Chosen(Chosen),
+    /// `version` is the one that failed, if it got that far.
+    Failed {
+        version: Option<Version>,
+        error: Error,
+    },
+}
+
+#[derive(Clone)]
+pub struct Chosen {
+    pub(crate) version: Version,
+    /// The further versions that `latest` adds to a mirror.
+    pub(crate) older: Vec<Version>,
+    /// About the newer versions that the settings refuse.
+    pub(crate) warnings: Vec<String>,
+    /// A module has been located in order to read its calls.
+    pub(crate) located: Option<Arc<Candidate>>,
+}
+
+impl From<Version> for Chosen {
+    fn from(version: Version) -> Self {
+        Self { version, older: Vec::new(), warnings: Vec::new(), located: None }
+    }
+}
+
+impl Need {
+    pub(super) fn new(address: impl Into<Address>, range: Range, place: &Place) -> Self {
+        Self {
+            address: address.into(),
+            // A module's `1.0.0` also matches `1.0.0+a`, and a ref may be a branch.
+            fixed: range.constraints().and_then(Constraints::pinned),
+            range,
+            place: place.clone(),
+            calls: Vec::new(),
+            reason: Reason::Configuration,
+            lock: None,
+            is_upgrade: false,
+            choice: Choice::Open,
+        }
+    }
+
+    /// The need for a module that `call` leads to: its own, a git submodule, or what an `oci://` source stands for.
+    pub(super) fn through(call: &Call, address: impl Into<Address>, range: Range) -> Self {
+        Self { calls: vec![call.path()], ..Self::new(address, range, &call.place) }
+    }
+
+    /// `None` unless the source has an address that can be mirrored.
+    pub(super) fn of_call(call: &Call) -> Option<Self> {
+        match &call.source {
+            ModuleSource::Registry { address, constraints, .. } => {
+                Some(Self::through(call, address.clone(), Range::ModuleReleases(constraints.clone())))
+            }
+            ModuleSource::Git(source) => Some(Self::through(call, source.address.clone(), Range::Ref(source.clone()))),
+            _ => None,
+        }
+    }
+
+    pub(super) fn with_choice(self, choice: Choice) -> Self {
+        Self { choice, ..self }
+    }
+
+    /// The same need, whose chosen version has turned out to be unusable.
+    pub(super) fn failed(&self, error: impl Into<Error>) -> Self {
+        self.clone().with_choice(Choice::Failed { version: self.version().cloned(), error: error.into() })
+    }
+
+    /// Whether the mirror is expected to have it.
+    pub fn is_mirrored(&self) -> bool {
+        !matches!(self.choice, Choice::Skipped | Choice::Direct)
+    }
+
+    pub fn is_provider(&self) -> bool {
+        matches!(self.address, Address::Provider(_))
+    }
+
+    pub(crate) fn chosen(&self) -> Option<&Chosen> {
+        if let Choice::Chosen(chosen) = &self.choice { Some(chosen) } else { None }
+    }
+
+    pub(crate) fn error(&self) -> Option<&Error> {
+        if let Choice::Failed { error, .. } = &self.choice { Some(error) } else { None }
+    }
+
+    /// As far as it is known.
+    pub(crate) fn version(&self) -> Option<&Version> {
+        match &self.choice {
+            Choice::Chosen(chosen) => Some(&chosen.version),
+            Choice::Failed { version, .. } => version.as_ref(),
+            Choice::Open | Choice::Skipped | Choice::Direct => self.fixed.as_ref(),
+        }
+    }
+
+    /// Whether a choice among other versions could give this one.
+    pub(crate) fn accepts(&self, version: &Version) -> bool {
+        self.fixed.as_ref().map_or_else(|| self.range.allows(version), |fixed| fixed == version)
+    }
+
+    pub(crate) fn lock_entry(&self) -> Option<&LockEntry> {
+        self.lock.as_ref().map(|lock| &lock.entry)
+    }
+
+    /// Whether its lock entry was written by the other program, for that program's public registry.
+    pub(crate) fn needs_migration(&self) -> bool {
+        self.lock.as_ref().is_some_and(|lock| lock.needs_migration)
+    }
+
+    /// How to get it into the mirror.
+    pub(crate) fn remedy(&self) -> Remedy {
+        let range = self.version().map(Constraints::exactly).or_else(|| self.range.constraints().cloned());
+        Remedy::Mirror(self.address.clone(), range.unwrap_or_default())
+    }
+}

@@ -1,0 +1,188 @@
+//! What root modules need. Reading one makes no request; a [`Resolver`](super::Resolver) then chooses the versions.
+
+use std::collections::{BTreeSet, HashSet};
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use estate::{Reason, Root};
+use model::{Address, Modules, Place, ProviderAddress, Version};
+
+use super::need::Need;
+use super::oci_sources::OciSources;
+use super::purpose::Purpose;
+use super::range::Range;
+use super::root::ResolvedRoot;
+use super::search_warnings;
+use crate::config::Config;
+use crate::context::Context;
+use crate::error::{Error, Usage};
+use crate::event::Finding;
+use crate::report::Item;
+use crate::sources::Source;
+
+pub struct Resolution {
+    pub(super) purpose: Purpose,
+    /// The kinds of module whose calls are followed.
+    pub modules: Modules,
+    /// Each root module is here once for each of its programs.
+    pub roots: Vec<ResolvedRoot>,
+    pub unreadable: Vec<Root>,
+    /// The versions of tofu itself that the settings ask for.
+    pub(super) tofu: Vec<Need>,
+    /// What a store contains, where that stands in for root modules.
+    pub(crate) stored: Vec<(Address, Version)>,
+    /// The repositories of such a store that could not be read.
+    pub(super) unlisted: Vec<Item>,
+}
+
+impl Resolution {
+    pub fn empty(config: &Config, purpose: Purpose) -> Self {
+        let (roots, unreadable, tofu, stored, unlisted) = Default::default();
+        Self { purpose, modules: purpose.modules(config), roots, unreadable, tofu, stored, unlisted }
+    }
+
+    /// Reads the root modules of `paths`. It fails if there are some, and none can be read.
+    pub fn read(context: &Context, paths: &[PathBuf], purpose: Purpose) -> Result<Self, Error> {
+        let (config, environment) = (&context.config, context.network.environment.clone());
+        let options = estate::Options {
+            programs: config.programs.clone(),
+            excluded: config.excluded.clone(),
+            direct: config.settings.direct.clone(),
+            variables: Arc::new(move |name| environment.text_or_empty(name).map(str::to_owned)),
+        };
+        let estate = estate::read(paths, purpose.scope(), &options)?;
+        // What is wrong with the set is no concern of a command that `exec` runs.
+        if !matches!(purpose, Purpose::Run(_)) {
+            search_warnings::report(context, estate.warnings)?;
+        }
+        let mut resolution = Self { unreadable: estate.unreadable, ..Self::empty(config, purpose) };
+        for mut root in estate.roots {
+            if resolution.modules != Modules::None {
+                root.skip_unfollowable_calls(&config.settings.direct, resolution.modules == Modules::All);
+            }
+            resolution.add(ResolvedRoot::new(config, purpose, root, Vec::new()));
+        }
+        let tofu = config.settings.tofu.iter().flat_map(|tofu| &tofu.versions).filter(|_| purpose == Purpose::Mirror);
+        resolution.tofu =
+            tofu.map(|(range, place)| Need::new(Address::Tofu, Range::Releases(range.clone()), place)).collect();
+        match &resolution.failures()[..] {
+            _ if !resolution.roots.is_empty() => Ok(resolution),
+            [] => Ok(resolution),
+            [Item { error: Some(error), .. }] => Err(error.clone()),
+            failures => {
+                context.scheduler.announce(failures);
+                Err(Usage::NoReadableRoot(failures.len()).into())
+            }
+        }
+    }
+
+    /// Without SET arguments, the set is all that a local `source` contains, or else the current folder.
+    pub(crate) async fn of_set(context: &Context, source: &Source) -> Result<Self, Error> {
+        let config = &context.config;
+        if config.sets.is_empty()
+            && let Some(stored) = source.contents().await?
+        {
+            return Ok(Self { stored, ..Self::empty(config, Purpose::Mirror) });
+        }
+        Self::read(context, &config.set_paths, Purpose::Mirror)
+    }
+
+    pub(super) fn add(&mut self, root: Result<ResolvedRoot, Box<Root>>) {
+        match root {
+            Ok(root) => self.roots.push(root),
+            Err(root) => self.unreadable.push(*root),
+        }
+    }
+
+    /// Adds a need for each `oci://` call whose module its text shows, for a command that follows no call.
+    pub(crate) fn identify_oci_calls(&mut self, sources: &OciSources<'_>) {
+        for ResolvedRoot { root, needs, .. } in self.roots.iter_mut().filter(|_| self.modules != Modules::None) {
+            needs.extend(root.calls.iter().filter_map(|call| sources.need_by_name(call, root.program)));
+        }
+    }
+
+    /// Every need, with its root module if it has one.
+    pub(crate) fn needs_by_root(&self) -> impl Iterator<Item = (Option<&ResolvedRoot>, &Need)> {
+        let of_roots = self.roots.iter().flat_map(|root| root.needs.iter().map(move |need| (Some(root), need)));
+        of_roots.chain(self.tofu.iter().map(|need| (None, need)))
+    }
+
+    pub fn needs(&self) -> impl Iterator<Item = &Need> {
+        self.needs_by_root().map(|(_, need)| need)
+    }
+
+    /// Those that the mirror is expected to have.
+    pub fn addresses(&self) -> BTreeSet<Address> {
+        let needed = self.needs().filter(|need| need.is_mirrored()).map(|need| &need.address);
+        let all: BTreeSet<_> = needed.chain(self.stored.iter().map(|(address, _)| address)).collect();
+        all.into_iter().cloned().collect()
+    }
+
+    /// The providers among [`Resolution::addresses`].
+    pub fn providers(&self) -> Vec<ProviderAddress> {
+        let provider = |address| if let Address::Provider(provider) = address { Some(provider) } else { None };
+        self.addresses().into_iter().filter_map(provider).collect()
+    }
+
+    /// Takes an address out, for a command that has found a fault with it as a whole.
+    pub(crate) fn forget(&mut self, address: &Address) {
+        self.roots.iter_mut().for_each(|root| root.needs.retain(|need| need.address != *address));
+        self.stored.retain(|(stored, _)| stored != address);
+    }
+
+    /// One item for each root module that cannot be read, however many programs it is read for, and each repository.
+    pub fn failures(&self) -> Vec<Item> {
+        let mut seen = HashSet::new();
+        let item = |root: &Root| {
+            Some(Item { exclude: root.patterns.clone(), ..Item::of_root(root.name(), root.error.clone()?) })
+        };
+        let roots = self.unreadable.iter().filter(|root| seen.insert(&root.path)).filter_map(item);
+        roots.chain(self.unlisted.iter().cloned()).collect()
+    }
+
+    /// Whether a [`Resolver`](super::Resolver) would follow any call.
+    pub(crate) fn has_calls_to_follow(&self) -> bool {
+        self.modules != Modules::None && self.roots.iter().any(|it| !it.root.calls.is_empty())
+    }
+
+    /// Whether it has nothing to mirror and nothing to report as a failure.
+    pub(crate) fn is_empty(&self, config: &Config) -> bool {
+        let has_failing_gap = config.settings.modules == Modules::All && self.unread_call().is_some();
+        !self.needs().any(Need::is_mirrored)
+            && self.stored.is_empty()
+            && self.failures().is_empty()
+            && !self.has_calls_to_follow()
+            && !has_failing_gap
+    }
+
+    /// A root module whose provider versions may depend on a module that was not read.
+    pub(crate) fn undecided_root(&self) -> Option<String> {
+        let is_undecided = |root: &&Root| root.first_remote_call().is_some() || unread_place(root).is_some();
+        self.roots.iter().map(|it| &it.root).filter(|root| root.lock.is_none()).find(is_undecided).map(Root::name)
+    }
+
+    /// A call that could not be followed, and may lead to any module.
+    pub(crate) fn unread_call(&self) -> Option<&Place> {
+        self.roots.iter().find_map(|it| unread_place(&it.root))
+    }
+
+    /// Warns of each lock entry for which a set selects a second version.
+    pub fn warn_of_stale_locks(&self, context: &Context) {
+        let finding = |(root, need): (Option<&ResolvedRoot>, &Need)| {
+            let (Need { address, place, range, .. }, locked) = (need, &need.lock_entry()?.version);
+            if !need.is_mirrored() || need.reason == Reason::LockFile || range.allows(locked) {
+                return None;
+            }
+            let cause = format!(
+                "`{address}` is locked at {locked}, which no longer matches the constraints, so both that version \
+                 and a matching one are selected"
+            );
+            Some(Finding { message: format!("{place}: {cause}").into(), cause, place: root?.name() })
+        };
+        context.events.warn_of(self.needs_by_root().filter_map(finding));
+    }
+}
+
+fn unread_place(root: &Root) -> Option<&Place> {
+    root.skipped_calls.first().map(|(call, _)| &call.place).or(root.doubts.first().map(|doubt| &doubt.place))
+}

@@ -1,0 +1,49 @@
+//! Reports what reading root modules has found that the user may not intend.
+
+use std::path::{Path, PathBuf};
+
+use crate::context::Context;
+use crate::error::{Error, Usage};
+use crate::event::Finding;
+use crate::warning::{Advice, Warning};
+
+pub(super) fn report(context: &Context, warnings: Vec<estate::Warning>) -> Result<(), Error> {
+    let (Context { config, events, .. }, mut unread_locks) = (context, Vec::new());
+    for warning in warnings {
+        match warning {
+            estate::Warning::InModule(text) => events.warn(text),
+            estate::Warning::UpperCaseExtension(file) => {
+                events.warn(format!(
+                    "`{}` is not read, because tofu requires a lower-case file extension",
+                    file.display()
+                ));
+            }
+            estate::Warning::SettingsFile { top, file } => other_settings(context, &top, file)?,
+            estate::Warning::UnreadLock { file, .. } if config.sets.iter().any(|set| set.ends_with(&file)) => {}
+            estate::Warning::UnreadLock { file, role } => {
+                let cause = format!(
+                    "is not read, because its folder is {role}; if that folder is also a root module, pass this file \
+                     as an argument"
+                );
+                let place = file.display().to_string();
+                unread_locks.push(Finding { message: format!("`{place}` {cause}").into(), cause, place });
+            }
+        }
+    }
+    events.warn_of(unread_locks);
+    Ok(())
+}
+
+fn other_settings(Context { config, events, .. }: &Context, top: &Path, file: PathBuf) -> Result<(), Error> {
+    let in_use = config.settings_file.as_deref();
+    if config.has_named_settings || in_use.and_then(|it| it.canonicalize().ok()) == file.canonicalize().ok() {
+        return Ok(());
+    }
+    // It may pin signing keys, so a warning is not enough if other settings would be used instead.
+    if let Some(first) = in_use.filter(|_| config.set_paths.iter().any(|set| set == top)) {
+        return Err(Usage::TwoSettingsFiles { first: first.to_owned(), second: file }.into());
+    }
+    let text = format!("`{}` is ignored, because it is not at the top of a SET folder", file.display());
+    events.warn(Warning::new(text, Advice::NameSettings));
+    Ok(())
+}

@@ -1,0 +1,98 @@
+//! A resolution by version instead of by root module: what a mirror should have.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+
+use model::{Address, Version};
+
+use super::need::{Choice, Chosen, Need};
+use super::resolution::Resolution;
+use super::root::ResolvedRoot;
+use crate::acquire::{Acquirer, Candidate, Task};
+use crate::error::Error;
+use crate::report::{Item, Status};
+
+/// The names of root modules.
+pub(crate) type Roots = BTreeSet<String>;
+
+pub(crate) struct Selection {
+    /// Sorted by address, then version.
+    pub(crate) versions: Vec<Selected>,
+    pub(crate) failures: Vec<Item>,
+}
+
+pub(crate) struct Selected {
+    pub(crate) task: Task,
+    /// Set if the version had to be located during resolution.
+    pub(crate) located: Option<Arc<Candidate>>,
+    /// About the newer versions that the settings refuse.
+    warnings: BTreeSet<String>,
+    /// Those that install this version.
+    pub(crate) roots: Roots,
+}
+
+impl Selection {
+    /// Has the needs whose version has been chosen, or has failed. `failures` come first.
+    pub(super) fn of(resolution: &Resolution, acquirer: &Acquirer<'_>, mut failures: Vec<Item>) -> Self {
+        let (mut versions, mut failed) = (BTreeMap::new(), BTreeMap::new());
+        for (root, need) in resolution.needs_by_root() {
+            let (address, user) = (&need.address, root.filter(|_| !need.is_upgrade).map(ResolvedRoot::name));
+            match &need.choice {
+                Choice::Chosen(chosen) if acquirer.config.in_shard(address) => {
+                    for version in chosen.older.iter().chain([&chosen.version]) {
+                        let selected = versions
+                            .entry((address, version))
+                            .or_insert_with(|| Selected::new(acquirer, address, version));
+                        if *version == chosen.version {
+                            selected.add(need, chosen, user.clone());
+                        }
+                    }
+                }
+                Choice::Failed { version, error } => {
+                    // If a registry cannot be reached, every version of its module fails in the same way.
+                    let is_own = !matches!(address, Address::Module(_)) || matches!(error, Error::Refused(_));
+                    let key = (address, version.as_ref().filter(|_| is_own), error.to_string());
+                    failed.entry(key).or_insert_with(|| (version, error, Roots::new())).2.extend(user);
+                }
+                _ => {}
+            }
+        }
+        for ((address, ..), (version, error, roots)) in failed {
+            failures.push(failure(address.clone(), version.clone(), error.clone(), roots));
+        }
+        Self { versions: versions.into_values().collect(), failures }
+    }
+}
+
+impl Selected {
+    pub(crate) fn new(acquirer: &Acquirer<'_>, address: &Address, version: &Version) -> Self {
+        Self { task: acquirer.task(address, version), located: None, warnings: BTreeSet::new(), roots: Roots::new() }
+    }
+
+    fn add(&mut self, need: &Need, chosen: &Chosen, user: Option<String>) {
+        self.located = self.located.take().or_else(|| chosen.located.clone());
+        self.warnings.extend(chosen.warnings.iter().cloned());
+        self.roots.extend(user);
+        let entries = &mut self.task.lock_entries;
+        if let Some(entry) = need.lock_entry().filter(|entry| !entry.hashes.is_empty())
+            && entries.iter().all(|known| known.hashes != entry.hashes)
+        {
+            entries.push(entry.clone());
+        }
+    }
+
+    pub(crate) fn item(&self, status: Status) -> Item {
+        self.task.item(status).with_warnings(&self.warnings)
+    }
+
+    pub(crate) fn failure(&self, error: Error) -> Item {
+        failure(self.task.address(), Some(self.task.version.clone()), error, self.roots.clone())
+            .with_warnings(&self.warnings)
+    }
+}
+
+/// A refusal names the root modules that have to change.
+fn failure(address: Address, version: Option<Version>, error: Error, roots: Roots) -> Item {
+    let used_by = if matches!(error, Error::Refused(_)) { roots.into_iter().collect() } else { Vec::new() };
+    Item { used_by, ..Item::failure(address, version, error) }
+}

@@ -1,0 +1,173 @@
+//! `config`: the CLI configuration that makes tofu install from the mirror, with no fallback but for `direct`.
+
+use std::collections::BTreeSet;
+use std::fmt::Write;
+
+use mirror::error::Usage;
+use mirror::{Advice, Choice, Context, Purpose, Report, Resolution, Warning, check_names};
+use model::{GitSource, Hostname, Modules, Program, ProviderAddress, StoreLocation, Template, quote};
+
+use super::redirects::{Redirects, all_providers, direct_providers, services};
+use crate::error::Error;
+use crate::git_rewrites::GitRewrites;
+
+/// Also reports the root modules that cannot be read. Makes no network request.
+pub fn cli_config(context: &Context, from: &StoreLocation) -> Result<(String, Report), Error> {
+    let config = &context.config;
+    let set = Resolution::read(context, &config.sets, Purpose::Mirror)?;
+    set.warn_of_stale_locks(context);
+    if !config.sets.is_empty()
+        && set.roots.iter().flat_map(|root| &root.needs).all(|it| matches!(it.choice, Choice::Direct))
+    {
+        return Err(mirror::Error::from(Usage::EmptySet).into());
+    }
+    let Redirects { provider_hosts: hosts, hosts: module_hosts, .. } = Redirects::of_set(config, &set);
+    let (providers, direct, follows_modules) =
+        (set.providers(), direct_providers(config), set.modules != Modules::None);
+    let everything = || hosts.iter().map(all_providers).collect::<Vec<_>>();
+    let methods = match from {
+        StoreLocation::Registry(_) if config.programs.contains(&Program::Terraform) => {
+            return Err(Error::TerraformWithOci);
+        }
+        StoreLocation::Registry(template) => oci_methods(template, &hosts, &providers, &direct)?,
+        StoreLocation::NetworkMirror(url) => method("network_mirror", "url", &quote(url), &everything(), &direct),
+        StoreLocation::Path(path)
+            if oci::Layout::exists(path) || path.is_file() || path.extension().is_some_and(|end| end == "tar") =>
+        {
+            return Err(Error::NotInstallable(path.clone()));
+        }
+        StoreLocation::Path(path) => {
+            let path = std::path::absolute(path)?.display().to_string();
+            method("filesystem_mirror", "path", &quote(&path), &everything(), &direct)
+        }
+    };
+    let direct_method = (!direct.is_empty()).then(|| format!("  direct {{\n    include = {}\n  }}\n", list(&direct)));
+    let mut text = format!("provider_installation {{\n{methods}{}}}\n", direct_method.unwrap_or_default());
+    if let StoreLocation::Registry(template) = from {
+        let host = quote(&model::pulled_as(template.host()));
+        write!(text, "\n# Unless the registry allows anonymous pulls, or `docker login` has stored a login:\n").ok();
+        write!(text, "# oci_credentials {host} {{\n#   username = \"USERNAME\"\n#   password = \"TOKEN\"\n# }}\n").ok();
+    }
+    let (server, registry_unit) = (server_url(from), set.roots.iter().find(|it| it.root.has_registry_source()));
+    if let (StoreLocation::Registry(_), Some(unit)) = (from, registry_unit) {
+        context.events.warn(format!(
+            "`{}` has a `tfr://` source, and Terragrunt cannot download that if the CLI configuration has an \
+             `oci_mirror` block; run Terragrunt through `tofumirror exec` instead",
+            unit.name()
+        ));
+    }
+    match server.as_ref().filter(|_| follows_modules) {
+        Some(base) => {
+            for host in &module_hosts {
+                text.push_str(&host_block(host, base));
+                if direct.iter().any(|pattern| pattern.starts_with(&format!("{host}/"))) {
+                    context.events.warn(format!(
+                        "the `host` block for `{host}` also applies to what `direct` names on that host, because tofu \
+                         cannot redirect only some of a registry's modules; mirror those too, or make all of the host direct"
+                    ));
+                }
+            }
+        }
+        None if follows_modules => {
+            let text = "there is no `host` block for modules, because tofu has no mirror setting for them";
+            context.events.warn(Warning::new(text, Advice::ServeModules));
+        }
+        None => {}
+    }
+    if let Some(base) = server.filter(|_| follows_modules || matches!(from, StoreLocation::NetworkMirror(_))) {
+        text.push_str(&server_notes(&base, module_hosts.iter().filter(|_| follows_modules), registry_unit.is_some()));
+    }
+    Ok((text, context.report(set.failures())))
+}
+
+/// tofu lets a template leave out a variable only if `include` has one value for it, so each value gets a block.
+fn oci_methods(
+    template: &Template,
+    hosts: &BTreeSet<Hostname>,
+    providers: &[ProviderAddress],
+    direct: &[String],
+) -> Result<String, Error> {
+    check_names(providers.iter().map(|address| address.clone().into()), |_| template)?;
+    let patterns: BTreeSet<String> = match (template.uses_namespace(), template.uses_type()) {
+        (true, true) => hosts.iter().map(all_providers).collect(),
+        _ if providers.is_empty() => {
+            return Err(Error::TemplateNeedsSet);
+        }
+        (_, true) => {
+            providers.iter().map(|address| format!("{}/{}/*", address.hostname(), address.namespace())).collect()
+        }
+        (_, false) => providers.iter().map(ToString::to_string).collect(),
+    };
+    let patterns: Vec<String> = patterns.into_iter().collect();
+    let together = template.uses_hostname() && template.uses_namespace() && template.uses_type();
+    // A template contains nothing that needs escaping, and HCL 1 reads its `${…}` as text.
+    let text = format!("\"{}\"", model::pulled_as(&template.to_string()));
+    let blocks = patterns.chunks(if together { patterns.len() } else { 1 });
+    Ok(blocks.map(|patterns| method("oci_mirror", "repository_template", &text, patterns, direct)).collect())
+}
+
+/// git's settings for fetching the set's git modules from `tofumirror serve`. Makes no network request.
+pub fn git_config(context: &Context, from: &StoreLocation) -> Result<(String, Report), Error> {
+    let (config, base) = (&context.config, server_url(from).ok_or(Error::GitWithoutServer)?);
+    let set = Resolution::read(context, &config.sets, Purpose::Mirror)?;
+    let needs = set.needs().filter(|need| !matches!(need.choice, Choice::Direct));
+    let sources: Vec<_> = needs.filter_map(|need| need.range.git_source()).collect();
+    let (rewrites, left_out) = GitRewrites::of_sources(&format!("{base}git/"), &sources, &config.settings.direct);
+    for GitSource { address, .. } in left_out {
+        context.events.warn(format!(
+            "a source of `{address}` has a login in its URL, so git does not fetch it from the server; move that to a \
+             credential helper, or use `tofumirror exec`"
+        ));
+    }
+    let note = "# Of two equal prefixes git uses the first, so remove any earlier rule for these hosts.\n\
+                # If the server requires a token, give that to git as the password for it, with any user name.";
+
+    Ok((format!("{}\n{note}\n", rewrites.text()), context.report(set.failures())))
+}
+
+/// The base URL of `tofumirror serve`, if `from` has the shape of its network mirror or of its repositories.
+fn server_url(from: &StoreLocation) -> Option<String> {
+    let template = match from {
+        StoreLocation::Registry(template) => template,
+        StoreLocation::NetworkMirror(url) => return url.strip_suffix("providers/").map(str::to_owned),
+        StoreLocation::Path(_) => return None,
+    };
+    let text = template.to_string();
+    let (_, host) = text.strip_suffix("/${namespace}/${type}")?.split_once('/')?;
+    (host == "${hostname}" || (host.contains('.') && !host.contains('/')))
+        .then(|| format!("https://{}/", template.host()))
+}
+
+/// tofu asks every method that matches a provider, so a mirror has to exclude those that are `direct`.
+fn method(kind: &str, key: &str, value: &str, include: &[String], direct: &[String]) -> String {
+    let width = key.len().max(7);
+    let exclude =
+        if direct.is_empty() { String::new() } else { format!("    {:width$} = {}\n", "exclude", list(direct)) };
+    format!("  {kind} {{\n    {key:width$} = {value}\n    {:width$} = {}\n{exclude}  }}\n", "include", list(include))
+}
+
+fn list(patterns: &[String]) -> String {
+    format!("[{}]", patterns.iter().map(|pattern| quote(pattern)).collect::<Vec<_>>().join(", "))
+}
+
+fn host_block(host: &Hostname, base: &str) -> String {
+    let line = |(id, url): (&str, String)| format!("    {:14} = {}\n", quote(id), quote(&url));
+    let services = services(base, host).map(line).concat();
+    format!("\nhost {} {{\n  services = {{\n{services}  }}\n}}\n", quote(&host.to_string()))
+}
+
+/// Comments on what a consumer of `tofumirror serve` may need to add.
+fn server_notes<'a>(base: &str, redirected: impl Iterator<Item = &'a Hostname>, has_registry_unit: bool) -> String {
+    let server = base.split('/').nth(2).unwrap_or_default();
+    let mut text = String::from("\n# If this is `tofumirror serve`, and it requires a token:\n");
+    // tofu sends the token of the host that it means, wherever a `host` block leads.
+    for host in [server.to_owned()].into_iter().chain(redirected.map(ToString::to_string)) {
+        write!(text, "# credentials {} {{\n#   token = \"TOKEN\"\n# }}\n", quote(&host)).ok();
+    }
+    if has_registry_unit {
+        text.push_str("\n# For Terragrunt's `tfr:///` sources, set these environment variables:\n");
+        write!(text, "# TG_TF_DEFAULT_REGISTRY_HOST={server}\n# TG_TF_REGISTRY_TOKEN=TOKEN (only if the server requires a token)\n")
+            .ok();
+    }
+    text
+}

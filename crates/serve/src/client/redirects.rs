@@ -1,0 +1,81 @@
+//! What a client is sent to the mirror for. tofu has no wildcard for hosts, so each origin registry has to be named.
+
+use std::collections::BTreeSet;
+
+use mirror::{Choice, Config, Resolution};
+use model::{DirectPrefix, Hostname, Modules};
+use net::Url;
+
+/// The ID of each service that a `host` block redirects, and its route on our server.
+pub(super) const SERVICES: [(&str, &str); 2] = [("modules.v1", "modules"), ("providers.v1", "registry")];
+
+#[derive(Clone, Default, PartialEq)]
+pub(super) struct Redirects {
+    /// The registries whose providers come from the mirror.
+    pub(super) provider_hosts: BTreeSet<Hostname>,
+    /// The registries that get a `host` block, which hides their other services.
+    pub(super) hosts: BTreeSet<Hostname>,
+    /// Whether a root's state backend may be one of a host's other services.
+    pub(super) has_discovered_backend: bool,
+    /// The git sources that are `direct`, as they are spelled.
+    pub(super) direct_urls: BTreeSet<Url>,
+}
+
+impl Redirects {
+    /// For a configuration that is installed for good, and so redirects no more than the set needs.
+    pub(super) fn of_set(config: &Config, set: &Resolution) -> Self {
+        let defaults = || config.programs.iter().map(|program| program.registry());
+        let mut provider_hosts: BTreeSet<_> = set.providers().iter().map(|it| it.hostname().clone()).collect();
+        let modules = set.roots.iter().flat_map(mirror::ResolvedRoot::modules);
+        let in_registries =
+            modules.filter(|need| need.range.git_source().is_none() && !matches!(need.choice, Choice::Direct));
+        let mut hosts: Vec<_> = in_registries.map(|need| need.address.hostname()).collect();
+        hosts.extend(defaults().filter(|host| config.sets.is_empty() && is_mirrored(config, host)));
+        // What modules require is not known without downloading them, and is nearly always on the default registry.
+        if provider_hosts.is_empty() || (set.modules != Modules::None && !hosts.is_empty()) {
+            provider_hosts.extend(defaults());
+        }
+        let named = config.settings.hosts.iter().filter(|host| is_mirrored(config, host));
+        provider_hosts.extend(named.clone().cloned());
+        // `providers lock` ignores mirrors, and a public registry has no other service that its `host` block would hide.
+        hosts.extend(named.chain(provider_hosts.iter().filter(|host| host.is_public())).cloned());
+        let mut redirects = Self { provider_hosts, ..Self::default() };
+        redirects.add_hosts(config, hosts);
+        redirects
+    }
+
+    /// Redirects these registries as a whole, other than those that are `direct`.
+    pub(super) fn add_hosts(&mut self, config: &Config, hosts: impl IntoIterator<Item = Hostname>) {
+        self.hosts.extend(hosts.into_iter().filter(|host| is_mirrored(config, host)));
+    }
+
+    /// For one run, which can afford to redirect every registry that a root module names.
+    pub(super) fn add_roots(&mut self, config: &Config, resolution: &Resolution) {
+        self.add_hosts(config, resolution.roots.iter().flat_map(|root| root.named_hosts.clone()));
+        self.add_hosts(config, resolution.unreadable.iter().flat_map(estate::Root::hosts).cloned());
+        for root in resolution.roots.iter().map(|it| &it.root).chain(&resolution.unreadable) {
+            self.has_discovered_backend |= root.state.uses_discovery;
+            self.direct_urls.extend(root.direct_git_calls().map(|source| source.url.clone()));
+        }
+    }
+}
+
+/// The URL of each of [`SERVICES`] for `host`, on the server at `base`.
+pub(super) fn services(base: &str, host: &Hostname) -> [(&'static str, String); 2] {
+    SERVICES.map(|(id, route)| (id, format!("{base}{route}/{}/", host.ascii())))
+}
+
+/// The patterns of the providers that consumers download themselves.
+pub(super) fn direct_providers(config: &Config) -> Vec<String> {
+    config.settings.direct.iter().filter_map(DirectPrefix::provider_pattern).collect()
+}
+
+/// The pattern of all providers of a registry.
+pub(super) fn all_providers(host: &Hostname) -> String {
+    format!("{host}/*/*")
+}
+
+fn is_mirrored(config: &Config, host: &Hostname) -> bool {
+    // The built-in provider has a hostname too.
+    host.ascii() != "terraform.io" && !config.is_direct(&host.to_string())
+}
