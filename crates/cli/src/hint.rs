@@ -1,7 +1,12 @@
-//! What the user can do about an error. The hints for registries, the network and the disk are here, as they name flags.
+//! What the user can do about an error.  No other crate names a flag.
 
 mod advice;
+mod coverage;
+mod integrity;
+mod missing;
 mod refusal;
+mod unusable;
+mod usage;
 
 use std::io::{self, ErrorKind};
 
@@ -18,15 +23,24 @@ pub(crate) fn error_with_hint(item: &Item) -> Option<String> {
 
 /// `item` is the one that failed.
 pub(crate) fn for_error(error: &Error, item: Option<&Item>) -> Option<String> {
+    let address = item.and_then(|item| item.address.as_ref());
+    let lock = &advice::lock_command(item.and_then(|item| item.lock_for));
     match error {
-        Error::Store(oci::Error::Refused(refusal)) => for_refusal(refusal, item.and_then(|item| item.address.as_ref())),
+Error::Store(oci::Error::Refused(refusal)) => for_refusal(refusal, address),
         Error::Store(oci::Error::Network(error)) => for_cause(&error.cause).map(str::to_owned),
         Error::Store(oci::Error::Io(error)) => for_disk(error),
         Error::Store(oci::Error::Damaged { .. } | oci::Error::DamagedPart { .. }) => {
             Some("the checksum does not match, so the data was not used; download or copy it again, and if the result is the same, \
                  ask whoever provides it".to_owned())
         }
-        other => other.hint(item.and_then(|item| item.lock_for)),
+        Error::Usage(error) => usage::for_usage(error),
+        Error::Missing(error) => missing::for_missing(error, lock, address),
+        Error::Refused(error) => Some(coverage::for_refused(error, lock)),
+        Error::Gap(gap) => coverage::for_gap(gap),
+        Error::Unusable(error) => unusable::for_unusable(error, lock),
+        Error::Integrity(error) => integrity::for_integrity(error),
+        Error::Conflict(error) => Some(integrity::for_conflict(error).to_owned()),
+        Error::Input(_) | Error::Store(_) => None,
     }
 }
 

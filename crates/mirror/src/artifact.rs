@@ -8,17 +8,16 @@ use std::time::SystemTime;
 use futures::future::{join, join_all, try_join_all};
 use model::{Platform, Version};
 use oci::{Descriptor, Digest, Manifest};
+use package::{Evidence, HasDigest, Hashes, KeySource, KnownPackage, MAX_ZIP_SIZE, Release, Rules};
 
-use crate::error::{Conflict, Error, Integrity, KeySource};
+use crate::error::{Conflict, Error, Integrity};
 use crate::identity::TOFU_PLATFORM_TYPE;
 use crate::provenance::Provenance;
 use crate::text::for_platforms;
-use crate::trust::{Evidence, HasDigest, Hashes, KnownPackage, Release, Rules};
 
 pub(crate) const ZIP: &str = "archive/zip";
 /// The packages of tofu itself are tarballs. Apart from having no `h1:` hash, they are handled as zips are.
 pub(crate) const TARBALL: &str = "application/vnd.oci.image.layer.v1.tar+gzip";
-pub(crate) const MAX_ZIP_SIZE: u64 = 4 << 30;
 
 #[derive(Clone)]
 pub(crate) struct Artifact {

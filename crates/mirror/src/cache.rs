@@ -8,12 +8,12 @@ use std::sync::OnceLock;
 
 use model::Address;
 use oci::{Access, Descriptor, Digest, Durability, Layout, TemporaryFolder};
+use package::{Hashes, Inflated};
 
 use crate::error::{Error, Usage};
 use crate::event::{Direction, Events};
 use crate::identity;
 use crate::provenance::Provenance;
-use crate::trust::{Hashes, Inflated};
 
 pub(crate) struct Cache {
     path: PathBuf,
@@ -114,7 +114,7 @@ impl Cache {
         name: &str,
     ) -> Result<Hashes, Error> {
         let file = self.download_again(from, zip, name).await?;
-        Hashes::of_zip(file.to_path_buf(), name, Inflated::default()).await
+        Ok(Hashes::of_zip(file.to_path_buf(), name, Inflated::default()).await?)
     }
 
     /// Downloads the zip to a temporary file, even if the cache has it.

@@ -9,11 +9,8 @@ mod text;
 pub mod error;
 
 mod environment;
-mod git_urls;
-mod go_build;
 mod identity;
 mod provenance;
-mod trust;
 mod warning;
 
 mod report;
@@ -31,7 +28,6 @@ mod network;
 
 mod context;
 mod logins;
-mod packing;
 
 mod sources;
 
@@ -59,5 +55,5 @@ pub use mode::Mode;
 pub use report::{Item, Output, Package, Report, Status};
 pub use resolve::{Choice, Chosen, Need, Purpose, Range, Resolution, ResolvedRoot};
 pub use sources::{Relay, Relayed, absent_repository, check_names};
-pub use trust::Signature;
+
 pub use warning::{Advice, Warning};

@@ -6,9 +6,9 @@ use std::time::SystemTime;
 use estate::CallPath;
 use model::{Address, Platform, Program, Version};
 use oci::Digest;
+use package::{Release, Signature};
 
 use crate::error::Error;
-use crate::trust::{Release, Signature};
 use crate::warning::Warning;
 
 #[derive(Debug, Default)]

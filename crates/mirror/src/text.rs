@@ -3,7 +3,7 @@
 use std::fmt::Display;
 use std::time::SystemTime;
 
-use model::{Platform, Program};
+use model::Platform;
 
 /// `a, b, c`.
 pub(crate) fn listed<T: Display>(items: impl IntoIterator<Item = T>) -> String {
@@ -33,9 +33,4 @@ pub(crate) fn moment(time: SystemTime) -> String {
 /// `"a", "b", "c" and 2 more`, for text from elsewhere that may be of any length.
 pub(crate) fn listed_briefly(items: &[String]) -> String {
     listed_up_to(3, items.iter().map(|item| format!("{:?}", format!("{item:.100}"))))
-}
-
-/// The `lock` command for a hint.
-pub(crate) fn lock_command(program: Option<Program>) -> String {
-    program.map_or_else(|| "tofumirror lock".to_owned(), |program| format!("tofumirror lock --for {program}"))
 }

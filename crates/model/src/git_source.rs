@@ -111,21 +111,10 @@ impl GitSource {
         Self::new(url, reference, normalize(subdir).ok_or("its subdirectory leaves the package")?)
     }
 
-    fn new(url: Url, reference: String, subdir: String) -> Result<Self, &'static str> {
+    /// `url` is one that [`git_url`] accepts.
+    pub fn new(url: Url, reference: String, subdir: String) -> Result<Self, &'static str> {
         let address = GitAddress::of(&url).to_string().parse().map_err(|_| "its URL has no valid host and path")?;
         Ok(Self { address, url, reference, subdir })
-    }
-
-    /// The source of a submodule of this repository, from its URL in `.gitmodules`.
-    pub fn submodule(&self, url: &str, commit: &str) -> Result<Self, &'static str> {
-        let url = if url.starts_with("./") || url.starts_with("../") {
-            let mut resolved = self.url.clone();
-            resolved.set_path(&format!("{}/{url}", self.url.path().trim_end_matches('/')));
-            resolved
-        } else {
-            git_url(url)?
-        };
-        Self::new(url, commit.to_owned(), String::new())
     }
 }
 

@@ -11,7 +11,6 @@ mod direct;
 mod error;
 mod git_source;
 mod git_version;
-mod gitmodules;
 mod hostname;
 mod lock_file;
 
@@ -40,7 +39,6 @@ pub use direct::DirectPrefix;
 pub use error::{InputError, ParseError, Place, excerpt};
 pub use git_source::{GitAddress, GitSource, git_url, is_commit_id, is_full_commit_id, split_source};
 pub use git_version::{GitRef, GitVersion, Head};
-pub use gitmodules::{Submodule, submodules};
 pub use hostname::Hostname;
 pub use lock_file::{LockEntry, LockFile};
 pub use module_constraints::ModuleConstraints;

@@ -33,7 +33,7 @@ pub(crate) async fn refs(State(served): State<Arc<Served>>, uri: Uri) -> Result<
         ));
     }
     let repository = repository(&served, &uri, "/info/refs").await?;
-    Ok(respond("advertisement", upload_pack::advertisement(&repository.refs, &repository.head)))
+    Ok(respond("advertisement", upload_pack::advertisement(&repository.refs.commits, &repository.refs.head)))
 }
 
 pub(crate) async fn fetch(
@@ -49,7 +49,7 @@ pub(crate) async fn fetch(
     };
     let fetch = text.ok().as_deref().and_then(Fetch::parse).ok_or((StatusCode::BAD_REQUEST, String::new()))?;
     let commits: Vec<_> = fetch.wants.iter().cloned().collect();
-    if let Some(absent) = commits.iter().find(|commit| !repository.refs.values().any(|it| it == *commit)) {
+    if let Some(absent) = commits.iter().find(|commit| !repository.refs.commits.values().any(|it| it == *commit)) {
         return Ok(respond("result", upload_pack::error(&format!("the mirror does not have the commit {absent:.64}"))));
     } else if !fetch.is_done {
         return Ok(respond("result", fetch.reply()));

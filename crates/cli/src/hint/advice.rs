@@ -4,6 +4,8 @@ use mirror::{Advice, Warning};
 use model::Program;
 use serve::Risk;
 
+use super::coverage::for_gap;
+
 /// The warning's text, and then its advice.
 pub(crate) fn warning(Warning { text, advice }: &Warning) -> String {
     advice.as_ref().and_then(words).map_or_else(|| text.clone(), |advice| format!("{text}; {advice}"))
@@ -11,7 +13,7 @@ pub(crate) fn warning(Warning { text, advice }: &Warning) -> String {
 
 fn words(advice: &Advice) -> Option<String> {
     let words = match advice {
-        Advice::Gap(gap) => return gap.hint(),
+        Advice::Gap(gap) => return for_gap(gap),
         Advice::NameSettings => "to use it, pass `--settings`",
         Advice::MirrorModules { git: true } => "pass `--modules=all`, or add a lock file",
         Advice::MirrorModules { git: false } => "pass `--modules`, or add a lock file",

@@ -1,6 +1,6 @@
 //! The hints for a registry's error responses.
 
-use model::{Address, ProviderAddress};
+use model::Address;
 use oci::Refusal;
 
 pub(super) fn is_uncreated(refusal: &Refusal) -> bool {
@@ -86,8 +86,7 @@ fn for_denial(refusal: &Refusal, flatter: Option<String>) -> String {
 fn flatter_template(refusal: &Refusal, address: &Address) -> Option<String> {
     let (namespace, flag, name) = match address {
         Address::Provider(provider) => (provider.namespace(), "", "${namespace}-${type}"),
-        Address::Git(_) => return flatter_template(refusal, &ProviderAddress::of_git_modules().into()),
-        Address::Tofu => return flatter_template(refusal, &ProviderAddress::of_tofu().into()),
+        Address::Git(_) | Address::Tofu => return flatter_template(refusal, &address.home()),
         Address::Module(module) => (module.namespace(), "--modules-to ", "module-${namespace}-${name}-${system}"),
     };
     let mut prefix: Vec<_> = refusal.repository.split('/').collect();

@@ -6,6 +6,7 @@ use std::path::PathBuf;
 use futures::future::try_join_all;
 use model::{Address, Platform, Platforms, Version};
 use oci::Repository;
+use package::Release;
 
 use super::candidate::Candidate;
 use super::found::{Found, Stored, StoredIn};
@@ -20,7 +21,6 @@ use crate::download::{Commits, Downloaded, Downloader};
 use crate::error::{Error, Missing};
 use crate::kinds;
 use crate::sources::{Source, Store, Versions};
-use crate::trust::Release;
 
 pub(crate) struct Acquirer<'a> {
     pub(crate) source: &'a Source,

@@ -3,11 +3,11 @@
 use std::collections::BTreeSet;
 
 use model::{Platform, Platforms};
+use package::{Release, Rules};
 
 use super::found::Found;
 use super::task::Task;
 use crate::error::Error;
-use crate::trust::{Release, Rules};
 
 #[derive(Clone)]
 pub(crate) struct Candidate {

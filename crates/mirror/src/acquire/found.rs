@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use model::{Platform, Platforms};
+use package::{Release, Rules};
 
 use super::task::Task;
 use crate::artifact::{Artifact, Metadata};
@@ -11,7 +12,6 @@ use crate::error::{Error, Missing};
 use crate::report::Placement;
 use crate::sources::{Offer, Store};
 use crate::text::listed;
-use crate::trust::{Release, Rules};
 
 #[derive(Clone)]
 pub(crate) enum Found {

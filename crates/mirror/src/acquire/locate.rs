@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 
 use model::{Platform, Platforms};
+use package::{Build, Signature};
 
 use super::acquirer::Acquirer;
 use super::age;
@@ -14,8 +15,6 @@ use super::task::Task;
 use crate::artifact::{Artifact, Metadata, known};
 use crate::error::{Conflict, Error};
 use crate::sources::Offer;
-use crate::trust::Build;
-use crate::trust::Signature;
 
 /// The cached copy is good enough, so a run without access to the origin must not wait for every retry.
 const RENEWAL_WAIT: std::time::Duration = std::time::Duration::from_secs(3);

@@ -1,12 +1,12 @@
 //! Compares a release with the lock entries that selected it, with as few downloads as possible.
 
 use model::Platforms;
+use package::{Build, Locked, Release};
 
 use super::acquirer::Acquirer;
 use super::task::Task;
 use crate::artifact::{Metadata, known};
 use crate::error::Error;
-use crate::trust::{Build, Locked, Release};
 use crate::warning::{Advice, Warning};
 
 /// `packages` are those that are published or staged. Returns warnings.
@@ -24,7 +24,7 @@ pub(crate) async fn check_locks(
     for lock in task.locks() {
         match compare(lock, &packages) {
             Build::Same => continue,
-            Build::Other => return Err(lock.conflict()),
+            Build::Other => return Err(lock.conflict().into()),
             Build::Unknown if !may_download => {
                 let text = format!("{} has only `h1:` hashes, and none is for a mirrored platform", lock.place());
                 warnings.push(Warning::new(text, Advice::Lock(config.lock_for(config.programs[0]))));

@@ -1,6 +1,7 @@
 //! Recognises files from a local folder that are already published in a zip with other bytes. That is no conflict.
 
 use model::Platform;
+use package::{Hashes, Inflated, unrecorded_mode_changes};
 
 use super::acquirer::Acquirer;
 use super::candidate::Candidate;
@@ -8,9 +9,7 @@ use super::found::Found;
 use super::task::Task;
 use crate::artifact::{Artifact, Metadata};
 use crate::error::Error;
-use crate::packing::unrecorded_mode_changes;
 use crate::text::listed_briefly;
-use crate::trust::{Hashes, Inflated};
 
 /// Takes out each unpacked provider whose files are published in another zip, which is usually the publisher's own.
 pub(super) fn without_published_folders(mut offered: Candidate, published: Option<&Artifact>) -> Candidate {

@@ -6,6 +6,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use model::Platform;
 use oci::{Content, Descriptor, Digest, Manifest, Target};
+use package::{Release, Verified};
 
 use super::found::{Stored, StoredIn};
 use super::task::Task;
@@ -13,7 +14,6 @@ use crate::artifact::{Artifact, Package, metadata_of};
 use crate::error::{Error, Unusable};
 use crate::event::{Direction, Events};
 use crate::report::Status;
-use crate::trust::{Release, Verified};
 
 /// Each failed attempt means that another process has finished, so this many can write one tag at the same time.
 const MAX_ATTEMPTS: usize = 8;

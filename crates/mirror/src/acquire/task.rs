@@ -4,12 +4,12 @@ use std::collections::BTreeMap;
 
 use model::{Address, LockEntry, MinimumAge, Platform, Platforms, Version};
 use oci::Digest;
+use package::{Locked, Rules};
 
 use crate::artifact::Metadata;
 use crate::config::Config;
 use crate::kinds::{self, Kind};
 use crate::report::{Item, Package, Placement, Status};
-use crate::trust::{Locked, Rules};
 
 pub(crate) struct Task {
     pub(crate) kind: Box<dyn Kind>,

@@ -5,31 +5,22 @@ use std::fs::File;
 use std::sync::Arc;
 
 use futures::stream::{self, StreamExt, TryStreamExt};
+use git::{Pack, ServedRefs};
 use model::{Address, GitAddress, GitVersion, Platform, Platforms, Version};
 use oci::{Descriptor, ReadOnlyTarget, Recent};
 
-use super::git_refs::Refs;
 use super::screen::Screen;
 use crate::acquire::Candidate;
 use crate::error::Error;
 use crate::identity;
 
-use crate::packing::{GitPack, object_id};
-
 const CONCURRENT_READS: usize = 16;
 /// Each needs a temporary file until it has been added to the pack.
 const CONCURRENT_DOWNLOADS: usize = 4;
 
-/// Without a default branch, git would check out nothing, and tofu would take that for a module without resources.
-const PLACEHOLDER_NAME: &str = "not-mirrored.tf";
-const PLACEHOLDER: &str = "\"The mirror does not have this repository's default branch. Add a ref to the source, \
-    or publish it with all modules mirrored and then run init -upgrade (in Terragrunt, --source-update).\"\n";
-
 pub struct GitRepository {
-    /// Commit IDs by the full names of their refs. No commit has its history.
-    pub refs: BTreeMap<String, String>,
-    /// The one of `refs` that `HEAD` points to.
-    pub head: String,
+    /// No commit has its history.
+    pub refs: ServedRefs,
     pub(super) address: Address,
     pub(super) versions: Vec<Version>,
     repository: Arc<dyn ReadOnlyTarget>,
@@ -74,12 +65,13 @@ impl GitRepository {
         commits.sort_by(|a, b| b.version.cmp(&a.version));
         commits.dedup_by(|a, b| a.version.git_ref() == b.version.git_ref());
         commits.reverse();
-        let Some(first) = commits.first() else { return refusal.map_or(Ok(None), Err) };
-        let Refs { commits: mut refs, head } = Refs::of(commits.iter().map(|it| (&it.version, &*it.id)).collect());
-        refs.entry(head.clone()).or_insert_with(|| placeholder(&first.id)[2].1.clone());
+        if commits.is_empty() {
+            return refusal.map_or(Ok(None), Err);
+        }
+        let refs = ServedRefs::of(commits.iter().map(|it| (&it.version, &*it.id)).collect());
         let versions = commits.iter().map(|commit| commit.version.clone().into()).collect();
         let commits = commits.into_iter().map(|commit| (commit.id.clone(), commit)).collect();
-        Ok(Some(Self { refs, head, address: own, versions, repository, commits }))
+        Ok(Some(Self { refs, address: own, versions, repository, commits }))
     }
 
     /// A pack of these commits, each of which is one of `refs`. `on_error` is told which version could not be read.
@@ -88,19 +80,14 @@ impl GitRepository {
         commits: &[String],
         on_error: impl Fn(&Version, &Error) + Sync,
     ) -> Result<File, Error> {
-        let (mut pack, head) = (GitPack::new()?, self.refs[&self.head].clone());
-        if commits.contains(&head) && !self.commits.contains_key(&head) {
-            for (kind, id, content) in placeholder(&head) {
-                pack.add(format!("{kind}/{id}"), content.len() as u64, &content[..])?;
-            }
-        }
+        let (pack, head) = (self.refs.start_pack(commits)?, self.refs.commits[&self.refs.head].clone());
         let (wanted, on_error): (Vec<_>, _) =
             (commits.iter().filter_map(|id| self.commits.get(id).cloned()).collect(), &on_error);
         let download = |Commit { version, zip, .. }| async move {
             let file = self.repository.blob(&zip).write(oci::temporary_file()?).await.map_err(Error::from);
             file.inspect_err(|error| on_error(&version.into(), error))
         };
-        let add = |mut pack: GitPack, zip| oci::blocking(move || Ok(pack.add_zip(zip).map(|()| pack)?));
+        let add = |mut pack: Pack, zip| oci::blocking(move || Ok(pack.add_zip(zip).map(|()| pack)?));
         let pack = stream::iter(wanted).map(download).buffered(CONCURRENT_DOWNLOADS).try_fold(pack, add).await?;
         Ok(oci::blocking(move || pack.finish(&head)).await?)
     }
@@ -125,17 +112,4 @@ async fn read_commit(
         Err(Error::Missing(_) | Error::Conflict(_)) => Ok(None),
         Err(error) => Err(error),
     }
-}
-
-/// The type, ID and content of a blob, a tree and a commit, for a repository that has the ID `other`.
-fn placeholder(other: &str) -> [(&'static str, String, Vec<u8>); 3] {
-    let object = |kind, content: Vec<u8>| (kind, object_id(kind, &content, other), content);
-    let blob = object("blob", PLACEHOLDER.into());
-    let entry =
-        [format!("100644 {PLACEHOLDER_NAME}\0").into_bytes(), hex::decode(&blob.1).expect("an ID is hexadecimal")];
-    let tree = object("tree", entry.concat());
-    let author = "tofumirror <tofumirror@invalid> 0 +0000";
-    let commit =
-        format!("tree {}\nauthor {author}\ncommitter {author}\n\nThe default branch is not mirrored\n", tree.1);
-    [blob, tree, object("commit", commit.into())]
 }

@@ -1,6 +1,5 @@
 //! A read-only view of a store, for a server.
 
-mod git_refs;
 mod health;
 mod journal;
 mod provider;

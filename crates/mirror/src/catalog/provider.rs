@@ -5,9 +5,9 @@ use std::fmt::Write;
 
 use model::{PackageName, Platform, ProviderAddress};
 use oci::Digest;
+use package::{Evidence, Release};
 
 use crate::artifact::Artifact;
-use crate::trust::{Evidence, Release};
 
 pub struct ProviderRelease {
     /// Each complete package's name in `checksums`, and its digest.

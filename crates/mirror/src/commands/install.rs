@@ -6,10 +6,10 @@ use std::path::{Path, PathBuf};
 use flate2::read::GzDecoder;
 use model::{Address, Constraints, Platform, Platforms, StoreLocation};
 use oci::{Access, Staging, durable};
+use package::MAX_ZIP_SIZE;
 
 use super::pipeline;
 use crate::acquire::{Acquirer, Task};
-use crate::artifact::MAX_ZIP_SIZE;
 use crate::cache::Cache;
 use crate::context::Context;
 use crate::error::{Error, Missing, Remedy, Unusable, Usage};

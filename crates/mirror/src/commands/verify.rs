@@ -3,8 +3,10 @@
 use std::collections::BTreeMap;
 
 use futures::stream::TryStreamExt;
+use git::Objects;
 use model::{Address, Platform, Platforms, StoreLocation, Version};
 use oci::Access;
+use package::{Release, Rules};
 
 use super::pipeline;
 use crate::acquire::{Acquirer, Candidate, Found, Stored, Task};
@@ -13,11 +15,9 @@ use crate::cache::Cache;
 use crate::context::Context;
 use crate::error::{Conflict, Error, Missing, Remedy};
 use crate::logins::Side;
-use crate::packing::GitObjects;
 use crate::report::{Item, Report, Status};
 use crate::resolve::{Resolution, Resolver, Selected, Selection};
 use crate::sources::{Offer, Source, Store};
-use crate::trust::{Release, Rules};
 
 #[derive(Clone, Copy, Debug)]
 pub struct VerifyOptions {
@@ -122,7 +122,7 @@ impl Verifier<'_> {
         let Candidate { found, release, mut warnings, .. } = match at_origin(origin, task, artifact).await {
             Ok(current) if !current.found.metadata().is_empty() => current,
             Ok(_) => return withdrawn("the origin no longer has its packages".to_owned()).await,
-            Err(Error::Missing(reason)) if !matches!(*reason, Missing::GitProgram(_)) => {
+            Err(Error::Missing(reason)) if !matches!(*reason, Missing::Git(git::Error::NoProgram(_))) => {
                 return withdrawn(reason.to_string()).await;
             }
             Err(error) => return Err(error),
@@ -166,7 +166,7 @@ impl Verifier<'_> {
                 stored.artifact.check_recorded_hashes(platform, &hashes)?;
             } else if let Some(commit) = package.metadata.revision.clone().filter(|_| task.version.git().is_some()) {
                 let file = self.cache.download_again(&*stored.repository, zip, &task.label(platform)).await?;
-                oci::blocking(move || GitObjects::open(&file, &commit)?.check()).await?;
+                oci::blocking(move || Objects::open(&file, &commit)?.check()).await?;
             } else {
                 // Reading a blob checks its digest.
                 stored.repository.blob(zip).open(0).try_for_each(async |_| Ok(())).await?;

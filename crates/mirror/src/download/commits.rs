@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use git::{Objects, Remote, Target, Urls};
 use model::{GitAddress, GitSource, GitVersion};
 use net::Url;
 use oci::{Descriptor, Memo};
@@ -11,9 +12,7 @@ use super::files::store_zip;
 use crate::artifact::Metadata;
 use crate::cache::Cache;
 use crate::error::Error;
-use crate::git_urls::GitUrls;
 use crate::network::Network;
-use crate::packing::{GitObjects, GitRemote, Target};
 use crate::provenance::Provenance;
 
 /// By default, an SSH server starts to drop connections when ten are logging in at once.
@@ -24,9 +23,9 @@ type Packed = (Descriptor, Metadata);
 pub(crate) struct Commits<'a> {
     network: &'a Network,
     cache: &'a Cache,
-    urls: GitUrls,
+    urls: Urls,
     slots: Semaphore,
-    remotes: Memo<Url, Result<Arc<GitRemote>, Error>>,
+    remotes: Memo<Url, Result<Arc<Remote>, Error>>,
     packed: Memo<(GitAddress, String), Result<Packed, Error>>,
     dates: Memo<(Url, String), Result<Option<u64>, Error>>,
 }
@@ -37,7 +36,7 @@ impl<'a> Commits<'a> {
         Self {
             network,
             cache,
-            urls: GitUrls::default(),
+            urls: Urls::default(),
             slots,
             remotes: Memo::default(),
             packed: Memo::default(),
@@ -46,17 +45,13 @@ impl<'a> Commits<'a> {
     }
 
     /// The URLs that are tried for each repository.
-    pub(crate) fn urls(&self) -> &GitUrls {
+    pub(crate) fn urls(&self) -> &Urls {
         &self.urls
     }
 
     /// What the version stands for at its origin now.
     pub(crate) async fn target(&self, version: &GitVersion) -> Result<Target, Error> {
-        let remote = self.remote(version.address()).await?;
-        match version.head() {
-            Some(head) => Ok(remote.target_of_id(head.commit())),
-            None => remote.target(version.git_ref().name()),
-        }
+        Ok(self.remote(version.address()).await?.target_of(version).await?)
     }
 
     /// The zip of the version's commit.
@@ -67,7 +62,7 @@ impl<'a> Commits<'a> {
             let file = tempfile::NamedTempFile::new_in(layout.scratch_folder()?)?;
             let commit = remote.pack(&target, file.reopen()?).await?;
             let (path, id) = (file.path().to_owned(), commit.clone());
-            let committed_at = Some(oci::blocking(move || GitObjects::open(&path, &id)?.committed_at()).await?);
+            let committed_at = Some(oci::blocking(move || Objects::open(&path, &id)?.committed_at()).await?);
             let zip = store_zip(file.path(), "the commit's zip", layout).await?;
             let provenance = Some(Provenance::new(remote.url()).dated(committed_at));
             Ok((zip, Metadata { revision: Some(commit), committed_at, provenance, ..Metadata::default() }))
@@ -82,28 +77,28 @@ impl<'a> Commits<'a> {
     /// For a registry module, whose location names one URL.
     pub(super) async fn provenance_at(&self, url: &Url, reference: Option<&str>) -> Result<Provenance, Error> {
         let remote = self.remote_at(url).await?;
-        self.date(&remote, &remote.target(reference.unwrap_or(GitSource::DEFAULT_BRANCH))?).await
+        self.date(&remote, &remote.target(reference.unwrap_or(GitSource::DEFAULT_BRANCH)).await?).await
     }
 
-    async fn date(&self, remote: &GitRemote, target: &Target) -> Result<Provenance, Error> {
+    async fn date(&self, remote: &Remote, target: &Target) -> Result<Provenance, Error> {
         let fetch = async {
             let _slot = self.slots.acquire().await;
-            remote.committed_at(target).await
+            Ok(remote.committed_at(target).await?)
         };
         let date = self.dates.get((remote.url().clone(), target.commit.clone()), fetch).await?;
         Ok(Provenance::new(remote.url()).dated(date))
     }
 
-    async fn remote_at(&self, url: &Url) -> Result<Arc<GitRemote>, Error> {
+    async fn remote_at(&self, url: &Url) -> Result<Arc<Remote>, Error> {
         let connect = async {
             let _slot = self.slots.acquire().await;
-            GitRemote::connect(&self.network.client, url, self.cache.staging()?.scratch_folder()?).await.map(Arc::new)
+            Ok(Arc::new(Remote::connect(&self.network.client, url, self.cache.staging()?.scratch_folder()?).await?))
         };
         self.remotes.get(url.clone(), connect).await
     }
 
     /// This machine may have a login for only one of the repository's URLs.
-    async fn remote(&self, address: &GitAddress) -> Result<Arc<GitRemote>, Error> {
+    async fn remote(&self, address: &GitAddress) -> Result<Arc<Remote>, Error> {
         let mut first_error = None;
         for url in self.urls.of(address) {
             match self.remote_at(&url).await {

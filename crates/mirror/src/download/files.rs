@@ -5,12 +5,12 @@ use std::sync::Arc;
 
 use futures::stream::{StreamExt, TryStreamExt};
 use oci::{Content, Descriptor, Layout};
+use package::{Contents, MAX_ZIP_SIZE};
 
-use crate::artifact::{MAX_ZIP_SIZE, ZIP};
+use crate::artifact::ZIP;
 use crate::error::Error;
 use crate::event::Direction;
 use crate::network::Network;
-use crate::packing::{self, Contents};
 use crate::provenance::{Provenance, last_modified};
 use crate::sources::Files;
 
@@ -25,8 +25,7 @@ pub(super) async fn download(
     let (contents, provenance) = match files {
         Files::Local(contents) => return Ok((contents.clone(), None)),
         Files::Git { url, reference } => {
-            let (contents, committed_at) =
-                packing::check_out(&network.client, url, reference.as_deref(), &folder).await?;
+            let (contents, committed_at) = git::check_out(&network.client, url, reference.as_deref(), &folder).await?;
             (contents, Provenance::new(url).dated(committed_at))
         }
         Files::Archive { request, checksum } => {
@@ -42,7 +41,7 @@ pub(super) async fn download(
             let (archive, checksum) = (temporary.blob_path(digest), checksum.clone());
             let contents = oci::blocking(move || {
                 checksum.map_or(Ok(()), |checksum| checksum.check(&archive))?;
-                packing::unpack(&archive, &folder)
+                package::unpack(&archive, &folder)
             });
             (contents.await?, provenance)
         }

@@ -5,8 +5,7 @@ use std::io::Read;
 use bytes::{Buf, Bytes};
 use futures::stream::TryStreamExt;
 use oci::ByteStream;
-
-use crate::trust::Inflated;
+use package::Inflated;
 
 #[cfg(target_os = "linux")]
 const NICENESS: i32 = 10;

@@ -9,18 +9,18 @@ use std::time::Duration;
 use futures::future::try_join;
 use futures::stream::{StreamExt, TryStreamExt};
 use oci::{ByteStream, Content, Descriptor, Digest, Repository};
+use package::{Hashes, Inflated, MAX_ZIP_SIZE};
 use tempfile::NamedTempFile;
 
 use super::inflate::inflate;
 use super::queue::{MIN_QUEUED_SIZE, SizeQueue, Slot};
-use crate::artifact::{MAX_ZIP_SIZE, ZIP};
+use crate::artifact::ZIP;
 use crate::cache::Cache;
 use crate::error::{Error, Unusable};
 use crate::event::Direction;
 use crate::network::Network;
 use crate::provenance::last_modified;
 use crate::sources::ZipLocation;
-use crate::trust::{Hashes, Inflated};
 
 /// How much the upload and the inflating each read at a time.
 const PIECE: u64 = 256 << 10;

@@ -41,33 +41,3 @@ pub enum Conflict {
     #[error("none of the packages that were compared has one of the hashes at {lock}")]
     UnconfirmedLock { lock: String },
 }
-
-impl Conflict {
-    pub(super) fn hint(&self) -> &'static str {
-        match self {
-            Self::OtherAddress { .. } => "use another prefix, or put `${hostname}` in the template",
-            Self::OtherVersion { .. } | Self::NotInstallable { .. } => "remove that tag, then publish again",
-            Self::Published { .. } => {
-                "the tag was left as it is; ask the publisher whether the release was rebuilt, \
-                 or, if the content is your own, release a new version"
-            }
-            Self::OtherBuild { .. } | Self::ChangedAtOrigin { .. } => {
-                "the mirror keeps what it has; ask the publisher whether the release was rebuilt, and why"
-            }
-            Self::MovedGitTag { .. } => {
-                "the mirror keeps what it has; find out why the tag was moved, and to use the new commit, put its ID \
-                 or a new tag in `ref`"
-            }
-            Self::RecordedHash { .. } => "the index was tampered with; remove that tag, then publish again",
-            Self::File(_) => "if the file is damaged, remove it and export again",
-            Self::Lock { .. } => {
-                "the release was rebuilt or replaced after it was locked; \
-                 find out which packages are genuine before you change the lock file"
-            }
-            Self::UnconfirmedLock { .. } => {
-                "if it was locked on another platform, mirror that platform and pass it with `--platform`; \
-                 otherwise, find out why the release has changed"
-            }
-        }
-    }
-}

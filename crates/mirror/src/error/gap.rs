@@ -31,38 +31,6 @@ impl Gap {
             Self::Doubt(Doubt { place, .. }) | Self::FixedHost { place, .. } => place.to_string(),
         }
     }
-
-    pub fn hint(&self) -> Option<String> {
-        let hint = match self {
-            Self::Call { reason: Unfollowed::Git, .. } => "pass `--modules=all` to mirror git modules too",
-            Self::Call { reason: Unfollowed::Computed, .. } => {
-                "write it as a constant, or as a local or a variable's default in the same module"
-            }
-            Self::Call { reason: Unfollowed::Remote(_), .. } => {
-                "if consumers can reach its host, add that to `direct` in the settings file; otherwise publish a copy \
-                 with `tofumirror release module`"
-            }
-            Self::Call { reason: Unfollowed::UnknownOciSource, .. } => {
-                "call the module by its registry address somewhere in the set, or pass a mirror that has it as `--from`"
-            }
-            Self::Call { .. } => return None,
-            Self::Doubt(doubt) if doubt.cause.is_unset_variable => {
-                "set that variable as you do for Terragrunt; until then, only the unit's locked providers are mirrored"
-            }
-            Self::Doubt(_) => {
-                "the unit's locked providers are still mirrored, and its lock file is never changed; to cover all of it, \
-                 make that value a constant or an environment variable"
-            }
-            Self::FixedHost { host, is_default, .. } => {
-                let variable = format!(", and set `TG_TF_DEFAULT_REGISTRY_HOST={host}`");
-                return Some(format!(
-                    "replace `tfr://{host}/` with `tfr:///`{}",
-                    if *is_default { "" } else { &variable }
-                ));
-            }
-        };
-        Some(hint.to_owned())
-    }
 }
 
 fn origin_of(doubt: &Doubt) -> String {

@@ -48,14 +48,10 @@ pub enum Missing {
     ModulesInProviderMirror,
     #[error("a network or filesystem mirror contains only providers, not tofu itself")]
     TofuInProviderMirror,
-    #[error("{url} has no commit, tag or branch `{reference}`")]
-    GitReference { url: String, reference: String },
-    #[error("{url} has no commit, tag or branch `{reference}`")]
-    GitSourceReference { url: String, reference: String },
     #[error("`{repository}` does not have this git module with this `ref`")]
     GitModule { repository: String },
-    #[error("the module is in a git repository, but `git` cannot be started: {0}")]
-    GitProgram(String),
+    #[error(transparent)]
+    Git(git::Error),
     #[error(transparent)]
     ModuleFolder(estate::Error),
 
@@ -99,9 +95,11 @@ pub enum Missing {
     GitModuleInSet,
     #[error("the set does not include {}", listed(.0))]
     PlatformsInSet(Platforms),
-    #[error("the set has the range `{0}`, and only `check --from` can tell which versions that selected")]
+    #[error("the set has the range `{0}`, and only a check of the mirror can tell which versions that selected")]
     SelectedByRange(String),
-    #[error("the set does not include it, and only `check --from` can tell whether one of the set's modules does")]
+    #[error(
+        "the set does not include it, and only a check of the mirror can tell whether one of the set's modules does"
+    )]
     SelectedByModule,
 }
 
@@ -116,9 +114,9 @@ impl SkippedVersions {
         self
     }
 
-    fn hint(&self) -> Option<String> {
-        let meant = self.0.iter().find_map(|name| meant_by(name))?;
-        Some(format!("tofu does not accept the leading letter either; the source must list the version as `{meant}`"))
+    /// The first version that was skipped only for its leading letter.
+    pub fn meant(&self) -> Option<Version> {
+        self.0.iter().find_map(|name| meant_by(name))
     }
 }
 
@@ -161,87 +159,6 @@ impl Missing {
 
     pub(super) fn cause(&self) -> &Self {
         if let Self::WithRemedy { cause, .. } = self { cause.cause() } else { self }
-    }
-
-    /// `lock` is the command that writes lock files.
-    pub(super) fn hint(&self, lock: &str) -> Option<String> {
-        let hint = match self {
-            Self::WithRemedy { cause, remedy } => return cause.hint(lock).or_else(|| Some(remedy.hint())),
-            Self::Version { skipped, .. }
-            | Self::MatchingVersion { skipped, .. }
-            | Self::InNetworkMirror { skipped, .. } => return skipped.hint(),
-            Self::Address { .. } => "check the `source` argument",
-            Self::ModulesInProviderMirror => {
-                "pass a registry, a layout or a bundle as `--from`, or leave out `--modules`"
-            }
-            Self::TofuInProviderMirror => "pass a registry, a layout or a bundle as `--from`",
-            Self::OtherRegistry(_) => {
-                "publish with `--for terraform` for Terraform, or with `--for both` and `${hostname}` in the repository \
-                 template for both programs"
-            }
-            Self::DirectSpelling => {
-                "write it in `direct` with the same letter case as in the source, and keep credentials out of that URL"
-            }
-            Self::UncoveredHost(host) => return Some(format!("add `hosts = [\"{host}\"]` to `tofumirror.hcl`")),
-            Self::GitReference { .. } => "ask the module's publisher to fix the release",
-            Self::GitSourceReference { .. } => "correct the `ref` in the module's source",
-            Self::GitProgram(_) => "install git, and make sure that it is on `PATH`",
-            Self::PlatformsAtSource { .. } => "set `platforms` for this provider in `tofumirror.hcl`",
-            Self::PlatformsInSourceStore { wanted, .. } => {
-                return Some(format!("publish {} to the source store first", listed(wanted)));
-            }
-            Self::Packages { .. } | Self::AnyPackage(_) => {
-                "run `tofumirror publish` again to restore it, or import the bundle that has it"
-            }
-            Self::InDelta(_) => {
-                "import the earlier bundle first, or export again with `--since` and the destination's `list --json`"
-            }
-            Self::InSourceStore(_) => "publish to the source store again to repair it",
-            Self::BeforePrune { .. } => "run `tofumirror publish` before you prune",
-            Self::AnyZhHash { .. } | Self::AnyH1Hash { .. } | Self::Hashes { .. } => {
-                return Some(format!("run `{lock}` on this root module"));
-            }
-            Self::OutdatedLock => return Some(format!("run `{lock}` without `--check`")),
-            Self::PlatformsInSet(_) => "add the platform to `platforms` in the set's `tofumirror.hcl`",
-            _ => return None,
-        };
-        Some(hint.to_owned())
-    }
-}
-
-impl Remedy {
-    fn hint(&self) -> String {
-        const MIRROR_IT: &str = "to mirror it with the next `tofumirror publish`";
-        match self {
-            Self::Mirror(Address::Provider(source), version) => {
-                // The name includes the version, so that it differs from the entry that the set already has.
-                let text = version.to_string().to_lowercase();
-                let parts: Vec<_> =
-                    text.split(|it: char| !it.is_ascii_alphanumeric()).filter(|it| !it.is_empty()).collect();
-                let suffix = if parts.is_empty() { String::new() } else { format!("-v{}", parts.join("-")) };
-                let name = format!("{}{suffix}", source.type_name());
-                let version = if version.is_empty() { String::new() } else { format!(", version = \"{version}\"") };
-                format!("{MIRROR_IT}, add to the set: {name} = {{ source = \"{source}\"{version} }}")
-            }
-            Self::AddModule { source, version } => {
-                let version =
-                    if version.is_empty() { String::new() } else { format!(" and `version = \"{version}\"`") };
-                format!("{MIRROR_IT}, add to the set a `module` block with `source = \"{source}\"`{version}")
-            }
-            Self::Mirror(Address::Tofu, _) => {
-                format!("{MIRROR_IT}, add the version to `versions` in the `tofu` block of `tofumirror.hcl`")
-            }
-            Self::AddPlatform => {
-                "publish again with that platform in `--platform`, or in `platforms` in `tofumirror.hcl`".to_owned()
-            }
-            Self::Mirror(Address::Module(_), _) => "publish a set that calls this module, with `--modules`".to_owned(),
-            Self::Mirror(Address::Git(_), _) => {
-                "publish a set that calls this module with this `ref`, with `--modules=all`; if \
-                consumers reach the repository themselves, add it to `direct` in the settings file"
-                    .to_owned()
-            }
-            Self::PublishAgain => "add it to the mirror with `tofumirror publish` or `tofumirror export`".to_owned(),
-        }
     }
 }
 

@@ -1,5 +1,7 @@
-//! Why a command, or one item of it, failed. The variant decides the exit code, the item's status and the hint.
+//! Why a command, or one item of it, failed. The variant decides the exit code and the item's status, and
+//! `cli` has a hint for it.
 
+mod causes;
 mod conflict;
 mod gap;
 mod integrity;
@@ -10,16 +12,15 @@ mod usage;
 
 use std::collections::BTreeSet;
 
-use model::{Platform, Program};
+use model::Platform;
 
 pub use self::conflict::Conflict;
 pub use self::gap::Gap;
-pub use self::integrity::{Integrity, KeySource, SignatureFault, Unsigned};
+pub use self::integrity::Integrity;
 pub use self::missing::{Missing, Remedy, SkippedVersions};
 pub use self::refused::{Objection, Refused};
-pub use self::unusable::{FileFault, Unusable};
+pub use self::unusable::Unusable;
 pub use self::usage::{ReleaseFault, Usage};
-use crate::text::lock_command;
 
 #[derive(Clone, Debug, thiserror::Error)]
 pub enum Error {
@@ -65,23 +66,6 @@ impl Error {
         }
     }
 
-    /// What the user can do about it. The hints for [`Error::Store`] are the caller's, since they depend on its flags.
-    ///
-    /// `lock_for` is the `--for` of any `lock` command in the hint.
-    pub fn hint(&self, lock_for: Option<Program>) -> Option<String> {
-        let lock = &lock_command(lock_for);
-        match self {
-            Self::Usage(error) => error.hint(),
-            Self::Missing(error) => error.hint(lock),
-            Self::Refused(error) => Some(error.hint(lock)),
-            Self::Gap(error) => error.hint(),
-            Self::Unusable(error) => error.hint(lock),
-            Self::Integrity(error) => error.hint(),
-            Self::Conflict(error) => Some(error.hint().to_owned()),
-            Self::Input(_) | Self::Store(_) => None,
-        }
-    }
-
     /// For a version that the mirror has: the platforms that lack a package or a hash, if only some do.
     pub fn lacking_platforms(&self) -> Option<&BTreeSet<Platform>> {
         let Self::Missing(missing) = self else { return None };
@@ -105,7 +89,9 @@ impl Error {
         let is_shared = match self {
             Self::Gap(gap) => return Some(gap.cause()),
             Self::Missing(missing) => matches!(**missing, Missing::OutdatedLock | Missing::UnwrittenLock),
-            Self::Unusable(unusable) => matches!(**unusable, Unusable::OtherProgramsLock(_) | Unusable::Git { .. }),
+            Self::Unusable(unusable) => {
+                matches!(**unusable, Unusable::OtherProgramsLock(_) | Unusable::Git(git::Error::Failed { .. }))
+            }
             _ => false,
         };
         is_shared.then(|| self.to_string())
@@ -149,29 +135,5 @@ impl From<Objection> for Error {
 impl From<model::Forbidden> for Error {
     fn from(rule: model::Forbidden) -> Self {
         Objection::Forbidden(rule).into()
-    }
-}
-
-impl From<estate::Error> for Error {
-    fn from(error: estate::Error) -> Self {
-        match error {
-            estate::Error::Invalid(error) => Self::Input(error),
-            estate::Error::NoFolderInPackage { .. } => Missing::ModuleFolder(error).into(),
-            estate::Error::Package(ref cause) if let Some(own) = cause.downcast_ref::<Self>() => own.clone(),
-            estate::Error::Package(_) | estate::Error::FolderTooLarge => Unusable::unreadable_module(error).into(),
-            _ => Usage::Estate(error).into(),
-        }
-    }
-}
-
-impl From<net::Error> for Error {
-    fn from(error: net::Error) -> Self {
-        Self::Store(error.into())
-    }
-}
-
-impl From<std::io::Error> for Error {
-    fn from(error: std::io::Error) -> Self {
-        Self::Store(error.into())
     }
 }

@@ -26,31 +26,13 @@ pub enum Objection {
 }
 
 impl Refused {
-    pub(crate) fn objection(&self) -> &Objection {
+    pub fn objection(&self) -> &Objection {
         let (Self::This(objection) | Self::Range { objection, .. }) = self;
         objection
     }
 
     pub(crate) fn is_ban(&self) -> bool {
         matches!(self.objection(), Objection::Forbidden(Forbidden::Denied { .. }))
-    }
-
-    pub(super) fn hint(&self, lock: &str) -> String {
-        const EXEMPT: &str =
-            "set `minimum_age = \"0d\"` in its `provider`, `module` or `tofu` block in the settings file";
-        match self.objection() {
-            Objection::Forbidden(Forbidden::NotAllowed { pattern, .. }) => {
-                format!("if it is approved, add {} to `allow`", model::quote(pattern))
-            }
-            Objection::Forbidden(Forbidden::Denied { .. }) => {
-                format!(
-                    "if a root module uses it, change its constraint or `ref` to another version, and for a locked provider, \
-                 run `{lock} --upgrade`"
-                )
-            }
-            Objection::TooYoung { .. } => format!("wait until then, or to admit it now, {EXEMPT}"),
-            Objection::Undated(_) => format!("to admit it without a date, {EXEMPT}"),
-        }
     }
 }
 

@@ -55,7 +55,7 @@ pub enum Usage {
 
     #[error("`{path}` exists and is not a {expected}")]
     OutputInTheWay { path: PathBuf, expected: &'static str },
-    #[error("`{path}` is not the output of `list --json`: {reason}")]
+    #[error("`{path}` is not the JSON output of `list`: {reason}")]
     NotAListing { path: PathBuf, reason: String },
     #[error("`{path}` {fault}")]
     Release { path: PathBuf, fault: ReleaseFault },
@@ -65,7 +65,7 @@ pub enum Usage {
     ModuleFolder { folder: PathBuf, reason: String },
     #[error("a lock file is written for one program at a time")]
     LockForBoth,
-    #[error("a network mirror has no list of its providers, so `--all` cannot be used")]
+    #[error("a network mirror has no list of its providers")]
     NetworkMirrorWithoutList,
     #[error("`{0}` contains no provider or module")]
     EmptyStore(String),
@@ -111,48 +111,5 @@ pub enum ReleaseFault {
 impl Usage {
     pub(crate) fn unreadable(error: io::Error) -> Self {
         Self::Estate(error.into())
-    }
-
-    pub(super) fn hint(&self) -> Option<String> {
-        let hint = match self {
-            Self::NotUtf8(_) | Self::Utf16(_) => "save the file as UTF-8",
-            Self::TwoSettingsFiles { .. } => "choose one with `--settings`, or run each set separately",
-            Self::Estate(estate::Error::SettingsAsSet(_)) => "pass the folder that contains it as the set",
-            Self::IncompleteLogin { .. } => "set both or neither",
-            Self::SharedRepository { first, second, .. } if first.hostname() == second.hostname() => {
-                "use a template that gives each its own repository, such as `'HOST/PREFIX/${namespace}/${type}'`"
-            }
-            Self::SharedRepository { .. } => {
-                "put `${hostname}` in the template, as in `'HOST/PREFIX/${hostname}/${namespace}/${type}'`"
-            }
-            Self::ReadOnlyBundle | Self::BundleAsDestination(_) | Self::EmptyBundle(_) => {
-                "write a bundle with `tofumirror export --output FILE`"
-            }
-            Self::NetworkMirrorAsDestination(_) => "for an OCI registry, leave out `https://`",
-            Self::FolderAsBundle(_) => "to publish from a folder, use `tofumirror publish --from FOLDER`",
-            Self::EmptySet => "pass a file or folder with a `required_providers` block, or a lock file",
-            Self::NoRootModules => "pass a folder with `.tf` files or a lock file",
-            Self::Estate(estate::Error::NoModuleFolder { .. } | estate::Error::NoSourceFolder { .. }) => {
-                "correct the source, or skip the root module with `exclude` in the settings file"
-            }
-            Self::OutputInTheWay { .. } => "pass another path to `--output`",
-            Self::Release { fault: ReleaseFault::TwoVersions(..), .. } => "release one version at a time",
-            Self::Release { fault: ReleaseFault::NoChecksumList { expected }, .. } => {
-                return Some(format!("if there is none, create it in that folder with `sha256sum *.zip > {expected}`"));
-            }
-            Self::NetworkMirrorWithoutList => "pass a set that names the providers instead",
-            Self::NotPrunable => "export a new bundle, or export a filesystem mirror to a new folder",
-            Self::NoBans => "pass the file that has it with `--settings`",
-            Self::LockForBoth => "pass `--for tofu` or `--for terraform`",
-            Self::EmptyPruneInput(_) => "check out its files, or leave it out of the command",
-            Self::UnknownNeeds { .. } => {
-                "create its lock file, or pass `--modules=all` if the mirror has those modules"
-            }
-            Self::NotServable => {
-                "convert this mirror to a layout with `tofumirror build --from MIRROR --layout DIR`, and use that"
-            }
-            _ => return None,
-        };
-        Some(hint.to_owned())
     }
 }

@@ -3,10 +3,10 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use model::{Platform, Program};
+use package::Locked;
 
 use crate::artifact::Metadata;
 use crate::error::{Error, Missing};
-use crate::trust::Locked;
 use crate::warning::{Advice, Warning};
 
 /// A lock entry, and the schemes of hash that it needs for each package.

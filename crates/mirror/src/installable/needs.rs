@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use model::{Address, Platform, Platforms, Program, Version};
 use oci::Memo;
+use package::Locked;
 
 use super::lock_check::LockCheck;
 use super::store::{Verdict, installable, installable_versions};
@@ -12,7 +13,6 @@ use crate::error::{Error, Missing};
 use crate::report::{Item, Status};
 use crate::resolve::{Chosen, Need, ResolvedRoot};
 use crate::sources::{Offered, Store};
-use crate::trust::Locked;
 use crate::warning::{Advice, Warning};
 
 /// Each version is read once for all roots.

@@ -5,13 +5,13 @@ use std::collections::BTreeMap;
 use async_trait::async_trait;
 use model::{Address, Platform, Platforms, Version};
 use oci::{Descriptor, Manifest};
+use package::{Release, Rules};
 
 use crate::artifact::{Artifact, Metadata, Package};
 use crate::config::Config;
 use crate::error::Error;
 use crate::identity::check_identity;
 use crate::sources::{Offer, Upstream, Versions};
-use crate::trust::{Release, Rules};
 
 /// An address, with the behaviour of its kind. Caching, conflicts, planning and tagging are the same for all kinds.
 #[async_trait]

@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use async_trait::async_trait;
 use model::{Address, ModuleAddress, Platform, Platforms, Version};
 use oci::{Descriptor, Manifest};
+use package::{Release, Rules};
 
 use super::kind::Kind;
 use super::single;
@@ -13,7 +14,6 @@ use crate::config::Config;
 use crate::error::Error;
 use crate::identity::{self, COMMIT};
 use crate::sources::{Offer, Upstream, Versions};
-use crate::trust::{Release, Rules};
 
 const PACKAGE_TYPE: &str = "application/vnd.opentofu.modulepkg";
 

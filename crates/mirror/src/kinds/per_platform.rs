@@ -6,11 +6,11 @@ use std::collections::BTreeMap;
 use base64::prelude::{BASE64_STANDARD, Engine};
 use model::{Address, Platform, Platforms, Version};
 use oci::{Annotations, Descriptor, Digest, Manifest};
+use package::{Evidence, Hashes, Release};
 
 use crate::artifact::{Artifact, Metadata, Package};
 use crate::error::{Conflict, Error, Integrity};
 use crate::identity;
-use crate::trust::{Evidence, Hashes, Release};
 
 const TITLE: &str = "org.opencontainers.image.title";
 const CHECKSUMS: &str = "dev.tofumirror.shasums";

@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use async_trait::async_trait;
 use model::{Address, Platform, Platforms, Program, ProviderAddress, Version};
 use oci::{Descriptor, Manifest};
+use package::{Release, Rules};
 
 use super::kind::Kind;
 use super::per_platform::{Types, default_platforms};
@@ -13,7 +14,6 @@ use crate::config::Config;
 use crate::error::Error;
 use crate::identity::PLATFORM_TYPE;
 use crate::sources::{Offer, Upstream, Versions};
-use crate::trust::{Release, Rules};
 
 const TYPES: Types = Types { index: "application/vnd.opentofu.provider", package: PLATFORM_TYPE };
 

@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 
 use model::{Address, Platform, ProviderAddress, Version};
 use oci::{Descriptor, Digest, Staging, durable};
+use package::{Hashes, Inflated};
 use serde::Serialize;
 
 use super::export_failure::ExportFailure;
@@ -15,7 +16,6 @@ use crate::error::{Conflict, Error};
 use crate::report::Item;
 use crate::scheduler::Scheduler;
 use crate::sources::{Archive, Archives, Store, VersionList};
-use crate::trust::{Hashes, Inflated};
 use estate::folder_entries;
 
 /// What an export adds to a folder. As with tofu, the folder's other files are kept.
@@ -126,7 +126,7 @@ impl ExportedVersion<'_> {
             }
             let hashes = match cache.saved_hashes(blob.digest) {
                 Some(saved) => saved,
-                None => Hashes::of_zip(file, name, Inflated::default()).await.map_err(failed)?,
+                None => Hashes::of_zip(file, name, Inflated::default()).await.map_err(|error| failed(error.into()))?,
             };
             archives.archives.insert(platform.to_string(), Archive { hashes: vec![hashes.archive], url: name.clone() });
         }

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use estate::{Call, Package};
 use futures::future::join_all;
+use git::{Gitmodules, MAX_SUBMODULES};
 use model::{Address, GitRef, GitSource, Platform, Version};
 use oci::Memo;
 
@@ -14,8 +15,7 @@ use super::need::{Choice, Chosen, Need};
 use super::range::Range;
 use super::versions::Chooser;
 use crate::acquire::{Acquirer, Candidate, locate};
-use crate::error::{Error, Unusable};
-use crate::packing::MAX_SUBMODULES;
+use crate::error::Error;
 
 /// Each ref is looked up once for all roots.
 pub(super) struct GitModules<'a> {
@@ -77,7 +77,7 @@ impl<'a> GitModules<'a> {
         while !unread.is_empty() {
             if submodules.len() + unread.len() > MAX_SUBMODULES {
                 let (version, error) =
-                    (Some(chosen.version.clone()), Unusable::TooManySubmodules(MAX_SUBMODULES).into());
+                    (Some(chosen.version.clone()), git::Error::TooManySubmodules(MAX_SUBMODULES).into());
                 return Tree { choice: Choice::Failed { version, error }, submodules: Vec::new(), package: None };
             }
             let level = std::mem::take(&mut unread);
@@ -121,7 +121,7 @@ impl<'a> GitModules<'a> {
         config.settings.admission.check(&task.address(), version, Some(&id))?;
         let (zip, name) = (self.acquirer.zip_file(&task, stored, &Platform::ANY).await?, task.label(&Platform::ANY));
         let (mut package, commits) = oci::blocking(move || module_files::of_commit(name, &zip, &id)).await?;
-        let mut submodules = self.submodules(source, &package, commits)?;
+        let mut submodules = self.submodules(source, &package, &commits)?;
         let is_direct =
             |_: &String, it: &mut GitSource| config.is_direct(&Address::from(it.address.clone()).location());
         submodules.extract_if(.., is_direct).for_each(|(path, _)| package.add_direct_submodule(path));
@@ -133,24 +133,19 @@ impl<'a> GitModules<'a> {
         &self,
         source: &GitSource,
         package: &Package,
-        commits: BTreeMap<String, String>,
+        commits: &BTreeMap<String, String>,
     ) -> Result<BTreeMap<String, GitSource>, Error> {
         let Some(file) = package.read(".gitmodules").filter(|_| !commits.is_empty()) else {
             return Ok(BTreeMap::new());
         };
-        let (mut declared, mut sources) = (model::submodules(&file?), BTreeMap::new());
-        for (path, commit) in commits {
-            let submodule = declared.remove(&path).unwrap_or_default();
-            if submodule.is_skipped {
-                continue;
-            }
-            let invalid = |reason| Unusable::Submodule { path: path.clone(), reason };
-            let url = submodule.url.ok_or_else(|| invalid("it has no URL"))?;
-            let (found, urls) = (source.submodule(&url, &commit).map_err(invalid)?, self.acquirer.commits().urls());
+        let (urls, mut sources) = (self.acquirer.commits().urls(), BTreeMap::new());
+        for submodule in Gitmodules::parse(&file?).submodules(commits) {
             // A relative URL has as many spellings as its parent, of which only one may work here.
-            let parents = urls.of(&source.address).into_iter().map(|url| GitSource { url, ..source.clone() });
-            parents.filter_map(|parent| parent.submodule(&url, &commit).ok()).for_each(|other| urls.add(&other));
-            sources.insert(path, found);
+            urls.of(&source.address)
+                .iter()
+                .filter_map(|parent| submodule.source(parent).ok())
+                .for_each(|other| urls.add(&other));
+            sources.insert(submodule.path.clone(), submodule.source(&source.url)?);
         }
         Ok(sources)
     }

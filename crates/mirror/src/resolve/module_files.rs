@@ -5,11 +5,12 @@ use std::path::Path;
 use std::sync::Arc;
 
 use estate::{ModuleSource, Package, PackageEntry, PackageError};
+use git::{Objects, TreeEntry};
 use model::{Platform, normalize};
+use package::ZipReader;
 
 use crate::acquire::{Acquirer, Stored, Task};
 use crate::error::{Error, Unusable};
-use crate::packing::{GitObjects, TreeEntry, ZipReader};
 
 /// The files in a registry module's zip.
 pub(super) async fn of_zip(acquirer: &Acquirer<'_>, task: &Task, stored: &Stored) -> Result<Arc<Package>, Error> {
@@ -32,7 +33,7 @@ pub(super) async fn of_zip(acquirer: &Acquirer<'_>, task: &Task, stored: &Stored
 /// The files in the zip of a git commit, and the commit of each submodule by its path.
 pub(super) fn of_commit(name: String, zip: &Path, commit: &str) -> Result<(Package, BTreeMap<String, String>), Error> {
     let (objects, mut entries, mut submodules) =
-        (Arc::new(GitObjects::open(zip, commit)?), BTreeMap::new(), BTreeMap::new());
+        (Arc::new(Objects::open(zip, commit)?), BTreeMap::new(), BTreeMap::new());
     for (path, entry) in objects.tree()? {
         let objects = objects.clone();
         match entry {

@@ -5,6 +5,7 @@ use std::sync::OnceLock;
 use model::{Hostname, Program};
 use net::{Authorization, Request, Response, StatusCode, Url};
 use oci::Memo;
+use package::signed_at;
 use serde::de::DeserializeOwned;
 use serde_json::{Map, Value};
 
@@ -12,7 +13,6 @@ use crate::error::{Error, Unusable, Usage};
 use crate::logins::{DownloadLogins, origin_token};
 use crate::network::Network;
 use crate::provenance::last_modified;
-use crate::trust::signed_at;
 
 pub(super) struct Discovery {
     network: Network,

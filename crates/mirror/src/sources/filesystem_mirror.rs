@@ -5,13 +5,12 @@ use std::path::{Path, PathBuf};
 
 use async_trait::async_trait;
 use model::{Address, PackageName, Platform, Platforms, ProviderAddress, Version};
+use package::{Hashes, Inflated, has_provider_binary};
 
 use super::network_mirror::Archives;
 use super::upstream::{Offer, Offered, Upstream, Versions};
 use crate::error::{Error, Missing, Unusable, Usage};
 use crate::event::Events;
-use crate::packing::has_provider_binary;
-use crate::trust::{Hashes, Inflated};
 use estate::{folder_entries, read_input};
 
 type Releases = BTreeMap<Version, BTreeMap<Platform, Package>>;
@@ -118,7 +117,7 @@ fn check_binary(zip: &Path, stem: &str) -> Result<(), Error> {
         return Ok(());
     }
     let reason = format!("it has no file named `{stem}` or `{stem}_…` at its top level, which tofu would run");
-    Err(Unusable::InvalidZip { name: format!("`{}`", zip.display()), reason }.into())
+    Err(Unusable::Package(package::Unusable::InvalidZip { name: format!("`{}`", zip.display()), reason }).into())
 }
 
 #[async_trait]

@@ -2,12 +2,12 @@
 
 use futures::stream::TryStreamExt;
 use net::{Request, Response, Url};
+use package::{Checksum, Expected, Getter, ModuleLocation, location_in_page};
 use serde::Deserialize;
 
 use super::discovery::{Discovery, Service, json, module_location};
 use super::upstream::{Files, Offer};
 use crate::error::{Error, Unusable};
-use crate::packing::{Checksum, Expected, Getter, ModuleLocation, location_in_page};
 
 const HEADER: &str = "x-terraform-get";
 /// tofu's limit.

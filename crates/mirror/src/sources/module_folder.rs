@@ -6,10 +6,10 @@ use std::sync::Arc;
 use async_trait::async_trait;
 use ignore::gitignore::{Gitignore, GitignoreBuilder};
 use model::{Address, ModuleAddress, Platforms, ProviderAddress, Version};
+use package::Contents;
 
 use super::upstream::{Files, Offer, Upstream, Versions};
 use crate::error::{Error, Missing, ReleaseFault, Usage};
-use crate::packing::Contents;
 use estate::read_input;
 
 const IGNORE_FILE: &str = ".terraformignore";
@@ -33,9 +33,10 @@ impl ModuleFolder {
                 || [".git", ".terraform", ".tofumirror"].contains(&&*name)
                 || ignored.matched(path, is_folder).is_ignore()
         };
-        let unusable = |error: Error| Usage::ModuleFolder { folder: folder.to_owned(), reason: error.to_string() };
+        let unusable =
+            |error: package::Error| Usage::ModuleFolder { folder: folder.to_owned(), reason: error.to_string() };
         let contents = Contents::of_folder(folder, &leave_out).map_err(unusable)?;
-        if !contents.has_configuration() {
+        if !contents.file_names().any(estate::is_configuration_file) {
             return Err(Usage::Release { path: folder.to_owned(), fault: ReleaseFault::NotAModule }.into());
         }
         contents.check().map_err(unusable)?;

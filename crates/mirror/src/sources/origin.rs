@@ -8,6 +8,7 @@ use futures::future::{join, try_join, try_join_all};
 use model::{Checksums, GitVersion, ModuleAddress, Platform, Platforms, ProviderAddress, Version};
 use net::Url;
 use oci::{Digest, Memo};
+use package::{Evidence, KeySource};
 use serde::Deserialize;
 
 use super::discovery::{Discovery, Service, date_of, json, web_url};
@@ -15,10 +16,9 @@ use super::module_download::ModuleDownload;
 use super::tofu_releases::TofuReleases;
 use super::upstream::{Location, Offer, Offered, Upstream, Versions};
 use crate::artifact::Metadata;
-use crate::error::{Error, Integrity, KeySource, Missing, SkippedVersions, Unusable};
+use crate::error::{Error, Integrity, Missing, SkippedVersions, Unusable};
 use crate::network::Network;
 use crate::provenance::Provenance;
-use crate::trust::Evidence;
 
 const PROVIDERS: &str = "providers.v1";
 const MODULES: &str = "modules.v1";

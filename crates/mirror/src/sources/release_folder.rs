@@ -5,11 +5,10 @@ use std::path::{Path, PathBuf};
 
 use async_trait::async_trait;
 use model::{Address, Checksums, PackageName, Platform, Platforms, ProviderAddress, Version};
+use package::{Evidence, KeySource, has_provider_binary};
 
 use super::upstream::{Offer, Offered, Upstream, Versions};
-use crate::error::{Error, KeySource, ReleaseFault, Usage};
-use crate::packing::has_provider_binary;
-use crate::trust::Evidence;
+use crate::error::{Error, ReleaseFault, Usage};
 use estate::{folder_entries, read_input};
 
 pub(crate) struct ReleaseFolder {

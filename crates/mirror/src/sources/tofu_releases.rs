@@ -7,16 +7,16 @@ use futures::future::try_join3;
 use model::{Checksums, Hostname, PackageName, Platform, Platforms, Version};
 use net::{Request, Response, StatusCode, Url};
 use oci::{Digest, Memo};
+use package::{Evidence, KeySource};
 use serde::Deserialize;
 
 use super::discovery::{date_of, json, parse_url, successful};
 use super::upstream::{Location, Offer, Offered, Versions, ZipLocation};
 use crate::artifact::Metadata;
-use crate::error::{Error, KeySource, Missing, SkippedVersions, Usage};
+use crate::error::{Error, Missing, SkippedVersions, Usage};
 use crate::logins::DownloadLogins;
 use crate::network::Network;
 use crate::provenance::Provenance;
-use crate::trust::Evidence;
 
 const VERSIONS_URL: &str = "https://get.opentofu.org/tofu/api.json";
 const KEY_URL: &str = "https://get.opentofu.org/opentofu.asc";

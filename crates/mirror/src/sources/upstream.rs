@@ -7,11 +7,10 @@ use std::sync::Arc;
 use async_trait::async_trait;
 use model::{Address, GitVersion, ModuleAddress, Platform, Platforms, ProviderAddress, Version};
 use net::{Request, Url};
+use package::{Checksum, Contents, Evidence, KeySource, UnpackedProvider};
 
 use crate::artifact::Metadata;
-use crate::error::{Error, KeySource, Missing, SkippedVersions};
-use crate::packing::{Checksum, Contents, UnpackedProvider};
-use crate::trust::Evidence;
+use crate::error::{Error, Missing, SkippedVersions};
 
 /// An origin registry, a network or filesystem mirror, or the folder of a release.
 ///

@@ -7,7 +7,7 @@ use proptest::test_runner::RngSeed;
 
 use tofumirror_model::{
     Address, Checksums, CliConfig, Constraints, GitRef, GitSource, GitVersion, Head, LockEntry, LockFile,
-    ModuleConstraints, PackageName, Program, ProviderAddress, Settings, StoreLocation, Version, quote, submodules,
+    ModuleConstraints, PackageName, Program, ProviderAddress, Settings, StoreLocation, Version, quote,
 };
 
 use crate::parse;
@@ -154,15 +154,6 @@ proptest! {
             let same_ref = versions.iter().filter(|it| it.git_ref() == version.git_ref()).rev();
             prop_assert_eq!(version.git_ref().versions_in(&tags), same_ref.cloned().collect::<Vec<_>>());
         }
-    }
-
-    #[test]
-    fn a_quoted_submodule_is_read_back_whatever_precedes_it(
-        before in pieces("[|]|submodule|\"|\\|=|#|\n| |path|url"),
-        path in "[a#;=é\\[\\]\"\\\\]{1,6}",
-    ) {
-        let text = format!("{before}\n\n[submodule \"last\"]\npath = {path:?}\nurl = {path:?} # comment");
-        prop_assert_eq!(submodules(text.as_bytes())[&path].url.clone(), Some(path));
     }
 
     #[test]

@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 
 use model::{Address, Constraints, Latest, LockEntry, Platform, Platforms, Program, ProviderAddress, Version};
+use package::Locked;
 
 use super::report::{migration_warning, report};
 use crate::config::Config;
@@ -12,7 +13,6 @@ use crate::error::{Error, Missing, Remedy, Usage};
 use crate::installable::check_schemes;
 use crate::report::{Item, Report, Status};
 use crate::resolve::{Need, OciSources, Purpose, Range, Resolution, ResolvedRoot};
-use crate::trust::Locked;
 use crate::warning::{Advice, Warning};
 
 /// What the set asks for of one address, each thing once.

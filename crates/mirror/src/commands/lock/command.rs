@@ -7,6 +7,7 @@ use estate::Reason;
 use futures::future::join_all;
 use model::{Address, LockEntry, LockFile, ProviderAddress, StoreLocation, Version};
 use oci::{Access, Memo, TemporaryFolder, durable};
+use package::Locked;
 
 use super::file::{self, Action};
 use super::group::{Group, groups};
@@ -22,7 +23,6 @@ use crate::report::{Item, Report, Status};
 use crate::resolve::{Chosen, Need, Purpose, Resolution, ResolvedRoot, Resolver, unread_modules};
 use crate::sources::Source;
 use crate::text::listed;
-use crate::trust::Locked;
 use crate::warning::{Advice, Warning};
 
 #[derive(Clone, Copy, Debug)]

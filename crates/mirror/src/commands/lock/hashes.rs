@@ -4,13 +4,13 @@ use std::collections::BTreeSet;
 
 use futures::future::try_join_all;
 use model::Platform;
+use package::{Build, Locked, Release};
 
 use crate::acquire::{Acquirer, Candidate, Found, Stored, Task};
 use crate::artifact::{Metadata, Package, known};
 use crate::cache::Cache;
 use crate::error::{Conflict, Error, Missing, Remedy, Unusable};
 use crate::report::{Item, Status};
-use crate::trust::{Build, Locked, Release};
 
 pub(super) struct MirroredHashes {
     release: Release,

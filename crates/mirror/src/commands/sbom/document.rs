@@ -4,12 +4,11 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use model::{Address, Platform};
 use oci::Digest;
+use package::{BuildInfo, GoModule, Program};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde_json::{Value, json};
 
 use super::entry::Entry;
-use super::program::Program;
-use crate::go_build::{BuildInfo, GoModule};
 use crate::report::{Item, Package};
 
 /// What a segment of a package URL has to escape.

@@ -6,9 +6,9 @@ use std::sync::Arc;
 use futures::future::join_all;
 use model::{Address, Platform, Platforms};
 use oci::{Access, Descriptor, Digest, Memo};
+use package::Program;
 use tokio::sync::Semaphore;
 
-use super::program::Program;
 use crate::acquire::{Acquirer, Candidate, Stored, StoredIn, Task};
 use crate::cache::Cache;
 use crate::commands::pipeline;

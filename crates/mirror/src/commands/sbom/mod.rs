@@ -1,7 +1,5 @@
 //! `sbom`: what is in the mirror, down to the Go modules in each program.
 
-mod program;
-
 mod entry;
 
 mod document;

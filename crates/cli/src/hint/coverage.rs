@@ -1,0 +1,51 @@
+//! The hints for what the mirror does not cover, because of the settings or of how a root module is written.
+
+use estate::Unfollowed;
+use mirror::error::{Gap, Objection, Refused};
+use model::Forbidden;
+
+pub(super) fn for_refused(error: &Refused, lock: &str) -> String {
+    const EXEMPT: &str = "set `minimum_age = \"0d\"` in its `provider`, `module` or `tofu` block in the settings file";
+    match error.objection() {
+        Objection::Forbidden(Forbidden::NotAllowed { pattern, .. }) => {
+            format!("if it is approved, add {} to `allow`", model::quote(pattern))
+        }
+        Objection::Forbidden(Forbidden::Denied { .. }) => {
+            format!(
+                "if a root module uses it, change its constraint or `ref` to another version, and for a locked provider, \
+                 run `{lock} --upgrade`"
+            )
+        }
+        Objection::TooYoung { .. } => format!("wait until then, or to admit it now, {EXEMPT}"),
+        Objection::Undated(_) => format!("to admit it without a date, {EXEMPT}"),
+    }
+}
+
+pub(super) fn for_gap(error: &Gap) -> Option<String> {
+    let hint = match error {
+        Gap::Call { reason: Unfollowed::Git, .. } => "pass `--modules=all` to mirror git modules too",
+        Gap::Call { reason: Unfollowed::Computed, .. } => {
+            "write it as a constant, or as a local or a variable's default in the same module"
+        }
+        Gap::Call { reason: Unfollowed::Remote(_), .. } => {
+            "if consumers can reach its host, add that to `direct` in the settings file; otherwise publish a copy \
+                 with `tofumirror release module`"
+        }
+        Gap::Call { reason: Unfollowed::UnknownOciSource, .. } => {
+            "call the module by its registry address somewhere in the set, or pass a mirror that has it as `--from`"
+        }
+        Gap::Call { .. } => return None,
+        Gap::Doubt(doubt) if doubt.cause.is_unset_variable => {
+            "set that variable as you do for Terragrunt; until then, only the unit's locked providers are mirrored"
+        }
+        Gap::Doubt(_) => {
+            "the unit's locked providers are still mirrored, and its lock file is never changed; to cover all of it, \
+                 make that value a constant or an environment variable"
+        }
+        Gap::FixedHost { host, is_default, .. } => {
+            let variable = format!(", and set `TG_TF_DEFAULT_REGISTRY_HOST={host}`");
+            return Some(format!("replace `tfr://{host}/` with `tfr:///`{}", if *is_default { "" } else { &variable }));
+        }
+    };
+    Some(hint.to_owned())
+}

@@ -1,0 +1,54 @@
+//! The hints for a server or a package that cannot be used.
+
+use mirror::error::Unusable;
+use model::Hostname;
+
+pub(super) fn for_unusable(error: &Unusable, lock: &str) -> Option<String> {
+    let hint = match error {
+        Unusable::NoService { configured: true, .. } => "add the service to the `host` block in the CLI configuration",
+        Unusable::NoService { .. } => "check the hostname in the `source` argument",
+        Unusable::Unauthorized { host, had_token, .. } => return Some(token_hint(host, *had_token)),
+        Unusable::Blocked { is_replaced: true, .. } => {
+            "the server that its `host` block names is blocking this machine, has an outage, or is private and needs \
+                 a login"
+        }
+        Unusable::Blocked { .. } => {
+            "a proxy, a firewall or the registry's CDN is blocking this machine, or the registry has an outage; \
+                 try again later or from another network"
+        }
+        Unusable::NoPlatformList => "list the platforms with `--platform`",
+        Unusable::ModuleLocation(_) => "if you trust the module, publish a copy with `tofumirror release module`",
+        Unusable::NoCatalog { .. } => {
+            "many registries have no catalog (`/v2/_catalog`), or show it only to an administrator; use such a login, \
+                 or leave out `--all` and pass a set that names the providers and modules"
+        }
+        Unusable::DeniedVersionRemains => {
+            "delete the other tag with the registry's own tools, or stop the job that publishes it, then prune again"
+        }
+        Unusable::ContendedTag { .. } => "run one publishing job at a time",
+        Unusable::LockedOutsideConstraints { .. } => {
+            return Some(format!("run `{lock} --upgrade` on this root module"));
+        }
+        Unusable::OtherProgramsLock(program) => {
+            return Some(format!(
+                "if you still use {program}, pass `--for {program}`; to switch, pass `--migrate`, which keeps the \
+                     versions and replaces the hashes"
+            ));
+        }
+        Unusable::Git(git::Error::Failed { .. }) => {
+            "check that `git ls-remote` can read this repository here; if consumers reach it themselves, add it to \
+                 `direct` in the settings file"
+        }
+        Unusable::NoRecordedHashes { .. } => "leave out `--trust-mirror`",
+        _ => return None,
+    };
+    Some(hint.to_owned())
+}
+
+fn token_hint(host: &Hostname, had_token: bool) -> String {
+    let variable = format!("TF_TOKEN_{}", host.ascii().replace('-', "__").replace('.', "_"));
+    // A variable's name cannot contain a port.
+    let variable = if variable.contains(':') { String::new() } else { format!("`{variable}` or ") };
+    let verb = if had_token { "check" } else { "set" };
+    format!("{verb} {variable}a `credentials \"{host}\"` block in the CLI configuration")
+}

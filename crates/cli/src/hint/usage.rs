@@ -1,0 +1,46 @@
+//! The hints for a wrong command line or unusable input.
+
+use mirror::error::{ReleaseFault, Usage};
+
+pub(super) fn for_usage(error: &Usage) -> Option<String> {
+    let hint = match error {
+        Usage::NotUtf8(_) | Usage::Utf16(_) => "save the file as UTF-8",
+        Usage::TwoSettingsFiles { .. } => "choose one with `--settings`, or run each set separately",
+        Usage::Estate(estate::Error::SettingsAsSet(_)) => "pass the folder that contains it as the set",
+        Usage::IncompleteLogin { .. } => "set both or neither",
+        Usage::SharedRepository { first, second, .. } if first.hostname() == second.hostname() => {
+            "use a template that gives each its own repository, such as `'HOST/PREFIX/${namespace}/${type}'`"
+        }
+        Usage::SharedRepository { .. } => {
+            "put `${hostname}` in the template, as in `'HOST/PREFIX/${hostname}/${namespace}/${type}'`"
+        }
+        Usage::ReadOnlyBundle | Usage::BundleAsDestination(_) | Usage::EmptyBundle(_) => {
+            "write a bundle with `tofumirror export --output FILE`"
+        }
+        Usage::NetworkMirrorAsDestination(_) => "for an OCI registry, leave out `https://`",
+        Usage::FolderAsBundle(_) => "to publish from a folder, use `tofumirror publish --from FOLDER`",
+        Usage::EmptySet => "pass a file or folder with a `required_providers` block, or a lock file",
+        Usage::NoRootModules => "pass a folder with `.tf` files or a lock file",
+        Usage::Estate(estate::Error::NoModuleFolder { .. } | estate::Error::NoSourceFolder { .. }) => {
+            "correct the source, or skip the root module with `exclude` in the settings file"
+        }
+        Usage::OutputInTheWay { .. } => "pass another path to `--output`",
+        Usage::Release { fault: ReleaseFault::TwoVersions(..), .. } => "release one version at a time",
+        Usage::Release { fault: ReleaseFault::NoChecksumList { expected }, .. } => {
+            return Some(format!("if there is none, create it in that folder with `sha256sum *.zip > {expected}`"));
+        }
+        Usage::NetworkMirrorWithoutList => "leave out `--all`, and pass a set that names the providers",
+        Usage::NotPrunable => "export a new bundle, or export a filesystem mirror to a new folder",
+        Usage::NotAListing { .. } => "pass an earlier bundle, or the output of `list --json`",
+        Usage::ExcludePattern { place: None, .. } => "correct the value of `--exclude`",
+        Usage::NoBans => "pass the file that has it with `--settings`",
+        Usage::LockForBoth => "pass `--for tofu` or `--for terraform`",
+        Usage::EmptyPruneInput(_) => "check out its files, or leave it out of the command",
+        Usage::UnknownNeeds { .. } => "create its lock file, or pass `--modules=all` if the mirror has those modules",
+        Usage::NotServable => {
+            "convert this mirror to a layout with `tofumirror build --from MIRROR --layout DIR`, and use that"
+        }
+        _ => return None,
+    };
+    Some(hint.to_owned())
+}

@@ -1,0 +1,272 @@
+//! Runs the user's own `git`, so that their credentials, proxies, CAs and `ssh` command apply.
+
+use std::fs::File;
+use std::io::{self, Read, Seek, SeekFrom, Write};
+use std::path::Path;
+use std::process::Stdio;
+use std::time::Duration;
+
+use net::{Cause, Url};
+use tokio::io::{AsyncBufReadExt, AsyncReadExt, BufReader};
+use tokio::process::{ChildStdout, Command};
+use tokio::time::Instant;
+
+use crate::error::Error;
+use crate::process::Process;
+use package::MAX_ZIP_SIZE;
+
+/// What git and ssh print when the network, rather than the request, is at fault.
+const TRANSIENT: [&str; 8] = [
+    "returned error: 5",
+    "returned error: 429",
+    "Failed to connect",
+    "early EOF",
+    "RPC failed",
+    "too slow",
+    "Connection reset",
+    "Connection timed out",
+];
+
+const SETTINGS: [&str; 12] = [
+    // The files must not depend on the user's configuration or file system.
+    "core.autocrlf=false",
+    "core.eol=lf",
+    "core.attributesFile=",
+    "core.ignoreCase=false",
+    "core.longPaths=true",
+    "core.hooksPath=/dev/null",
+    // Nothing may keep running in the background.
+    "core.fsmonitor=false",
+    "gc.auto=0",
+    "maintenance.auto=false",
+    // A download stays one file, whose growth is cheap to watch.
+    "fetch.unpackLimit=1",
+    "fetch.recurseSubmodules=false",
+    "color.ui=false",
+];
+
+/// A filter saves the name of its remote in the repository, so that name is not the URL.
+pub(crate) const REMOTE: &str = "tofumirror";
+const WATCH_INTERVAL: Duration = Duration::from_millis(250);
+/// How much of the end of git's messages is read.
+const MESSAGE_LIMIT: u64 = 8 << 10;
+/// Enough for a million refs.
+const OUTPUT_LIMIT: u64 = 128 << 20;
+
+/// The repository in `folder`, whose remote is `url`.
+pub(crate) struct Git<'a> {
+    pub(crate) client: &'a net::Client,
+    pub(crate) url: &'a Url,
+    pub(crate) folder: &'a Path,
+}
+
+impl Git<'_> {
+    /// Makes the folder an empty repository. A retry needs that too, as a git that was stopped leaves its lock files.
+    pub(crate) async fn start_anew(&self, options: &[&str]) -> Result<(), Error> {
+        let folder = self.folder.to_owned();
+        if folder.exists() {
+            oci::blocking(move || fs_err::remove_dir_all(folder)).await?;
+        }
+        fs_err::create_dir(self.folder)?;
+        self.run(&[&["init", "--quiet", "--template="], options].concat()).await.map(drop)
+    }
+
+    /// The full ID of the commit that `name` leads to, if the repository has it.
+    pub(crate) async fn commit_id(&self, name: &str) -> Result<Option<String>, Error> {
+        match self.run(&["rev-parse", "--quiet", "--verify", &format!("{name}^{{commit}}")]).await {
+            Err(Error::Failed { code: Some(1), .. }) => Ok(None),
+            commit => Ok(Some(commit?.trim().to_owned())),
+        }
+    }
+
+    /// In seconds since 1970. It needs no object but the commit.
+    pub(crate) async fn committed_at(&self, commit: &str) -> Result<Option<u64>, Error> {
+        let line = self.run(&["rev-list", "--timestamp", "--no-walk", commit, "--"]).await?;
+        Ok(line.split(' ').next().and_then(|time| time.parse().ok()))
+    }
+
+    /// Runs a command that needs no network, and returns its output.
+    pub(crate) async fn run(&self, arguments: &[&str]) -> Result<String, Error> {
+        self.execute(arguments, Stdio::null(), &self.temporary_file()?, read_text).await
+    }
+
+    /// Like [`Git::run`], but passes on each NUL-terminated record as it comes. An error from `each` stops git.
+    pub(crate) async fn records(
+        &self,
+        arguments: &[&str],
+        mut each: impl FnMut(&[u8]) -> Result<(), Error>,
+    ) -> Result<(), Error> {
+        let read = |stdout| async move {
+            let mut records = BufReader::new(stdout).split(0);
+            while let Some(record) = records.next_segment().await? {
+                each(&record)?;
+            }
+            Ok(())
+        };
+        self.execute(arguments, Stdio::null(), &self.temporary_file()?, read).await
+    }
+
+    /// Like [`Git::run`], for output that may be large. The file is at its start.
+    pub(crate) async fn save(&self, arguments: &[&str], input: &str) -> Result<File, Error> {
+        let mut file = self.temporary_file()?;
+        let mut output = tokio::fs::File::from_std(file.try_clone()?);
+        let copy = |stdout| async move {
+            let size =
+                tokio::io::copy_buf(&mut BufReader::with_capacity(1 << 18, stdout).take(MAX_ZIP_SIZE), &mut output)
+                    .await?;
+            if size < MAX_ZIP_SIZE { Ok(()) } else { Err(package::Unusable::ModuleTooLarge.into()) }
+        };
+        self.execute(arguments, self.input(input)?, &self.temporary_file()?, copy).await?;
+        file.rewind()?;
+        Ok(file)
+    }
+
+    /// Like [`Git::transfer`], for a command that needs the remote [`REMOTE`].
+    ///
+    /// The URL is only an argument, so that a password in it is never written to a file.
+    pub(crate) async fn transfer_from_remote(&self, arguments: &[&str], input: &str) -> Result<String, Error> {
+        let (url, for_lfs) = (format!("remote.{REMOTE}.url={}", self.url), format!("remote.lfsdefault={REMOTE}"));
+        self.transfer(&[&["-c", &url, "-c", &for_lfs], arguments].concat(), input).await
+    }
+
+    /// For output that is not what a command which has succeeded should print.
+    pub(crate) fn unexpected(&self, command: &str, output: String) -> Error {
+        Error::Failed { command: command.to_owned(), url: net::redacted(self.url), code: Some(0), output }
+    }
+
+    /// Runs a command that may download, and stops it if it makes no progress or writes too much.
+    ///
+    /// git has no such limits for SSH, and options for `ssh` would replace the user's own command.
+    pub(crate) async fn transfer(&self, arguments: &[&str], input: &str) -> Result<String, Error> {
+        let (stdin, messages, before) = (self.input(input)?, self.temporary_file()?, self.size().await);
+        let written = async || {
+            let written = self.size().await.saturating_sub(before) + messages.metadata()?.len();
+            if written > MAX_ZIP_SIZE {
+                return Err(Error::DownloadTooLarge { url: net::redacted(self.url) });
+            }
+            Ok(written)
+        };
+        let watch = async {
+            let (timeout, mut seen, mut since) = (self.client.settings().timeout, 0, Instant::now());
+            while since.elapsed() < timeout {
+                tokio::time::sleep(WATCH_INTERVAL).await;
+                let now = written().await?;
+                if now != seen {
+                    (seen, since) = (now, Instant::now());
+                }
+            }
+            Err(Error::from(net::Error::new(self.url, Cause::Stalled(timeout))))
+        };
+        let output = tokio::select! {
+            biased;
+            output = self.execute(arguments, stdin, &messages, read_text) => output,
+            failure = watch => failure,
+        }?;
+        written().await.map(|_| output)
+    }
+
+    /// Repeats `attempt` after a network failure, by the policy for all requests.
+    pub(crate) async fn retry<T, F>(&self, attempt: impl Fn() -> F) -> Result<T, Error>
+    where
+        F: Future<Output = Result<T, Error>>,
+    {
+        let attempt = || async {
+            match attempt().await {
+                Err(Error::Network(error)) => Err(error),
+                outcome => Ok(outcome),
+            }
+        };
+        self.client.retry(self.url, attempt).await?
+    }
+
+    /// `messages` is a file, because a pipe would stay open for as long as a shared SSH connection does.
+    async fn execute<T, F: Future<Output = Result<T, Error>>>(
+        &self,
+        arguments: &[&str],
+        input: Stdio,
+        messages: &File,
+        read: impl FnOnce(ChildStdout) -> F,
+    ) -> Result<T, Error> {
+        let started = Process::spawn(self.command(arguments).stdin(input).stderr(messages.try_clone()?));
+        let (process, stdout) = started.map_err(|error| Error::NoProgram(error.to_string()))?;
+        let output = read(stdout).await?;
+        let status = process.wait().await?;
+        if status.success() {
+            return Ok(output);
+        }
+        let said = self.last_words(messages)?;
+        if TRANSIENT.iter().any(|sign| said.contains(sign)) {
+            return Err(net::Error::new(self.url, Cause::Broken(said)).into());
+        }
+        let output = if said.is_empty() { status.to_string() } else { said };
+        let command = arguments.chunks(2).find(|pair| pair[0] != "-c").map_or("", |pair| pair[0]).to_owned();
+        let url = net::redacted(self.url);
+        Err(Error::Failed { command, url, code: status.code(), output })
+    }
+
+    fn command(&self, arguments: &[&str]) -> Command {
+        let mut command = Command::new("git");
+        command.args(SETTINGS.iter().flat_map(|setting| ["-c", setting])).args(arguments).current_dir(self.folder);
+        // The allowed protocols apply to redirects too.
+        command.env("GIT_ALLOW_PROTOCOL", "https:http:ssh").env("GIT_TERMINAL_PROMPT", "0").env("LC_ALL", "C");
+        // A git hook that runs us sets these to the user's own repository.
+        for name in ["GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_OBJECT_DIRECTORY", "GIT_COMMON_DIR"] {
+            command.env_remove(name);
+        }
+        command
+    }
+
+    /// The end of git's messages on one line, without progress reports or secrets.
+    fn last_words(&self, mut messages: &File) -> io::Result<String> {
+        let (start, mut bytes) = (messages.metadata()?.len().saturating_sub(MESSAGE_LIMIT), Vec::new());
+        messages.seek(SeekFrom::Start(start))?;
+        messages.take(MESSAGE_LIMIT).read_to_end(&mut bytes)?;
+        let text = String::from_utf8_lossy(&bytes).replace(self.url.as_str(), &net::redacted(self.url));
+        // A line that is cut off could start in the middle of a password.
+        let lines = text.split(['\r', '\n']).skip(usize::from(start > 0));
+        let is_progress = |line: &&str| ["% (", ", done.", "remote: Total"].iter().any(|sign| line.contains(sign));
+        let words = lines.filter(|line| !is_progress(line) || line.contains("fatal:")).flat_map(str::split_whitespace);
+        let said = words.map(without_user).collect::<Vec<_>>().join(" ");
+        Ok(self.url.password().map(|password| said.replace(password, "<secret>")).unwrap_or(said))
+    }
+
+    fn input(&self, text: &str) -> io::Result<Stdio> {
+        let mut file = self.temporary_file()?;
+        file.write_all(text.as_bytes()).and_then(|()| file.rewind())?;
+        Ok(file.into())
+    }
+
+    fn temporary_file(&self) -> io::Result<File> {
+        tempfile::tempfile_in(self.folder.parent().expect("a repository is in a temporary folder"))
+    }
+
+    async fn size(&self) -> u64 {
+        let folder = self.folder.to_owned();
+        oci::blocking(move || io::Result::Ok(size_of_folder(&folder))).await.unwrap_or(0)
+    }
+}
+
+async fn read_text(stdout: ChildStdout) -> Result<String, Error> {
+    let mut bytes = Vec::new();
+    if stdout.take(OUTPUT_LIMIT).read_to_end(&mut bytes).await? as u64 == OUTPUT_LIMIT {
+        return Err(Error::OutputTooLarge);
+    }
+    Ok(String::from_utf8_lossy(&bytes).into_owned())
+}
+
+/// git quotes a URL with its user name, which for GitHub is usually a token.
+fn without_user(word: &str) -> String {
+    match word.split_once("://").and_then(|(scheme, rest)| Some((scheme, rest.rsplit_once('@')?.1))) {
+        Some((scheme, rest)) => format!("{scheme}://{rest}"),
+        None => word.to_owned(),
+    }
+}
+
+/// git renames and removes files all the while, so what cannot be read counts as empty.
+fn size_of_folder(folder: &Path) -> u64 {
+    let size = |entry: std::fs::DirEntry| match entry.metadata() {
+        Ok(metadata) if metadata.is_dir() => size_of_folder(&entry.path()),
+        metadata => metadata.map_or(0, |metadata| metadata.len()),
+    };
+    std::fs::read_dir(folder).into_iter().flatten().flatten().map(size).sum()
+}

@@ -1,0 +1,10 @@
+//! The `h1:` hash of a zip, which is computed only for a zip that tofu could unpack.
+
+mod inflated;
+
+mod entries;
+
+mod hashes;
+
+pub use self::hashes::Hashes;
+pub use self::inflated::Inflated;
