@@ -19,7 +19,7 @@ fn main() {
     let replay = Replay::start(binary, fixture);
     let commands = fs::read_to_string(fixture.join("commands.txt")).unwrap();
     let results = commands.lines().filter(|line| !line.is_empty() && !line.starts_with('#')).map(|command| {
-        let output = replay.sandbox.sh(command);
+        let output = replay.run(command);
         let document = (!output.stdout.is_empty()).then(|| output.json());
         json!({ "command": command, "exit": output.code, "json": document })
     });

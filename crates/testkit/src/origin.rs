@@ -116,12 +116,14 @@ impl Origin {
     }
 
     /// Publishes the files that [`Release::write`] once wrote to `source`, and offers this armored key with them.
-    pub fn add_stored(&self, address: &str, version: &str, source: &Path, key: &str) {
+    pub fn add_stored(&self, address: &str, version: &str, source: &Path, key: &str) -> Assets {
         let folder = self.fresh_folder();
         let storage = self.state.folder.path().join("storage").join(&folder);
         copy_folder(source, &storage);
         let keys = json!({ "gpg_public_keys": [{ "ascii_armor": key }] });
-        self.list(&Release::new(address, version).claim("signing_keys", keys), &Assets::read(&storage), &folder);
+        let assets = Assets::read(&storage);
+        self.list(&Release::new(address, version).claim("signing_keys", keys), &assets, &folder);
+        assets
     }
 
     fn list(&self, release: &Release, assets: &Assets, folder: &str) {

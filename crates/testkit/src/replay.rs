@@ -1,13 +1,15 @@
 //! The setup in which the fixtures of `tests/released/` are recorded, and in which the tests repeat the commands.
 //!
-//! The registry has a fixed name without a port and every path is relative, so no output depends on the machine.
+//! The registry has a fixed name without a port, every path is relative and every file has a fixed time, so no result
+//! depends on the machine.
 
+use std::collections::BTreeSet;
 use std::fs;
 use std::os::unix::fs::{PermissionsExt, symlink};
 use std::path::Path;
-use std::time::{Duration, UNIX_EPOCH};
+use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
-use crate::{Module, Origin, Registry, Sandbox, copy_folder, files_below};
+use crate::{Module, Origin, Output, Registry, Sandbox, copy_folder, files_below};
 
 /// An origin that serves a fixture's inputs, an empty registry, and a sandbox that contains a copy of the inputs.
 pub struct Replay {
@@ -28,8 +30,12 @@ impl Replay {
     pub fn start(tofumirror: impl AsRef<Path>, fixture: &Path) -> Self {
         let (origin, registry, inputs) = (Origin::start(), Registry::start(), fixture.join("inputs"));
         let key = fs::read_to_string(inputs.join("publisher.asc")).unwrap();
-        for release in fs::read_dir(inputs.join("provider")).unwrap().map(Result::unwrap) {
-            origin.add_stored(Self::PROVIDER, release.file_name().to_str().unwrap(), &release.path(), &key);
+        // The order decides the releases' URLs.
+        let releases: BTreeSet<_> =
+            fs::read_dir(inputs.join("provider")).unwrap().map(|it| it.unwrap().path()).collect();
+        for release in releases {
+            let version = release.file_name().unwrap().to_str().unwrap();
+            origin.add_stored(Self::PROVIDER, version, &release, &key).uploaded_at(release_date());
         }
         origin.add_module(&read_module(&inputs.join("module")));
         if inputs.join("tofu").exists() {
@@ -43,13 +49,23 @@ impl Replay {
         symlink(origin.repositories(), sandbox.path("repositories")).unwrap();
         Self { origin, registry, sandbox }
     }
+
+    /// Runs a line of `commands.txt`. In its standard output, the origin's URLs have no port.
+    pub fn run(&self, command: &str) -> Output {
+        let output = self.sandbox.sh(command);
+        Output { stdout: output.stdout.replace(&self.origin.host(), "localhost"), ..output }
+    }
 }
 
 /// A file's time is its release date, and so has to be the same in every run.
+fn release_date() -> SystemTime {
+    UNIX_EPOCH + Duration::from_secs(1_600_000_000)
+}
+
 fn serve_tofu(from: &Path, to: &Path) {
     copy_folder(from, to);
     for name in files_below(to) {
-        fs::File::open(to.join(name)).unwrap().set_modified(UNIX_EPOCH + Duration::from_secs(1_600_000_000)).unwrap();
+        fs::File::open(to.join(name)).unwrap().set_modified(release_date()).unwrap();
     }
 }
 

@@ -2,6 +2,7 @@
 //!
 //! A failure here means that the code broke a promise to users. Fix the code; the fixtures never change.
 
+mod estate;
 mod flags;
 mod output;
 mod stores;
@@ -18,7 +19,8 @@ struct Fixture(u32);
 
 const FIRST: Fixture = Fixture(1);
 const SECOND: Fixture = Fixture(2);
-const ALL: [Fixture; 2] = [FIRST, SECOND];
+const THIRD: Fixture = Fixture(3);
+const ALL: [Fixture; 3] = [FIRST, SECOND, THIRD];
 
 impl Fixture {
     fn path(self, path: &str) -> PathBuf {

@@ -59,7 +59,7 @@ fn repeat_commands(fixture: Fixture) {
     let mut differences = Vec::new();
     for released in fixture.json_lines("results.jsonl") {
         let command = released["command"].as_str().unwrap();
-        let output = replay.sandbox.sh(command);
+        let output = replay.run(command);
         assert!(released["exit"] == json!(output.code), "expected exit code {}\n{output}", released["exit"]);
         let current = if output.stdout.is_empty() { Value::Null } else { output.json() };
         let broken = broken_fields("", &released["json"], Some(&current), released["json"]["dry_run"] == true);

@@ -1,0 +1,5 @@
+terraform {
+  required_providers {
+    widget = { source = "acme/widget", version = "~> 1.0" }
+  }
+}

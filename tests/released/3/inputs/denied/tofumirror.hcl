@@ -1,0 +1,3 @@
+provider "acme/widget" {
+  deny = ["1.0.0"]
+}
