@@ -80,7 +80,7 @@ fn what_the_layout_has_needs_no_origin() {
 fn exports_imports_and_promotions_agree() {
     let scene = with_module();
     agrees(&scene, "export --modules --output a.tar", &["added", "added"]).stderr_has("plan: a.tar: write the bundle");
-    agrees(&scene, "export --modules --since a.tar --output delta.tar", &["added", "added"]);
+    agrees(&scene, "export --modules --since a.tar --output delta.tar", &["unchanged", "unchanged"]);
     agrees(&scene, "import delta.tar --to STORE", &["failed", "failed"]);
     agrees(&scene, "import a.tar --to STORE", &["added", "added"]);
     agrees(&scene, "import delta.tar --to STORE", &["unchanged", "unchanged"]);

@@ -108,8 +108,7 @@ fn a_delta_reports_what_its_import_changes() {
         assert_eq!(rows.lines().take(3).filter_map(|row| row.split(' ').next()).collect::<Vec<_>>(), expected);
     }
     let report = scene.run(&format!("{delta} --json")).success();
-    assert_eq!(report.column("status"), ["added"; 3]);
-    assert_eq!(report.column("on_import")[1..], expected[1..]);
+    assert_eq!(report.lacks("on_import").column("status"), expected);
     assert_eq!(scene.run("import 2.tar --to STORE --json").success().column("status"), expected);
 }
 

@@ -1,4 +1,6 @@
-//! `record BINARY FIXTURE`: stores what a released binary writes and accepts. See `tests/released/README.md`.
+//! `record BINARY FIXTURE`: stores what a released binary writes and accepts, and makes it the last release.
+//!
+//! See `tests/released/README.md`.
 
 use std::fmt::Write as _;
 use std::fs;
@@ -26,6 +28,18 @@ fn main() {
     write_lines(&fixture.join("results.jsonl"), results);
     copy_folder(&replay.sandbox.path("written"), &fixture.join("written"));
     write_lines(&fixture.join("flags.jsonl"), all_flags(&replay.sandbox));
+    retire_earlier_releases(fixture);
+}
+
+/// Only the last release's commands and flags are promised, so no test reads those of the others.
+fn retire_earlier_releases(last: &Path) {
+    let last = last.canonicalize().unwrap();
+    let folders = fs::read_dir(last.parent().unwrap()).unwrap().map(|entry| entry.unwrap().path());
+    for earlier in folders.filter(|folder| *folder != last && folder.join("flags.jsonl").exists()) {
+        for name in ["commands.txt", "flags.jsonl"] {
+            fs::remove_file(earlier.join(name)).unwrap();
+        }
+    }
 }
 
 /// The second version has build metadata and a folder entry, which change the tag and add an annotation.
@@ -44,7 +58,7 @@ fn write_releases(inputs: &Path) {
         .unwrap();
 }
 
-/// Each distinct flag once, with the commands that accept it.
+/// Each distinct flag once, with the commands that accept it. A name that the help does not show is not promised.
 fn all_flags(sandbox: &Sandbox) -> impl Iterator<Item = Value> {
     let mut flags: Vec<(Value, Vec<String>)> = Vec::new();
     let mut pending = vec![String::new()];

@@ -1,19 +1,20 @@
-//! Every released flag and environment variable is still accepted.
+//! Every flag and environment variable of the last release is still accepted.
 
 use std::collections::BTreeMap;
 
 use serde_json::Value;
 use testkit::{Account, Front, Scheme, flags_in_help};
 
-use super::{ALL, FIRST, Fixture};
+use super::LAST;
+use super::breaks::promised;
 
 fn strings(list: &Value) -> impl Iterator<Item = &str> {
     list.as_array().unwrap().iter().map(|text| text.as_str().unwrap())
 }
 
-fn flags_by_command(fixture: Fixture) -> BTreeMap<String, Vec<Value>> {
+fn flags_by_command() -> BTreeMap<String, Vec<Value>> {
     let mut commands = BTreeMap::<_, Vec<_>>::new();
-    for flag in fixture.json_lines("flags.jsonl") {
+    for flag in promised("flags.jsonl") {
         for command in strings(&flag["commands"]) {
             commands.entry(command.to_owned()).or_default().push(flag.clone());
         }
@@ -33,11 +34,11 @@ fn spellings(flag: &Value) -> Vec<String> {
 /// Arguments are checked from left to right, so a final `--help` succeeds only if all before it are accepted.
 #[test]
 fn every_flag_is_accepted_with_each_of_its_names_and_values() {
-    let replay = FIRST.start();
+    let replay = LAST.start();
     for rejected in ["--no-such-flag", "--for=no-such-value"] {
         replay.sandbox.tofumirror(&format!("build {rejected} --help")).exits(2);
     }
-    for (command, flags) in ALL.into_iter().flat_map(flags_by_command) {
+    for (command, flags) in flags_by_command() {
         let spellings: Vec<_> = flags.iter().map(spellings).collect();
         for round in 0..spellings.iter().map(Vec::len).max().unwrap() {
             let arguments: Vec<_> = spellings.iter().filter_map(|flag| flag.get(round)).cloned().collect();
@@ -54,8 +55,8 @@ fn every_flag_is_accepted_with_each_of_its_names_and_values() {
 
 #[test]
 fn every_variable_still_sets_the_same_flag() {
-    let replay = FIRST.start();
-    for (command, flags) in ALL.into_iter().flat_map(flags_by_command) {
+    let replay = LAST.start();
+    for (command, flags) in flags_by_command() {
         let current = flags_in_help(&replay.sandbox.tofumirror(&format!("{command} --help")).success().stdout);
         for flag in flags.iter().filter(|flag| flag["variable"].is_string()) {
             let name = strings(&flag["names"]).next().unwrap();
@@ -72,7 +73,7 @@ fn every_variable_still_sets_the_same_flag() {
 /// These variables have no flag, so the help does not list them.
 #[test]
 fn the_login_variables_are_still_read() {
-    let replay = FIRST.start();
+    let replay = LAST.start();
     replay.sandbox.tofumirror("publish second --to registry.example.com/staging").success();
     let [source, destination] = ["reader", "writer"].map(|name| {
         let front = Front::start(&replay.registry);

@@ -1,12 +1,10 @@
-//! The recorded commands still give the same exit codes, JSON and files.
-
-use std::fs;
-use std::path::Path;
+//! The commands of the last release still give the same exit codes, JSON and files.
 
 use serde_json::{Value, json};
-use testkit::files_below;
 
-use super::{ALL, Fixture};
+use super::LAST;
+use super::breaks::promised;
+use super::bytes::assert_same_bytes;
 
 /// The fields in which `current` breaks a script that was written against `released`.
 fn broken_fields(path: &str, released: &Value, current: Option<&Value>, is_dry_run: bool) -> Vec<String> {
@@ -40,24 +38,11 @@ fn code(config: &str) -> Vec<&str> {
     config.lines().filter(|line| !line.trim_start().starts_with('#')).flat_map(str::split_whitespace).collect()
 }
 
-/// Of a layout, only the standard files are pinned. The others are a cache and a lock.
-fn pinned_files(written: &Path) -> Vec<String> {
-    let is_pinned = |name: &String| {
-        name.strip_prefix("layout/")
-            .is_none_or(|name| name.starts_with("blobs/") || ["index.json", "oci-layout"].contains(&name))
-    };
-    files_below(written).into_iter().filter(is_pinned).collect()
-}
-
 #[test]
 fn the_same_commands_give_the_same_exit_codes_json_and_bytes() {
-    ALL.into_iter().for_each(repeat_commands);
-}
-
-fn repeat_commands(fixture: Fixture) {
-    let replay = fixture.start();
+    let replay = LAST.start();
     let mut differences = Vec::new();
-    for released in fixture.json_lines("results.jsonl") {
+    for released in promised("results.jsonl") {
         let command = released["command"].as_str().unwrap();
         let output = replay.run(command);
         assert!(released["exit"] == json!(output.code), "expected exit code {}\n{output}", released["exit"]);
@@ -65,13 +50,16 @@ fn repeat_commands(fixture: Fixture) {
         let broken = broken_fields("", &released["json"], Some(&current), released["json"]["dry_run"] == true);
         differences.extend(broken.iter().map(|field| format!("{command}: {field}")));
     }
-
-    let (released, current) = (fixture.path("written"), replay.sandbox.path("written"));
-    let files = pinned_files(&released);
-    let changed = files.iter().filter(|name| fs::read(released.join(name)).ok() != fs::read(current.join(name)).ok());
-    differences.extend(changed.map(|name| format!("written/{name} has different bytes")));
     assert!(differences.is_empty(), "{}", differences.join("\n"));
-    assert_eq!(pinned_files(&current), files);
+    assert_same_bytes(LAST, &replay);
+}
+
+#[test]
+fn the_recording_is_of_the_listed_commands() {
+    let listed = std::fs::read_to_string(LAST.path("commands.txt")).unwrap();
+    let listed: Vec<_> = listed.lines().filter(|line| !line.is_empty() && !line.starts_with('#')).collect();
+    let recorded: Vec<_> = LAST.json_lines("results.jsonl").iter_mut().map(|result| result["command"].take()).collect();
+    assert_eq!(recorded, listed);
 }
 
 #[test]

@@ -115,6 +115,27 @@ fn the_released_output_of_list_can_be_the_base_of_a_delta() {
 }
 
 #[test]
+fn the_settings_still_choose_the_same_stores_platforms_and_keys() {
+    let replay = FIRST.start();
+    let run = replay.sandbox.tofumirror("publish --json first app --settings settings/tofumirror.hcl").success();
+    let results = FIRST.json_lines("results.jsonl");
+    let released = results.iter().find(|it| it["command"].as_str().unwrap().contains("--settings")).unwrap();
+    let chosen = |report: &Value| -> Vec<_> {
+        let items = report["items"].as_array().unwrap().iter();
+        items.map(|item| ["reference", "digest", "signer"].map(|field| item[field].clone())).collect()
+    };
+    assert_eq!(chosen(&run.json()), chosen(&released["json"]));
+}
+
+#[test]
+fn a_ban_in_the_settings_still_holds() {
+    let verify = "verify --json --settings denied/tofumirror.hcl --from written/all.tar";
+    let run = SECOND.offline().sandbox.tofumirror(verify);
+    let mut items = run.column("address").into_iter().zip(run.column("status"));
+    assert!(items.any(|(address, status)| address.ends_with("acme/widget") && status == "refused"), "{run}");
+}
+
+#[test]
 fn git_modules_and_tofu_are_verified_and_installed_from_the_layout_and_the_bundle() {
     let results = SECOND.json_lines("results.jsonl");
     let exported = results.iter().find(|it| it["json"]["output"]["files"][0] == "written/all.tar").unwrap();

@@ -1,0 +1,60 @@
+//! The intended breaks since the last release. Empty the list when the next release is recorded.
+
+use std::fs;
+use std::path::Path;
+
+use serde_json::Value;
+
+use super::LAST;
+
+struct Break {
+    /// What `CHANGELOG.md` must name, beside the upgrade step.
+    name: &'static str,
+    /// The file of the last release that no longer holds.
+    file: &'static str,
+    /// Changes a line of that file into what holds now.
+    apply: fn(&mut Value),
+}
+
+const BREAKS: &[Break] = &[
+    Break { name: "--key", file: "flags.jsonl", apply: drop_key_alias },
+    Break { name: "on_import", file: "results.jsonl", apply: move_on_import_to_status },
+];
+
+fn drop_key_alias(flag: &mut Value) {
+    flag["names"].as_array_mut().unwrap().retain(|name| name != "--key");
+}
+
+fn move_on_import_to_status(result: &mut Value) {
+    for item in result.pointer_mut("/json/items").and_then(Value::as_array_mut).into_iter().flatten() {
+        if let Some(status) = item.as_object_mut().unwrap().remove("on_import") {
+            item["status"] = status;
+        }
+    }
+}
+
+/// The lines of a file of the last release, with the intended breaks applied.
+pub(super) fn promised(file: &str) -> Vec<Value> {
+    let mut lines = LAST.json_lines(file);
+    for intended in BREAKS.iter().filter(|intended| intended.file == file) {
+        lines.iter_mut().for_each(intended.apply);
+    }
+    lines
+}
+
+#[test]
+fn each_break_is_named_in_the_changelog() {
+    let changelog = fs::read_to_string(Path::new(env!("CARGO_MANIFEST_DIR")).join("../../CHANGELOG.md")).unwrap();
+    for Break { name, .. } in BREAKS {
+        assert!(changelog.contains(name), "CHANGELOG.md needs the upgrade step for `{name}`");
+    }
+}
+
+#[test]
+fn each_break_concerns_the_last_release() {
+    for Break { name, file, apply } in BREAKS {
+        let mut lines = LAST.json_lines(file);
+        lines.iter_mut().for_each(apply);
+        assert!(lines != LAST.json_lines(file), "the last release has no `{name}`; remove it from the list");
+    }
+}
