@@ -145,7 +145,7 @@ fn a_module_is_banned_however_it_is_called() {
     }
     scene.run("publish --modules --to STORE").success();
     scene.sandbox.write("range/main.tf", call("net", "acme/net/aws", "~> 1.0"));
-    scene.calls("oci", &[&format!("oci://{}/modules/acme/net/aws?tag=1.1.0", scene.store)]);
+    scene.calls("oci", &[&format!("oci://{}/modules/acme/net/aws?tag=1.1.0", scene.store())]);
     scene.sandbox.write("tofumirror.hcl", "module \"Acme/net/aws\" {\n  deny = [\"1.1.0\"]\n}\n");
     scene
         .run("publish --modules --to STORE")

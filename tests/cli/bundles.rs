@@ -47,7 +47,7 @@ fn export_and_import_keep_the_digests_and_tofu_installs() {
     assert_eq!(scene.registry.tags("mirror/acme/vault"), ["1.0.0_ent.1"]);
     assert!(!scene.sandbox.path(".tofumirror").exists(), "an import unpacks nothing");
     scene.registry.repositories().iter().for_each(|repository| scene.registry.assert_whole(repository));
-    scene.sandbox.use_mirror(&scene.store);
+    scene.sandbox.use_mirror(&scene.store());
     scene.sandbox.tofu("init").success().stdout_has("acme/vault v1.0.0+ent.1");
 }
 
@@ -92,7 +92,7 @@ fn skopeo_reads_a_bundle() {
     let source = "oci-archive:b.tar:registry.opentofu.org/acme/widget:1.0.0";
     let copy = format!(
         "--insecure-policy --tmpdir . copy --all --preserve-digests {source} docker://{}/acme/widget:1.0.0",
-        scene.store
+        scene.store()
     );
     scene.sandbox.run("skopeo", &copy).success();
     assert_eq!(scene.registry.digest("mirror/acme/widget", "1.0.0").as_ref(), Some(&digests[1]));

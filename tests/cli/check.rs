@@ -66,7 +66,7 @@ fn a_lock_with_only_one_hash_scheme_is_reported_when_tofu_would_fail() {
     scene.sandbox.require("app", &[("acme/widget", "1.0.0")]);
     scene.run("lock app --from STORE").success();
     let whole = scene.sandbox.read(LOCK);
-    scene.sandbox.use_mirror(&scene.store);
+    scene.sandbox.use_mirror(&scene.store());
     for (dropped, left) in [("zh:", "only `h1:`"), ("h1:", "only `zh:`")] {
         scene
             .sandbox

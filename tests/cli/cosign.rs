@@ -34,7 +34,7 @@ fn published() -> (Scene, String) {
 fn signatures_are_exported_and_merged_with_those_at_the_destination() {
     for form in FORMS {
         let (scene, index) = published();
-        let (outside, inside) = (format!("{}/{index}", scene.store), format!("{}-inside/{index}", scene.store));
+        let (outside, inside) = (format!("{}/{index}", scene.store()), format!("{}-inside/{index}", scene.store()));
         scene.run("publish --from STORE --to STORE-inside").success();
         sign(&scene, "inside", form, &inside);
         sign(&scene, "outside", &format!("{form} --recursive"), &outside);
@@ -46,7 +46,7 @@ fn signatures_are_exported_and_merged_with_those_at_the_destination() {
         verify(&scene, "outside", form, &inside).success();
         verify(&scene, "inside", form, &inside).success();
         let child = &scene.registry.manifest("mirror/acme/widget", "1.0.0")["manifests"][0]["digest"];
-        verify(&scene, "outside", form, &format!("{}-inside/acme/widget@{}", scene.store, child.as_str().unwrap()))
+        verify(&scene, "outside", form, &format!("{}-inside/acme/widget@{}", scene.store(), child.as_str().unwrap()))
             .success();
         scene.registry.assert_whole("mirror-inside/acme/widget");
     }
@@ -60,7 +60,7 @@ fn a_delta_reports_a_new_signature_as_an_update() {
             scene.run(&format!("export --from STORE --since {since}.tar --output {}.tar", since + 1)).success()
         };
         scene.run("export --from STORE --output 1.tar").success();
-        sign(&scene, "team", form, &format!("{}/{index}", scene.store));
+        sign(&scene, "team", form, &format!("{}/{index}", scene.store()));
         delta(1).stderr_has("1 updated");
         delta(2).stderr_has("1 unchanged");
     }
@@ -69,20 +69,20 @@ fn a_delta_reports_a_new_signature_as_an_update() {
 #[test]
 fn signatures_move_between_registries_with_and_without_a_referrers_api() {
     let (scene, index) = published();
-    sign(&scene, "team", FORMS[1], &format!("{}/{index}", scene.store));
+    sign(&scene, "team", FORMS[1], &format!("{}/{index}", scene.store()));
     let front = Front::with(&scene.registry, Habits { referrers: true, ..Habits::default() });
     let modern = front.store("modern");
     scene.run(&format!("publish --from STORE --to {modern}")).success();
     assert_eq!(scene.registry.tags("modern/acme/widget"), ["1.0.0"]);
     verify(&scene, "team", FORMS[1], &format!("{modern}/{index}")).success();
     scene.run(&format!("publish --from {modern} --to STORE-last")).success();
-    verify(&scene, "team", FORMS[1], &format!("{}-last/{index}", scene.store)).success();
+    verify(&scene, "team", FORMS[1], &format!("{}-last/{index}", scene.store())).success();
 }
 
 #[test]
 fn a_new_platform_warns_that_the_index_needs_a_new_signature() {
     let (scene, index) = published();
-    sign(&scene, "team", FORMS[0], &format!("{}/{index}", scene.store));
+    sign(&scene, "team", FORMS[0], &format!("{}/{index}", scene.store()));
     let widened = scene.run("publish --json --to STORE").success();
     let digest = widened.column("digest").remove(0);
     widened.stderr_has(&format!("sign {digest} again"));
@@ -106,10 +106,10 @@ fn prune_deletes_the_signatures_of_a_pruned_version_and_keeps_the_others() {
         scene.origin.add(&Release::new("acme/widget", "2.0.0"));
         scene.sandbox.require(".", &[("acme/widget", "2.0.0")]);
         let new = scene.run("publish --json --platform linux_amd64 --to STORE").success().column("digest").remove(0);
-        let new = format!("{}/acme/widget@{new}", scene.store);
+        let new = format!("{}/acme/widget@{new}", scene.store());
         sign(&scene, "team", &format!("{form} --recursive"), &new);
         let mut surviving = scene.registry.tags("mirror/acme/widget");
-        sign(&scene, "team", &format!("{form} --recursive"), &format!("{}/{old}", scene.store));
+        sign(&scene, "team", &format!("{form} --recursive"), &format!("{}/{old}", scene.store()));
         assert_eq!(scene.registry.tags("mirror/acme/widget").len(), surviving.len() + 2);
 
         scene.run("prune . --from STORE --keep 0 --yes").success();

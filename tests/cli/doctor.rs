@@ -53,7 +53,7 @@ fn a_login_that_tofu_would_not_read_is_a_warning() {
         scene.sandbox.tofu("init").exits(1);
         assert_eq!(front.traffic().count(|it| it.path == "/token" && it.has_authorization) > 0, expected);
     };
-    scene.sandbox.use_mirror(&scene.store);
+    scene.sandbox.use_mirror(&scene.store());
     tofu_reads_it(true);
     scene.sandbox.write("~/.config/containers/auth.json", "not JSON");
     tofu_reads_it(false);
@@ -69,7 +69,7 @@ fn a_login_that_tofu_would_not_read_is_a_warning() {
 #[test]
 fn another_login_that_tofu_would_choose_is_a_warning() {
     let (scene, _front) = guarded([Account::new("job", "hunter3")]);
-    let doctor = scene.sandbox.command("tofumirror").args("doctor --to").arg(&scene.store);
+    let doctor = scene.sandbox.command("tofumirror").args("doctor --to").arg(scene.store());
     let output = doctor.env("TOFUMIRROR_USERNAME", "job").env("TOFUMIRROR_PASSWORD", "hunter3").run().success();
     output.stdout_has("logged in with `TOFUMIRROR_USERNAME`").stderr_has("tofu would log in with the entry");
 }
@@ -80,7 +80,7 @@ fn the_cause_of_a_failure_is_named() {
     scene.run("doctor --to STORE").exits(1).stderr_has("create these repositories");
     scene.run("doctor --to ./folder").exits(2).stderr_has("examines a registry");
     scene.run(&format!("doctor --to {}/mirror", scene.origin.host())).exits(1).stderr_has("not an OCI registry");
-    let doctor = scene.sandbox.command("tofumirror").args("doctor --to").arg(&scene.store);
+    let doctor = scene.sandbox.command("tofumirror").args("doctor --to").arg(scene.store());
     doctor.without_env("SSL_CERT_FILE").run().exits(1).stderr_has("certificate is not trusted");
     front.stop();
     scene.run("doctor --to STORE --retries 0").exits(1).stderr_has("cannot connect");
@@ -97,7 +97,7 @@ fn it_makes_the_requests_that_tofu_makes_in_the_same_order() {
     let (scene, front) = guarded([Account::new("ci", "hunter2")]);
     scene.sandbox.require(".", &SET[1..]);
     scene.run("publish --to STORE --platform all").success();
-    scene.sandbox.use_mirror(&scene.store);
+    scene.sandbox.use_mirror(&scene.store());
     let answered = |run: &dyn Fn()| {
         front.traffic().reset();
         run();
@@ -119,9 +119,9 @@ fn a_public_repository_that_tofu_cannot_pull_from_is_a_warning() {
     let (scene, front) = guarded([Account::new("ci", "hunter2"), Account::anonymous().read_only()]);
     front.change(|habits| habits.ping_needs_login = true);
     scene.run("publish --to STORE --platform all").success();
-    scene.sandbox.use_mirror(&scene.store);
+    scene.sandbox.use_mirror(&scene.store());
     scene.sandbox.remove("~/.docker");
-    let doctor = scene.sandbox.command("tofumirror").args("doctor --to").arg(&scene.store);
+    let doctor = scene.sandbox.command("tofumirror").args("doctor --to").arg(scene.store());
     let output = doctor.env("TOFUMIRROR_USERNAME", "ci").env("TOFUMIRROR_PASSWORD", "hunter2").run().success();
     output.stderr_has("is public, but tofu up to 1.12 cannot pull from it").lacks("can pull without a login");
     scene.sandbox.tofu("init").exits(1);

@@ -195,7 +195,7 @@ fn gzip_content_encoding_is_undone() {
 #[test]
 fn loopback_is_never_reached_through_a_proxy() {
     let scene = Scene::with(ONE);
-    let publish = scene.sandbox.command("tofumirror").args(&format!("publish --to {}", scene.store));
+    let publish = scene.sandbox.command("tofumirror").args(&format!("publish --to {}", scene.store()));
     publish.without_env("NO_PROXY").run().success();
     assert!(scene.sandbox.proxy().tunnels().is_empty() && scene.sandbox.proxy().refused().is_empty());
 }

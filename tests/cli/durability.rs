@@ -17,7 +17,7 @@ struct Trace(Vec<Call>);
 impl Trace {
     fn of(scene: &Scene, arguments: &str) -> Self {
         let strace = "-f -y -s 4096 -e trace=fsync,fdatasync,rename,renameat,renameat2 -o trace tofumirror";
-        scene.sandbox.run("strace", &format!("{strace} {}", arguments.replace("STORE", &scene.store))).success();
+        scene.sandbox.run("strace", &format!("{strace} {}", arguments.replace("STORE", &scene.store()))).success();
         let absolute = |path: &str| scene.sandbox.path(path).components().collect::<PathBuf>();
         let call = |line: &str| match line.split('"').collect::<Vec<_>>()[..] {
             [_, from, _, to, _] => Some(Call::Rename(absolute(from), absolute(to))),

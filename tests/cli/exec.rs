@@ -152,7 +152,7 @@ fn a_miss_is_named_with_its_remedy_and_the_origin_is_never_asked() {
     .enumerate()
     {
         scene.sandbox.write(&format!("root{number}/main.tf"), text);
-        let exec = scene.sandbox.command("tofumirror").args(&format!("exec --from {} -- {command}", scene.store));
+        let exec = scene.sandbox.command("tofumirror").args(&format!("exec --from {} -- {command}", scene.store()));
         exec.within(format!("root{number}")).run().exits(1).stderr_has(message).stderr_has(hint);
     }
     // Without a set, only the requests show what is missing.

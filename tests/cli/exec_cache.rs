@@ -37,7 +37,7 @@ fn runs_that_share_a_layout_download_a_package_once_with_our_login_and_retries()
         scene
             .sandbox
             .command("tofumirror")
-            .args(&format!("exec --from {} -- tofu -chdir=root{number} init", scene.store))
+            .args(&format!("exec --from {} -- tofu -chdir=root{number} init", scene.store()))
             .spawn()
     };
     for run in (0..6).map(start).collect::<Vec<_>>() {
@@ -53,7 +53,7 @@ fn a_suspended_run_does_not_hold_up_the_others() {
     let gate = Gate::default();
     front.traffic().inject_once("GET", &zip, Fault::Hold(gate.clone()));
     let waiting =
-        scene.sandbox.command("tofumirror").args(&format!("exec . --from {} -- sleep 600", scene.store)).spawn();
+        scene.sandbox.command("tofumirror").args(&format!("exec . --from {} -- sleep 600", scene.store())).spawn();
     gate.wait_for_request();
     scene.sandbox.sh(&format!("kill -STOP {}", waiting.id())).success();
     scene.exec("tofu init").success();
@@ -67,7 +67,7 @@ fn the_packages_of_the_set_are_fetched_while_the_command_waits_for_the_first() {
 
     let gate = Gate::default();
     front.traffic().inject_once("GET", &first, Fault::Hold(gate.clone()));
-    let run = scene.sandbox.command("tofumirror").args(&format!("exec --from {} -- tofu init", scene.store)).spawn();
+    let run = scene.sandbox.command("tofumirror").args(&format!("exec --from {} -- tofu init", scene.store())).spawn();
     gate.wait_for_request();
     front.traffic().wait_for(|request| request.method == "GET" && request.path.ends_with(&second));
     gate.open();
@@ -132,7 +132,10 @@ fn trim_deletes_the_least_recently_used_and_nothing_that_has_a_tag() {
     assert_eq!(scene.run("trim --max-size 250kB --json").success().json()["freed"], planned["freed"]);
     assert_eq!(is_cached(), [true, false, true]);
 
-    scene.sandbox.sh(&format!("tofumirror build root2 --from {} --layout ~/.cache/tofumirror", scene.store)).success();
+    scene
+        .sandbox
+        .sh(&format!("tofumirror build root2 --from {} --layout ~/.cache/tofumirror", scene.store()))
+        .success();
     scene.run("trim --max-size 0").success();
     assert_eq!(is_cached(), [false, false, true]);
 }

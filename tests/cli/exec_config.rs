@@ -8,7 +8,7 @@ use crate::scene::Scene;
 /// Without `TF_CLI_CONFIG_FILE`, so that the files in the home folder are read. `exec` itself adds the `host` blocks.
 fn exec_with_home(scene: &Scene, command: &str) -> Command {
     let exec = scene.sandbox.command("tofumirror").without_env("TF_CLI_CONFIG_FILE");
-    exec.args(&format!("exec --from {} -- {command}", scene.store))
+    exec.args(&format!("exec --from {} -- {command}", scene.store()))
 }
 
 #[test]

@@ -120,7 +120,8 @@ fn direct_repositories_and_pushes_follow_the_users_own_rules() {
         done
         git init -q work; git -C work remote add origin https://github.com/acme/other; "$(git --exec-path)/git" -C work remote get-url --push origin
         git config from.variable"#;
-    let exec = scene.sandbox.command("tofumirror").args(&format!("exec --from {} -- sh -euc", scene.store)).arg(script);
+    let exec =
+        scene.sandbox.command("tofumirror").args(&format!("exec --from {} -- sh -euc", scene.store())).arg(script);
     let exec =
         exec.env("GIT_CONFIG_COUNT", "1").env("GIT_CONFIG_KEY_0", "from.variable").env("GIT_CONFIG_VALUE_0", "kept");
     let printed = exec.run().success().stdout.replace(&scene.origin.url("/git/"), "ORIGIN ");
@@ -153,7 +154,7 @@ fn the_users_own_clone_keeps_its_origin_even_if_that_is_mirrored() {
     let script =
         "git -C 'my clone' -c a.b=fetch fetch -q; cd my*; git pull -q; git rev-parse HEAD --is-shallow-repository
         git remote get-url origin; git ls-remote --get-url";
-    let exec = scene.sandbox.command("tofumirror").args(&format!("exec --from {} -- sh -euc", scene.store));
+    let exec = scene.sandbox.command("tofumirror").args(&format!("exec --from {} -- sh -euc", scene.store()));
     let url = scene.origin.url("/git/acme/mono.git");
     assert_eq!(exec.arg(script).run().success().stdout, format!("{newest}\nfalse\n{url}\n{url}\n"));
 }
@@ -169,7 +170,7 @@ fn a_ban_on_plain_http_does_not_stop_git_and_a_damaged_commit_is_named() {
     let init = |layout| {
         scene.sandbox.remove(".terraform");
         let exec = scene.sandbox.command("tofumirror").env("GIT_ALLOW_PROTOCOL", "https:ssh");
-        exec.args(&format!("exec --layout {layout} --from {} -- tofu init", scene.store)).run()
+        exec.args(&format!("exec --layout {layout} --from {} -- tofu init", scene.store())).run()
     };
     init("first").success();
     scene.registry.damage_blob(published["items"][0]["packages"][0]["digest"].as_str().unwrap());

@@ -5,7 +5,7 @@ use testkit::{Background, fetch};
 use crate::scene::Scene;
 
 fn start(scene: &Scene, script: &str) -> Background {
-    scene.sandbox.command("tofumirror").args(&format!("exec --from {} -- sh -c", scene.store)).arg(script).spawn()
+    scene.sandbox.command("tofumirror").args(&format!("exec --from {} -- sh -c", scene.store())).arg(script).spawn()
 }
 
 fn temporary_files(scene: &Scene) -> String {
@@ -17,7 +17,7 @@ fn the_command_keeps_its_streams_arguments_limits_and_exit_status() {
     let scene = Scene::with(&[]);
     let script = format!(
         r#"ulimit -Sn 200; echo piped | tofumirror exec --from {} -- sh -c 'cat; ulimit -n; echo "$@" >&2; exit 7' - --json 'a  b'"#,
-        scene.store
+        scene.store()
     );
     let run = scene.sandbox.sh(&script).exits(7);
     assert_eq!((&*run.stdout, &*run.stderr), ("piped\n200\n", "--json a  b\n"));
@@ -52,7 +52,7 @@ fn a_signal_reaches_the_command_once_and_exec_waits_for_it() {
         "trap '' INT; exec tofumirror exec --from STORE -- env --default-signal",
     ] {
         scene.sandbox.install_script("count", script);
-        let line = format!("{} count", wrapper.replace("STORE", &scene.store));
+        let line = format!("{} count", wrapper.replace("STORE", &scene.store()));
         let mut run = scene.sandbox.command("sh").arg("-c").arg(line).spawn();
         run.wait_for("ready");
         run.interrupt().exits(9).stdout_has("received 1");
@@ -61,7 +61,7 @@ fn a_signal_reaches_the_command_once_and_exec_waits_for_it() {
     ended.wait_for("ready");
     assert_eq!(ended.interrupt().code, None);
     assert_eq!(temporary_files(&scene), "");
-    let ignoring = format!("nohup tofumirror exec --from {} -- sh -c 'kill -HUP $$; echo alive'", scene.store);
+    let ignoring = format!("nohup tofumirror exec --from {} -- sh -c 'kill -HUP $$; echo alive'", scene.store());
     scene.sandbox.sh(&ignoring).success().stdout_has("alive");
 }
 

@@ -9,17 +9,24 @@ pub(crate) const WIDGET: &str = "mirror/acme/widget";
 pub(crate) const LARGE: u64 = 1_200_000;
 
 pub(crate) fn fronted(releases: &[(&str, &str)], habits: Habits) -> (Scene, Front) {
-    let mut scene = Scene::with(releases);
+    behind_front(Scene::with(releases), habits)
+}
+
+fn behind_front(mut scene: Scene, habits: Habits) -> (Scene, Front) {
     let front = Front::with(&scene.registry, habits);
-    scene.store = front.store("mirror");
+    scene.use_store(front.store("mirror"));
     (scene, front)
 }
 
 /// `acme/widget` 1.0.0 has tiny zips, and `acme/large` 1.0.0 has large ones.
-pub(crate) fn both_sizes(habits: Habits) -> (Scene, Front) {
-    let (scene, front) = fronted(&[("acme/large", "1.0.0"), ("acme/widget", "1.0.0")], habits);
+pub(crate) fn with_both_sizes() -> Scene {
+    let scene = Scene::with(&[("acme/large", "1.0.0"), ("acme/widget", "1.0.0")]);
     scene.origin.add(&large("acme/large"));
-    (scene, front)
+    scene
+}
+
+pub(crate) fn both_sizes(habits: Habits) -> (Scene, Front) {
+    behind_front(with_both_sizes(), habits)
 }
 
 pub(crate) fn large(source: &str) -> Release {

@@ -91,7 +91,7 @@ fn a_git_modules_providers_and_calls_join_the_set() {
     scene.sandbox.tofu("-chdir=app init").success().stdout_has("Installed acme/widget v1.0.0");
     scene.sandbox.remove("app/.terraform.lock.hcl");
     scene.run("lock app --from STORE --layout other").success().lacks("warning:");
-    scene.sandbox.use_mirror(&scene.store);
+    scene.sandbox.use_mirror(&scene.store());
     scene.sandbox.remove("app/.terraform");
     scene.sandbox.tofu("-chdir=app init -lockfile=readonly").success();
 }

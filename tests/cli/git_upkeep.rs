@@ -148,7 +148,7 @@ fn prune_deletes_unused_refs_of_the_sets_repositories_and_nothing_else() {
 #[test]
 fn gitea_holds_them_although_it_converts_tags_to_lower_case() {
     let ((mut scene, _), gitea) = (two_tags(), Gitea::start());
-    scene.store = gitea.store();
+    scene.use_store(gitea.store());
     scene.sandbox.docker_login(&gitea.host(), Gitea::USERNAME, Gitea::PASSWORD);
     scene.commit("net", "V1", &[]);
     scene.calls("app", &[V1, "github.com/acme/net?ref=V1", "github.com/acme/net"]);

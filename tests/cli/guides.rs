@@ -36,7 +36,9 @@ fn the_air_gap_guide_leads_to_tofu_init() {
     scene.add_tofu("set/tofumirror.hcl", &["1.11.5"], r#"["1.11.5"]"#);
     // The stand-in for tofu has a key of its own.
     let run = |block: &str| {
-        sandbox.sh(&format!("MIRROR={}; export TOFUMIRROR_SETTINGS=set/tofumirror.hcl\n{block}", scene.store)).success()
+        sandbox
+            .sh(&format!("MIRROR={}; export TOFUMIRROR_SETTINGS=set/tofumirror.hcl\n{block}", scene.store()))
+            .success()
     };
     let [export, import, delta, by_list, split, from_bundle, install, tree, promote] =
         &blocks("docs/air-gap.md", "sh")[..]
@@ -82,7 +84,7 @@ fn secured() -> (Scene, [String; 8]) {
     ] {
         scene.run(command).success();
     }
-    let with_stores = |block| format!("MIRROR={0} INSIDE={0}-inside\n{block}", scene.store);
+    let with_stores = |block| format!("MIRROR={0} INSIDE={0}-inside\n{block}", scene.store());
     let commands: Vec<_> = blocks("docs/security.md", "sh").into_iter().map(with_stores).collect();
     (scene, commands.try_into().expect("the guide has the blocks that these tests know"))
 }
@@ -152,7 +154,7 @@ fn the_readme_and_the_short_guides_lead_to_tofu_init() {
         scene.sandbox.require(folder, &[("acme/widget", "1.0.0")]);
     }
     let ours = |block: &String| {
-        let block = block.replace("registry.example.com/mirrors", &scene.store);
+        let block = block.replace("registry.example.com/mirrors", &scene.store());
         block.lines().filter(|line| !line.starts_with("cargo ")).collect::<Vec<_>>().join("\n")
     };
     scene.sandbox.sh(&ours(&blocks("README.md", "sh")[0])).success().stdout_has("Installed acme/widget v1.0.0");
@@ -162,7 +164,7 @@ fn the_readme_and_the_short_guides_lead_to_tofu_init() {
     for block in &guides {
         scene.sandbox.sh(&ours(block)).success();
     }
-    scene.sandbox.use_mirror(&scene.store);
+    scene.sandbox.use_mirror(&scene.store());
     scene.sandbox.remove("stacks/network/.terraform");
     scene.sandbox.tofu("-chdir=stacks/network init -lockfile=readonly").success();
 }
@@ -203,7 +205,7 @@ fn rolled_out() -> (Scene, [String; 3]) {
     sandbox.write("stacks/unit/terragrunt.hcl", source(&dns("v1")));
     sandbox.write("mirror/versions.tf", "");
     let settings = &blocks("docs/scheduled-mirror.md", "hcl")[0];
-    sandbox.write("mirror/tofumirror.hcl", settings.replace("registry.example.com/mirrors", &scene.store));
+    sandbox.write("mirror/tofumirror.hcl", settings.replace("registry.example.com/mirrors", &scene.store()));
 
     let [_, publish, lock, check, exec, config, prune] =
         blocks("docs/scheduled-mirror.md", "sh").try_into().expect("the guide has the blocks that these tests know");
@@ -249,7 +251,7 @@ fn propose(scene: &Scene) -> String {
     sandbox.require("stacks/network", &[("acme/widget", "~> 1.1")]);
     sandbox.write("stacks/unit/terragrunt.hcl", source(&dns("v2")));
     let settings = sandbox.read("mirror/tofumirror.hcl");
-    sandbox.write("mirror/tofumirror.hcl", settings.replace(&scene.store, &format!("{}-other", scene.store)));
+    sandbox.write("mirror/tofumirror.hcl", settings.replace(&scene.store(), &format!("{}-other", scene.store())));
     let push = "git commit -q -am Upgrade; git init -q --bare ~/remote; git remote add origin ~/remote
         git push -q --all origin; git rev-parse HEAD; git checkout -q main";
     format!("COMMIT={}", sandbox.sh(push).success().stdout)
@@ -288,7 +290,9 @@ fn the_example_jobs_mirror_the_root_modules_and_a_pull_request() {
         };
         let (scene, _) = rolled_out();
         let settings = scene.sandbox.read("mirror/tofumirror.hcl");
-        scene.sandbox.write("mirror/tofumirror.hcl", settings.replace(&scene.store, &format!("{}-ci", scene.store)));
+        scene
+            .sandbox
+            .write("mirror/tofumirror.hcl", settings.replace(&scene.store(), &format!("{}-ci", scene.store())));
         let job = |script: &str| scene.sandbox.sh(&format!("GITHUB_STEP_SUMMARY=$HOME/summary.md\n{script}"));
         job(check).exits(1);
         job(publish).success();

@@ -25,7 +25,7 @@ fn asks_to_push(request: &Request) -> bool {
 fn gitea_holds_a_mirror_from_doctor_to_prune() {
     let sources = many(6);
     let (mut scene, gitea) = (Scene::with(&[&pinned(&sources), TWO].concat()), Gitea::start());
-    scene.store = gitea.store();
+    scene.use_store(gitea.store());
     scene.sandbox.docker_login(&gitea.host(), Gitea::USERNAME, "wrong");
     scene.run("doctor --to STORE").exits(1).stdout_has("rejected the login").lacks("logged in").lacks("deep");
     scene.sandbox.docker_login(&gitea.host(), Gitea::USERNAME, Gitea::PASSWORD);
@@ -46,9 +46,9 @@ fn gitea_holds_a_mirror_from_doctor_to_prune() {
     scene.run("verify versions.tf --from STORE --deep").success();
     scene.run("list --all --from STORE").success().stderr_has("9 present");
     scene.run("prune app --modules --from STORE --keep 0 --yes").success().stderr_has("1 deleted").lacks("warning");
-    assert_eq!(scene.sandbox.run("crane", &format!("ls {}/acme/widget", scene.store)).success().stdout, "2.0.0\n");
+    assert_eq!(scene.sandbox.run("crane", &format!("ls {}/acme/widget", scene.store())).success().stdout, "2.0.0\n");
     scene.run("lock app --from STORE").success();
-    scene.sandbox.use_mirror(&scene.store);
+    scene.sandbox.use_mirror(&scene.store());
     scene.sandbox.tofu("-chdir=app init -lockfile=readonly").success();
 }
 
@@ -112,7 +112,7 @@ fn a_module_path_that_is_too_deep_suggests_a_flag_that_works() {
     let (scene, _front) = guarded(Habits { max_depth: Some(3), ..Habits::default() });
     scene.origin.add_module(&Module::new("acme/net/aws", "1.0.0").file("main.tf", ""));
     scene.sandbox.write("new/main.tf", call("net", "acme/net/aws", "1.0.0"));
-    let flat = format!("{}/module-${{namespace}}-${{name}}-${{system}}", scene.store);
+    let flat = format!("{}/module-${{namespace}}-${{name}}-${{system}}", scene.store());
     for command in ["publish", "doctor"] {
         scene
             .run(&format!("{command} new --modules --to STORE"))

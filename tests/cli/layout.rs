@@ -15,7 +15,7 @@ fn files(scene: &Scene, folder: &str) -> Vec<std::path::PathBuf> {
 fn stuck_publish(scene: &Scene) -> Background {
     let is_stuck = |path: &str| path.starts_with("/storage/") && path.contains("large_1.0.0_linux_arm64");
     scene.origin.traffic().inject(move |_, _, path| is_stuck(path).then_some(Fault::Stall));
-    let mut publish = scene.sandbox.command("tofumirror").args("publish --timeout 600 --to").arg(&scene.store).spawn();
+    let mut publish = scene.sandbox.command("tofumirror").args("publish --timeout 600 --to").arg(scene.store()).spawn();
     publish.wait_for("downloading acme/large 1.0.0 linux_arm64");
     publish
 }
@@ -64,8 +64,9 @@ fn a_folder_with_other_files_is_not_used_as_a_layout() {
 fn a_full_disk_fails_what_does_not_fit_and_leaves_no_temporary_files() {
     let (scene, _front) = both_sizes(Habits::default());
     // A limit on the size of a file fails a write in the same place, and needs no privileges.
-    let output =
-        scene.sandbox.sh(&format!("trap '' XFSZ; ulimit -f 500; exec tofumirror publish --json --to {}", scene.store));
+    let output = scene
+        .sandbox
+        .sh(&format!("trap '' XFSZ; ulimit -f 500; exec tofumirror publish --json --to {}", scene.store()));
     assert_eq!(
         output.exits(1).stderr_has(".tofumirror").stderr_has("the disk is full").column("status"),
         ["failed", "added"]

@@ -34,7 +34,7 @@ fn lock_removes_what_a_killed_lock_left_beside_the_file() {
     let scene = Scene::mirrored_widgets(&["1.0.0"]);
     // strace kills it as it is about to rename the new file into place.
     let kill = "-f -o /dev/null -e inject=fsync:signal=KILL tofumirror lock . --trust-mirror --from";
-    assert_ne!(scene.sandbox.run("strace", &format!("{kill} {}", scene.store)).code, Some(0));
+    assert_ne!(scene.sandbox.run("strace", &format!("{kill} {}", scene.store())).code, Some(0));
     let files = || scene.sandbox.sh("LC_ALL=C ls -A").stdout;
     assert!(files().contains("temporary") && !files().contains(".terraform.lock.hcl"));
     scene.run("lock . --from STORE").success();
@@ -56,6 +56,6 @@ fn a_full_temporary_folder_is_not_blamed_on_the_layout() {
     let (scene, _front) = both_sizes(Habits::default());
     scene.run("publish --to STORE").success();
     // A limit on the size of a file fails a write in the same place, and needs no privileges.
-    let verify = format!("trap '' XFSZ; ulimit -f 500; exec tofumirror verify --deep --from {}", scene.store);
+    let verify = format!("trap '' XFSZ; ulimit -f 500; exec tofumirror verify --deep --from {}", scene.store());
     scene.sandbox.sh(&verify).exits(1).stderr_has("set `TMPDIR`").lacks("--layout");
 }

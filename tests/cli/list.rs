@@ -21,7 +21,7 @@ fn a_registry_shows_every_version_of_the_sets_providers_in_order() {
     assert_eq!(list.column("version"), ["1.2.0+ent", "1.9.0", "1.10.0"]);
     assert_eq!(list.column("signature"), ["embedded", "none", "embedded"]);
     let digest = scene.registry.digest(REPOSITORY, "1.10.0").unwrap();
-    let row = format!("1.10.0 linux_amd64,linux_arm64 {}/acme/widget:1.10.0@{digest}", scene.store);
+    let row = format!("1.10.0 linux_amd64,linux_arm64 {}/acme/widget:1.10.0@{digest}", scene.store());
     scene.run("list --from STORE").success().stdout_has(&row);
 }
 
@@ -76,9 +76,12 @@ fn all_shows_every_kind_below_the_prefix_and_nothing_else() {
     }
     scene.push_widget_with_oras("1.9.0", &scene.origin.add(&Release::new("acme/widget", "1.9.0")));
     scene.run("list --all --from STORE").success().stdout_has("registry.opentofu.org/acme/widget 1.9.0");
-    let copy = format!("copy {0}/acme/widget:1.9.0 {0}/acme/my-widget:2.0.0", scene.store);
+    let copy = format!("copy {0}/acme/widget:1.9.0 {0}/acme/my-widget:2.0.0", scene.store());
     scene.sandbox.run("crane", &copy).success();
-    scene.sandbox.run("crane", &format!("copy {0}/acme/my-widget:1.0.0 {0}/acme/widget:9.0.0", scene.store)).success();
+    scene
+        .sandbox
+        .run("crane", &format!("copy {0}/acme/my-widget:1.0.0 {0}/acme/widget:9.0.0", scene.store()))
+        .success();
     let run =
         scene.run("list --all --from STORE").exits(3).stdout_has("conflict registry.opentofu.org/acme/widget 9.0.0");
     run.stdout_has("registry.terraform.io/acme/my-widget 2.0.0").stdout_has("acme/widget 1.9.0");

@@ -77,7 +77,7 @@ fn init_changes_nothing_with_or_without_a_plugin_cache() {
     let lock = scene.sandbox.read(LOCK);
     assert_eq!(scene.sandbox.path(LOCK).metadata().unwrap().permissions().mode() & 0o700, 0o600);
 
-    scene.sandbox.use_mirror(&scene.store);
+    scene.sandbox.use_mirror(&scene.store());
     scene.sandbox.write("cache/.keep", "");
     let cache = scene.sandbox.path("cache");
     for (flags, cache) in [("", "".as_ref()), ("-lockfile=readonly", &*cache), ("-lockfile=readonly", &*cache)] {
@@ -107,7 +107,7 @@ fn the_platforms_do_not_depend_on_the_host() {
     // As if made on a Mac: the missing platform is added, and nothing is lost.
     assert_eq!(scene.run("lock app --from STORE --json").success().column("status"), ["updated"]);
     assert_eq!(scene.sandbox.read(LOCK).matches("h1:").count(), 3);
-    scene.sandbox.use_mirror(&scene.store);
+    scene.sandbox.use_mirror(&scene.store());
     scene.sandbox.tofu("-chdir=app init -lockfile=readonly").success();
 }
 
@@ -176,7 +176,7 @@ fn a_check_or_a_dry_run_writes_nothing() {
     scene.sandbox.require("app", &[("acme/widget", "1.0.0")]);
     assert_eq!(scene.run("lock app --from STORE --check --json").exits(1).column("status"), ["outdated"]);
     scene.run("lock app --from STORE --dry-run").success().stderr_has("dry run");
-    let lock = scene.sandbox.command("tofumirror").args("lock app --from").arg(&scene.store);
+    let lock = scene.sandbox.command("tofumirror").args("lock app --from").arg(scene.store());
     lock.env("TOFUMIRROR_DRY_RUN", "1").run().success();
     assert!(!scene.sandbox.path(LOCK).exists());
 
@@ -212,7 +212,7 @@ fn a_migration_keeps_every_version_and_no_hash() {
 
     scene.run("lock app --from STORE --migrate").success().stderr_has("2 unchanged");
     assert_eq!(scene.sandbox.read(&format!("{LOCK}.terraform")), terraforms);
-    scene.sandbox.use_mirror(&scene.store);
+    scene.sandbox.use_mirror(&scene.store());
     scene.sandbox.tofu("-chdir=app init").success().stdout_has("acme/widget v1.0.0");
     assert_eq!(scene.sandbox.read(LOCK), ours);
 }

@@ -34,7 +34,7 @@ fn a_provider_that_only_the_state_needs_stays_until_its_resources_are_gone() {
     scene.run("lock app --from STORE").success();
     scene.sandbox.remove("app/versions.tf");
     scene.run("lock app --from STORE").success().stdout_has("removed");
-    scene.sandbox.use_mirror(&scene.store);
+    scene.sandbox.use_mirror(&scene.store());
     scene.sandbox.sh("cd app; tofu init; tofu apply -auto-approve; rm -r main.tf .terraform; touch empty.tf").success();
 
     for flags in ["--check", "", "--remove-unused"] {

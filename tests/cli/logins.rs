@@ -17,7 +17,7 @@ fn guarded(scheme: Scheme) -> (Scene, Front) {
 }
 
 fn publish(scene: &Scene) -> Command {
-    scene.sandbox.command("tofumirror").args("publish --verbose --to").arg(&scene.store)
+    scene.sandbox.command("tofumirror").args("publish --verbose --to").arg(scene.store())
 }
 
 fn auth(password: &str) -> Value {
@@ -64,7 +64,7 @@ fn variables_override_the_tofu_configuration_which_overrides_docker() {
     let block = |password| {
         format!("oci_credentials \"{}\" {{\n username = \"ci\"\n password = \"{password}\"\n}}", front.host())
     };
-    scene.sandbox.docker_login(&scene.store, "ci", "stale");
+    scene.sandbox.docker_login(&scene.store(), "ci", "stale");
     publish(&scene).run().exits(1).stderr_has("rejects the credential from the entry").lacks("stale");
     scene.sandbox.configure(&block("hunter2"));
     publish(&scene).run().success();

@@ -132,7 +132,7 @@ fn a_report_tells_what_entered_from_where_even_by_way_of_the_cache() {
             (&url.as_str().into(), &"2021-01-01T00:00:00Z".into())
         );
     }
-    scene.sandbox.use_mirror(&scene.store);
+    scene.sandbox.use_mirror(&scene.store());
     scene.sandbox.tofu("init").success();
     let listed = scene.run("list --from STORE --json").success().json();
     let item = &listed["items"][0];

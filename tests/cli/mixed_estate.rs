@@ -20,7 +20,7 @@ fn init(scene: &Scene, root: &str, program: &str) -> Output {
     let exec = scene
         .sandbox
         .command("tofumirror")
-        .args(&format!("exec --from {} -- {program} init", STORE.replace("STORE", &scene.store)));
+        .args(&format!("exec --from {} -- {program} init", STORE.replace("STORE", &scene.store())));
     let engine = if root.ends_with("terraform") { "terraform" } else { "tofu" };
     exec.env("TG_TF_PATH", engine).env("TG_NON_INTERACTIVE", "true").within(format!("estate/{root}")).run()
 }
@@ -85,7 +85,7 @@ fn a_tfr_source_finds_its_module_in_whichever_registry_it_was_mirrored_from() {
     scene.sandbox.write("unit/terragrunt.hcl", source("tfr:///acme/service/aws?version=1.0.0"));
     let run = |variable: (&str, &str), arguments: &str| {
         let command = scene.sandbox.command("tofumirror").env("TG_NON_INTERACTIVE", "true").env(variable.0, variable.1);
-        command.args(&arguments.replace("STORE", &scene.store)).within("unit").run().success();
+        command.args(&arguments.replace("STORE", &scene.store())).within("unit").run().success();
     };
     let (terraform, host) = (("TG_TF_PATH", "terraform"), ("TG_TF_DEFAULT_REGISTRY_HOST", Origin::PRIVATE_HOST));
     run(terraform, "publish --for terraform --modules --to STORE/public");

@@ -115,7 +115,7 @@ fn a_modules_providers_join_the_set_as_tofu_would_select_them() {
     assert_eq!(selected(&scene.run("publish --modules --dry-run --json --to STORE").success()), expected);
     assert!(scene.registry.repositories().is_empty() && !scene.sandbox.path(".tofumirror").exists());
     assert_eq!(selected(&scene.run("publish --modules --json --to STORE").success()), expected);
-    scene.sandbox.use_mirror(&scene.store);
+    scene.sandbox.use_mirror(&scene.store());
     scene.sandbox.tofu("init").success().stdout_has("acme/widget v1.5.0");
 }
 

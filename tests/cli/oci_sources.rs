@@ -55,9 +55,9 @@ fn the_mirror_tells_the_address_where_the_repositorys_name_cannot() {
 #[test]
 fn every_command_follows_the_source_to_the_providers_that_the_module_needs() {
     let (scene, _) = published("acme/net/aws", "");
-    let source = format!("oci://{}-new/modules/acme/net/aws//part?tag=1.0.0", scene.store);
+    let source = format!("oci://{}-new/modules/acme/net/aws//part?tag=1.0.0", scene.store());
     scene.sandbox.write("app/main.tf", call("net", &source, ""));
-    scene.sandbox.write("tofumirror.hcl", format!("to = \"{}-new\"\nmodules = true\n", scene.store));
+    scene.sandbox.write("tofumirror.hcl", format!("to = \"{}-new\"\nmodules = true\n", scene.store()));
     let run = |command: &str| scene.run(&format!("{command} --settings tofumirror.hcl"));
     assert_eq!(run("check app --json").exits(1).column("status"), ["missing"]);
     assert_eq!(run("check app --set set --json").exits(1).column("status"), ["missing"]);
@@ -71,7 +71,7 @@ fn every_command_follows_the_source_to_the_providers_that_the_module_needs() {
     {
         run(command).success().stdout_has("acme/widget 1.0.0").lacks("warning");
     }
-    scene.sandbox.use_mirror(&format!("{}-new", scene.store));
+    scene.sandbox.use_mirror(&format!("{}-new", scene.store()));
     scene.sandbox.tofu("-chdir=app init -lockfile=readonly").success();
 }
 
@@ -105,7 +105,7 @@ fn a_public_module_is_never_taken_for_a_private_one_of_the_same_name() {
     scene.sandbox.write("own/main.tf", "");
     let release = scene.run("release module tf.example.com/acme/net/aws 1.0.0 own --to STORE --json").success();
     scene.sandbox.write("main.tf", call("net", &release.column("source")[0], ""));
-    scene.sandbox.write("tofumirror.hcl", format!("to = \"{}\"\nmodules = true\n", scene.store));
+    scene.sandbox.write("tofumirror.hcl", format!("to = \"{}\"\nmodules = true\n", scene.store()));
     for command in ["build", "export --output b.tar", "publish --to STORE-other"] {
         scene.run(command).success().stderr_has("nothing shows which registry").lacks("acme/net/aws 1.0.0");
     }

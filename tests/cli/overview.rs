@@ -18,7 +18,7 @@ fn with_changes() -> Scene {
 }
 
 fn on_terminal(scene: &Scene, arguments: &str, code: i32) -> Vec<String> {
-    let line = format!("{} 2>messages", arguments.replace("STORE", &scene.store));
+    let line = format!("{} 2>messages", arguments.replace("STORE", &scene.store()));
     scene.sandbox.tofumirror_on_terminal(&line).exits(code).stderr.lines().map(str::to_owned).collect()
 }
 
@@ -43,7 +43,7 @@ fn a_run_without_changes_is_one_line_on_a_terminal() {
     scene.run("publish --to STORE").success();
     assert_eq!(on_terminal(&scene, "publish --to STORE", 0), ["3 unchanged (`--verbose` lists them)"]);
     assert!(scene.sandbox.read("messages").ends_with("\n3 unchanged\n"));
-    let screen = scene.sandbox.tofumirror_on_terminal(&format!("publish --to {}", scene.store)).success().stderr;
+    let screen = scene.sandbox.tofumirror_on_terminal(&format!("publish --to {}", scene.store())).success().stderr;
     assert_eq!(screen.matches("3 unchanged").count(), 1, "{screen}");
 }
 

@@ -33,7 +33,7 @@ fn tofu_installs_a_teams_own_provider() {
     assert_eq!(scene.registry.platforms("mirror/acme/widget", "1.0.0").len(), 4);
     assert!(!scene.sandbox.path(".tofumirror").exists());
     scene.sandbox.require(".", &[("acme/widget", "1.0.0")]);
-    scene.sandbox.use_mirror(&scene.store);
+    scene.sandbox.use_mirror(&scene.store());
     scene.sandbox.tofu("init").success();
     assert!(scene.origin.traffic().requests().is_empty());
 }

@@ -24,7 +24,7 @@ fn nothing_is_deleted_without_both_keep_and_yes_or_in_a_dry_run() {
     scene.run("prune --from STORE --keep 0 --yes").exits(2);
     scene.run("prune set --from STORE --keep 0").success();
     scene.run("prune set --from STORE --keep 0 --yes --dry-run").success();
-    let prune = scene.sandbox.command("tofumirror").args("prune set --keep 0 --yes --from").arg(&scene.store);
+    let prune = scene.sandbox.command("tofumirror").args("prune set --keep 0 --yes --from").arg(scene.store());
     prune.env("TOFUMIRROR_DRY_RUN", "true").run().success().stderr_has("dry run");
     assert_eq!(scene.registry.tags(REPOSITORY), VERSIONS);
 }

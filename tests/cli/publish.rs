@@ -18,7 +18,7 @@ fn tofu_runs_a_real_provider_using_only_the_mirror() {
 
     scene.run(&format!("publish --to STORE --platform {platform}")).success().stderr_has("uploading hashicorp/random");
     scene.origin.stop();
-    scene.sandbox.use_mirror(&scene.store);
+    scene.sandbox.use_mirror(&scene.store());
     scene.sandbox.tofu("init").success();
     scene.sandbox.tofu("apply -auto-approve").success().stdout_has("1 added");
 }
@@ -71,7 +71,7 @@ fn a_zip_uploads_while_it_still_downloads() {
     scene.origin.traffic().inject(|_, _, path| {
         path.contains("large_1.0.0_linux").then_some(Fault::Stall).filter(|_| path.starts_with("/storage/"))
     });
-    let _publish = scene.sandbox.command("tofumirror").args("publish --timeout 600 --to").arg(&scene.store).spawn();
+    let _publish = scene.sandbox.command("tofumirror").args("publish --timeout 600 --to").arg(scene.store()).spawn();
     scene.origin.traffic().wait_for(|request| request.is_zip_download() && request.path.contains("large"));
     scene.origin.traffic().assert_fault_fired();
     assert_eq!(front.traffic().wait_for(|request| request.query.ends_with(&zip)).status, None);
@@ -86,7 +86,7 @@ fn a_terminal_gets_bars_and_a_log_gets_lines() {
         .origin
         .traffic()
         .inject(move |_, _, path| cut.take_if(|_| path.starts_with("/storage/") && path.contains("large_1.0.0_linux")));
-    let terminal = scene.sandbox.tofumirror_on_terminal(&format!("publish --to {}", scene.store)).success();
+    let terminal = scene.sandbox.tofumirror_on_terminal(&format!("publish --to {}", scene.store())).success();
     terminal.stderr_has("1.14 MiB").stderr_has("B/s").stderr_has("2 added").lacks("[1/2]");
     scene.run("build --layout log").success().stderr_has("linux_amd64 (1.14 MiB)").stderr_has("[1/2]").lacks("\u{1b}");
     assert_eq!(scene.run("build --layout quiet --quiet").success().stderr, "");

@@ -149,7 +149,7 @@ fn the_next_prune_finishes_one_that_was_killed() {
     // The record of the deletion is a tag, which must not get in the way of anything.
     assert_eq!(scene.registry.tags(REPOSITORY).len(), 2);
     scene.run("verify new --from STORE").success().lacks("warning");
-    scene.sandbox.use_mirror(&scene.store);
+    scene.sandbox.use_mirror(&scene.store());
     scene.sandbox.tofu("-chdir=new init").success();
 
     scene.run("prune new --from STORE --keep 0 --yes --dry-run").success().stderr_has("delete the untagged manifest");

@@ -127,7 +127,7 @@ fn an_export_downloads_its_zips_at_the_same_time_even_if_it_is_split() {
     scene.run("publish --platform linux_amd64 --to STORE").success();
     let (expected, gate) = (checksum(&scene, "--platform linux_amd64"), Gate::default());
     inject(&front, 0, Fault::Hold(gate.clone()));
-    let export = format!("export --from {} --split 1KiB --output parts/b.tar", scene.store);
+    let export = format!("export --from {} --split 1KiB --output parts/b.tar", scene.store());
     let running = scene.sandbox.command("tofumirror").args(&export).spawn();
     for source in &sources {
         front.traffic().wait_for(|it| is_download(it) && it.path.contains(source));

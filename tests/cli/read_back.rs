@@ -32,7 +32,7 @@ impl Reader {
             no_proxy: Some("localhost".to_owned()),
             ..ClientConfig::default()
         };
-        let repository = format!("{}/{path}", scene.store);
+        let repository = format!("{}/{path}", scene.store());
         Self { runtime: Runtime::new().unwrap(), client: config.try_into().unwrap(), repository }
     }
 

@@ -1,8 +1,10 @@
 //! The quirks of hosted registries, and the ways of reaching one.
 
+use std::sync::LazyLock;
+
 use testkit::{Account, Fault, Front, Habits, Registry, RegistryOptions, Request, Scheme};
 
-use crate::fronted::{WIDGET, assert_both_published, both_sizes, fronted};
+use crate::fronted::{WIDGET, assert_both_published, both_sizes, fronted, with_both_sizes};
 use crate::scene::Scene;
 
 const ONE: &[(&str, &str)] = &[("acme/widget", "1.0.0")];
@@ -159,7 +161,7 @@ fn an_immutable_tag_is_left_alone_and_explained_when_it_would_have_to_move() {
 fn repositories_that_must_be_created_are_listed_before_any_download() {
     let releases = [("acme/a", "1.0.0"), ("acme/a", "2.0.0"), ("acme/b", "1.0.0"), ("acme/widget", "1.0.0")];
     let (scene, _front) = fronted(&releases, Habits { repositories: Some(vec![WIDGET.into()]), ..Habits::default() });
-    let list = format!("create these repositories, then run again: {0}/acme/a {0}/acme/b 1 added", scene.store);
+    let list = format!("create these repositories, then run again: {0}/acme/a {0}/acme/b 1 added", scene.store());
     scene.run("publish --to STORE").exits(1).stderr_has(&list).lacks("trying again");
     assert_eq!(scene.origin.traffic().count(Request::is_zip_download), 2);
 }
@@ -168,7 +170,7 @@ fn repositories_that_must_be_created_are_listed_before_any_download() {
 fn a_path_that_is_too_deep_suggests_a_template_that_works() {
     let (scene, front) = fronted(ONE, Habits { max_depth: Some(2), ..Habits::default() });
     log_in(&scene, &front, Scheme::Token);
-    let flat = format!("{}/${{namespace}}-${{type}}", scene.store);
+    let flat = format!("{}/${{namespace}}-${{type}}", scene.store());
     scene.run("publish --to STORE").exits(1).stderr_has(WIDGET).stderr_has(&flat);
     front.traffic().inject_once("GET", "/token", Fault::Status(403));
     scene.run("publish --to STORE").exits(1).stderr_has(&flat);
@@ -216,7 +218,7 @@ fn a_login_that_cannot_read_overwrites_no_tag() {
 fn a_private_ca_is_trusted_only_once_it_is_named() {
     let (scene, _front) = both_sizes(Habits::default());
     let publish =
-        || scene.sandbox.command("tofumirror").args("publish --to").arg(&scene.store).without_env("SSL_CERT_FILE");
+        || scene.sandbox.command("tofumirror").args("publish --to").arg(scene.store()).without_env("SSL_CERT_FILE");
     publish().run().exits(1).stderr_has("`--ca-file`").lacks("trying again");
     publish().arg("--ca-file").arg(&scene.sandbox.certificates().authority).run().success();
     assert_both_published(&scene, "mirror");
@@ -233,17 +235,17 @@ fn a_registry_behind_a_proxy_is_reached_through_it() {
 
 #[test]
 fn a_registry_on_ipv6_only_is_reached() {
-    let (mut scene, _) = both_sizes(Habits::default());
-    scene.registry = Registry::with(RegistryOptions { ipv6: true, ..RegistryOptions::default() });
-    scene.run(&format!("publish --to {}", scene.registry.store("mirror"))).success();
+    let mut scene = with_both_sizes();
+    scene.registry = LazyLock::new(|| Registry::with(RegistryOptions { ipv6: true, ..RegistryOptions::default() }));
+    scene.run("publish --to STORE").success();
     assert_both_published(&scene, "mirror");
 }
 
 #[test]
 fn plain_http_is_used_only_on_request() {
-    let (mut scene, _) = both_sizes(Habits::default());
-    scene.registry = Registry::with(RegistryOptions { plain_http: true, ..RegistryOptions::default() });
-    scene.store = scene.registry.store("mirror");
+    let mut scene = with_both_sizes();
+    scene.registry =
+        LazyLock::new(|| Registry::with(RegistryOptions { plain_http: true, ..RegistryOptions::default() }));
     scene.run("publish --to STORE").exits(1).stderr_has("pass `--plain-http`");
     scene.run("publish --to STORE --plain-http").success();
     assert_both_published(&scene, "mirror");

@@ -23,7 +23,7 @@ fn the_json_document_keeps_its_field_names() {
         "h1": { "linux_amd64": h1 },
         "downloads": [{ "platform": "linux_amd64", "url": url }],
         "status": "added",
-        "reference": format!("{}/acme/widget:1.0.0", scene.store),
+        "reference": format!("{}/acme/widget:1.0.0", scene.store()),
         "digest": scene.registry.digest(REPOSITORY, "1.0.0"),
         "signature": "origin",
         "signer": OLD_KEY.fingerprint(),

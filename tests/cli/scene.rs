@@ -1,19 +1,21 @@
 //! What most tests start from: an origin, a registry and a user's machine.
 
+use std::sync::LazyLock;
+
 use testkit::{Origin, Output, Registry, Release, Sandbox};
 
 pub(crate) struct Scene {
     pub(crate) origin: Origin,
-    pub(crate) registry: Registry,
+    /// A process of its own, which many tests never need.
+    pub(crate) registry: LazyLock<Registry>,
     pub(crate) sandbox: Sandbox,
-    /// `host:port/mirror`.
-    pub(crate) store: String,
+    other_store: Option<String>,
 }
 
 impl Scene {
     /// The origin has these releases, each a source and a version, and `versions.tf` pins them all.
     pub(crate) fn with(releases: &[(&str, &str)]) -> Self {
-        let (origin, registry) = (Origin::start(), Registry::start());
+        let origin = Origin::start();
         for (source, version) in releases {
             origin.add(&Release::new(source, version));
         }
@@ -21,12 +23,25 @@ impl Scene {
         if !releases.is_empty() {
             sandbox.require(".", releases);
         }
-        Self { store: registry.store("mirror"), origin, registry, sandbox }
+        Self { origin, registry: LazyLock::new(Registry::start), sandbox, other_store: None }
     }
 
-    /// Runs tofumirror, with `STORE` in the arguments standing for the registry's store.
+    /// The registry's `host:port/mirror`, unless [`Scene::use_store`] has named another.
+    pub(crate) fn store(&self) -> String {
+        self.other_store.clone().unwrap_or_else(|| self.registry.store("mirror"))
+    }
+
+    pub(crate) fn use_store(&mut self, store: String) {
+        self.other_store = Some(store);
+    }
+
+    /// Runs tofumirror, with `STORE` in the arguments standing for [`Scene::store`].
     #[track_caller]
     pub(crate) fn run(&self, arguments: &str) -> Output {
-        self.sandbox.tofumirror(&arguments.replace("STORE", &self.store))
+        if arguments.contains("STORE") {
+            self.sandbox.tofumirror(&arguments.replace("STORE", &self.store()))
+        } else {
+            self.sandbox.tofumirror(arguments)
+        }
     }
 }

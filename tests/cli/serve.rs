@@ -21,7 +21,7 @@ impl Served {
         let certificates = scene.sandbox.certificates();
         let command = scene.sandbox.command("tofumirror").args("serve --listen 127.0.0.1:0 --retries 0");
         let command = command.arg("--tls-cert").arg(&certificates.certificate).arg("--tls-key").arg(&certificates.key);
-        let mut process = command.args(&arguments.replace("STORE", &scene.store)).spawn();
+        let mut process = command.args(&arguments.replace("STORE", &scene.store())).spawn();
         Self { host: process.wait_for("serving at https://"), process }
     }
 

@@ -6,9 +6,9 @@ use crate::scene::Scene;
 use crate::widget::REPOSITORY;
 
 fn run_with(scene: &Scene, variables: &[(&str, &str)], arguments: &str) -> Output {
-    let command = scene.sandbox.command("tofumirror").args(&arguments.replace("STORE", &scene.store));
+    let command = scene.sandbox.command("tofumirror").args(&arguments.replace("STORE", &scene.store()));
     let set = |command: testkit::Command, (name, value): &(&str, &str)| {
-        command.env(&format!("TOFUMIRROR_{name}"), value.replace("STORE", &scene.store))
+        command.env(&format!("TOFUMIRROR_{name}"), value.replace("STORE", &scene.store()))
     };
     variables.iter().fold(command, set).run()
 }
@@ -22,7 +22,7 @@ fn the_settings_beside_a_set_give_destination_platforms_and_keys() {
            signing_keys = ["{}"]
            provider "acme/widget" {{ platforms = ["linux_arm64"] }}
            provider "acme/misspelt" {{}}"#,
-        scene.store,
+        scene.store(),
         Release::publisher().fingerprint()
     );
     scene.sandbox.write("set/tofumirror.hcl", settings);
@@ -37,7 +37,7 @@ fn the_settings_beside_a_set_give_destination_platforms_and_keys() {
 #[test]
 fn flags_win_over_variables_and_variables_over_the_file() {
     let scene = Scene::widgets(&["1.0.0"]);
-    scene.sandbox.write("tofumirror.hcl", format!("to = \"{}/file\"\nplatforms = [\"linux_amd64\"]", scene.store));
+    scene.sandbox.write("tofumirror.hcl", format!("to = \"{}/file\"\nplatforms = [\"linux_amd64\"]", scene.store()));
     let variables = [("TO", "STORE/variable"), ("PLATFORM", "darwin_amd64,linux_arm64")];
     run_with(&scene, &[("TO", ""), ("PLATFORM", ""), ("DRY_RUN", "")], "publish").success();
     run_with(&scene, &variables, "publish").success();
@@ -145,7 +145,7 @@ fn a_misspelt_store_is_refused_with_the_right_spelling() {
         ("set.tar", "export --output"),
         ("user:hunter2@STORE", "TOFUMIRROR_PASSWORD"),
     ] {
-        let publish = format!("tofumirror publish --to {}", store.replace("STORE", &scene.store));
+        let publish = format!("tofumirror publish --to {}", store.replace("STORE", &scene.store()));
         assert!(!scene.sandbox.sh(&publish).exits(2).stderr_has(advice).stderr.contains("hunter2"));
     }
     scene.run("publish").exits(2).stderr_has("`--to STORE`");

@@ -47,7 +47,7 @@ fn assert_agrees(scene: &Scene, unit: &str, expected: &[&str]) {
     let run = |line: &str| {
         let command = scene.sandbox.command("tofumirror").env("STAGE", "prod");
         let command = command.env("TG_TF_DEFAULT_REGISTRY_HOST", Origin::PRIVATE_HOST);
-        command.args(&line.replace("STORE", &scene.store)).run().success().lacks("warning:")
+        command.args(&line.replace("STORE", &scene.store())).run().success().lacks("warning:")
     };
     for command in ["publish live --to STORE", "lock live --from STORE", "check live --from STORE"] {
         run(&format!("{command} --modules=all"));
@@ -56,7 +56,7 @@ fn assert_agrees(scene: &Scene, unit: &str, expected: &[&str]) {
     let clean =
         "find live -name .terragrunt-cache -prune -exec rm -r {} +; find live -name .terraform.lock.hcl -print -delete";
     if !scene.sandbox.read(&format!("{unit}/terragrunt.hcl")).contains("tfr://") {
-        scene.sandbox.use_mirror(&scene.store);
+        scene.sandbox.use_mirror(&scene.store());
     }
     terragrunt(scene, unit, "init -lockfile=readonly").success();
     assert_eq!(scene.sandbox.sh(clean).success().stdout, format!("{unit}/.terraform.lock.hcl\n"));
@@ -197,7 +197,7 @@ fn a_bump_in_a_generated_file_fails_check_until_it_is_locked() {
         |version| scene.sandbox.write("live/app/terragrunt.hcl", generate("v.tf", &requires("acme/widget", version)));
     scene.sandbox.require("set", &[("acme/widget", "1.0.0"), ("acme/widget", "2.0.0")]);
     scene.run("publish set --to STORE").success();
-    scene.sandbox.use_mirror(&scene.store);
+    scene.sandbox.use_mirror(&scene.store());
     pin("1.0.0");
     scene.run("lock live --from STORE").success();
     pin("2.0.0");

@@ -30,7 +30,7 @@ fn each_unit_of_a_stack_is_a_root_with_its_values() {
 
     terragrunt(&scene, "live/prod", "stack generate").success();
     scene.run("lock live --from STORE").success();
-    scene.sandbox.use_mirror(&scene.store);
+    scene.sandbox.use_mirror(&scene.store());
     terragrunt(&scene, "live/prod/.terragrunt-stack/a", "init -lockfile=readonly").success();
     assert_eq!(locked(&scene, "live/prod/.terragrunt-stack/b"), ["acme/widget 1.2.0"]);
 }
@@ -56,7 +56,7 @@ fn stacks_units_and_modules_from_git_are_all_mirrored() {
     assert_eq!(check.column("root"), [unit; 4]);
 
     terragrunt(&scene, "live", "stack generate").success();
-    scene.sandbox.use_mirror(&scene.store);
+    scene.sandbox.use_mirror(&scene.store());
     terragrunt(&scene, unit, "init").success();
     assert_eq!(locked(&scene, unit), ["acme/widget 1.1.0"]);
 }
@@ -92,7 +92,7 @@ fn the_lock_file_that_a_stack_copies_is_the_one_that_counts() {
     scene.run("publish newer --to STORE").success();
     scene.run("lock live --upgrade --from STORE").success();
     assert_eq!(locked(&scene, "live/units/db"), ["acme/widget 1.2.0"]);
-    scene.sandbox.use_mirror(&scene.store);
+    scene.sandbox.use_mirror(&scene.store());
     terragrunt(&scene, "live/prod", "stack run -- init -lockfile=readonly").success();
 }
 

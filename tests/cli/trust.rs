@@ -99,7 +99,7 @@ fn an_expired_key_warns_unless_tofus_strict_mode_is_on() {
 }
 
 fn strictly(scene: &Scene, arguments: &str) -> Output {
-    let command = scene.sandbox.command("tofumirror").args(&arguments.replace("STORE", &scene.store));
+    let command = scene.sandbox.command("tofumirror").args(&arguments.replace("STORE", &scene.store()));
     command.env("OPENTOFU_ENFORCE_GPG_EXPIRATION", "true").run()
 }
 

@@ -35,7 +35,7 @@ fn tofu_runs_an_unpacked_provider_from_the_registry() {
     scene.sandbox.write(&binary, std::fs::read(tool("terraform-provider-random")).unwrap());
     scene.sandbox.require(".", &[("acme/random", "1.0.0")]);
     scene.run("publish --from ./plugins --to STORE").success();
-    scene.sandbox.use_mirror(&scene.store);
+    scene.sandbox.use_mirror(&scene.store());
     scene.sandbox.tofu("init").success();
     scene.sandbox.tofu("providers schema -json").success().stdout_has("random_pet");
 }
@@ -60,7 +60,7 @@ fn the_zip_is_reproducible_and_has_tofus_hash_of_the_folder() {
     scene.run("check . --from ./plugins").success();
     scene.run("lock . --from STORE").success();
     assert_eq!(h1_hashes(&scene), by_tofu);
-    scene.sandbox.use_mirror(&scene.store);
+    scene.sandbox.use_mirror(&scene.store());
     scene.sandbox.tofu("init -lockfile=readonly").success();
 
     scene.sandbox.write("build/widget", "rebuilt");

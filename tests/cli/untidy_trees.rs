@@ -112,7 +112,7 @@ fn a_tests_folder_with_a_helper_module_is_no_root() {
     scene.run("publish app --to STORE").success();
     scene.run("lock app --from STORE").success();
     assert_eq!(scene.sandbox.sh("find app -name '*.lock.hcl'").stdout, "app/.terraform.lock.hcl\n");
-    scene.sandbox.use_mirror(&scene.store);
+    scene.sandbox.use_mirror(&scene.store());
     scene.sandbox.tofu("-chdir=app init -lockfile=readonly").success().stdout_has("Installed acme/gadget");
 }
 

@@ -46,7 +46,8 @@ impl Scene {
         let entries = ["amd64", "arm64"].map(|arch| {
             self.sandbox.write("widget.zip", std::fs::read(&assets.packages[&format!("linux_{arch}")].path).unwrap());
             let push = format!("push --plain-http=false --format json --artifact-type {target}");
-            let pushed = self.sandbox.run("oras", &format!("{push} {}/acme/widget widget.zip:archive/zip", self.store));
+            let pushed =
+                self.sandbox.run("oras", &format!("{push} {}/acme/widget widget.zip:archive/zip", self.store()));
             let pushed = pushed.success().json();
             json!({
                 "mediaType": pushed["mediaType"], "digest": pushed["digest"], "size": pushed["size"],
