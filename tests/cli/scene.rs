@@ -35,13 +35,14 @@ impl Scene {
         self.other_store = Some(store);
     }
 
+    /// Replaces `STORE` with [`Scene::store`]. A text without it does not start the registry.
+    pub(crate) fn with_store(&self, text: &str) -> String {
+        if text.contains("STORE") { text.replace("STORE", &self.store()) } else { text.to_owned() }
+    }
+
     /// Runs tofumirror, with `STORE` in the arguments standing for [`Scene::store`].
     #[track_caller]
     pub(crate) fn run(&self, arguments: &str) -> Output {
-        if arguments.contains("STORE") {
-            self.sandbox.tofumirror(&arguments.replace("STORE", &self.store()))
-        } else {
-            self.sandbox.tofumirror(arguments)
-        }
+        self.sandbox.tofumirror(&self.with_store(arguments))
     }
 }

@@ -18,10 +18,15 @@ pub(crate) struct Served {
 impl Served {
     /// `arguments` are the store and any further flags.
     pub(crate) fn start(scene: &Scene, arguments: &str) -> Self {
+        Self::start_with(scene.sandbox.command("tofumirror"), scene, arguments)
+    }
+
+    /// For a `tofumirror` command that has variables of its own.
+    pub(crate) fn start_with(tofumirror: testkit::Command, scene: &Scene, arguments: &str) -> Self {
         let certificates = scene.sandbox.certificates();
-        let command = scene.sandbox.command("tofumirror").args("serve --listen 127.0.0.1:0 --retries 0");
+        let command = tofumirror.args("serve --listen 127.0.0.1:0 --retries 0");
         let command = command.arg("--tls-cert").arg(&certificates.certificate).arg("--tls-key").arg(&certificates.key);
-        let mut process = command.args(&arguments.replace("STORE", &scene.store())).spawn();
+        let mut process = command.args(&scene.with_store(arguments)).spawn();
         Self { host: process.wait_for("serving at https://"), process }
     }
 

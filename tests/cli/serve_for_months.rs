@@ -24,12 +24,13 @@ fn a_login_that_was_rejected_at_first_is_tried_again_later() {
     let front = Front::start(&scene.registry);
     front.require_login(Scheme::Token, []);
     scene.sandbox.docker_login(&front.host(), "reader", "hunter2");
-    let served = Served::start(&scene, &front.store("mirror"));
+    let impatient = scene.sandbox.command("tofumirror").env("TOFUMIRROR_TEST_LOGIN_PAUSE_MS", "500");
+    let served = Served::start_with(impatient, &scene, &front.store("mirror"));
     let status = |number| served.get(&format!("/providers/registry.opentofu.org/acme/p{number}/index.json")).status;
     assert_eq!([0, 1, 2, 3, 4].map(status), [502; 5]);
     front.require_login(Scheme::Token, [Account::new("reader", "hunter2")]);
     let recovers = |number| {
-        let mut statuses = (0..600).map(|_| status(number)).inspect(|_| std::thread::sleep(Duration::from_millis(500)));
+        let mut statuses = (0..6000).map(|_| status(number)).inspect(|_| std::thread::sleep(Duration::from_millis(50)));
         statuses.any(|status| status == 200)
     };
     assert!((0..5).all(recovers));

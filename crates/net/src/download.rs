@@ -124,7 +124,7 @@ impl Download {
     }
 
     pub fn into_stream(self) -> BoxStream<'static, Result<Bytes, Error>> {
-        let state = (Attempts::new(self.client.settings().retries), self.position, self);
+        let state = (Attempts::new(self.client.settings()), self.position, self);
         stream::try_unfold(state, |(mut attempts, mut failed_at, mut download)| async move {
             loop {
                 match download.piece().await {
@@ -132,7 +132,7 @@ impl Download {
                     Ok(piece) => return Ok(piece.map(|piece| (piece, (attempts, failed_at, download)))),
                     Err(error) => {
                         if download.position >= failed_at + PROGRESS_TO_RESET_RETRIES {
-                            attempts = Attempts::new(download.client.settings().retries);
+                            attempts = Attempts::new(download.client.settings());
                         }
                         if download.end == Some(download.position) {
                             return Ok(None);

@@ -6,7 +6,7 @@ use backon::{BackoffBuilder, ExponentialBackoff, ExponentialBuilder};
 use reqwest::{Method, StatusCode};
 use url::Url;
 
-use crate::{Cause, Client, Error};
+use crate::{Cause, Client, Error, Settings};
 
 /// A longer `Retry-After` means that a quota is used up, which is reported instead of waited for.
 const MAX_RETRY_AFTER: Duration = Duration::from_mins(2);
@@ -34,13 +34,13 @@ pub(crate) struct Attempts {
 }
 
 impl Attempts {
-    pub(crate) fn new(retries: usize) -> Self {
+    pub(crate) fn new(settings: &Settings) -> Self {
         let delays = ExponentialBuilder::new()
-            .with_min_delay(Duration::from_millis(200))
+            .with_min_delay(settings.pauses.retry)
             .with_max_delay(Duration::from_secs(15))
             .without_max_times()
             .with_jitter();
-        Self { delays: delays.build(), retries, failures: 0, throttles: 0, stalls: 0 }
+        Self { delays: delays.build(), retries: settings.retries, failures: 0, throttles: 0, stalls: 0 }
     }
 
     /// Waits for the next attempt, or returns the error as final.
@@ -95,7 +95,7 @@ impl Client {
         let host = self.host(url);
         host.recover(Instant::now());
         let health = host.health(method);
-        let mut attempts = Attempts::new(self.settings().retries);
+        let mut attempts = Attempts::new(self.settings());
         loop {
             if let Some(cause) = health.down_because() {
                 return Err(attempts.give_up(&Error::new(url, cause)).into());
@@ -130,9 +130,18 @@ impl Client {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::Pauses;
 
     fn delays(cause: Cause) -> Vec<Duration> {
-        let (error, mut attempts) = (Error::new(&"https://localhost/".parse().unwrap(), cause), Attempts::new(5));
+        let settings = Settings {
+            timeout: Duration::ZERO,
+            retries: 5,
+            pauses: Pauses::default(),
+            connections: 1,
+            roots: Vec::new(),
+        };
+        let error = Error::new(&"https://localhost/".parse().unwrap(), cause);
+        let mut attempts = Attempts::new(&settings);
         std::iter::from_fn(|| attempts.delay(&error)).collect()
     }
 

@@ -3,6 +3,8 @@
 use std::path::Path;
 use std::time::Duration;
 
+use crate::Pauses;
+
 /// Where Linux distributions keep their roots.
 const SYSTEM_ROOTS: [&str; 2] = ["/etc/ssl/certs", "/etc/pki/tls/certs"];
 
@@ -12,6 +14,7 @@ pub struct Settings {
     pub timeout: Duration,
     /// Further attempts after a transient failure.
     pub retries: usize,
+    pub pauses: Pauses,
     /// Per host, for each of API requests, downloads and uploads.
     pub connections: usize,
     /// DER certificates to trust beside the system's.

@@ -2,6 +2,7 @@
 //!
 //! The public registries' names always lead to the loopback origin, and every other host to a proxy that refuses.
 
+use std::ffi::OsString;
 use std::fmt::Write as _;
 use std::fs;
 use std::io::{BufRead, BufReader};
@@ -21,12 +22,15 @@ pub struct Sandbox {
     origin: SocketAddr,
     certificates: Certificates,
     proxy: Proxy,
+    /// Variables that only make tests quicker. The benchmark must not have them.
+    shortcuts: Vec<(&'static str, OsString)>,
 }
 
 impl Sandbox {
     /// `tofumirror` is the binary under test; in a test of its package, `env!("CARGO_BIN_EXE_tofumirror")`.
     pub fn new(tofumirror: impl AsRef<Path>, origin: &Origin) -> Self {
-        let sandbox = Self::for_tools(origin.address());
+        let mut sandbox = Self::for_tools(origin.address());
+        sandbox.shortcuts.push(("TOFUMIRROR_TEST_RETRY_PAUSE_MS", "10".into()));
         symlink(std::path::absolute(tofumirror).unwrap(), sandbox.root.path().join("bin/tofumirror")).unwrap();
         sandbox
     }
@@ -37,7 +41,13 @@ impl Sandbox {
         for folder in ["bin", "home", "tmp", "work"] {
             fs::create_dir(root.path().join(folder)).unwrap();
         }
-        let sandbox = Self { certificates: Certificates::write(root.path()), root, origin, proxy: Proxy::start() };
+        let sandbox = Self {
+            certificates: Certificates::write(root.path()),
+            root,
+            origin,
+            proxy: Proxy::start(),
+            shortcuts: Vec::new(),
+        };
         sandbox.proxy.route(Origin::PRIVATE_HOST, origin);
         sandbox.proxy.route(origin::STORAGE_HOST, origin);
         sandbox.configure("");
@@ -173,6 +183,7 @@ impl Sandbox {
             .env("TF_CLI_ARGS", "-no-color")
             .env("CHECKPOINT_DISABLE", "1")
             .env("SYFT_CHECK_FOR_APP_UPDATE", "false")
+            .envs(self.shortcuts.iter().cloned())
             .env("NO_PROXY", "localhost,127.0.0.1,::1")
             .envs(["HTTPS_PROXY", "HTTP_PROXY", "http_proxy"].map(|name| (name, self.proxy.url())));
         Command::new(command)

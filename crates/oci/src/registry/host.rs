@@ -80,6 +80,11 @@ impl Registry {
         url
     }
 
+    /// How long a rejected login is left alone at first.
+    pub(super) fn login_pause(&self) -> Duration {
+        self.client.settings().pauses.login
+    }
+
     pub(super) fn record_accepted(&self, path: &str) {
         self.accepted_depth.fetch_max(path.split('/').count(), Ordering::Relaxed);
     }

@@ -9,9 +9,8 @@ use net::{Response, StatusCode};
 use super::keychain::Login;
 
 /// More than one, since a registry may answer 401 for a single path. Accounts are often locked after five.
-const MAX_REJECTIONS: u32 = 3;
 /// After that, the login is tried once after each pause, because the registry itself may have been at fault.
-pub(super) const FIRST_PAUSE: Duration = Duration::from_secs(30);
+const MAX_REJECTIONS: u32 = 3;
 const LONGEST_PAUSE: Duration = Duration::from_mins(8);
 /// A server gets a new password from its credential helper every few hours, so the oldest are forgotten.
 const MAX_LOGINS: usize = 256;
@@ -59,6 +58,7 @@ impl Tries {
     /// Sends a request that carries the login, or gives `None` if the login may not be tried now.
     pub(super) async fn send(
         &self,
+        first_pause: Duration,
         request: impl Future<Output = Result<Response, net::Error>>,
     ) -> Result<Option<Response>, net::Error> {
         let turn = self.turn.lock().await;
@@ -67,7 +67,7 @@ impl Tries {
             drop(turn);
             return request.await.map(Some);
         }
-        if !history.allows(Instant::now()) {
+        if !history.allows(Instant::now(), first_pause) {
             return Ok(None);
         }
         let response = request.await?;
@@ -78,9 +78,9 @@ impl Tries {
 }
 
 impl History {
-    fn allows(self, now: Instant) -> bool {
+    fn allows(self, now: Instant, first_pause: Duration) -> bool {
         let Self::Rejected { count, last } = self else { return true };
-        let pause = |doublings| FIRST_PAUSE.saturating_mul(2_u32.saturating_pow(doublings)).min(LONGEST_PAUSE);
+        let pause = |doublings| first_pause.saturating_mul(2_u32.saturating_pow(doublings)).min(LONGEST_PAUSE);
         count.checked_sub(MAX_REJECTIONS).is_none_or(|doublings| now >= last + pause(doublings))
     }
 
@@ -99,7 +99,7 @@ mod tests {
         let (start, mut history, mut tried) = (Instant::now(), History::default(), Vec::new());
         for second in 0..2000 {
             let now = start + Duration::from_secs(second);
-            if history.allows(now) {
+            if history.allows(now, net::Pauses::default().login) {
                 history = history.rejected(now);
                 tried.push(second);
             }

@@ -101,8 +101,13 @@ mod tests {
 
     #[test]
     fn names_that_are_no_longer_asked_for_are_forgotten() {
-        let settings =
-            net::Settings { timeout: std::time::Duration::ZERO, retries: 0, connections: 1, roots: Vec::new() };
+        let settings = net::Settings {
+            timeout: std::time::Duration::ZERO,
+            retries: 0,
+            pauses: net::Pauses::default(),
+            connections: 1,
+            roots: Vec::new(),
+        };
         let registries =
             Registries::new(net::Client::new(settings), Arc::new(NoLogins), RegistrySettings::default(), Access::Pull);
         let get = |path: &str| registries.repository(&format!("localhost/{path}")).unwrap();

@@ -9,7 +9,6 @@ use net::{Authorization, Method, Request, Response, StatusCode, Url};
 use super::challenge::{Challenge, Scopes};
 use super::host::Registry;
 use super::keychain::Login;
-use super::lockout::FIRST_PAUSE;
 use super::token;
 use crate::{Action, Descriptor, Error, Refusal};
 
@@ -184,7 +183,9 @@ impl Session {
     }
 
     async fn replace(&self, state: &mut State, mut scopes: Scopes, refused: bool) -> Result<(), Error> {
-        if let Some((_, error)) = state.failure.as_ref().filter(|(when, _)| when.elapsed() < FIRST_PAUSE) {
+        if let Some((_, error)) =
+            state.failure.as_ref().filter(|(when, _)| when.elapsed() < self.registry.login_pause())
+        {
             return Err(error.clone());
         }
         let Some(challenge) = self.registry.challenge.lock().unwrap().clone() else { return Ok(()) };
@@ -266,7 +267,8 @@ impl Session {
 
     /// Sends a request that carries `login`, unless it has been rejected too often already.
     async fn log_in(&self, login: &Login, request: &Request) -> Result<Response, Error> {
-        let response = self.registry.lockout.tries(login).send(self.registry.client.send(request)).await?;
+        let tries = self.registry.lockout.tries(login);
+        let response = tries.send(self.registry.login_pause(), self.registry.client.send(request)).await?;
         response.filter(|response| response.status != StatusCode::UNAUTHORIZED).ok_or_else(|| {
             let refusal = self.refusal(Action::LogIn, StatusCode::UNAUTHORIZED);
             Error::Refused(Box::new(Refusal { login_rejected: true, ..refusal }))

@@ -143,7 +143,13 @@ fn start_registry(habits: Option<Habits>) -> Backend {
     let front = habits.map(|habits| Front::with(&registry, habits));
     let prefix = front.as_ref().map_or_else(|| registry.store("contract"), |front| front.store("contract"));
     // The time limit only turns a hang into a failure. The registry may answer concurrent writes with 500.
-    let mut settings = net::Settings { timeout: Duration::from_mins(5), retries: 3, connections: 4, roots: Vec::new() };
+    let mut settings = net::Settings {
+        timeout: Duration::from_mins(5),
+        retries: 3,
+        pauses: net::Pauses::default(),
+        connections: 4,
+        roots: Vec::new(),
+    };
     settings.trust_file(&Sandbox::for_tools(registry.address()).certificates().authority).unwrap();
     Backend::Registry { prefix, client: net::Client::without_proxy(settings), _servers: Box::new((front, registry)) }
 }
