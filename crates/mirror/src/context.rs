@@ -30,8 +30,14 @@ impl Context {
         let events = Events(Arc::new(observer));
         // A version usually has two packages in transit at once.
         let connections = options.jobs.saturating_mul(2);
-        let settings =
-            net::Settings { timeout: options.timeout, retries: options.retries, connections, roots: Vec::new() };
+        let pauses = net::Pauses::injected(|name| environment.text(name));
+        let settings = net::Settings {
+            timeout: options.timeout,
+            retries: options.retries,
+            pauses,
+            connections,
+            roots: Vec::new(),
+        };
         let ca_files = options.ca_files.clone();
         let config = Config::resolve(options, &environment)?;
         let network = Network::new(settings, ca_files, environment, events.clone())?;
