@@ -81,7 +81,12 @@ fn the_cause_of_a_failure_is_named() {
     scene.run("doctor --to ./folder").exits(2).stderr_has("examines a registry");
     scene.run(&format!("doctor --to {}/mirror", scene.origin.host())).exits(1).stderr_has("not an OCI registry");
     let doctor = scene.sandbox.command("tofumirror").args("doctor --to").arg(scene.store());
-    doctor.without_env("SSL_CERT_FILE").run().exits(1).stderr_has("certificate is not trusted");
+    doctor
+        .without_env("SSL_CERT_FILE")
+        .without_env("SSL_CERT_DIR")
+        .run()
+        .exits(1)
+        .stderr_has("certificate is not trusted");
     front.stop();
     scene.run("doctor --to STORE --retries 0").exits(1).stderr_has("cannot connect");
 

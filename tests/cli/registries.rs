@@ -218,10 +218,13 @@ fn a_login_that_cannot_read_overwrites_no_tag() {
 fn a_private_ca_is_trusted_only_once_it_is_named() {
     let (scene, _front) = both_sizes(Habits::default());
     let publish =
-        || scene.sandbox.command("tofumirror").args("publish --to").arg(scene.store()).without_env("SSL_CERT_FILE");
-    publish().run().exits(1).stderr_has("`--ca-file`").lacks("trying again");
-    publish().arg("--ca-file").arg(&scene.sandbox.certificates().authority).run().success();
+        || scene.sandbox.command("tofumirror").args("publish --to").arg(scene.store()).without_env("SSL_CERT_DIR");
+    let untrusting = || publish().without_env("SSL_CERT_FILE");
+    untrusting().run().exits(1).stderr_has("`--ca-file`").lacks("trying again");
+    untrusting().arg("--ca-file").arg(&scene.sandbox.certificates().authority).run().success();
     assert_both_published(&scene, "mirror");
+    // Without `SSL_CERT_DIR`, the file is trusted beside the machine's own authorities.
+    publish().run().success();
 }
 
 #[test]

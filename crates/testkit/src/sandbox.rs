@@ -31,6 +31,8 @@ impl Sandbox {
     pub fn new(tofumirror: impl AsRef<Path>, origin: &Origin) -> Self {
         let mut sandbox = Self::for_tools(origin.address());
         sandbox.shortcuts.push(("TOFUMIRROR_TEST_RETRY_PAUSE_MS", "10".into()));
+        // Otherwise every program also parses the machine's hundreds of certificate authorities.
+        sandbox.shortcuts.push(("SSL_CERT_DIR", sandbox.root.path().join("no-authorities").into()));
         symlink(std::path::absolute(tofumirror).unwrap(), sandbox.root.path().join("bin/tofumirror")).unwrap();
         sandbox
     }
@@ -38,7 +40,7 @@ impl Sandbox {
     /// A sandbox without tofumirror, whose origin is whatever listens at this address.
     pub fn for_tools(origin: SocketAddr) -> Self {
         let root = TempDir::with_prefix("tofumirror-").unwrap();
-        for folder in ["bin", "home", "tmp", "work"] {
+        for folder in ["bin", "home", "no-authorities", "tmp", "work"] {
             fs::create_dir(root.path().join(folder)).unwrap();
         }
         let sandbox = Self {
