@@ -36,6 +36,7 @@ mod replay;
 mod runtime;
 mod sandbox;
 mod server;
+mod signals;
 mod tls;
 mod tofu;
 mod tools;

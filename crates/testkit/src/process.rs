@@ -10,6 +10,7 @@ use nix::unistd::Pid;
 use tempfile::TempDir;
 
 use crate::runtime::eventually;
+use crate::signals;
 
 pub(crate) struct Process {
     child: Child,
@@ -20,6 +21,7 @@ pub(crate) struct Process {
 
 impl Process {
     pub(crate) fn spawn(command: &mut Command) -> Self {
+        signals::reset_for_children();
         let output = TempDir::new().unwrap();
         let file = |name| File::create(output.path().join(name)).unwrap();
         command.stdout(file("stdout")).stderr(file("stderr")).process_group(0);

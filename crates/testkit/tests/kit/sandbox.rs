@@ -18,6 +18,26 @@ fn a_host_without_a_route_is_refused_by_the_proxy() {
 }
 
 #[test]
+fn a_signal_ends_a_child_with_its_default_action() {
+    let origin = Origin::start();
+    let sandbox = Sandbox::for_tools(origin.address());
+    for signal in ["HUP", "INT", "QUIT", "TERM"] {
+        assert_eq!(sandbox.sh(&format!("ulimit -c 0; kill -{signal} $$")).code, None, "{signal}");
+    }
+}
+
+#[test]
+fn that_holds_even_if_the_tests_start_with_the_signals_ignored_or_blocked() {
+    let origin = Origin::start();
+    let sandbox = Sandbox::for_tools(origin.address());
+    for option in ["--ignore-signal", "--block-signal"] {
+        let env = sandbox.command("/usr/bin/env").arg(format!("{option}=HUP,INT,QUIT,TERM"));
+        let tests = env.arg(std::env::current_exe().unwrap()).arg("a_signal_ends_a_child_with_its_default_action");
+        tests.run().success().stdout_has("1 passed");
+    }
+}
+
+#[test]
 fn a_background_command_can_be_awaited_and_signalled() {
     let origin = Origin::start();
     let sandbox = Sandbox::for_tools(origin.address());
