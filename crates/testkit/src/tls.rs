@@ -29,18 +29,23 @@ fn crypto() -> Arc<CryptoProvider> {
     CryptoProvider::get_default().unwrap().clone()
 }
 
+/// With the default, P-384, handshakes take a large part of the tests' processor time.
+fn new_key() -> KeyPair {
+    KeyPair::generate_for(&rcgen::PKCS_ECDSA_P256_SHA256).unwrap()
+}
+
 /// One authority for the process, so that every sandbox trusts every server.
 static PEMS: LazyLock<Pems> = LazyLock::new(|| {
     let mut root = CertificateParams::default();
     root.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
     root.distinguished_name.push(DnType::CommonName, "tofumirror test authority");
-    let root_key = KeyPair::generate().unwrap();
+    let root_key = new_key();
     let authority = root.self_signed(&root_key).unwrap().pem();
 
     let mut leaf = CertificateParams::new(NAMES.map(String::from)).unwrap();
     leaf.distinguished_name.push(DnType::CommonName, "localhost");
     leaf.extended_key_usages.push(ExtendedKeyUsagePurpose::ServerAuth);
-    let key = KeyPair::generate().unwrap();
+    let key = new_key();
     let certificate = leaf.signed_by(&key, &Issuer::new(root, root_key)).unwrap().pem();
     Pems { authority, certificate, key: key.serialize_pem() }
 });
