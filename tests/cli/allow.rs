@@ -2,6 +2,7 @@
 
 use testkit::Module;
 
+use crate::messages::assert_messages;
 use crate::modules::{call, requires};
 use crate::scene::Scene;
 use crate::serve::Served;
@@ -17,11 +18,36 @@ fn an_address_that_is_not_allowed_is_never_asked_for_whoever_needs_it() {
     scene
         .sandbox
         .write("tofumirror.hcl", "modules = \"all\"\nallow = [\"acme/*\", \"acme/*/*\", \"github.com/acme/*\"]\n");
-    let run = scene.run("publish --to STORE --json").exits(1).stderr_has("`allow` list at tofumirror.hcl:2");
+    let run = scene.run("publish --to STORE --json").exits(1);
+    assert_messages!(run, @r#"
+    error: git::github.com/evil/net HEAD: it is not allowed by the `allow` list at tofumirror.hcl:2
+    error: registry.opentofu.org/evil/net/aws 1.0.0: it is not allowed by the `allow` list at tofumirror.hcl:2
+    error: registry.opentofu.org/evil/widget: it is not allowed by the `allow` list at tofumirror.hcl:2
+      hint: if it is approved, add "evil/net/aws" to `allow`
+      hint: if it is approved, add "evil/widget" to `allow`
+      hint: if it is approved, add "github.com/evil/net" to `allow`
+    2 added, 3 refused
+    "#);
     assert_eq!(run.column("status"), ["refused", "added", "added", "refused", "refused"]);
-    run.stderr_has("add \"evil/widget\" to `allow`").stdout_has("\"used_by\": [ \"app\" ]");
+    assert_messages!(run.stdout_has("\"used_by\": [ \"app\" ]"), @r#"
+    error: git::github.com/evil/net HEAD: it is not allowed by the `allow` list at tofumirror.hcl:2
+    error: registry.opentofu.org/evil/net/aws 1.0.0: it is not allowed by the `allow` list at tofumirror.hcl:2
+    error: registry.opentofu.org/evil/widget: it is not allowed by the `allow` list at tofumirror.hcl:2
+      hint: if it is approved, add "evil/net/aws" to `allow`
+      hint: if it is approved, add "evil/widget" to `allow`
+      hint: if it is approved, add "github.com/evil/net" to `allow`
+    2 added, 3 refused
+    "#);
     assert_eq!(scene.origin.traffic().count(|request| request.path.contains("evil")), 0);
-    scene.run("check . --from STORE").exits(1).stderr_has("3 refused").lacks("add to the set");
+    assert_messages!(scene.run("check . --from STORE").exits(1).lacks("add to the set"), @r#"
+    error: app: git::github.com/evil/net HEAD: it is not allowed by the `allow` list at ./tofumirror.hcl:2
+    error: app: registry.opentofu.org/evil/net/aws 1.0.0: it is not allowed by the `allow` list at ./tofumirror.hcl:2
+    error: app: registry.opentofu.org/evil/widget: it is not allowed by the `allow` list at ./tofumirror.hcl:2
+      hint: if it is approved, add "evil/net/aws" to `allow`
+      hint: if it is approved, add "evil/widget" to `allow`
+      hint: if it is approved, add "github.com/evil/net" to `allow`
+    2 ok, 3 refused
+    "#);
 }
 
 #[test]
@@ -42,8 +68,14 @@ fn what_entered_before_the_rule_is_listed_but_reaches_no_one() {
     }
     assert!(scene.registry.tags("mirror-inside/evil/widget").is_empty());
     scene.run("lock . --from STORE").exits(1).stdout_has("refused");
-    scene.run("list --all --from STORE").success().stderr_has("evil/widget 1.0.0: it is not allowed");
-    scene.exec("tofu init").exits(1).stderr_has("evil/widget 1.0.0: it is not allowed").lacks("add to the set");
+    assert_messages!(scene.run("list --all --from STORE").success(), @"
+    warning: registry.opentofu.org/evil/widget 1.0.0: it is not allowed by the `allow` list at tofumirror.hcl:1
+    2 present
+    ");
+    assert_messages!(scene.exec("tofu init").exits(1).lacks("add to the set"), @r#"
+    error: .: registry.opentofu.org/evil/widget 1.0.0: it is not allowed by the `allow` list at ./tofumirror.hcl:1
+      hint: if it is approved, add "evil/widget" to `allow`
+    "#);
     let served = Served::start(&scene, "STORE");
     for path in ["/v2/HOST/NAME/tags/list", "/v2/HOST/NAME/manifests/1.0.0", "/providers/HOST/NAME/1.0.0.json"] {
         let status = |name| served.get(&path.replace("HOST", "registry.opentofu.org").replace("NAME", name)).status;

@@ -4,6 +4,7 @@ use serde_json::json;
 use testkit::{Fault, Habits, Release, Request};
 
 use crate::fronted::{LARGE, WIDGET, fronted, large, many, pinned};
+use crate::messages::assert_messages;
 use crate::scene::Scene;
 
 const ONE: &[(&str, &str)] = &[("acme/widget", "1.0.0")];
@@ -47,6 +48,7 @@ fn a_download_that_keeps_failing_gives_up_and_gets_no_tag() {
 
 #[test]
 fn a_stalled_upload_times_out() {
+    let mut runs = Vec::new();
     for padding in [0, LARGE] {
         let (scene, front) = fronted(ONE, Habits::default());
         scene.origin.add(&large("acme/widget").padding(padding));
@@ -56,9 +58,20 @@ fn a_stalled_upload_times_out() {
             .traffic()
             .inject(move |_, method, _| (method == "PUT" && uploads.next() == Some(1)).then_some(Fault::Stall));
         let publish = scene.run("publish --to STORE --platform linux_amd64 --timeout 1 --retries 0");
-        publish.exits(1).stderr_has("no data was transferred for 1 s").stderr_has("raise `--timeout`");
+        runs.push(publish.exits(1));
         assert!(scene.registry.tags(WIDGET).is_empty());
     }
+    assert_messages!(runs, @"
+    $ tofumirror publish --to localhost:[PORT]/mirror --platform linux_amd64 --timeout 1 --retries 0
+    error: registry.opentofu.org/acme/widget 1.0.0: https://localhost:[PORT]/v2/mirror/acme/widget/blobs/uploads/[UUID]: timed out: no data was transferred for 1 s
+      hint: run the command again to continue; on a slow link, raise `--timeout` or lower `--jobs`
+    1 failed
+
+    $ tofumirror publish --to localhost:[PORT]/mirror --platform linux_amd64 --timeout 1 --retries 0
+    error: registry.opentofu.org/acme/widget 1.0.0: https://localhost:[PORT]/v2/mirror/acme/widget/blobs/uploads/[UUID]: timed out: no data was transferred for 1 s
+      hint: run the command again to continue; on a slow link, raise `--timeout` or lower `--jobs`
+    1 failed
+    ");
 }
 
 #[test]
@@ -114,15 +127,33 @@ fn a_few_broken_providers_do_not_mark_their_host_as_down() {
 fn replies_that_are_garbled_or_over_a_limit_are_refused_at_once() {
     let (scene, front) = fronted(ONE, Habits::default());
     let (origin, registry) = (scene.origin.traffic(), front.traffic());
-    for (traffic, fragment, body, message) in [
-        (origin, "/versions", vec![b' '; (32 << 20) + 1], "over the limit of 32 MiB"),
-        (origin, "/versions", b"<html>".to_vec(), "not the JSON that the protocol requires"),
-        (registry, "/manifests/1.0.0", vec![b' '; (4 << 20) + 1], "over the limit of 4 MiB"),
-        (registry, "/manifests/1.0.0", b"<html>".to_vec(), "not a valid OCI manifest"),
+    let mut runs = Vec::new();
+    for (traffic, fragment, body) in [
+        (origin, "/versions", vec![b' '; (32 << 20) + 1]),
+        (origin, "/versions", b"<html>".to_vec()),
+        (registry, "/manifests/1.0.0", vec![b' '; (4 << 20) + 1]),
+        (registry, "/manifests/1.0.0", b"<html>".to_vec()),
     ] {
         traffic.inject_once("GET", fragment, Fault::Body(body));
-        scene.run("publish --to STORE").exits(1).stderr_has(message).lacks("trying again");
+        runs.push(scene.run("publish --to STORE").exits(1).lacks("trying again"));
     }
+    assert_messages!(runs, @"
+    $ tofumirror publish --to localhost:[PORT]/mirror
+    error: registry.opentofu.org/acme/widget 1.0.0: https://localhost:[PORT]/registry.opentofu.org/providers/acme/widget/versions: the response is over the limit of 32 MiB
+    1 failed
+
+    $ tofumirror publish --to localhost:[PORT]/mirror
+    error: registry.opentofu.org/acme/widget 1.0.0: the reply from https://localhost:[PORT]/registry.opentofu.org/providers/acme/widget/versions is not the JSON that the protocol requires: expected value at line 1 column 1
+    1 failed
+
+    $ tofumirror publish --to localhost:[PORT]/mirror
+    error: registry.opentofu.org/acme/widget 1.0.0: https://localhost:[PORT]/v2/mirror/acme/widget/manifests/1.0.0: the response is over the limit of 4 MiB
+    1 failed
+
+    $ tofumirror publish --to localhost:[PORT]/mirror
+    error: registry.opentofu.org/acme/widget 1.0.0: `localhost:[PORT]/mirror/acme/widget:1.0.0`: not a valid OCI manifest: expected value at line 1 column 1
+    1 failed
+    ");
     assert!(scene.registry.tags(WIDGET).is_empty());
 }
 
@@ -148,9 +179,18 @@ fn packages_that_are_over_a_limit_or_unusable_get_no_tag() {
 fn a_configuration_file_that_is_over_a_limit_is_a_usage_error() {
     let scene = Scene::with(ONE);
     let nested = format!("locals {{\n  deep = {}{}\n}}\n", "[".repeat(100), "]".repeat(100));
-    for (text, message) in [(" ".repeat((16 << 20) + 1), "limit of 16 MiB"), (nested, "limit of 64 levels")] {
+    let mut runs = Vec::new();
+    for text in [" ".repeat((16 << 20) + 1), nested] {
         scene.sandbox.write("main.tf", text);
-        scene.run("publish --to STORE").exits(2).stderr_has("main.tf:").stderr_has(message);
+        runs.push(scene.run("publish --to STORE").exits(2));
     }
+    assert_messages!(runs, @"
+    $ tofumirror publish --to localhost:[PORT]/mirror
+    error: main.tf:1: the file is over the limit of 16 MiB; split it
+
+    $ tofumirror publish --to localhost:[PORT]/mirror
+    error: main.tf:2: the nesting is over the limit of 64 levels; use fewer nested blocks or brackets
+      |     deep = [[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[]]]]]]]]]]]]]]]]]]]]]]]]]]]]]]]]]]]]]]]]]]]]]]]]]]]]]…
+    ");
     assert!(scene.registry.repositories().is_empty());
 }

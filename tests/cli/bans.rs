@@ -3,6 +3,7 @@
 use testkit::{Module, Release, Request};
 
 use crate::git_host::GIT_REPOSITORY;
+use crate::messages::assert_messages;
 use crate::modules::{call, requires};
 use crate::scene::Scene;
 use crate::serve::{Served, WIDGET};
@@ -28,7 +29,10 @@ fn a_range_skips_a_denied_version_and_a_lock_gets_a_replacement() {
     scene.sandbox.write("tofumirror.hcl", format!("latest = 2\n{BAN}provider \"acme/unused\" {{ deny = [\"*\"] }}\n"));
     let run = scene.run("publish --to STORE --json").success().lacks("no effect");
     assert_eq!(run.column("version"), ["1.0.0", "1.1.0"]);
-    run.stderr_has("1.1.0: other versions were skipped as denied by `deny = [\"2.0.0\"]` at tofumirror.hcl:3: 2.0.0");
+    assert_messages!(run, @r#"
+    warning: registry.opentofu.org/acme/widget 1.1.0: other versions were skipped as denied by `deny = ["2.0.0"]` at tofumirror.hcl:3: 2.0.0
+    2 added
+    "#);
 
     scene.lock_widget(".", ">= 1.1", "2.0.0", &[]);
     scene.origin.add(&Release::new("acme/widget", "2.0.1"));
@@ -42,12 +46,30 @@ fn a_range_skips_a_denied_version_and_a_lock_gets_a_replacement() {
 #[test]
 fn check_and_exec_name_the_root_and_the_rule() {
     let scene = banned();
-    let said = "app: registry.opentofu.org/acme/widget 2.0.0: it is denied by `deny = [\"2.0.0\"]` at";
+    let mut runs = Vec::new();
     for command in ["check . --from STORE", "check . --set .", "exec --from STORE -- tofu -chdir=app init"] {
-        scene.run(command).exits(1).stderr_has(said).stderr_has("lock --upgrade").lacks("add to the set");
+        runs.push(scene.run(command).exits(1).lacks("add to the set"));
     }
+    assert_messages!(runs, @r#"
+    $ tofumirror check . --from localhost:[PORT]/mirror
+    error: app: registry.opentofu.org/acme/widget 2.0.0: it is denied by `deny = ["2.0.0"]` at ./tofumirror.hcl:2
+      hint: if a root module uses it, change its constraint or `ref` to another version, and for a locked provider, run `tofumirror lock --upgrade`
+    1 refused
+
+    $ tofumirror check . --set .
+    error: app: registry.opentofu.org/acme/widget 2.0.0: it is denied by `deny = ["2.0.0"]` at ./tofumirror.hcl:2
+      hint: if a root module uses it, change its constraint or `ref` to another version, and for a locked provider, run `tofumirror lock --upgrade`
+    1 refused
+
+    $ tofumirror exec --from localhost:[PORT]/mirror -- tofu -chdir=app init
+    error: app: registry.opentofu.org/acme/widget 2.0.0: it is denied by `deny = ["2.0.0"]` at tofumirror.hcl:2
+      hint: if a root module uses it, change its constraint or `ref` to another version, and for a locked provider, run `tofumirror lock --upgrade`
+    "#);
     scene.sandbox.remove("app/.terraform.lock.hcl");
-    scene.run("check . --from STORE").success().stdout_has("1.0.0").stderr_has("prune --denied");
+    assert_messages!(scene.run("check . --from STORE").success().stdout_has("1.0.0"), @r#"
+    warning: app: registry.opentofu.org/acme/widget 1.0.0: other versions were skipped as denied by `deny = ["2.0.0"]` at ./tofumirror.hcl:2: 2.0.0; a client that reads the store itself is still offered that, until you run `tofumirror prune --denied`
+    1 ok
+    "#);
     scene.exec("tofu -chdir=app init").success().stdout_has("Installed acme/widget v1.0.0");
 }
 
@@ -88,17 +110,33 @@ fn prune_deletes_only_what_is_denied_and_it_does_not_come_back() {
     let scene = banned();
     scene.run("prune --denied --yes --keep 1 --from STORE").exits(2);
     scene.sandbox.write("empty.hcl", "");
-    scene.run("prune --denied --yes --from STORE --settings empty.hcl").exits(2).stderr_has("no `deny` list");
-    scene.run("prune . --denied --from STORE").success().stdout_has("denied registry").stderr_has("pass `--yes`");
-    scene.run("prune . --denied --yes --dry-run --from STORE").success().stderr_has("delete the tag `2.0.0`");
+    assert_messages!(scene.run("prune --denied --yes --from STORE --settings empty.hcl").exits(2), @"
+    error: the settings have no `deny` list
+      hint: pass the file that has it with `--settings`
+    ");
+    assert_messages!(scene.run("prune . --denied --from STORE").success().stdout_has("denied registry"), @"1 denied; to delete the denied versions, pass `--yes`");
+    assert_messages!(scene.run("prune . --denied --yes --dry-run --from STORE").success(), @"
+    plan: registry.opentofu.org/acme/widget 2.0.0: delete the tag `2.0.0`; delete the untagged manifest [HEX]; delete the untagged manifest [HEX]
+    1 denied (dry run: nothing was changed)
+    ");
     scene.sandbox.write("broken/main.tf", "{");
-    scene.run("prune . --denied --yes --from STORE").exits(1).stderr_has("nothing was deleted");
+    assert_messages!(scene.run("prune . --denied --yes --from STORE").exits(1), @r#"
+    warning: nothing was deleted, because of the errors above
+    error: broken/main.tf:1: syntax error: expected an argument or a block, in a UTF-8 file
+      |     {
+    to skip the folders that cannot be read, put this in `tofumirror.hcl`, or add to its `exclude`:
+      exclude = ["/broken"]
+    1 failed
+    "#);
     assert_eq!(scene.registry.tags(REPOSITORY), ["1.0.0", "2.0.0"]);
 
     scene.sandbox.remove("broken");
-    scene.run("prune . --denied --yes --from STORE").success().stdout_has("used by: app").stderr_has("1 deleted");
-    scene.run("prune . --denied --yes --from STORE").success().stderr_has("still used by: app");
-    scene.run("prune --denied --yes --from .tofumirror").success().stderr_has("1 deleted; freed");
+    assert_messages!(scene.run("prune . --denied --yes --from STORE").success().stdout_has("used by: app"), @"1 deleted");
+    assert_messages!(scene.run("prune . --denied --yes --from STORE").success(), @"
+    warning: registry.opentofu.org/acme/widget 2.0.0 is denied and not in the store, but is still used by: app
+    nothing to report
+    ");
+    assert_messages!(scene.run("prune --denied --yes --from .tofumirror").success(), @"1 deleted; freed [SIZE] in 5 blobs");
     scene.sandbox.require("pinned", &[("acme/widget", "2.0.0")]);
     scene.run("lock . --upgrade --from STORE --dry-run").exits(1).stdout_has("refused").lacks("add to the set");
     scene.origin.traffic().reset();
@@ -118,10 +156,14 @@ fn prune_fails_if_a_denied_version_remains_and_warns_of_a_label_that_matches_not
     scene.push_widget_with_oras("2.0.0_oras", &scene.origin.add(&Release::new("acme/widget", "2.0.0+oras")));
     scene.registry.put_manifest(REPOSITORY, Some("latest"), &scene.registry.manifest(REPOSITORY, "2.0.0"));
     scene.sandbox.write("tofumirror.hcl", format!("{BAN}provider \"acme/wigdet\" {{ deny = [\"*\"] }}\n"));
-    let run = scene
-        .run("prune --denied --yes --from STORE --json")
-        .exits(1)
-        .stderr_has("tofumirror.hcl:4: the store has no version");
+    let run = scene.run("prune --denied --yes --from STORE --json").exits(1);
+    assert_messages!(run, @"
+    warning: registry.opentofu.org/acme/widget 2.0.0: it is kept, because another tag uses its digest
+    warning: tofumirror.hcl:4: the store has no version of this block's address; if it should, check the label
+    error: registry.opentofu.org/acme/widget 2.0.0: it is denied, but is still in the store
+      hint: delete the other tag with the registry's own tools, or stop the job that publishes it, then prune again
+    1 deleted, 1 failed
+    ");
     assert_eq!(run.lacks("tofumirror.hcl:2: the store").column("status"), ["failed", "deleted"]);
 }
 
@@ -129,7 +171,10 @@ fn prune_fails_if_a_denied_version_remains_and_warns_of_a_label_that_matches_not
 fn a_ban_for_one_registry_leaves_the_other_registrys_provider() {
     let scene = Scene::mirrored_widgets(&["2.0.0"]);
     scene.sandbox.write("tofumirror.hcl", BAN.replace("acme", "registry.terraform.io/acme"));
-    scene.run("prune --denied --yes --from STORE").success().stderr_has("nothing to report");
+    assert_messages!(scene.run("prune --denied --yes --from STORE").success(), @"
+    warning: tofumirror.hcl:2: the store has no version of this block's address; if it should, check the label
+    nothing to report
+    ");
     assert_eq!(scene.registry.tags(REPOSITORY), ["2.0.0"]);
 }
 
@@ -147,16 +192,36 @@ fn a_module_is_banned_however_it_is_called() {
     scene.sandbox.write("range/main.tf", call("net", "acme/net/aws", "~> 1.0"));
     scene.calls("oci", &[&format!("oci://{}/modules/acme/net/aws?tag=1.1.0", scene.store())]);
     scene.sandbox.write("tofumirror.hcl", "module \"Acme/net/aws\" {\n  deny = [\"1.1.0\"]\n}\n");
-    scene
-        .run("publish --modules --to STORE")
-        .exits(1)
-        .stdout_has("used by: oci, pinned")
-        .stderr_has("skipped as denied");
-    scene.run("check . --modules --from STORE").exits(1).stderr_has("2 refused").lacks("publish a set");
-    scene.run("lock . --from STORE").exits(1).stderr_has("2 refused");
-    scene.run("check pinned --from STORE --settings tofumirror.hcl").exits(1).stderr_has("1 refused");
+    assert_messages!(scene.run("publish --modules --to STORE").exits(1).stdout_has("used by: oci, pinned"), @r#"
+    warning: registry.opentofu.org/acme/net/aws 1.0.0: other versions were skipped as denied by `deny = ["1.1.0"]` at tofumirror.hcl:2: 1.1.0
+    error: registry.opentofu.org/acme/net/aws 1.1.0: it is denied by `deny = ["1.1.0"]` at tofumirror.hcl:2
+      hint: if a root module uses it, change its constraint or `ref` to another version, and for a locked provider, run `tofumirror lock --upgrade`
+    2 unchanged, 1 refused
+    "#);
+    assert_messages!(scene.run("check . --modules --from STORE").exits(1).lacks("publish a set"), @r#"
+    warning: range: registry.opentofu.org/acme/net/aws 1.0.0: other versions were skipped as denied by `deny = ["1.1.0"]` at ./tofumirror.hcl:2: 1.1.0
+    error: oci: registry.opentofu.org/acme/net/aws 1.1.0: it is denied by `deny = ["1.1.0"]` at ./tofumirror.hcl:2
+      also in: pinned
+      hint: if a root module uses it, change its constraint or `ref` to another version, and for a locked provider, run `tofumirror lock --upgrade`
+    5 ok, 2 refused
+    "#);
+    assert_messages!(scene.run("lock . --from STORE").exits(1), @r#"
+    error: oci: registry.opentofu.org/acme/net/aws 1.1.0: it is denied by `deny = ["1.1.0"]` at ./tofumirror.hcl:2
+      also in: pinned
+      hint: if a root module uses it, change its constraint or `ref` to another version, and for a locked provider, run `tofumirror lock --upgrade`
+    3 added, 2 refused
+    "#);
+    assert_messages!(scene.run("check pinned --from STORE --settings tofumirror.hcl").exits(1), @r#"
+    warning: `pinned` has no lock file and may need more providers, because the module `net` at pinned/main.tf:1 was not read; pass `--modules` to read registry modules
+    error: pinned: registry.opentofu.org/acme/net/aws 1.1.0: it is denied by `deny = ["1.1.0"]` at tofumirror.hcl:2
+      hint: if a root module uses it, change its constraint or `ref` to another version, and for a locked provider, run `tofumirror lock --upgrade`
+    1 refused
+    "#);
     scene.exec("tofu -chdir=range init").success().stdout_has("acme/net/aws 1.0.0");
-    scene.exec("tofu -chdir=pinned init").exits(1).stderr_has("it is denied");
+    assert_messages!(scene.exec("tofu -chdir=pinned init").exits(1), @r#"
+    error: pinned: registry.opentofu.org/acme/net/aws 1.1.0: it is denied by `deny = ["1.1.0"]` at tofumirror.hcl:2
+      hint: if a root module uses it, change its constraint or `ref` to another version, and for a locked provider, run `tofumirror lock --upgrade`
+    "#);
     scene.run("prune . --denied --yes --from STORE").success().stdout_has("used by: oci, pinned");
     scene.run("verify old --modules --deep --from STORE").success();
 }
@@ -176,30 +241,48 @@ fn a_denied_commit_is_refused_under_every_name_and_its_branch_goes_back() {
         format!("modules = \"all\"\nmodule \"github.com/acme/net\" {{\n  deny = [\"{bad}\"]\n}}\n"),
     );
 
-    scene
-        .run("publish --to STORE")
-        .exits(1)
-        .stdout_has("refused git::github.com/acme/net v2")
-        .stderr_has("1 unchanged");
+    assert_messages!(scene.run("publish --to STORE").exits(1).stdout_has("refused git::github.com/acme/net v2"), @r#"
+    warning: git::github.com/acme/net main@[HEX]: other versions were skipped as denied by `deny = ["[COMMIT]"]` at tofumirror.hcl:3: main@[HEX]
+    error: git::github.com/acme/net v2: it is denied by `deny = ["[COMMIT]"]` at tofumirror.hcl:3
+      hint: if a root module uses it, change its constraint or `ref` to another version, and for a locked provider, run `tofumirror lock --upgrade`
+    1 unchanged, 1 refused
+    "#);
+    let mut runs = Vec::new();
     for command in ["publish --to STORE-new --layout empty", "import b.tar --to STORE-new"] {
-        scene.run(command).exits(1).stderr_has("2 refused");
+        runs.push(scene.run(command).exits(1));
     }
+    assert_messages!(runs, @r#"
+    $ tofumirror publish --to localhost:[PORT]/mirror-new --layout empty
+    error: git::github.com/acme/net main: it is denied by `deny = ["[COMMIT]"]` at tofumirror.hcl:3
+    error: git::github.com/acme/net v2: it is denied by `deny = ["[COMMIT]"]` at tofumirror.hcl:3
+      hint: if a root module uses it, change its constraint or `ref` to another version, and for a locked provider, run `tofumirror lock --upgrade`
+    2 refused
+
+    $ tofumirror import b.tar --to localhost:[PORT]/mirror-new
+    error: git::github.com/acme/net main@[HEX]: it is denied by `deny = ["[COMMIT]"]` at tofumirror.hcl:3
+    error: git::github.com/acme/net v2: it is denied by `deny = ["[COMMIT]"]` at tofumirror.hcl:3
+      hint: if a root module uses it, change its constraint or `ref` to another version, and for a locked provider, run `tofumirror lock --upgrade`
+    2 refused
+    "#);
     assert!(scene.registry.tags("mirror-new/tofumirror/git").is_empty());
     let served = Served::start(&scene, "STORE");
     let tags = String::from_utf8(served.get("/v2/registry.opentofu.org/tofumirror/git/tags/list").body).unwrap();
     assert_eq!(tags.matches("\"net-").count(), 1, "{tags}");
 
     scene.sandbox.remove("~/.gitconfig");
-    scene.exec("tofu -chdir=tag init").exits(1).stderr_has("it is denied");
+    assert_messages!(scene.exec("tofu -chdir=tag init").exits(1), @r#"
+    error: tag: git::github.com/acme/net v2: it is denied by `deny = ["[COMMIT]"]` at tofumirror.hcl:3
+      hint: if a root module uses it, change its constraint or `ref` to another version, and for a locked provider, run `tofumirror lock --upgrade`
+    "#);
     scene.exec("tofu -chdir=branch init").success();
     assert_eq!(scene.sandbox.read("branch/.terraform/modules/m0/main.tf"), "# good");
-    scene
+    let run = scene
         .run("prune . --denied --yes --from STORE")
         .success()
         .stdout_has("used by: tag")
         .stdout_has("used by: branch")
-        .stderr_has("2 deleted")
         .lacks("warning");
+    assert_messages!(run, @"2 deleted");
     assert_eq!(scene.registry.tags(GIT_REPOSITORY).len(), 1);
 }
 
@@ -211,6 +294,9 @@ fn a_denied_release_of_tofu_is_not_installed() {
     let settings = scene.sandbox.read("tofumirror.hcl").replace("tofu {", "tofu {\n  deny = [\"1.11.5\"]");
     scene.sandbox.write("tofumirror.hcl", settings);
     scene.run("install tofu 1.11.5 --from STORE --output bin").exits(1).stdout_has("refused tofu 1.11.5");
-    scene.run("install tofu --from STORE --output bin").success().stdout_has("tofu 1.11.4").stderr_has("skipped");
+    assert_messages!(scene.run("install tofu --from STORE --output bin").success().stdout_has("tofu 1.11.4"), @r#"
+    warning: tofu 1.11.4: other versions were skipped as denied by `deny = ["1.11.5"]` at tofumirror.hcl:2: 1.11.5
+    1 added; wrote 34 B to `bin/tofu`
+    "#);
     scene.run("prune --denied --yes --from STORE").success().stdout_has("deleted tofu 1.11.5");
 }

@@ -5,6 +5,7 @@ use std::fs;
 use tar::EntryType;
 use testkit::{Release, file_sha256};
 
+use crate::messages::assert_messages;
 use crate::scene::Scene;
 
 const PART: usize = 600_000;
@@ -54,7 +55,7 @@ fn parts_are_within_the_size_limit_and_join_into_the_complete_bundle() {
     let sum = file_sha256(scene.sandbox.path("whole.tar"));
     assert_eq!(testkit::digest(&parts.concat()), format!("sha256:{sum}"));
 
-    scene.run("import b.tar.002 --to STORE").exits(2).stderr_has("pass the first, `b.tar.001`");
+    assert_messages!(scene.run("import b.tar.002 --to STORE").exits(2), @"error: `b.tar.002`: this is not the first part of the bundle; pass the first, `b.tar.001`");
     scene.run(&format!("import b.tar.001 --sha256 {sum} --to STORE")).success();
     scene.registry.assert_whole("mirror/acme/widget");
 
@@ -99,7 +100,11 @@ fn a_damaged_zip_gets_no_tag_and_a_good_copy_finishes_the_job() {
     let scene = split_bundle();
     let good = fs::read(scene.sandbox.path("b.tar.002")).unwrap();
     scene.sandbox.write("b.tar.002", vec![0; PART]);
-    scene.run("import b.tar.001 --to STORE").exits(3).stderr_has("`b.tar.002` is damaged");
+    assert_messages!(scene.run("import b.tar.001 --to STORE").exits(3), @"
+    error: registry.opentofu.org/acme/widget 1.0.0: `b.tar.002` is damaged: expected sha256:[SHA256], found sha256:[SHA256]
+      hint: the checksum does not match, so the data was not used; download or copy it again, and if the result is the same, ask whoever provides it
+    1 failed
+    ");
     assert!(scene.registry.tags("mirror/acme/widget").is_empty());
     scene.sandbox.write("b.tar.002", good);
     scene.run("import b.tar.001 --to STORE").success();
@@ -115,17 +120,42 @@ fn a_file_that_is_not_a_supported_bundle_is_rejected_with_the_reason() {
     let others = "gzip -k b.tar; head -c 5000 b.tar > cut.tar; : > empty.tar; tar -cf files.tar versions.tf
                   echo '{\"manifests\": []}' > index.json; tar -cf image.tar index.json";
     scene.sandbox.sh(others).success();
-    for (name, code, cause) in [
-        ("newer.tar", 2, "has format 3, but this version reads only formats 1 and 2"),
-        ("renamed.tar", 3, "is damaged"),
-        ("b.tar.gz", 2, "uncompressed"),
-        ("cut.tar", 2, "truncated"),
-        ("empty.tar", 2, "not a bundle"),
-        ("files.tar", 2, "`index.json` is missing"),
-        ("image.tar", 2, "contains no provider or module"),
+    let mut runs = Vec::new();
+    for (name, code) in [
+        ("newer.tar", 2),
+        ("renamed.tar", 3),
+        ("b.tar.gz", 2),
+        ("cut.tar", 2),
+        ("empty.tar", 2),
+        ("files.tar", 2),
+        ("image.tar", 2),
     ] {
-        scene.run(&format!("import {name} --to STORE")).exits(code).stderr_has(name).stderr_has(cause);
+        runs.push(scene.run(&format!("import {name} --to STORE")).exits(code).stderr_has(name));
     }
+    assert_messages!(runs, @"
+    $ tofumirror import newer.tar --to localhost:[PORT]/mirror
+    error: `newer.tar`: the bundle has format 3, but this version reads only formats 1 and 2; use a newer tofumirror
+
+    $ tofumirror import renamed.tar --to localhost:[PORT]/mirror
+    error: `renamed.tar` is damaged, or belongs to another bundle
+      hint: the checksum does not match, so the data was not used; download or copy it again, and if the result is the same, ask whoever provides it
+
+    $ tofumirror import b.tar.gz --to localhost:[PORT]/mirror
+    error: `b.tar.gz`: not a bundle; expected an uncompressed tar written by `export`
+
+    $ tofumirror import cut.tar --to localhost:[PORT]/mirror
+    error: `cut.tar`: the file is truncated or belongs to another bundle; copy it again
+
+    $ tofumirror import empty.tar --to localhost:[PORT]/mirror
+    error: `empty.tar`: not a bundle; expected an uncompressed tar written by `export`
+
+    $ tofumirror import files.tar --to localhost:[PORT]/mirror
+    error: `files.tar`: not a bundle: its `index.json` is missing or larger than 32 MiB
+
+    $ tofumirror import image.tar --to localhost:[PORT]/mirror
+    error: `image.tar` contains no provider or module
+      hint: write a bundle with `tofumirror export --output FILE`
+    ");
     assert!(scene.registry.repositories().is_empty());
 }
 

@@ -6,6 +6,7 @@ use std::fs;
 use serde_json::Value;
 use testkit::{Fault, Front, Key, Release, Request, file_sha256};
 
+use crate::messages::assert_messages;
 use crate::scene::Scene;
 
 const WIDGET: (&str, &str) = ("acme/widget", "1.0.0");
@@ -106,9 +107,35 @@ fn a_failed_export_leaves_the_earlier_file_and_no_other() {
     fs::remove_file(&assets.packages["linux_arm64"].path).unwrap();
     scene.sandbox.require(".", &[WIDGET, GADGET]);
     scene.sandbox.write("out/old.tar", "last week");
+    let mut runs = Vec::new();
     for output in ["old.tar", "new.tar", "new.tar --split 2kB", "tree --format filesystem-mirror"] {
-        scene.run(&format!("export --retries 0 --output out/{output}")).exits(1).stderr_has("nothing was written");
+        runs.push(scene.run(&format!("export --retries 0 --output out/{output}")).exits(1));
     }
+    assert_messages!(runs, @"
+    $ tofumirror export --retries 0 --output out/old.tar
+    error: nothing was written, because an export fails if any of its items fails
+    error: registry.opentofu.org/acme/gadget 1.0.0: https://127.0.0.1:[PORT]/storage/1/terraform-provider-gadget_1.0.0_linux_arm64.zip: the server answered 404 Not Found
+      hint: the source lists a file that does not exist; ask the publisher to fix the release, or leave out that platform or version
+    1 added, 1 failed
+
+    $ tofumirror export --retries 0 --output out/new.tar
+    error: nothing was written, because an export fails if any of its items fails
+    error: registry.opentofu.org/acme/gadget 1.0.0: https://127.0.0.1:[PORT]/storage/1/terraform-provider-gadget_1.0.0_linux_arm64.zip: the server answered 404 Not Found
+      hint: the source lists a file that does not exist; ask the publisher to fix the release, or leave out that platform or version
+    1 added, 1 failed
+
+    $ tofumirror export --retries 0 --output out/new.tar --split 2kB
+    error: nothing was written, because an export fails if any of its items fails
+    error: registry.opentofu.org/acme/gadget 1.0.0: https://127.0.0.1:[PORT]/storage/1/terraform-provider-gadget_1.0.0_linux_arm64.zip: the server answered 404 Not Found
+      hint: the source lists a file that does not exist; ask the publisher to fix the release, or leave out that platform or version
+    1 added, 1 failed
+
+    $ tofumirror export --retries 0 --output out/tree --format filesystem-mirror
+    error: nothing was written, because an export fails if any of its items fails
+    error: registry.opentofu.org/acme/gadget 1.0.0: https://127.0.0.1:[PORT]/storage/1/terraform-provider-gadget_1.0.0_linux_arm64.zip: the server answered 404 Not Found
+      hint: the source lists a file that does not exist; ask the publisher to fix the release, or leave out that platform or version
+    1 added, 1 failed
+    ");
     assert_eq!(scene.sandbox.sh("ls -A out; cat out/old.tar").stdout, "old.tar\nlast week");
 }
 
@@ -177,7 +204,12 @@ fn deltas_contain_only_new_zips_and_a_skipped_delta_can_be_replaced() {
     assert_eq!(zips_in(&scene, "3.tar"), zips_of(&third, "gizmo"));
 
     scene.run("import 1.tar --to STORE").success();
-    let skipped = scene.run("import 3.tar --json --to STORE").exits(1).stderr_has("import the earlier bundle first");
+    let skipped = scene.run("import 3.tar --json --to STORE").exits(1);
+    assert_messages!(skipped, @"
+    error: registry.opentofu.org/acme/gadget 1.0.0: the bundle is incremental (a delta) and omits what the destination does not have: the zip for linux_amd64 (sha256:[SHA256]), the zip for linux_arm64 (sha256:[SHA256])
+      hint: import the earlier bundle first, or export again with `--since` and the destination's `list --json`
+    1 added, 1 unchanged, 1 failed
+    ");
     assert_eq!(skipped.column("status"), ["failed", "added", "unchanged"]);
     assert!(zips_of(&third, "gadget").iter().all(|zip| skipped.stderr.contains(zip)), "{skipped}");
     assert!(scene.registry.tags("mirror/acme/gadget").is_empty());
@@ -207,7 +239,12 @@ fn a_delta_adds_a_platform() {
         let late = scene.run(&format!("import 1.tar --json --to {store}")).success();
         assert_eq!(late.column("platforms"), [r#"["linux_amd64","linux_arm64"]"#]);
     }
-    scene.run("export --from 2.tar --output whole.tar").exits(1).stderr_has("delta");
+    assert_messages!(scene.run("export --from 2.tar --output whole.tar").exits(1), @"
+    error: nothing was written, because an export fails if any of its items fails
+    error: registry.opentofu.org/acme/widget 1.0.0: the bundle is incremental (a delta) and omits what the destination does not have: the zip for linux_amd64 (sha256:[SHA256])
+      hint: import the earlier bundle first, or export again with `--since` and the destination's `list --json`
+    1 failed
+    ");
 }
 
 #[test]
@@ -216,7 +253,11 @@ fn import_checks_the_bundles_checksum_and_the_pinned_keys_first() {
     scene.run("export --output b.tar").success();
     let sum = file_sha256(scene.sandbox.path("b.tar"));
     scene.run(&format!("import b.tar --sha256 {} --to STORE", "0".repeat(64))).exits(3).stderr_has(&sum);
-    scene.run("import b.tar --require-signatures --to STORE").exits(3).stderr_has("signing_keys");
+    assert_messages!(scene.run("import b.tar --require-signatures --to STORE").exits(3), @"
+    error: registry.opentofu.org/acme/widget 1.0.0: a signature is required, and a key that comes from the store itself does not identify the publisher
+      hint: confirm the fingerprint [FINGERPRINT] with the publisher, then add it to `signing_keys`
+    1 failed
+    ");
     let pin = |key: &Key| scene.sandbox.write("tofumirror.hcl", format!("signing_keys = [\"{}\"]", key.fingerprint()));
     pin(&Key::plain());
     scene.run("import b.tar --to STORE").exits(3);
@@ -244,22 +285,68 @@ fn invalid_arguments_are_rejected_before_any_download() {
     scene.sandbox.write("other.json", r#"{"versions": []}"#);
     scene.sandbox.write("wide.json", b"\xff\xfe{\0");
     scene.sandbox.sh("mkfifo pipe; mkdir folder").success();
-    for (arguments, cause) in [
-        ("export -o folder", "not a regular file"),
-        ("export -o pipe", "not a regular file"),
-        ("export -o other.json --format filesystem-mirror", "not a folder"),
-        ("export -o tree --format filesystem-mirror --split 1MB", "apply only to bundles"),
-        ("export -o b.tar --split 10", "unit"),
-        ("export -o b.tar --since absent.tar", "absent.tar"),
-        ("export -o b.tar --since other.json", "not the output of `list --json`"),
-        ("export -o b.tar --since wide.json", "UTF-16"),
-        ("export -o b.tar --since versions.tf", "not a bundle"),
-        ("import absent.tar --to STORE", "`absent.tar`: there is no such file"),
-        ("import folder --to STORE", "publish --from"),
-        ("publish --to b.tar", "write a bundle with `tofumirror export --output"),
+    let mut runs = Vec::new();
+    for arguments in [
+        "export -o folder",
+        "export -o pipe",
+        "export -o other.json --format filesystem-mirror",
+        "export -o tree --format filesystem-mirror --split 1MB",
+        "export -o b.tar --split 10",
+        "export -o b.tar --since absent.tar",
+        "export -o b.tar --since other.json",
+        "export -o b.tar --since wide.json",
+        "export -o b.tar --since versions.tf",
+        "import absent.tar --to STORE",
+        "import folder --to STORE",
+        "publish --to b.tar",
     ] {
-        scene.run(arguments).exits(2).stderr_has(cause);
+        runs.push(scene.run(arguments).exits(2));
     }
+    assert_messages!(runs, @"
+    $ tofumirror export -o folder
+    error: `folder` exists and is not a regular file
+      hint: pass another path to `--output`
+
+    $ tofumirror export -o pipe
+    error: `pipe` exists and is not a regular file
+      hint: pass another path to `--output`
+
+    $ tofumirror export -o other.json --format filesystem-mirror
+    error: `other.json` exists and is not a folder
+      hint: pass another path to `--output`
+
+    $ tofumirror export -o tree --format filesystem-mirror --split 1MB
+    error: `--since` and `--split` apply only to bundles, not to a filesystem mirror
+
+    $ tofumirror export -o b.tar --split 10
+    error: invalid value '10' for '--split <SIZE>': the minimum is 1kB; add a unit, as in `10MB`
+
+    For more information, try '--help'.
+
+    $ tofumirror export -o b.tar --since absent.tar
+    error: `absent.tar`: there is no such file or folder
+
+    $ tofumirror export -o b.tar --since other.json
+    error: `other.json` is not the output of `list --json`: missing field `items` at line 1 column 16
+
+    $ tofumirror export -o b.tar --since wide.json
+    error: `wide.json` is encoded as UTF-16, which is what PowerShell's `>` writes
+      hint: save the file as UTF-8
+
+    $ tofumirror export -o b.tar --since versions.tf
+    error: `versions.tf`: not a bundle; expected an uncompressed tar written by `export`
+
+    $ tofumirror import absent.tar --to localhost:[PORT]/mirror
+    error: `absent.tar`: there is no such file or folder
+
+    $ tofumirror import folder --to localhost:[PORT]/mirror
+    error: `folder` is a folder, but a bundle is a file
+      hint: to publish from a folder, use `tofumirror publish --from FOLDER`
+
+    $ tofumirror publish --to b.tar
+    error: `b.tar` is the path of a bundle, which cannot be a destination
+      hint: write a bundle with `tofumirror export --output FILE`
+    ");
     assert!(scene.origin.traffic().requests().is_empty());
 }
 
@@ -321,14 +408,30 @@ fn export_names_every_item_whose_zip_is_damaged_and_writes_nothing() {
     for item in [0, 2] {
         scene.registry.damage_blob(report["items"][item]["packages"][0]["digest"].as_str().unwrap());
     }
+    let mut runs = Vec::new();
     for format in ["bundle", "filesystem-mirror"] {
         let export = format!("export --from STORE --format {format} --output out --json --summary {format}.md");
-        let output =
-            scene.run(&export).exits(3).stderr_has("nothing was written").stderr_has("2 failed").lacks(": added");
+        let output = scene.run(&export).exits(3).lacks(": added");
+        runs.push(output.clone());
         assert_eq!(output.column("status"), ["failed", "added", "failed"]);
         assert_eq!(scene.sandbox.read(&format!("{format}.md")).matches("is damaged").count(), 2);
         assert!(!scene.sandbox.path("out").exists());
     }
+    assert_messages!(runs, @"
+    $ tofumirror export --from localhost:[PORT]/mirror --format bundle --output out --json --summary bundle.md
+    error: nothing was written, because an export fails if any of its items fails
+    error: registry.opentofu.org/acme/a 1.0.0: a blob of `localhost:[PORT]/mirror/acme/a` is damaged: expected sha256:[SHA256], found sha256:[SHA256]
+    error: registry.opentofu.org/acme/c 1.0.0: a blob of `localhost:[PORT]/mirror/acme/c` is damaged: expected sha256:[SHA256], found sha256:[SHA256]
+      hint: `tofumirror build` repairs a layout, and a bundle must be copied again; in a registry, the blob must be deleted before `tofumirror publish` can restore it
+    1 added, 2 failed
+
+    $ tofumirror export --from localhost:[PORT]/mirror --format filesystem-mirror --output out --json --summary filesystem-mirror.md
+    error: nothing was written, because an export fails if any of its items fails
+    error: registry.opentofu.org/acme/a 1.0.0: a blob of `localhost:[PORT]/mirror/acme/a` is damaged: expected sha256:[SHA256], found sha256:[SHA256]
+    error: registry.opentofu.org/acme/c 1.0.0: a blob of `localhost:[PORT]/mirror/acme/c` is damaged: expected sha256:[SHA256], found sha256:[SHA256]
+      hint: `tofumirror build` repairs a layout, and a bundle must be copied again; in a registry, the blob must be deleted before `tofumirror publish` can restore it
+    1 added, 2 failed
+    ");
 }
 
 #[test]

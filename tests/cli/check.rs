@@ -2,6 +2,7 @@
 
 use testkit::Release;
 
+use crate::messages::assert_messages;
 use crate::scene::Scene;
 use crate::widget::{FALSE_H1, LOCK, zh};
 
@@ -18,10 +19,25 @@ fn a_missing_version_is_reported_with_its_root_module_and_a_line_that_fixes_the_
     scene.origin.traffic().reset();
     let reports = BOTH_WAYS.map(|way| scene.run(&format!("check roots {way} --json")).exits(1));
     assert!(scene.origin.traffic().requests().is_empty());
+    assert_messages!(reports.to_vec(), @r#"
+    $ tofumirror check roots --set versions.tf --json
+    error: roots/b: registry.opentofu.org/acme/widget 1.1.0: the set does not include this version
+    error: roots/c: registry.opentofu.org/acme/widget: the set has no version that matches the constraints (roots/c/versions.tf:3)
+      hint: to mirror it with the next `tofumirror publish`, add to the set: widget-v1-1-0 = { source = "registry.opentofu.org/acme/widget", version = "1.1.0" }
+      hint: to mirror it with the next `tofumirror publish`, add to the set: widget-v2-0 = { source = "registry.opentofu.org/acme/widget", version = "~> 2.0" }
+    1 ok, 2 missing
+
+    $ tofumirror check roots --from localhost:[PORT]/mirror --json
+    error: roots/b: registry.opentofu.org/acme/widget 1.1.0: `localhost:[PORT]/mirror/acme/widget` has no tag `1.1.0`
+    error: roots/c: registry.opentofu.org/acme/widget: no version matches `~> 2.0` (roots/c/versions.tf:3); the newest available is 1.0.0
+      hint: to mirror it with the next `tofumirror publish`, add to the set: widget-v1-1-0 = { source = "registry.opentofu.org/acme/widget", version = "1.1.0" }
+      hint: to mirror it with the next `tofumirror publish`, add to the set: widget-v2-0 = { source = "registry.opentofu.org/acme/widget", version = "~> 2.0" }
+    1 ok, 2 missing
+    "#);
     let lines = reports.map(|report| {
         assert_eq!(report.column("root"), ["roots/c", "roots/a", "roots/b"]);
         assert_eq!(report.column("status"), ["missing", "ok", "missing"]);
-        let errors = report.stderr_has("roots/b: registry.opentofu.org/acme/widget 1.1.0").column("error");
+        let errors = report.column("error");
         errors.iter().filter_map(|error| Some(error.split_once("add to the set: ")?.1)).collect::<Vec<_>>().join("\n")
     });
     assert_eq!(lines[0], lines[1]);
@@ -67,18 +83,40 @@ fn a_lock_with_only_one_hash_scheme_is_reported_when_tofu_would_fail() {
     scene.run("lock app --from STORE").success();
     let whole = scene.sandbox.read(LOCK);
     scene.sandbox.use_mirror(&scene.store());
-    for (dropped, left) in [("zh:", "only `h1:`"), ("h1:", "only `zh:`")] {
+    let mut runs = Vec::new();
+    for dropped in ["zh:", "h1:"] {
         scene
             .sandbox
             .write(LOCK, whole.split_inclusive('\n').filter(|line| !line.contains(dropped)).collect::<String>());
         for way in BOTH_WAYS {
-            scene.run(&format!("check app {way}")).exits(1).stderr_has(left).stderr_has("tofumirror lock");
+            runs.push(scene.run(&format!("check app {way}")).exits(1));
         }
         assert_ne!(
             scene.sandbox.command("sh").arg("-ec").arg("cd app; tofu init -lockfile=readonly; tofu plan").run().code,
             Some(0)
         );
     }
+    assert_messages!(runs, @"
+    $ tofumirror check app --set versions.tf
+    error: app: registry.opentofu.org/acme/widget 1.0.0: app/.terraform.lock.hcl:4 has only `h1:` hashes, but tofu checks a package from an OCI mirror against `zh:` hashes
+      hint: run `tofumirror lock` on this root module
+    1 missing
+
+    $ tofumirror check app --from localhost:[PORT]/mirror
+    error: app: registry.opentofu.org/acme/widget 1.0.0: app/.terraform.lock.hcl:4 has only `h1:` hashes, but tofu checks a package from an OCI mirror against `zh:` hashes
+      hint: run `tofumirror lock` on this root module
+    1 missing
+
+    $ tofumirror check app --set versions.tf
+    error: app: registry.opentofu.org/acme/widget 1.0.0: app/.terraform.lock.hcl:4 has only `zh:` hashes, but an unpacked package is checked against `h1:` hashes
+      hint: run `tofumirror lock` on this root module
+    1 missing
+
+    $ tofumirror check app --from localhost:[PORT]/mirror
+    error: app: registry.opentofu.org/acme/widget 1.0.0: app/.terraform.lock.hcl:4 has only `zh:` hashes, but an unpacked package is checked against `h1:` hashes
+      hint: run `tofumirror lock` on this root module
+    1 missing
+    ");
 }
 
 #[test]
@@ -99,18 +137,42 @@ fn terraform_needs_only_h1_hashes() {
 fn a_missing_platform_or_hash_is_named() {
     let scene = Scene::mirrored_widgets(&["1.0.0"]);
     scene.sandbox.require("app", &[("acme/widget", "1.0.0")]);
+    let mut runs = Vec::new();
     for way in BOTH_WAYS {
         let check = scene.run(&format!("check app {way} --platform darwin_arm64"));
-        check.exits(1).stderr_has("darwin_arm64").stderr_has("`platforms`");
+        runs.push(check.exits(1));
     }
+    assert_messages!(runs, @"
+    $ tofumirror check app --set versions.tf --platform darwin_arm64
+    error: app: registry.opentofu.org/acme/widget 1.0.0: the set does not include darwin_arm64
+      hint: add the platform to `platforms` in the set's `tofumirror.hcl`
+    1 missing
+
+    $ tofumirror check app --from localhost:[PORT]/mirror --platform darwin_arm64
+    error: app: registry.opentofu.org/acme/widget 1.0.0: `localhost:[PORT]/mirror/acme/widget:1.0.0` has no package for darwin_arm64
+      hint: publish again with that platform in `--platform`, or in `platforms` in `tofumirror.hcl`
+    1 missing
+    ");
     let assets = scene.origin.add(&Release::new("acme/widget", "1.0.0"));
     scene.lock_widget("app", "1.0.0", "1.0.0", &[FALSE_H1, &zh(&assets, "linux_amd64")]);
-    scene.run("check app --from STORE").exits(1).stderr_has("no `zh:` hash for linux_arm64");
-    scene.run("check app --from STORE --platform linux_amd64").exits(1).stderr_has("no `h1:` hash for linux_amd64");
+    assert_messages!(scene.run("check app --from STORE").exits(1), @"
+    error: app: registry.opentofu.org/acme/widget 1.0.0: app/.terraform.lock.hcl:1 has no `zh:` hash for linux_arm64
+      hint: run `tofumirror lock` on this root module
+    1 missing
+    ");
+    assert_messages!(scene.run("check app --from STORE --platform linux_amd64").exits(1), @"
+    error: app: registry.opentofu.org/acme/widget 1.0.0: app/.terraform.lock.hcl:1 has no `h1:` hash for linux_amd64
+      hint: run `tofumirror lock` on this root module
+    1 missing
+    ");
     scene.run("lock app --from STORE").success();
     scene.run("check app --from STORE --platform linux_amd64,linux_arm64").success().lacks("warning");
     scene.lose_widget_child("1.0.0");
-    scene.run("check app --from STORE").exits(1).stderr_has("missing its package for linux_amd64");
+    assert_messages!(scene.run("check app --from STORE").exits(1), @"
+    error: app: registry.opentofu.org/acme/widget 1.0.0: `localhost:[PORT]/mirror/acme/widget:1.0.0` is missing its package for linux_amd64
+      hint: run `tofumirror publish` again to restore it, or import the bundle that has it
+    1 missing
+    ");
 }
 
 #[test]
@@ -139,9 +201,18 @@ fn both_programs_are_checked_and_a_shared_address_is_reported_once() {
 fn a_check_that_finds_nothing_to_check_fails() {
     let scene = Scene::widgets(&["1.0.0"]);
     scene.sandbox.write("empty/README.md", "");
-    scene.run("check empty --set .").exits(2).stderr_has("no root module");
-    scene.run("check absent --set .").exits(2).stderr_has("absent");
-    scene.run("check . --set empty").exits(2).stderr_has("selects nothing");
-    scene.run("check . --set . --from STORE").exits(2).stderr_has("either");
-    scene.run("check .").exits(2).stderr_has("--from");
+    assert_messages!(scene.run("check empty --set .").exits(2), @"
+    error: no root module in these paths requires a provider
+      hint: pass a folder with `.tf` files or a lock file
+    ");
+    assert_messages!(scene.run("check absent --set .").exits(2), @"error: failed to open file `absent`: No such file or directory (os error 2)");
+    assert_messages!(scene.run("check . --set empty").exits(2), @"
+    error: the set selects nothing, because it requires no provider
+      hint: pass a file or folder with a `required_providers` block, or a lock file
+    ");
+    assert_messages!(scene.run("check . --set . --from STORE").exits(2), @"error: pass either `--set` or `--from`, not both");
+    assert_messages!(scene.run("check .").exits(2), @"
+    error: no store was given
+      hint: pass `--from STORE`, or set `to` in `tofumirror.hcl` in the set's folder
+    ");
 }

@@ -2,6 +2,7 @@
 
 use testkit::Command;
 
+use crate::messages::assert_messages;
 use crate::scene::Scene;
 
 const RIGHT: &str = "right-secret";
@@ -61,7 +62,11 @@ fn an_explicit_configuration_file_disables_the_others() {
     let stored = "~/.terraform.d/credentials.tfrc.json";
     scene.sandbox.write(stored, credentials(stored, RIGHT));
     assert_like_tofu(&scene, false, |command| command);
-    scene.run("build").exits(1).stderr_has("TF_TOKEN_");
+    assert_messages!(scene.run("build").exits(1), @r#"
+    error: origin.example.com/acme/widget 1.0.0: `origin.example.com` requires a token (401 Unauthorized)
+      hint: set `TF_TOKEN_origin_example_com` or a `credentials "origin.example.com"` block in the CLI configuration
+    1 failed
+    "#);
 
     scene.sandbox.write(stored, credentials(stored, WRONG));
     scene.sandbox.configure(&credentials("", RIGHT));
@@ -98,6 +103,6 @@ fn a_broken_file_is_named_without_its_secrets_and_does_not_stop_local_commands()
     let scene = Scene::widgets(&["1.0.0"]);
     scene.run("build").success();
     scene.sandbox.configure(&format!("\ncredentials \"origin.example.com\" {{ token = \"{RIGHT}\" ]"));
-    scene.run("build").exits(2).stderr_has("tofurc:2").lacks(RIGHT);
+    assert_messages!(scene.run("build").exits(2).lacks(RIGHT), @"error: [TEMP]/tofurc:2: syntax error: expected `}`");
     scene.run("verify --from .tofumirror").success();
 }

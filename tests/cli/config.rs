@@ -1,5 +1,6 @@
 //! `config` prints what real tofu and real Terraform accept.
 
+use crate::messages::assert_messages;
 use crate::scene::Scene;
 
 /// Installs the current folder's providers with our configuration, and without any request to the origin.
@@ -87,13 +88,36 @@ fn without_a_set_it_uses_the_public_registry_and_the_store_in_the_settings() {
 fn a_store_that_the_program_cannot_read_is_rejected_with_an_alternative() {
     let scene = Scene::with(&[("acme/widget", "1.0.0"), ("other/widget", "1.0.0")]);
     scene.run("build").success();
-    for (arguments, advice) in [
-        ("--for terraform --from STORE", "tofumirror serve"),
-        ("--from .tofumirror", "tofumirror serve"),
-        ("--from set.tar", "tofumirror serve"),
-        ("--from STORE/${type}", "pass the set as an argument"),
-        (". --from STORE/${type}", "${namespace}"),
+    let mut runs = Vec::new();
+    for arguments in [
+        "--for terraform --from STORE",
+        "--from .tofumirror",
+        "--from set.tar",
+        "--from STORE/${type}",
+        ". --from STORE/${type}",
     ] {
-        assert_eq!(scene.run(&format!("config {arguments}")).exits(2).stderr_has(advice).stdout, "");
+        runs.push(scene.run(&format!("config {arguments}")).exits(2));
     }
+    assert!(runs.iter().all(|run| run.stdout.is_empty()), "{runs:#?}");
+    assert_messages!(runs, @"
+    $ tofumirror config --for terraform --from localhost:[PORT]/mirror
+    error: Terraform cannot install from an OCI registry
+      hint: run Terraform through `tofumirror exec`, or run `tofumirror serve` in front of the registry and pass `--from https://HOST/providers/`
+
+    $ tofumirror config --from .tofumirror
+    error: tofu cannot install directly from the layout or bundle `.tofumirror`
+      hint: use `tofumirror exec`, or run `tofumirror serve` on the store and pass `--from https://HOST/providers/`
+
+    $ tofumirror config --from set.tar
+    error: tofu cannot install directly from the layout or bundle `set.tar`
+      hint: use `tofumirror exec`, or run `tofumirror serve` on the store and pass `--from https://HOST/providers/`
+
+    $ tofumirror config --from localhost:[PORT]/mirror/${type}
+    error: this repository template applies only to particular providers
+      hint: pass the set as an argument, so that the configuration can list its providers
+
+    $ tofumirror config . --from localhost:[PORT]/mirror/${type}
+    error: `registry.opentofu.org/acme/widget` and `registry.opentofu.org/other/widget` would be stored in the same repository, `localhost:[PORT]/mirror/widget`
+      hint: use a template that gives each its own repository, such as `'HOST/PREFIX/${namespace}/${type}'`
+    ");
 }

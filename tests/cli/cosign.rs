@@ -3,6 +3,7 @@
 use serde_json::{Value, json};
 use testkit::{Front, Habits, Output, Release};
 
+use crate::messages::assert_messages;
 use crate::scene::Scene;
 
 /// A `.sig` tag as in cosign 2, and a referrer as in cosign 3.
@@ -54,6 +55,7 @@ fn signatures_are_exported_and_merged_with_those_at_the_destination() {
 
 #[test]
 fn a_delta_reports_a_new_signature_as_an_update() {
+    let mut runs = Vec::new();
     for form in FORMS {
         let (scene, index) = published();
         let delta = |since: u32| {
@@ -61,9 +63,22 @@ fn a_delta_reports_a_new_signature_as_an_update() {
         };
         scene.run("export --from STORE --output 1.tar").success();
         sign(&scene, "team", form, &format!("{}/{index}", scene.store()));
-        delta(1).stderr_has("1 updated");
-        delta(2).stderr_has("1 unchanged");
+        runs.push(delta(1));
+        runs.push(delta(2));
     }
+    assert_messages!(runs, @"
+    $ tofumirror export --from localhost:[PORT]/mirror --since 1.tar --output 2.tar
+    1 updated; wrote [SIZE] to `2.tar`
+
+    $ tofumirror export --from localhost:[PORT]/mirror --since 2.tar --output 3.tar
+    1 unchanged; wrote [SIZE] to `3.tar`
+
+    $ tofumirror export --from localhost:[PORT]/mirror --since 1.tar --output 2.tar
+    1 updated; wrote [SIZE] to `2.tar`
+
+    $ tofumirror export --from localhost:[PORT]/mirror --since 2.tar --output 3.tar
+    1 unchanged; wrote [SIZE] to `3.tar`
+    ");
 }
 
 #[test]
@@ -96,7 +111,11 @@ fn a_crafted_list_of_signatures_cannot_make_a_copy_run_forever() {
     let leaf = put(None, json!({ "schemaVersion": 2, "mediaType": oci::INDEX, "manifests": [] }));
     let tag = index.split_once('@').unwrap().1.replace(':', "-");
     put(Some(&tag), list(put(None, list(put(None, list(leaf))))));
-    scene.run("export --from STORE --output b.tar").exits(1).stderr_has("1000 manifests");
+    assert_messages!(scene.run("export --from STORE --output b.tar").exits(1), @"
+    error: nothing was written, because an export fails if any of its items fails
+    error: registry.opentofu.org/acme/widget 1.0.0: `localhost:[PORT]/mirror/acme/widget`: an artifact is over the limit of 4 levels or 1000 manifests
+    1 failed
+    ");
 }
 
 #[test]

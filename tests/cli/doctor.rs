@@ -4,6 +4,7 @@ use serde_json::json;
 use testkit::{Account, Fault, Front, Habits, Registry, RegistryOptions, Scheme};
 
 use crate::fronted::{WIDGET, fronted};
+use crate::messages::{assert_messages, filtered};
 use crate::scene::Scene;
 
 const SET: &[(&str, &str)] = &[("acme/gadget", "1.0.0"), ("acme/widget", "1.0.0")];
@@ -19,8 +20,20 @@ fn guarded(accounts: impl IntoIterator<Item = Account>) -> (Scene, Front) {
 fn a_healthy_registry_is_described_and_left_as_it_was() {
     let (scene, _front) = guarded([Account::new("ci", "hunter2")]);
     let output = scene.run("doctor --to STORE").success().lacks("warning").lacks("hunter2");
-    let output = output.stdout_has("connected, with a trusted certificate logged in with the entry");
-    output.stdout_has(".docker/config.json` push is allowed pull is allowed (0 tags) tofu reads the same login");
+    insta::assert_snapshot!(filtered(&output.stdout), @"
+    ok  registry.opentofu.org/acme/gadget  localhost:[PORT]/mirror/acme/gadget
+      connected, with a trusted certificate
+      logged in with the entry `localhost:[PORT]` of `[TEMP]/home/.docker/config.json`
+      push is allowed
+      pull is allowed (0 tags)
+      tofu reads the same login
+    ok  registry.opentofu.org/acme/widget  localhost:[PORT]/mirror/acme/widget
+      connected, with a trusted certificate
+      logged in with the entry `localhost:[PORT]` of `[TEMP]/home/.docker/config.json`
+      push is allowed
+      pull is allowed (0 tags)
+      tofu reads the same login
+    ");
     assert!(scene.registry.tags(WIDGET).is_empty());
     assert_eq!(scene.origin.traffic().requests().len(), 0);
 }
@@ -30,16 +43,40 @@ fn push_and_pull_are_tried_on_each_repository() {
     let account = Account::new("ci", "hunter2");
     let (scene, front) = guarded([account.clone().under(WIDGET), account.read_only()]);
     assert_eq!(scene.run("doctor --to STORE --json").exits(1).column("status"), ["failed", "ok"]);
-    scene.run("doctor --to STORE").exits(1).stdout_has("push fails pull is allowed").lacks("deep");
+    let run = scene.run("doctor --to STORE").exits(1).lacks("deep");
+    insta::assert_snapshot!(filtered(&run.stdout), @"
+    failed  registry.opentofu.org/acme/gadget  localhost:[PORT]/mirror/acme/gadget
+      connected, with a trusted certificate
+      logged in with the entry `localhost:[PORT]` of `[TEMP]/home/.docker/config.json`
+      push fails
+      pull is allowed (0 tags)
+      tofu reads the same login
+    ok      registry.opentofu.org/acme/widget  localhost:[PORT]/mirror/acme/widget
+      connected, with a trusted certificate
+      logged in with the entry `localhost:[PORT]` of `[TEMP]/home/.docker/config.json`
+      push is allowed
+      pull is allowed (0 tags)
+      tofu reads the same login
+    ");
+    assert_messages!(run, @"
+    error: registry.opentofu.org/acme/gadget: the registry denied the push to `localhost:[PORT]/mirror/acme/gadget`: 401 Unauthorized: UNAUTHORIZED: authentication required
+      hint: the credential from the entry `localhost:[PORT]` of `[TEMP]/home/.docker/config.json` does not have this permission
+    1 ok, 1 failed
+    ");
     front.require_login(Scheme::Token, []);
-    scene
+    let run = scene
         .run("doctor --to STORE")
         .exits(1)
         .stdout_has("rejected the login from the entry")
         .stdout_has("push fails pull fails")
         .lacks("logged in")
-        .lacks("deep")
-        .stderr_has("correct and has not expired");
+        .lacks("deep");
+    assert_messages!(run, @"
+    error: registry.opentofu.org/acme/gadget: the registry rejected the login for `localhost:[PORT]/mirror/acme/gadget`: 401 Unauthorized
+    error: registry.opentofu.org/acme/widget: the registry rejected the login for `localhost:[PORT]/mirror/acme/widget`: 401 Unauthorized
+      hint: the registry rejects the credential from the entry `localhost:[PORT]` of `[TEMP]/home/.docker/config.json`; check that it is correct and has not expired
+    2 failed
+    ");
 }
 
 #[test]
@@ -71,30 +108,52 @@ fn another_login_that_tofu_would_choose_is_a_warning() {
     let (scene, _front) = guarded([Account::new("job", "hunter3")]);
     let doctor = scene.sandbox.command("tofumirror").args("doctor --to").arg(scene.store());
     let output = doctor.env("TOFUMIRROR_USERNAME", "job").env("TOFUMIRROR_PASSWORD", "hunter3").run().success();
-    output.stdout_has("logged in with `TOFUMIRROR_USERNAME`").stderr_has("tofu would log in with the entry");
+    assert_messages!(output.stdout_has("logged in with `TOFUMIRROR_USERNAME`"), @"
+    warning: registry.opentofu.org/acme/gadget: tofu would log in with the entry `localhost:[PORT]` of `[TEMP]/home/.docker/config.json` instead, and fail: the registry rejected the login for `localhost:[PORT]/mirror/acme/gadget`: 401 Unauthorized; an `oci_credentials` block for this path would take precedence
+    warning: registry.opentofu.org/acme/widget: tofu would log in with the entry `localhost:[PORT]` of `[TEMP]/home/.docker/config.json` instead, and fail: the registry rejected the login for `localhost:[PORT]/mirror/acme/widget`: 401 Unauthorized; an `oci_credentials` block for this path would take precedence
+    2 ok
+    ");
 }
 
 #[test]
 fn the_cause_of_a_failure_is_named() {
     let (scene, front) = fronted(SET, Habits { repositories: Some(Vec::new()), ..Habits::default() });
-    scene.run("doctor --to STORE").exits(1).stderr_has("create these repositories");
-    scene.run("doctor --to ./folder").exits(2).stderr_has("examines a registry");
-    scene.run(&format!("doctor --to {}/mirror", scene.origin.host())).exits(1).stderr_has("not an OCI registry");
+    assert_messages!(scene.run("doctor --to STORE").exits(1), @"
+    error: registry.opentofu.org/acme/gadget: the registry denied the push to `localhost:[PORT]/mirror/acme/gadget`: 404 Not Found: NAME_UNKNOWN: the repository `mirror/acme/gadget` does not exist
+    error: registry.opentofu.org/acme/widget: the registry denied the push to `localhost:[PORT]/mirror/acme/widget`: 404 Not Found: NAME_UNKNOWN: the repository `mirror/acme/widget` does not exist
+      hint: this registry does not create repositories on a push, so create them first
+    create these repositories, then run again:
+      localhost:[PORT]/mirror/acme/gadget
+      localhost:[PORT]/mirror/acme/widget
+    2 failed
+    ");
+    assert_messages!(scene.run("doctor --to ./folder").exits(2), @"error: `doctor` examines a registry, and `./folder` is not one");
+    assert_messages!(scene.run(&format!("doctor --to {}/mirror", scene.origin.host())).exits(1), @"
+    error: registry.opentofu.org/acme/gadget: https://localhost:[PORT]/v2/: not an OCI registry: the server answered 404 Not Found
+    error: registry.opentofu.org/acme/widget: https://localhost:[PORT]/v2/: not an OCI registry: the server answered 404 Not Found
+    2 failed
+    ");
     let doctor = scene.sandbox.command("tofumirror").args("doctor --to").arg(scene.store());
-    doctor
-        .without_env("SSL_CERT_FILE")
-        .without_env("SSL_CERT_DIR")
-        .run()
-        .exits(1)
-        .stderr_has("certificate is not trusted");
+    assert_messages!(doctor.without_env("SSL_CERT_FILE").without_env("SSL_CERT_DIR").run().exits(1), @"
+    error: registry.opentofu.org/acme/gadget: https://localhost:[PORT]/v2/: the server's certificate is not trusted: UnknownIssuer
+    error: registry.opentofu.org/acme/widget: https://localhost:[PORT]/v2/: the server's certificate is not trusted: UnknownIssuer
+      hint: for a private CA, pass its certificate with `--ca-file`, or set `SSL_CERT_FILE`
+    2 failed
+    ");
     front.stop();
-    scene.run("doctor --to STORE --retries 0").exits(1).stderr_has("cannot connect");
+    assert_messages!(scene.run("doctor --to STORE --retries 0").exits(1), @"
+    error: registry.opentofu.org/acme/gadget: https://localhost:[PORT]/v2/: cannot connect: Connection refused (os error 111)
+    error: registry.opentofu.org/acme/widget: https://localhost:[PORT]/v2/: cannot connect: Connection refused (os error 111)
+      hint: check the host and port, and `HTTPS_PROXY` and `NO_PROXY` if there is a proxy
+    2 failed
+    ");
 
     let plain = Registry::with(RegistryOptions { plain_http: true, ..RegistryOptions::default() });
-    scene
-        .run(&format!("doctor --plain-http --to {}", plain.store("mirror")))
-        .success()
-        .stderr_has("tofu supports only HTTPS");
+    assert_messages!(scene.run(&format!("doctor --plain-http --to {}", plain.store("mirror"))).success(), @"
+    warning: registry.opentofu.org/acme/gadget: tofu supports only HTTPS, so it needs another address for this registry
+    warning: registry.opentofu.org/acme/widget: tofu supports only HTTPS, so it needs another address for this registry
+    2 ok
+    ");
 }
 
 #[test]
@@ -128,7 +187,11 @@ fn a_public_repository_that_tofu_cannot_pull_from_is_a_warning() {
     scene.sandbox.remove("~/.docker");
     let doctor = scene.sandbox.command("tofumirror").args("doctor --to").arg(scene.store());
     let output = doctor.env("TOFUMIRROR_USERNAME", "ci").env("TOFUMIRROR_PASSWORD", "hunter2").run().success();
-    output.stderr_has("is public, but tofu up to 1.12 cannot pull from it").lacks("can pull without a login");
+    assert_messages!(output.lacks("can pull without a login"), @r#"
+    warning: registry.opentofu.org/acme/gadget: the repository is public, but tofu up to 1.12 cannot pull from it without a login, because it first asks for `/v2/`, which the registry denies; add an `oci_credentials "localhost:[PORT]"` block to its CLI configuration, or run `docker login`
+    warning: registry.opentofu.org/acme/widget: the repository is public, but tofu up to 1.12 cannot pull from it without a login, because it first asks for `/v2/`, which the registry denies; add an `oci_credentials "localhost:[PORT]"` block to its CLI configuration, or run `docker login`
+    2 ok
+    "#);
     scene.sandbox.tofu("init").exits(1);
     scene.sandbox.docker_login(&front.host(), "ci", "hunter2");
     scene.run("doctor --to STORE").success().lacks("warning");
@@ -139,13 +202,25 @@ fn a_public_repository_that_tofu_cannot_pull_from_is_a_warning() {
 fn what_only_tofus_requests_run_into_is_a_failure() {
     let (scene, front) = guarded([Account::new("ci", "hunter2")]);
     scene.run("publish --to STORE").success();
-    for (method, fragment, fault, cause) in [
-        ("HEAD", "/manifests/", Fault::Body(Vec::new()), "Docker-Content-Digest"),
-        ("GET", "/blobs/", Fault::Status(403), "denied the download of a blob"),
-    ] {
+    let mut runs = Vec::new();
+    for (method, fragment, fault) in
+        [("HEAD", "/manifests/", Fault::Body(Vec::new())), ("GET", "/blobs/", Fault::Status(403))]
+    {
         front.traffic().inject(move |_, it, path| (it == method && path.contains(fragment)).then(|| fault.clone()));
-        scene.run("doctor --to STORE").exits(1).stdout_has("pull is allowed").stderr_has(cause).lacks("deep");
+        runs.push(scene.run("doctor --to STORE").exits(1).stdout_has("pull is allowed").lacks("deep"));
     }
+    assert_messages!(runs, @"
+    $ tofumirror doctor --to localhost:[PORT]/mirror
+    error: registry.opentofu.org/acme/gadget: `localhost:[PORT]/mirror/acme/gadget:1.0.0`: the response to HEAD must have `Docker-Content-Digest`, `Content-Type` and `Content-Length`; check whether a proxy removes one of them
+    error: registry.opentofu.org/acme/widget: `localhost:[PORT]/mirror/acme/widget:1.0.0`: the response to HEAD must have `Docker-Content-Digest`, `Content-Type` and `Content-Length`; check whether a proxy removes one of them
+    2 failed
+
+    $ tofumirror doctor --to localhost:[PORT]/mirror
+    error: registry.opentofu.org/acme/gadget: the registry denied the download of a blob from `localhost:[PORT]/mirror/acme/gadget`: 403 Forbidden
+    error: registry.opentofu.org/acme/widget: the registry denied the download of a blob from `localhost:[PORT]/mirror/acme/widget`: 403 Forbidden
+      hint: the credential from the entry `localhost:[PORT]` of `[TEMP]/home/.docker/config.json` may not have this permission, or a quota or rule of the registry applies
+    2 failed
+    ");
     front.traffic().reset();
     scene.lose_widget_child("1.0.0");
     assert_eq!(scene.run("doctor --to STORE --json").exits(1).column("status"), ["ok", "failed"]);

@@ -4,6 +4,7 @@ use std::fs;
 
 use testkit::{Archive, Fault, Origin, Release};
 
+use crate::messages::assert_messages;
 use crate::module_packages::{entries, module, prepare, publish};
 use crate::modules::call;
 use crate::scene::Scene;
@@ -107,14 +108,21 @@ fn a_page_may_name_the_next_location_in_a_header_or_a_meta_tag() {
     assert_eq!(entries(&scene, "vcs"), entries(&scene, "net"));
 
     scene.origin.reply("/loop", 200, &[("x-terraform-get", &scene.origin.url("/loop"))], "");
-    publish(&scene, "bad", &module("bad").location("/loop")).exits(1).stderr_has("more than 10 times");
+    assert_messages!(publish(&scene, "bad", &module("bad").location("/loop")).exits(1), @"
+    error: registry.opentofu.org/acme/bad/aws 1.0.0: the module's download location points to another more than 10 times
+    1 failed
+    ");
     scene.origin.reply(
         "/local",
         200,
         &[("x-terraform-get", &format!("file://{}", scene.origin.files().display()))],
         "",
     );
-    publish(&scene, "bad", &module("bad").location("/local")).exits(1).stderr_has("not local paths");
+    assert_messages!(publish(&scene, "bad", &module("bad").location("/local")).exits(1), @"
+    error: registry.opentofu.org/acme/bad/aws 1.0.0: the module's download location is not allowed: only git and HTTP sources are supported, not local paths
+      hint: if you trust the module, publish a copy with `tofumirror release module`
+    1 failed
+    ");
 }
 
 #[test]
@@ -153,9 +161,12 @@ fn every_kind_of_checksum_is_checked() {
             assert_eq!(tofu_installs(&scene), code == 0, "{location}");
         }
     }
-    publish(&scene, "net", &module("net").location("/files/good.tgz?checksum=crc32:00"))
-        .exits(1)
-        .stderr_has("`checksum`");
+    let run = publish(&scene, "net", &module("net").location("/files/good.tgz?checksum=crc32:00")).exits(1);
+    assert_messages!(run, @"
+    error: registry.opentofu.org/acme/net/aws 1.0.0: the module's download location is not allowed: its `checksum` is not an MD5, SHA-1, SHA-256 or SHA-512 checksum
+      hint: if you trust the module, publish a copy with `tofumirror release module`
+    1 failed
+    ");
 }
 
 #[test]
@@ -164,8 +175,14 @@ fn a_subdirectory_pattern_must_match_one_folder() {
     let at = |pattern| {
         module("net").file("v1/a/main.tf", "").file("v1/b/main.tf", "").archive(Archive::Zip).subdirectory(pattern)
     };
-    publish(&scene, "net", &at("v*/*")).exits(1).stderr_has("matches more than one");
-    publish(&scene, "net", &at("m*")).exits(1).stderr_has("is not a folder");
+    assert_messages!(publish(&scene, "net", &at("v*/*")).exits(1), @r#"
+    error: registry.opentofu.org/acme/net/aws 1.0.0: "v*/*" in the module matches more than one file or folder, although the registry names it as the module's folder
+    1 failed
+    "#);
+    assert_messages!(publish(&scene, "net", &at("m*")).exits(1), @r#"
+    error: registry.opentofu.org/acme/net/aws 1.0.0: "m*" in the module is not a folder, although the registry names it as the module's folder
+    1 failed
+    "#);
     publish(&scene, "net", &at("*/[b-c]")).success().stdout_has("//v1/b?tag=1.0.0");
 }
 
@@ -180,7 +197,10 @@ fn gzip_content_encoding_is_undone() {
     let serve = |file, body| scene.origin.reply(&path(file), 200, &[("content-encoding", "gzip")], body);
     serve(&assets.sums, encoded(&assets.sums));
     serve(zip, encoded(zip)[..1000].to_vec());
-    scene.run("publish --to STORE").exits(1).stderr_has("is not the gzip data");
+    assert_messages!(scene.run("publish --to STORE").exits(1), @"
+    error: registry.opentofu.org/acme/widget 1.0.0: https://127.0.0.1:[PORT]/storage/1/terraform-provider-widget_1.0.0_linux_amd64.zip: the response is not the gzip data that it claims to be
+    1 failed
+    ");
     serve(zip, encoded(zip));
     scene.sandbox.tofu("providers lock -platform=linux_amd64").success();
     scene.origin.traffic().inject_once("GET", &path(zip), Fault::Cut);
@@ -189,7 +209,10 @@ fn gzip_content_encoding_is_undone() {
     scene.run("verify --deep --from STORE").success();
 
     serve(&assets.sums, gzipped(&scene, vec![b' '; 33 << 20]));
-    scene.run("build --layout other").exits(1).stderr_has("over the limit of 32 MiB");
+    assert_messages!(scene.run("build --layout other").exits(1), @"
+    error: registry.opentofu.org/acme/widget 1.0.0: https://127.0.0.1:[PORT]/storage/1/terraform-provider-widget_1.0.0_SHA256SUMS: the response is over the limit of 32 MiB
+    1 failed
+    ");
 }
 
 #[test]
@@ -204,23 +227,45 @@ fn loopback_is_never_reached_through_a_proxy() {
 fn a_403_from_the_public_registry_does_not_ask_for_a_token() {
     let scene = Scene::with(ONE);
     scene.origin.traffic().inject(|_, _, _| Some(Fault::Status(403)));
-    scene.run("build").exits(1).stderr_has("403").stderr_has("outage").lacks("token").lacks("TOKEN");
+    assert_messages!(scene.run("build").exits(1).lacks("token").lacks("TOKEN"), @"
+    error: registry.opentofu.org/acme/widget 1.0.0: `registry.opentofu.org` refused the request (403 Forbidden), although the public registry needs no login
+      hint: the server that its `host` block names is blocking this machine, has an outage, or is private and needs a login
+    1 failed
+    ");
     scene.sandbox.require(".", &[(&format!("{}/acme/widget", Origin::PRIVATE_HOST), "1.0.0")]);
-    scene.run("build").exits(1).stderr_has("TF_TOKEN_origin_example_com");
+    assert_messages!(scene.run("build").exits(1), @r#"
+    error: origin.example.com/acme/widget 1.0.0: `origin.example.com` requires a token (403 Forbidden)
+      hint: set `TF_TOKEN_origin_example_com` or a `credentials "origin.example.com"` block in the CLI configuration
+    1 failed
+    "#);
 
     // A `host` block can put a private registry in the public one's place.
     scene.sandbox.require(".", ONE);
     scene.origin.traffic().inject(|_, _, _| Some(Fault::Status(401)));
-    scene.run("build").exits(1).stderr_has("requires a token");
+    assert_messages!(scene.run("build").exits(1), @r#"
+    error: registry.opentofu.org/acme/widget 1.0.0: `registry.opentofu.org` requires a token (401 Unauthorized)
+      hint: set `TF_TOKEN_registry_opentofu_org` or a `credentials "registry.opentofu.org"` block in the CLI configuration
+    1 failed
+    "#);
 }
 
 #[test]
 fn a_netrc_login_neither_breaks_a_signed_url_nor_is_hidden_when_it_is_rejected() {
     let scene = Scene::with(ONE);
     scene.sandbox.write("~/.netrc", format!("macdef init\n  \nmachine {} login me password old", scene.origin.host()));
-    for (statuses, code, message) in [(vec![401, 404], 1, "401 Unauthorized"), (vec![400], 0, "1 added")] {
+    let mut runs = Vec::new();
+    for (statuses, code) in [(vec![401, 404], 1), (vec![400], 0)] {
         let mut statuses = statuses.into_iter().map(Fault::Status);
         scene.origin.traffic().inject(move |_, _, path| path.ends_with("amd64.zip").then(|| statuses.next())?);
-        scene.run("build --platform linux_amd64").exits(code).stderr_has(message);
+        runs.push(scene.run("build --platform linux_amd64").exits(code));
     }
+    assert_messages!(runs, @"
+    $ tofumirror build --platform linux_amd64
+    error: registry.opentofu.org/acme/widget 1.0.0: https://localhost:[PORT]/assets/0/terraform-provider-widget_1.0.0_linux_amd64.zip: the server answered 401 Unauthorized
+      hint: for a private origin, give this host a token with `TF_TOKEN_*` or a `credentials` block, or a login in `~/.netrc`
+    1 failed
+
+    $ tofumirror build --platform linux_amd64
+    1 added
+    ");
 }

@@ -3,6 +3,7 @@
 use serde_json::Value;
 use testkit::{Front, Module, Output, Release, Request};
 
+use crate::messages::assert_messages;
 use crate::modules::call;
 use crate::scene::Scene;
 
@@ -47,24 +48,30 @@ fn with_module() -> Scene {
 fn publishing_prints_its_actions_and_downloads_no_provider() {
     let scene = Scene::with(&[("acme/widget", "1.0.0")]);
     let publish = "publish --to STORE --platform linux_amd64";
-    scene.run(&format!("{publish} --dry-run")).success().stderr_has(
-        "plan: registry.opentofu.org/acme/widget 1.0.0: fetch and verify the package for linux_amd64; \
-         copy the package for linux_amd64; create the tag",
-    );
+    assert_messages!(scene.run(&format!("{publish} --dry-run")).success(), @"
+    plan: registry.opentofu.org/acme/widget 1.0.0: fetch and verify the package for linux_amd64; copy the package for linux_amd64; create the tag
+    1 added (dry run: nothing was changed)
+    ");
     scene.run(&format!("{publish} --dry-run --quiet")).success().lacks("plan:");
     assert_eq!(scene.origin.traffic().count(Request::is_zip_download), 0);
 
     agrees(&scene, publish, &["added"]);
     agrees(&scene, publish, &["unchanged"]).lacks("plan:");
-    let wider =
-        agrees(&scene, "publish --to STORE", &["updated"]).stderr_has("package for linux_arm64; update the tag");
+    let wider = agrees(&scene, "publish --to STORE", &["updated"]);
+    assert_messages!(wider, @"
+    plan: registry.opentofu.org/acme/widget 1.0.0: fetch and verify the package for linux_arm64; copy the package for linux_arm64; update the tag
+    1 updated (dry run: nothing was changed)
+    ");
     let zip = wider.json()["items"][0]["packages"][0]["digest"].as_str().unwrap().to_owned();
 
     scene.registry.delete_blob("mirror/acme/widget", &zip);
     let front = Front::start(&scene.registry);
     scene.run(&format!("publish --to {} --dry-run", front.store("mirror"))).success();
     assert_eq!(front.traffic().count(Request::is_write), 0);
-    agrees(&scene, "publish --to STORE", &["updated"]).stderr_has("restore the package for linux_amd64").lacks("fetch");
+    assert_messages!(agrees(&scene, "publish --to STORE", &["updated"]).lacks("fetch"), @"
+    plan: registry.opentofu.org/acme/widget 1.0.0: restore the package for linux_amd64; update the tag
+    1 updated (dry run: nothing was changed)
+    ");
 }
 
 #[test]
@@ -79,7 +86,12 @@ fn what_the_layout_has_needs_no_origin() {
 #[test]
 fn exports_imports_and_promotions_agree() {
     let scene = with_module();
-    agrees(&scene, "export --modules --output a.tar", &["added", "added"]).stderr_has("plan: a.tar: write the bundle");
+    assert_messages!(agrees(&scene, "export --modules --output a.tar", &["added", "added"]), @"
+    plan: a.tar: write the bundle
+    plan: registry.opentofu.org/acme/net/aws 1.0.0: copy the package; create the tag
+    plan: registry.opentofu.org/acme/widget 1.0.0: fetch and verify the packages for linux_amd64, linux_arm64; copy the packages for linux_amd64, linux_arm64; create the tag
+    2 added (dry run: nothing was changed)
+    ");
     agrees(&scene, "export --modules --since a.tar --output delta.tar", &["unchanged", "unchanged"]);
     agrees(&scene, "import delta.tar --to STORE", &["failed", "failed"]);
     agrees(&scene, "import a.tar --to STORE", &["added", "added"]);
@@ -107,7 +119,11 @@ fn a_filesystem_mirror_agrees_as_an_output_and_as_a_source() {
     let scene = Scene::with(&[("acme/widget", "1.0.0")]);
     let export = "export versions.tf --format filesystem-mirror --output tree";
     agrees(&scene, export, &["added"]);
-    agrees(&scene, "lock . --from ./tree", &["added"]).stderr_has("write `./.terraform.lock.hcl`");
+    assert_messages!(agrees(&scene, "lock . --from ./tree", &["added"]), @"
+    plan: .: write `./.terraform.lock.hcl`
+    warning: .: registry.opentofu.org/acme/widget 1.0.0: this copy of the release is unsigned: the mirror that it was read from has no checksum list or signature for it
+    1 added (dry run: nothing was changed)
+    ");
     agrees(&scene, "lock . --from ./tree", &["unchanged"]).lacks("plan:");
     agrees(&scene, "publish --from ./tree --to STORE", &["added"]);
 
@@ -125,7 +141,7 @@ fn a_damaged_or_unusable_layout_agrees() {
     agrees(&scene, "build", &["updated"]);
 
     scene.sandbox.write("site/index.html", "");
-    scene.run("build --layout site --dry-run").exits(2).stderr_has("is not an OCI layout");
+    assert_messages!(scene.run("build --layout site --dry-run").exits(2), @"error: `site`: the folder is not empty and is not an OCI layout");
 }
 
 #[test]
@@ -133,10 +149,22 @@ fn pruning_prints_what_it_would_delete() {
     let scene = Scene::with(&[("acme/widget", "1.0.0"), ("acme/widget", "2.0.0")]);
     scene.run("publish --to STORE").success();
     scene.sandbox.require(".", &[("acme/widget", "2.0.0")]);
+    let mut runs = Vec::new();
     for store in ["STORE", "./.tofumirror"] {
         let (prune, before) = (format!("prune . --from {store} --keep 0 --yes --json"), files(&scene));
-        let dry = scene.run(&format!("{prune} --dry-run")).success().stderr_has("widget 1.0.0: delete the tag `1.0.0`");
+        let dry = scene.run(&format!("{prune} --dry-run")).success();
+        runs.push(dry.clone());
         assert_eq!((dry.column("status"), files(&scene)), (vec!["unselected".to_owned()], before));
         assert_eq!(scene.run(&prune).success().column("status"), ["deleted"]);
     }
+    assert_messages!(runs, @"
+    $ tofumirror prune . --from localhost:[PORT]/mirror --keep 0 --yes --json --dry-run
+    plan: registry.opentofu.org/acme/widget 1.0.0: delete the tag `1.0.0`; delete the untagged manifest [HEX]; delete the untagged manifest [HEX]
+    1 unselected (dry run: nothing was changed)
+
+    $ tofumirror prune . --from ./.tofumirror --keep 0 --yes --json --dry-run
+    plan: ./.tofumirror: delete the blobs that no tag refers to
+    plan: registry.opentofu.org/acme/widget 1.0.0: delete the tag `1.0.0`; delete the untagged manifest [HEX]; delete the untagged manifest [HEX]
+    1 unselected (dry run: nothing was changed)
+    ");
 }

@@ -2,6 +2,7 @@
 
 use testkit::{Key, Module, Origin, Output, Release, tool};
 
+use crate::messages::assert_messages;
 use crate::modules::{call, requires};
 use crate::scene::Scene;
 
@@ -58,7 +59,10 @@ fn a_provider_without_a_signature_installs_as_unsigned_on_any_host() {
         scene.sandbox.sh("rm -r app/.terraform app/.terraform.lock.hcl").success();
     }
     let strict = scene.run("exec --require-signatures --from b.tar -- terraform -chdir=app init");
-    strict.exits(1).stderr_has("a signature is required, but this copy of the release is unsigned");
+    assert_messages!(strict.exits(1), @"
+    error: origin.example.com/acme/widget 1.0.0: a signature is required, but this copy of the release is unsigned: the mirror that it was read from has no checksum list or signature for it
+    error: registry.terraform.io/acme/widget 1.0.0: a signature is required, but this copy of the release is unsigned: the mirror that it was read from has no checksum list or signature for it
+    ");
 }
 
 #[test]
@@ -94,11 +98,24 @@ fn a_pinned_key_is_enforced_by_both_protocols() {
     // With this set, the private host is not found, and so is served as a network mirror.
     let exec = |root| scene.run(&format!("exec public --settings keys.hcl --from {store} -- tofu -chdir={root} init"));
     scene.sandbox.write("keys.hcl", format!("signing_keys = [\"{}\"]\n", Key::plain().fingerprint()));
+    let mut runs = Vec::new();
     for root in ["public", "private"] {
-        exec(root).exits(1).stderr_has("but `signing_keys` allows only");
+        runs.push(exec(root).exits(1));
     }
+    assert_messages!(runs, @"
+    $ tofumirror exec public --settings keys.hcl --from localhost:[PORT]/mirror/${hostname}/${namespace}/${type} -- tofu -chdir=public init
+    error: registry.opentofu.org/acme/widget 1.0.0: it is signed by [FINGERPRINT], but `signing_keys` allows only [FINGERPRINT]
+      hint: if the publisher confirms the new key, add it to `signing_keys`
+
+    $ tofumirror exec public --settings keys.hcl --from localhost:[PORT]/mirror/${hostname}/${namespace}/${type} -- tofu -chdir=private init
+    error: origin.example.com/acme/widget 1.0.0: it is signed by [FINGERPRINT], but `signing_keys` allows only [FINGERPRINT]
+      hint: if the publisher confirms the new key, add it to `signing_keys`
+    ");
     scene.sandbox.sh("cp keys.hcl public/tofumirror.hcl").success();
-    scene.run(&format!("exec --from {store} -- tofu -chdir=public init")).exits(1).stderr_has("allows only");
+    assert_messages!(scene.run(&format!("exec --from {store} -- tofu -chdir=public init")).exits(1), @"
+    error: registry.opentofu.org/acme/widget 1.0.0: it is signed by [FINGERPRINT], but `signing_keys` allows only [FINGERPRINT]
+      hint: if the publisher confirms the new key, add it to `signing_keys`
+    ");
     scene.sandbox.write("keys.hcl", format!("signing_keys = [\"{}\"]\n", Release::publisher().fingerprint()));
     exec("public").success().stdout_has("signed, key ID");
     exec("private").success().stdout_has("verified checksum");
@@ -116,49 +133,49 @@ fn a_miss_is_named_with_its_remedy_and_the_origin_is_never_asked() {
     scene.run("publish --modules --to STORE").success();
     scene.origin.traffic().reset();
 
-    for (number, (text, command, message, hint)) in [
-        (
-            requires("acme/gadget", ">= 1.0"),
-            "tofu init",
-            "acme/gadget: the mirror does not have it",
-            "add to the set: gadget",
-        ),
-        (
-            requires("acme/widget", "1.1.0"),
-            "tofu init",
-            "widget 1.1.0: the mirror does not have this version; it has only 1.0.0",
-            "version = \"1.1.0\"",
-        ),
-        (
-            requires("acme/widget", "1.0.0"),
-            "tofu providers lock -platform=darwin_arm64",
-            "has no package for darwin_arm64",
-            "`--platform`",
-        ),
-        (
-            requires("acme/widget", "1.0.0"),
-            "terraform init",
-            "has it only as `registry.opentofu.org/acme/widget`",
-            "`--for terraform`",
-        ),
-        (
-            call("net", "acme/net/aws", "2.0.0"),
-            "tofu init",
-            "acme/net/aws: no version matches `2.0.0`",
-            "with `--modules`",
-        ),
+    let mut runs = Vec::new();
+    for (number, (text, command)) in [
+        (requires("acme/gadget", ">= 1.0"), "tofu init"),
+        (requires("acme/widget", "1.1.0"), "tofu init"),
+        (requires("acme/widget", "1.0.0"), "tofu providers lock -platform=darwin_arm64"),
+        (requires("acme/widget", "1.0.0"), "terraform init"),
+        (call("net", "acme/net/aws", "2.0.0"), "tofu init"),
     ]
     .into_iter()
     .enumerate()
     {
         scene.sandbox.write(&format!("root{number}/main.tf"), text);
         let exec = scene.sandbox.command("tofumirror").args(&format!("exec --from {} -- {command}", scene.store()));
-        exec.within(format!("root{number}")).run().exits(1).stderr_has(message).stderr_has(hint);
+        runs.push(exec.within(format!("root{number}")).run().exits(1));
     }
+    assert_messages!(runs, @r#"
+    $ tofumirror exec --from localhost:[PORT]/mirror -- tofu init
+    error: .: registry.opentofu.org/acme/gadget: the mirror does not have it; it would be in `localhost:[PORT]/mirror/acme/gadget`
+      hint: to mirror it with the next `tofumirror publish`, add to the set: gadget-v1-0-0 = { source = "registry.opentofu.org/acme/gadget", version = ">= 1.0.0" }
+
+    $ tofumirror exec --from localhost:[PORT]/mirror -- tofu init
+    error: .: registry.opentofu.org/acme/widget 1.1.0: the mirror does not have this version; it has only 1.0.0
+      hint: to mirror it with the next `tofumirror publish`, add to the set: widget-v1-1-0 = { source = "registry.opentofu.org/acme/widget", version = "1.1.0" }
+
+    $ tofumirror exec --from localhost:[PORT]/mirror -- tofu providers lock -platform=darwin_arm64
+    error: registry.opentofu.org/acme/widget 1.0.0: `localhost:[PORT]/mirror/acme/widget:1.0.0` has no package for darwin_arm64
+      hint: publish again with that platform in `--platform`, or in `platforms` in `tofumirror.hcl`
+
+    $ tofumirror exec --from localhost:[PORT]/mirror -- terraform init
+    error: registry.terraform.io/acme/widget 1.0.0: the mirror has it only as `registry.opentofu.org/acme/widget`
+      hint: publish with `--for terraform` for Terraform, or with `--for both` and `${hostname}` in the repository template for both programs
+
+    $ tofumirror exec --from localhost:[PORT]/mirror -- tofu init
+    error: .: registry.opentofu.org/acme/net/aws: no version matches `2.0.0` (main.tf:1); the newest available is 1.0.0
+      hint: publish a set that calls this module, with `--modules`
+    "#);
     // Without a set, only the requests show what is missing.
     let blind = |root| scene.run(&format!("exec absent --from STORE -- tofu -chdir={root} init")).exits(1);
-    blind("root0").stderr_has("acme/gadget: the mirror does not have it");
-    blind("root1").stderr_has("may need a version that the mirror does not have; it has only 1.0.0");
+    assert_messages!(blind("root0"), @r#"
+    error: registry.opentofu.org/acme/gadget: the mirror does not have it; it would be in `localhost:[PORT]/mirror/acme/gadget`
+      hint: to mirror it with the next `tofumirror publish`, add to the set: gadget = { source = "registry.opentofu.org/acme/gadget" }
+    "#);
+    assert_messages!(blind("root1"), @"warning: registry.opentofu.org/acme/widget: the command may need a version that the mirror does not have; it has only 1.0.0");
     assert_eq!(scene.origin.traffic().requests().len(), 0);
     assert_eq!(scene.sandbox.proxy().refused(), [""; 0]);
 }
@@ -202,9 +219,14 @@ fn a_private_registry_that_only_a_remote_module_names_needs_the_hosts_setting() 
     scene.run("publish --modules --to STORE").success();
     scene.origin.stop();
 
-    let advice = format!("add `hosts = [\"{host}\"]`");
-    scene.run("check . --modules=all --from STORE").success().stderr_has(&advice);
-    scene.exec("tofu init").exits(1).stderr_has(&advice);
+    assert_messages!(scene.run("check . --modules=all --from STORE").success(), @r#"
+    warning: .: only a remote module names the registry `origin.example.com`, so `exec` and `config` do not redirect it; add `hosts = ["origin.example.com"]` to `tofumirror.hcl`
+    2 ok
+    "#);
+    assert_messages!(scene.exec("tofu init").exits(1), @r#"
+    error: origin.example.com/acme/inner/aws: the command was not sent to the mirror for `origin.example.com`, because the set did not show that registry in time
+      hint: add `hosts = ["origin.example.com"]` to `tofumirror.hcl`
+    "#);
     scene.sandbox.write("tofumirror.hcl", format!("hosts = [\"{host}\"]\n"));
     scene.run("check . --modules=all --from STORE").success().lacks("warning");
     scene.exec("tofu init").success();

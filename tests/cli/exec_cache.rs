@@ -5,6 +5,7 @@ use std::fs;
 use testkit::{Account, Fault, Front, Gate, Habits, Release, Scheme};
 
 use crate::fronted::fronted;
+use crate::messages::assert_messages;
 use crate::scene::Scene;
 
 const CACHE: &str = "~/.cache/tofumirror/blobs/sha256";
@@ -100,29 +101,36 @@ fn a_damaged_copy_in_the_cache_is_replaced_and_one_in_the_store_is_explained() {
     bundle[start + 50_000] ^= 1;
     scene.sandbox.write("b.tar", bundle);
     fs::remove_file(&cached).unwrap();
+    let mut runs = Vec::new();
     for store in ["STORE", "b.tar"] {
         scene.sandbox.remove(".terraform");
         let run = scene.run(&format!("exec --from {store} -- tofu init")).exits(1);
-        run.stderr_has(&format!("is damaged: expected sha256:{zip}")).stderr_has("hint: ").lacks("Installed");
+        runs.push(run.stderr_has(&format!("is damaged: expected sha256:{zip}")).lacks("Installed"));
         fs::create_dir_all(scene.sandbox.path(".terraform")).unwrap();
     }
+    assert_messages!(runs, @"
+    $ tofumirror exec --from localhost:[PORT]/mirror -- tofu init
+    error: registry.opentofu.org/acme/widget: a blob of `localhost:[PORT]/mirror/acme/widget` is damaged: expected sha256:[SHA256], found sha256:[SHA256]
+      hint: `tofumirror build` repairs a layout, and a bundle must be copied again; in a registry, the blob must be deleted before `tofumirror publish` can restore it
+
+    $ tofumirror exec --from b.tar -- tofu init
+    error: registry.opentofu.org/acme/widget: `b.tar` is damaged: expected sha256:[SHA256], found sha256:[SHA256]
+      hint: `tofumirror build` repairs a layout, and a bundle must be copied again; in a registry, the blob must be deleted before `tofumirror publish` can restore it
+    ");
     assert!(!cached.exists());
 }
 
 #[test]
 fn a_layout_that_cannot_be_used_costs_only_a_warning() {
     let (scene, _front, _) = stocked(["acme/widget"]);
-    scene
-        .run("exec --layout versions.tf/cache --from STORE -- tofu init")
-        .success()
-        .stderr_has("packages are not kept for later runs");
+    assert_messages!(scene.run("exec --layout versions.tf/cache --from STORE -- tofu init").success(), @"warning: packages are not kept for later runs: failed to create directory `versions.tf/cache`: Not a directory (os error 20); pass another folder as `--layout`");
 }
 
 #[test]
 fn trim_deletes_the_least_recently_used_and_nothing_that_has_a_tag() {
     let (scene, _front, zips) = stocked(["acme/a", "acme/b", "acme/c"]);
     let is_cached = || zips.each_ref().map(|zip| scene.sandbox.path(&format!("{CACHE}/{zip}")).exists());
-    scene.run("trim --max-size 0").success().stderr_has("freed 0 B");
+    assert_messages!(scene.run("trim --max-size 0").success(), @"freed 0 B in 0 blobs");
     for (number, name) in ["a", "b", "c", "a"].into_iter().enumerate() {
         scene.sandbox.require(&format!("root{number}"), &[(&format!("acme/{name}"), "1.0.0")]);
         scene.exec(&format!("tofu -chdir=root{number} init")).success();

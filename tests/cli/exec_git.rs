@@ -1,5 +1,6 @@
 //! `exec`: git modules, and the user's own git configuration.
 
+use crate::messages::assert_messages;
 use crate::scene::Scene;
 use crate::terragrunt::source;
 
@@ -80,16 +81,34 @@ fn a_ref_that_is_not_mirrored_fails_and_is_named() {
     scene.run("publish set --modules=all --to STORE").success();
     scene.origin.traffic().reset();
 
-    for (folder, source, named) in [
-        ("tag", "github.com/acme/net?ref=v2", "git::github.com/acme/net v2: "),
-        ("branch", "github.com/acme/net?ref=main", "git::github.com/acme/net main: "),
-        ("default", "github.com/acme/net", "git::github.com/acme/net HEAD: "),
-        ("repository", "git::https://git.example.com/acme/other.git?ref=v1", "git::git.example.com/acme/other v1: "),
+    let mut runs = Vec::new();
+    for (folder, source) in [
+        ("tag", "github.com/acme/net?ref=v2"),
+        ("branch", "github.com/acme/net?ref=main"),
+        ("default", "github.com/acme/net"),
+        ("repository", "git::https://git.example.com/acme/other.git?ref=v1"),
     ] {
         scene.calls(folder, &[source]);
-        scene.exec(&format!("tofu -chdir={folder} init")).exits(1).stderr_has(named).stderr_has("`--modules=all`");
+        runs.push(scene.exec(&format!("tofu -chdir={folder} init")).exits(1));
     }
-    scene.run("exec absent --from STORE -- tofu -chdir=tag init").exits(1).stderr_has("it has only v1");
+    assert_messages!(runs, @"
+    $ tofumirror exec --from localhost:[PORT]/mirror -- tofu -chdir=tag init
+    error: tag: git::github.com/acme/net v2: `localhost:[PORT]/mirror/tofumirror/git` does not have this git module with this `ref`
+      hint: publish a set that calls this module with this `ref`, with `--modules=all`; if consumers reach the repository themselves, add it to `direct` in the settings file
+
+    $ tofumirror exec --from localhost:[PORT]/mirror -- tofu -chdir=branch init
+    error: branch: git::github.com/acme/net main: `localhost:[PORT]/mirror/tofumirror/git` does not have this git module with this `ref`
+      hint: publish a set that calls this module with this `ref`, with `--modules=all`; if consumers reach the repository themselves, add it to `direct` in the settings file
+
+    $ tofumirror exec --from localhost:[PORT]/mirror -- tofu -chdir=default init
+    error: default: git::github.com/acme/net HEAD: `localhost:[PORT]/mirror/tofumirror/git` does not have this git module with this `ref`
+      hint: publish a set that calls this module with this `ref`, with `--modules=all`; if consumers reach the repository themselves, add it to `direct` in the settings file
+
+    $ tofumirror exec --from localhost:[PORT]/mirror -- tofu -chdir=repository init
+    error: repository: git::git.example.com/acme/other v1: `localhost:[PORT]/mirror/tofumirror/git` does not have this git module with this `ref`
+      hint: publish a set that calls this module with this `ref`, with `--modules=all`; if consumers reach the repository themselves, add it to `direct` in the settings file
+    ");
+    assert_messages!(scene.run("exec absent --from STORE -- tofu -chdir=tag init").exits(1), @"warning: git::github.com/acme/net: the command may need a version that the mirror does not have; it has only v1");
     assert_eq!(scene.origin.traffic().requests().len(), 0);
 }
 

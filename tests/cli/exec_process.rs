@@ -2,6 +2,7 @@
 
 use testkit::{Background, fetch};
 
+use crate::messages::assert_messages;
 use crate::scene::Scene;
 
 fn start(scene: &Scene, script: &str) -> Background {
@@ -22,7 +23,7 @@ fn the_command_keeps_its_streams_arguments_limits_and_exit_status() {
     let run = scene.sandbox.sh(&script).exits(7);
     assert_eq!((&*run.stdout, &*run.stderr), ("piped\n200\n", "--json a  b\n"));
     start(&scene, "kill -KILL $$").wait().exits(137);
-    scene.exec("absent").exits(127).stderr_has("cannot run `absent`");
+    assert_messages!(scene.exec("absent").exits(127), @"error: cannot run `absent`: No such file or directory (os error 2)");
     scene.sandbox.write("plain", "");
     scene.exec("./plain").exits(126);
     assert_eq!(temporary_files(&scene), "");
@@ -72,7 +73,7 @@ fn the_exit_code_2_of_a_plan_is_neither_explained_nor_imitated() {
     scene.sandbox.install_script("plan", "tofu init; exit 2");
     assert_eq!(scene.exec("plan -detailed-exitcode").exits(2).stderr, "");
     scene.run("exec --from absent.tar -- plan").exits(2);
-    scene.run("exec --from absent.tar -- plan -detailed-exitcode").exits(1).stderr_has("absent.tar");
+    assert_messages!(scene.run("exec --from absent.tar -- plan -detailed-exitcode").exits(1), @"error: `absent.tar`: there is no such file or folder");
 }
 
 #[test]

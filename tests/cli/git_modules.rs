@@ -5,6 +5,7 @@ use std::io::Cursor;
 use testkit::{Fault, Front, Gate, Habits, Module, Request};
 
 use crate::git_host::{GIT_REPOSITORY, commits};
+use crate::messages::assert_messages;
 use crate::module_packages::prepare;
 use crate::modules::{call, requires, selected};
 use crate::scene::Scene;
@@ -101,9 +102,18 @@ fn plain_modules_warns_of_each_git_call_by_name_and_asks_no_git_host() {
     let scene = Scene::with_git_hosts(&[("acme/widget", "1.0.0")]);
     scene.sandbox.require("app", &[("acme/widget", "1.0.0")]);
     scene.calls("app", &["github.com/acme/net?ref=v1", "github.com/acme/db"]);
-    let run = scene.run("publish app --modules --to STORE").success().stderr_has("pass `--modules=all`");
+    let run = scene.run("publish app --modules --to STORE").success();
+    assert_messages!(run, @"
+    warning: app/main.tf:1: the module `m0` is not mirrored, because its source is a git repository; pass `--modules=all` to mirror git modules too
+      also in: app/main.tf:4 (module `m1`)
+    1 added
+    ");
     assert_eq!(run.stderr.matches("warning").count(), 1, "{run}");
-    run.stderr_has("app/main.tf:1: the module `m0`").stderr_has("app/main.tf:4 (module `m1`)");
+    assert_messages!(run, @"
+    warning: app/main.tf:1: the module `m0` is not mirrored, because its source is a git repository; pass `--modules=all` to mirror git modules too
+      also in: app/main.tf:4 (module `m1`)
+    1 added
+    ");
     assert_eq!(scene.origin.traffic().count(|request| request.path.starts_with("/git/")), 0);
 }
 
@@ -220,7 +230,10 @@ fn submodules_are_mirrored_at_their_commits_and_their_files_are_read() {
 
     scene.commit("top", "v2", &[(".gitmodules", &declared.replace("../inner.git", "/srv/inner"))]);
     scene.calls("app", &["github.com/acme/top?ref=v2"]);
-    scene.run(PUBLISH).exits(1).stderr_has("vendor/inner").stderr_has("HTTP(S) or SSH");
+    assert_messages!(scene.run(PUBLISH).exits(1), @r#"
+    error: git::github.com/acme/top v2: the submodule "vendor/inner" is not allowed: a git source must use HTTP(S) or SSH
+    1 unchanged, 1 failed
+    "#);
 }
 
 #[test]
@@ -276,23 +289,68 @@ fn a_source_that_cannot_be_followed_fails_only_itself_and_never_reaches_git() {
     let scene = Scene::with_git_hosts(&[("acme/widget", "1.0.0")]);
     scene.sandbox.require("app", &[("acme/widget", "1.0.0")]);
     scene.sandbox.install_script("git", "touch \"$HOME/ran\"");
-    for (source, cause) in [
-        ("git::file:///srv/net", "HTTP(S) or SSH"),
-        ("git::/srv/net", "HTTP(S) or SSH"),
-        ("git::ext::true", "HTTP(S) or SSH"),
-        ("git::ssh://-oOption=a/net", "command-line option"),
-        ("github.com/acme/net?ref=--option", "not a commit, tag or branch"),
-        ("github.com/acme/net?sshkey=hunter2", "other than `ref` and `depth`"),
-        ("github.com/acme/net//../..", "leaves the package"),
-        ("https://git.example.com/net.zip?token=hunter2", "`direct`"),
-        ("s3::https://git.example.com/bucket/net.zip", "`direct`"),
+    let mut runs = Vec::new();
+    for source in [
+        "git::file:///srv/net",
+        "git::/srv/net",
+        "git::ext::true",
+        "git::ssh://-oOption=a/net",
+        "github.com/acme/net?ref=--option",
+        "github.com/acme/net?sshkey=hunter2",
+        "github.com/acme/net//../..",
+        "https://git.example.com/net.zip?token=hunter2",
+        "s3::https://git.example.com/bucket/net.zip",
     ] {
         scene.calls("app", &[source]);
-        let run = scene.run(PUBLISH).exits(1).stderr_has("app/main.tf:1: the module `m0`").stderr_has(cause);
+        let run = scene.run(PUBLISH).exits(1);
+        runs.push(run.clone());
         assert_eq!(run.lacks("hunter2").column("status").iter().filter(|it| *it == "failed").count(), 1);
         let check = scene.run("check app --modules=all --json --from STORE").exits(1);
         assert!(check.column("status").contains(&"unknown".to_owned()), "{check}");
     }
+    assert_messages!(runs, @"
+    $ tofumirror publish app --modules=all --json --retries 0 --to localhost:[PORT]/mirror
+    error: app/main.tf:1: the module `m0` is not mirrored, because a git source must use HTTP(S) or SSH
+    1 added, 1 failed
+
+    $ tofumirror publish app --modules=all --json --retries 0 --to localhost:[PORT]/mirror
+    error: app/main.tf:1: the module `m0` is not mirrored, because a git source must use HTTP(S) or SSH
+    1 unchanged, 1 failed
+
+    $ tofumirror publish app --modules=all --json --retries 0 --to localhost:[PORT]/mirror
+    error: app/main.tf:1: the module `m0` is not mirrored, because a git source must use HTTP(S) or SSH
+    1 unchanged, 1 failed
+
+    $ tofumirror publish app --modules=all --json --retries 0 --to localhost:[PORT]/mirror
+    error: app/main.tf:1: the module `m0` is not mirrored, because its host or user could be mistaken for a command-line option
+      hint: if consumers can reach its host, add that to `direct` in the settings file; otherwise publish a copy with `tofumirror release module`
+    1 unchanged, 1 failed
+
+    $ tofumirror publish app --modules=all --json --retries 0 --to localhost:[PORT]/mirror
+    error: app/main.tf:1: the module `m0` is not mirrored, because its `ref` is not a commit, tag or branch
+      hint: if consumers can reach its host, add that to `direct` in the settings file; otherwise publish a copy with `tofumirror release module`
+    1 unchanged, 1 failed
+
+    $ tofumirror publish app --modules=all --json --retries 0 --to localhost:[PORT]/mirror
+    error: app/main.tf:1: the module `m0` is not mirrored, because it has a git argument other than `ref` and `depth`
+      hint: if consumers can reach its host, add that to `direct` in the settings file; otherwise publish a copy with `tofumirror release module`
+    1 unchanged, 1 failed
+
+    $ tofumirror publish app --modules=all --json --retries 0 --to localhost:[PORT]/mirror
+    error: app/main.tf:1: the module `m0` is not mirrored, because its subdirectory leaves the package
+      hint: if consumers can reach its host, add that to `direct` in the settings file; otherwise publish a copy with `tofumirror release module`
+    1 unchanged, 1 failed
+
+    $ tofumirror publish app --modules=all --json --retries 0 --to localhost:[PORT]/mirror
+    error: app/main.tf:1: the module `m0` is not mirrored, because only registry and git sources can be mirrored, not HTTP, S3, GCS or Mercurial
+      hint: if consumers can reach its host, add that to `direct` in the settings file; otherwise publish a copy with `tofumirror release module`
+    1 unchanged, 1 failed
+
+    $ tofumirror publish app --modules=all --json --retries 0 --to localhost:[PORT]/mirror
+    error: app/main.tf:1: the module `m0` is not mirrored, because only registry and git sources can be mirrored, not HTTP, S3, GCS or Mercurial
+      hint: if consumers can reach its host, add that to `direct` in the settings file; otherwise publish a copy with `tofumirror release module`
+    1 unchanged, 1 failed
+    ");
     assert_eq!(scene.registry.tags("mirror/acme/widget"), ["1.0.0"]);
     assert!(!scene.sandbox.path("~/ran").exists());
 }
@@ -301,18 +359,42 @@ fn a_source_that_cannot_be_followed_fails_only_itself_and_never_reaches_git() {
 fn a_missing_ref_folder_or_repository_is_named() {
     let scene = Scene::with_git_hosts(&[]);
     scene.commit("net", "v1", &[("main.tf", "")]);
-    for (source, cause) in [
-        ("github.com/acme/net?ref=v2", "has no commit, tag or branch `v2`"),
-        ("github.com/acme/net?ref=0123456789abcdef0123456789abcdef01234567", "has no commit, tag or branch `0123"),
-        ("github.com/acme/net//absent?ref=v1", "`absent`"),
-        ("github.com/acme/gone?ref=v1", "git ls-remote"),
+    let mut runs = Vec::new();
+    for source in [
+        "github.com/acme/net?ref=v2",
+        "github.com/acme/net?ref=0123456789abcdef0123456789abcdef01234567",
+        "github.com/acme/net//absent?ref=v1",
+        "github.com/acme/gone?ref=v1",
     ] {
         scene.calls("app", &[source]);
-        scene.run(PUBLISH).exits(1).stderr_has(cause);
+        runs.push(scene.run(PUBLISH).exits(1));
     }
+    assert_messages!(runs, @"
+    $ tofumirror publish app --modules=all --json --retries 0 --to localhost:[PORT]/mirror
+    error: git::github.com/acme/net v2: https://github.com/acme/net has no commit, tag or branch `v2`
+      hint: correct the `ref` in the module's source
+    1 failed
+
+    $ tofumirror publish app --modules=all --json --retries 0 --to localhost:[PORT]/mirror
+    error: git::github.com/acme/net [COMMIT]: https://github.com/acme/net has no commit, tag or branch `[COMMIT]`
+      hint: correct the `ref` in the module's source
+    1 failed
+
+    $ tofumirror publish app --modules=all --json --retries 0 --to localhost:[PORT]/mirror
+    error: git::github.com/acme/net v1: the package has no folder `absent`, which app/main.tf:1 calls
+    1 failed
+
+    $ tofumirror publish app --modules=all --json --retries 0 --to localhost:[PORT]/mirror
+    error: git::github.com/acme/gone v1: `git ls-remote` failed for https://github.com/acme/gone: fatal: repository 'https://localhost:[PORT]/git/acme/gone/' not found
+      hint: check that `git ls-remote` can read this repository here; if consumers reach it themselves, add it to `direct` in the settings file
+    1 failed
+    ");
     let tag_object = scene.in_repository("net", "git rev-parse v1");
     scene.calls("app", &[&format!("github.com/acme/net?ref={tag_object}")]);
-    scene.run(PUBLISH).exits(1).stderr_has("the ID of an annotated tag");
+    assert_messages!(scene.run(PUBLISH).exits(1), @"
+    error: git::github.com/acme/net [COMMIT]: the `ref` [COMMIT] is the ID of an annotated tag, not of a commit; use the tag's name, or the commit [COMMIT]
+    1 failed
+    ");
     scene.calls("app", &["github.com/acme/gone?ref=v1", "github.com/acme/gone?ref=v2"]);
     let run = scene.run(PUBLISH).exits(1).stderr_has("also in: git::github.com/acme/gone v");
     assert_eq!(run.stderr.matches("not found").count(), 1, "{run}");
@@ -340,7 +422,7 @@ fn a_slow_repository_does_not_hold_up_another() {
     gate.wait_for_request();
     scene.origin.traffic().wait_for(|request| request.method == "POST");
     gate.open();
-    build.wait().success().stderr_has("2 added");
+    assert_messages!(build.wait().success(), @"2 added");
 }
 
 #[test]
@@ -353,7 +435,10 @@ fn a_few_objects_that_describe_a_huge_tree_are_over_the_limit() {
         git update-ref HEAD "$(git commit-tree -m Release "$tree")""#;
     scene.in_repository("wide", script);
     scene.calls("app", &["github.com/acme/wide"]);
-    scene.run(PUBLISH).exits(1).stderr_has("over the limit");
+    assert_messages!(scene.run(PUBLISH).exits(1), @"
+    error: git::github.com/acme/wide HEAD: the module is over the limit of 4 GiB and 100,000 entries
+    1 failed
+    ");
     assert!(scene.registry.repositories().is_empty());
 }
 

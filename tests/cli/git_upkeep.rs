@@ -3,6 +3,7 @@
 use testkit::Gitea;
 
 use crate::git_host::{GIT_REPOSITORY, commits};
+use crate::messages::assert_messages;
 use crate::modules::{call, requires};
 use crate::scene::Scene;
 
@@ -71,7 +72,11 @@ fn importing_an_older_commit_of_a_branch_warns_that_consumers_keep_the_later_one
         commit
     });
     scene.run("import new.tar --to STORE").success().lacks("warning:");
-    scene.run("import old.tar --to STORE").success().stderr_has(&format!("the later main@{}", &later[..12]));
+    let run = scene.run("import old.tar --to STORE").success().stderr_has(&format!("the later main@{}", &later[..12]));
+    assert_messages!(run, @"
+    warning: git::github.com/acme/net main@[HEX]: the destination already has the later main@[HEX], which consumers of the branch still get; if the branch was rewound, export it from its git host again, with `--since` for this destination
+    1 added
+    ");
 }
 
 #[test]
@@ -81,7 +86,12 @@ fn a_moved_tag_is_a_conflict_and_the_mirror_keeps_its_commit() {
     scene.run("verify app --modules=all --upstream --from STORE").success();
     scene.in_repository("net", "git tag -f v1 main");
 
-    scene.run("verify app --modules=all --upstream --from STORE").exits(3).stderr_has(&v1).stderr_has(&v2);
+    let run = scene.run("verify app --modules=all --upstream --from STORE").exits(3).stderr_has(&v1).stderr_has(&v2);
+    assert_messages!(run, @"
+    error: git::github.com/acme/net v1: the git tag has moved: it was mirrored at the commit [COMMIT], and now points to [COMMIT]
+      hint: the mirror keeps what it has; find out why the tag was moved, and to use the new commit, put its ID or a new tag in `ref`
+    1 ok, 1 conflict
+    ");
     scene.run("export app --modules=all --output moved.tar --layout other").success();
     scene.run("import moved.tar --to STORE").exits(3);
     assert_eq!(commits(&scene.run("list app --modules=all --json --from STORE").success()), [format!("v1 {v1}")]);
@@ -97,10 +107,27 @@ fn objects_that_are_not_those_of_the_commit_are_an_integrity_failure() {
     forged["layers"] = scene.registry.manifest(GIT_REPOSITORY, second)["layers"].take();
     scene.registry.put_manifest(GIT_REPOSITORY, Some(first), &forged);
 
+    let mut runs = Vec::new();
     for command in ["verify app --deep", "publish app --to ./copy", "check app"] {
         let run = scene.run(&format!("{command} --modules=all --from STORE --layout empty"));
-        run.exits(3).stderr_has("does not have the commit");
+        runs.push(run.exits(3));
     }
+    assert_messages!(runs, @"
+    $ tofumirror verify app --deep --modules=all --from localhost:[PORT]/mirror --layout empty
+    error: git::github.com/acme/net v1: the package of the commit [COMMIT] does not have the commit `[COMMIT]`, or has other content under that ID
+      hint: remove that tag, then publish again
+    2 ok, 1 failed
+
+    $ tofumirror publish app --to ./copy --modules=all --from localhost:[PORT]/mirror --layout empty
+    error: git::github.com/acme/net v1: the package of the commit [COMMIT] does not have the commit `[COMMIT]`, or has other content under that ID
+      hint: remove that tag, then publish again
+    2 added, 1 failed
+
+    $ tofumirror check app --modules=all --from localhost:[PORT]/mirror --layout empty
+    error: app: git::github.com/acme/net v1: the package of the commit [COMMIT] does not have the commit `[COMMIT]`, or has other content under that ID
+      hint: remove that tag, then publish again
+    2 ok, 1 failed
+    ");
 }
 
 #[test]
@@ -109,15 +136,30 @@ fn check_names_the_missing_ref_against_a_store_and_against_a_set() {
     scene.run("publish app --modules=all --to STORE").success();
     scene.calls("next", &[V2]);
     scene.origin.stop();
+    let mut runs = Vec::new();
     for against in ["--from STORE", "--set app"] {
         scene.run(&format!("check app --modules=all {against}")).success();
         let run = scene.run(&format!("check next --modules=all --json {against}")).exits(1);
-        assert_eq!(
-            run.stderr_has("next: git::github.com/acme/net v2").stderr_has("`direct`").column("status"),
-            ["missing"]
-        );
+        assert_eq!(run.column("status"), ["missing"]);
+        runs.push(run);
     }
-    scene.run("lock next --modules=all --from STORE").exits(1).stderr_has("acme/net v2");
+    assert_messages!(runs, @"
+    $ tofumirror check next --modules=all --json --from localhost:[PORT]/mirror
+    error: next: git::github.com/acme/net v2: `localhost:[PORT]/mirror/tofumirror/git` does not have this git module with this `ref`
+      hint: publish a set that calls this module with this `ref`, with `--modules=all`; if consumers reach the repository themselves, add it to `direct` in the settings file
+    1 missing
+
+    $ tofumirror check next --modules=all --json --set app
+    warning: `next` has no lock file and may need more providers, because the module `m0` at next/main.tf:1 was not read; only `check --from` reads modules
+    error: next: git::github.com/acme/net v2: the set does not call this git module with this `ref`
+      hint: publish a set that calls this module with this `ref`, with `--modules=all`; if consumers reach the repository themselves, add it to `direct` in the settings file
+    1 missing
+    ");
+    assert_messages!(scene.run("lock next --modules=all --from STORE").exits(1), @"
+    error: next: git::github.com/acme/net v2: `localhost:[PORT]/mirror/tofumirror/git` does not have this git module with this `ref`
+      hint: publish a set that calls this module with this `ref`, with `--modules=all`; if consumers reach the repository themselves, add it to `direct` in the settings file
+    1 failed
+    ");
     assert!(!scene.sandbox.path("next/.terraform.lock.hcl").exists());
 }
 
@@ -189,7 +231,11 @@ fn a_rewound_branch_crosses_the_air_gap_in_a_delta() {
     });
     scene.run("verify app --modules=all --upstream --from STORE").success().lacks("warning");
     let unmirrored = scene.commit("net", "", &[]);
-    scene.run("verify app --modules=all --upstream --from STORE").success().stderr_has(&unmirrored[..12]);
+    let run = scene.run("verify app --modules=all --upstream --from STORE").success().stderr_has(&unmirrored[..12]);
+    assert_messages!(run, @"
+    warning: git::github.com/acme/net main@[HEX]: the branch is now at [HEX]; publish again to mirror that commit
+    1 ok
+    ");
     scene.in_repository("net", &format!("git reset -q --hard {first}"));
 
     scene.sandbox.write("have.json", scene.run("list app --modules=all --json --from STORE").success().stdout);
@@ -214,7 +260,11 @@ fn lock_keeps_an_entry_that_a_branch_may_need_by_now() {
     );
     scene.sandbox.tofu("-chdir=app init").success();
 
-    scene.run("lock app --from STORE").success().stderr_has("a branch of git::github.com/acme/net");
+    assert_messages!(scene.run("lock app --from STORE").success(), @"
+    warning: app: registry.opentofu.org/acme/gadget 1.0.0: `localhost:[PORT]/mirror/acme/gadget` has no tag `1.0.0`
+    warning: app: registry.opentofu.org/acme/gadget 1.0.0: the root module no longer requires it, but its entry is kept, because it calls a branch of git::github.com/acme/net, whose latest commit may not be in the mirror yet; to remove it, pass `--remove-unused`
+    1 updated, 1 unchanged
+    ");
     assert!(scene.sandbox.read("app/.terraform.lock.hcl").contains("acme/gadget"));
     scene.run("lock app --remove-unused --from STORE").success().stdout_has("removed");
 }

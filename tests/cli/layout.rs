@@ -5,6 +5,7 @@ use std::fs;
 use testkit::{Background, Fault, Habits, Output, Request};
 
 use crate::fronted::{WIDGET, assert_both_published, both_sizes, large};
+use crate::messages::assert_messages;
 use crate::scene::Scene;
 
 fn files(scene: &Scene, folder: &str) -> Vec<std::path::PathBuf> {
@@ -56,7 +57,7 @@ fn a_damaged_cached_hash_is_not_published() {
 fn a_folder_with_other_files_is_not_used_as_a_layout() {
     let scene = Scene::with(&[("acme/widget", "1.0.0")]);
     scene.sandbox.write("site/index.json", "mine");
-    scene.run("build --layout site").exits(2).stderr_has("is not an OCI layout");
+    assert_messages!(scene.run("build --layout site").exits(2), @"error: `site`: the folder is not empty and is not an OCI layout");
     assert_eq!(files(&scene, "site").len(), 1);
 }
 
@@ -79,11 +80,19 @@ fn a_full_disk_fails_what_does_not_fit_and_leaves_no_temporary_files() {
 #[test]
 fn a_signal_leaves_no_tag_and_the_next_run_finishes() {
     let (scene, _front) = both_sizes(Habits::default());
+    let mut runs = Vec::new();
     for (signal, code) in [(Background::interrupt as fn(_) -> Output, 130), (Background::terminate, 143)] {
-        signal(stuck_publish(&scene)).exits(code).stderr_has("interrupted");
+        runs.push(signal(stuck_publish(&scene)).exits(code));
         assert!(scene.registry.tags("mirror/acme/large").is_empty());
         assert!(files(&scene, ".tofumirror/ingest").len() <= 1);
     }
+    assert_messages!(runs, @"
+    $ tofumirror publish --timeout 600 --to localhost:[PORT]/mirror
+    error: interrupted; no tag is broken, and running the command again continues the work
+
+    $ tofumirror publish --timeout 600 --to localhost:[PORT]/mirror
+    error: interrupted; no tag is broken, and running the command again continues the work
+    ");
     scene.origin.traffic().reset();
     scene.run("publish --to STORE").success();
     assert_both_published(&scene, "mirror");

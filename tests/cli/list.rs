@@ -4,6 +4,7 @@ use serde_json::json;
 use testkit::{Fault, Habits, Module, Release};
 
 use crate::fronted::{fronted, many, pinned};
+use crate::messages::assert_messages;
 use crate::modules::call;
 use crate::scene::Scene;
 use crate::widget::REPOSITORY;
@@ -16,8 +17,11 @@ fn a_registry_shows_every_version_of_the_sets_providers_in_order() {
     scene.registry.put_manifest(REPOSITORY, Some("latest"), &scene.registry.manifest(REPOSITORY, "1.10.0"));
     scene.origin.stop();
     scene.sandbox.require(".", &[("acme/widget", "1.10.0"), ("acme/absent", "")]);
-    let list =
-        scene.run("list --from STORE --json").success().stderr_has("no version of registry.opentofu.org/acme/absent");
+    let list = scene.run("list --from STORE --json").success();
+    assert_messages!(list, @"
+    warning: `localhost:[PORT]/mirror/${namespace}/${type}` has no version of registry.opentofu.org/acme/absent
+    3 present
+    ");
     assert_eq!(list.column("version"), ["1.2.0+ent", "1.9.0", "1.10.0"]);
     assert_eq!(list.column("signature"), ["embedded", "none", "embedded"]);
     let digest = scene.registry.digest(REPOSITORY, "1.10.0").unwrap();
@@ -35,14 +39,18 @@ fn a_local_store_shows_everything_it_contains_unless_a_set_is_named() {
         assert_eq!(scene.run(&format!("list --from {store} --json")).success().column("version"), ["2.0.0", "1.0.0"]);
         assert_eq!(scene.run(&format!("list . --from {store} --json")).success().column("version"), ["1.0.0"]);
     }
-    scene.run("list --from ./misspelt").exits(2).stderr_has("misspelt");
+    assert_messages!(scene.run("list --from ./misspelt").exits(2), @"error: `./misspelt`: there is no such file or folder");
 }
 
 #[test]
 fn a_missing_package_is_not_listed_as_present() {
     let scene = Scene::mirrored_widgets(&["1.0.0"]);
     scene.lose_widget_child("1.0.0");
-    let list = scene.run("list --from STORE --json").success().stderr_has("linux_amd64");
+    let list = scene.run("list --from STORE --json").success();
+    assert_messages!(list, @"
+    warning: registry.opentofu.org/acme/widget 1.0.0: `localhost:[PORT]/mirror/acme/widget:1.0.0` is missing its package for linux_amd64
+    1 present
+    ");
     assert_eq!(list.column("platforms"), [r#"["linux_arm64"]"#]);
 }
 
@@ -85,7 +93,10 @@ fn all_shows_every_kind_below_the_prefix_and_nothing_else() {
     let run =
         scene.run("list --all --from STORE").exits(3).stdout_has("conflict registry.opentofu.org/acme/widget 9.0.0");
     run.stdout_has("registry.terraform.io/acme/my-widget 2.0.0").stdout_has("acme/widget 1.9.0");
-    scene.run("list --all --from STORE-misspelt").success().stderr_has("check the prefix");
+    assert_messages!(scene.run("list --all --from STORE-misspelt").success(), @"
+    warning: the registry's catalog has no repository that matches `localhost:[PORT]/mirror-misspelt/${namespace}/${type}`; check the prefix, and that the login can see it
+    nothing to report
+    ");
 }
 
 #[test]
@@ -94,12 +105,20 @@ fn all_reads_every_page_of_the_catalog_and_explains_a_refusal() {
     let sources = many(101);
     let (scene, front) = fronted(&pinned(&sources), Habits::default());
     scene.run("publish --to STORE --platform linux_amd64").success();
-    scene.run("list --all --from STORE").success().stderr_has("101 present");
+    assert_messages!(scene.run("list --all --from STORE").success(), @"101 present");
     assert!(front.traffic().count(|request| request.path == "/v2/_catalog") > 1);
-    for (fault, said) in
-        [(Fault::Refuse(403, "DENIED", "administrators only"), "administrators only"), (Fault::Status(404), "404")]
-    {
+    let mut runs = Vec::new();
+    for fault in [Fault::Refuse(403, "DENIED", "administrators only"), Fault::Status(404)] {
         front.traffic().inject_once("GET", "_catalog", fault);
-        scene.run("list --all --from STORE").exits(1).stderr_has(said).stderr_has("leave out `--all` and pass a set");
+        runs.push(scene.run("list --all --from STORE").exits(1));
     }
+    assert_messages!(runs, @"
+    $ tofumirror list --all --from localhost:[PORT]/mirror
+    error: `localhost:[PORT]` does not list its repositories without a login: 403 Forbidden: DENIED: administrators only
+      hint: many registries have no catalog (`/v2/_catalog`), or show it only to an administrator; use such a login, or leave out `--all` and pass a set that names the providers and modules
+
+    $ tofumirror list --all --from localhost:[PORT]/mirror
+    error: `localhost:[PORT]` does not list its repositories: 404 Not Found
+      hint: many registries have no catalog (`/v2/_catalog`), or show it only to an administrator; use such a login, or leave out `--all` and pass a set that names the providers and modules
+    ");
 }

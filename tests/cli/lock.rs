@@ -4,6 +4,7 @@ use std::os::unix::fs::PermissionsExt;
 
 use testkit::{Front, Release};
 
+use crate::messages::assert_messages;
 use crate::scene::Scene;
 use crate::widget::{LOCK, entry};
 
@@ -122,8 +123,15 @@ fn a_mirror_made_with_oras_gives_the_hashes_of_its_own_zips() {
     assert_eq!(scene.run("lock app --from STORE --json").success().column("status"), ["unchanged"]);
 
     scene.sandbox.remove(LOCK);
-    scene.run("lock app --from STORE --trust-mirror").exits(1).stderr_has("leave out `--trust-mirror`");
-    scene.run("lock app --from STORE").success().stderr_has("unsigned");
+    assert_messages!(scene.run("lock app --from STORE --trust-mirror").exits(1), @"
+    error: app: registry.opentofu.org/acme/widget 1.0.0: `localhost:[PORT]/mirror/acme/widget:1.0.0` does not record `h1:` hashes, as is usual for a mirror made with oras
+      hint: leave out `--trust-mirror`
+    1 failed
+    ");
+    assert_messages!(scene.run("lock app --from STORE").success(), @"
+    warning: app: registry.opentofu.org/acme/widget 1.0.0: this copy of the release is unsigned: the mirror that it was read from has no checksum list or signature for it
+    1 added
+    ");
     let is_mirrored = |line: &&str| {
         !line.contains("zh:")
             || ["linux_amd64", "linux_arm64"].iter().any(|it| line.contains(&assets.packages[*it].sha256))
@@ -161,7 +169,11 @@ fn a_locked_version_stays_until_an_upgrade() {
 
     let before = scene.sandbox.read(LOCK);
     scene.sandbox.require("app", &[("acme/widget", "~> 2.0")]);
-    scene.run("lock app --from STORE").exits(1).stderr_has("app/versions.tf:3").stderr_has("lock --upgrade");
+    assert_messages!(scene.run("lock app --from STORE").exits(1), @"
+    error: app: registry.opentofu.org/acme/widget: it is locked at 1.1.0, which does not match `~> 2.0` (app/versions.tf:3)
+      hint: run `tofumirror lock --upgrade` on this root module
+    1 failed
+    ");
     assert_eq!(scene.sandbox.read(LOCK), before);
     scene.run("lock app --from STORE --upgrade").success();
     let ours = scene.sandbox.read(LOCK);
@@ -175,7 +187,10 @@ fn a_check_or_a_dry_run_writes_nothing() {
     let scene = Scene::mirrored_widgets(&["1.0.0", "1.1.0"]);
     scene.sandbox.require("app", &[("acme/widget", "1.0.0")]);
     assert_eq!(scene.run("lock app --from STORE --check --json").exits(1).column("status"), ["outdated"]);
-    scene.run("lock app --from STORE --dry-run").success().stderr_has("dry run");
+    assert_messages!(scene.run("lock app --from STORE --dry-run").success(), @"
+    plan: app: write `app/.terraform.lock.hcl`
+    1 added (dry run: nothing was changed)
+    ");
     let lock = scene.sandbox.command("tofumirror").args("lock app --from").arg(scene.store());
     lock.env("TOFUMIRROR_DRY_RUN", "1").run().success();
     assert!(!scene.sandbox.path(LOCK).exists());
@@ -184,7 +199,11 @@ fn a_check_or_a_dry_run_writes_nothing() {
     let before = scene.sandbox.read(LOCK);
     scene.run("lock app --from STORE --check").success();
     scene.sandbox.require("app", &[("acme/widget", "~> 1.0")]);
-    scene.run("lock app --from STORE --check --upgrade").exits(1).stderr_has("without `--check`");
+    assert_messages!(scene.run("lock app --from STORE --check --upgrade").exits(1), @"
+    error: app: registry.opentofu.org/acme/widget 1.1.0: the lock file is out of date
+      hint: run `tofumirror lock` without `--check`
+    1 outdated
+    ");
     assert_eq!(scene.sandbox.read(LOCK), before);
 }
 
@@ -201,8 +220,15 @@ fn a_migration_keeps_every_version_and_no_hash() {
     let terraforms = scene.sandbox.read(LOCK);
     assert_eq!(scene.run("publish app --to STORE --json").success().column("version"), ["1.0.0"; 2]);
 
-    scene.run("check app --from STORE").success().stderr_has("lock --migrate");
-    scene.run("lock app --from STORE").exits(1).stderr_has("`--migrate`");
+    assert_messages!(scene.run("check app --from STORE").success(), @"
+    warning: app: registry.opentofu.org/acme/widget 1.0.0: the lock file was written by terraform, and tofu would not keep all its versions; if you still use terraform, pass `--for terraform`; to switch, run `tofumirror lock --migrate`
+    2 ok
+    ");
+    assert_messages!(scene.run("lock app --from STORE").exits(1), @"
+    error: app: registry.opentofu.org/acme/widget: the lock file was written by terraform
+      hint: if you still use terraform, pass `--for terraform`; to switch, pass `--migrate`, which keeps the versions and replaces the hashes
+    2 failed
+    ");
     assert_eq!(scene.sandbox.read(LOCK), terraforms);
     assert_eq!(scene.run("lock app --from STORE --migrate --json").success().column("version"), ["1.0.0"; 2]);
     let ours = scene.sandbox.read(LOCK);
@@ -210,7 +236,7 @@ fn a_migration_keeps_every_version_and_no_hash() {
     assert!(terraforms.contains("h1:"), "{terraforms}");
     assert!(!ours.contains("terraform.io") && old_hashes.all(|line| !ours.contains(line)), "{ours}");
 
-    scene.run("lock app --from STORE --migrate").success().stderr_has("2 unchanged");
+    assert_messages!(scene.run("lock app --from STORE --migrate").success(), @"2 unchanged");
     assert_eq!(scene.sandbox.read(&format!("{LOCK}.terraform")), terraforms);
     scene.sandbox.use_mirror(&scene.store());
     scene.sandbox.tofu("-chdir=app init").success().stdout_has("acme/widget v1.0.0");
@@ -237,7 +263,11 @@ fn an_entry_is_dropped_only_when_every_module_was_read() {
     scene.sandbox.require("app", &[("acme/widget", "1.0.0")]);
     scene.sandbox.write(LOCK, entry("registry.opentofu.org/acme/gadget", "1.0.0", &[]));
     scene.sandbox.write("app/main.tf", "module \"far\" { source = \"git::https://origin.example.com/far.git\" }\n");
-    let kept = scene.run("lock app --from STORE --json").success().stderr_has("not read");
+    let kept = scene.run("lock app --from STORE --json").success();
+    assert_messages!(kept, @"
+    warning: `app` keeps its lock entries, but may be missing providers and constraints, because git::origin.example.com/far HEAD was not read; publish it to the mirror with `--modules=all`
+    1 added, 1 updated
+    ");
     assert_eq!(kept.column("status"), ["updated", "added"]);
 
     scene.sandbox.remove("app/main.tf");
@@ -250,9 +280,17 @@ fn a_root_that_fails_keeps_its_file_and_stops_no_other() {
     let scene = Scene::mirrored_widgets(&["1.0.0"]);
     scene.sandbox.require("app", &[("acme/widget", "1.0.0"), ("acme/gadget", "2.0.0")]);
     scene.sandbox.require("other", &[("acme/widget", "1.0.0")]);
-    scene.run("lock app other --from STORE").exits(1).stderr_has(r#"source = "registry.opentofu.org/acme/gadget""#);
+    assert_messages!(scene.run("lock app other --from STORE").exits(1), @r#"
+    error: app: registry.opentofu.org/acme/gadget: no version matches `2.0.0` (app/versions.tf:7); no versions are available
+    error: app: registry.opentofu.org/acme/widget 1.0.0: the lock file was not updated, because another of its providers failed
+      hint: to mirror it with the next `tofumirror publish`, add to the set: gadget-v2-0-0 = { source = "registry.opentofu.org/acme/gadget", version = "2.0.0" }
+    1 added, 1 outdated, 1 failed
+    "#);
     assert!(!scene.sandbox.path(LOCK).exists() && scene.sandbox.path("other/.terraform.lock.hcl").exists());
-    scene.run("lock other --from STORE --for both").exits(2).stderr_has("one program");
+    assert_messages!(scene.run("lock other --from STORE --for both").exits(2), @"
+    error: a lock file is written for one program at a time
+      hint: pass `--for tofu` or `--for terraform`
+    ");
 }
 
 #[test]

@@ -5,6 +5,7 @@ use std::os::unix::fs::{PermissionsExt, symlink};
 use serde_json::json;
 use testkit::Release;
 
+use crate::messages::assert_messages;
 use crate::scene::Scene;
 use crate::widget::LOCK;
 
@@ -41,7 +42,11 @@ fn a_provider_that_only_the_state_needs_stays_until_its_resources_are_gone() {
         scene.run(&format!("lock app --from STORE {flags}")).success().stdout_has("unchanged").lacks("warning");
     }
     scene.sandbox.remove(LOCK);
-    scene.run("check app --from STORE-other").exits(1).stderr_has("hashicorp/random");
+    assert_messages!(scene.run("check app --from STORE-other").exits(1), @r#"
+    error: app: registry.opentofu.org/hashicorp/random: there is no stable version (app/terraform.tfstate:1); no versions are available
+      hint: to mirror it with the next `tofumirror publish`, add to the set: random = { source = "registry.opentofu.org/hashicorp/random" }
+    1 missing
+    "#);
     scene.run("lock app --from STORE").success().stdout_has("added");
     scene.sandbox.sh("cd app; tofu init -lockfile=readonly; tofu apply -auto-approve").success();
     scene.run("lock app --from STORE").success().stdout_has("removed");
@@ -68,7 +73,10 @@ fn the_state_is_found_in_every_workspace_and_where_a_local_backend_puts_it() {
     scene.sandbox.write("app/terraform.tfstate", ours);
     scene.run("lock app --from STORE --remove-unused").success().lacks("removed");
     scene.sandbox.remove("app/terraform.tfstate");
-    scene.run("lock app --from STORE").success().stderr_has("no constant `path`");
+    assert_messages!(scene.run("lock app --from STORE").success(), @"
+    warning: app: registry.opentofu.org/acme/gadget 1.0.0: the root module no longer requires it, but its entry is kept, because the state may be anywhere, since the `local` backend has no constant `path`, and may still need it; to remove it, pass `--remove-unused`
+    2 unchanged
+    ");
     scene.sandbox.remove("app/backend.tf");
     scene.run("lock app --from STORE").success().stdout_has("removed");
 }
@@ -77,25 +85,107 @@ fn the_state_is_found_in_every_workspace_and_where_a_local_backend_puts_it() {
 fn an_entry_is_kept_while_the_state_cannot_be_read() {
     let scene = after_dropping_the_gadget();
     let before = scene.sandbox.read(LOCK);
-    for (file, content, reason) in [
-        ("app/backend.tf", "terraform {\n backend \"s3\" {}\n}", "in the `s3` backend"),
-        ("app/backend.tf", "terraform {\n cloud {}\n}", "in the `cloud` backend"),
-        ("app/terragrunt.hcl", "", "may be in a backend"),
-        ("app/terraform.tfstate", r#"{"encrypted_data": "hunter2"}"#, "is encrypted"),
-        ("app/terraform.tfstate", r#"{"version": "hunter2"#, "not a valid state file"),
+    let mut runs = Vec::new();
+    for (file, content) in [
+        ("app/backend.tf", "terraform {\n backend \"s3\" {}\n}"),
+        ("app/backend.tf", "terraform {\n cloud {}\n}"),
+        ("app/terragrunt.hcl", ""),
+        ("app/terraform.tfstate", r#"{"encrypted_data": "hunter2"}"#),
+        ("app/terraform.tfstate", r#"{"version": "hunter2"#),
     ] {
         scene.sandbox.write(file, content);
         for flags in ["--check", "", "--upgrade"] {
             let output = scene.run(&format!("lock app --from STORE {flags}")).success().lacks("hunter2");
-            output.stderr_has(reason).stderr_has("pass `--remove-unused`");
+            runs.push(output);
         }
         assert_eq!(scene.sandbox.read(LOCK), before);
-        scene.run("check app --from STORE").success().stderr_has("acme/gadget` only in its lock file");
+        runs.push(scene.run("check app --from STORE").success());
         scene.run("lock app --from STORE --remove-unused").success().stdout_has("removed");
         assert!(!scene.sandbox.read(LOCK).contains("gadget"));
         scene.sandbox.write(LOCK, &before);
         scene.sandbox.remove(file);
     }
+    assert_messages!(runs, @"
+    $ tofumirror lock app --from localhost:[PORT]/mirror --check
+    warning: app: registry.opentofu.org/acme/gadget 1.0.0: the root module no longer requires it, but its entry is kept, because the state is in the `s3` backend and may still need it; to remove it, pass `--remove-unused`
+    2 unchanged
+
+    $ tofumirror lock app --from localhost:[PORT]/mirror
+    warning: app: registry.opentofu.org/acme/gadget 1.0.0: the root module no longer requires it, but its entry is kept, because the state is in the `s3` backend and may still need it; to remove it, pass `--remove-unused`
+    2 unchanged
+
+    $ tofumirror lock app --from localhost:[PORT]/mirror --upgrade
+    warning: app: registry.opentofu.org/acme/gadget 1.0.0: the root module no longer requires it, but its entry is kept, because the state is in the `s3` backend and may still need it; to remove it, pass `--remove-unused`
+    2 unchanged
+
+    $ tofumirror check app --from localhost:[PORT]/mirror
+    warning: `app` has `registry.opentofu.org/acme/gadget` only in its lock file, so that was not checked, but the state is in the `s3` backend and may still need it
+    1 ok
+
+    $ tofumirror lock app --from localhost:[PORT]/mirror --check
+    warning: app: registry.opentofu.org/acme/gadget 1.0.0: the root module no longer requires it, but its entry is kept, because the state is in the `cloud` backend and may still need it; to remove it, pass `--remove-unused`
+    2 unchanged
+
+    $ tofumirror lock app --from localhost:[PORT]/mirror
+    warning: app: registry.opentofu.org/acme/gadget 1.0.0: the root module no longer requires it, but its entry is kept, because the state is in the `cloud` backend and may still need it; to remove it, pass `--remove-unused`
+    2 unchanged
+
+    $ tofumirror lock app --from localhost:[PORT]/mirror --upgrade
+    warning: app: registry.opentofu.org/acme/gadget 1.0.0: the root module no longer requires it, but its entry is kept, because the state is in the `cloud` backend and may still need it; to remove it, pass `--remove-unused`
+    2 unchanged
+
+    $ tofumirror check app --from localhost:[PORT]/mirror
+    warning: `app` has `registry.opentofu.org/acme/gadget` only in its lock file, so that was not checked, but the state is in the `cloud` backend and may still need it
+    1 ok
+
+    $ tofumirror lock app --from localhost:[PORT]/mirror --check
+    warning: app: registry.opentofu.org/acme/gadget 1.0.0: the root module no longer requires it, but its entry is kept, because the state may be in a backend, since there is a `terragrunt.hcl`, and may still need it; to remove it, pass `--remove-unused`
+    2 unchanged
+
+    $ tofumirror lock app --from localhost:[PORT]/mirror
+    warning: app: registry.opentofu.org/acme/gadget 1.0.0: the root module no longer requires it, but its entry is kept, because the state may be in a backend, since there is a `terragrunt.hcl`, and may still need it; to remove it, pass `--remove-unused`
+    2 unchanged
+
+    $ tofumirror lock app --from localhost:[PORT]/mirror --upgrade
+    warning: app: registry.opentofu.org/acme/gadget 1.0.0: the root module no longer requires it, but its entry is kept, because the state may be in a backend, since there is a `terragrunt.hcl`, and may still need it; to remove it, pass `--remove-unused`
+    2 unchanged
+
+    $ tofumirror check app --from localhost:[PORT]/mirror
+    warning: `app` has `registry.opentofu.org/acme/gadget` only in its lock file, so that was not checked, but the state may be in a backend, since there is a `terragrunt.hcl`, and may still need it
+    1 ok
+
+    $ tofumirror lock app --from localhost:[PORT]/mirror --check
+    warning: app: registry.opentofu.org/acme/gadget 1.0.0: the root module no longer requires it, but its entry is kept, because the state in `app/terraform.tfstate` is encrypted and may still need it; to remove it, pass `--remove-unused`
+    2 unchanged
+
+    $ tofumirror lock app --from localhost:[PORT]/mirror
+    warning: app: registry.opentofu.org/acme/gadget 1.0.0: the root module no longer requires it, but its entry is kept, because the state in `app/terraform.tfstate` is encrypted and may still need it; to remove it, pass `--remove-unused`
+    2 unchanged
+
+    $ tofumirror lock app --from localhost:[PORT]/mirror --upgrade
+    warning: app: registry.opentofu.org/acme/gadget 1.0.0: the root module no longer requires it, but its entry is kept, because the state in `app/terraform.tfstate` is encrypted and may still need it; to remove it, pass `--remove-unused`
+    2 unchanged
+
+    $ tofumirror check app --from localhost:[PORT]/mirror
+    warning: `app` has `registry.opentofu.org/acme/gadget` only in its lock file, so that was not checked, but the state in `app/terraform.tfstate` is encrypted and may still need it
+    1 ok
+
+    $ tofumirror lock app --from localhost:[PORT]/mirror --check
+    warning: app: registry.opentofu.org/acme/gadget 1.0.0: the root module no longer requires it, but its entry is kept, because the state in `app/terraform.tfstate` is not a valid state file and may still need it; to remove it, pass `--remove-unused`
+    2 unchanged
+
+    $ tofumirror lock app --from localhost:[PORT]/mirror
+    warning: app: registry.opentofu.org/acme/gadget 1.0.0: the root module no longer requires it, but its entry is kept, because the state in `app/terraform.tfstate` is not a valid state file and may still need it; to remove it, pass `--remove-unused`
+    2 unchanged
+
+    $ tofumirror lock app --from localhost:[PORT]/mirror --upgrade
+    warning: app: registry.opentofu.org/acme/gadget 1.0.0: the root module no longer requires it, but its entry is kept, because the state in `app/terraform.tfstate` is not a valid state file and may still need it; to remove it, pass `--remove-unused`
+    2 unchanged
+
+    $ tofumirror check app --from localhost:[PORT]/mirror
+    warning: `app` has `registry.opentofu.org/acme/gadget` only in its lock file, so that was not checked, but the state in `app/terraform.tfstate` is not a valid state file and may still need it
+    1 ok
+    ");
 }
 
 #[test]
@@ -104,7 +194,11 @@ fn a_kept_entry_does_not_have_to_be_in_the_mirror() {
     let before = scene.sandbox.read(LOCK);
     scene.sandbox.write("app/backend.tf", "terraform {\n backend \"s3\" {}\n}");
     scene.run("publish app/versions.tf --to STORE-small --platform all").success();
-    scene.run("lock app --from STORE-small").success().stderr_has("has no tag `1.0.0`").stderr_has("1 updated");
+    assert_messages!(scene.run("lock app --from STORE-small").success(), @"
+    warning: app: registry.opentofu.org/acme/gadget 1.0.0: `localhost:[PORT]/mirror-small/acme/gadget` has no tag `1.0.0`
+    warning: app: registry.opentofu.org/acme/gadget 1.0.0: the root module no longer requires it, but its entry is kept, because the state is in the `s3` backend and may still need it; to remove it, pass `--remove-unused`
+    1 updated, 1 unchanged
+    ");
     let gadget = |text: &str| text.split("provider \"").find(|entry| entry.contains("gadget")).unwrap().to_owned();
     assert_eq!(gadget(&scene.sandbox.read(LOCK)), gadget(&before));
 }
@@ -120,12 +214,19 @@ fn a_linked_lock_file_stays_a_link_and_serves_every_root_that_shares_it() {
         symlink("../common/lock.hcl", &link).unwrap();
         link
     });
-    let report = scene.run("lock a b --from STORE --json").success().stderr_has("need different providers");
+    let report = scene.run("lock a b --from STORE --json").success();
+    assert_messages!(report, @"
+    warning: `a`, `b` share one lock file but need different providers, so `init -lockfile=readonly` fails in each that does not need them all; give each its own file
+    4 added
+    ");
     assert_eq!(report.column("root"), ["a", "b", "a", "b"]);
     let (shared, both) = (scene.sandbox.path("common/lock.hcl"), scene.sandbox.read("common/lock.hcl"));
     assert!(both.contains("gadget") && both.contains("widget"));
 
-    scene.run("lock a --from STORE").success().stderr_has("is a symbolic link");
+    assert_messages!(scene.run("lock a --from STORE").success(), @"
+    warning: a: registry.opentofu.org/acme/widget 1.0.0: the root module no longer requires it, but its entry is kept, because `a/.terraform.lock.hcl` is a symbolic link, so another root module may use the same file; to remove it, pass `--remove-unused`
+    2 unchanged
+    ");
     assert_eq!(scene.sandbox.read("common/lock.hcl"), both);
     std::fs::set_permissions(&shared, PermissionsExt::from_mode(0o660)).unwrap();
     scene.run("lock a --from STORE --remove-unused").success();

@@ -5,6 +5,7 @@ use serde_json::{Value, json};
 use testkit::{Account, Command, Fault, Front, Habits, Scheme};
 
 use crate::fronted::{assert_both_published, both_sizes, fronted, many, pinned};
+use crate::messages::assert_messages;
 use crate::scene::Scene;
 
 const DOCKER: &str = "~/.docker/config.json";
@@ -65,14 +66,25 @@ fn variables_override_the_tofu_configuration_which_overrides_docker() {
         format!("oci_credentials \"{}\" {{\n username = \"ci\"\n password = \"{password}\"\n}}", front.host())
     };
     scene.sandbox.docker_login(&scene.store(), "ci", "stale");
-    publish(&scene).run().exits(1).stderr_has("rejects the credential from the entry").lacks("stale");
+    assert_messages!(publish(&scene).run().exits(1).lacks("stale"), @"
+    error: registry.opentofu.org/acme/widget 1.0.0: the registry rejected the login for `localhost:[PORT]/mirror/acme/widget`: 401 Unauthorized
+      hint: the registry rejects the credential from the entry `localhost:[PORT]/mirror` of `[TEMP]/home/.docker/config.json`; check that it is correct and has not expired
+    1 failed
+    ");
     scene.sandbox.configure(&block("hunter2"));
     publish(&scene).run().success();
     scene.sandbox.configure(&block("stale"));
-    publish(&scene).run().exits(1).stderr_has("rejects the credential from `oci_credentials");
+    assert_messages!(publish(&scene).run().exits(1), @r#"
+    error: registry.opentofu.org/acme/widget 1.0.0: the registry rejected the login for `localhost:[PORT]/mirror/acme/widget`: 401 Unauthorized
+      hint: the registry rejects the credential from `oci_credentials "localhost:[PORT]"` in tofu's CLI configuration; check that it is correct and has not expired
+    1 failed
+    "#);
     let with_name = || publish(&scene).env("TOFUMIRROR_USERNAME", "ci");
     with_name().env("TOFUMIRROR_PASSWORD", "hunter2").run().success();
-    with_name().run().exits(2).stderr_has("set both or neither");
+    assert_messages!(with_name().run().exits(2), @"
+    error: only one of `TOFUMIRROR_USERNAME` and `TOFUMIRROR_PASSWORD` is set
+      hint: set both or neither
+    ");
 }
 
 #[test]
@@ -85,7 +97,7 @@ fn the_most_specific_entry_wins_by_complete_path_segments_across_files() {
         .sandbox
         .write("~/.config/containers/auth.json", json!({ "auths": { front.host(): auth("wide") } }).to_string());
     scene.sandbox.docker_login(&front.store("mirror/acme"), "ci", "narrow");
-    publish(&scene).run().success().stderr_has("2 added");
+    assert_messages!(publish(&scene).run().success(), @"2 added");
 }
 
 #[test]
@@ -117,29 +129,64 @@ fn the_credential_store_is_used_for_an_empty_entry() {
 fn a_helper_that_fails_is_named_and_its_output_is_not_shown() {
     let (scene, _front) = guarded(Scheme::Token);
     scene.sandbox.write(DOCKER, r#"{ "credsStore": "vault" }"#);
-    publish(&scene).run().exits(1).stderr_has("`docker-credential-vault`, named by").stderr_has("install it");
-    for (script, message) in [
-        ("echo hunter2; echo hunter2 >&2; exit 1", "docker-credential-vault get` to see why"),
-        ("echo hunter2", "printed no credential"),
-        ("echo credentials not found in native keychain; exit 1", "no credential was found"),
+    assert_messages!(publish(&scene).run().exits(1), @"
+    error: registry.opentofu.org/acme/widget 1.0.0: cannot get a credential for `localhost:[PORT]`: `docker-credential-vault`, named by `[TEMP]/home/.docker/config.json`, cannot be started: No such file or directory (os error 2); install it, or remove that setting
+    1 failed
+    ");
+    let mut runs = Vec::new();
+    for script in [
+        "echo hunter2; echo hunter2 >&2; exit 1",
+        "echo hunter2",
+        "echo credentials not found in native keychain; exit 1",
     ] {
         scene.sandbox.install_script("docker-credential-vault", script);
-        publish(&scene).run().exits(1).stderr_has(message).lacks("hunter2");
+        runs.push(publish(&scene).run().exits(1).lacks("hunter2"));
     }
+    assert_messages!(runs, @"
+    $ tofumirror publish --verbose --to localhost:[PORT]/mirror
+    error: registry.opentofu.org/acme/widget 1.0.0: cannot get a credential for `localhost:[PORT]`: `docker-credential-vault`, named by `[TEMP]/home/.docker/config.json`, ended with exit status: 1; run `echo localhost:[PORT] | docker-credential-vault get` to see why
+    1 failed
+
+    $ tofumirror publish --verbose --to localhost:[PORT]/mirror
+    error: registry.opentofu.org/acme/widget 1.0.0: cannot get a credential for `localhost:[PORT]`: `docker-credential-vault`, named by `[TEMP]/home/.docker/config.json`, printed no credential
+    1 failed
+
+    $ tofumirror publish --verbose --to localhost:[PORT]/mirror
+    error: registry.opentofu.org/acme/widget 1.0.0: the registry denied read access to `localhost:[PORT]/mirror/acme/widget`: 401 Unauthorized: UNAUTHORIZED: authentication required
+      hint: no credential was found for `localhost:[PORT]`; run `docker login localhost:[PORT]`, or set `TOFUMIRROR_USERNAME` and `TOFUMIRROR_PASSWORD` (`TOFUMIRROR_FROM_…` for the source, when both are registries)
+    1 failed
+    ");
     scene.sandbox.install_script("docker-credential-vault", "exec tail -f /dev/null");
-    publish(&scene).args("--timeout 1").run().exits(1).stderr_has("gave no answer in 1 s");
+    assert_messages!(publish(&scene).args("--timeout 1").run().exits(1), @"
+    error: registry.opentofu.org/acme/widget 1.0.0: cannot get a credential for `localhost:[PORT]`: `docker-credential-vault`, named by `[TEMP]/home/.docker/config.json`, gave no answer in 1 s
+    1 failed
+    ");
 }
 
 #[test]
 fn a_broken_file_or_entry_is_named_and_not_quoted() {
     let (scene, front) = guarded(Scheme::Basic);
-    for (text, message) in [
-        (r#"{ "auths": "hunter2" }"#.to_owned(), "config.json:1: not a valid"),
-        (json!({ "auths": { front.host(): { "auth": "ci:hunter2" } } }).to_string(), "in base64"),
+    let mut runs = Vec::new();
+    for text in [
+        r#"{ "auths": "hunter2" }"#.to_owned(),
+        json!({ "auths": { front.host(): { "auth": "ci:hunter2" } } }).to_string(),
     ] {
         scene.sandbox.write(DOCKER, text);
-        publish(&scene).run().exits(1).stderr_has(message).lacks("hunter2");
+        runs.push(publish(&scene).run().exits(1).lacks("hunter2"));
     }
+    assert_messages!(runs, @"
+    $ tofumirror publish --verbose --to localhost:[PORT]/mirror
+    warning: [TEMP]/home/.docker/config.json:1: not a valid Docker-style configuration; its logins are not used, and tofu ignores all such files until it is fixed
+    error: registry.opentofu.org/acme/widget 1.0.0: the registry denied read access to `localhost:[PORT]/mirror/acme/widget`: 401 Unauthorized: UNAUTHORIZED: authentication required
+      hint: no credential was found for `localhost:[PORT]`; run `docker login localhost:[PORT]`, or set `TOFUMIRROR_USERNAME` and `TOFUMIRROR_PASSWORD` (`TOFUMIRROR_FROM_…` for the source, when both are registries)
+    1 failed
+
+    $ tofumirror publish --verbose --to localhost:[PORT]/mirror
+    warning: the entry `localhost:[PORT]` of `[TEMP]/home/.docker/config.json` is not used: its `auth` must be `user:password` in base64
+    error: registry.opentofu.org/acme/widget 1.0.0: the registry denied read access to `localhost:[PORT]/mirror/acme/widget`: 401 Unauthorized: UNAUTHORIZED: authentication required
+      hint: no credential was found for `localhost:[PORT]`; run `docker login localhost:[PORT]`, or set `TOFUMIRROR_USERNAME` and `TOFUMIRROR_PASSWORD` (`TOFUMIRROR_FROM_…` for the source, when both are registries)
+    1 failed
+    ");
 }
 
 #[test]
@@ -182,7 +229,13 @@ fn a_wrong_password_is_tried_once_for_a_repository() {
     let (scene, front) = fronted(&releases, Habits::default());
     front.require_login(Scheme::Token, [Account::new("ci", "hunter2")]);
     scene.sandbox.docker_login(&front.host(), "ci", "stale");
-    publish(&scene).run().exits(1).stderr_has("3 failed");
+    assert_messages!(publish(&scene).run().exits(1), @"
+    error: registry.opentofu.org/acme/widget 1.0.0: the registry rejected the login for `localhost:[PORT]/mirror/acme/widget`: 401 Unauthorized
+    error: registry.opentofu.org/acme/widget 2.0.0: the registry rejected the login for `localhost:[PORT]/mirror/acme/widget`: 401 Unauthorized
+    error: registry.opentofu.org/acme/widget 3.0.0: the registry rejected the login for `localhost:[PORT]/mirror/acme/widget`: 401 Unauthorized
+      hint: the registry rejects the credential from the entry `localhost:[PORT]` of `[TEMP]/home/.docker/config.json`; check that it is correct and has not expired
+    3 failed
+    ");
     assert_eq!(front.traffic().count(|request| request.has_authorization), 1);
 }
 
@@ -213,6 +266,9 @@ fn a_wrong_password_for_some_paths_does_not_stop_the_others() {
 fn no_credential_goes_to_a_token_service_without_tls() {
     let (scene, front) = guarded(Scheme::TokenOverPlainHttp);
     scene.sandbox.docker_login(&front.host(), "ci", "hunter2");
-    publish(&scene).run().exits(1).stderr_has("uses plain HTTP, so no credential was sent");
+    assert_messages!(publish(&scene).run().exits(1), @"
+    error: registry.opentofu.org/acme/widget 1.0.0: cannot get a credential for `localhost:[PORT]`: its token service `http://127.0.0.1:[PORT]/token` uses plain HTTP, so no credential was sent
+    1 failed
+    ");
     assert_eq!(front.traffic().count(|request| request.path == "/token"), 0);
 }

@@ -4,6 +4,7 @@ use std::fs;
 
 use testkit::{Module, copy_folder, files_below};
 
+use crate::messages::assert_messages;
 use crate::modules::call;
 use crate::scene::Scene;
 
@@ -30,6 +31,7 @@ fn listed(scene: &Scene, store: &str) -> Vec<String> {
 fn every_tag_comes_back_with_or_without_the_journal() {
     let scene = stocked();
     let before = listed(&scene, "./store");
+    let mut runs = Vec::new();
     for (number, damage) in [None, Some(""), Some("{}"), Some("\0\0\0\0"), Some("{\"manifests\": [")].iter().enumerate()
     {
         for has_journal in [true, false] {
@@ -43,11 +45,82 @@ fn every_tag_comes_back_with_or_without_the_journal() {
             assert_eq!(listed(&scene, &store), before);
             assert_eq!(fs::read_to_string(&index).ok().as_deref(), *damage, "reading changes nothing");
 
-            scene.run(&format!("import second.tar --to {store}")).success().stderr_has("3 tags were recovered");
-            scene.run(&format!("prune second --from {store} --keep 0 --yes")).success().stderr_has("in 2 blobs");
+            runs.push(scene.run(&format!("import second.tar --to {store}")).success());
+            runs.push(scene.run(&format!("prune second --from {store} --keep 0 --yes")).success());
             assert_eq!(listed(&scene, &store)[1..], before);
         }
     }
+    assert_messages!(runs, @"
+    $ tofumirror import second.tar --to ./copy-0-true
+    warning: `./copy-0-true/index.json` is missing, so 3 tags were recovered from the layout's other files; the file was rebuilt
+    1 added
+
+    $ tofumirror prune second --from ./copy-0-true --keep 0 --yes
+    freed [SIZE] in 2 blobs
+
+    $ tofumirror import second.tar --to ./copy-0-false
+    warning: `./copy-0-false/index.json` is missing, so 3 tags were recovered from the layout's other files; the file was rebuilt
+    1 added
+
+    $ tofumirror prune second --from ./copy-0-false --keep 0 --yes
+    freed [SIZE] in 2 blobs
+
+    $ tofumirror import second.tar --to ./copy-1-true
+    warning: `./copy-1-true/index.json` is empty, so 3 tags were recovered from the layout's other files; the file was rebuilt, and the old one was renamed to `index.json.damaged`
+    1 added
+
+    $ tofumirror prune second --from ./copy-1-true --keep 0 --yes
+    freed [SIZE] in 2 blobs
+
+    $ tofumirror import second.tar --to ./copy-1-false
+    warning: `./copy-1-false/index.json` is empty, so 3 tags were recovered from the layout's other files; the file was rebuilt, and the old one was renamed to `index.json.damaged`
+    1 added
+
+    $ tofumirror prune second --from ./copy-1-false --keep 0 --yes
+    freed [SIZE] in 2 blobs
+
+    $ tofumirror import second.tar --to ./copy-2-true
+    warning: `./copy-2-true/index.json` has no list of manifests, so 3 tags were recovered from the layout's other files; the file was rebuilt, and the old one was renamed to `index.json.damaged`
+    1 added
+
+    $ tofumirror prune second --from ./copy-2-true --keep 0 --yes
+    freed [SIZE] in 2 blobs
+
+    $ tofumirror import second.tar --to ./copy-2-false
+    warning: `./copy-2-false/index.json` has no list of manifests, so 3 tags were recovered from the layout's other files; the file was rebuilt, and the old one was renamed to `index.json.damaged`
+    1 added
+
+    $ tofumirror prune second --from ./copy-2-false --keep 0 --yes
+    freed [SIZE] in 2 blobs
+
+    $ tofumirror import second.tar --to ./copy-3-true
+    warning: `./copy-3-true/index.json` is not a valid index (expected value at line 1 column 1), so 3 tags were recovered from the layout's other files; the file was rebuilt, and the old one was renamed to `index.json.damaged`
+    1 added
+
+    $ tofumirror prune second --from ./copy-3-true --keep 0 --yes
+    freed [SIZE] in 2 blobs
+
+    $ tofumirror import second.tar --to ./copy-3-false
+    warning: `./copy-3-false/index.json` is not a valid index (expected value at line 1 column 1), so 3 tags were recovered from the layout's other files; the file was rebuilt, and the old one was renamed to `index.json.damaged`
+    1 added
+
+    $ tofumirror prune second --from ./copy-3-false --keep 0 --yes
+    freed [SIZE] in 2 blobs
+
+    $ tofumirror import second.tar --to ./copy-4-true
+    warning: `./copy-4-true/index.json` is not a valid index (EOF while parsing a list at line 1 column 15), so 3 tags were recovered from the layout's other files; the file was rebuilt, and the old one was renamed to `index.json.damaged`
+    1 added
+
+    $ tofumirror prune second --from ./copy-4-true --keep 0 --yes
+    freed [SIZE] in 2 blobs
+
+    $ tofumirror import second.tar --to ./copy-4-false
+    warning: `./copy-4-false/index.json` is not a valid index (EOF while parsing a list at line 1 column 15), so 3 tags were recovered from the layout's other files; the file was rebuilt, and the old one was renamed to `index.json.damaged`
+    1 added
+
+    $ tofumirror prune second --from ./copy-4-false --keep 0 --yes
+    freed [SIZE] in 2 blobs
+    ");
 }
 
 #[test]
@@ -56,16 +129,24 @@ fn a_pruned_version_does_not_come_back_even_if_its_blobs_are_still_there() {
     // The lock of a running writer, which keeps `prune` from freeing blobs.
     let writer = fs::File::open(scene.sandbox.write("store/ingest/other/alive", "")).unwrap();
     writer.lock().unwrap();
-    scene.run("prune newest --from ./store --keep 0 --yes").success().stderr_has("no blobs were freed");
+    assert_messages!(scene.run("prune newest --from ./store --keep 0 --yes").success(), @"
+    warning: another process is writing to the layout, so no blobs were freed; prune again later
+    1 deleted
+    ");
     drop(writer);
     let before = listed(&scene, "./store");
     scene.sandbox.remove("store/index.json");
-    scene.run("prune newest --from ./store --keep 0 --yes").success().stderr_has("in 7 blobs");
+    assert_messages!(scene.run("prune newest --from ./store --keep 0 --yes").success(), @"
+    warning: `./store/index.json` is missing, so 2 tags were recovered from the layout's other files; the file was rebuilt
+    warning: `./store/index.json` is missing, so 2 tags were recovered from the layout's other files; the next run that writes to the layout will repair the file
+    freed [SIZE] in 7 blobs
+    ");
     assert_eq!((listed(&scene, "./store"), before.len()), (before, 2));
 }
 
 #[test]
 fn no_blob_is_freed_while_a_version_has_lost_its_tag() {
+    let mut runs = Vec::new();
     for has_journal in [true, false] {
         let scene = stocked();
         // An earlier release replaced a lost index with an empty one, and carried on.
@@ -76,18 +157,32 @@ fn no_blob_is_freed_while_a_version_has_lost_its_tag() {
         scene.run("import second.tar --to ./store").success();
         let blobs = || files_below(&scene.sandbox.path("store/blobs")).len();
         let before = blobs();
-        let output =
-            scene.run("prune second --from ./store --keep 0 --yes").success().stderr_has("no blobs were freed");
-        output
-            .stderr_has("acme/widget:2.0.0 in")
-            .stderr_has("acme/net/aws:1.0.0_a in")
-            .stderr_has("rename `index.json`");
+        let output = scene.run("prune second --from ./store --keep 0 --yes").success();
+        runs.push(output.clone());
+        runs.push(output);
         assert_eq!(blobs(), before);
 
         scene.sandbox.remove("store/index.json");
         scene.run("prune second --from ./store --keep 0 --yes").success().lacks("no blobs were freed");
         assert_eq!(listed(&scene, "./store").len(), 4);
     }
+    assert_messages!(runs, @"
+    $ tofumirror prune second --from ./store --keep 0 --yes
+    warning: no blobs were freed, because these manifests have no tag in `index.json` although `prune` did not delete one: registry.opentofu.org/acme/widget:1.0.0 in `./store/blobs/sha256/[SHA256]`, registry.opentofu.org/acme/widget:2.0.0 in `./store/blobs/sha256/[SHA256]`, registry.opentofu.org/modules/acme/net/aws:1.0.0_a in `./store/blobs/sha256/[SHA256]`; to get the tags back, publish or import them again, or rename `index.json` so that it is rebuilt; if you no longer need them, delete those files
+    nothing to report
+
+    $ tofumirror prune second --from ./store --keep 0 --yes
+    warning: no blobs were freed, because these manifests have no tag in `index.json` although `prune` did not delete one: registry.opentofu.org/acme/widget:1.0.0 in `./store/blobs/sha256/[SHA256]`, registry.opentofu.org/acme/widget:2.0.0 in `./store/blobs/sha256/[SHA256]`, registry.opentofu.org/modules/acme/net/aws:1.0.0_a in `./store/blobs/sha256/[SHA256]`; to get the tags back, publish or import them again, or rename `index.json` so that it is rebuilt; if you no longer need them, delete those files
+    nothing to report
+
+    $ tofumirror prune second --from ./store --keep 0 --yes
+    warning: no blobs were freed, because these manifests have no tag in `index.json` although `prune` did not delete one: registry.opentofu.org/acme/widget:1.0.0 in `./store/blobs/sha256/[SHA256]`, registry.opentofu.org/acme/widget:1.0.0 in `./store/blobs/sha256/[SHA256]`, registry.opentofu.org/acme/widget:2.0.0 in `./store/blobs/sha256/[SHA256]`, registry.opentofu.org/acme/widget:2.0.0 in `./store/blobs/sha256/[SHA256]`, registry.opentofu.org/modules/acme/net/aws:1.0.0_a in `./store/blobs/sha256/[SHA256]`; to get the tags back, publish or import them again, or rename `index.json` so that it is rebuilt; if you no longer need them, delete those files
+    nothing to report
+
+    $ tofumirror prune second --from ./store --keep 0 --yes
+    warning: no blobs were freed, because these manifests have no tag in `index.json` although `prune` did not delete one: registry.opentofu.org/acme/widget:1.0.0 in `./store/blobs/sha256/[SHA256]`, registry.opentofu.org/acme/widget:1.0.0 in `./store/blobs/sha256/[SHA256]`, registry.opentofu.org/acme/widget:2.0.0 in `./store/blobs/sha256/[SHA256]`, registry.opentofu.org/acme/widget:2.0.0 in `./store/blobs/sha256/[SHA256]`, registry.opentofu.org/modules/acme/net/aws:1.0.0_a in `./store/blobs/sha256/[SHA256]`; to get the tags back, publish or import them again, or rename `index.json` so that it is rebuilt; if you no longer need them, delete those files
+    nothing to report
+    ");
 }
 
 #[test]
@@ -103,13 +198,22 @@ fn a_tag_that_no_manifest_names_comes_back_from_the_journal_or_is_left_alone() {
     assert_eq!(listed(&scene, "./store").len(), 2);
 
     scene.sandbox.sh("rm store/index.json store/tags.jsonl").success();
-    scene.run("prune gadget --from ./store --keep 0 --yes").success().stderr_has("no blobs were freed");
+    assert_messages!(scene.run("prune gadget --from ./store --keep 0 --yes").success(), @"
+    warning: `./store/index.json` is missing, so 1 tag was recovered from the layout's other files; the file was rebuilt
+    warning: `./store/index.json` is missing, so 1 tag was recovered from the layout's other files; the next run that writes to the layout will repair the file
+    warning: no blobs were freed, because these manifests have no tag in `index.json` although `prune` did not delete one: `./store/blobs/sha256/[SHA256]`; to get the tags back, publish or import them again, or rename `index.json` so that it is rebuilt; if you no longer need them, delete those files
+    nothing to report
+    ");
     scene.sandbox.sh("rm store/tags.jsonl store/blobs/*/*; : > store/index.json").success();
-    scene.run("list --from ./store").success().stderr_has("is empty, so 0 tags were recovered");
+    assert_messages!(scene.run("list --from ./store").success(), @"
+    warning: `./store/index.json` is empty, so 0 tags were recovered from the layout's other files; the next run that writes to the layout will repair the file
+    nothing to report
+    ");
 }
 
 #[test]
 fn a_version_whose_manifest_was_lost_with_the_index_keeps_its_zips() {
+    let mut runs = Vec::new();
     for has_journal in [true, false] {
         let scene = stocked();
         let newest = listed(&scene, "./store").pop().unwrap();
@@ -120,11 +224,20 @@ fn a_version_whose_manifest_was_lost_with_the_index_keeps_its_zips() {
             scene.sandbox.remove("store/tags.jsonl");
         }
         scene.run("import second.tar --to ./store").success();
-        scene.run("prune second --from ./store --keep 0 --yes").success().stderr_has("no blobs were freed");
+        runs.push(scene.run("prune second --from ./store --keep 0 --yes").success());
         scene.run("publish newest --to ./store").success();
         scene.run("prune second --from ./store --keep 0 --yes").success().lacks("no blobs were freed");
         assert_eq!(listed(&scene, "./store").pop(), Some(newest));
     }
+    assert_messages!(runs, @"
+    $ tofumirror prune second --from ./store --keep 0 --yes
+    warning: no blobs were freed: `./store/blobs/sha256/[SHA256]` is damaged: expected sha256:[SHA256], found sha256:[SHA256]; repair the layout with `tofumirror build`, then prune again
+    nothing to report
+
+    $ tofumirror prune second --from ./store --keep 0 --yes
+    warning: no blobs were freed, because these manifests have no tag in `index.json` although `prune` did not delete one: the damaged `./store/blobs/sha256/[SHA256]`; to get the tags back, publish or import them again, or rename `index.json` so that it is rebuilt; if you no longer need them, delete those files
+    nothing to report
+    ");
 }
 
 #[test]

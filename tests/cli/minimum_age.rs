@@ -7,6 +7,7 @@ use std::time::{Duration, SystemTime, UNIX_EPOCH};
 use testkit::{Archive, Assets, Fault, Key, Module, Release, Request};
 
 use crate::git_host::commits;
+use crate::messages::assert_messages;
 use crate::modules::call;
 use crate::scene::Scene;
 use crate::widget::REPOSITORY;
@@ -47,10 +48,11 @@ fn a_range_skips_a_release_if_any_of_its_dates_is_recent() {
     scene.origin.add(&Release::new("acme/widget", "1.1.0")).uploaded_at(long_ago());
     touch(add_widget(&scene, "1.2.0").sums);
     touch(add_widget(&scene, "1.3.0").packages["linux_arm64"].path.clone());
-    let run = scene
-        .run("publish --to STORE --json")
-        .success()
-        .stderr_has("too new for `minimum_age = \"7d\"` at tofumirror.hcl:1");
+    let run = scene.run("publish --to STORE --json").success();
+    assert_messages!(run, @r#"
+    warning: registry.opentofu.org/acme/widget 1.0.0: other versions were skipped as too new for `minimum_age = "7d"` at tofumirror.hcl:1: 1.3.0 (admitted on [TIME]), 1.2.0 (admitted on [TIME]), 1.1.0 (admitted on [TIME])
+    1 added
+    "#);
     assert_eq!(
         (run.column("version"), run.column("released_at")),
         (vec!["1.0.0".into()], vec!["2020-09-13T12:26:40Z".into()])
@@ -106,7 +108,11 @@ fn a_range_with_nothing_old_enough_names_the_release_that_comes_first() {
     add_widget(&scene, "1.0.0").uploaded_at(SystemTime::now() - Duration::from_hours(48));
     add_widget(&scene, "1.1.0").uploaded_at(SystemTime::now());
     let run = scene.run("publish --to STORE").exits(1).stdout_has("refused");
-    run.stderr_has("every version that matches `~> 1.0` (versions.tf:3) is refused: 1.0.0 was released on");
+    assert_messages!(run, @r#"
+    error: registry.opentofu.org/acme/widget: every version that matches `~> 1.0` (versions.tf:3) is refused: 1.0.0 was released on [TIME], so `minimum_age = "7d"` at tofumirror.hcl:1 admits it on [TIME]
+      hint: wait until then, or to admit it now, set `minimum_age = "0d"` in its `provider`, `module` or `tofu` block in the settings file
+    1 refused
+    "#);
     assert!(scene.registry.tags(REPOSITORY).is_empty());
 }
 
@@ -152,8 +158,11 @@ fn a_module_is_dated_by_its_commit_or_by_its_archive() {
     scene.sandbox.write("tofumirror.hcl", WEEK);
     // As for a signed URL, which is valid only for GET.
     scene.origin.traffic().inject(|_, method, _| (method == "HEAD").then_some(Fault::Status(403)));
-    let run =
-        scene.run("publish --modules --to STORE --json").success().stderr_has("1.2.0 (admitted").stderr_has("1.1.0 (");
+    let run = scene.run("publish --modules --to STORE --json").success();
+    assert_messages!(run, @r#"
+    warning: registry.opentofu.org/acme/net/aws 1.0.0: other versions were skipped as too new for `minimum_age = "7d"` at tofumirror.hcl:1: 1.2.0 (admitted on [TIME]), 1.1.0 (admitted on [TIME])
+    1 added
+    "#);
     assert_eq!(
         (run.column("version"), run.column("released_at")),
         (vec!["1.0.0".into()], vec!["2020-01-01T00:00:00Z".into()])
@@ -164,7 +173,11 @@ fn a_module_is_dated_by_its_commit_or_by_its_archive() {
     scene.origin.reply("/undated.zip", 200, &[], "");
     scene.origin.add_module(&module("2.0.0").location(&scene.origin.url("/undated.zip")));
     scene.sandbox.write("main.tf", call("net", "acme/net/aws", "2.0.0"));
-    scene.run("publish --modules --to STORE").exits(1).stdout_has("refused").stderr_has("no release date");
+    assert_messages!(scene.run("publish --modules --to STORE").exits(1).stdout_has("refused"), @r#"
+    error: registry.opentofu.org/acme/net/aws 2.0.0: every version that matches `2.0.0` (main.tf:1) is refused: 2.0.0 has no release date, because its origin sends no `Last-Modified` header, so it cannot satisfy `minimum_age = "7d"` at tofumirror.hcl:1
+      hint: to admit it without a date, set `minimum_age = "0d"` in its `provider`, `module` or `tofu` block in the settings file
+    1 refused
+    "#);
 }
 
 #[test]
@@ -181,15 +194,27 @@ fn a_git_tag_waits_and_a_branch_stays_where_it_was() {
     scene.commit("net", "v2", &[("main.tf", "# new")]);
     // Without its file, only a fetch of the commit alone can succeed.
     scene.in_repository("net", "id=$(git rev-parse HEAD:main.tf); rm -f .git/objects/$(echo $id | sed 's|..|&/|')");
+    let mut runs = Vec::new();
     for layout in [".tofumirror", "empty"] {
-        let run = scene
-            .run(&format!("publish --to STORE --layout {layout} --json"))
-            .success()
-            .stderr_has("skipped as too new");
+        let run = scene.run(&format!("publish --to STORE --layout {layout} --json")).success();
+        runs.push(run.clone());
         assert_eq!(commits(&run), [format!("main@{old:.12} {old}")]);
     }
+    assert_messages!(runs, @r#"
+    $ tofumirror publish --to localhost:[PORT]/mirror --layout .tofumirror --json
+    warning: git::github.com/acme/net main@[HEX]: other versions were skipped as too new for `minimum_age = "7d"` at tofumirror.hcl:1: main@[HEX] (admitted on [TIME])
+    1 unchanged
+
+    $ tofumirror publish --to localhost:[PORT]/mirror --layout empty --json
+    warning: git::github.com/acme/net main@[HEX]: other versions were skipped as too new for `minimum_age = "7d"` at tofumirror.hcl:1: main@[HEX] (admitted on [TIME])
+    1 unchanged
+    "#);
     scene.run("export --output b.tar").success();
-    scene.run("publish --to STORE-second --layout empty2").exits(1).stderr_has("admits it on");
+    assert_messages!(scene.run("publish --to STORE-second --layout empty2").exits(1), @r#"
+    error: git::github.com/acme/net main: it was released on [TIME], so `minimum_age = "7d"` at tofumirror.hcl:1 admits it on [TIME]
+      hint: wait until then, or to admit it now, set `minimum_age = "0d"` in its `provider`, `module` or `tofu` block in the settings file
+    1 refused
+    "#);
     scene.calls(".", &["github.com/acme/net?ref=v2"]);
     scene.run("publish --to STORE").exits(1).stdout_has("refused git::github.com/acme/net v2");
 }

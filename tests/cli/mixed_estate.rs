@@ -2,6 +2,7 @@
 
 use testkit::{Module, Origin, Output, Release};
 
+use crate::messages::assert_messages;
 use crate::modules::{call, requires};
 use crate::scene::Scene;
 use crate::terragrunt::source;
@@ -69,10 +70,20 @@ fn every_root_initialises_on_the_far_side_and_check_agrees() {
     }
     sandbox.require("estate/late-provider", &[("acme/widget", "1.1.0")]);
     sandbox.write("estate/late-unit/terragrunt.hcl", source(&git.replace("v1", "v2")));
+    let mut runs = Vec::new();
     for (root, program) in [("late-provider", "tofu"), ("late-unit", "terragrunt")] {
         check(&scene, root).exits(1).stdout_has("missing");
-        init(&scene, root, program).exits(1).stderr_has("hint: ");
+        runs.push(init(&scene, root, program).exits(1));
     }
+    assert_messages!(runs, @r#"
+    $ tofumirror exec --from localhost:[PORT]/mirror/${hostname}/${namespace}/${type} -- tofu init
+    error: .: registry.opentofu.org/acme/widget 1.1.0: the mirror does not have this version; it has only 1.0.0
+      hint: to mirror it with the next `tofumirror publish`, add to the set: widget-v1-1-0 = { source = "registry.opentofu.org/acme/widget", version = "1.1.0" }
+
+    $ tofumirror exec --from localhost:[PORT]/mirror/${hostname}/${namespace}/${type} -- terragrunt init
+    error: .: git::git.example.com/acme/net v2: `localhost:[PORT]/mirror/registry.opentofu.org/tofumirror/git` does not have this git module with this `ref`
+      hint: publish a set that calls this module with this `ref`, with `--modules=all`; if consumers reach the repository themselves, add it to `direct` in the settings file
+    "#);
     assert_eq!(sandbox.proxy().refused(), [""; 0]);
 }
 

@@ -4,6 +4,7 @@ use std::io::{Cursor, Write};
 
 use testkit::{Archive, Module, Origin, Output};
 
+use crate::messages::assert_messages;
 use crate::modules::call;
 use crate::scene::Scene;
 
@@ -84,8 +85,15 @@ fn git_submodules_are_packed_at_their_commits() {
     assert!(files.contains(&"vendor/child/deep er/data 644 pinned".to_owned()), "{files:?}");
     assert!(!files.iter().any(|entry| entry.contains(".git/") || entry.contains(".git ")), "{files:?}");
 
-    publish(&scene, "local", &at("local", "?ref=v1")).exits(1).stderr_has("the submodule \"sub\" is not allowed");
-    publish(&scene, "leaf", &at("leaf", "?ref=v2")).exits(1).stderr_has("has no commit, tag or branch `v2`");
+    assert_messages!(publish(&scene, "local", &at("local", "?ref=v1")).exits(1), @r#"
+    error: registry.opentofu.org/acme/local/aws 1.0.0: the submodule "sub" is not allowed: a git source must use HTTP(S) or SSH
+    1 failed
+    "#);
+    assert_messages!(publish(&scene, "leaf", &at("leaf", "?ref=v2")).exits(1), @"
+    error: registry.opentofu.org/acme/leaf/aws 1.0.0: https://localhost:[PORT]/files/leaf/.git has no commit, tag or branch `v2`
+      hint: ask the module's publisher to fix the release
+    1 failed
+    ");
     publish(&scene, "leaf", &at("leaf", "")).success();
     assert_eq!(entries(&scene, "leaf"), ["data 644 later", "main.tf 644"]);
 }
@@ -100,7 +108,10 @@ fn archives_are_detected_by_content_and_checked_against_their_checksum() {
     let sum = testkit::file_sha256(scene.origin.files().join("blob"));
     let at = |sum: &str| module("net").location(&format!("/files/blob//*?archive=tar.gz&checksum=sha256:{sum}"));
     publish(&scene, "net", &at(&"0".repeat(64))).exits(3).stderr_has(&sum);
-    publish(&scene, "net", &module("net").location("/files/page")).exits(1).stderr_has("not a readable zip or tar");
+    assert_messages!(publish(&scene, "net", &module("net").location("/files/page")).exits(1), @"
+    error: registry.opentofu.org/acme/net/aws 1.0.0: the module's archive is not a readable zip or tar: failed to read entire block
+    1 failed
+    ");
     publish(&scene, "net", &at(&sum)).success().stdout_has("//top-1.0?tag=1.0.0");
     assert_eq!(entries(&scene, "net"), ["top-1.0/main.tf 644 #", "top-1.0/twin.tf 644 #"]);
 }
@@ -113,7 +124,11 @@ fn a_private_registrys_token_is_sent_for_its_archive_and_to_no_other_host() {
     scene.origin.require_api_token("hunter2");
     scene.origin.require_asset_token("hunter2");
     scene.sandbox.write("main.tf", call("it", &format!("{}/acme/net/aws", Origin::PRIVATE_HOST), "1.0.0"));
-    scene.run("build --modules").exits(1).stderr_has("TF_TOKEN_");
+    assert_messages!(scene.run("build --modules").exits(1), @r#"
+    error: origin.example.com/acme/net/aws: `origin.example.com` requires a token (401 Unauthorized)
+      hint: set `TF_TOKEN_origin_example_com` or a `credentials "origin.example.com"` block in the CLI configuration
+    1 failed
+    "#);
     let build = scene.sandbox.command("tofumirror").args("build --modules --verbose");
     build.env("TF_TOKEN_origin_example_com", "hunter2").run().success().lacks("hunter2");
     let stored: Vec<_> =
@@ -149,13 +164,30 @@ fn a_location_cannot_name_a_local_path_or_pass_options_to_git() {
 fn a_secret_in_a_location_is_not_printed() {
     let scene = Scene::with(&[]);
     let host = scene.origin.host();
+    let mut runs = Vec::new();
     for location in [
         format!("git::https://user:hunter2@{host}/git/absent?ref=v1"),
         format!("git::https://hunter2@{host}/git/absent?ref=v1"),
         format!("https://{host}/files/absent.zip?token=hunter2"),
     ] {
-        publish(&scene, "net", &module("net").location(&location)).exits(1).stderr_has("absent").lacks("hunter2");
+        runs.push(publish(&scene, "net", &module("net").location(&location)).exits(1).lacks("hunter2"));
     }
+    assert_messages!(runs, @"
+    $ tofumirror publish main.tf --modules --json --retries 0 --to localhost:[PORT]/mirror
+    error: registry.opentofu.org/acme/net/aws 1.0.0: `git fetch` failed for https://localhost:[PORT]/git/absent: fatal: repository 'https://localhost:[PORT]/git/absent/' not found
+      hint: check that `git ls-remote` can read this repository here; if consumers reach it themselves, add it to `direct` in the settings file
+    1 failed
+
+    $ tofumirror publish main.tf --modules --json --retries 0 --to localhost:[PORT]/mirror
+    error: registry.opentofu.org/acme/net/aws 1.0.0: `git fetch` failed for https://localhost:[PORT]/git/absent: fatal: repository 'https://localhost:[PORT]/git/absent/' not found
+      hint: check that `git ls-remote` can read this repository here; if consumers reach it themselves, add it to `direct` in the settings file
+    1 failed
+
+    $ tofumirror publish main.tf --modules --json --retries 0 --to localhost:[PORT]/mirror
+    error: registry.opentofu.org/acme/net/aws 1.0.0: https://localhost:[PORT]/files/absent.zip: the server answered 404 Not Found
+      hint: the source lists a file that does not exist; ask the publisher to fix the release, or leave out that platform or version
+    1 failed
+    ");
 }
 
 #[test]
@@ -165,9 +197,39 @@ fn no_link_or_name_can_point_outside_the_package() {
     let linked = [&secret, "../../../../secret"].map(|target| module("net").link("leak", target));
     let linked =
         linked.into_iter().flat_map(|it| [it.clone().archive(Archive::Zip), it.clone().archive(Archive::TarGz), it]);
+    let mut runs = Vec::new();
     for hostile in linked.chain([module("net").file("../planted", "").archive(Archive::Zip)]) {
-        publish(&scene, "net", &hostile).exits(1).stderr_has("leaves the package");
+        runs.push(publish(&scene, "net", &hostile).exits(1));
     }
+    assert_messages!(runs, @r#"
+    $ tofumirror publish main.tf --modules --json --retries 0 --to localhost:[PORT]/mirror
+    error: registry.opentofu.org/acme/net/aws 1.0.0: "leak" in the module is a link that leaves the package
+    1 failed
+
+    $ tofumirror publish main.tf --modules --json --retries 0 --to localhost:[PORT]/mirror
+    error: registry.opentofu.org/acme/net/aws 1.0.0: "leak" in the module is a link that leaves the package
+    1 failed
+
+    $ tofumirror publish main.tf --modules --json --retries 0 --to localhost:[PORT]/mirror
+    error: registry.opentofu.org/acme/net/aws 1.0.0: "leak" in the module is a link that leaves the package
+    1 failed
+
+    $ tofumirror publish main.tf --modules --json --retries 0 --to localhost:[PORT]/mirror
+    error: registry.opentofu.org/acme/net/aws 1.0.0: "leak" in the module is a link that leaves the package
+    1 failed
+
+    $ tofumirror publish main.tf --modules --json --retries 0 --to localhost:[PORT]/mirror
+    error: registry.opentofu.org/acme/net/aws 1.0.0: "leak" in the module is a link that leaves the package
+    1 failed
+
+    $ tofumirror publish main.tf --modules --json --retries 0 --to localhost:[PORT]/mirror
+    error: registry.opentofu.org/acme/net/aws 1.0.0: "leak" in the module is a link that leaves the package
+    1 failed
+
+    $ tofumirror publish main.tf --modules --json --retries 0 --to localhost:[PORT]/mirror
+    error: registry.opentofu.org/acme/net/aws 1.0.0: "../planted" in the module has a path that leaves the package
+    1 failed
+    "#);
     assert!(scene.registry.repositories().is_empty());
 }
 
@@ -205,15 +267,41 @@ fn archive_and_git_bombs_are_rejected_before_they_are_unpacked() {
         let next = format!("../{}", level + 1);
         module.link(&format!("{level}/a"), &next).link(&format!("{level}/b"), &next)
     });
-    for (bomb, cause) in [
-        (module("net").location("/files/huge.tar"), "over the limit"),
-        (module("net").location("/files/liar.zip"), "the module's archive"),
-        (module("net").file(&("b/".repeat(2000) + "c"), "").archive(Archive::Zip), "over the limit"),
-        (git("wide"), "over the limit"),
-        (git("carrier"), "over the limit"),
-        (doubling.archive(Archive::Zip), "over the limit"),
+    let mut runs = Vec::new();
+    for bomb in [
+        module("net").location("/files/huge.tar"),
+        module("net").location("/files/liar.zip"),
+        module("net").file(&("b/".repeat(2000) + "c"), "").archive(Archive::Zip),
+        git("wide"),
+        git("carrier"),
+        doubling.archive(Archive::Zip),
     ] {
-        publish(&scene, "net", &bomb).exits(1).stderr_has(cause);
+        runs.push(publish(&scene, "net", &bomb).exits(1));
     }
+    assert_messages!(runs, @r#"
+    $ tofumirror publish main.tf --modules --json --retries 0 --to localhost:[PORT]/mirror
+    error: registry.opentofu.org/acme/net/aws 1.0.0: the module is over the limit of 4 GiB and 100,000 entries
+    1 failed
+
+    $ tofumirror publish main.tf --modules --json --retries 0 --to localhost:[PORT]/mirror
+    error: registry.opentofu.org/acme/net/aws 1.0.0: the module's archive is not a readable zip or tar: "main.tf": File is larger than its declared uncompressed size
+    1 failed
+
+    $ tofumirror publish main.tf --modules --json --retries 0 --to localhost:[PORT]/mirror
+    error: registry.opentofu.org/acme/net/aws 1.0.0: "b/b/b/b/b/b/b/b/b/b/b/b/b/b/b/b/b/b/b/b/b/b/b/b/b/b/b/b/b/b/" in the module is over the limit of 1,024 bytes for a path
+    1 failed
+
+    $ tofumirror publish main.tf --modules --json --retries 0 --to localhost:[PORT]/mirror
+    error: registry.opentofu.org/acme/net/aws 1.0.0: the module is over the limit of 4 GiB and 100,000 entries
+    1 failed
+
+    $ tofumirror publish main.tf --modules --json --retries 0 --to localhost:[PORT]/mirror
+    error: registry.opentofu.org/acme/net/aws 1.0.0: the module is over the limit of 4 GiB and 100,000 entries
+    1 failed
+
+    $ tofumirror publish main.tf --modules --json --retries 0 --to localhost:[PORT]/mirror
+    error: registry.opentofu.org/acme/net/aws 1.0.0: the module is over the limit of 4 GiB and 100,000 entries
+    1 failed
+    "#);
     assert_eq!(scene.sandbox.sh("find .tofumirror -type f -size +8").stdout, "");
 }

@@ -1,5 +1,6 @@
 //! How git is run for a module, and what is taken from a repository.
 
+use crate::messages::assert_messages;
 use crate::module_packages::{entries, module, prepare, publish};
 use crate::modules::call;
 use crate::scene::Scene;
@@ -59,13 +60,69 @@ fn a_git_command_that_fails_is_reported_and_nothing_is_tagged() {
         "submodule",
         "config",
     ];
+    let mut runs = Vec::new();
     for command in commands {
         wrap_git(&scene, &format!(r#"case " $* " in *" {command} "*) echo 'fatal: no memory' >&2; exit 128; esac"#));
         let run = publish(&scene, "parent", &in_repository(&scene, "parent")).exits(1);
-        run.stderr_has(&format!("`git {command}` failed")).stderr_has("no memory");
+        runs.push(run);
     }
+    assert_messages!(runs, @"
+    $ tofumirror publish main.tf --modules --json --retries 0 --to localhost:[PORT]/mirror
+    error: registry.opentofu.org/acme/parent/aws 1.0.0: `git init` failed for https://localhost:[PORT]/files/parent/.git: fatal: no memory
+      hint: check that `git ls-remote` can read this repository here; if consumers reach it themselves, add it to `direct` in the settings file
+    1 failed
+
+    $ tofumirror publish main.tf --modules --json --retries 0 --to localhost:[PORT]/mirror
+    error: registry.opentofu.org/acme/parent/aws 1.0.0: `git remote` failed for https://localhost:[PORT]/files/parent/.git: fatal: no memory
+      hint: check that `git ls-remote` can read this repository here; if consumers reach it themselves, add it to `direct` in the settings file
+    1 failed
+
+    $ tofumirror publish main.tf --modules --json --retries 0 --to localhost:[PORT]/mirror
+    error: registry.opentofu.org/acme/parent/aws 1.0.0: `git fetch` failed for https://localhost:[PORT]/files/parent/.git: fatal: no memory
+      hint: check that `git ls-remote` can read this repository here; if consumers reach it themselves, add it to `direct` in the settings file
+    1 failed
+
+    $ tofumirror publish main.tf --modules --json --retries 0 --to localhost:[PORT]/mirror
+    error: registry.opentofu.org/acme/parent/aws 1.0.0: `git rev-parse` failed for https://localhost:[PORT]/files/parent/.git: fatal: no memory
+      hint: check that `git ls-remote` can read this repository here; if consumers reach it themselves, add it to `direct` in the settings file
+    1 failed
+
+    $ tofumirror publish main.tf --modules --json --retries 0 --to localhost:[PORT]/mirror
+    error: registry.opentofu.org/acme/parent/aws 1.0.0: `git ls-tree` failed for https://localhost:[PORT]/files/parent/.git: fatal: no memory
+      hint: check that `git ls-remote` can read this repository here; if consumers reach it themselves, add it to `direct` in the settings file
+    1 failed
+
+    $ tofumirror publish main.tf --modules --json --retries 0 --to localhost:[PORT]/mirror
+    error: registry.opentofu.org/acme/parent/aws 1.0.0: `git update-ref` failed for https://localhost:[PORT]/files/parent/.git: fatal: no memory
+      hint: check that `git ls-remote` can read this repository here; if consumers reach it themselves, add it to `direct` in the settings file
+    1 failed
+
+    $ tofumirror publish main.tf --modules --json --retries 0 --to localhost:[PORT]/mirror
+    error: registry.opentofu.org/acme/parent/aws 1.0.0: `git read-tree` failed for https://localhost:[PORT]/files/parent/.git: fatal: no memory
+      hint: check that `git ls-remote` can read this repository here; if consumers reach it themselves, add it to `direct` in the settings file
+    1 failed
+
+    $ tofumirror publish main.tf --modules --json --retries 0 --to localhost:[PORT]/mirror
+    error: registry.opentofu.org/acme/parent/aws 1.0.0: `git checkout-index` failed for https://localhost:[PORT]/files/parent/.git: fatal: no memory
+      hint: check that `git ls-remote` can read this repository here; if consumers reach it themselves, add it to `direct` in the settings file
+    1 failed
+
+    $ tofumirror publish main.tf --modules --json --retries 0 --to localhost:[PORT]/mirror
+    error: registry.opentofu.org/acme/parent/aws 1.0.0: `git submodule` failed for https://localhost:[PORT]/files/parent/.git: fatal: no memory
+      hint: check that `git ls-remote` can read this repository here; if consumers reach it themselves, add it to `direct` in the settings file
+    1 failed
+
+    $ tofumirror publish main.tf --modules --json --retries 0 --to localhost:[PORT]/mirror
+    error: registry.opentofu.org/acme/parent/aws 1.0.0: `git config` failed for https://localhost:[PORT]/files/parent/.git: fatal: no memory
+      hint: check that `git ls-remote` can read this repository here; if consumers reach it themselves, add it to `direct` in the settings file
+    1 failed
+    ");
     wrap_git(&scene, r#"case "$*" in *checkout-index*) exit 0; esac"#);
-    publish(&scene, "parent", &in_repository(&scene, "parent")).exits(1).stderr_has("it did not write");
+    assert_messages!(publish(&scene, "parent", &in_repository(&scene, "parent")).exits(1), @r#"
+    error: registry.opentofu.org/acme/parent/aws 1.0.0: `git checkout-index` failed for https://localhost:[PORT]/files/parent/.git: it did not write ".gitmodules"
+      hint: check that `git ls-remote` can read this repository here; if consumers reach it themselves, add it to `direct` in the settings file
+    1 failed
+    "#);
     assert!(scene.registry.repositories().is_empty());
 }
 
@@ -79,7 +136,10 @@ fn no_submodule_is_left_out_in_silence() {
         git config --global submodule.active other";
     prepare(&scene, script);
     let has_submodule = |name| entries(&scene, name).contains(&"sub/main.tf 644".to_owned());
-    publish(&scene, "bare", &in_repository(&scene, "bare")).success().stderr_has("\"sub\" is left out");
+    assert_messages!(publish(&scene, "bare", &in_repository(&scene, "bare")).success(), @r#"
+    warning: registry.opentofu.org/acme/bare/aws 1.0.0: the submodule "sub" is left out, because there is no `.gitmodules` file
+    1 added
+    "#);
     publish(&scene, "unwanted", &in_repository(&scene, "unwanted")).success();
     assert!(!has_submodule("unwanted"));
     scene
@@ -103,7 +163,11 @@ fn a_token_in_place_of_a_user_name_is_not_printed() {
     scene.origin.traffic().inject(|_, _, path| path.starts_with("/private").then_some(testkit::Fault::Status(401)));
     let location = format!("git::https://hunter2@{}/private.git?ref=v1", scene.origin.host());
     let module = testkit::Module::new("acme/private/aws", "1.0.0").location(&location);
-    publish(&scene, "private", &module).exits(1).stderr_has("could not read Password").lacks("hunter2");
+    assert_messages!(publish(&scene, "private", &module).exits(1).lacks("hunter2"), @"
+    error: registry.opentofu.org/acme/private/aws 1.0.0: `git fetch` failed for https://localhost:[PORT]/private.git: fatal: could not read Password for 'https://localhost:[PORT]': terminal prompts disabled
+      hint: check that `git ls-remote` can read this repository here; if consumers reach it themselves, add it to `direct` in the settings file
+    1 failed
+    ");
 }
 
 #[test]
@@ -156,7 +220,10 @@ fn git_and_ssh_end_with_the_run_even_if_it_is_killed() {
 fn a_git_download_is_stopped_at_the_size_limit() {
     // A sparse file stands in for the pack.
     let scene = behind_ssh(&format!("{START}; truncate -s 5G .git/objects/pack/tmp_pack; wait"));
-    scene.run("build --modules").exits(1).stderr_has("download from ssh://git.example.com/net is over the limit");
+    assert_messages!(scene.run("build --modules").exits(1), @"
+    error: registry.opentofu.org/acme/net/aws 1.0.0: git's download from ssh://git.example.com/net is over the limit of 4 GiB
+    1 failed
+    ");
     assert_ssh_ends(&scene);
     assert_eq!(scene.sandbox.sh("find .tofumirror -name tmp_pack").stdout, "");
 }

@@ -2,6 +2,7 @@
 
 use testkit::{Archive, Front, Module, Release, Request};
 
+use crate::messages::assert_messages;
 use crate::scene::Scene;
 use crate::serve::Served;
 
@@ -103,7 +104,12 @@ fn a_modules_providers_join_the_set_as_tofu_would_select_them() {
     scene.sandbox.require(".", &[("acme/widget", ">= 1.0")]);
     scene.sandbox.write("main.tf", call("net", "acme/net/aws", ""));
 
-    let without = scene.run("publish --dry-run --json --to STORE").success().stderr_has("pass `--modules`");
+    let without = scene.run("publish --dry-run --json --to STORE").success();
+    assert_messages!(without, @"
+    plan: registry.opentofu.org/acme/widget 2.0.0: fetch and verify the packages for linux_amd64, linux_arm64; copy the packages for linux_amd64, linux_arm64; create the tag
+    warning: module calls such as the one at main.tf:1 are not followed, so providers that only those modules require are left out; pass `--modules`, or add a lock file
+    1 added (dry run: nothing was changed)
+    ");
     assert_eq!(selected(&without), ["acme/widget 2.0.0"]);
     let expected = [
         "acme/gadget 1.0.0",
@@ -135,11 +141,10 @@ fn versions_are_chosen_by_the_rules_for_modules() {
         assert_eq!(scene.run("publish --modules --json --to STORE").success().column("version"), [expected]);
     }
     scene.sandbox.write("main.tf", call("net", "acme/net/aws", "> 5"));
-    scene
-        .run("publish --modules --to STORE")
-        .exits(1)
-        .stderr_has("main.tf:")
-        .stderr_has("the newest available is 4.0.0+b");
+    assert_messages!(scene.run("publish --modules --to STORE").exits(1), @"
+    error: registry.opentofu.org/acme/net/aws: no version matches `> 5` (main.tf:1); the newest available is 4.0.0+b
+    1 failed
+    ");
 }
 
 #[test]
@@ -189,7 +194,11 @@ fn a_pinned_module_needs_no_origin_and_a_missing_zip_is_restored() {
     let zip = report["items"][0]["packages"][0]["digest"].as_str().unwrap();
     scene.registry.delete_blob(NET, zip);
     scene.sandbox.remove(".tofumirror");
-    scene.run("verify --modules --from STORE").exits(1).stderr_has("is missing its package");
+    assert_messages!(scene.run("verify --modules --from STORE").exits(1), @"
+    error: registry.opentofu.org/acme/net/aws 1.0.0: `localhost:[PORT]/mirror/modules/acme/net/aws:1.0.0` is missing its package
+      hint: run `tofumirror publish` again to restore it, or import the bundle that has it
+    1 failed
+    ");
     assert_eq!(scene.run("publish --modules --json --to STORE").success().column("status"), ["updated"]);
     scene.registry.assert_whole(NET);
 
@@ -201,32 +210,81 @@ fn a_pinned_module_needs_no_origin_and_a_missing_zip_is_restored() {
 #[test]
 fn content_that_changed_upstream_is_a_conflict() {
     let deliveries: [fn(Module) -> Module; 3] = [|it| it, Module::by_tag, |it| it.archive(Archive::Zip)];
+    let mut runs = Vec::new();
     for (number, deliver) in deliveries.into_iter().enumerate() {
         let scene = calling("~> 1.0", &[deliver(net("1.0.0", "old"))]);
         let before = scene.run("publish --modules --json --to STORE").success().column("digest");
         scene.run("verify --modules --upstream --from STORE").success();
         scene.origin.add_module(&deliver(net("1.0.0", "new")));
-        scene.run("verify --modules --upstream --from STORE").exits(3).stderr_has("changed at its origin");
+        runs.push(scene.run("verify --modules --upstream --from STORE").exits(3));
         if number == 0 {
             // Only a commit shows the change without a fetch.
             assert_eq!(scene.run("publish --modules --json --to STORE").exits(3).column("status"), ["conflict"]);
         }
         scene.run("export --modules --layout fresh --output b.tar").success();
-        scene.run("import b.tar --to STORE").exits(3).stderr_has("never changes");
+        runs.push(scene.run("import b.tar --to STORE").exits(3));
         assert_eq!(scene.registry.digest(NET, "1.0.0").as_ref(), before.first());
     }
+    assert_messages!(runs, @"
+    $ tofumirror verify --modules --upstream --from localhost:[PORT]/mirror
+    error: registry.opentofu.org/acme/net/aws 1.0.0: the package has changed at its origin since it was mirrored in `localhost:[PORT]/mirror/modules/acme/net/aws:1.0.0` as sha256:[SHA256]
+      hint: the mirror keeps what it has; ask the publisher whether the release was rebuilt, and why
+    1 conflict
+
+    $ tofumirror import b.tar --to localhost:[PORT]/mirror
+    error: registry.opentofu.org/acme/net/aws 1.0.0: `localhost:[PORT]/mirror/modules/acme/net/aws:1.0.0` already has a package (sha256:[SHA256]) that differs from the source's, and a published version never changes
+      hint: the tag was left as it is; ask the publisher whether the release was rebuilt, or, if the content is your own, release a new version
+    1 conflict
+
+    $ tofumirror verify --modules --upstream --from localhost:[PORT]/mirror
+    error: registry.opentofu.org/acme/net/aws 1.0.0: the package has changed at its origin since it was mirrored in `localhost:[PORT]/mirror/modules/acme/net/aws:1.0.0` as sha256:[SHA256]
+      hint: the mirror keeps what it has; ask the publisher whether the release was rebuilt, and why
+    1 conflict
+
+    $ tofumirror import b.tar --to localhost:[PORT]/mirror
+    error: registry.opentofu.org/acme/net/aws 1.0.0: `localhost:[PORT]/mirror/modules/acme/net/aws:1.0.0` already has a package (sha256:[SHA256]) that differs from the source's, and a published version never changes
+      hint: the tag was left as it is; ask the publisher whether the release was rebuilt, or, if the content is your own, release a new version
+    1 conflict
+
+    $ tofumirror verify --modules --upstream --from localhost:[PORT]/mirror
+    error: registry.opentofu.org/acme/net/aws 1.0.0: the package has changed at its origin since it was mirrored in `localhost:[PORT]/mirror/modules/acme/net/aws:1.0.0` as sha256:[SHA256]
+      hint: the mirror keeps what it has; ask the publisher whether the release was rebuilt, and why
+    1 conflict
+
+    $ tofumirror import b.tar --to localhost:[PORT]/mirror
+    error: registry.opentofu.org/acme/net/aws 1.0.0: `localhost:[PORT]/mirror/modules/acme/net/aws:1.0.0` already has a package (sha256:[SHA256]) that differs from the source's, and a published version never changes
+      hint: the tag was left as it is; ask the publisher whether the release was rebuilt, or, if the content is your own, release a new version
+    1 conflict
+    ");
 }
 
 #[test]
 fn list_verify_check_and_prune_handle_modules() {
     let scene =
         calling("1.0.0", &["1.0.0", "1.1.0", "1.2.0"].map(|version| net(version, version).archive(Archive::Zip)));
+    let mut runs = Vec::new();
     for version in ["1.0.0", "1.1.0", "1.2.0"] {
         scene.sandbox.write("main.tf", call("net", "acme/net/aws", version));
-        scene.run("check . --modules --from STORE").exits(1).stderr_has("acme/net/aws");
+        runs.push(scene.run("check . --modules --from STORE").exits(1));
         scene.run("publish --modules --to STORE").success();
         scene.run("check . --modules --from STORE").success();
     }
+    assert_messages!(runs, @"
+    $ tofumirror check . --modules --from localhost:[PORT]/mirror
+    error: .: registry.opentofu.org/acme/net/aws: no version matches `1.0.0` (main.tf:1); no versions are available
+      hint: publish a set that calls this module, with `--modules`
+    1 missing
+
+    $ tofumirror check . --modules --from localhost:[PORT]/mirror
+    error: .: registry.opentofu.org/acme/net/aws: no version matches `1.1.0` (main.tf:1); the newest available is 1.0.0
+      hint: publish a set that calls this module, with `--modules`
+    1 missing
+
+    $ tofumirror check . --modules --from localhost:[PORT]/mirror
+    error: .: registry.opentofu.org/acme/net/aws: no version matches `1.2.0` (main.tf:1); the newest available is 1.1.0
+      hint: publish a set that calls this module, with `--modules`
+    1 missing
+    ");
     for store in ["STORE", ".tofumirror"] {
         let listed = scene.run(&format!("list --modules --json --from {store}")).success();
         assert_eq!(listed.column("version"), ["1.0.0", "1.1.0", "1.2.0"]);
@@ -245,7 +303,11 @@ fn a_delta_leaves_out_a_modules_zip() {
     let scene = calling("1.0.0", &[net("1.0.0", "a")]);
     scene.run("export --modules --output 1.tar").success();
     scene.run("export --modules --since 1.tar --output 2.tar").success();
-    scene.run("import 2.tar --to STORE").exits(1).stderr_has("import the earlier bundle first");
+    assert_messages!(scene.run("import 2.tar --to STORE").exits(1), @"
+    error: registry.opentofu.org/acme/net/aws 1.0.0: the bundle is incremental (a delta) and omits what the destination does not have: the zip (sha256:[SHA256])
+      hint: import the earlier bundle first, or export again with `--since` and the destination's `list --json`
+    1 failed
+    ");
     assert!(scene.registry.tags(NET).is_empty());
     scene.run("import 1.tar --to STORE").success();
     scene.run("import 2.tar --to STORE").success().stdout_has("unchanged");
@@ -254,10 +316,10 @@ fn a_delta_leaves_out_a_modules_zip() {
     scene.sandbox.write("inside.json", scene.run("list --modules --json --from STORE").success().stdout);
     scene.run("export --modules --from STORE --since inside.json --output 3.tar").success();
     scene.sandbox.sh("cmp 2.tar 3.tar").success();
-    scene
-        .run("export --modules --format filesystem-mirror --output tree")
-        .success()
-        .stderr_has("contains only providers");
+    assert_messages!(scene.run("export --modules --format filesystem-mirror --output tree").success(), @"
+    warning: `registry.opentofu.org/acme/net/aws` is left out, because a filesystem mirror contains only providers
+    nothing to report; wrote `tree`
+    ");
 }
 
 #[test]
@@ -267,10 +329,13 @@ fn each_call_that_is_not_mirrored_is_reported_with_its_file_and_line() {
         + &call("above", "../beside", "")
         + &call("itself", "acme/net/aws", "1.0.0");
     let scene = calling("1.0.0", &[Module::new("acme/net/aws", "1.0.0").file("main.tf", &calls)]);
-    let run = scene.run("publish --modules --to STORE").success().stderr_has("1.0.0//main.tf:");
-    for name in ["git", "computed", "above"] {
-        assert!(run.stderr.contains(&format!("the module `{name}` is not mirrored")), "{run}");
-    }
+    let run = scene.run("publish --modules --to STORE").success();
+    assert_messages!(run, @"
+    warning: registry.opentofu.org/acme/net/aws 1.0.0//main.tf:1: the module `git` is not mirrored, because its source is a git repository; pass `--modules=all` to mirror git modules too
+    warning: registry.opentofu.org/acme/net/aws 1.0.0//main.tf:4: the module `computed` is not mirrored, because its source or version is not a constant; write it as a constant, or as a local or a variable's default in the same module
+    warning: registry.opentofu.org/acme/net/aws 1.0.0//main.tf:7: the module `above` is not mirrored, because its source is outside the package
+    1 added
+    ");
 }
 
 #[test]
@@ -280,8 +345,23 @@ fn one_bad_module_does_not_stop_the_rest() {
     let others =
         call("a", "acme/absent/aws", "") + &call("b", "acme/broken/aws", "") + &call("c", "acme/net/aws//typo", "");
     scene.sandbox.write("others.tf", others);
-    let run = scene.run("publish --modules --to STORE").exits(1).stderr_has("acme/absent/aws");
-    run.stderr_has("1.0.0//main.tf:").stderr_has("no folder `typo`, which others.tf:");
+    let run = scene.run("publish --modules --to STORE").exits(1);
+    assert_messages!(run, @r#"
+    error: registry.opentofu.org/acme/absent/aws: `registry.opentofu.org` has no such module
+    error: registry.opentofu.org/acme/broken/aws 1.0.0: registry.opentofu.org/acme/broken/aws 1.0.0//main.tf:1: a block or bracket opened here is not closed; add the closing one
+      |     module "a" {
+    error: registry.opentofu.org/acme/net/aws 1.0.0: the package has no folder `typo`, which others.tf:7 calls
+      hint: check the `source` argument
+    1 added, 3 failed
+    "#);
+    assert_messages!(run, @r#"
+    error: registry.opentofu.org/acme/absent/aws: `registry.opentofu.org` has no such module
+    error: registry.opentofu.org/acme/broken/aws 1.0.0: registry.opentofu.org/acme/broken/aws 1.0.0//main.tf:1: a block or bracket opened here is not closed; add the closing one
+      |     module "a" {
+    error: registry.opentofu.org/acme/net/aws 1.0.0: the package has no folder `typo`, which others.tf:7 calls
+      hint: check the `source` argument
+    1 added, 3 failed
+    "#);
     assert_eq!(scene.registry.repositories(), [NET]);
 }
 
@@ -291,5 +371,8 @@ fn calls_stop_at_32_deep() {
         module.file(&format!("{level}/main.tf"), &call("next", &format!("../{}", level + 1), ""))
     });
     let run = calling("", &[deep]).run("publish --modules --to STORE");
-    assert!(run.code != Some(0) && run.stderr.contains("over 32 deep"), "{run}");
+    assert_messages!(run.exits(1), @"
+    error: registry.opentofu.org/acme/net/aws 1.0.0: registry.opentofu.org/acme/net/aws 1.0.0//30/main.tf:1: module calls are nested over 32 deep
+    1 added, 1 failed
+    ");
 }

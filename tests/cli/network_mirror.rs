@@ -5,6 +5,7 @@ use std::fs;
 use serde_json::{Value, json};
 use testkit::Release;
 
+use crate::messages::assert_messages;
 use crate::scene::Scene;
 use crate::serve::Served;
 
@@ -84,7 +85,11 @@ fn a_mirror_without_hashes_has_to_be_downloaded() {
     scene.origin.traffic().reset();
     scene.run(&format!("check . --from {url}")).success();
     assert_eq!(downloads(&scene), 2);
-    scene.run(&format!("lock . --trust-mirror --from {url} --layout empty")).success().stderr_has("are downloaded");
+    assert_messages!(scene.run(&format!("lock . --trust-mirror --from {url} --layout empty")).success(), @"
+    warning: .: registry.opentofu.org/acme/widget 1.0.0: the mirror does not list exactly one `h1:` hash for each package, so the packages are downloaded
+    warning: .: registry.opentofu.org/acme/widget 1.0.0: this copy of the release is unsigned: the mirror that it was read from has no checksum list or signature for it
+    1 updated
+    ");
     assert_eq!(scene.sandbox.read(LOCK).matches("\"h1:").count(), 2);
 }
 
@@ -93,13 +98,24 @@ fn one_platforms_h1_is_enough_only_beside_the_publishers_checksum_list() {
     let (scene, url) = static_mirror();
     scene.sandbox.tofu("providers lock -platform=linux_amd64").success();
     scene.origin.traffic().reset();
-    scene.run(&format!("check . --from {url}")).success().stderr_has("no `h1:` hash for linux_arm64");
+    assert_messages!(scene.run(&format!("check . --from {url}")).success(), @"
+    warning: .: registry.opentofu.org/acme/widget 1.0.0: .terraform.lock.hcl:4 has no `h1:` hash for linux_arm64; run `tofumirror lock` on this root module
+    1 ok
+    ");
     assert_eq!(downloads(&scene), 0);
-    scene.run(&format!("check . --platform all --from {url}")).exits(1).stderr_has("no `h1:` hash for linux_arm64");
+    assert_messages!(scene.run(&format!("check . --platform all --from {url}")).exits(1), @"
+    error: .: registry.opentofu.org/acme/widget 1.0.0: .terraform.lock.hcl:4 has no `h1:` hash for linux_arm64
+      hint: run `tofumirror lock` on this root module
+    1 missing
+    ");
 
     scene.sandbox.remove(LOCK);
     scene.run(&format!("lock . --platform linux_amd64 --from {url}")).success();
-    scene.run(&format!("check . --from {url}")).exits(1).stderr_has("hash for linux_arm64");
+    assert_messages!(scene.run(&format!("check . --from {url}")).exits(1), @"
+    error: .: registry.opentofu.org/acme/widget 1.0.0: .terraform.lock.hcl:4 has no `zh:` hash for linux_arm64
+      hint: run `tofumirror lock` on this root module
+    1 missing
+    ");
 }
 
 #[test]
@@ -122,9 +138,37 @@ fn a_copied_h1_does_not_get_another_zip_into_the_lock_file() {
 fn a_version_without_packages_fails_every_command() {
     let (scene, url) = static_mirror();
     fs::write(scene.origin.files().join(LIST), r#"{"archives":{}}"#).unwrap();
+    let mut runs = Vec::new();
     for command in ["list", "check", "verify", "lock", "lock --trust-mirror"] {
-        scene.run(&format!("{command} . --from {url}")).exits(1).stderr_has("has no packages");
+        runs.push(scene.run(&format!("{command} . --from {url}")).exits(1));
     }
+    assert_messages!(runs, @"
+    $ tofumirror list . --from https://localhost:[PORT]/files/
+    error: registry.opentofu.org/acme/widget 1.0.0: `registry.opentofu.org/acme/widget:1.0.0` has no packages
+      hint: run `tofumirror publish` again to restore it, or import the bundle that has it
+    1 failed
+
+    $ tofumirror check . --from https://localhost:[PORT]/files/
+    error: .: registry.opentofu.org/acme/widget 1.0.0: `registry.opentofu.org/acme/widget:1.0.0` has no packages
+      hint: run `tofumirror publish` again to restore it, or import the bundle that has it
+    1 missing
+
+    $ tofumirror verify . --from https://localhost:[PORT]/files/
+    warning: registry.opentofu.org/acme/widget 1.0.0: this copy of the release is unsigned: the mirror that it was read from has no checksum list or signature for it
+    error: registry.opentofu.org/acme/widget 1.0.0: `registry.opentofu.org/acme/widget:1.0.0` has no packages
+      hint: run `tofumirror publish` again to restore it, or import the bundle that has it
+    1 failed
+
+    $ tofumirror lock . --from https://localhost:[PORT]/files/
+    error: .: registry.opentofu.org/acme/widget 1.0.0: `registry.opentofu.org/acme/widget:1.0.0` has no packages
+      hint: run `tofumirror publish` again to restore it, or import the bundle that has it
+    1 failed
+
+    $ tofumirror lock --trust-mirror . --from https://localhost:[PORT]/files/
+    error: .: registry.opentofu.org/acme/widget 1.0.0: `registry.opentofu.org/acme/widget:1.0.0` has no packages
+      hint: run `tofumirror publish` again to restore it, or import the bundle that has it
+    1 failed
+    ");
 }
 
 #[test]
@@ -159,15 +203,41 @@ fn a_listed_name_that_is_not_a_valid_version_is_reported_as_skipped() {
     scene.origin.add(&testkit::Release::new("acme/widget", "v1.2.0"));
     scene.origin.reply("/old/registry.opentofu.org/acme/widget/index.json", 200, &[], r#"{"versions":{"v1.2.0":{}}}"#);
     let (from, skipped) = (format!("--from {}", scene.origin.url("/old/")), "\"v1.2.0\" is listed, but was skipped");
+    let mut runs = Vec::new();
     for (constraint, from) in [("~> 1.2", ""), ("1.2.0", ""), ("~> 1.2", &from), ("1.2.0", &from)] {
         scene.sandbox.require(".", &[("acme/widget", constraint)]);
         let run = scene.run(&format!("publish --to STORE {from}")).exits(1).lacks("no versions are available");
-        run.stderr_has(skipped).stderr_has("list the version as `1.2.0`");
+        runs.push(run.stderr_has(skipped));
     }
+    assert_messages!(runs, @r#"
+    $ tofumirror publish --to localhost:[PORT]/mirror
+    error: registry.opentofu.org/acme/widget: no version matches `~> 1.2` (versions.tf:3); "v1.2.0" is listed, but was skipped because it is not a valid version
+      hint: tofu does not accept the leading letter either; the source must list the version as `1.2.0`
+    1 failed
+
+    $ tofumirror publish --to localhost:[PORT]/mirror
+    error: registry.opentofu.org/acme/widget 1.2.0: `registry.opentofu.org` has no version 1.2.0; "v1.2.0" is listed, but was skipped because it is not a valid version
+      hint: tofu does not accept the leading letter either; the source must list the version as `1.2.0`
+    1 failed
+
+    $ tofumirror publish --to localhost:[PORT]/mirror --from https://localhost:[PORT]/old/
+    error: registry.opentofu.org/acme/widget: no version matches `~> 1.2` (versions.tf:3); "v1.2.0" is listed, but was skipped because it is not a valid version
+      hint: tofu does not accept the leading letter either; the source must list the version as `1.2.0`
+    1 failed
+
+    $ tofumirror publish --to localhost:[PORT]/mirror --from https://localhost:[PORT]/old/
+    error: registry.opentofu.org/acme/widget 1.2.0: the network mirror does not have https://localhost:[PORT]/old/registry.opentofu.org/acme/widget/1.2.0.json; "v1.2.0" is listed, but was skipped because it is not a valid version
+      hint: tofu does not accept the leading letter either; the source must list the version as `1.2.0`
+    1 failed
+    "#);
     scene.run(&format!("list {from}")).success().stderr_has(skipped);
 
     scene.origin.add_module(&testkit::Module::new("acme/net/aws", "release-1").location("/absent.zip"));
     scene.sandbox.write("app/main.tf", crate::modules::call("net", "acme/net/aws", ">= 1.0"));
     let run = scene.run("build app --modules").exits(1).lacks("no versions are available");
-    run.stderr_has("\"release-1\" is listed, but was skipped");
+    assert_messages!(run, @r#"
+    warning: `registry.opentofu.org/acme/net/aws` lists "release-1", which is not a valid version
+    error: registry.opentofu.org/acme/net/aws: no version matches `>= 1.0` (app/main.tf:1); "release-1" is listed, but was skipped because it is not a valid version
+    1 failed
+    "#);
 }

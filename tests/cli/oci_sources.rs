@@ -2,6 +2,7 @@
 
 use testkit::{Module, Release};
 
+use crate::messages::assert_messages;
 use crate::modules::call;
 use crate::scene::Scene;
 
@@ -62,8 +63,8 @@ fn every_command_follows_the_source_to_the_providers_that_the_module_needs() {
     assert_eq!(run("check app --json").exits(1).column("status"), ["missing"]);
     assert_eq!(run("check app --set set --json").exits(1).column("status"), ["missing"]);
     run("doctor app").success().stdout_has("acme/net/aws");
-    run("export set app --output b.tar").success().stderr_has("3 added").lacks("warning");
-    run("publish set app --platform all").success().stderr_has("3 added").lacks("warning");
+    assert_messages!(run("export set app --output b.tar").success().lacks("warning"), @"3 added; wrote [SIZE] to `b.tar`");
+    assert_messages!(run("publish set app --platform all").success().lacks("warning"), @"3 added");
     run("doctor app").success().stdout_has("makes for 1.0.0");
     scene.origin.stop();
     for command in
@@ -106,9 +107,23 @@ fn a_public_module_is_never_taken_for_a_private_one_of_the_same_name() {
     let release = scene.run("release module tf.example.com/acme/net/aws 1.0.0 own --to STORE --json").success();
     scene.sandbox.write("main.tf", call("net", &release.column("source")[0], ""));
     scene.sandbox.write("tofumirror.hcl", format!("to = \"{}\"\nmodules = true\n", scene.store()));
+    let mut runs = Vec::new();
     for command in ["build", "export --output b.tar", "publish --to STORE-other"] {
-        scene.run(command).success().stderr_has("nothing shows which registry").lacks("acme/net/aws 1.0.0");
+        runs.push(scene.run(command).success().lacks("acme/net/aws 1.0.0"));
     }
+    assert_messages!(runs, @"
+    $ tofumirror build
+    warning: main.tf:1: the module `net` is not mirrored, because nothing shows which registry and version its `oci://` source stands for; call the module by its registry address somewhere in the set, or pass a mirror that has it as `--from`
+    1 added
+
+    $ tofumirror export --output b.tar
+    warning: main.tf:1: the module `net` is not mirrored, because nothing shows which registry and version its `oci://` source stands for; call the module by its registry address somewhere in the set, or pass a mirror that has it as `--from`
+    1 added; wrote [SIZE] to `b.tar`
+
+    $ tofumirror publish --to localhost:[PORT]/mirror-other
+    warning: main.tf:1: the module `net` is not mirrored, because nothing shows which registry and version its `oci://` source stands for; call the module by its registry address somewhere in the set, or pass a mirror that has it as `--from`
+    1 added
+    ");
     for command in ["publish", "export --from STORE --output b.tar", "check . --from b.tar"] {
         scene.run(command).success().stdout_has("tf.example.com/acme/net/aws 1.0.0").lacks("warning");
     }

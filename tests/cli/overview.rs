@@ -3,6 +3,7 @@
 use testkit::{Fault, Module, Release};
 
 use crate::fronted::{LARGE, many, pinned};
+use crate::messages::assert_messages;
 use crate::modules::call;
 use crate::scene::Scene;
 use crate::widget::zh;
@@ -102,7 +103,13 @@ fn a_delta_reports_what_its_import_changes() {
     scene.sandbox.write("tofumirror.hcl", settings);
 
     let (delta, expected) = ("export --since 1.tar --output 2.tar", ["added", "unchanged", "updated"]);
-    let plan = scene.run(&format!("{delta} --dry-run")).success().stderr_has("plan: registry.opentofu.org/acme/new");
+    let plan = scene.run(&format!("{delta} --dry-run")).success();
+    assert_messages!(plan, @"
+    plan: 2.tar: write the bundle
+    plan: registry.opentofu.org/acme/new 1.0.0: fetch and verify the package for linux_amd64; copy the package for linux_amd64; create the tag
+    plan: registry.opentofu.org/acme/wider 1.0.0: fetch and verify the packages for linux_amd64, linux_arm64; copy the packages for linux_amd64, linux_arm64; create the tag
+    1 added, 1 updated, 1 unchanged (dry run: nothing was changed)
+    ");
     for run in [plan.lacks("plan: registry.opentofu.org/acme/old"), scene.run(delta).success()] {
         let rows = run.stderr_has("1 added, 1 updated, 1 unchanged").stdout;
         assert_eq!(rows.lines().take(3).filter_map(|row| row.split(' ').next()).collect::<Vec<_>>(), expected);

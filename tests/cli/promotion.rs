@@ -2,6 +2,7 @@
 
 use testkit::{Front, Registry, Release, Request};
 
+use crate::messages::assert_messages;
 use crate::scene::Scene;
 
 const MIRROR: &str = "providers mirror -platform=linux_amd64 -platform=linux_arm64";
@@ -71,12 +72,16 @@ fn a_source_is_asked_only_for_what_it_has() {
     let narrowed = scene.run("publish --json --platform linux_arm64 --from STORE --to ./narrow").success();
     assert_eq!(narrowed.column("platforms"), [r#"["linux_arm64"]"#]);
     assert_eq!(narrowed.column("signature"), ["embedded"]);
-    scene
-        .run("publish --platform darwin_arm64 --from STORE --to ./wide")
-        .exits(1)
-        .stderr_has("publish darwin_arm64 to the source store first");
+    assert_messages!(scene.run("publish --platform darwin_arm64 --from STORE --to ./wide").exits(1), @"
+    error: registry.opentofu.org/acme/widget 1.0.0: the source store has packages only for linux_amd64, linux_arm64
+      hint: publish darwin_arm64 to the source store first
+    1 failed
+    ");
     scene.sandbox.require(".", &[("acme/widget", "2.0.0")]);
-    scene.run("publish --from STORE --to ./newer").exits(1).stderr_has("has no tag `2.0.0`");
+    assert_messages!(scene.run("publish --from STORE --to ./newer").exits(1), @"
+    error: registry.opentofu.org/acme/widget 2.0.0: `localhost:[PORT]/mirror/acme/widget` has no tag `2.0.0`
+    1 failed
+    ");
 }
 
 #[test]
@@ -138,8 +143,20 @@ fn an_existing_mirror_is_checked_against_its_own_hashes() {
     }
     let zip = |platform: &str| files.join(format!("{FOLDER}/terraform-provider-widget_1.0.0_{platform}.zip"));
     std::fs::copy(zip("linux_arm64"), zip("linux_amd64")).unwrap();
+    let mut runs = Vec::new();
     for source in &sources {
-        scene.run(&format!("publish --from {source} --to STORE")).exits(3).stderr_has("linux_amd64");
+        runs.push(scene.run(&format!("publish --from {source} --to STORE")).exits(3));
     }
+    assert_messages!(runs, @"
+    $ tofumirror publish --from [TEMP]/files --to localhost:[PORT]/mirror
+    warning: registry.opentofu.org/acme/widget 1.0.0: this copy of the release is unsigned: the mirror that it was read from has no checksum list or signature for it
+    error: registry.opentofu.org/acme/widget 1.0.0: `[TEMP]/files/registry.opentofu.org/acme/widget/terraform-provider-widget_1.0.0_linux_amd64.zip` matches none of the hashes that the mirror's JSON lists for it
+    1 failed
+
+    $ tofumirror publish --from https://localhost:[PORT]/files/ --to localhost:[PORT]/mirror
+    warning: registry.opentofu.org/acme/widget 1.0.0: this copy of the release is unsigned: the mirror that it was read from has no checksum list or signature for it
+    error: registry.opentofu.org/acme/widget 1.0.0: `terraform-provider-widget_1.0.0_linux_amd64.zip` matches none of the hashes that the mirror's JSON lists for it
+    1 failed
+    ");
     assert!(scene.registry.tags("mirror/acme/widget").is_empty());
 }

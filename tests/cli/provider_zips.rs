@@ -6,6 +6,7 @@ use std::io::{Cursor, Write};
 use testkit::{Release, file_sha256};
 use zip::write::SimpleFileOptions;
 
+use crate::messages::assert_messages;
 use crate::scene::Scene;
 
 const PROGRAM: &str = "terraform-provider-widget_v1";
@@ -96,8 +97,15 @@ fn a_signed_zip_with_a_wrong_crc_is_refused_even_if_an_earlier_release_cached_it
     scene.sandbox.write("dist/widget_SHA256SUMS.sig", key.sign(sums.as_bytes()));
     scene.origin.add_stored("acme/widget", "1.0.0", &scene.sandbox.path("dist"), &key.armor());
     let publish = "publish --platform linux_amd64 --to STORE";
-    scene.run("release provider acme/widget dist --to STORE").exits(1).stderr_has("CRC-32");
-    scene.run(publish).exits(1).stderr_has("CRC-32");
+    assert_messages!(scene.run("release provider acme/widget dist --to STORE").exits(1), @r#"
+    warning: registry.opentofu.org/acme/widget 1.0.0: this copy of the release is unsigned: no `--signing-key` was given
+    error: registry.opentofu.org/acme/widget 1.0.0: `terraform-provider-widget_1.0.0_linux_amd64.zip` is not a usable zip: its entry "terraform-provider-widget_v1" does not match its CRC-32 checksum
+    1 failed
+    "#);
+    assert_messages!(scene.run(publish).exits(1), @r#"
+    error: registry.opentofu.org/acme/widget 1.0.0: `terraform-provider-widget_1.0.0_linux_amd64.zip` is not a usable zip: its entry "terraform-provider-widget_v1" does not match its CRC-32 checksum
+    1 failed
+    "#);
 
     // A note that claims the zip is sound gets it into the cache. Then it becomes a note as they used to be written.
     let note = scene.sandbox.path(&format!(".tofumirror/notes/{sha256}"));
@@ -109,8 +117,15 @@ fn a_signed_zip_with_a_wrong_crc_is_refused_even_if_an_earlier_release_cached_it
     write_note(r#","checks":1000"#);
     scene.run("build --platform linux_amd64").success();
     write_note("");
-    scene.run(publish).exits(1).stderr_has("CRC-32");
-    scene.run("verify --deep --platform linux_amd64 --from ./.tofumirror --layout other").exits(1).stderr_has("CRC-32");
+    assert_messages!(scene.run(publish).exits(1), @r#"
+    error: registry.opentofu.org/acme/widget 1.0.0: `terraform-provider-widget_1.0.0_linux_amd64.zip` is not a usable zip: its entry "terraform-provider-widget_v1" does not match its CRC-32 checksum
+    1 failed
+    "#);
+    let run = scene.run("verify --deep --platform linux_amd64 --from ./.tofumirror --layout other").exits(1);
+    assert_messages!(run, @r#"
+    error: registry.opentofu.org/acme/widget 1.0.0: acme/widget 1.0.0 linux_amd64 is not a usable zip: its entry "terraform-provider-widget_v1" does not match its CRC-32 checksum
+    1 failed
+    "#);
     assert!(scene.registry.tags("mirror/acme/widget").is_empty());
 }
 

@@ -2,6 +2,7 @@
 
 use testkit::{Fault, Front, Habits, Registry, RegistryOptions, Release};
 
+use crate::messages::assert_messages;
 use crate::scene::Scene;
 use crate::widget::REPOSITORY;
 
@@ -18,14 +19,27 @@ fn with_extra_versions() -> Scene {
 fn nothing_is_deleted_without_both_keep_and_yes_or_in_a_dry_run() {
     let scene = with_extra_versions();
     scene.run("publish set --to STORE").success();
-    let shown = scene.run("prune set --from STORE --json").success().stderr_has("--keep N --yes");
+    let shown = scene.run("prune set --from STORE --json").success();
+    assert_messages!(shown, @"3 unselected; to delete the unselected versions, pass `--keep N --yes`");
     assert_eq!(shown.column("version"), ["1.2.0", "1.10.0", "2.0.0"]);
-    scene.run("prune set --from STORE --yes").exits(2).stderr_has("--keep");
+    assert_messages!(scene.run("prune set --from STORE --yes").exits(2), @"
+    error: the following required arguments were not provided:
+      <--keep <N>|--denied>
+
+    Usage: tofumirror prune --from <STORE> --yes <--keep <N>|--denied> <SET>...
+
+    For more information, try '--help'.
+    ");
     scene.run("prune --from STORE --keep 0 --yes").exits(2);
     scene.run("prune set --from STORE --keep 0").success();
     scene.run("prune set --from STORE --keep 0 --yes --dry-run").success();
     let prune = scene.sandbox.command("tofumirror").args("prune set --keep 0 --yes --from").arg(scene.store());
-    prune.env("TOFUMIRROR_DRY_RUN", "true").run().success().stderr_has("dry run");
+    assert_messages!(prune.env("TOFUMIRROR_DRY_RUN", "true").run().success(), @"
+    plan: registry.opentofu.org/acme/widget 1.10.0: delete the tag `1.10.0`; delete the untagged manifest [HEX]; delete the untagged manifest [HEX]
+    plan: registry.opentofu.org/acme/widget 1.2.0: delete the tag `1.2.0`; delete the untagged manifest [HEX]; delete the untagged manifest [HEX]
+    plan: registry.opentofu.org/acme/widget 2.0.0: delete the tag `2.0.0`; delete the untagged manifest [HEX]; delete the untagged manifest [HEX]
+    3 unselected (dry run: nothing was changed)
+    ");
     assert_eq!(scene.registry.tags(REPOSITORY), VERSIONS);
 }
 
@@ -54,20 +68,59 @@ fn any_error_stops_it_before_the_first_deletion() {
     scene.sandbox.write("empty/README.md", "");
     scene.sandbox.require("unpublished", &[("acme/gadget", "1.0.0")]);
     scene.sandbox.require("unmatched", &[("acme/widget", "~> 3.0")]);
-    for (sets, code, cause) in [
-        ("set broken", 1, "broken/main.tf:1"),
-        ("set misspelt", 2, "misspelt"),
-        ("set empty", 2, "`empty`"),
-        ("set unpublished", 1, "publish` before you prune"),
-        ("set unmatched", 1, "~> 3.0"),
-        ("set --for terraform", 3, "registry.opentofu.org/acme/widget"),
+    let mut runs = Vec::new();
+    for (sets, code) in [
+        ("set broken", 1),
+        ("set misspelt", 2),
+        ("set empty", 2),
+        ("set unpublished", 1),
+        ("set unmatched", 1),
+        ("set --for terraform", 3),
     ] {
-        scene.run(&format!("prune {sets} --from STORE --keep 0 --yes")).exits(code).stderr_has(cause);
+        runs.push(scene.run(&format!("prune {sets} --from STORE --keep 0 --yes")).exits(code));
     }
+    assert_messages!(runs, @r#"
+    $ tofumirror prune set broken --from localhost:[PORT]/mirror --keep 0 --yes
+    warning: nothing was deleted, because of the errors above
+    error: broken/main.tf:1: a block or bracket opened here is not closed; add the closing one
+      |     terraform {
+    to skip the folders that cannot be read, put this in `tofumirror.hcl`, or add to its `exclude`:
+      exclude = ["/*.tf"]
+    1 failed
+
+    $ tofumirror prune set misspelt --from localhost:[PORT]/mirror --keep 0 --yes
+    error: failed to open file `misspelt`: No such file or directory (os error 2)
+
+    $ tofumirror prune set empty --from localhost:[PORT]/mirror --keep 0 --yes
+    error: `empty` contains no configuration or lock file
+      hint: check out its files, or leave it out of the command
+
+    $ tofumirror prune set unpublished --from localhost:[PORT]/mirror --keep 0 --yes
+    warning: nothing was deleted, because of the errors above
+    error: registry.opentofu.org/acme/gadget 1.0.0: the set selects this version, but `localhost:[PORT]/mirror/acme/gadget` does not have it
+      hint: run `tofumirror publish` before you prune
+    1 failed
+
+    $ tofumirror prune set unmatched --from localhost:[PORT]/mirror --keep 0 --yes
+    warning: nothing was deleted, because of the errors above
+    error: registry.opentofu.org/acme/widget: no version matches `~> 3.0` (unmatched/versions.tf:3); the newest available is 2.0.0
+    1 failed
+
+    $ tofumirror prune set --for terraform --from localhost:[PORT]/mirror --keep 0 --yes
+    warning: nothing was deleted, because of the errors above
+    error: registry.terraform.io/acme/widget 2.0.0: `localhost:[PORT]/mirror/acme/widget:2.0.0` contains `registry.opentofu.org/acme/widget`, and two addresses never share a repository
+      hint: use another prefix, or put `${hostname}` in the template
+    1 conflict
+    "#);
     let front = Front::start(&scene.registry);
     front.traffic().inject(|_, _, path| path.ends_with("/2.0.0").then_some(Fault::Status(500)));
     let prune = format!("prune set --from {} --keep 0 --yes --retries 0", front.store("mirror"));
-    scene.run(&prune).exits(1).stderr_has("nothing was deleted");
+    assert_messages!(scene.run(&prune).exits(1), @"
+    warning: nothing was deleted, because of the errors above
+    error: registry.opentofu.org/acme/widget: https://localhost:[PORT]/v2/mirror/acme/widget/manifests/2.0.0: the server answered 500 Internal Server Error
+      hint: the server reported an error; try again later, or raise `--retries`
+    1 failed
+    ");
     assert_eq!(scene.registry.tags(REPOSITORY), VERSIONS);
 }
 
@@ -79,7 +132,10 @@ fn a_digest_that_another_tag_uses_is_kept() {
     index = scene.registry.manifest(REPOSITORY, "2.0.0");
     index["annotations"]["copy"] = "shares only the children".into();
     scene.registry.put_manifest(REPOSITORY, Some("next"), &index);
-    scene.run("prune set --from STORE --keep 0 --yes").success().stderr_has("another tag uses its digest");
+    assert_messages!(scene.run("prune set --from STORE --keep 0 --yes").success(), @"
+    warning: registry.opentofu.org/acme/widget 1.2.0: it is kept, because another tag uses its digest
+    1 kept, 2 deleted
+    ");
     assert_eq!(scene.registry.tags(REPOSITORY), ["1.0.0", "1.2.0", "next", "stable"]);
     scene.registry.assert_whole(REPOSITORY);
 }
@@ -105,9 +161,18 @@ fn a_store_that_cannot_delete_says_so() {
     let store = Registry::with(RegistryOptions { refuse_delete: true, ..RegistryOptions::default() });
     scene.run(&format!("publish --to {}", store.store("mirror"))).success();
     let prune = scene.run(&format!("prune set --from {} --keep 0 --yes", store.store("mirror")));
-    prune.exits(1).stderr_has("does not allow deleting");
+    assert_messages!(prune.exits(1), @"
+    error: registry.opentofu.org/acme/widget 1.10.0: the registry refused to delete from `localhost:[PORT]/mirror/acme/widget`: 405 Method Not Allowed: UNSUPPORTED: The operation is unsupported.
+    error: registry.opentofu.org/acme/widget 1.2.0: the registry refused to delete from `localhost:[PORT]/mirror/acme/widget`: 405 Method Not Allowed: UNSUPPORTED: The operation is unsupported.
+    error: registry.opentofu.org/acme/widget 2.0.0: the registry refused to delete from `localhost:[PORT]/mirror/acme/widget`: 405 Method Not Allowed: UNSUPPORTED: The operation is unsupported.
+      hint: this registry does not allow deleting through its API; enable deletion (`storage.delete.enabled` in distribution), or delete these tags with its own tools
+    3 failed
+    ");
     scene.run("export --output set.tar").success();
-    scene.run("prune set --from set.tar --keep 0 --yes").exits(2).stderr_has("a registry or a layout");
+    assert_messages!(scene.run("prune set --from set.tar --keep 0 --yes").exits(2), @"
+    error: only a registry or a layout can be pruned
+      hint: export a new bundle, or export a filesystem mirror to a new folder
+    ");
 }
 
 #[test]
@@ -131,8 +196,11 @@ fn a_layout_whose_blobs_cannot_be_removed_still_reports_what_was_deleted() {
     let gadget = scene.run("build --json").success().column("digest").remove(0);
     scene.sandbox.remove(&format!(".tofumirror/blobs/{}", gadget.replace(':', "/")));
     scene.sandbox.require(".", &[("acme/widget", "2.0.0")]);
-    let report =
-        scene.run("prune . --from .tofumirror --keep 0 --yes --json").success().stderr_has("no blobs were freed");
+    let report = scene.run("prune . --from .tofumirror --keep 0 --yes --json").success();
+    assert_messages!(report, @"
+    warning: no blobs were freed: `.tofumirror` is missing sha256:[SHA256]; repair the layout with `tofumirror build`, then prune again
+    1 deleted
+    ");
     assert_eq!(report.column("status"), ["deleted"]);
 }
 
@@ -141,7 +209,11 @@ fn nothing_is_deleted_while_an_unread_module_may_choose_the_version() {
     let scene = Scene::mirrored_widgets(&["1.0.0", "2.0.0"]);
     scene.sandbox.require("app", &[("acme/widget", ">= 1.0")]);
     scene.sandbox.write("app/main.tf", "module \"old\" {\n  source = \"git::https://git.test/old\"\n}\n");
-    scene.run("prune app --from STORE --keep 0 --yes").exits(2).stderr_has("`app` has no lock file");
+    assert_messages!(scene.run("prune app --from STORE --keep 0 --yes").exits(2), @"
+    warning: module calls such as the one at app/main.tf:1 are not followed, so providers that only those modules require are left out; pass `--modules=all`, or add a lock file
+    error: `app` has no lock file and calls modules that were not read, so it may need any provider version
+      hint: create its lock file, or pass `--modules=all` if the mirror has those modules
+    ");
     assert_eq!(scene.registry.tags(REPOSITORY), ["1.0.0", "2.0.0"]);
     scene.lock_widget("app", ">= 1.0", "1.0.0", &[]);
     scene.run("prune app --from STORE --keep 0 --yes").success();

@@ -4,6 +4,7 @@ use serde_json::json;
 use testkit::{Fault, Habits, Origin, Release, Request, tool};
 
 use crate::fronted::{WIDGET, both_sizes, fronted, large, many, pinned};
+use crate::messages::assert_messages;
 use crate::scene::Scene;
 
 #[test]
@@ -115,7 +116,12 @@ fn a_dry_run_shows_the_plan_and_moves_nothing() {
     front.traffic().reset();
     scene.origin.traffic().reset();
 
-    let output = scene.run("publish versions.tf --to STORE --dry-run --json").success().stderr_has("dry run");
+    let output = scene.run("publish versions.tf --to STORE --dry-run --json").success();
+    assert_messages!(output, @"
+    plan: registry.opentofu.org/acme/gadget 1.0.0: fetch and verify the packages for linux_amd64, linux_arm64; copy the packages for linux_amd64, linux_arm64; create the tag
+    plan: registry.opentofu.org/acme/widget 1.0.0: fetch and verify the package for linux_arm64; copy the package for linux_arm64; update the tag
+    1 added, 1 updated (dry run: nothing was changed)
+    ");
     assert_eq!(output.column("status"), ["added", "updated"]);
     assert_eq!(output.column("platforms"), [r#"["linux_amd64","linux_arm64"]"#; 2]);
     assert_eq!(front.traffic().count(Request::is_write), 0);
@@ -149,8 +155,12 @@ fn one_failure_does_not_stop_the_rest() {
     let assets = scene.origin.add(&Release::new("acme/b", "1.0.0"));
     std::fs::remove_file(&assets.packages["linux_arm64"].path).unwrap();
 
-    let output =
-        scene.run("publish --to STORE --json --jobs 1").exits(1).stderr_has("linux_arm64.zip: the server answered 404");
+    let output = scene.run("publish --to STORE --json --jobs 1").exits(1);
+    assert_messages!(output, @"
+    error: registry.opentofu.org/acme/b 1.0.0: https://127.0.0.1:[PORT]/storage/3/terraform-provider-b_1.0.0_linux_arm64.zip: the server answered 404 Not Found
+      hint: the source lists a file that does not exist; ask the publisher to fix the release, or leave out that platform or version
+    2 added, 1 failed
+    ");
     assert_eq!(output.column("status"), ["added", "failed", "added"]);
     assert!(scene.registry.tags("mirror/acme/b").is_empty());
     assert_eq!(scene.registry.tags("mirror/acme/c"), ["1.0.0"]);
@@ -162,18 +172,53 @@ fn exit_codes_distinguish_failures_usage_errors_and_integrity_errors() {
     scene.origin.add(&Release::new("acme/forged", "1.0.0").claim("shasum", "0".repeat(64)));
     scene.sandbox.require("unknown", &[("acme/unknown", "1.0.0")]);
     scene.sandbox.require("forged", &[("acme/forged", "1.0.0")]);
-    for (arguments, code, message) in [
-        ("unknown --to STORE", 1, "has no such provider"),
-        ("forged", 2, "no store was given"),
-        ("nowhere --to STORE", 2, "nowhere"),
-        ("forged --to STORE --platform linux", 2, "--platform"),
-        ("forged --to STORE --shard 3/2", 2, "from 1 to N"),
-        ("forged --to STORE//", 2, "empty"),
-        ("forged --to STORE --ca-file forged/versions.tf", 2, "not contain a PEM certificate"),
-        ("forged unknown --to STORE", 3, "2 failed"),
+    let mut runs = Vec::new();
+    for (arguments, code) in [
+        ("unknown --to STORE", 1),
+        ("forged", 2),
+        ("nowhere --to STORE", 2),
+        ("forged --to STORE --platform linux", 2),
+        ("forged --to STORE --shard 3/2", 2),
+        ("forged --to STORE//", 2),
+        ("forged --to STORE --ca-file forged/versions.tf", 2),
+        ("forged unknown --to STORE", 3),
     ] {
-        scene.run(&format!("publish {arguments}")).exits(code).stderr_has(message);
+        runs.push(scene.run(&format!("publish {arguments}")).exits(code));
     }
+    assert_messages!(runs, @"
+    $ tofumirror publish unknown --to localhost:[PORT]/mirror
+    error: registry.opentofu.org/acme/unknown 1.0.0: `registry.opentofu.org` has no such provider
+      hint: check the `source` argument
+    1 failed
+
+    $ tofumirror publish forged
+    error: no store was given
+      hint: pass `--to STORE`, or set `to` in `tofumirror.hcl` in the set's folder
+
+    $ tofumirror publish nowhere --to localhost:[PORT]/mirror
+    error: failed to open file `nowhere`: No such file or directory (os error 2)
+
+    $ tofumirror publish forged --to localhost:[PORT]/mirror --platform linux
+    error: `--platform`: invalid platform `linux`: write `os_arch`, such as `linux_amd64`
+
+    $ tofumirror publish forged --to localhost:[PORT]/mirror --shard 3/2
+    error: invalid value '3/2' for '--shard <I/N>': expected I/N with I from 1 to N, as in `2/4`
+
+    For more information, try '--help'.
+
+    $ tofumirror publish forged --to localhost:[PORT]/mirror//
+    error: `--to`: invalid registry `localhost:[PORT]/mirror//`: it has an empty segment; the shell may have expanded `${…}` to nothing, so put the template in single quotes, or write variables without the `$`, as in `{type}`
+
+    $ tofumirror publish forged --to localhost:[PORT]/mirror --ca-file forged/versions.tf
+    error: cannot use `forged/versions.tf` as a CA file: it does not contain a PEM certificate
+
+    $ tofumirror publish forged unknown --to localhost:[PORT]/mirror
+    error: registry.opentofu.org/acme/forged 1.0.0: `terraform-provider-forged_1.0.0_linux_amd64.zip` has the checksum sha256:[SHA256] at its source, but the checksum list has sha256:[SHA256]
+    error: registry.opentofu.org/acme/unknown 1.0.0: `registry.opentofu.org` has no such provider
+      hint: check the `source` argument
+      hint: the zip and the checksum list are from different builds; the publisher must generate and sign the list again
+    2 failed
+    ");
     assert!(scene.registry.repositories().is_empty());
 }
 
@@ -181,14 +226,36 @@ fn exit_codes_distinguish_failures_usage_errors_and_integrity_errors() {
 fn a_platform_that_was_never_built_warns_unless_it_is_required_or_the_only_one() {
     let scene = Scene::with(&[("acme/widget", "1.0.0")]);
     scene.origin.add(&Release::new("acme/widget", "1.0.0").platforms(&["darwin_amd64", "linux_amd64"]));
+    let mut runs = Vec::new();
     for flags in ["--require-platforms", "--platform linux_arm64"] {
         let output = scene.run(&format!("publish --to STORE {flags}")).exits(1);
-        output.stderr_has("no package for linux_arm64, only for darwin_amd64, linux_amd64");
+        runs.push(output);
     }
+    assert_messages!(runs, @"
+    $ tofumirror publish --to localhost:[PORT]/mirror --require-platforms
+    error: registry.opentofu.org/acme/widget 1.0.0: there is no package for linux_arm64, only for darwin_amd64, linux_amd64
+      hint: set `platforms` for this provider in `tofumirror.hcl`
+    1 failed
+
+    $ tofumirror publish --to localhost:[PORT]/mirror --platform linux_arm64
+    error: registry.opentofu.org/acme/widget 1.0.0: there is no package for linux_arm64, only for darwin_amd64, linux_amd64
+      hint: set `platforms` for this provider in `tofumirror.hcl`
+    1 failed
+    ");
     assert!(scene.registry.tags(WIDGET).is_empty());
+    let mut runs = Vec::new();
     for status in ["added", "unchanged"] {
-        scene.run("publish --to STORE").success().stdout_has(status).stderr_has("no package for linux_arm64");
+        runs.push(scene.run("publish --to STORE").success().stdout_has(status));
     }
+    assert_messages!(runs, @"
+    $ tofumirror publish --to localhost:[PORT]/mirror
+    warning: registry.opentofu.org/acme/widget 1.0.0: there is no package for linux_arm64, only for darwin_amd64, linux_amd64
+    1 added
+
+    $ tofumirror publish --to localhost:[PORT]/mirror
+    warning: registry.opentofu.org/acme/widget 1.0.0: there is no package for linux_arm64, only for darwin_amd64, linux_amd64
+    1 unchanged
+    ");
     scene.sandbox.write("tofumirror.hcl", "provider \"acme/widget\" {\n  platforms = [\"linux_amd64\"]\n}\n");
     scene.run("publish --to STORE --require-platforms").success().lacks("warning");
 }
@@ -199,7 +266,11 @@ fn the_origins_warnings_are_passed_on() {
     scene.origin.warn("acme/widget", "archived\u{1b}[2J");
     scene.origin.add(&Release::new("acme/widget", "1.0.0").claim("protocols", json!(["4.0"])));
     let output = scene.run("publish --to STORE").success().lacks("\u{1b}");
-    output.stderr_has("the registry says: archived").stderr_has("plugin protocol 4.0");
+    assert_messages!(output, @"
+    warning: registry.opentofu.org/acme/widget 1.0.0: the registry says: archived�[2J
+    warning: registry.opentofu.org/acme/widget 1.0.0: tofu cannot run it, because it supports only plugin protocol 4.0
+    1 added
+    ");
 }
 
 #[test]
@@ -211,7 +282,9 @@ fn a_throttled_discovery_is_waited_for_and_shared() {
     }
     scene.sandbox.require(".", &pinned(&sources));
     scene.origin.traffic().inject(|number, _, _| (number < 2).then_some(Fault::Throttle(1)));
-    scene.run("build --platform linux_amd64").success().stderr_has("20 added");
+    assert_messages!(scene.run("build --platform linux_amd64").success(), @"
+    20 added
+    ");
     assert_eq!(scene.origin.traffic().count(|request| request.path.contains(".well-known")), 3);
 }
 
@@ -220,11 +293,19 @@ fn a_private_origins_token_is_sent_for_its_files_and_to_no_other_host() {
     let scene = Scene::with(&[("origin.example.com/acme/widget", "1.0.0")]);
     scene.origin.require_api_token("hunter2");
     scene.origin.require_asset_token("hunter2");
-    scene.run("build").exits(1).stderr_has("set `TF_TOKEN_origin_example_com`");
+    assert_messages!(scene.run("build").exits(1), @r#"
+    error: origin.example.com/acme/widget 1.0.0: `origin.example.com` requires a token (401 Unauthorized)
+      hint: set `TF_TOKEN_origin_example_com` or a `credentials "origin.example.com"` block in the CLI configuration
+    1 failed
+    "#);
 
     let build =
         |token| scene.sandbox.command("tofumirror").args("build -v").env("TF_TOKEN_origin_example_com", token).run();
-    build("hunter1").exits(1).stderr_has("rejected the token").lacks("hunter1");
+    assert_messages!(build("hunter1").exits(1).lacks("hunter1"), @r#"
+    error: origin.example.com/acme/widget 1.0.0: `origin.example.com` rejected the token (401 Unauthorized)
+      hint: check `TF_TOKEN_origin_example_com` or a `credentials "origin.example.com"` block in the CLI configuration
+    1 failed
+    "#);
     build("hunter2").success().lacks("hunter2");
     let (own, others): (Vec<_>, Vec<_>) =
         scene.origin.traffic().requests().into_iter().partition(|request| request.host == Origin::PRIVATE_HOST);

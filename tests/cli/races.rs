@@ -2,6 +2,7 @@
 
 use testkit::{Background, Fault, Front, Gate};
 
+use crate::messages::assert_messages;
 use crate::scene::Scene;
 use crate::widget::REPOSITORY;
 
@@ -130,14 +131,22 @@ fn prune_keeps_or_restores_the_children_of_a_version_that_is_published_meanwhile
 
 #[test]
 fn publish_pushes_again_what_prune_deletes_under_it() {
+    let mut runs = Vec::new();
     for pause in [Paused::before_tagging, Paused::after_tagging] {
         let (scene, _) = prunable("--platform linux_amd64");
         let publish = pause(&scene, "publish old --to STORE");
-        scene.run("prune new --from STORE --keep 0 --yes").success().stderr_has("1 deleted");
+        runs.push(scene.run("prune new --from STORE --keep 0 --yes").success());
         publish.finish().success();
         assert_eq!(scene.registry.platforms(REPOSITORY, "1.0.0"), BOTH);
         scene.registry.assert_whole(REPOSITORY);
     }
+    assert_messages!(runs, @"
+    $ tofumirror prune new --from localhost:[PORT]/mirror --keep 0 --yes
+    1 deleted
+
+    $ tofumirror prune new --from localhost:[PORT]/mirror --keep 0 --yes
+    1 deleted
+    ");
 }
 
 #[test]
@@ -152,8 +161,17 @@ fn the_next_prune_finishes_one_that_was_killed() {
     scene.sandbox.use_mirror(&scene.store());
     scene.sandbox.tofu("-chdir=new init").success();
 
-    scene.run("prune new --from STORE --keep 0 --yes --dry-run").success().stderr_has("delete the untagged manifest");
-    let report = scene.run("prune new --from STORE --keep 0 --yes --json").success().stderr_has("did not finish");
+    assert_messages!(scene.run("prune new --from STORE --keep 0 --yes --dry-run").success(), @"
+    plan: registry.opentofu.org/acme/widget 1.0.0: delete the untagged manifest [HEX]; delete the untagged manifest [HEX]; delete the untagged manifest [HEX]
+    plan: registry.opentofu.org/acme/widget: delete the tag `tofumirror-prune-[HEX]`
+    warning: registry.opentofu.org/acme/widget 1.0.0: an earlier `prune` deleted its tag, but did not finish
+    1 unselected (dry run: nothing was changed)
+    ");
+    let report = scene.run("prune new --from STORE --keep 0 --yes --json").success();
+    assert_messages!(report, @"
+    warning: registry.opentofu.org/acme/widget 1.0.0: an earlier `prune` deleted its tag, but did not finish
+    1 deleted
+    ");
     assert_eq!((report.column("version"), report.column("status")), (vec!["1.0.0".into()], vec!["deleted".into()]));
     assert_eq!(scene.registry.digest(REPOSITORY, &children[1]), None);
     assert_eq!(scene.registry.tags(REPOSITORY), ["2.0.0"]);
@@ -164,7 +182,7 @@ fn what_a_killed_prune_listed_is_kept_if_it_has_been_published_again() {
     let (scene, children) = prunable("");
     prune_paused_at(&scene, &children[0]).process.kill();
     scene.run("publish old --to STORE").success();
-    scene.run("prune old new --from STORE --keep 0 --yes").success().stderr_has("nothing to report");
+    assert_messages!(scene.run("prune old new --from STORE --keep 0 --yes").success(), @"nothing to report");
     assert_eq!(scene.registry.tags(REPOSITORY), ["1.0.0", "2.0.0"]);
     scene.registry.assert_whole(REPOSITORY);
 }

@@ -5,6 +5,7 @@ use std::sync::LazyLock;
 use testkit::{Account, Fault, Front, Habits, Registry, RegistryOptions, Request, Scheme};
 
 use crate::fronted::{WIDGET, assert_both_published, both_sizes, fronted, with_both_sizes};
+use crate::messages::assert_messages;
 use crate::scene::Scene;
 
 const ONE: &[(&str, &str)] = &[("acme/widget", "1.0.0")];
@@ -31,18 +32,111 @@ fn every_quirk_allows_a_publish_and_a_rerun_without_writes() {
         |it| it.immutable_tags = Some(400),
     ];
     let (scene, _) = both_sizes(Habits::default());
+    let mut runs = Vec::new();
     for (number, habit) in habits.into_iter().enumerate() {
         let front = Front::start(&scene.registry);
         front.change(habit);
         log_in(&scene, &front, Scheme::Token);
         let command = format!("publish --to {}", front.store(&format!("habit{number}")));
-        scene.run(&format!("{command} --dry-run")).success().stderr_has("2 added");
-        scene.run(&format!("{command} --layout layout{number}")).success().stderr_has("2 added");
+        runs.push(scene.run(&format!("{command} --dry-run")).success());
+        runs.push(scene.run(&format!("{command} --layout layout{number}")).success());
         assert_both_published(&scene, &format!("habit{number}"));
         front.traffic().reset();
-        scene.run(&command).success().stderr_has("2 unchanged");
+        runs.push(scene.run(&command).success());
         assert_eq!(front.traffic().count(Request::is_write), 0);
     }
+    assert_messages!(runs, @"
+    $ tofumirror publish --to localhost:[PORT]/habit0 --dry-run
+    plan: registry.opentofu.org/acme/large 1.0.0: fetch and verify the packages for linux_amd64, linux_arm64; copy the packages for linux_amd64, linux_arm64; create the tag
+    plan: registry.opentofu.org/acme/widget 1.0.0: fetch and verify the packages for linux_amd64, linux_arm64; copy the packages for linux_amd64, linux_arm64; create the tag
+    2 added (dry run: nothing was changed)
+
+    $ tofumirror publish --to localhost:[PORT]/habit0 --layout layout0
+    2 added
+
+    $ tofumirror publish --to localhost:[PORT]/habit0
+    2 unchanged
+
+    $ tofumirror publish --to localhost:[PORT]/habit1 --dry-run
+    plan: registry.opentofu.org/acme/large 1.0.0: fetch and verify the packages for linux_amd64, linux_arm64; copy the packages for linux_amd64, linux_arm64; create the tag
+    plan: registry.opentofu.org/acme/widget 1.0.0: fetch and verify the packages for linux_amd64, linux_arm64; copy the packages for linux_amd64, linux_arm64; create the tag
+    2 added (dry run: nothing was changed)
+
+    $ tofumirror publish --to localhost:[PORT]/habit1 --layout layout1
+    2 added
+
+    $ tofumirror publish --to localhost:[PORT]/habit1
+    2 unchanged
+
+    $ tofumirror publish --to localhost:[PORT]/habit2 --dry-run
+    plan: registry.opentofu.org/acme/large 1.0.0: fetch and verify the packages for linux_amd64, linux_arm64; copy the packages for linux_amd64, linux_arm64; create the tag
+    plan: registry.opentofu.org/acme/widget 1.0.0: fetch and verify the packages for linux_amd64, linux_arm64; copy the packages for linux_amd64, linux_arm64; create the tag
+    2 added (dry run: nothing was changed)
+
+    $ tofumirror publish --to localhost:[PORT]/habit2 --layout layout2
+    2 added
+
+    $ tofumirror publish --to localhost:[PORT]/habit2
+    2 unchanged
+
+    $ tofumirror publish --to localhost:[PORT]/habit3 --dry-run
+    plan: registry.opentofu.org/acme/large 1.0.0: fetch and verify the packages for linux_amd64, linux_arm64; copy the packages for linux_amd64, linux_arm64; create the tag
+    plan: registry.opentofu.org/acme/widget 1.0.0: fetch and verify the packages for linux_amd64, linux_arm64; copy the packages for linux_amd64, linux_arm64; create the tag
+    2 added (dry run: nothing was changed)
+
+    $ tofumirror publish --to localhost:[PORT]/habit3 --layout layout3
+    2 added
+
+    $ tofumirror publish --to localhost:[PORT]/habit3
+    2 unchanged
+
+    $ tofumirror publish --to localhost:[PORT]/habit4 --dry-run
+    plan: registry.opentofu.org/acme/large 1.0.0: fetch and verify the packages for linux_amd64, linux_arm64; copy the packages for linux_amd64, linux_arm64; create the tag
+    plan: registry.opentofu.org/acme/widget 1.0.0: fetch and verify the packages for linux_amd64, linux_arm64; copy the packages for linux_amd64, linux_arm64; create the tag
+    2 added (dry run: nothing was changed)
+
+    $ tofumirror publish --to localhost:[PORT]/habit4 --layout layout4
+    2 added
+
+    $ tofumirror publish --to localhost:[PORT]/habit4
+    2 unchanged
+
+    $ tofumirror publish --to localhost:[PORT]/habit5 --dry-run
+    plan: registry.opentofu.org/acme/large 1.0.0: fetch and verify the packages for linux_amd64, linux_arm64; copy the packages for linux_amd64, linux_arm64; create the tag
+    plan: registry.opentofu.org/acme/widget 1.0.0: fetch and verify the packages for linux_amd64, linux_arm64; copy the packages for linux_amd64, linux_arm64; create the tag
+    2 added (dry run: nothing was changed)
+
+    $ tofumirror publish --to localhost:[PORT]/habit5 --layout layout5
+    warning: `localhost:[PORT]/habit5/acme/large` rejected a request of 1200414 bytes as too large; uploading in chunks of 1000000 bytes
+    2 added
+
+    $ tofumirror publish --to localhost:[PORT]/habit5
+    2 unchanged
+
+    $ tofumirror publish --to localhost:[PORT]/habit6 --dry-run
+    plan: registry.opentofu.org/acme/large 1.0.0: fetch and verify the packages for linux_amd64, linux_arm64; copy the packages for linux_amd64, linux_arm64; create the tag
+    plan: registry.opentofu.org/acme/widget 1.0.0: fetch and verify the packages for linux_amd64, linux_arm64; copy the packages for linux_amd64, linux_arm64; create the tag
+    2 added (dry run: nothing was changed)
+
+    $ tofumirror publish --to localhost:[PORT]/habit6 --layout layout6
+    warning: `localhost:[PORT]/habit6/acme/large` rejected a request of 1000000 bytes as too large; uploading in chunks of 250000 bytes
+    warning: `localhost:[PORT]/habit6/acme/large` rejected a request of 1200414 bytes as too large; uploading in chunks of 1000000 bytes
+    2 added
+
+    $ tofumirror publish --to localhost:[PORT]/habit6
+    2 unchanged
+
+    $ tofumirror publish --to localhost:[PORT]/habit7 --dry-run
+    plan: registry.opentofu.org/acme/large 1.0.0: fetch and verify the packages for linux_amd64, linux_arm64; copy the packages for linux_amd64, linux_arm64; create the tag
+    plan: registry.opentofu.org/acme/widget 1.0.0: fetch and verify the packages for linux_amd64, linux_arm64; copy the packages for linux_amd64, linux_arm64; create the tag
+    2 added (dry run: nothing was changed)
+
+    $ tofumirror publish --to localhost:[PORT]/habit7 --layout layout7
+    2 added
+
+    $ tofumirror publish --to localhost:[PORT]/habit7
+    2 unchanged
+    ");
 }
 
 #[test]
@@ -76,11 +170,11 @@ fn a_blob_that_the_login_may_not_read_is_reported_as_denied_by_the_registry() {
     front
         .traffic()
         .inject(|_, method, path| (method == "GET" && path.contains("/blobs/")).then_some(Fault::Status(403)));
-    scene
-        .run("build --from STORE --layout copy")
-        .exits(1)
-        .stderr_has("config.json` may not have this permission")
-        .lacks("TF_TOKEN");
+    assert_messages!(scene.run("build --from STORE --layout copy").exits(1).lacks("TF_TOKEN"), @"
+    error: registry.opentofu.org/acme/widget 1.0.0: the registry denied the download of a blob from `localhost:[PORT]/mirror/acme/widget`: 403 Forbidden
+      hint: the credential from the entry `localhost:[PORT]` of `[TEMP]/home/.docker/config.json` may not have this permission, or a quota or rule of the registry applies
+    1 failed
+    ");
 }
 
 #[test]
@@ -95,7 +189,11 @@ fn a_throttled_token_service_is_waited_for() {
 fn an_exhausted_quota_is_reported_instead_of_waited_for() {
     let (scene, front) = fronted(ONE, Habits::default());
     front.traffic().inject(|_, _, _| Some(Fault::Throttle(21_600)));
-    scene.run("publish --to STORE").exits(1).stderr_has("rate limit was reached");
+    assert_messages!(scene.run("publish --to STORE").exits(1), @"
+    error: registry.opentofu.org/acme/widget 1.0.0: https://localhost:[PORT]/v2/mirror/acme/widget/manifests/1.0.0: the server answered 429 Too Many Requests
+      hint: the server's rate limit was reached; wait, lower `--jobs`, or log in for a higher limit
+    1 failed
+    ");
     assert_eq!(front.traffic().requests().len(), 1);
 }
 
@@ -105,7 +203,11 @@ fn blobs_go_in_one_request_unless_a_chunk_size_is_set() {
     scene.run("publish --to STORE").success();
     assert_eq!(front.traffic().count(is_chunk), 0);
     front.change(|habits| habits.max_body = Some(500_000));
-    scene.run("publish --to STORE/wide --chunk-size 1MB").exits(1).stderr_has("pass a smaller `--chunk-size`");
+    assert_messages!(scene.run("publish --to STORE/wide --chunk-size 1MB").exits(1), @"
+    error: registry.opentofu.org/acme/large 1.0.0: the registry denied the push to `localhost:[PORT]/mirror/wide/acme/large`: 413 Payload Too Large
+      hint: a proxy limits the size of a request (`client_max_body_size` in nginx); pass a smaller `--chunk-size`
+    1 added, 1 failed
+    ");
     front.traffic().reset();
     scene.run("publish --to STORE/narrow --chunk-size 500kB").success();
     assert_eq!(front.traffic().count(is_chunk), 2 * 3);
@@ -144,16 +246,33 @@ fn an_immutable_tag_is_left_alone_and_explained_when_it_would_have_to_move() {
     let (scene, front) = fronted(ONE, Habits::default());
     scene.run("publish --to STORE --platform linux_amd64").success();
     let before = scene.registry.digest(WIDGET, "1.0.0");
+    let mut runs = Vec::new();
     for status in [400, 409, 412] {
         front.change(|habits| habits.immutable_tags = Some(status));
         scene.run("publish --to STORE --platform linux_amd64").success().stdout_has("unchanged");
-        scene.run("publish --to STORE").exits(1).stderr_has("hint: the tag is immutable");
+        runs.push(scene.run("publish --to STORE").exits(1));
 
         // The write succeeds, its reply is lost, and the repeat is refused.
         front.traffic().inject_once("PUT", "/manifests/1.0.0", Fault::LostReply);
         scene.run(&format!("publish --to STORE/{status}")).success().stdout_has("added");
         front.traffic().assert_fault_fired();
     }
+    assert_messages!(runs, @"
+    $ tofumirror publish --to localhost:[PORT]/mirror
+    error: registry.opentofu.org/acme/widget 1.0.0: the registry denied the push of a tag to `localhost:[PORT]/mirror/acme/widget`: 400 Bad Request: TAG_INVALID: the tag exists and cannot be overwritten because it is immutable
+      hint: the tag is immutable, so it cannot be deleted and no platform can be added; make tags mutable for one run, or leave the version as it is
+    1 failed
+
+    $ tofumirror publish --to localhost:[PORT]/mirror
+    error: registry.opentofu.org/acme/widget 1.0.0: the registry denied the push of a tag to `localhost:[PORT]/mirror/acme/widget`: 409 Conflict: TAG_IMMUTABLE: the tag exists and cannot be overwritten because it is immutable
+      hint: the tag is immutable, so it cannot be deleted and no platform can be added; make tags mutable for one run, or leave the version as it is
+    1 failed
+
+    $ tofumirror publish --to localhost:[PORT]/mirror
+    error: registry.opentofu.org/acme/widget 1.0.0: the registry denied the push of a tag to `localhost:[PORT]/mirror/acme/widget`: 412 Precondition Failed: PRECONDITION: the tag exists and cannot be overwritten because it is immutable
+      hint: the tag is immutable, so it cannot be deleted and no platform can be added; make tags mutable for one run, or leave the version as it is
+    1 failed
+    ");
     assert_eq!(scene.registry.digest(WIDGET, "1.0.0"), before);
 }
 
@@ -184,23 +303,39 @@ fn a_path_that_is_too_deep_suggests_a_template_that_works() {
 fn each_refusal_is_explained_and_not_retried() {
     let (scene, front) = fronted(ONE, Habits::default());
     log_in(&scene, &front, Scheme::Basic);
-    for (fragment, fault, hint) in [
-        ("/uploads/", Fault::Refuse(400, "NAME_INVALID", "invalid name"), "try a flatter template"),
-        ("/uploads/", Fault::Status(404), "the project in the path exists"),
-        ("/uploads/", Fault::Refuse(403, "DENIED", "over quota"), "over quota hint: the credential from"),
-        ("/manifests/", Fault::Refuse(400, "MANIFEST_INVALID", "unknown type"), "must accept OCI 1.1 artifacts"),
+    let mut runs = Vec::new();
+    for (fragment, fault) in [
+        ("/uploads/", Fault::Refuse(400, "NAME_INVALID", "invalid name")),
+        ("/uploads/", Fault::Status(404)),
+        ("/uploads/", Fault::Refuse(403, "DENIED", "over quota")),
+        ("/manifests/", Fault::Refuse(400, "MANIFEST_INVALID", "unknown type")),
     ] {
         front
             .traffic()
             .inject(move |_, method, path| (method == "PUT" && path.contains(fragment)).then(|| fault.clone()));
-        scene
-            .run("publish --to STORE")
-            .exits(1)
-            .stderr_has(WIDGET)
-            .stderr_has(hint)
-            .lacks("trying again")
-            .lacks("too deep");
+        runs.push(scene.run("publish --to STORE").exits(1).stderr_has(WIDGET).lacks("trying again").lacks("too deep"));
     }
+    assert_messages!(runs, @"
+    $ tofumirror publish --to localhost:[PORT]/mirror
+    error: registry.opentofu.org/acme/widget 1.0.0: the registry denied the push to `localhost:[PORT]/mirror/acme/widget`: 400 Bad Request: NAME_INVALID: invalid name
+      hint: if the registry limits how deep a path may be, try a flatter template, such as `'localhost:[PORT]/mirror/${namespace}-${type}'`
+    1 failed
+
+    $ tofumirror publish --to localhost:[PORT]/mirror
+    error: registry.opentofu.org/acme/widget 1.0.0: the registry denied the push to `localhost:[PORT]/mirror/acme/widget`: 404 Not Found
+      hint: check that this host is an OCI registry, and that the project in the path exists
+    1 failed
+
+    $ tofumirror publish --to localhost:[PORT]/mirror
+    error: registry.opentofu.org/acme/widget 1.0.0: the registry denied the push to `localhost:[PORT]/mirror/acme/widget`: 403 Forbidden: DENIED: over quota
+      hint: the credential from the entry `localhost:[PORT]` of `[TEMP]/home/.docker/config.json` may not have this permission, or a quota or rule of the registry applies
+    1 failed
+
+    $ tofumirror publish --to localhost:[PORT]/mirror
+    error: registry.opentofu.org/acme/widget 1.0.0: the registry denied the push of a manifest to `localhost:[PORT]/mirror/acme/widget`: 400 Bad Request: MANIFEST_INVALID: unknown type
+      hint: the registry must accept OCI 1.1 artifacts of OpenTofu's types: Artifactory from 7.90.1, Quay from 3.12, a recent GitLab
+    1 failed
+    ");
 }
 
 #[test]
@@ -208,9 +343,21 @@ fn a_login_that_cannot_read_overwrites_no_tag() {
     let (scene, front) = fronted(ONE, Habits::default());
     scene.run("publish --to STORE --platform darwin_arm64").success();
     front.traffic().inject(|_, method, _| matches!(method, "GET" | "HEAD").then_some(Fault::Status(403)));
+    let mut runs = Vec::new();
     for flags in ["", "--dry-run"] {
-        scene.run(&format!("publish --to STORE {flags}")).exits(1).stderr_has("denied read access to");
+        runs.push(scene.run(&format!("publish --to STORE {flags}")).exits(1));
     }
+    assert_messages!(runs, @"
+    $ tofumirror publish --to localhost:[PORT]/mirror
+    error: registry.opentofu.org/acme/widget 1.0.0: the registry denied read access to `localhost:[PORT]/mirror/acme/widget`: 403 Forbidden
+      hint: no credential was found for `localhost:[PORT]`; run `docker login localhost:[PORT]`, or set `TOFUMIRROR_USERNAME` and `TOFUMIRROR_PASSWORD` (`TOFUMIRROR_FROM_…` for the source, when both are registries)
+    1 failed
+
+    $ tofumirror publish --to localhost:[PORT]/mirror --dry-run
+    error: registry.opentofu.org/acme/widget 1.0.0: the registry denied read access to `localhost:[PORT]/mirror/acme/widget`: 403 Forbidden
+      hint: no credential was found for `localhost:[PORT]`; run `docker login localhost:[PORT]`, or set `TOFUMIRROR_USERNAME` and `TOFUMIRROR_PASSWORD` (`TOFUMIRROR_FROM_…` for the source, when both are registries)
+    1 failed (dry run: nothing was changed)
+    ");
     assert_eq!(scene.registry.platforms(WIDGET, "1.0.0"), ["darwin_arm64"]);
 }
 
@@ -220,7 +367,12 @@ fn a_private_ca_is_trusted_only_once_it_is_named() {
     let publish =
         || scene.sandbox.command("tofumirror").args("publish --to").arg(scene.store()).without_env("SSL_CERT_DIR");
     let untrusting = || publish().without_env("SSL_CERT_FILE");
-    untrusting().run().exits(1).stderr_has("`--ca-file`").lacks("trying again");
+    assert_messages!(untrusting().run().exits(1).lacks("trying again"), @"
+    error: registry.opentofu.org/acme/large 1.0.0: https://localhost:[PORT]/v2/mirror/acme/large/manifests/1.0.0: the server's certificate is not trusted: UnknownIssuer
+    error: registry.opentofu.org/acme/widget 1.0.0: https://localhost:[PORT]/v2/mirror/acme/widget/manifests/1.0.0: the server's certificate is not trusted: UnknownIssuer
+      hint: for a private CA, pass its certificate with `--ca-file`, or set `SSL_CERT_FILE`
+    2 failed
+    ");
     untrusting().arg("--ca-file").arg(&scene.sandbox.certificates().authority).run().success();
     assert_both_published(&scene, "mirror");
     // Without `SSL_CERT_DIR`, the file is trusted beside the machine's own authorities.
@@ -233,7 +385,12 @@ fn a_registry_behind_a_proxy_is_reached_through_it() {
     scene.sandbox.proxy().route("registry.example.com", front.address());
     scene.run("publish --to registry.example.com/mirror").success();
     assert_both_published(&scene, "mirror");
-    scene.run("publish --to other.example.com/mirror --retries 0").exits(1).stderr_has("`HTTPS_PROXY`");
+    assert_messages!(scene.run("publish --to other.example.com/mirror --retries 0").exits(1), @"
+    error: registry.opentofu.org/acme/large 1.0.0: https://other.example.com/v2/mirror/acme/large/manifests/1.0.0: cannot connect: tunnel error: unsuccessful
+    error: registry.opentofu.org/acme/widget 1.0.0: https://other.example.com/v2/mirror/acme/widget/manifests/1.0.0: cannot connect: tunnel error: unsuccessful
+      hint: check the host and port, and `HTTPS_PROXY` and `NO_PROXY` if there is a proxy
+    2 failed
+    ");
 }
 
 #[test]
@@ -249,7 +406,12 @@ fn plain_http_is_used_only_on_request() {
     let mut scene = with_both_sizes();
     scene.registry =
         LazyLock::new(|| Registry::with(RegistryOptions { plain_http: true, ..RegistryOptions::default() }));
-    scene.run("publish --to STORE").exits(1).stderr_has("pass `--plain-http`");
+    assert_messages!(scene.run("publish --to STORE").exits(1), @"
+    error: registry.opentofu.org/acme/large 1.0.0: https://localhost:[PORT]/v2/mirror/acme/large/manifests/1.0.0: the server does not use TLS
+    error: registry.opentofu.org/acme/widget 1.0.0: https://localhost:[PORT]/v2/mirror/acme/widget/manifests/1.0.0: the server does not use TLS
+      hint: for an OCI registry without TLS, pass `--plain-http`; tofu itself will need HTTPS
+    2 failed
+    ");
     scene.run("publish --to STORE --plain-http").success();
     assert_both_published(&scene, "mirror");
 }

@@ -3,6 +3,7 @@
 use serde_json::json;
 use testkit::Release;
 
+use crate::messages::assert_messages;
 use crate::minimum_age::{OLD_KEY, add_old};
 use crate::scene::Scene;
 use crate::widget::REPOSITORY;
@@ -53,7 +54,7 @@ fn a_summary_is_appended_with_its_failures_and_with_markdown_escaped() {
 #[test]
 fn a_summary_that_cannot_be_written_stops_the_run_before_it_starts() {
     let scene = Scene::widgets(&["1.0.0"]);
-    scene.run("publish --to STORE --summary absent/summary.md").exits(2).stderr_has("absent/summary.md");
+    assert_messages!(scene.run("publish --to STORE --summary absent/summary.md").exits(2), @"error: `--summary`: failed to open file `absent/summary.md`: No such file or directory (os error 2)");
     assert!(scene.registry.repositories().is_empty());
 }
 
@@ -74,7 +75,13 @@ fn text_from_a_server_or_a_file_name_cannot_act_on_a_terminal_or_a_ci_log() {
     let front = testkit::Front::start(&scene.registry);
     let refusal = testkit::Fault::Refuse(403, "DENIED", "no\n::error::a\r::error::b ##[error]c ##vso[task.d]\u{202e}");
     front.traffic().inject(move |_, method, _| (method == "POST").then(|| refusal.clone()));
-    let publish = scene.run(&format!("publish --to {}", front.store("mirror"))).exits(1).stderr_has("::error::a");
+    let publish = scene.run(&format!("publish --to {}", front.store("mirror"))).exits(1);
+    assert_messages!(publish, @"
+    error: registry.opentofu.org/acme/widget 1.0.0: the registry denied the push to `localhost:[PORT]/mirror/acme/widget`: 403 Forbidden: DENIED: no
+      | ::error::a�::error::b # #[error]c # #vso[task.d]�
+      hint: no credential was found for `localhost:[PORT]`; run `docker login localhost:[PORT]`, or set `TOFUMIRROR_USERNAME` and `TOFUMIRROR_PASSWORD` (`TOFUMIRROR_FROM_…` for the source, when both are registries)
+    1 failed
+    ");
     let name = "a\u{1b}[2J\n::error::b.tar";
     let export = scene.sandbox.command("tofumirror").args("export --output").arg(name).run().success();
     assert_eq!(export.stdout.lines().count(), 2);

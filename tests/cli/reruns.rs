@@ -4,6 +4,7 @@ use serde_json::{Value, json};
 use testkit::{Assets, Fault, Habits, Registry, Release, Request};
 
 use crate::fronted::{WIDGET, both_sizes, fronted};
+use crate::messages::assert_messages;
 use crate::scene::Scene;
 
 const ONE: &[(&str, &str)] = &[("acme/widget", "1.0.0")];
@@ -73,7 +74,10 @@ fn a_withdrawn_release_stays_and_can_be_exported() {
     scene.sandbox.remove(".tofumirror");
     scene.origin.withdraw("acme/widget", "1.0.0");
     scene.run("publish --to STORE").success().stdout_has("unchanged");
-    scene.run("publish --to STORE --platform all").success().stdout_has("unchanged").stderr_has("has no version 1.0.0");
+    assert_messages!(scene.run("publish --to STORE --platform all").success().stdout_has("unchanged"), @"
+    warning: registry.opentofu.org/acme/widget 1.0.0: could not ask the origin registry for the missing platforms: `registry.opentofu.org` has no version 1.0.0
+    1 unchanged
+    ");
     scene.run("export --from STORE --output kept.tar").success().stdout_has("acme/widget 1.0.0");
 }
 
@@ -81,7 +85,10 @@ fn a_withdrawn_release_stays_and_can_be_exported() {
 fn a_platform_that_is_built_later_is_added_beside_the_untouched_others() {
     let scene = Scene::with(ONE);
     scene.origin.add(&Release::new("acme/widget", "1.0.0").platforms(&["linux_amd64"]));
-    scene.run("publish --to STORE").success().stderr_has("no package for linux_arm64");
+    assert_messages!(scene.run("publish --to STORE").success(), @"
+    warning: registry.opentofu.org/acme/widget 1.0.0: there is no package for linux_arm64, only for linux_amd64
+    1 added
+    ");
     let before = child(&scene, WIDGET, 0);
     scene.sandbox.remove(".tofumirror");
     scene.origin.add(&Release::new("acme/widget", "1.0.0"));
@@ -102,8 +109,16 @@ fn a_platform_that_was_never_built_needs_no_origin_but_one_that_was_does() {
     scene.run("publish --to STORE").success();
     scene.origin.stop();
     let with = |platform| scene.run(&format!("publish --to STORE --retries 0 --platform linux_amd64,{platform}"));
-    with("plan9_amd64").success().stderr_has("could not ask the origin");
-    with("darwin_arm64").exits(1).stderr_has("cannot connect");
+    assert_messages!(with("plan9_amd64").success(), @"
+    warning: registry.opentofu.org/acme/widget 1.0.0: could not ask the origin registry for the missing platforms: https://localhost:[PORT]/registry.opentofu.org/providers/acme/widget/versions: cannot connect: Connection refused (os error 111)
+    warning: registry.opentofu.org/acme/widget 1.0.0: there is no package for plan9_amd64, only for linux_amd64, linux_arm64
+    1 unchanged
+    ");
+    assert_messages!(with("darwin_arm64").exits(1), @"
+    error: registry.opentofu.org/acme/widget 1.0.0: https://localhost:[PORT]/registry.opentofu.org/providers/acme/widget/versions: cannot connect: Connection refused (os error 111)
+      hint: check the host and port, and `HTTPS_PROXY` and `NO_PROXY` if there is a proxy
+    1 failed
+    ");
 }
 
 #[test]
@@ -112,10 +127,23 @@ fn a_rebuilt_release_is_a_conflict_and_the_tag_stays() {
     scene.run("publish --to STORE --platform linux_amd64").success();
     scene.origin.add(&Release::new("acme/widget", "1.0.0").entry("rebuilt", "yes"));
     front.traffic().reset();
+    let mut runs = Vec::new();
     for flags in ["--dry-run", ""] {
-        let output = scene.run(&format!("publish --to STORE --json {flags}")).exits(3).stderr_has("rebuilt");
+        let output = scene.run(&format!("publish --to STORE --json {flags}")).exits(3);
+        runs.push(output.clone());
         assert_eq!(output.column("status"), ["conflict"]);
     }
+    assert_messages!(runs, @"
+    $ tofumirror publish --to localhost:[PORT]/mirror --json --dry-run
+    error: registry.opentofu.org/acme/widget 1.0.0: `localhost:[PORT]/mirror/acme/widget:1.0.0` already has a package for linux_amd64 (sha256:[SHA256]) that differs from the source's, and a published version never changes
+      hint: the tag was left as it is; ask the publisher whether the release was rebuilt, or, if the content is your own, release a new version
+    1 conflict (dry run: nothing was changed)
+
+    $ tofumirror publish --to localhost:[PORT]/mirror --json
+    error: registry.opentofu.org/acme/widget 1.0.0: `localhost:[PORT]/mirror/acme/widget:1.0.0` already has a package for linux_amd64 (sha256:[SHA256]) that differs from the source's, and a published version never changes
+      hint: the tag was left as it is; ask the publisher whether the release was rebuilt, or, if the content is your own, release a new version
+    1 conflict
+    ");
     assert_eq!(front.traffic().count(Request::is_write), 0);
 }
 
@@ -158,7 +186,11 @@ fn a_mirror_made_by_hand_from_different_zips_is_not_extended() {
 fn a_tag_that_points_to_another_kind_of_artifact_is_not_overwritten() {
     let scene = Scene::with(ONE);
     let other = scene.registry.put_manifest(WIDGET, Some("1.0.0"), &index("application/vnd.example.other", &[]));
-    scene.run("publish --to STORE").exits(3).stderr_has("remove that tag");
+    assert_messages!(scene.run("publish --to STORE").exits(3), @"
+    error: registry.opentofu.org/acme/widget 1.0.0: tofu cannot install from `localhost:[PORT]/mirror/acme/widget:1.0.0`, because it is not an index of type `application/vnd.opentofu.provider`
+      hint: remove that tag, then publish again
+    1 conflict
+    ");
     assert_eq!(scene.registry.digest(WIDGET, "1.0.0").as_deref(), other["digest"].as_str());
 }
 
@@ -205,7 +237,7 @@ fn blobs_that_the_destination_has_are_not_uploaded() {
         .inject(|_, method, path| (method == "PUT" && path.ends_with("/1.0.0")).then_some(Fault::Status(500)));
     scene.run("publish --to STORE --retries 0").exits(1);
     front.traffic().reset();
-    scene.run("publish --to STORE --layout empty").success().stderr_has("2 added");
+    assert_messages!(scene.run("publish --to STORE --layout empty").success(), @"2 added");
     assert_eq!(front.traffic().count(|request| request.path.contains("/uploads/")), 0);
 }
 
@@ -246,13 +278,28 @@ fn two_origins_never_share_a_repository() {
     scene.sandbox.require("tofu", &[("acme/widget", "1.0.0")]);
     scene.sandbox.require("same", &[("registry.terraform.io/acme/widget", "1.0.0")]);
     scene.sandbox.require("newer", &[("registry.terraform.io/acme/widget", "2.0.0")]);
-    scene.run("publish tofu newer --to STORE").exits(2).stderr_has("${hostname}");
+    assert_messages!(scene.run("publish tofu newer --to STORE").exits(2), @"
+    error: `registry.opentofu.org/acme/widget` and `registry.terraform.io/acme/widget` would be stored in the same repository, `localhost:[PORT]/mirror/acme/widget`
+      hint: put `${hostname}` in the template, as in `'HOST/PREFIX/${hostname}/${namespace}/${type}'`
+    ");
     assert!(scene.registry.repositories().is_empty());
 
     scene.run("publish tofu --to STORE").success();
+    let mut runs = Vec::new();
     for set in ["same", "newer"] {
-        scene.run(&format!("publish {set} --to STORE")).exits(3).stderr_has("never share a repository");
+        runs.push(scene.run(&format!("publish {set} --to STORE")).exits(3));
     }
+    assert_messages!(runs, @"
+    $ tofumirror publish same --to localhost:[PORT]/mirror
+    error: registry.terraform.io/acme/widget 1.0.0: `localhost:[PORT]/mirror/acme/widget:1.0.0` contains `registry.opentofu.org/acme/widget`, and two addresses never share a repository
+      hint: use another prefix, or put `${hostname}` in the template
+    1 conflict
+
+    $ tofumirror publish newer --to localhost:[PORT]/mirror
+    error: registry.terraform.io/acme/widget 2.0.0: `localhost:[PORT]/mirror/acme/widget:1.0.0` contains `registry.opentofu.org/acme/widget`, and two addresses never share a repository
+      hint: use another prefix, or put `${hostname}` in the template
+    1 conflict
+    ");
     assert_eq!(scene.registry.tags(WIDGET), ["1.0.0"]);
     scene.run("publish tofu newer --to STORE/${hostname}/${namespace}/${type}").success();
 }

@@ -7,6 +7,7 @@ use serde_json::Value;
 use testkit::{Habits, Module, Release, tool};
 
 use crate::fronted::fronted;
+use crate::messages::assert_messages;
 use crate::modules::{call, requires};
 use crate::scene::Scene;
 
@@ -183,8 +184,11 @@ fn only_the_program_that_tofu_runs_counts_and_only_with_its_modules() {
     scene.origin.add(&release("2.0.0").binary(scene.sandbox.path("~/plain/plain")));
     scene.run("build --platform linux_amd64").success();
     let run = scene.run("sbom --from .tofumirror").success().stdout_has("stdlib@1.17").lacks("example.test");
-    run.stderr_has("1.0.0: not examined")
-        .stderr_has("2.0.0: not examined for linux_amd64: the program has no readable list");
+    assert_messages!(run, @"
+    warning: registry.opentofu.org/acme/widget 1.0.0: not examined for linux_amd64: no Go build information was found in the program, so a scan cannot find anything in it
+    warning: registry.opentofu.org/acme/widget 2.0.0: not examined for linux_amd64: the program has no readable list of Go modules, so a scan cannot find anything in it
+    2 present
+    ");
 }
 
 #[test]

@@ -5,6 +5,7 @@ use std::net::TcpStream;
 
 use testkit::{Account, Background, Front, Release, Reply, Scheme, fetch};
 
+use crate::messages::assert_messages;
 use crate::scene::Scene;
 
 pub(crate) const WIDGET: &str = "/v2/registry.opentofu.org/acme/widget";
@@ -209,7 +210,10 @@ fn a_download_under_way_is_finished_before_it_stops() {
     let mut body = Vec::new();
     reader.read_to_end(&mut body).unwrap();
     assert!(body == zip);
-    process.wait().success().stderr_has("need HTTPS");
+    assert_messages!(process.wait().success(), @"
+    warning: tofu and Terraform need HTTPS; pass `--tls-cert` and `--tls-key`, or put a TLS proxy in front
+    serving at http://127.0.0.1:[PORT]
+    ");
 }
 
 #[test]
@@ -217,15 +221,38 @@ fn it_listens_on_loopback_and_refuses_what_it_cannot_serve() {
     let (scene, ..) = stocked(0);
     scene.run("serve --help").success().stdout_has("[default: 127.0.0.1:");
     scene.run("export --format filesystem-mirror --output tree").success();
-    for (arguments, code, cause) in [
-        ("absent.tar".to_owned(), 2, "absent.tar"),
-        ("./tree".to_owned(), 2, "build --from"),
-        ("b.tar --tls-cert versions.tf".to_owned(), 2, "--tls-key"),
-        ("b.tar --tls-cert versions.tf --tls-key versions.tf".to_owned(), 2, "cannot use `--tls-cert`"),
-        (format!("b.tar --listen {}", scene.registry.address()), 1, "cannot listen"),
+    let mut runs = Vec::new();
+    for (arguments, code) in [
+        ("absent.tar".to_owned(), 2),
+        ("./tree".to_owned(), 2),
+        ("b.tar --tls-cert versions.tf".to_owned(), 2),
+        ("b.tar --tls-cert versions.tf --tls-key versions.tf".to_owned(), 2),
+        (format!("b.tar --listen {}", scene.registry.address()), 1),
     ] {
-        scene.run(&format!("serve {arguments}")).exits(code).stderr_has(cause);
+        runs.push(scene.run(&format!("serve {arguments}")).exits(code));
     }
+    assert_messages!(runs, @"
+    $ tofumirror serve absent.tar
+    error: `absent.tar`: there is no such file or folder
+
+    $ tofumirror serve ./tree
+    error: only a layout, a bundle or a registry can be served
+      hint: convert this mirror to a layout with `tofumirror build --from MIRROR --layout DIR`, and use that
+
+    $ tofumirror serve b.tar --tls-cert versions.tf
+    error: the following required arguments were not provided:
+      --tls-key <FILE>
+
+    Usage: tofumirror serve --tls-cert <FILE> --tls-key <FILE> <STORE>
+
+    For more information, try '--help'.
+
+    $ tofumirror serve b.tar --tls-cert versions.tf --tls-key versions.tf
+    error: cannot use `--tls-cert` with `--tls-key`: `versions.tf` does not contain a PEM certificate
+
+    $ tofumirror serve b.tar --listen 127.0.0.1:[PORT]
+    error: cannot listen on 127.0.0.1:[PORT]: Address already in use (os error 98)
+    ");
 }
 
 #[test]

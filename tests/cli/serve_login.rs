@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use testkit::{Module, Reply};
 
+use crate::messages::assert_messages;
 use crate::modules::{call, requires};
 use crate::scene::Scene;
 use crate::serve::{Served, WIDGET};
@@ -107,12 +108,21 @@ fn a_signed_url_opens_one_file_until_it_expires_or_its_token_is_removed() {
 #[test]
 fn an_unusable_token_file_is_refused_at_the_start_without_being_quoted() {
     let scene = stocked();
-    for (content, reason) in
-        [(&b"# None\n"[..], "contains no token"), (b"ci s3cret\n", "on line 1"), (b"\xff\xfes\x003\x00", "UTF-16")]
-    {
+    let mut runs = Vec::new();
+    for content in [&b"# None\n"[..], b"ci s3cret\n", b"\xff\xfes\x003\x00"] {
         scene.sandbox.write("tokens", content);
-        scene.run("serve b.tar --listen 127.0.0.1:0 --tokens tokens").exits(2).stderr_has(reason).lacks("s3cret");
+        runs.push(scene.run("serve b.tar --listen 127.0.0.1:0 --tokens tokens").exits(2).lacks("s3cret"));
     }
+    assert_messages!(runs, @"
+    $ tofumirror serve b.tar --listen 127.0.0.1:0 --tokens tokens
+    error: cannot use `--tokens`: `tokens` contains no token; write one on each line
+
+    $ tofumirror serve b.tar --listen 127.0.0.1:0 --tokens tokens
+    error: cannot use `--tokens`: `tokens` has a space or a character other than ASCII in the token on line 1
+
+    $ tofumirror serve b.tar --listen 127.0.0.1:0 --tokens tokens
+    error: cannot use `--tokens`: `tokens` is not UTF-8 (it may be UTF-16); save it as UTF-8
+    ");
     scene
         .sandbox
         .command("tofumirror")
@@ -160,12 +170,11 @@ fn every_client_installs_with_what_config_prints_and_a_token() {
 fn config_warns_that_terragrunt_cannot_read_an_oci_mirror_and_keeps_direct_repositories() {
     let scene = Scene::with(&[]);
     scene.sandbox.write("unit/terragrunt.hcl", source("tfr:///acme/net/aws?version=1.0.0"));
-    scene
-        .run("config unit --from STORE")
-        .success()
-        .stderr_has("`unit` has a `tfr://` source")
-        .stderr_has("tofumirror exec");
-    scene.run("config --format git --from STORE").exits(2).stderr_has("only from `tofumirror serve`");
+    assert_messages!(scene.run("config unit --from STORE").success(), @"warning: `unit` has a `tfr://` source, and Terragrunt cannot download that if the CLI configuration has an `oci_mirror` block; run Terragrunt through `tofumirror exec` instead");
+    assert_messages!(scene.run("config --format git --from STORE").exits(2), @"
+    error: git can fetch modules only from `tofumirror serve`
+      hint: use `tofumirror exec`, or run `tofumirror serve` on the store and pass `--from https://HOST/providers/`
+    ");
 
     scene.calls(
         "app",

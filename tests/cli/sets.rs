@@ -2,6 +2,7 @@
 
 use testkit::{Release, Request};
 
+use crate::messages::assert_messages;
 use crate::scene::Scene;
 use crate::widget::{LOCK, entry};
 
@@ -37,7 +38,11 @@ fn a_constraint_selects_the_newest_match_and_each_entry_selects_a_version() {
         assert_eq!(selected(&scene, ""), expected);
     }
     scene.sandbox.require(".", &[("acme/widget", "~> 4.0"), ("acme/widget", "1.0.0")]);
-    let report = scene.run("build --json").exits(1).stderr_has("`~> 4.0` (versions.tf:3)");
+    let report = scene.run("build --json").exits(1);
+    assert_messages!(report, @"
+    error: registry.opentofu.org/acme/widget: no version matches `~> 4.0` (versions.tf:3); the newest available is 3.0.0-rc1
+    1 added, 1 failed
+    ");
     assert_eq!(report.column("status"), ["failed", "added"]);
 }
 
@@ -76,7 +81,13 @@ fn a_provider_that_is_missing_or_outdated_in_the_lock_file_is_resolved() {
     scene.lock_widget("app", "", "1.0.0", &[]);
     scene.sandbox.require("app", &[("acme/widget", "~> 2.0"), ("acme/gadget", "")]);
     assert_eq!(selected(&scene, "app"), ["gadget 5.0.0", "widget 1.0.0", "widget 2.0.0"]);
-    scene.run("build app --dry-run").success().stderr_has("no longer matches");
+    assert_messages!(scene.run("build app --dry-run").success(), @"
+    plan: registry.opentofu.org/acme/gadget 5.0.0: fetch and verify the packages for linux_amd64, linux_arm64; copy the packages for linux_amd64, linux_arm64; create the tag
+    plan: registry.opentofu.org/acme/widget 1.0.0: fetch and verify the packages for linux_amd64, linux_arm64; copy the packages for linux_amd64, linux_arm64; create the tag
+    plan: registry.opentofu.org/acme/widget 2.0.0: fetch and verify the packages for linux_amd64, linux_arm64; copy the packages for linux_amd64, linux_arm64; create the tag
+    warning: app/versions.tf:3: `registry.opentofu.org/acme/widget` is locked at 1.0.0, which no longer matches the constraints, so both that version and a matching one are selected
+    3 added (dry run: nothing was changed)
+    ");
 }
 
 #[test]
@@ -89,7 +100,12 @@ fn a_local_module_narrows_its_callers_and_is_not_a_root_module() {
     }
     assert_eq!(selected(&scene, ""), ["widget 1.9.0", "widget 1.10.0"]);
     assert_eq!(selected(&scene, "one"), ["widget 1.10.0"]);
-    scene.run("build --dry-run").success().stderr_has("`modules/shared/.terraform.lock.hcl` is not read");
+    assert_messages!(scene.run("build --dry-run").success(), @"
+    plan: registry.opentofu.org/acme/widget 1.10.0: fetch and verify the packages for linux_amd64, linux_arm64; copy the packages for linux_amd64, linux_arm64; create the tag
+    plan: registry.opentofu.org/acme/widget 1.9.0: fetch and verify the packages for linux_amd64, linux_arm64; copy the packages for linux_amd64, linux_arm64; create the tag
+    warning: `modules/shared/.terraform.lock.hcl` is not read, because its folder is called as a module; if that folder is also a root module, pass this file as an argument
+    2 added (dry run: nothing was changed)
+    ");
     scene.run("build --dry-run . modules/shared/.terraform.lock.hcl").success().stdout_has("1.0.0").lacks("warning");
 }
 
@@ -99,7 +115,11 @@ fn no_init_is_needed_and_skipped_input_is_reported() {
     let text = "terraform {\n  backend \"s3\" {}\n}\nmodule \"vpc\" { source = \"acme/vpc/aws\" }\n";
     scene.sandbox.write("main.tf", text);
     scene.sandbox.write("SHOUTED.TF", "");
-    scene.run("build").success().stderr_has("main.tf:4").stderr_has("`--modules`").stderr_has("SHOUTED.TF");
+    assert_messages!(scene.run("build").success(), @"
+    warning: `SHOUTED.TF` is not read, because tofu requires a lower-case file extension
+    warning: module calls such as the one at main.tf:4 are not followed, so providers that only those modules require are left out; pass `--modules`, or add a lock file
+    1 added
+    ");
 }
 
 #[test]
@@ -154,7 +174,10 @@ fn the_for_flag_selects_the_registry_and_a_terraform_lock_carries_over() {
 #[test]
 fn two_registries_never_share_a_repository() {
     let scene = Scene::widgets(&["1.0.0"]);
-    scene.run("publish --for both --to STORE").exits(2).stderr_has("`${hostname}`");
+    assert_messages!(scene.run("publish --for both --to STORE").exits(2), @"
+    error: `registry.opentofu.org/acme/widget` and `registry.terraform.io/acme/widget` would be stored in the same repository, `localhost:[PORT]/mirror/acme/widget`
+      hint: put `${hostname}` in the template, as in `'HOST/PREFIX/${hostname}/${namespace}/${type}'`
+    ");
     assert!(scene.registry.repositories().is_empty());
     scene.run("publish --for both --to STORE/${hostname}/${namespace}/${type}").success();
     assert_eq!(scene.registry.repositories().len(), 2);
@@ -165,22 +188,53 @@ fn unusable_input_is_named_and_changes_nothing() {
     let scene = Scene::widgets(&["1.0.0"]);
     let utf16: Vec<u8> = "\u{feff}provider \"a\" {}".encode_utf16().flat_map(u16::to_le_bytes).collect();
     let nested = format!("locals {{ a = {}{} }}", "[".repeat(65), "]".repeat(65));
-    for (file, content, cause) in [
-        ("a.tf", &b"\nprovider \"a\" { version = \"^1\" }"[..], "bad/a.tf:2: invalid version constraint `^1`"),
-        ("a.tf", b"module \"m\" { source = \"./gone\" }", "bad/a.tf:1: the module `m` has the source `./gone`"),
-        ("a.tf.json", b"{\n,}", "bad/a.tf.json:2"),
-        (".terraform.lock.hcl", b"<<<<<<< HEAD", "bad/.terraform.lock.hcl:1"),
-        ("a.tf", &utf16, "save it as UTF-8"),
-        ("a.tf", nested.as_bytes(), "64 levels"),
-        ("a.tf", &vec![b' '; (16 << 20) + 1], "16 MiB"),
+    let mut runs = Vec::new();
+    for (file, content) in [
+        ("a.tf", &b"\nprovider \"a\" { version = \"^1\" }"[..]),
+        ("a.tf", b"module \"m\" { source = \"./gone\" }"),
+        ("a.tf.json", b"{\n,}"),
+        (".terraform.lock.hcl", b"<<<<<<< HEAD"),
+        ("a.tf", &utf16),
+        ("a.tf", nested.as_bytes()),
+        ("a.tf", &vec![b' '; (16 << 20) + 1]),
     ] {
         scene.sandbox.write(&format!("bad/{file}"), content);
-        scene.run("publish bad --to STORE").exits(2).stderr_has(cause);
+        runs.push(scene.run("publish bad --to STORE").exits(2));
         scene.sandbox.remove("bad");
     }
+    assert_messages!(runs, @r#"
+    $ tofumirror publish bad --to localhost:[PORT]/mirror
+    error: bad/a.tf:2: invalid version constraint `^1`: write comma-separated terms such as `>= 1.2, < 2.0` or `~> 1.2`
+      |     provider "a" { version = "^1" }
+
+    $ tofumirror publish bad --to localhost:[PORT]/mirror
+    error: bad/a.tf:1: the module `m` has the source `./gone`, but there is no such folder
+      hint: correct the source, or skip the root module with `exclude` in the settings file
+
+    $ tofumirror publish bad --to localhost:[PORT]/mirror
+    error: bad/a.tf.json:2: invalid JSON: key must be a string at line 2 column 1
+      |     ,}
+
+    $ tofumirror publish bad --to localhost:[PORT]/mirror
+    error: bad/.terraform.lock.hcl:1: syntax error: expected an argument or a block, in a UTF-8 file
+      |     <<<<<<< HEAD
+
+    $ tofumirror publish bad --to localhost:[PORT]/mirror
+    error: bad/a.tf:1: the file is not valid UTF-8 (it may be UTF-16 or Latin-1); save it as UTF-8
+
+    $ tofumirror publish bad --to localhost:[PORT]/mirror
+    error: bad/a.tf:1: the nesting is over the limit of 64 levels; use fewer nested blocks or brackets
+      |     locals { a = [[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[]]]]]]]]]]]]]]]]]]]]]]]]]]]]]]]]]]]]]]]]]]]]]]]]]]]]]]]]]]]]]]]]] }
+
+    $ tofumirror publish bad --to localhost:[PORT]/mirror
+    error: bad/a.tf:1: the file is over the limit of 16 MiB; split it
+    "#);
     scene.sandbox.write("idle/main.tf", "locals {}");
-    scene.run("publish idle --to STORE").exits(2).stderr_has("selects nothing");
-    scene.run("publish . absent --to STORE").exits(2).stderr_has("`absent`");
+    assert_messages!(scene.run("publish idle --to STORE").exits(2), @"
+    error: the set selects nothing, because it requires no provider
+      hint: pass a file or folder with a `required_providers` block, or a lock file
+    ");
+    assert_messages!(scene.run("publish . absent --to STORE").exits(2), @"error: failed to open file `absent`: No such file or directory (os error 2)");
     assert!(scene.origin.traffic().requests().is_empty() && scene.registry.repositories().is_empty());
 }
 
@@ -192,5 +246,5 @@ fn local_calls_may_be_32_deep() {
         scene.sandbox.write(&format!("m{depth}/main.tf"), format!("module \"m\" {{ source = \"../m{}\" }}", depth + 1));
     }
     assert_eq!(selected(&scene, "m1"), ["widget 1.0.0"]);
-    scene.run("build m0").exits(2).stderr_has("over 32 deep");
+    assert_messages!(scene.run("build m0").exits(2), @"error: m0/../m1/../m2/../m3/../m4/../m5/../m6/../m7/../m8/../m9/../m10/../m11/../m12/../m13/../m14/../m15/../m16/../m17/../m18/../m19/../m20/../m21/../m22/../m23/../m24/../m25/../m26/../m27/../m28/../m29/../m30/../m31/../m32/main.tf:1: module calls are nested over 32 deep");
 }

@@ -2,13 +2,14 @@
 
 use testkit::{Key, Output, Release};
 
+use crate::messages::assert_messages;
 use crate::scene::Scene;
 use crate::widget::REPOSITORY;
 
 fn run_with(scene: &Scene, variables: &[(&str, &str)], arguments: &str) -> Output {
-    let command = scene.sandbox.command("tofumirror").args(&arguments.replace("STORE", &scene.store()));
+    let command = scene.sandbox.command("tofumirror").args(&scene.with_store(arguments));
     let set = |command: testkit::Command, (name, value): &(&str, &str)| {
-        command.env(&format!("TOFUMIRROR_{name}"), value.replace("STORE", &scene.store()))
+        command.env(&format!("TOFUMIRROR_{name}"), scene.with_store(value))
     };
     variables.iter().fold(command, set).run()
 }
@@ -27,10 +28,21 @@ fn the_settings_beside_a_set_give_destination_platforms_and_keys() {
     );
     scene.sandbox.write("set/tofumirror.hcl", settings);
     scene.sandbox.write("set/versions.tf", scene.sandbox.read("versions.tf"));
+    let mut runs = Vec::new();
     for set in ["set", "set/versions.tf"] {
-        let report = scene.run(&format!("publish {set} --json")).success().stderr_has("set/tofumirror.hcl:5");
+        let report = scene.run(&format!("publish {set} --json")).success();
+        runs.push(report.clone());
         assert_eq!(report.column("platforms"), [r#"["darwin_arm64","linux_amd64"]"#, r#"["linux_arm64"]"#]);
     }
+    assert_messages!(runs, @"
+    $ tofumirror publish set --json
+    warning: set/tofumirror.hcl:5: the set has no provider `acme/misspelt`, so this block has no effect
+    2 added
+
+    $ tofumirror publish set/versions.tf --json
+    warning: set/tofumirror.hcl:5: the set has no provider `acme/misspelt`, so this block has no effect
+    2 unchanged
+    ");
     assert_eq!(scene.run("verify set --json").success().column("signature"), ["pinned"; 2]);
 }
 
@@ -69,18 +81,44 @@ fn a_boolean_setting_in_the_file_can_be_turned_off_and_on_again() {
 #[test]
 fn a_mistake_is_shown_with_its_file_line_and_text() {
     let scene = Scene::widgets(&["1.0.0"]);
-    for (line, cause) in [
-        ("platform = [\"linux_amd64\"]", "unknown key `platform`"),
-        ("provider \"acme/widget\" { to = \"a\" }", "unknown key `to`"),
-        ("platforms = [\"linux/amd64\"]", "linux_amd64"),
-        ("latest = 0", "at least 1"),
-        ("signing_keys = [\"34365D9472D7468F\"]", "full fingerprint"),
-        ("to = \"localhost:1/${name}\"", "unknown variable"),
+    let mut runs = Vec::new();
+    for line in [
+        "platform = [\"linux_amd64\"]",
+        "provider \"acme/widget\" { to = \"a\" }",
+        "platforms = [\"linux/amd64\"]",
+        "latest = 0",
+        "signing_keys = [\"34365D9472D7468F\"]",
+        "to = \"localhost:1/${name}\"",
     ] {
         scene.sandbox.write("tofumirror.hcl", format!("# ours\n{line}\n"));
-        scene.run("build").exits(2).stderr_has("tofumirror.hcl:2: ").stderr_has(cause).stderr_has(line);
+        runs.push(scene.run("build").exits(2));
     }
-    scene.run("build --settings absent.hcl").exits(2).stderr_has("absent.hcl");
+    assert_messages!(runs, @r#"
+    $ tofumirror build
+    error: tofumirror.hcl:2: unknown key `platform`; use one of `to`, `for`, `modules`, `modules_to`, `exclude`, `direct`, `hosts`, `require_platforms`, `allow`, `minimum_age`, `provider`, `module`, `tofu`, `latest`, `platforms`, `signing_keys`, `require_signatures`
+      |     platform = ["linux_amd64"]
+
+    $ tofumirror build
+    error: tofumirror.hcl:2: unknown key `to`; use one of `deny`, `minimum_age`, `latest`, `platforms`, `signing_keys`, `require_signatures`
+      |     provider "acme/widget" { to = "a" }
+
+    $ tofumirror build
+    error: tofumirror.hcl:2: invalid platform `linux/amd64`: write `os_arch`, such as `linux_amd64`
+      |     platforms = ["linux/amd64"]
+
+    $ tofumirror build
+    error: tofumirror.hcl:2: `latest` must be an integer of at least 1, or `"all"`
+      |     latest = 0
+
+    $ tofumirror build
+    error: tofumirror.hcl:2: a key ID is too short to be secure; use the full fingerprint, which `gpg --show-keys` prints
+      |     signing_keys = ["34365D9472D7468F"]
+
+    $ tofumirror build
+    error: tofumirror.hcl:2: invalid registry `localhost:1/${name}`: unknown variable `name`; use `${hostname}`, `${namespace}`, `${type}`
+      |     to = "localhost:1/${name}"
+    "#);
+    assert_messages!(scene.run("build --settings absent.hcl").exits(2), @"error: failed to open file `absent.hcl`: No such file or directory (os error 2)");
 }
 
 #[test]
@@ -92,11 +130,22 @@ fn two_settings_files_are_an_error_until_one_is_chosen() {
             .sandbox
             .write(&format!("{folder}/tofumirror.hcl"), format!("signing_keys = [\"{}\"]", Key::plain().fingerprint()));
     }
-    scene.run("build a b").exits(2).stderr_has("a/tofumirror.hcl").stderr_has("b/tofumirror.hcl");
-    scene.run("build --dry-run").success().stderr_has("`a/tofumirror.hcl` is ignored");
+    assert_messages!(scene.run("build a b").exits(2), @"
+    error: both `a/tofumirror.hcl` and `b/tofumirror.hcl` contain settings
+      hint: choose one with `--settings`, or run each set separately
+    ");
+    assert_messages!(scene.run("build --dry-run").success(), @"
+    plan: registry.opentofu.org/acme/widget 1.0.0: fetch and verify the packages for linux_amd64, linux_arm64; copy the packages for linux_amd64, linux_arm64; create the tag
+    warning: `a/tofumirror.hcl` is ignored, because it is not at the top of a SET folder; to use it, pass `--settings`
+    warning: `b/tofumirror.hcl` is ignored, because it is not at the top of a SET folder; to use it, pass `--settings`
+    1 added (dry run: nothing was changed)
+    ");
     scene.run("check . --set a").success();
     scene.sandbox.write("tofumirror.hcl", "");
-    scene.run("build").exits(2).stderr_has("--settings");
+    assert_messages!(scene.run("build").exits(2), @"
+    error: both `tofumirror.hcl` and `a/tofumirror.hcl` contain settings
+      hint: choose one with `--settings`, or run each set separately
+    ");
     scene.run("build --settings tofumirror.hcl").success().lacks("warning");
 }
 
@@ -104,10 +153,27 @@ fn two_settings_files_are_an_error_until_one_is_chosen() {
 fn pinned_keys_apply_however_an_editor_saved_the_file() {
     let scene = Scene::widgets(&["1.0.0"]);
     let settings = format!("# Ours\nsigning_keys = [\"{}\"]\n", Key::plain().fingerprint());
+    let mut runs = Vec::new();
     for saved in [format!("\u{feff}{settings}"), settings.replace('\n', "\r\n"), settings.replace('\n', "\r")] {
         scene.sandbox.write("tofumirror.hcl", saved);
-        scene.run("build --dry-run").exits(3).stderr_has("`signing_keys` allows only");
+        runs.push(scene.run("build --dry-run").exits(3));
     }
+    assert_messages!(runs, @"
+    $ tofumirror build --dry-run
+    error: registry.opentofu.org/acme/widget 1.0.0: it is signed by [FINGERPRINT], but `signing_keys` allows only [FINGERPRINT]
+      hint: if the publisher confirms the new key, add it to `signing_keys`
+    1 failed (dry run: nothing was changed)
+
+    $ tofumirror build --dry-run
+    error: registry.opentofu.org/acme/widget 1.0.0: it is signed by [FINGERPRINT], but `signing_keys` allows only [FINGERPRINT]
+      hint: if the publisher confirms the new key, add it to `signing_keys`
+    1 failed (dry run: nothing was changed)
+
+    $ tofumirror build --dry-run
+    error: registry.opentofu.org/acme/widget 1.0.0: it is signed by [FINGERPRINT], but `signing_keys` allows only [FINGERPRINT]
+      hint: if the publisher confirms the new key, add it to `signing_keys`
+    1 failed (dry run: nothing was changed)
+    ");
 }
 
 #[test]
@@ -134,20 +200,55 @@ fn every_spelling_of_a_store_leads_to_the_same_place() {
 #[test]
 fn a_misspelt_store_is_refused_with_the_right_spelling() {
     let scene = Scene::widgets(&["1.0.0"]);
-    for (store, advice) in [
-        ("\"STORE/${namespace-}/${type-}\"", "single quotes"),
-        ("\"STORE/${namespace-}-${type-}\"", "single quotes"),
-        ("https://STORE", "leave out `https://`"),
-        ("http://STORE", "--plain-http"),
-        ("STORE:latest", "cannot have a tag"),
-        ("STORE/Upper", "`upper`"),
-        ("'mirror/${type}'", "must start with `host`"),
-        ("set.tar", "export --output"),
-        ("user:hunter2@STORE", "TOFUMIRROR_PASSWORD"),
+    let mut runs = Vec::new();
+    for store in [
+        "\"STORE/${namespace-}/${type-}\"",
+        "\"STORE/${namespace-}-${type-}\"",
+        "https://STORE",
+        "http://STORE",
+        "STORE:latest",
+        "STORE/Upper",
+        "'mirror/${type}'",
+        "set.tar",
+        "user:hunter2@STORE",
     ] {
-        let publish = format!("tofumirror publish --to {}", store.replace("STORE", &scene.store()));
-        assert!(!scene.sandbox.sh(&publish).exits(2).stderr_has(advice).stderr.contains("hunter2"));
+        runs.push(
+            scene.sandbox.sh(&scene.with_store(&format!("tofumirror publish --to {store}"))).exits(2).lacks("hunter2"),
+        );
     }
-    scene.run("publish").exits(2).stderr_has("`--to STORE`");
+    assert_messages!(runs, @r#"
+    $ sh -euc tofumirror publish --to "localhost:[PORT]/mirror/${namespace-}/${type-}"
+    error: `--to`: invalid registry `localhost:[PORT]/mirror//`: it has an empty segment; the shell may have expanded `${…}` to nothing, so put the template in single quotes, or write variables without the `$`, as in `{type}`
+
+    $ sh -euc tofumirror publish --to "localhost:[PORT]/mirror/${namespace-}-${type-}"
+    error: `--to`: invalid registry `localhost:[PORT]/mirror/-`: the segment `-` starts or ends with a separator; the shell may have expanded `${…}` to nothing, so put the template in single quotes, or write variables without the `$`, as in `{type}`
+
+    $ sh -euc tofumirror publish --to https://localhost:[PORT]/mirror
+    error: `https://localhost:[PORT]/mirror/` is the URL of a network mirror, which cannot be written to
+      hint: for an OCI registry, leave out `https://`
+
+    $ sh -euc tofumirror publish --to http://localhost:[PORT]/mirror
+    error: `--to`: invalid registry `http://localhost:[PORT]/mirror`: leave out `http://` and pass `--plain-http`
+
+    $ sh -euc tofumirror publish --to localhost:[PORT]/mirror:latest
+    error: `--to`: invalid registry `localhost:[PORT]/mirror:latest`: it cannot have a tag, because each version is its own tag; remove the `:` and what follows
+
+    $ sh -euc tofumirror publish --to localhost:[PORT]/mirror/Upper
+    error: `--to`: invalid registry `localhost:[PORT]/mirror/Upper`: a repository name must be lower case; write `upper`
+
+    $ sh -euc tofumirror publish --to 'mirror/${type}'
+    error: `--to`: invalid registry `mirror/${type}`: it must start with `host` or `host:port`, such as `registry.example.com`
+
+    $ sh -euc tofumirror publish --to set.tar
+    error: `set.tar` is the path of a bundle, which cannot be a destination
+      hint: write a bundle with `tofumirror export --output FILE`
+
+    $ sh -euc tofumirror publish --to user:hunter2@localhost:[PORT]/mirror
+    error: `--to`: a registry location cannot contain credentials or a digest; remove the `@` part, and put credentials in `TOFUMIRROR_USERNAME` and `TOFUMIRROR_PASSWORD`
+    "#);
+    assert_messages!(scene.run("publish").exits(2), @"
+    error: no store was given
+      hint: pass `--to STORE`, or set `to` in `tofumirror.hcl` in the set's folder
+    ");
     assert!(scene.registry.repositories().is_empty());
 }

@@ -2,6 +2,7 @@
 
 use testkit::{Module, Origin, Output};
 
+use crate::messages::assert_messages;
 use crate::modules::{call, requires, selected};
 use crate::scene::Scene;
 use crate::widget::{REPOSITORY, entry};
@@ -148,8 +149,17 @@ fn a_tfr_source_is_a_registry_module_and_one_with_a_host_is_reported_with_its_ed
         .sandbox
         .write("live/app/terragrunt.hcl", source("tfr://registry.opentofu.org/acme/net/aws//parts/a?version=1.0.0"));
     scene.run("publish live --modules=all --to ./store").success();
-    let check = scene.run("check live --modules=all --from ./store").exits(1).stderr_has("live/app/terragrunt.hcl:2");
-    check.stderr_has("replace `tfr://registry.opentofu.org/` with `tfr:///`");
+    let check = scene.run("check live --modules=all --from ./store").exits(1);
+    assert_messages!(check, @"
+    error: live/app/terragrunt.hcl:2: Terragrunt always downloads a `tfr://registry.opentofu.org/…` source from that host, so no mirror can serve it
+      hint: replace `tfr://registry.opentofu.org/` with `tfr:///`
+    2 ok, 1 unknown
+    ");
+    assert_messages!(check, @"
+    error: live/app/terragrunt.hcl:2: Terragrunt always downloads a `tfr://registry.opentofu.org/…` source from that host, so no mirror can serve it
+      hint: replace `tfr://registry.opentofu.org/` with `tfr:///`
+    2 ok, 1 unknown
+    ");
     scene.sandbox.write("live/app/terragrunt.hcl", source("tfr:///acme/net/aws//parts/a?version=1.0.0"));
     scene.run("check live --modules=all --from ./store").success();
 }
@@ -173,21 +183,94 @@ fn what_cannot_be_computed_is_named_and_the_units_lock_is_mirrored_and_left_alon
     scene.sandbox.write("live/modules/a/main.tf", requires("acme/widget", "< 1.1"));
     let lock = entry(WIDGET, "1.1.0", &[]);
     scene.sandbox.write("live/app/.terraform.lock.hcl", &lock);
-    for (text, line, cause) in [
-        (source("../modules/${run_cmd(\"echo\", \"a\")}"), 2, "`run_cmd` runs a command"),
-        (source("../modules/${get_env(\"MODULE\")}"), 2, "`MODULE` is not set"),
-        (source("../modules/${get_env(\"TOFUMIRROR_PASSWORD\", \"a\")}"), 2, "one of tofumirror's own variables"),
-        (source("../modules/a") + &generate("v.tf", &requires("acme/gadget", "${dependency.a.outputs.b}")), 4, "state"),
-        ("include {\n  path = \"../absent.hcl\"\n}\n".to_owned(), 1, "no file `live/absent.hcl`"),
+    let mut runs = Vec::new();
+    for text in [
+        source("../modules/${run_cmd(\"echo\", \"a\")}"),
+        source("../modules/${get_env(\"MODULE\")}"),
+        source("../modules/${get_env(\"TOFUMIRROR_PASSWORD\", \"a\")}"),
+        source("../modules/a") + &generate("v.tf", &requires("acme/gadget", "${dependency.a.outputs.b}")),
+        "include {\n  path = \"../absent.hcl\"\n}\n".to_owned(),
     ] {
-        scene.sandbox.write("live/app/terragrunt.hcl", text);
-        let place = format!("live/app/terragrunt.hcl:{line}");
-        scene.run("publish live --to STORE").success().stderr_has(&place).stderr_has(cause);
+        scene.sandbox.write("live/app/terragrunt.hcl", &text);
+        runs.push(scene.run("publish live --to STORE").success());
         assert!(scene.registry.tags(REPOSITORY).contains(&"1.1.0".to_owned()));
-        scene.run("check live --modules=all --from STORE").exits(1).stdout_has("unknown").stderr_has(cause);
-        scene.run("lock live --upgrade --remove-unused --from STORE").stderr_has(cause);
-        assert_eq!(scene.sandbox.sh("find live -name .terraform.lock.hcl -exec cat {} +").stdout, lock, "{cause}");
+        runs.push(scene.run("check live --modules=all --from STORE").exits(1).stdout_has("unknown"));
+        runs.push(scene.run("lock live --upgrade --remove-unused --from STORE"));
+        assert_eq!(scene.sandbox.sh("find live -name .terraform.lock.hcl -exec cat {} +").stdout, lock, "{text}");
     }
+    assert_messages!(runs, @"
+    $ tofumirror publish live --to localhost:[PORT]/mirror
+    warning: live/app/terragrunt.hcl:2: the unit's source cannot be computed, because `run_cmd` runs a command, which tofumirror never does; the unit's locked providers are still mirrored, and its lock file is never changed; to cover all of it, make that value a constant or an environment variable
+    2 added
+
+    $ tofumirror check live --modules=all --from localhost:[PORT]/mirror
+    error: live/app/terragrunt.hcl:2: the unit's source cannot be computed, because `run_cmd` runs a command, which tofumirror never does
+      hint: the unit's locked providers are still mirrored, and its lock file is never changed; to cover all of it, make that value a constant or an environment variable
+    2 ok, 1 unknown
+
+    $ tofumirror lock live --upgrade --remove-unused --from localhost:[PORT]/mirror
+    warning: live/app/terragrunt.hcl:2: the unit's source cannot be computed, because `run_cmd` runs a command, which tofumirror never does; the unit's locked providers are still mirrored, and its lock file is never changed; to cover all of it, make that value a constant or an environment variable
+    warning: the lock file of `live/modules/a` is not written, because `live/app` may use the folder; if it is a root module, pass it on its own
+    nothing to report
+
+    $ tofumirror publish live --to localhost:[PORT]/mirror
+    warning: live/app/terragrunt.hcl:2: the unit's source cannot be computed, because the environment variable `MODULE` is not set; set that variable as you do for Terragrunt; until then, only the unit's locked providers are mirrored
+    2 unchanged
+
+    $ tofumirror check live --modules=all --from localhost:[PORT]/mirror
+    error: live/app/terragrunt.hcl:2: the unit's source cannot be computed, because the environment variable `MODULE` is not set
+      hint: set that variable as you do for Terragrunt; until then, only the unit's locked providers are mirrored
+    2 ok, 1 unknown
+
+    $ tofumirror lock live --upgrade --remove-unused --from localhost:[PORT]/mirror
+    warning: live/app/terragrunt.hcl:2: the unit's source cannot be computed, because the environment variable `MODULE` is not set; set that variable as you do for Terragrunt; until then, only the unit's locked providers are mirrored
+    warning: the lock file of `live/modules/a` is not written, because `live/app` may use the folder; if it is a root module, pass it on its own
+    nothing to report
+
+    $ tofumirror publish live --to localhost:[PORT]/mirror
+    warning: live/app/terragrunt.hcl:2: the unit's source cannot be computed, because `TOFUMIRROR_PASSWORD` is one of tofumirror's own variables; the unit's locked providers are still mirrored, and its lock file is never changed; to cover all of it, make that value a constant or an environment variable
+    2 unchanged
+
+    $ tofumirror check live --modules=all --from localhost:[PORT]/mirror
+    error: live/app/terragrunt.hcl:2: the unit's source cannot be computed, because `TOFUMIRROR_PASSWORD` is one of tofumirror's own variables
+      hint: the unit's locked providers are still mirrored, and its lock file is never changed; to cover all of it, make that value a constant or an environment variable
+    2 ok, 1 unknown
+
+    $ tofumirror lock live --upgrade --remove-unused --from localhost:[PORT]/mirror
+    warning: live/app/terragrunt.hcl:2: the unit's source cannot be computed, because `TOFUMIRROR_PASSWORD` is one of tofumirror's own variables; the unit's locked providers are still mirrored, and its lock file is never changed; to cover all of it, make that value a constant or an environment variable
+    warning: the lock file of `live/modules/a` is not written, because `live/app` may use the folder; if it is a root module, pass it on its own
+    nothing to report
+
+    $ tofumirror publish live --to localhost:[PORT]/mirror
+    warning: live/app/terragrunt.hcl:4: the `generate` block `v_tf` cannot be computed, because a dependency's outputs are in its state, which is never read (live/app/terragrunt.hcl:7); the unit's locked providers are still mirrored, and its lock file is never changed; to cover all of it, make that value a constant or an environment variable
+    warning: live/modules/a/main.tf:3: `registry.opentofu.org/acme/widget` is locked at 1.1.0, which no longer matches the constraints, so both that version and a matching one are selected
+    2 unchanged
+
+    $ tofumirror check live --modules=all --from localhost:[PORT]/mirror
+    error: live/app/terragrunt.hcl:4: the `generate` block `v_tf` cannot be computed, because a dependency's outputs are in its state, which is never read (live/app/terragrunt.hcl:7)
+    error: live/app: registry.opentofu.org/acme/widget: it is locked at 1.1.0, which does not match `< 1.1.0` (live/modules/a/main.tf:3)
+      hint: run `tofumirror lock --upgrade` on this root module
+      hint: the unit's locked providers are still mirrored, and its lock file is never changed; to cover all of it, make that value a constant or an environment variable
+    1 unknown, 1 failed
+
+    $ tofumirror lock live --upgrade --remove-unused --from localhost:[PORT]/mirror
+    warning: live/app/terragrunt.hcl:4: the `generate` block `v_tf` cannot be computed, because a dependency's outputs are in its state, which is never read (live/app/terragrunt.hcl:7); the unit's locked providers are still mirrored, and its lock file is never changed; to cover all of it, make that value a constant or an environment variable
+    nothing to report
+
+    $ tofumirror publish live --to localhost:[PORT]/mirror
+    warning: live/app/terragrunt.hcl:1: the included file cannot be computed, because there is no file `live/absent.hcl`; the unit's locked providers are still mirrored, and its lock file is never changed; to cover all of it, make that value a constant or an environment variable
+    2 unchanged
+
+    $ tofumirror check live --modules=all --from localhost:[PORT]/mirror
+    error: live/app/terragrunt.hcl:1: the included file cannot be computed, because there is no file `live/absent.hcl`
+      hint: the unit's locked providers are still mirrored, and its lock file is never changed; to cover all of it, make that value a constant or an environment variable
+    2 ok, 1 unknown
+
+    $ tofumirror lock live --upgrade --remove-unused --from localhost:[PORT]/mirror
+    warning: live/app/terragrunt.hcl:1: the included file cannot be computed, because there is no file `live/absent.hcl`; the unit's locked providers are still mirrored, and its lock file is never changed; to cover all of it, make that value a constant or an environment variable
+    warning: the lock file of `live/modules/a` is not written, because `live/app` may use the folder; if it is a root module, pass it on its own
+    nothing to report
+    ");
 }
 
 #[test]
@@ -202,7 +285,11 @@ fn a_bump_in_a_generated_file_fails_check_until_it_is_locked() {
     scene.run("lock live --from STORE").success();
     pin("2.0.0");
     terragrunt(&scene, "live/app", "init -lockfile=readonly").exits(1);
-    scene.run("check live --from STORE").exits(1).stderr_has("--upgrade");
+    assert_messages!(scene.run("check live --from STORE").exits(1), @"
+    error: live/app: registry.opentofu.org/acme/widget: it is locked at 1.0.0, which does not match `2.0.0` (v.tf (generated by live/app/terragrunt.hcl:1):3)
+      hint: run `tofumirror lock --upgrade` on this root module
+    1 failed
+    ");
     scene.run("lock live/app/terragrunt.hcl --upgrade --from STORE").success();
     scene.run("check live --from STORE").success();
     // For a unit without a source, Terragrunt does not notice a change to the lock file alone.
@@ -218,7 +305,11 @@ fn a_unit_whose_remote_source_is_not_mirrored_keeps_its_lock_entries() {
     scene.run("publish live --to STORE").success();
     scene.run("lock live --remove-unused --from STORE").success();
     assert_eq!(locked(&scene, "live/app"), ["acme/widget 1.1.0"]);
-    scene.run("check live --modules=all --from STORE").exits(1).stderr_has("acme/net v1");
+    assert_messages!(scene.run("check live --modules=all --from STORE").exits(1), @"
+    error: live/app: git::github.com/acme/net v1: `localhost:[PORT]/mirror/tofumirror/git` does not have this git module with this `ref`
+      hint: publish a set that calls this module with this `ref`, with `--modules=all`; if consumers reach the repository themselves, add it to `direct` in the settings file
+    1 ok, 1 missing
+    ");
 }
 
 #[test]
@@ -229,11 +320,17 @@ fn a_unit_in_json_syntax_is_read_and_a_broken_one_fails_only_itself() {
     scene.sandbox.write("live/app/terragrunt.hcl.json", json);
     scene.sandbox.write("live/cut/terragrunt.hcl", "terraform {");
     scene.sandbox.write("live/gone/terragrunt.hcl", source("../modules/gone"));
-    let run = scene.run("check live --set live --json").exits(1).stderr_has("cut/terragrunt.hcl:1");
-    assert_eq!(
-        run.stderr_has("`../modules/gone` is not a folder").column("root"),
-        ["live/app", "live/cut", "live/gone"]
-    );
+    let run = scene.run("check live --set live --json").exits(1);
+    assert_messages!(run, @r#"
+    error: live/cut/terragrunt.hcl:1: a block or bracket opened here is not closed; add the closing one
+      |     terraform {
+    error: live/gone/terragrunt.hcl:2: the source `../modules/gone` is not a folder
+      hint: correct the source, or skip the root module with `exclude` in the settings file
+    to skip the folders that cannot be read, put this in `tofumirror.hcl`, or add to its `exclude`:
+      exclude = ["/cut", "/gone"]
+    1 ok, 2 failed
+    "#);
+    assert_eq!(run.column("root"), ["live/app", "live/cut", "live/gone"]);
     terragrunt(&scene, "live/app", "init").success();
     assert_eq!(locked(&scene, "live/app"), ["acme/widget 1.1.0"]);
 }
@@ -352,14 +449,40 @@ fn lock_creates_no_file_in_a_folder_that_an_unread_unit_or_stack_may_use() {
         (("terragrunt.hcl", &pinned), ("app/terragrunt.hcl", "include {"), ""),
     ];
     let scene = Scene::mirrored_widgets(&["1.0.0"]);
+    let mut runs = Vec::new();
     for (used, user, flags) in cases {
         scene.sandbox.write(&format!("live/{}", used.0), used.1);
         scene.sandbox.write(&format!("live/{}", user.0), user.1);
-        scene.run(&format!("lock live --from STORE {flags}")).stderr_has("pass it on its own");
+        runs.push(scene.run(&format!("lock live --from STORE {flags}")));
         assert_eq!(scene.sandbox.sh("find live -name '*.lock.hcl'").stdout, "", "{user:?}");
         scene.run(&format!("lock live/{} --from STORE", used.0)).success().stdout_has("added");
         scene.sandbox.remove("live");
     }
+    assert_messages!(runs, @r#"
+    $ tofumirror lock live --from localhost:[PORT]/mirror --exclude app
+    warning: the lock file of `live/mod` is not written, because another unit or stack uses the folder; if it is a root module, pass it on its own
+    nothing to report
+
+    $ tofumirror lock live --from localhost:[PORT]/mirror --exclude app
+    warning: the lock file of `live/mod` is not written, because `live/app` may use the folder; if it is a root module, pass it on its own
+    nothing to report
+
+    $ tofumirror lock live --from localhost:[PORT]/mirror
+    warning: the lock file of `live/units/db` is not written, because `live/app` may use the folder; if it is a root module, pass it on its own
+    error: live/app/terragrunt.stack.hcl:1: a block or bracket opened here is not closed; add the closing one
+      |     unit {
+    to skip the folders that cannot be read, put this in `tofumirror.hcl`, or add to its `exclude`:
+      exclude = ["/app"]
+    1 failed
+
+    $ tofumirror lock live --from localhost:[PORT]/mirror
+    warning: the lock file of `live` is not written, because `live/app` may use the folder; if it is a root module, pass it on its own
+    error: live/app/terragrunt.hcl:1: a block or bracket opened here is not closed; add the closing one
+      |     include {
+    to skip the folders that cannot be read, put this in `tofumirror.hcl`, or add to its `exclude`:
+      exclude = ["/app"]
+    1 failed
+    "#);
 }
 
 #[test]
@@ -372,7 +495,10 @@ fn a_sources_lock_file_is_inherited_or_else_reported_as_unread() {
     scene.run("lock live --migrate --from STORE").success();
     assert_eq!(locked(&scene, "live/app"), ["acme/widget 1.1.0"]);
     assert!(scene.sandbox.read("live/app/.terraform.lock.hcl.terraform").contains("registry.terraform.io/acme/widget"));
-    scene.run("prune live --from STORE").success().stderr_has("`live/base/.terraform.lock.hcl` is not read");
+    assert_messages!(scene.run("prune live --from STORE").success(), @"
+    warning: `live/base/.terraform.lock.hcl` is not read, because its folder is the source of a unit; if that folder is also a root module, pass this file as an argument
+    nothing to report
+    ");
 }
 
 #[test]
@@ -387,8 +513,18 @@ fn a_units_own_modules_are_read_although_its_source_is_not() {
 #[test]
 fn a_token_in_a_source_without_a_scheme_is_not_printed() {
     let scene = widgets();
+    let mut runs = Vec::new();
     for text in ["hunter2@github.com/acme/net.git", "git.example.com/acme/net.git?token=hunter2"] {
         scene.sandbox.write("live/app/terragrunt.hcl", source(text));
-        scene.run("build live").exits(2).stderr_has("acme/net.git` is not a folder").lacks("hunter2");
+        runs.push(scene.run("build live").exits(2).lacks("hunter2"));
     }
+    assert_messages!(runs, @"
+    $ tofumirror build live
+    error: live/app/terragrunt.hcl:2: the source `…@github.com/acme/net.git` is not a folder
+      hint: correct the source, or skip the root module with `exclude` in the settings file
+
+    $ tofumirror build live
+    error: live/app/terragrunt.hcl:2: the source `git.example.com/acme/net.git` is not a folder
+      hint: correct the source, or skip the root module with `exclude` in the settings file
+    ");
 }

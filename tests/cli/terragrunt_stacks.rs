@@ -1,5 +1,6 @@
 //! `terragrunt.stack.hcl`: its units, their `values`, and units that come from git.
 
+use crate::messages::assert_messages;
 use crate::modules::{requires, selected};
 use crate::terragrunt::{generate, locked, source, terragrunt, widgets};
 use crate::widget::entry;
@@ -25,7 +26,11 @@ fn each_unit_of_a_stack_is_a_root_with_its_values() {
 
     let run = scene.run("publish live --modules=all --json --to STORE").success().lacks("warning:");
     assert_eq!(selected(&run), ["acme/widget 1.0.0", "acme/widget 1.2.0"]);
-    scene.run("lock live --from STORE").success().stderr_has("terragrunt stack generate");
+    assert_messages!(scene.run("lock live --from STORE").success(), @"
+    warning: the lock file of `live/prod/.terragrunt-stack/a` is not written, because the unit's folder does not exist until you run `terragrunt stack generate`
+      also in: live/prod/.terragrunt-stack/b
+    nothing to report
+    ");
     assert_eq!(scene.sandbox.sh("find live -name '.terra*'").stdout, "");
 
     terragrunt(&scene, "live/prod", "stack generate").success();
@@ -65,14 +70,35 @@ fn stacks_units_and_modules_from_git_are_all_mirrored() {
 fn a_stack_that_contains_itself_or_leaves_its_folder_fails_only_itself() {
     let scene = widgets();
     scene.sandbox.require("live/app", &[("acme/widget", "1.0.0")]);
-    for (members, cause) in [
-        (["a", "b", "c"].map(|name| member("stack", name, ".", "")).concat(), "nested 10 deep"),
-        (member("unit", "../../a", "../app", ""), "a `path` within the stack"),
-        (member("unit", "a", "../absent", ""), "`../absent` is not a folder"),
+    let mut runs = Vec::new();
+    for members in [
+        ["a", "b", "c"].map(|name| member("stack", name, ".", "")).concat(),
+        member("unit", "../../a", "../app", ""),
+        member("unit", "a", "../absent", ""),
     ] {
         scene.sandbox.write("live/stack/terragrunt.stack.hcl", members);
-        scene.run("check live --set live").exits(1).stderr_has(cause).stdout_has("acme/widget 1.0.0");
+        runs.push(scene.run("check live --set live").exits(1).stdout_has("acme/widget 1.0.0"));
     }
+    assert_messages!(runs, @r#"
+    $ tofumirror check live --set live
+    error: live/stack/terragrunt.stack.hcl:6: the stack is over the limit of 10,000 units and stacks, nested 10 deep
+    to skip the folders that cannot be read, put this in `tofumirror.hcl`, or add to its `exclude`:
+      exclude = ["/stack"]
+    1 ok, 1 failed
+
+    $ tofumirror check live --set live
+    error: live/stack/terragrunt.stack.hcl:1: the unit `../../a` must have a `path` within the stack
+    to skip the folders that cannot be read, put this in `tofumirror.hcl`, or add to its `exclude`:
+      exclude = ["/stack"]
+    1 ok, 1 failed
+
+    $ tofumirror check live --set live
+    error: live/stack/.terragrunt-stack/a: live/stack/terragrunt.stack.hcl:1: the source `../absent` is not a folder
+      hint: correct the source, or skip the root module with `exclude` in the settings file
+    to skip the folders that cannot be read, put this in `tofumirror.hcl`, or add to its `exclude`:
+      exclude = ["/stack/.terragrunt-stack/a"]
+    1 ok, 1 failed
+    "#);
 }
 
 #[test]
@@ -105,7 +131,18 @@ fn a_member_can_be_excluded_and_one_with_an_unknown_source_keeps_its_locked_vers
         "live/.terragrunt-stack/odd/.terraform.lock.hcl",
         entry("registry.opentofu.org/acme/widget", "1.1.0", &[]),
     );
-    scene.run("build live --exclude .terragrunt-stack").exits(1).stderr_has(r#"exclude = ["/.terragrunt-stack/bad"]"#);
-    let run = scene.run("build live --json --exclude /.terragrunt-stack/bad").success().stderr_has("`run_cmd`");
+    assert_messages!(scene.run("build live --exclude .terragrunt-stack").exits(1), @r#"
+    warning: live/terragrunt.stack.hcl:6: the unit `odd` cannot be computed, because `run_cmd` runs a command, which tofumirror never does (live/terragrunt.stack.hcl:7); the unit's locked providers are still mirrored, and its lock file is never changed; to cover all of it, make that value a constant or an environment variable
+    error: live/.terragrunt-stack/bad: live/terragrunt.stack.hcl:1: the source `absent` is not a folder
+      hint: correct the source, or skip the root module with `exclude` in the settings file
+    to skip the folders that cannot be read, put this in `tofumirror.hcl`, or add to its `exclude`:
+      exclude = ["/.terragrunt-stack/bad"]
+    1 added, 1 failed
+    "#);
+    let run = scene.run("build live --json --exclude /.terragrunt-stack/bad").success();
+    assert_messages!(run, @"
+    warning: live/terragrunt.stack.hcl:6: the unit `odd` cannot be computed, because `run_cmd` runs a command, which tofumirror never does (live/terragrunt.stack.hcl:7); the unit's locked providers are still mirrored, and its lock file is never changed; to cover all of it, make that value a constant or an environment variable
+    1 unchanged
+    ");
     assert_eq!(selected(&run), ["acme/widget 1.1.0"]);
 }

@@ -5,6 +5,7 @@ use std::path::Path;
 
 use testkit::{Key, Release, write_tofu_releases};
 
+use crate::messages::assert_messages;
 use crate::scene::Scene;
 
 const REPOSITORY: &str = "mirror/tofumirror/tofu";
@@ -49,7 +50,11 @@ fn a_release_crosses_the_gap_and_is_checked_again_on_the_far_side() {
     scene.run("import b.tar --to STORE").exits(3).stderr_has(project_key);
     scene.run("import b.tar --to STORE --settings keys.hcl").success();
     scene.registry.assert_whole(REPOSITORY);
-    scene.run("install tofu --from STORE --output bin").exits(3).stderr_has("pass `--settings`");
+    assert_messages!(scene.run("install tofu --from STORE --output bin").exits(3), @"
+    error: tofu 1.11.5: it is signed by [FINGERPRINT], but `signing_keys` allows only [FINGERPRINT]
+      hint: that is the OpenTofu project's key, which is the default; for a build of your own, pass `--settings` with a `tofu` block that has your key in `signing_keys`
+    1 failed
+    ");
     assert!(!scene.sandbox.path("bin").exists());
 
     let install = |arguments: &str| scene.run(&format!("install tofu {arguments} --output bin --settings keys.hcl"));
@@ -69,11 +74,15 @@ fn a_release_crosses_the_gap_and_is_checked_again_on_the_far_side() {
     }
     install("--from STORE").success().stdout_has("unchanged");
     install("--platform windows_amd64 --from STORE").success().stdout_has("bin/tofu.exe");
-    install("--platform darwin_arm64 --from STORE").exits(1).stderr_has("has no package for darwin_arm64");
-    install("1.9.0 --from STORE")
-        .exits(1)
-        .stderr_has("it has only 1.10.9, 1.11.5, 1.12.0-rc1")
-        .stderr_has("the `tofu` block");
+    assert_messages!(install("--platform darwin_arm64 --from STORE").exits(1), @"
+    error: tofu 1.11.5: `localhost:[PORT]/mirror/tofumirror/tofu:1.11.5` has no package for darwin_arm64
+      hint: publish again with that platform in `--platform`, or in `platforms` in `tofumirror.hcl`
+    1 failed
+    ");
+    assert_messages!(install("1.9.0 --from STORE").exits(1), @"
+    error: the mirror has no release of tofu that matches `1.9.0`; it has only 1.10.9, 1.11.5, 1.12.0-rc1
+      hint: to mirror it with the next `tofumirror publish`, add the version to `versions` in the `tofu` block of `tofumirror.hcl`
+    ");
 }
 
 #[test]
@@ -86,11 +95,20 @@ fn a_wrong_tarball_or_key_is_never_tagged_or_installed() {
 
     scene.run("install tofu --from STORE --output bin").success();
     scene.registry.damage_blob(run.json()["items"][1]["packages"][0]["digest"].as_str().unwrap());
-    scene.run("install tofu --from STORE --output bin").exits(3).stderr_has("is damaged");
+    assert_messages!(scene.run("install tofu --from STORE --output bin").exits(3), @"
+    error: tofu 1.11.5: a blob of `localhost:[PORT]/mirror/tofumirror/tofu` is damaged: expected sha256:[SHA256], found sha256:[SHA256]
+      hint: the checksum does not match, so the data was not used; download or copy it again, and if the result is the same, ask whoever provides it
+    1 failed
+    ");
     assert_eq!(scene.sandbox.sh("bin/tofu").stdout, "1.11.5 linux_amd64\n");
 
     fs::write(files.join("opentofu.asc"), Key::plain().armor()).unwrap();
-    scene.run("publish --to STORE/other --layout empty").exits(3).stderr_has("is signed by the key");
+    assert_messages!(scene.run("publish --to STORE/other --layout empty").exits(3), @"
+    error: tofu 1.11.4: the checksum list is signed by the key [FINGERPRINT], but the available keys are [FINGERPRINT]
+    error: tofu 1.11.5: the checksum list is signed by the key [FINGERPRINT], but the available keys are [FINGERPRINT]
+      hint: try again, and if the result is the same, ask the publisher to fix the release
+    2 failed
+    ");
     fs::remove_file(files.join("opentofu.asc")).unwrap();
     scene.run("publish --to STORE/other --layout empty").exits(3);
     assert_eq!(scene.registry.repositories(), [REPOSITORY]);
@@ -109,12 +127,19 @@ fn releases_are_kept_up_like_providers() {
     assert_eq!(scene.origin.traffic().requests().len(), 0);
 
     scene.run("export --since first.tar --output delta.tar").success();
-    scene.run("install tofu --from delta.tar --output bin").exits(1).stderr_has("is missing its package");
+    assert_messages!(scene.run("install tofu --from delta.tar --output bin").exits(1), @"
+    error: tofu 1.11.4: `registry.opentofu.org/tofumirror/tofu:1.11.4` is missing its package for linux_amd64
+      hint: run `tofumirror publish` again to restore it, or import the bundle that has it
+    1 failed
+    ");
     scene.sandbox.sh("sed -i s/1.11.4/1.11.5/ tofumirror.hcl").success();
     scene.run("publish --to STORE").success();
     scene.run("verify --deep --upstream --from STORE").success().stdout_has("tofu 1.11.5").lacks("warning");
     scene.run("list --from STORE").success().stdout_has("tofu 1.11.4");
     scene.run("prune . --keep 0 --yes --from STORE").success();
     assert_eq!(scene.registry.tags(REPOSITORY), ["1.11.5"]);
-    scene.run("export --format filesystem-mirror --output tree").success().stderr_has("`tofu` is left out");
+    assert_messages!(scene.run("export --format filesystem-mirror --output tree").success(), @"
+    warning: `tofu` is left out, because a filesystem mirror contains only providers
+    1 added; wrote `tree`
+    ");
 }

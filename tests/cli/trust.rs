@@ -3,6 +3,7 @@
 use testkit::{Key, Output, Release, Request};
 
 use crate::fronted::{LARGE, WIDGET};
+use crate::messages::assert_messages;
 use crate::scene::Scene;
 
 const ONE: &[(&str, &str)] = &[("acme/widget", "1.0.0")];
@@ -67,13 +68,22 @@ fn a_tampered_list_or_signature_is_refused() {
     let scene = Scene::with(ONE);
     let assets = scene.origin.add(&widget());
     std::fs::write(&assets.sums, std::fs::read_to_string(&assets.sums).unwrap() + "\n").unwrap();
-    refused(&scene, "").stderr_has("does not match its signature");
+    assert_messages!(refused(&scene, ""), @"
+    error: registry.opentofu.org/acme/widget 1.0.0: the checksum list does not match its signature by [FINGERPRINT]
+      hint: try again, and if the result is the same, ask the publisher to fix the release
+    1 failed
+    ");
     std::fs::write(scene.origin.add(&widget()).signature, "<html>").unwrap();
-    refused(&scene, "").stderr_has("not a detached OpenPGP signature");
+    assert_messages!(refused(&scene, ""), @"
+    error: registry.opentofu.org/acme/widget 1.0.0: the checksum list's signature is not a detached OpenPGP signature
+      hint: try again, and if the result is the same, ask the publisher to fix the release
+    1 failed
+    ");
 }
 
 #[test]
 fn a_tampered_zip_is_not_stored_anywhere() {
+    let mut runs = Vec::new();
     for padding in [0, LARGE] {
         let scene = Scene::with(ONE);
         let package = scene.origin.add(&widget().padding(padding)).packages.remove("linux_arm64").unwrap();
@@ -81,25 +91,56 @@ fn a_tampered_zip_is_not_stored_anywhere() {
         *bytes.last_mut().unwrap() ^= 1;
         std::fs::write(&package.path, bytes).unwrap();
 
-        refused(&scene, "").stderr_has("linux_arm64.zip` is damaged").stderr_has(&package.sha256);
+        runs.push(refused(&scene, "").stderr_has(&package.sha256));
         assert!(!scene.sandbox.path(&format!(".tofumirror/blobs/sha256/{}", package.sha256)).exists());
         assert!(!scene.sandbox.read(".tofumirror/index.json").contains("widget"));
     }
+    assert_messages!(runs, @"
+    $ tofumirror publish --to localhost:[PORT]/mirror
+    error: registry.opentofu.org/acme/widget 1.0.0: `terraform-provider-widget_1.0.0_linux_arm64.zip` is damaged: expected sha256:[SHA256], found sha256:[SHA256]
+      hint: the checksum does not match, so the data was not used; download or copy it again, and if the result is the same, ask whoever provides it
+    1 failed
+
+    $ tofumirror publish --to localhost:[PORT]/mirror
+    error: registry.opentofu.org/acme/widget 1.0.0: `terraform-provider-widget_1.0.0_linux_arm64.zip` is damaged: expected sha256:[SHA256], found sha256:[SHA256]
+      hint: the checksum does not match, so the data was not used; download or copy it again, and if the result is the same, ask whoever provides it
+    1 failed
+    ");
 }
 
 #[test]
 fn an_expired_key_warns_unless_tofus_strict_mode_is_on() {
-    for (key, message) in [(Key::expired(), "has expired since"), (Key::used_after_expiry(), "was signed after")] {
+    let mut runs = Vec::new();
+    for key in [Key::expired(), Key::used_after_expiry()] {
         let scene = Scene::with(ONE);
         scene.origin.add(&widget().signer(&key));
         let strict = scene.sandbox.command("tofumirror").args("build").env("OPENTOFU_ENFORCE_GPG_EXPIRATION", "true");
-        strict.run().exits(3).stderr_has(message);
-        scene.run("publish --to STORE").success().stderr_has("warning:").stderr_has(message);
+        runs.push(strict.run().exits(3));
+        runs.push(scene.run("publish --to STORE").success());
     }
+    assert_messages!(runs, @"
+    $ tofumirror build
+    error: registry.opentofu.org/acme/widget 1.0.0: the signing key [FINGERPRINT] has expired since it signed the release, and `OPENTOFU_ENFORCE_GPG_EXPIRATION` is set
+      hint: if the publisher has renewed the key, put the renewed armored key in `signing_keys`
+    1 failed
+
+    $ tofumirror publish --to localhost:[PORT]/mirror
+    warning: registry.opentofu.org/acme/widget 1.0.0: the signing key [FINGERPRINT] has expired since it signed the release
+    1 added
+
+    $ tofumirror build
+    error: registry.opentofu.org/acme/widget 1.0.0: the release was signed after its key [FINGERPRINT] had expired, and `OPENTOFU_ENFORCE_GPG_EXPIRATION` is set
+      hint: if the publisher has renewed the key, put the renewed armored key in `signing_keys`
+    1 failed
+
+    $ tofumirror publish --to localhost:[PORT]/mirror
+    warning: registry.opentofu.org/acme/widget 1.0.0: the release was signed after its key [FINGERPRINT] had expired
+    1 added
+    ");
 }
 
 fn strictly(scene: &Scene, arguments: &str) -> Output {
-    let command = scene.sandbox.command("tofumirror").args(&arguments.replace("STORE", &scene.store()));
+    let command = scene.sandbox.command("tofumirror").args(&scene.with_store(arguments));
     command.env("OPENTOFU_ENFORCE_GPG_EXPIRATION", "true").run()
 }
 
@@ -137,13 +178,29 @@ fn the_copy_of_a_key_that_expires_last_is_embedded_whatever_the_order() {
 fn a_revoked_copy_of_a_key_outweighs_the_others() {
     let (scene, key) = (Scene::with(ONE), Key::with_subkey());
     let revoked = key.revoked_copy();
+    let mut runs = Vec::new();
     for offered in [[&key, &revoked], [&revoked, &key]] {
         scene.origin.add(&widget().signer(&key).offer(&offered));
-        refused(&scene, "").stderr_has("is revoked");
+        runs.push(refused(&scene, ""));
     }
+    assert_messages!(runs, @"
+    $ tofumirror publish --to localhost:[PORT]/mirror
+    error: registry.opentofu.org/acme/widget 1.0.0: the signing key [FINGERPRINT] is revoked
+      hint: try again, and if the result is the same, ask the publisher to fix the release
+    1 failed
+
+    $ tofumirror publish --to localhost:[PORT]/mirror
+    error: registry.opentofu.org/acme/widget 1.0.0: the signing key [FINGERPRINT] is revoked
+      hint: try again, and if the result is the same, ask the publisher to fix the release
+    1 failed
+    ");
     scene.origin.add(&widget().signer(&key).offer(&[&revoked]));
     pin(&scene, &key.armor());
-    refused(&scene, "").stderr_has("is revoked");
+    assert_messages!(refused(&scene, ""), @"
+    error: registry.opentofu.org/acme/widget 1.0.0: the signing key [FINGERPRINT] is revoked
+      hint: try again, and if the result is the same, ask the publisher to fix the release
+    1 failed
+    ");
 }
 
 #[test]
@@ -154,11 +211,18 @@ fn an_expired_copy_of_a_key_stays_in_a_published_tag_but_is_not_taken_from_the_c
     scene.run("publish --to STORE/old").success();
     scene.origin.add(&widget().signer(&expired).offer(&[&expired, &renewed]));
     assert_eq!(scene.run("publish --to STORE/old --json").success().column("status"), ["unchanged"]);
-    strictly(&scene, "verify --from STORE/old").exits(3).stderr_has("put the renewed armored key");
+    assert_messages!(strictly(&scene, "verify --from STORE/old").exits(3), @"
+    error: registry.opentofu.org/acme/widget 1.0.0: the signing key [FINGERPRINT] has expired since it signed the release, and `OPENTOFU_ENFORCE_GPG_EXPIRATION` is set
+      hint: if the publisher has renewed the key, put the renewed armored key in `signing_keys`
+    1 failed
+    ");
     strictly(&scene, "verify --upstream --from STORE/old").success();
 
     scene.origin.traffic().inject(|_, _, _| Some(testkit::Fault::Status(503)));
-    scene.run("publish --to STORE/offline --retries 0").success().stderr_has("has expired");
+    assert_messages!(scene.run("publish --to STORE/offline --retries 0").success(), @"
+    warning: registry.opentofu.org/acme/widget 1.0.0: the signing key [FINGERPRINT] has expired since it signed the release
+    1 added
+    ");
     scene.origin.traffic().reset();
     scene.run("publish --to STORE/new").success().lacks("expired");
     assert_eq!(scene.origin.traffic().count(Request::is_zip_download), 0);
@@ -167,16 +231,31 @@ fn an_expired_copy_of_a_key_stays_in_a_published_tag_but_is_not_taken_from_the_c
     scene.run("publish --to STORE/old --platform darwin_arm64").success();
     assert_eq!(embedded_key(&scene, "old"), renewed.armor());
     scene.origin.withdraw("acme/widget", "1.0.0");
-    strictly(&scene, "verify --upstream --from STORE/offline").exits(3).stderr_has("has expired");
+    assert_messages!(strictly(&scene, "verify --upstream --from STORE/offline").exits(3), @"
+    error: registry.opentofu.org/acme/widget 1.0.0: the signing key [FINGERPRINT] has expired since it signed the release, and `OPENTOFU_ENFORCE_GPG_EXPIRATION` is set
+      hint: if the publisher has renewed the key, put the renewed armored key in `signing_keys`
+    1 failed
+    ");
 }
 
 #[test]
 fn a_missing_key_is_a_warning_on_the_public_registry_and_an_error_elsewhere() {
     let scene = Scene::with(ONE);
     scene.origin.add(&widget().offer(&[]));
-    refused(&scene, "--for terraform").stderr_has("offers no signing key");
-    refused(&scene, "--require-signatures").stderr_has("a signature is required").stderr_has("`signing_keys`");
-    let output = scene.run("publish --to STORE --json").success().stderr_has("unsigned");
+    assert_messages!(refused(&scene, "--for terraform"), @"
+    error: registry.terraform.io/acme/widget 1.0.0: the registry offers no signing key, which tofu does not accept either
+      hint: put the publisher's armored key in `signing_keys` to check the release with that
+    1 failed
+    ");
+    assert_messages!(refused(&scene, "--require-signatures"), @"
+    error: registry.opentofu.org/acme/widget 1.0.0: a signature is required, but this copy of the release is unsigned: the registry has no signing key for it; to check it, put the publisher's armored key in `signing_keys`
+    1 failed
+    ");
+    let output = scene.run("publish --to STORE --json").success();
+    assert_messages!(output, @"
+    warning: registry.opentofu.org/acme/widget 1.0.0: this copy of the release is unsigned: the registry has no signing key for it; to check it, put the publisher's armored key in `signing_keys`
+    1 added
+    ");
     assert_eq!(output.column("signature"), ["none"]);
     scene.run("publish --to STORE --require-signatures").exits(3);
 }
@@ -198,11 +277,19 @@ fn a_pinned_fingerprint_allows_only_that_signer_whatever_is_cached_or_published(
     let (scene, publisher, other) = (Scene::with(ONE), Release::publisher().fingerprint(), Key::plain().fingerprint());
     scene.run("build").success();
     pin(&scene, &other);
-    refused(&scene, "").stderr_has(&publisher).stderr_has(&other);
+    assert_messages!(refused(&scene, "").stderr_has(&publisher).stderr_has(&other), @"
+    error: registry.opentofu.org/acme/widget 1.0.0: it is signed by [FINGERPRINT], but `signing_keys` allows only [FINGERPRINT]
+      hint: if the publisher confirms the new key, add it to `signing_keys`
+    1 failed
+    ");
     pin(&scene, &publisher);
     assert_eq!(scene.run("publish --to STORE --json").success().column("signature"), ["pinned"]);
     pin(&scene, &other);
-    scene.run("publish --to STORE").exits(3).stderr_has("`signing_keys` allows only");
+    assert_messages!(scene.run("publish --to STORE").exits(3), @"
+    error: registry.opentofu.org/acme/widget 1.0.0: it is signed by [FINGERPRINT], but `signing_keys` allows only [FINGERPRINT]
+      hint: if the publisher confirms the new key, add it to `signing_keys`
+    1 failed
+    ");
 }
 
 #[test]
@@ -222,7 +309,11 @@ fn a_new_signer_is_a_warning() {
         scene.origin.add(&Release::new("acme/widget", version).signer(&successor));
     }
     scene.sandbox.require(".", &[("acme/widget", "1.1.0"), ("acme/widget", "1.2.0")]);
-    let output = scene.run("publish --to STORE --json --layout empty").success().stderr_has("the signer has changed");
+    let output = scene.run("publish --to STORE --json --layout empty").success();
+    assert_messages!(output, @"
+    warning: registry.opentofu.org/acme/widget 1.1.0: the signer has changed: this version is signed by [FINGERPRINT], but 1.0.0 was signed by [FINGERPRINT]; confirm the new key with the publisher
+    2 added
+    ");
     let warnings = output.column("warnings");
     assert!(
         warnings[0].contains(&successor.fingerprint()) && warnings[0].contains(&Release::publisher().fingerprint())
@@ -237,10 +328,22 @@ fn a_release_that_matches_none_of_a_locks_zips_is_a_conflict() {
     // The list's last line is the `_manifest.json`, which a rebuild leaves as it is.
     let sums = std::fs::read_to_string(&assets.sums).unwrap();
     let survivor = &sums.lines().last().unwrap()[..64];
+    let mut runs = Vec::new();
     for hash in [format!("zh:{survivor}"), format!("h1:{}=", "A".repeat(43))] {
         lock(&scene, &hash);
-        refused(&scene, "").stdout_has("conflict").stderr_has(".terraform.lock.hcl:1");
+        runs.push(refused(&scene, "").stdout_has("conflict"));
     }
+    assert_messages!(runs, @"
+    $ tofumirror publish --to localhost:[PORT]/mirror
+    error: registry.opentofu.org/acme/widget 1.0.0: the packages do not match the hashes at .terraform.lock.hcl:1
+      hint: the release was rebuilt or replaced after it was locked; find out which packages are genuine before you change the lock file
+    1 conflict
+
+    $ tofumirror publish --to localhost:[PORT]/mirror
+    error: registry.opentofu.org/acme/widget 1.0.0: the packages do not match the hashes at .terraform.lock.hcl:1
+      hint: the release was rebuilt or replaced after it was locked; find out which packages are genuine before you change the lock file
+    1 conflict
+    ");
     lock(&scene, &format!("zh:{}", assets.packages["darwin_arm64"].sha256));
     scene.run("publish --to STORE").success().lacks("warning");
     lock(&scene, &format!("zh:{survivor}"));
@@ -255,5 +358,8 @@ fn a_lock_with_only_another_platforms_h1_is_checked_against_that_zip() {
     lock(&scene, index["manifests"][0]["annotations"]["dev.tofumirror.h1"].as_str().unwrap());
     scene.run("publish --to STORE").success().lacks("warning");
     assert_eq!(scene.registry.platforms(WIDGET, "1.0.0"), ["linux_amd64", "linux_arm64"]);
-    scene.run("publish --to STORE").success().stderr_has("run `tofumirror lock`");
+    assert_messages!(scene.run("publish --to STORE").success(), @"
+    warning: registry.opentofu.org/acme/widget 1.0.0: .terraform.lock.hcl:1 has only `h1:` hashes, and none is for a mirrored platform; run `tofumirror lock`
+    1 unchanged
+    ");
 }

@@ -2,6 +2,7 @@
 
 use testkit::{Release, tool};
 
+use crate::messages::assert_messages;
 use crate::scene::Scene;
 use crate::widget::FALSE_H1;
 
@@ -83,7 +84,11 @@ fn the_other_commands_read_it_too() {
 
     // The `zh:` hashes are no help to tofu here.
     scene.sandbox.write(LOCK, scene.sandbox.read(LOCK).replace(&h1_hashes(&scene)[0], FALSE_H1));
-    scene.run("check . --from ./plugins").exits(1).stderr_has("no `h1:` hash");
+    assert_messages!(scene.run("check . --from ./plugins").exits(1), @"
+    error: .: registry.opentofu.org/acme/widget 1.0.0: .terraform.lock.hcl:4 has no `h1:` hash for linux_amd64
+      hint: run `tofumirror lock` on this root module
+    1 missing
+    ");
 }
 
 #[test]
@@ -94,7 +99,14 @@ fn a_tree_may_mix_zips_and_folders_and_a_zip_replaces_only_a_folder_with_the_sam
     let zip = std::fs::File::open(&assets.packages["darwin_amd64"].path).unwrap();
     zip::ZipArchive::new(zip).unwrap().extract(scene.sandbox.path(&format!("{FOLDER}/1.0.0/darwin_amd64"))).unwrap();
     let run = scene.run("publish --from ./plugins --json --to STORE").success();
-    let run = run.stderr_has("linux_arm64.zip` is skipped").stderr_has("v2.0.0` is skipped, because its name is not a");
+    let run = run;
+    assert_messages!(run, @"
+    warning: `./plugins/registry.opentofu.org/acme/widget/v2.0.0` is skipped, because its name is not a valid version, such as `1.2.0`
+    warning: registry.opentofu.org/acme/widget 1.0.0: `./plugins/registry.opentofu.org/acme/widget/terraform-provider-widget_1.0.0_linux_amd64.zip` is skipped, because tofu installs the folder `./plugins/registry.opentofu.org/acme/widget/1.0.0/linux_amd64`, which has other files
+    warning: registry.opentofu.org/acme/widget 1.0.0: `./plugins/registry.opentofu.org/acme/widget/terraform-provider-widget_1.0.0_linux_arm64.zip` is skipped, because tofu installs the folder `./plugins/registry.opentofu.org/acme/widget/1.0.0/linux_arm64`, which has other files
+    warning: registry.opentofu.org/acme/widget 1.0.0: this copy of the release is unsigned: the mirror that it was read from has no checksum list or signature for it
+    1 added
+    ");
     let is_used = |platform: &str| run.column("packages")[0].contains(&assets.packages[platform].sha256);
     assert_eq!(["darwin_amd64", "darwin_arm64", "linux_amd64", "linux_arm64"].map(is_used), [true, true, false, false]);
 
@@ -122,6 +134,12 @@ fn a_folder_that_tofu_cannot_use_fails_alone() {
     scene.sandbox.sh(&script).success();
     let run = scene.run("publish --from ./plugins --json --to STORE").exits(1);
     assert_eq!(run.column("status"), ["added", "failed", "failed", "failed"]);
-    run.stderr_has("no file named `terraform-provider-widget`").stderr_has("cannot hash \"up\"");
-    scene.run("publish --from ./build --to STORE").exits(2).stderr_has("nor a filesystem mirror");
+    assert_messages!(run, @r#"
+    warning: registry.opentofu.org/acme/widget 1.0.0: this copy of the release is unsigned: the mirror that it was read from has no checksum list or signature for it
+    error: registry.opentofu.org/acme/widget 2.0.0: `./plugins/registry.opentofu.org/acme/widget/2.0.0/linux_amd64` is not a usable provider: it has no file named `terraform-provider-widget` or `terraform-provider-widget_…`, which tofu would run
+    error: registry.opentofu.org/acme/widget 3.0.0: `./plugins/registry.opentofu.org/acme/widget/3.0.0/linux_amd64` is not a usable provider: tofu cannot hash "up", which does not lead to a file
+    error: registry.opentofu.org/acme/widget 4.0.0: `./plugins/registry.opentofu.org/acme/widget/4.0.0/linux_amd64` is not a usable provider: failed to query resolved metadata `./plugins/registry.opentofu.org/acme/widget/4.0.0/linux_amd64/terraform-provider-widget`: No such file or directory (os error 2)
+    1 added, 3 failed
+    "#);
+    assert_messages!(scene.run("publish --from ./build --to STORE").exits(2), @"error: `./build` is neither an OCI layout nor a filesystem mirror (`HOST/NAMESPACE/TYPE/*.zip` or `HOST/NAMESPACE/TYPE/VERSION/OS_ARCH/`)");
 }

@@ -1,5 +1,6 @@
 //! Trees with folders that cannot be read, `exclude`, `direct`, and messages that share a cause.
 
+use crate::messages::assert_messages;
 use crate::modules::{call, selected};
 use crate::scene::Scene;
 use crate::widget::{REPOSITORY, entry};
@@ -25,15 +26,79 @@ fn an_unreadable_root_fails_only_itself_and_the_suggested_line_skips_it() {
     let run = scene.run("publish tree --json --to STORE").exits(1);
     assert_eq!(run.column("kind"), ["provider", "root", "root"]);
     assert_eq!(run.column("status"), ["added", "failed", "failed"]);
-    let run = run.stderr_has("tree/draft/main.tf:1").stderr_has("old [1]/main.tf:1");
+    let run = run;
+    assert_messages!(run, @r#"
+    error: tree/app/modules/old [1]/main.tf:1: the module `m0` has the source `../gone`, but there is no such folder
+    error: tree/draft/main.tf:1: a block or bracket opened here is not closed; add the closing one
+      |     terraform {
+      hint: correct the source, or skip the root module with `exclude` in the settings file
+    to skip the folders that cannot be read, put this in `tofumirror.hcl`, or add to its `exclude`:
+      exclude = ["/app/modules/old\\ \\[1\\]", "/draft"]
+    1 added, 2 failed
+    "#);
+    let mut runs = Vec::new();
     for command in ["check tree --set tree", "check tree", "list tree", "verify tree", "config tree", "lock tree"] {
         let store = if command.contains("--set") { "" } else { "--from STORE" };
-        scene
-            .run(&format!("{command} {store}"))
-            .exits(1)
-            .stderr_has("tree/draft/main.tf:1")
-            .stdout_has(if command.starts_with("config") { "oci_mirror" } else { "acme/widget" });
+        runs.push(scene.run(&format!("{command} {store}")).exits(1).stdout_has(if command.starts_with("config") {
+            "oci_mirror"
+        } else {
+            "acme/widget"
+        }));
     }
+    assert_messages!(runs, @r#"
+    $ tofumirror check tree --set tree
+    error: tree/app/modules/old [1]/main.tf:1: the module `m0` has the source `../gone`, but there is no such folder
+    error: tree/draft/main.tf:1: a block or bracket opened here is not closed; add the closing one
+      |     terraform {
+      hint: correct the source, or skip the root module with `exclude` in the settings file
+    to skip the folders that cannot be read, put this in `tofumirror.hcl`, or add to its `exclude`:
+      exclude = ["/app/modules/old\\ \\[1\\]", "/draft"]
+    1 ok, 2 failed
+
+    $ tofumirror check tree --from localhost:[PORT]/mirror
+    error: tree/app/modules/old [1]/main.tf:1: the module `m0` has the source `../gone`, but there is no such folder
+    error: tree/draft/main.tf:1: a block or bracket opened here is not closed; add the closing one
+      |     terraform {
+      hint: correct the source, or skip the root module with `exclude` in the settings file
+    to skip the folders that cannot be read, put this in `tofumirror.hcl`, or add to its `exclude`:
+      exclude = ["/app/modules/old\\ \\[1\\]", "/draft"]
+    1 ok, 2 failed
+
+    $ tofumirror list tree --from localhost:[PORT]/mirror
+    error: tree/app/modules/old [1]/main.tf:1: the module `m0` has the source `../gone`, but there is no such folder
+    error: tree/draft/main.tf:1: a block or bracket opened here is not closed; add the closing one
+      |     terraform {
+      hint: correct the source, or skip the root module with `exclude` in the settings file
+    to skip the folders that cannot be read, put this in `tofumirror.hcl`, or add to its `exclude`:
+      exclude = ["/app/modules/old\\ \\[1\\]", "/draft"]
+    1 present, 2 failed
+
+    $ tofumirror verify tree --from localhost:[PORT]/mirror
+    error: tree/app/modules/old [1]/main.tf:1: the module `m0` has the source `../gone`, but there is no such folder
+    error: tree/draft/main.tf:1: a block or bracket opened here is not closed; add the closing one
+      |     terraform {
+      hint: correct the source, or skip the root module with `exclude` in the settings file
+    to skip the folders that cannot be read, put this in `tofumirror.hcl`, or add to its `exclude`:
+      exclude = ["/app/modules/old\\ \\[1\\]", "/draft"]
+    1 ok, 2 failed
+
+    $ tofumirror config tree --from localhost:[PORT]/mirror
+    error: tree/app/modules/old [1]/main.tf:1: the module `m0` has the source `../gone`, but there is no such folder
+    error: tree/draft/main.tf:1: a block or bracket opened here is not closed; add the closing one
+      |     terraform {
+      hint: correct the source, or skip the root module with `exclude` in the settings file
+    to skip the folders that cannot be read, put this in `tofumirror.hcl`, or add to its `exclude`:
+      exclude = ["/app/modules/old\\ \\[1\\]", "/draft"]
+
+    $ tofumirror lock tree --from localhost:[PORT]/mirror
+    error: tree/app/modules/old [1]/main.tf:1: the module `m0` has the source `../gone`, but there is no such folder
+    error: tree/draft/main.tf:1: a block or bracket opened here is not closed; add the closing one
+      |     terraform {
+      hint: correct the source, or skip the root module with `exclude` in the settings file
+    to skip the folders that cannot be read, put this in `tofumirror.hcl`, or add to its `exclude`:
+      exclude = ["/app/modules/old\\ \\[1\\]", "/draft"]
+    1 added, 2 failed
+    "#);
     scene.sandbox.write("tree/tofumirror.hcl", exclude_line(&run));
     assert_eq!(
         selected(&scene.run("publish tree --json --to STORE").success().lacks("warning:")),
@@ -56,7 +121,16 @@ fn export_and_prune_do_nothing_while_a_root_is_unreadable() {
     scene.sandbox.require("both", &[("acme/widget", "1.0.0"), ("acme/widget", "2.0.0")]);
     scene.run("publish both --to STORE").success();
     scene.run("export tree --output b.tar").exits(1);
-    scene.run("prune tree --from STORE --keep 0 --yes").exits(1).stderr_has("nothing was deleted");
+    assert_messages!(scene.run("prune tree --from STORE --keep 0 --yes").exits(1), @r#"
+    warning: nothing was deleted, because of the errors above
+    error: tree/app/modules/old [1]/main.tf:1: the module `m0` has the source `../gone`, but there is no such folder
+    error: tree/draft/main.tf:1: a block or bracket opened here is not closed; add the closing one
+      |     terraform {
+      hint: correct the source, or skip the root module with `exclude` in the settings file
+    to skip the folders that cannot be read, put this in `tofumirror.hcl`, or add to its `exclude`:
+      exclude = ["/app/modules/old\\ \\[1\\]", "/draft"]
+    2 failed
+    "#);
     assert!(!scene.sandbox.path("b.tar").exists());
     assert_eq!(scene.registry.tags(REPOSITORY), ["1.0.0", "2.0.0"]);
 }
@@ -65,7 +139,15 @@ fn export_and_prune_do_nothing_while_a_root_is_unreadable() {
 fn with_no_readable_root_the_input_is_unusable_and_each_is_still_reported() {
     let scene = untidy();
     let run = scene.run("publish tree --exclude /app/*.tf --to STORE").exits(2);
-    run.stderr_has("none of the 2 root modules").stderr_has("draft/main.tf:1").stderr_has("../gone");
+    assert_messages!(run, @r#"
+    error: none of the 2 root modules can be read
+    error: tree/app/modules/old [1]/main.tf:1: the module `m0` has the source `../gone`, but there is no such folder
+    error: tree/draft/main.tf:1: a block or bracket opened here is not closed; add the closing one
+      |     terraform {
+      hint: correct the source, or skip the root module with `exclude` in the settings file
+    to skip the folders that cannot be read, put this in `tofumirror.hcl`, or add to its `exclude`:
+      exclude = ["/app/modules/old\\ \\[1\\]", "/draft"]
+    "#);
 }
 
 #[test]
@@ -91,7 +173,7 @@ fn exclude_has_the_meaning_of_gitignore() {
     let roots =
         scene.run("check tree --set tree --json --exclude a --exclude b --exclude old").success().column("root");
     assert_eq!(roots, ["tree/x-2"]);
-    scene.run("check tree --set tree --exclude {a").exits(2).stderr_has("--exclude");
+    assert_messages!(scene.run("check tree --set tree --exclude {a").exits(2), @"error: `--exclude`: error parsing glob '{a': unclosed alternate group; missing '}' (maybe escape '{' with '[{]'?)");
 }
 
 #[test]
@@ -134,10 +216,10 @@ fn what_is_direct_is_not_mirrored_or_missed_and_tofu_gets_it_from_its_origin() {
 
     scene.run("lock app --modules=all --from STORE").success();
     assert!(scene.sandbox.read("app/.terraform.lock.hcl").contains("corp/gadget"));
-    scene
-        .run("check app --modules=all --from STORE")
-        .success()
-        .stderr_has("the module `m0` at app/main.tf:1 was not read");
+    assert_messages!(scene.run("check app --modules=all --from STORE").success(), @"
+    warning: `app` is checked only as far as its lock file goes, because the module `m0` at app/main.tf:1 was not read; it is `direct`, so let `init` lock its providers
+    1 ok
+    ");
     scene.sandbox.write("app/tofumirror.hcl", r#"direct = ["github.com/acm", "registry.opentofu.org/cor"]"#);
     let check = scene.run("check app --modules=all --json --from STORE").exits(1);
     assert_eq!(check.column("status").iter().filter(|status| *status == "missing").count(), 2);
@@ -165,7 +247,13 @@ fn one_cause_in_many_roots_is_said_once_with_a_count_and_a_remedy() {
         assert_eq!(run.stderr.matches(remedy).count(), 1, "{run}");
     }
     assert!(run.stderr.lines().count() < 10, "{run}");
-    run.stderr_has("the module `net` at tree/calling10/main.tf:1").stderr_has("19 more places, such as: tree/locked11");
+    assert_messages!(run, @"
+    warning: `tree/calling10` has no lock file and may need more providers, because the module `net` at tree/calling10/main.tf:1 was not read; pass `--modules` to read registry modules
+      also in 19 more places, such as: tree/calling11, tree/calling12, tree/calling13, tree/calling14, tree/calling15 (`--verbose` shows each)
+    warning: tree/locked10: registry.opentofu.org/acme/widget 1.0.0: the lock file was written by terraform, and tofu would not keep all its versions; if you still use terraform, pass `--for terraform`; to switch, run `tofumirror lock --migrate`
+      also in 19 more places, such as: tree/locked11, tree/locked12, tree/locked13, tree/locked14, tree/locked15 (`--verbose` shows each)
+    20 ok
+    ");
     let verbose = scene.run("check tree --set tree --verbose").success();
     assert_eq!(verbose.stderr.matches("pass `--modules`").count(), 20);
     let warnings = scene.run("check tree --set tree --json").success().column("warnings");
