@@ -54,8 +54,15 @@ pub(crate) fn warnings(item: &Item) -> impl Iterator<Item = Finding> {
     })
 }
 
-/// The item's error, with its hint and the line that says which calls lead to it.
-pub(crate) fn error(item: &Item) -> Option<(Finding, (Option<String>, Option<String>))> {
+/// What is shown below an error.
+#[derive(Clone)]
+pub(crate) struct Details {
+    pub(crate) hint: Option<String>,
+    /// The line that says which calls lead to the item.
+    pub(crate) calls: Option<String>,
+}
+
+pub(crate) fn error(item: &Item) -> Option<(Finding, Details)> {
     let error = item.error.as_ref()?;
     let hint = hint::for_error(error, Some(item));
     let cause = match (error.shared_cause(), &item.address, &item.root) {
@@ -73,7 +80,7 @@ pub(crate) fn error(item: &Item) -> Option<(Finding, (Option<String>, Option<Str
     let names_root =
         item.address.is_none() && text.strip_prefix(&prefix).is_some_and(|rest| rest.starts_with(['/', '\\', ':']));
     let message = if names_root { text } else { format!("{prefix}: {text}") };
-    Some((Finding { cause, place, message: message.into() }, (hint, calls(item))))
+    Some((Finding { cause, place, message: message.into() }, Details { hint, calls: calls(item) }))
 }
 
 /// Only if the root module does not need the item itself, since the user then has no file of their own to look at.

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use clap::CommandFactory;
 use mirror::commands::{self, ExportFormat, ExportOptions, InstallOptions, LockOptions, VerifyOptions};
-use mirror::{Catalog, Context, Mode, Options, Report};
+use mirror::{Advice, Catalog, Context, Event, Mode, Options, Report, Warning};
 use model::{Platform, Platforms, StoreLocation};
 use serve::Server;
 
@@ -168,7 +168,14 @@ impl Setup<'_> {
         self.apply(&[&flags.programs, &flags.exclude, &flags.modules, &flags.signatures])?;
         self.options.programs = line.program().map(|program| vec![program]).or(self.options.programs.take());
         self.options.working_folder = line.working_folder();
-        let context = self.context(&[])?;
+        let terminal = self.terminal.clone();
+        // The terminal belongs to the command, and what is wrong with the set is no concern of that.
+        let observer = move |event: Event<'_>| {
+            if matches!(event, Event::Warning(Warning { advice: Some(Advice::OtherCache), .. })) {
+                terminal.observe(event);
+            }
+        };
+        let context = Context::new(self.options.clone(), std::env::vars_os().collect(), observer)?;
         let from = from(&context, &flags.store)?;
         exec::run(context, &from, line, self.terminal).await
     }

@@ -9,7 +9,9 @@ pub(crate) enum Error {
     #[error(transparent)]
     Mirror(#[from] mirror::Error),
     #[error(transparent)]
-    Serve(#[from] serve::Error),
+    Serve(serve::Error),
+    #[error("cannot use {flags}: {cause}")]
+    UnusableFile { flags: &'static str, cause: io::Error },
     #[error("`{flag}`: {cause}")]
     InvalidFlag { flag: &'static str, cause: model::ParseError },
     #[error("no store was given")]
@@ -36,6 +38,7 @@ impl Error {
             Self::Mirror(error) if error.is_usage() => 2,
             Self::Serve(error) if error.is_usage() => 2,
             Self::InvalidFlag { .. }
+            | Self::UnusableFile { .. }
             | Self::NoStore { .. }
             | Self::BundleOnlyFlags
             | Self::SetAndFrom
@@ -57,6 +60,17 @@ impl Error {
             }
             Self::BeforePlan(error) => error.hint(),
             _ => None,
+        }
+    }
+}
+
+impl From<serve::Error> for Error {
+    fn from(error: serve::Error) -> Self {
+        match error {
+            serve::Error::Mirror(error) => Self::Mirror(error),
+            serve::Error::Tls(cause) => Self::UnusableFile { flags: "`--tls-cert` with `--tls-key`", cause },
+            serve::Error::Tokens(cause) => Self::UnusableFile { flags: "`--tokens`", cause },
+            other => Self::Serve(other),
         }
     }
 }

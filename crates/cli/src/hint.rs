@@ -46,9 +46,6 @@ Error::Store(oci::Error::Refused(refusal)) => for_refusal(refusal, address),
 
 pub(crate) fn for_serve(error: &serve::Error) -> Option<String> {
     let hint = match error {
-        serve::Error::Mirror(error) => return for_error(error, None),
-        serve::Error::Tls(_) => "check `--tls-cert` and `--tls-key`",
-        serve::Error::Tokens(_) => "check `--tokens`",
         serve::Error::TerraformWithOci => {
             "run Terraform through `tofumirror exec`, or run `tofumirror serve` in front of the registry and pass \
                  `--from https://HOST/providers/`"

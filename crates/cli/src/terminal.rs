@@ -67,7 +67,7 @@ impl Terminal {
     fn explain(&self, items: &[Item]) {
         self.warnings(items.iter().flat_map(causes::warnings));
         for group in causes::groups(&items.iter().filter_map(causes::error).collect::<Vec<_>>(), self.verbose) {
-            let (hint, calls) = group.extra.clone();
+            let causes::Details { hint, calls } = group.extra.clone();
             let details: Vec<_> = calls.into_iter().chain(group.others()).chain(self.new_hint(hint)).collect();
             self.progress.lines(&format!("error: {}", group.first.message.text), &details);
         }

@@ -46,6 +46,7 @@ pub struct Shard {
 
 /// The one value that a run takes its settings from. Which of a flag and the file wins is decided only here.
 #[derive(Clone)]
+#[expect(clippy::struct_excessive_bools, reason = "the settings are independent")]
 pub struct Config {
     /// The SET arguments.
     pub sets: Vec<PathBuf>,

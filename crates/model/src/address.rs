@@ -249,6 +249,11 @@ impl Address {
         }
     }
 
+    /// Whether a `module` block calls it, by a registry address or by a git source.
+    pub fn is_module(&self) -> bool {
+        matches!(self, Self::Module(_) | Self::Git(_))
+    }
+
     pub fn is_git(&self) -> bool {
         matches!(self, Self::Git(_))
     }

@@ -10,7 +10,7 @@ use oci::Digest;
 #[derive(Clone, Debug, thiserror::Error)]
 pub enum Error {
     #[error(transparent)]
-    Integrity(#[from] Integrity),
+    Integrity(Box<Integrity>),
     #[error(transparent)]
     Unusable(#[from] Unusable),
     #[error("the packages do not match the hashes at {lock}")]
@@ -138,5 +138,11 @@ pub enum FileFault {
 impl From<io::Error> for Error {
     fn from(error: io::Error) -> Self {
         Self::Io(Arc::new(error))
+    }
+}
+
+impl From<Integrity> for Error {
+    fn from(error: Integrity) -> Self {
+        Self::Integrity(Box::new(error))
     }
 }

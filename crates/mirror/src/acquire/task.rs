@@ -73,7 +73,7 @@ impl Task {
             download_url: metadata.provenance.as_ref().map(|provenance| provenance.url.clone()),
         };
         let released_at = packages.values().filter_map(Metadata::released_at).max();
-        let commit = packages.values().find_map(|it| it.revision.clone()).filter(|_| self.version.git().is_some());
+        let commit = packages.values().find_map(|it| self.kind.commit(it)).map(str::to_owned);
         let packages = packages.into_iter().map(package).collect();
         Placement { reference: self.reference(repository), digest, packages, source: None, commit, released_at }
     }

@@ -4,11 +4,11 @@ use std::sync::Mutex;
 use std::time::{Duration, Instant};
 
 use model::{Address, ProviderAddress, StoreLocation};
-use net::StatusCode;
+
 use oci::{Layout, Probe, ReadOnlyTarget};
 
 use crate::error::{Error, Usage};
-use crate::sources::{Registry, Store};
+use crate::sources::{Registry, Store, may_not_exist};
 
 /// No store has this tag. Only a registry that accepts the login will say so.
 const ABSENT_TAG: &str = "tofumirror-health";
@@ -65,13 +65,8 @@ impl Health {
             Probe(repository).ping().await?;
         }
         match repository.resolve(ABSENT_TAG).await {
-            // That is how Quay and Artifactory answer a valid login for a repository that does not exist.
             Err(oci::Error::Refused(refusal))
-                if known.is_none()
-                    && !was_refused
-                    && !refusal.login_rejected
-                    && (refusal.may_be_absent
-                        || (refusal.status == StatusCode::FORBIDDEN && refusal.login.is_some())) =>
+                if known.is_none() && !was_refused && !refusal.login_rejected && may_not_exist(&refusal) =>
             {
                 Ok(())
             }

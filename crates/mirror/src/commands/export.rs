@@ -10,6 +10,7 @@ use super::since::read_sent;
 use crate::acquire::{Acquirer, Received};
 use crate::context::Context;
 use crate::error::{Error, Usage};
+use crate::kinds;
 use crate::logins::Side;
 use crate::publish::{ExportFailure, FilesystemMirror, Publisher};
 use crate::report::{Item, Output, Report};
@@ -63,11 +64,14 @@ pub async fn export(context: &Context, from: Option<&StoreLocation>, options: &E
     let (mode, subject) = (context.config.mode, path.display().to_string());
     let output = match options.format {
         ExportFormat::Bundle => {
-            // A version that does not know these kinds must refuse the bundle, rather than import only a part of it.
-            let has_new_kind =
-                report.items.iter().any(|it| matches!(it.address, Some(Address::Git(_) | Address::Tofu)));
+            // A release that does not know a kind must refuse the bundle, rather than import only a part of it.
+            let format = report
+                .items
+                .iter()
+                .flat_map(|item| &item.address)
+                .map(|it| kinds::of(it).bundle_format())
+                .fold(1, u32::max);
             let write = async {
-                let format = if has_new_kind { 2 } else { 1 };
                 let written = writer.write(path, options.split, format, context.config.jobs).await?;
                 Ok(Output { files: written.files, tar: Some((written.size, written.sha256)) })
             };

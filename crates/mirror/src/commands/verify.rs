@@ -128,8 +128,9 @@ impl Verifier<'_> {
             Err(error) => return Err(error),
         };
         let current = found.metadata();
+        let commit =
+            |packages: &BTreeMap<_, Metadata>| task.kind.commit(packages.get(&Platform::ANY)?).map(str::to_owned);
         if let Some((mirrored, current)) = commit(&artifact.metadata()).zip(commit(&current))
-            && task.version.git().is_some()
             && mirrored != current
         {
             return Err(Conflict::MovedGitTag { mirrored, current }.into());
@@ -164,7 +165,7 @@ impl Verifier<'_> {
             if task.kind.has_h1_hashes() {
                 let hashes = self.cache.hash_again(&*stored.repository, zip, &task.label(platform)).await?;
                 stored.artifact.check_recorded_hashes(platform, &hashes)?;
-            } else if let Some(commit) = package.metadata.revision.clone().filter(|_| task.version.git().is_some()) {
+            } else if let Some(commit) = task.kind.commit(&package.metadata).map(str::to_owned) {
                 let file = self.cache.download_again(&*stored.repository, zip, &task.label(platform)).await?;
                 oci::blocking(move || Objects::open(&file, &commit)?.check()).await?;
             } else {
@@ -186,10 +187,6 @@ async fn at_origin(origin: &Acquirer<'_>, task: &Task, artifact: &Artifact) -> R
     } else {
         Ok(offered)
     }
-}
-
-fn commit(packages: &BTreeMap<Platform, Metadata>) -> Option<String> {
-    packages.get(&Platform::ANY)?.revision.clone()
 }
 
 fn explain(error: Error) -> Error {

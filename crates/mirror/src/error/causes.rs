@@ -5,7 +5,7 @@ use super::{Conflict, Error, Integrity, Missing, Unusable, Usage};
 impl From<package::Error> for Error {
     fn from(error: package::Error) -> Self {
         match error {
-            package::Error::Integrity(error) => Integrity::Package(error).into(),
+            package::Error::Integrity(error) => Integrity::Package(*error).into(),
             package::Error::Unusable(error) => Unusable::Package(error).into(),
             package::Error::OtherThanLocked { lock } => Conflict::Lock { lock }.into(),
             package::Error::NoDigest(platform) => Missing::InSourceStore(vec![(platform, None)]).into(),

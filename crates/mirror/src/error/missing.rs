@@ -26,8 +26,8 @@ pub enum Missing {
     MatchingVersion { constraints: String, place: Place, newest: Option<Version>, skipped: SkippedVersions },
     #[error("the mirror has no {}{}", tofu_release(.wanted), only(.available))]
     Tofu { wanted: Vec<Constraints>, available: Vec<Version> },
-    #[error("the mirror does not have it; it would be in `{0}`")]
-    InMirror(String),
+    #[error("the mirror does not have it; it would be in `{repository}`{}", .place.as_ref().map(|it| format!(", and {it} needs it")).unwrap_or_default())]
+    InMirror { repository: String, place: Option<Place> },
     #[error("the mirror does not have this version{}", only(.0))]
     VersionInMirror(Vec<Version>),
     #[error("the command may need a version that the mirror does not have{}", only(.0))]

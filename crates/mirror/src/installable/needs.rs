@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use model::{Address, Platform, Platforms, Program, Version};
+use model::{Address, Place, Platform, Platforms, Program, Version};
 use oci::Memo;
 use package::Locked;
 
@@ -145,7 +145,7 @@ impl<'a> Judge<'a> {
             Some(installable_versions(admission, address, store.versions(address).await.ok()?).unwrap_or_default())
         };
         match self.listed.get(address.clone(), list).await {
-            Some(available) if available.is_empty() => absent(store, address).into(),
+            Some(available) if available.is_empty() => absent(store, address, Some(&need.place)).into(),
             Some(available) if is_tag => Missing::VersionInMirror(available).into(),
             _ => error,
         }
@@ -153,6 +153,7 @@ impl<'a> Judge<'a> {
 }
 
 /// The error for an address of which `store` has no version. It names the repository, in case the store is mistyped.
-pub(crate) fn absent(store: &Store, address: &Address) -> Missing {
-    Missing::InMirror(store.repository(address).map_or_else(|_| address.repository(), |it| it.name().to_owned()))
+pub(crate) fn absent(store: &Store, address: &Address, place: Option<&Place>) -> Missing {
+    let repository = store.repository(address).map_or_else(|_| address.repository(), |it| it.name().to_owned());
+    Missing::InMirror { repository, place: place.cloned() }
 }

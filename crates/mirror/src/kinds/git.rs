@@ -46,6 +46,23 @@ impl Kind for GitModule {
         upstream.git_module(git(version))
     }
 
+    fn bundle_format(&self) -> u32 {
+        2
+    }
+
+    fn is_pulled_by_tofu(&self) -> bool {
+        false
+    }
+
+    fn commit<'a>(&self, package: &'a Metadata) -> Option<&'a str> {
+        package.revision.as_deref()
+    }
+
+    /// Refs have no order, so the time of the commit counts.
+    fn age(&self, version: &Version, manifest: &Manifest) -> Option<u64> {
+        git(version).head().map(|head| head.sequence).or_else(|| commit_time(manifest))
+    }
+
     fn package_type(&self) -> &'static str {
         PACKAGE_TYPE
     }
@@ -53,7 +70,7 @@ impl Kind for GitModule {
     fn parse(&self, repository: &str, version: &Version, manifest: Manifest) -> Result<Artifact, Error> {
         let annotations = &manifest.document().annotations;
         let revision = annotations.get(COMMIT).filter(|commit| git(version).may_be_at(commit)).cloned();
-        let committed_at = annotations.get(COMMIT_TIME).and_then(|time| time.parse().ok());
+        let committed_at = commit_time(&manifest);
         let metadata = Some(Metadata { revision, committed_at, ..Metadata::default() });
         let metadata =
             metadata.filter(|it| it.revision.is_some()).ok_or("does not name the commit that its tag stands for");
@@ -89,4 +106,8 @@ impl Kind for GitModule {
 
 fn git(version: &Version) -> &GitVersion {
     version.git().expect("a git address has only git versions")
+}
+
+fn commit_time(manifest: &Manifest) -> Option<u64> {
+    manifest.document().annotations.get(COMMIT_TIME)?.parse().ok()
 }

@@ -56,6 +56,26 @@ pub(crate) trait Kind: Send + Sync {
         published: Option<&Artifact>,
     ) -> Result<Manifest, Error>;
 
+    /// The first format of bundle that can have it.
+    fn bundle_format(&self) -> u32 {
+        1
+    }
+
+    /// Whether tofu itself pulls it from an OCI registry.
+    fn is_pulled_by_tofu(&self) -> bool {
+        true
+    }
+
+    /// The commit that a package consists of, and whose ID therefore covers it.
+    fn commit<'a>(&self, _package: &'a Metadata) -> Option<&'a str> {
+        None
+    }
+
+    /// What orders the versions of one address by their age, before the versions' own order does.
+    fn age(&self, _version: &Version, _manifest: &Manifest) -> Option<u64> {
+        Some(0)
+    }
+
     /// Whether lock files have `h1:` hashes of its packages.
     fn has_h1_hashes(&self) -> bool {
         false

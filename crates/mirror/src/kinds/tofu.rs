@@ -52,6 +52,14 @@ impl Kind for Tofu {
         upstream.tofu(version, platforms).await
     }
 
+    fn bundle_format(&self) -> u32 {
+        2
+    }
+
+    fn is_pulled_by_tofu(&self) -> bool {
+        false
+    }
+
     fn package_type(&self) -> &'static str {
         TYPES.package
     }

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use model::{GitVersion, ProviderAddress, Version};
+use model::{GitVersion, Version};
 
 use crate::acquire::Acquirer;
 use crate::context::Context;
@@ -19,8 +19,8 @@ pub(super) async fn warn_of_later_commits(context: &Context, acquirer: &Acquirer
             newest.insert(branch, (version, item));
         }
     }
-    let Some(destination) = acquirer.destination.filter(|_| !newest.is_empty()) else { return };
-    let Ok(repository) = destination.repository(&ProviderAddress::of_git_modules().into()) else { return };
+    let Some((destination, branch)) = acquirer.destination.zip(newest.keys().next()) else { return };
+    let Ok(repository) = destination.repository(&branch.address().clone().into()) else { return };
     let tags = repository.tags().await.unwrap_or_default();
     for (version, item) in newest.into_values() {
         let latest = version.git_ref().versions_in(&tags).into_iter().next();

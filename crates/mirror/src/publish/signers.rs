@@ -8,7 +8,7 @@ use oci::Memo;
 use crate::acquire::Task;
 use crate::error::Error;
 use crate::event::Events;
-use crate::identity::check_identity;
+use crate::identity::{check_identity, holds_git_modules};
 use crate::report::{Item, Status};
 use crate::sources::existing_tags;
 
@@ -23,8 +23,8 @@ pub(super) struct Signers {
 impl Signers {
     /// Looks once for each address, before this run writes to its repository. Fails if that belongs to another address.
     pub(super) async fn look(&self, task: &Task, repository: &dyn oci::ReadOnlyTarget) -> Result<(), Error> {
-        if task.address().is_git() {
-            // Git modules have no signer, and all share one repository.
+        if holds_git_modules(&task.address()) {
+            // They have no signer, and their repository belongs to no one address.
             return Ok(());
         }
         self.newest.get(task.address(), newest(task, repository)).await.map(drop)

@@ -142,16 +142,15 @@ impl<'a> CallFollower<'a> {
 
     /// Also returns the folder of the package that the address refers to.
     async fn registry_module(&self, mut need: Need) -> (Checkout, String) {
-        let pinned = need.range.pinned();
         let chosen = match self.choose(&mut need).await {
             Ok(chosen) => chosen,
             Err(error) => {
-                let version = pinned.filter(|_| matches!(error, Error::Refused(_)));
-                return (Checkout::failed(need, version, error), String::new());
+                let choice = need.no_choice(error);
+                return (Checkout { needs: vec![need.with_choice(choice)], package: None }, String::new());
             }
         };
         let id = (need.address.clone(), chosen.version.clone());
-        match self.top_folder(&id, pinned.is_some()).await {
+        match self.top_folder(&id, need.range.pinned().is_some()).await {
             Ok(top) => (self.open(need, chosen).await, top),
             Err(error) => (Checkout::failed(need, Some(id.1), error), String::new()),
         }

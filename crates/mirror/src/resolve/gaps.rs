@@ -17,10 +17,8 @@ use crate::warning::{Advice, Warning};
 /// Warns of what a set leaves out. Returns the failures that are not those of a need.
 pub(crate) fn warn_of_omissions(context: &Context, set: &Resolution) -> Vec<Item> {
     let Context { config, events, .. } = context;
-    let unlocked = set.roots.iter().map(|it| &it.root).filter(|root| root.lock.is_none());
-    if let Some(first) =
-        unlocked.filter_map(estate::Root::first_remote_call).next().filter(|_| set.modules == Modules::None)
-    {
+    let mut unlocked = set.roots.iter().map(|it| &it.root).filter(|root| root.lock.is_none());
+    if let Some(first) = unlocked.find_map(estate::Root::first_remote_call).filter(|_| set.modules == Modules::None) {
         let text = format!(
             "module calls such as the one at {} are not followed, so providers that only those modules require \
                  are left out",

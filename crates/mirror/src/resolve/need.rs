@@ -99,6 +99,12 @@ impl Need {
         self.clone().with_choice(Choice::Failed { version: self.version().cloned(), error: error.into() })
     }
 
+    /// The outcome if no version can be chosen. A refusal is about the version that the text names, if it names one.
+    pub(super) fn no_choice(&self, error: Error) -> Choice {
+        let refused = self.range.pinned().filter(|_| matches!(error, Error::Refused(_)));
+        Choice::Failed { version: self.fixed.clone().or(refused), error }
+    }
+
     /// Whether the mirror is expected to have it.
     pub fn is_mirrored(&self) -> bool {
         !matches!(self.choice, Choice::Skipped | Choice::Direct)

@@ -43,7 +43,7 @@ impl<'a> OciSources<'a> {
             _ => None,
         };
         let own = stores.iter().filter_map(|store| store.module_template().cloned());
-        let templates: Vec<_> = own.chain(config.settings.modules_to.as_ref().cloned().or(in_settings)).collect();
+        let templates: Vec<_> = own.chain(config.settings.modules_to.clone().or(in_settings)).collect();
         let catalogs: Vec<_> = stores.iter().filter_map(|store| store.catalog().ok()?).collect();
         let stored =
             catalogs.iter().flat_map(|catalog| catalog.keys()).filter_map(|name| Address::from_repository(name));

@@ -1,7 +1,7 @@
 //! What root modules are resolved for. That decides how they are found and read, and which calls are followed.
 
 use estate::Scope;
-use model::{Address, Modules};
+use model::Modules;
 
 use crate::config::Config;
 
@@ -35,8 +35,7 @@ impl Purpose {
 
     /// The kinds of module whose calls are followed.
     pub(super) fn modules(self, config: &Config) -> Modules {
-        let is_module = |address| matches!(address, Address::Module(_) | Address::Git(_));
-        let bans_modules = || config.settings.admission.banned_addresses().any(|(address, _)| is_module(address));
+        let bans_modules = || config.settings.admission.banned_addresses().any(|(address, _)| address.is_module());
         match self {
             Self::Mirror | Self::Check => config.settings.modules,
             Self::FindBans if config.settings.modules == Modules::None && !bans_modules() => Modules::None,

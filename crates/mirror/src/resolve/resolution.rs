@@ -36,7 +36,7 @@ pub struct Resolution {
 }
 
 impl Resolution {
-    pub fn empty(config: &Config, purpose: Purpose) -> Self {
+    pub(crate) fn empty(config: &Config, purpose: Purpose) -> Self {
         let (roots, unreadable, tofu, stored, unlisted) = Default::default();
         Self { purpose, modules: purpose.modules(config), roots, unreadable, tofu, stored, unlisted }
     }
@@ -51,7 +51,7 @@ impl Resolution {
             variables: Arc::new(move |name| environment.text_or_empty(name).map(str::to_owned)),
         };
         let estate = estate::read(paths, purpose.scope(), &options)?;
-        // What is wrong with the set is no concern of a command that `exec` runs.
+        // A second settings file in the tree must not keep `exec` from learning its hosts.
         if !matches!(purpose, Purpose::Run(_)) {
             search_warnings::report(context, estate.warnings)?;
         }

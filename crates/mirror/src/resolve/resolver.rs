@@ -83,7 +83,7 @@ impl<'a> Resolver<'a> {
                     Some(choice) if is_set => choice.clone(),
                     _ => match self.chooser.choose(need, count).await {
                         Ok(chosen) => Choice::Chosen(chosen),
-                        Err(error) => Choice::Failed { version: need.fixed.clone(), error },
+                        Err(error) => need.no_choice(error),
                     },
                 };
                 known.entry(key).or_insert_with(|| need.choice.clone());

@@ -111,6 +111,8 @@ fn provider_needs(config: &Config, purpose: Purpose, provider: &Provider) -> Vec
             let error = Unusable::LockedOutsideConstraints { locked, constraints, place }.into();
             vec![installed.with_choice(Choice::Failed { version: None, error })]
         }
+        // A new lock entry is only for a version that the mirror lists, as `init` chooses it.
+        _ if matches!(purpose, Purpose::Lock { .. }) => vec![Need { fixed: None, ..installed }],
         _ => vec![installed],
     }
 }

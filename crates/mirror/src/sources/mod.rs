@@ -15,7 +15,7 @@ mod tofu_releases;
 mod upstream;
 
 pub use self::absence::absent_repository;
-pub(crate) use self::absence::existing_tags;
+pub(crate) use self::absence::{existing_tags, may_not_exist};
 pub(crate) use self::module_folder::ModuleFolder;
 pub(crate) use self::network_mirror::{Archive, Archives, VersionList};
 pub use self::relay::{Relay, Relayed};

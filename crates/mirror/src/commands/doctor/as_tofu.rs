@@ -3,13 +3,11 @@
 use std::sync::Arc;
 
 use futures::stream::TryStreamExt;
-use model::{Address, Admission, Platforms, Version};
+use model::Address;
 use oci::{Credential, Keychain, Probe, ReadOnlyTarget, RegistryRepository};
 
-use crate::acquire::{Found, Task};
-use crate::config::Config;
+use crate::artifact::Artifact;
 use crate::error::{Error, Missing};
-use crate::installable::installable;
 use crate::logins::Logins;
 
 pub(super) struct TofuLogins(pub(super) Arc<Logins>);
@@ -21,30 +19,27 @@ impl Keychain for TofuLogins {
     }
 }
 
-/// Without a `version`, it stops where tofu would find that there is none. Only the start of one zip is read.
+/// `artifact` is a version that can be installed. Without one, it stops where tofu would find that there is none.
+///
+/// Only the start of one zip is read.
 pub(super) async fn pull(
-    config: &Config,
-    repository: Arc<RegistryRepository>,
+    repository: &RegistryRepository,
     address: &Address,
-    version: Option<&Version>,
+    artifact: Option<&Artifact>,
 ) -> Result<(), Error> {
-    Probe(&repository).log_in().await?;
+    Probe(repository).log_in().await?;
     // A module's source has its tag, so tofu lists only a provider's.
     if matches!(address, Address::Provider(_)) {
         repository.tags().await?;
     }
-    let Some(version) = version else { return Ok(()) };
-    let task = Task::new(config, address, version, false);
-    // This is about the registry, so any platform and any valid signature will do.
-    let task = Task { platforms: Platforms::All, rules: task.rules.lenient(), ..task };
-    let find = async {
-        let tagged = repository.manifest(Probe(&repository).resolve_from_headers(&version.tag()).await?).await?;
-        let tagged =
-            tagged.ok_or_else(|| Missing::Tag { repository: repository.name().to_owned(), tag: version.tag() })?;
-        Found::of_tagged(&task, repository.clone(), tagged).await
-    };
-    let candidate = installable(&Admission::default(), &task, find).await.into_result()?;
-    let zip = candidate.found.stored().and_then(|stored| stored.artifact.packages.values().next()?.zip.as_ref());
-    repository.blob(zip.expect("its packages are complete")).open(0).try_next().await?;
+    let Some(artifact) = artifact else { return Ok(()) };
+    let missing = || Missing::Tag { repository: repository.name().to_owned(), tag: artifact.version.tag() };
+    let tagged = Probe(repository).resolve_from_headers(&artifact.version.tag()).await?;
+    repository.manifest(tagged).await?.ok_or_else(missing)?;
+    let package = artifact.packages.values().next().ok_or_else(missing)?;
+    if package.entry.digest != tagged {
+        repository.manifest(package.entry.digest).await?.ok_or_else(missing)?;
+    }
+    repository.blob(package.zip.as_ref().ok_or_else(missing)?).open(0).try_next().await?;
     Ok(())
 }

@@ -3,13 +3,16 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use model::{Address, StoreLocation, Version};
+use model::{Address, Admission, Platforms, StoreLocation, Version};
 use oci::{Access, Action, Credential, Keychain, Probe, ReadOnlyTarget, Refusal, Registries, RegistryRepository};
 
 use super::as_tofu::{self, TofuLogins};
+use crate::acquire::{Candidate, Found, Task};
 use crate::config::Config;
 use crate::context::Context;
 use crate::error::{Error, Usage};
+use crate::installable::installable;
+use crate::kinds;
 use crate::report::{Item, Report, Status};
 use crate::resolve::{OciSources, Purpose, Resolution};
 use crate::sources::{Registry, Store};
@@ -26,6 +29,7 @@ impl Keychain for Anonymous {
 struct Doctor<'a> {
     config: &'a Config,
     set: &'a Resolution,
+    store: &'a Store,
     registry: &'a Registry,
     anonymous: Registries,
     tofu: Registries,
@@ -53,7 +57,7 @@ pub async fn doctor(context: &Context, to: &StoreLocation) -> Result<Report, Err
 
     let reading = |keychain| Registries::new(context.network.client.clone(), keychain, config.registry, Access::Pull);
     let (anonymous, tofu) = (reading(Arc::new(Anonymous)), reading(Arc::new(TofuLogins(registry.logins.clone()))));
-    let doctor = Doctor { config, set: &set, registry, anonymous, tofu };
+    let doctor = Doctor { config, set: &set, store: &store, registry, anonymous, tofu };
     Ok(context.scheduler.report(failures, addresses.iter(), async |address, _| doctor.item(address).await).await)
 }
 
@@ -89,8 +93,7 @@ impl Doctor<'_> {
             }),
         ]);
         let as_tofu = match &pulled {
-            // tofu never pulls a git module, or itself, from a registry.
-            Ok(tags) if !matches!(address, Address::Git(_) | Address::Tofu) => {
+            Ok(tags) if kinds::of(address).is_pulled_by_tofu() => {
                 self.examine_as_tofu(address, item, repository, ours.as_ref(), tags).await
             }
             _ => Ok(Vec::new()),
@@ -142,7 +145,12 @@ impl Doctor<'_> {
             Err(reason) => return Ok(vec![format!("tofu would fail to get its login: {reason}")]),
         };
         let version = self.version_to_pull(address, tags);
-        let outcome = as_tofu::pull(self.config, self.tofu.repository(&name)?, address, version.as_ref()).await;
+        let mirrored = match &version {
+            Some(version) => Some(self.installable(address, version).await?),
+            None => None,
+        };
+        let artifact = mirrored.as_ref().and_then(|it| it.found.stored()).map(|stored| &stored.artifact);
+        let outcome = as_tofu::pull(&*self.tofu.repository(&name)?, address, artifact).await;
         let denial = match &outcome {
             Err(Error::Store(error)) => error.refusal().filter(|it| it.is_denial() || it.login_rejected),
             _ => None,
@@ -165,6 +173,13 @@ impl Doctor<'_> {
         outcome?;
         item.notes.extend(version.map(|version| format!("the requests that tofu makes for {version} succeed")));
         Ok(Vec::new())
+    }
+
+    /// This command is about the registry, so any version, any platform and any valid signature will do.
+    async fn installable(&self, address: &Address, version: &Version) -> Result<Arc<Candidate>, Error> {
+        let task = Task::new(self.config, address, version, false);
+        let task = Task { platforms: Platforms::All, rules: task.rules.lenient(), ..task };
+        installable(&Admission::default(), &task, Found::in_store(&task, self.store)).await.into_result()
     }
 
     async fn needs_login(&self, name: &str, ours: Option<&Credential>, denial: &Refusal) -> String {

@@ -61,7 +61,7 @@ pub(super) fn explain(
     for (address, _) in
         asked.addresses.iter().filter(|(it, versions)| versions.as_deref() == Some(&[]) && !explained.contains(it))
     {
-        let missing = absent(store, address);
+        let missing = absent(store, address, None);
         let missing = if config.is_direct(&address.location()) { Missing::DirectSpelling } else { missing };
         items.push(Item::failure(address.clone(), None, Error::from(missing).with_remedy(remedy(address, None))));
     }

@@ -12,6 +12,7 @@ use crate::commands::pipeline;
 use crate::context::Context;
 use crate::error::{Error, Missing, Usage};
 use crate::identity::{self, check_identity};
+use crate::kinds;
 use crate::logins::Side;
 use crate::report::{Item, Report, Status};
 use crate::resolve::{Resolution, Resolver, Selection};
@@ -34,7 +35,7 @@ pub async fn prune(context: &Context, from: &StoreLocation, keep: usize, delete:
     let work = repositories.values().map(|addresses| {
 // No lock file says which modules a module calls.
         let keep = match (addresses[0].0, &unread_call) {
-            (Address::Module(_) | Address::Git(_), Some(call)) => {
+            (address, Some(call)) if address.is_module() => {
                 events.warn(format!("no module version is deleted, because the module called at {call} was not read and may need any of them"));
                 usize::MAX
             }
@@ -117,13 +118,13 @@ async fn plan(
     Ok(plan)
 }
 
-/// A git module's refs have no order, so its versions are ordered by the time of their commits.
 fn newest_first(inventory: &Inventory, address: &Address) -> Vec<Version> {
+    let kind = kinds::of(address);
     let version = |(tag, manifest): (&String, &Manifest)| {
         let (stated, version) = identity::of_tag(address, tag, Some(manifest))?;
-        let Some(git) = version.git() else { return Some((0, version)) };
-        let time = manifest.document().annotations.get(identity::COMMIT_TIME).and_then(|time| time.parse().ok());
-        Some((git.head().map(|head| head.sequence).or(time).filter(|_| stated == *address)?, version))
+        // Another address's provider or module is a conflict, but git modules share their repository.
+        let is_neighbour = stated != *address && stated.home() == address.home();
+        Some((kind.age(&version, manifest).filter(|_| !is_neighbour)?, version))
     };
     let versions: BTreeSet<(u64, Version)> = inventory.tagged().iter().filter_map(version).collect();
     versions.into_iter().rev().map(|(_, version)| version).collect()

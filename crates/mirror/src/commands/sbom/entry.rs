@@ -85,7 +85,7 @@ impl<'a> Examiner<'a> {
         let stem = match task.address() {
             Address::Provider(provider) => Some(format!("terraform-provider-{}", provider.type_name())),
             Address::Tofu => None,
-            Address::Module(_) | Address::Git(_) => return candidate.found.check_complete(&Platforms::All),
+            _ => return candidate.found.check_complete(&Platforms::All),
         };
         let packages =
             stored.artifact.packages.iter().filter(|(platform, it)| it.complete && task.platforms.contains(platform));
