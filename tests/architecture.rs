@@ -5,8 +5,8 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 /// Those whose `lib.rs` lists their modules in groups.
-const LAYERED: [&str; 5] = ["estate", "git", "mirror", "package", "serve"];
-const LIBRARIES: [&str; 8] = ["estate", "git", "mirror", "model", "net", "oci", "package", "serve"];
+const LAYERED: [&str; 6] = ["estate", "git", "logins", "mirror", "package", "serve"];
+const LIBRARIES: [&str; 9] = ["estate", "git", "logins", "mirror", "model", "net", "oci", "package", "serve"];
 
 fn crate_folder(name: &str) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).with_file_name(name)

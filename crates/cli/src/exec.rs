@@ -4,7 +4,8 @@ use std::ffi::OsString;
 use std::future::pending;
 use std::path::{Path, PathBuf};
 
-use mirror::{Context, Environment, Event};
+use logins::Environment;
+use mirror::{Context, Event};
 use model::{Program, StoreLocation};
 use serve::Loopback;
 use serve::client::Exec;

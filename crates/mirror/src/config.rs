@@ -4,10 +4,10 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use ignore::gitignore::{Gitignore, GitignoreBuilder};
+use logins::Environment;
 use model::{Address, Hostname, Modules, Platforms, Program, Settings, StoreLocation, Template};
 use oci::Digest;
 
-use crate::environment::Environment;
 use crate::error::{Error, Usage};
 use crate::mode::Mode;
 use estate::read_input;

@@ -1,12 +1,11 @@
 //! What every command starts from.  Each stage takes the parts that it needs.
 
-use std::path::PathBuf;
 use std::sync::Arc;
 
-use model::{CliConfig, Program};
+use logins::{Environment, User};
 
 use crate::config::{Config, Options};
-use crate::environment::Environment;
+
 use crate::error::Error;
 use crate::event::{Event, Events};
 use crate::network::Network;
@@ -45,18 +44,8 @@ impl Context {
         Ok(Self { config, network, scheduler, events })
     }
 
-    pub fn environment(&self) -> &Environment {
-        &self.network.environment
-    }
-
-    /// The user's CLI configuration, as tofu merges it.
-    pub fn cli_config(&self) -> Result<CliConfig, Error> {
-        Ok(self.network.tofu_config()?.merged.clone())
-    }
-
-    /// The absolute path and the content of each file of the CLI configuration that `program` reads.
-    pub fn cli_config_files(&self, program: Program) -> Result<Vec<(PathBuf, Vec<u8>)>, Error> {
-        self.network.tofu_config()?.files_for(program, self.environment(), &self.events)
+    pub fn user(&self) -> &User {
+        &self.network.user
     }
 
     /// The report of a command whose items are all known at once.

@@ -8,7 +8,6 @@ mod text;
 
 pub mod error;
 
-mod environment;
 mod identity;
 mod provenance;
 mod warning;
@@ -19,7 +18,6 @@ mod event;
 
 mod mode;
 mod scheduler;
-mod tofu_config;
 
 mod artifact;
 mod cache;
@@ -27,7 +25,6 @@ mod config;
 mod network;
 
 mod context;
-mod logins;
 
 mod sources;
 
@@ -48,7 +45,6 @@ pub mod commands;
 pub use catalog::{Catalog, CatalogPackage, GitRepository, ProviderRelease};
 pub use config::{Config, Options, Shard};
 pub use context::Context;
-pub use environment::Environment;
 pub use error::Error;
 pub use event::{Direction, Event, Events, Finding};
 pub use mode::Mode;

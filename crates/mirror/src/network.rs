@@ -1,21 +1,18 @@
 //! What is needed to contact any host: the HTTP client, and the configuration that credentials come from.
 
 use std::path::PathBuf;
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
 
-use crate::environment::Environment;
+use logins::{Environment, User};
+
 use crate::error::{Error, Usage};
 use crate::event::Events;
-
-use crate::tofu_config::TofuConfig;
 
 #[derive(Clone)]
 pub(crate) struct Network {
     pub(crate) client: net::Client,
-    pub(crate) environment: Arc<Environment>,
+    pub(crate) user: Arc<User>,
     pub(crate) events: Events,
-
-    tofu_config: Arc<OnceLock<Result<Arc<TofuConfig>, Error>>>,
 }
 
 impl Network {
@@ -38,11 +35,8 @@ impl Network {
         }
         let no_proxy = environment.text("NO_PROXY").or_else(|| environment.text("no_proxy"));
         let client = net::Client::with_no_proxy(settings, no_proxy.unwrap_or_default());
-        Ok(Self { client, environment: Arc::new(environment), events, tofu_config: Arc::default() })
-    }
-
-    /// Read on first use, so that a broken CLI configuration does not stop work on local stores.
-    pub(crate) fn tofu_config(&self) -> Result<Arc<TofuConfig>, Error> {
-        self.tofu_config.get_or_init(|| TofuConfig::load(&self.environment, &self.events).map(Arc::new)).clone()
+        let observer = events.clone();
+        let user = User::new(environment, client.settings().timeout, move |text| observer.warn(text));
+        Ok(Self { client, user: Arc::new(user), events })
     }
 }

@@ -7,7 +7,7 @@ pub(super) fn for_usage(error: &Usage) -> Option<String> {
         Usage::NotUtf8(_) | Usage::Utf16(_) => "save the file as UTF-8",
         Usage::TwoSettingsFiles { .. } => "choose one with `--settings`, or run each set separately",
         Usage::Estate(estate::Error::SettingsAsSet(_)) => "pass the folder that contains it as the set",
-        Usage::IncompleteLogin { .. } => "set both or neither",
+        Usage::Login(logins::Error::IncompleteLogin { .. }) => "set both or neither",
         Usage::SharedRepository { first, second, .. } if first.hostname() == second.hostname() => {
             "use a template that gives each its own repository, such as `'HOST/PREFIX/${namespace}/${type}'`"
         }

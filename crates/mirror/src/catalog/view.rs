@@ -5,6 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use futures::stream::TryStreamExt;
+use logins::Side;
 use model::{
     Address, GitAddress, Hostname, ModuleAddress, Platform, Platforms, ProviderAddress, StoreLocation, Version,
 };
@@ -23,7 +24,6 @@ use crate::context::Context;
 use crate::error::{Error, Usage};
 use crate::identity::{self, check_identity};
 use crate::installable::installable_versions;
-use crate::logins::Side;
 use crate::sources::{Relay, Relayed, Source, Store};
 
 /// How long the commit behind a git module's tag is remembered. Such a tag never moves.

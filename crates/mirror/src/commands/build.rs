@@ -1,12 +1,12 @@
 //! `build`: mirrors a set into the local layout.
 
+use logins::Side;
 use model::StoreLocation;
 use oci::Access;
 
 use super::pipeline;
 use crate::context::Context;
 use crate::error::Error;
-use crate::logins::Side;
 use crate::report::Report;
 use crate::sources::Source;
 

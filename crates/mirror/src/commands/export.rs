@@ -2,6 +2,7 @@
 
 use std::path::PathBuf;
 
+use logins::Side;
 use model::{Address, StoreLocation};
 use oci::{Access, BundleWriter};
 
@@ -11,7 +12,6 @@ use crate::acquire::{Acquirer, Received};
 use crate::context::Context;
 use crate::error::{Error, Usage};
 use crate::kinds;
-use crate::logins::Side;
 use crate::publish::{ExportFailure, FilesystemMirror, Publisher};
 use crate::report::{Item, Output, Report};
 use crate::resolve::Selected;

@@ -4,6 +4,7 @@ use std::io;
 use std::path::{Path, PathBuf};
 
 use flate2::read::GzDecoder;
+use logins::Side;
 use model::{Address, Constraints, Platform, Platforms, StoreLocation};
 use oci::{Access, Staging, durable};
 use package::MAX_ZIP_SIZE;
@@ -14,7 +15,6 @@ use crate::cache::Cache;
 use crate::context::Context;
 use crate::error::{Error, Missing, Remedy, Unusable, Usage};
 use crate::installable::installable;
-use crate::logins::Side;
 use crate::report::{Item, Output, Report, Status};
 use crate::resolve::{Chosen, Resolver};
 use crate::sources::Source;

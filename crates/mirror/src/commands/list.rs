@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 
+use logins::Side;
 use model::{Platforms, StoreLocation};
 use oci::Access;
 
@@ -9,7 +10,6 @@ use super::pipeline;
 use crate::acquire::{Acquirer, Task};
 use crate::context::Context;
 use crate::error::{Error, Usage};
-use crate::logins::Side;
 use crate::report::{Item, Report, Status};
 use crate::resolve::{Resolution, Resolver, everything};
 use crate::sources::{Source, Versions, absent_repository};

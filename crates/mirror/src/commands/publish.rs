@@ -1,12 +1,12 @@
 //! `publish`: mirrors a set into a registry or a layout.
 
+use logins::Side;
 use model::StoreLocation;
 use oci::Access;
 
 use super::pipeline;
 use crate::context::Context;
 use crate::error::Error;
-use crate::logins::Side;
 use crate::report::Report;
 use crate::sources::Source;
 

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use futures::stream::TryStreamExt;
 use git::Objects;
+use logins::Side;
 use model::{Address, Platform, Platforms, StoreLocation, Version};
 use oci::Access;
 use package::{Release, Rules};
@@ -14,7 +15,6 @@ use crate::artifact::{Artifact, Metadata, known};
 use crate::cache::Cache;
 use crate::context::Context;
 use crate::error::{Conflict, Error, Missing, Remedy};
-use crate::logins::Side;
 use crate::report::{Item, Report, Status};
 use crate::resolve::{Resolution, Resolver, Selected, Selection};
 use crate::sources::{Offer, Source, Store};

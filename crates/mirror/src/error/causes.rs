@@ -39,6 +39,16 @@ impl From<estate::Error> for Error {
     }
 }
 
+impl From<logins::Error> for Error {
+    fn from(error: logins::Error) -> Self {
+        match error {
+            logins::Error::File(error) => error.into(),
+            logins::Error::IncompleteLogin { .. } => Usage::Login(error).into(),
+            logins::Error::Helper { .. } => Unusable::Login(error).into(),
+        }
+    }
+}
+
 impl From<net::Error> for Error {
     fn from(error: net::Error) -> Self {
         Self::Store(error.into())

@@ -19,8 +19,8 @@ pub enum Unusable {
     Unauthorized { host: Hostname, status: StatusCode, had_token: bool },
     #[error("`{host}` refused the request ({status}), although the public registry needs no login")]
     Blocked { host: Hostname, status: StatusCode, is_replaced: bool },
-    #[error("the credentials helper `{program}` {reason}")]
-    CredentialsHelper { program: PathBuf, reason: String },
+    #[error(transparent)]
+    Login(logins::Error),
     #[error("the reply from {url} links to something that is not an HTTP URL")]
     NotAnHttpUrl { url: String },
     #[error("the reply from {url} is not the JSON that the protocol requires: {reason}")]

@@ -17,8 +17,8 @@ pub enum Usage {
     TwoSettingsFiles { first: PathBuf, second: PathBuf },
     #[error("cannot use `{file}` as a CA file: {reason}")]
     CaFile { file: PathBuf, reason: String },
-    #[error("only one of {variables} is set")]
-    IncompleteLogin { variables: String },
+    #[error(transparent)]
+    Login(logins::Error),
 
     #[error(transparent)]
     InvalidName(ParseError),

@@ -43,12 +43,12 @@ impl Resolution {
 
     /// Reads the root modules of `paths`. It fails if there are some, and none can be read.
     pub fn read(context: &Context, paths: &[PathBuf], purpose: Purpose) -> Result<Self, Error> {
-        let (config, environment) = (&context.config, context.network.environment.clone());
+        let (config, user) = (&context.config, context.network.user.clone());
         let options = estate::Options {
             programs: config.programs.clone(),
             excluded: config.excluded.clone(),
             direct: config.settings.direct.clone(),
-            variables: Arc::new(move |name| environment.text_or_empty(name).map(str::to_owned)),
+            variables: Arc::new(move |name| user.environment.text_or_empty(name).map(str::to_owned)),
         };
         let estate = estate::read(paths, purpose.scope(), &options)?;
         // A second settings file in the tree must not keep `exec` from learning its hosts.

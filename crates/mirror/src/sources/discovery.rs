@@ -2,6 +2,7 @@
 
 use std::sync::OnceLock;
 
+use logins::{DownloadLogins, origin_token};
 use model::{Hostname, Program};
 use net::{Authorization, Request, Response, StatusCode, Url};
 use oci::Memo;
@@ -10,7 +11,6 @@ use serde::de::DeserializeOwned;
 use serde_json::{Map, Value};
 
 use crate::error::{Error, Unusable, Usage};
-use crate::logins::{DownloadLogins, origin_token};
 use crate::network::Network;
 use crate::provenance::last_modified;
 
@@ -31,7 +31,7 @@ pub(super) struct Service {
 impl Discovery {
     /// Fails if the CLI configuration is broken, so that this is reported once and not for every item.
     pub(super) fn new(network: &Network) -> Result<Self, Error> {
-        network.tofu_config()?;
+        network.user.cli_config()?;
         Ok(Self {
             network: network.clone(),
             services: Memo::default(),
@@ -67,7 +67,7 @@ impl Discovery {
 
     async fn discover(&self, host: &Hostname, id: &'static str) -> Result<Service, Error> {
         let mut service = self.well_known(host).await?;
-        let (found, configured) = if let Some(services) = self.network.tofu_config()?.merged.hosts.get(host) {
+        let (found, configured) = if let Some(services) = self.network.user.cli_config()?.hosts.get(host) {
             (services.get(id).cloned(), true)
         } else {
             let services;
@@ -84,7 +84,7 @@ impl Discovery {
 
     async fn token(&self, host: &Hostname) -> Result<Option<Authorization>, Error> {
         self.tokens
-            .get(host.clone(), async { Ok(origin_token(&self.network, host).await?.map(Authorization::Bearer)) })
+            .get(host.clone(), async { Ok(origin_token(&self.network.user, host).await?.map(Authorization::Bearer)) })
             .await
     }
 
@@ -102,7 +102,7 @@ impl Discovery {
     fn refusal(&self, service: &Service, status: StatusCode) -> Result<Unusable, Error> {
         let (host, had_token) = (service.host.clone(), service.token.is_some());
         // OpenTofu's registry has no tokens, but a `host` block may put a private one in its place.
-        let is_replaced = self.network.tofu_config()?.merged.hosts.contains_key(&host);
+        let is_replaced = self.network.user.cli_config()?.hosts.contains_key(&host);
         let uses_tokens = is_replaced && (had_token || status == StatusCode::UNAUTHORIZED);
         Ok(if host == Program::Tofu.registry() && !uses_tokens {
             Unusable::Blocked { host, status, is_replaced }
@@ -117,11 +117,11 @@ impl Discovery {
             service.token.clone()
         } else {
             let configured = Hostname::from_ascii(url.authority()).ok().filter(|_| url.scheme() == "https");
-            let config = self.network.tofu_config()?;
-            let token = configured.and_then(|host| config.merged.tokens.get(&host));
+            let config = self.network.user.cli_config()?;
+            let token = configured.and_then(|host| config.tokens.get(&host));
             token.map(|token| Authorization::Bearer(net::Secret::new(token)))
         };
-        Ok(self.logins.get_or_init(|| DownloadLogins::load(&self.network)).request(url, token))
+        Ok(self.logins.get_or_init(|| DownloadLogins::load(&self.network.user)).request(url, token))
     }
 
     /// Gets a small file that a reply points to.

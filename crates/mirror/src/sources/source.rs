@@ -1,5 +1,6 @@
 //! Opens what `--from` names.
 
+use logins::Side;
 use model::{Address, StoreLocation, Version};
 use oci::{Access, Layout};
 
@@ -11,7 +12,6 @@ use super::upstream::Upstream;
 use crate::context::Context;
 use crate::error::Error;
 use crate::identity;
-use crate::logins::Side;
 
 /// Where a run gets its packages.
 pub(crate) enum Source {

@@ -5,6 +5,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use futures::stream::{self, StreamExt, TryStreamExt};
+use logins::{Logins, Side};
 use model::{Address, GitVersion, ModuleAddress, OciSource, StoreLocation, Template, Version};
 use oci::{Access, Bundle, BundleWriter, Durability, Layout, PullThrough, Registries, Repository};
 
@@ -12,7 +13,6 @@ use crate::cache::open_layout;
 use crate::context::Context;
 use crate::error::{Error, Usage};
 use crate::identity;
-use crate::logins::{Logins, Side};
 
 /// How many manifests are read at a time.
 const CONCURRENT_READS: usize = 8;
@@ -37,7 +37,7 @@ pub(crate) struct Registry {
 impl Registry {
     pub(crate) fn open(context: &Context, template: &Template, side: Side, access: Access) -> Result<Self, Error> {
         let (config, network) = (&context.config, &context.network);
-        let logins = Arc::new(Logins::new(network, template.host(), side)?);
+        let logins = Arc::new(Logins::new(&network.user, template.host(), side)?);
         let mut settings = config.registry;
         // A blob that goes from one registry to another is no faster than its one upload connection.
         settings.parallel_ranges &= side == Side::OnlyRegistry;

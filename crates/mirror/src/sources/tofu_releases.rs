@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::OnceLock;
 
 use futures::future::try_join3;
+use logins::DownloadLogins;
 use model::{Checksums, Hostname, PackageName, Platform, Platforms, Version};
 use net::{Request, Response, StatusCode, Url};
 use oci::{Digest, Memo};
@@ -14,7 +15,6 @@ use super::discovery::{date_of, json, parse_url, successful};
 use super::upstream::{Location, Offer, Offered, Versions, ZipLocation};
 use crate::artifact::Metadata;
 use crate::error::{Error, Missing, SkippedVersions, Usage};
-use crate::logins::DownloadLogins;
 use crate::network::Network;
 use crate::provenance::Provenance;
 
@@ -125,7 +125,7 @@ impl TofuReleases {
     }
 
     fn request(&self, url: Url) -> Request {
-        self.logins.get_or_init(|| DownloadLogins::load(&self.network)).request(url, None)
+        self.logins.get_or_init(|| DownloadLogins::load(&self.network.user)).request(url, None)
     }
 
     async fn get(&self, url: Url) -> Result<Response, Error> {

@@ -53,7 +53,7 @@ impl Exec {
         let folder = TemporaryFolder::new_in(&temporary)?;
         let git_config = Arc::new(GitConfig::new(folder.path(), &config.settings.direct).await);
         // A loopback address is that of an `exec` around this one.
-        let own_host = context.environment().text(TERRAGRUNT_HOST).filter(|host| !host.starts_with("127.0.0.1:"));
+        let own_host = context.user().environment.text(TERRAGRUNT_HOST).filter(|host| !host.starts_with("127.0.0.1:"));
         let own_host = own_host.and_then(|host| Hostname::from_ascii(host).ok());
         let consumer =
             Arc::new(Consumer::open(context.clone(), from, relay(&context, &git_config)?, own_host, folder.path())?);
@@ -79,9 +79,9 @@ impl Exec {
 
     /// Writes the command's configuration, and returns the variables to add to its environment.
     pub async fn prepare(&mut self, endpoint: &Endpoint) -> Result<Vec<(String, OsString)>, Error> {
-        let mut variables = self.git_config.start(self.context.environment(), endpoint)?;
+        let mut variables = self.git_config.start(&self.context.user().environment, endpoint)?;
         self.configure(endpoint).await?;
-        let (environment, folder) = (self.context.environment(), self.folder.path());
+        let (environment, folder) = (&self.context.user().environment, self.folder.path());
         let mut set = |name: &str, value: OsString| variables.push((name.to_owned(), value));
         set("TF_CLI_CONFIG_FILE", folder.join(CLI_CONFIG).into());
         if environment.text("TF_REGISTRY_CLIENT_TIMEOUT").is_none() {

@@ -28,11 +28,11 @@ pub(super) struct CliConfig {
 impl CliConfig {
     pub(super) fn load(context: &Context) -> Result<Self, Error> {
         let mut base = CliConfigCopy::default();
-        for (file, content) in context.cli_config_files(context.config.programs[0])? {
+        for (file, content) in context.user().cli_config_files(context.config.programs[0])? {
             base.add(&file, &content)?;
         }
         if base.methods.is_none() {
-            let folders = context.environment().plugin_folders().into_iter().filter(|folder| folder.is_dir());
+            let folders = context.user().environment.plugin_folders().into_iter().filter(|folder| folder.is_dir());
             let folders: Vec<_> = folders.filter_map(|folder| std::path::absolute(folder).ok()).collect();
             let method = |path| ("filesystem_mirror", arguments(json!({ "path": path })));
             base.methods = Some(folders.iter().filter_map(|folder| folder.to_str()).map(method).collect());
@@ -54,9 +54,10 @@ impl CliConfig {
         relay: &Relay,
         redirects: &Redirects,
     ) -> Result<(), Error> {
-        let logins = context.cli_config()?;
+        let logins = context.user().cli_config()?;
         // The `tfe` provider reads `host` blocks too.
-        let has_any_login = logins.credentials_helper.is_some() || context.environment().text("TFE_TOKEN").is_some();
+        let has_any_login =
+            logins.credentials_helper.is_some() || context.user().environment.text("TFE_TOKEN").is_some();
         let wait = if redirects.has_discovered_backend { BACKEND_WAIT } else { DISCOVERY_WAIT };
         let may_be_needed = |host: &&Hostname| {
             let has_login = logins.tokens.contains_key(host) || has_any_login;

@@ -8,7 +8,7 @@ use std::process::Stdio;
 use std::sync::{Mutex, OnceLock};
 use std::time::Duration;
 
-use mirror::Environment;
+use logins::Environment;
 use model::DirectPrefix;
 use net::Url;
 

@@ -3,6 +3,7 @@
 use std::collections::HashSet;
 use std::path::PathBuf;
 
+use logins::Side;
 use model::{Hostname, StoreLocation};
 use oci::Access;
 
@@ -14,7 +15,6 @@ use crate::context::Context;
 use crate::error::Error;
 use crate::event::Finding;
 use crate::installable::Judge;
-use crate::logins::Side;
 use crate::report::Report;
 use crate::resolve::{Purpose, Resolution, ResolvedRoot, Resolver};
 use crate::sources::{Source, Store};

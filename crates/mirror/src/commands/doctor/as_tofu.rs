@@ -3,12 +3,12 @@
 use std::sync::Arc;
 
 use futures::stream::TryStreamExt;
+use logins::Logins;
 use model::Address;
 use oci::{Credential, Keychain, Probe, ReadOnlyTarget, RegistryRepository};
 
 use crate::artifact::Artifact;
 use crate::error::{Error, Missing};
-use crate::logins::Logins;
 
 pub(super) struct TofuLogins(pub(super) Arc<Logins>);
 

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use estate::Reason;
 use futures::future::join_all;
+use logins::Side;
 use model::{Address, LockEntry, LockFile, ProviderAddress, StoreLocation, Version};
 use oci::{Access, Memo, TemporaryFolder, durable};
 use package::Locked;
@@ -18,7 +19,6 @@ use crate::cache::Cache;
 use crate::commands::pipeline;
 use crate::context::Context;
 use crate::error::{Error, Missing, Unusable, Usage};
-use crate::logins::Side;
 use crate::report::{Item, Report, Status};
 use crate::resolve::{Chosen, Need, Purpose, Resolution, ResolvedRoot, Resolver, unread_modules};
 use crate::sources::Source;

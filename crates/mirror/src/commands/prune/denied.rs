@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use logins::Side;
 use model::{Address, Admission, StoreLocation, Version};
 use oci::{Access, Inventory};
 
@@ -12,7 +13,6 @@ use crate::commands::pipeline;
 use crate::context::Context;
 use crate::error::{Error, Unusable, Usage};
 use crate::identity;
-use crate::logins::Side;
 use crate::report::{Item, Report, Status};
 use crate::resolve::{Purpose, Resolution, ResolvedRoot, Resolver, Roots};
 use crate::sources::{Source, Store, absent_repository};

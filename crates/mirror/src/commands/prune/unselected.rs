@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use logins::Side;
 use model::{Address, Place, StoreLocation, Version};
 use oci::{Access, Inventory, Manifest};
 
@@ -13,7 +14,6 @@ use crate::context::Context;
 use crate::error::{Error, Missing, Usage};
 use crate::identity::{self, check_identity};
 use crate::kinds;
-use crate::logins::Side;
 use crate::report::{Item, Report, Status};
 use crate::resolve::{Resolution, Resolver, Selection};
 use crate::sources::{Source, Store};

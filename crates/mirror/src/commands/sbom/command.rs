@@ -1,5 +1,6 @@
 //! Selects the versions, and examines each.
 
+use logins::Side;
 use model::StoreLocation;
 use oci::Access;
 
@@ -10,7 +11,6 @@ use crate::commands::pipeline;
 use crate::context::Context;
 use crate::error::{Error, Usage};
 use crate::event::Event;
-use crate::logins::Side;
 use crate::report::{Report, Status};
 use crate::resolve::{Resolution, Resolver, Selection, everything};
 use crate::sources::Source;

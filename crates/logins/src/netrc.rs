@@ -1,30 +1,30 @@
 //! The logins in the user's `.netrc`, for the files that a registry or a network mirror links to.
 
+use estate::read_input;
 use model::{Netrc, NetrcEntry};
 use net::{Authorization, Request, Secret, Url};
 
 use crate::environment::System;
 use crate::error::Error;
-use crate::network::Network;
-use estate::read_input;
+use crate::user::User;
 
 #[derive(Default)]
-pub(crate) struct DownloadLogins(Netrc);
+pub struct DownloadLogins(Netrc);
 
 impl DownloadLogins {
     /// A file that cannot be read gives only a warning, since most downloads need no login.
-    pub(crate) fn load(Network { environment, events, .. }: &Network) -> Self {
+    pub fn load(User { environment, warn, .. }: &User) -> Self {
         let name = if environment.system == System::Windows { "_netrc" } else { ".netrc" };
         let in_home = || Some(environment.home()?.join(name));
         let file = environment.path("NETRC").or_else(in_home).filter(|file| file.exists() && !file.is_dir());
         let Some(file) = file else { return Self::default() };
         let read = || Ok::<_, Error>(Netrc::parse(&file.display().to_string(), &read_input(&file)?)?);
-        let ignored = |error: &Error| events.warn(format!("the netrc file is ignored: {error}"));
+        let ignored = |error: &Error| warn(format!("the netrc file is ignored: {error}"));
         Self(read().inspect_err(ignored).unwrap_or_default())
     }
 
     /// A request with the login in `url` if it has one. Otherwise `token` is tried first, and then the file's login.
-    pub(crate) fn request(&self, mut url: Url, token: Option<Authorization>) -> Request {
+    pub fn request(&self, mut url: Url, token: Option<Authorization>) -> Request {
         if let Some(login) = Authorization::take_from(&mut url) {
             return Request::get(url).authorized(Some(login));
         }

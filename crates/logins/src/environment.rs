@@ -56,7 +56,7 @@ impl Environment {
         self.text_or_empty(name).filter(|value| !value.is_empty())
     }
 
-    pub(crate) fn text_or_empty(&self, name: &str) -> Option<&str> {
+    pub fn text_or_empty(&self, name: &str) -> Option<&str> {
         self.get(name)?.to_str()
     }
 

@@ -10,19 +10,18 @@ use model::OciLogin;
 use net::Secret;
 use oci::{Credential, Keychain, Login};
 
-use super::entry::{Answer, Entry, is_name_for_tofu, scope};
-use super::{docker, helper};
+use crate::entry::{Answer, Entry, is_name_for_tofu, scope};
 use crate::environment::Environment;
-use crate::error::{Error, Usage};
-use crate::network::Network;
-use crate::tofu_config::TofuConfig;
+use crate::error::Error;
+use crate::user::User;
+use crate::{docker, helper};
 
 /// A helper's answer that is younger than this is reused even after the registry has rejected it.
 const FRESH: Duration = Duration::from_secs(1);
 
 /// The role of a registry in a run, which decides the variables that its login comes from.
 #[derive(Clone, Copy, PartialEq)]
-pub(crate) enum Side {
+pub enum Side {
     Destination,
     /// A source in a run whose destination is a registry too.
     SecondRegistry,
@@ -31,17 +30,16 @@ pub(crate) enum Side {
 
 type HelperAnswer = (Instant, Result<Option<Login>, String>);
 
-pub(crate) struct Logins {
+pub struct Logins {
     variables: Option<Entry>,
-    config: Arc<TofuConfig>,
-    network: Network,
+    user: Arc<User>,
     helpers: tokio::sync::Mutex<HashMap<(String, String), HelperAnswer>>,
 }
 
 impl Logins {
     /// A login from variables is sent only to `host`.
-    pub(crate) fn new(network: &Network, host: &str, side: Side) -> Result<Self, Error> {
-        let read = |prefix| from_variables(&network.environment, prefix, host);
+    pub fn new(user: &Arc<User>, host: &str, side: Side) -> Result<Self, Error> {
+        let read = |prefix| from_variables(&user.environment, prefix, host);
         let variables = match side {
             Side::Destination => read("TOFUMIRROR")?,
             Side::SecondRegistry => read("TOFUMIRROR_FROM")?,
@@ -49,16 +47,13 @@ impl Logins {
                 read("TOFUMIRROR_FROM")?.map_or_else(|| read("TOFUMIRROR"), |entry| Ok(Some(entry)))?
             }
         };
-        Ok(Self {
-            variables,
-            config: network.tofu_config()?,
-            network: network.clone(),
-            helpers: tokio::sync::Mutex::default(),
-        })
+        // A broken CLI configuration is reported once, and not for every repository.
+        user.tofu_config()?;
+        Ok(Self { variables, user: user.clone(), helpers: tokio::sync::Mutex::default() })
     }
 
     /// What tofu would log in with: the most specific entry that it can read, and no other.
-    pub(crate) async fn tofu_credential(&self, repository: &str) -> Result<Option<Credential>, String> {
+    pub async fn tofu_credential(&self, repository: &str) -> Result<Option<Credential>, String> {
         let entries = self.entries()?;
         let readable = entries.iter().filter(|entry| entry.tofu_reads && entry.covers(repository));
         let Some(entry) = readable.min_by_key(|entry| Reverse(entry.scope.len())) else { return Ok(None) };
@@ -69,7 +64,8 @@ impl Logins {
 
     /// Read again each time, so that a login that is renewed during a long run is picked up.
     fn entries(&self) -> Result<Vec<Entry>, String> {
-        let config = &self.config.merged;
+        let tofu_config = self.user.tofu_config().map_err(|error| error.to_string())?;
+        let config = &tofu_config.merged;
         let blocks = config.oci_credentials.iter().map(|(label, login)| Entry {
             scope: scope(label),
             answer: match login.clone() {
@@ -100,7 +96,7 @@ impl Logins {
         });
         Ok(blocks
             .chain(default_helper)
-            .chain(docker::entries(&self.config, &self.network.environment, &self.network.events)?)
+            .chain(docker::entries(tofu_config, &self.user.environment, &self.user.warn)?)
             .collect())
     }
 
@@ -112,8 +108,7 @@ impl Logins {
                 // The lock is held during the call, so that many repositories cause only one keychain prompt.
                 let mut answers = self.helpers.lock().await;
                 if answers.get(&key).is_none_or(|(when, _)| again && when.elapsed() > FRESH) {
-                    let Network { environment, client, .. } = &self.network;
-                    let answer = helper::registry_login(environment, name, &key.1, client.settings().timeout).await;
+                    let answer = helper::registry_login(&self.user.environment, name, &key.1, self.user.timeout).await;
                     answers.insert(key.clone(), (Instant::now(), answer));
                 }
                 answers[&key].1.clone().map_err(|reason| format!("{}, {reason}", entry.source))?
@@ -151,6 +146,6 @@ fn from_variables(environment: &Environment, prefix: &str, host: &str) -> Result
             let answer = Answer::Login(helper::login(username, password));
             Ok(Some(Entry { scope: scope(host), answer, source, tier: 0, tofu_reads: false }))
         }
-        _ => Err(Usage::IncompleteLogin { variables: source }.into()),
+        _ => Err(Error::IncompleteLogin { variables: source }),
     }
 }

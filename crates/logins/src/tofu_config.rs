@@ -3,14 +3,12 @@
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
+use estate::{folder_entries, read_input};
 use model::{CliConfig, Program};
 
 use crate::environment::{Environment, System};
 use crate::error::Error;
-use crate::event::Events;
-use estate::{folder_entries, read_input};
 
-/// All of tofu's CLI configuration files, merged, with the `TF_TOKEN_*` variables taking precedence.
 pub(crate) struct TofuConfig {
     pub(crate) merged: CliConfig,
     /// The folder of the file with `oci_default_credentials`, which its paths are relative to.
@@ -20,10 +18,10 @@ pub(crate) struct TofuConfig {
 }
 
 impl TofuConfig {
-    pub(crate) fn load(environment: &Environment, events: &Events) -> Result<Self, Error> {
+    pub(crate) fn load(environment: &Environment, warn: &dyn Fn(String)) -> Result<Self, Error> {
         let mut config =
             Self { merged: CliConfig::default(), defaults_folder: PathBuf::new(), contents: HashMap::new() };
-        for file in files(Program::Tofu, environment, events) {
+        for file in files(Program::Tofu, environment, warn) {
             let content = config.contents.entry(file.clone()).or_insert(read_input(&file)?);
             let parsed = CliConfig::parse(&file.display().to_string(), content)?;
             if parsed.oci_defaults.is_some() {
@@ -36,28 +34,27 @@ impl TofuConfig {
         Ok(config)
     }
 
-    /// The absolute path and the content of each file that `program` reads.
     pub(crate) fn files_for(
         &self,
         program: Program,
         environment: &Environment,
-        events: &Events,
+        warn: &dyn Fn(String),
     ) -> Result<Vec<(PathBuf, Vec<u8>)>, Error> {
         let read = |file: PathBuf| {
             let content = self.contents.get(&file).cloned().map_or_else(|| read_input(&file), Ok)?;
-            Ok((std::path::absolute(file)?, content))
+            Ok((std::path::absolute(file).map_err(estate::Error::from)?, content))
         };
-        files(program, environment, events).into_iter().map(read).collect()
+        files(program, environment, warn).into_iter().map(read).collect()
     }
 }
 
-fn files(program: Program, environment: &Environment, events: &Events) -> Vec<PathBuf> {
+fn files(program: Program, environment: &Environment, warn: &dyn Fn(String)) -> Vec<PathBuf> {
     // As in tofu, when a file is named, the folder of additional files is not read.
     if let Some(file) = environment.path("TF_CLI_CONFIG_FILE").or_else(|| environment.path("TERRAFORM_CONFIG")) {
         if file.exists() {
             return vec![file];
         }
-        events.warn(format!("the CLI configuration file `{}` does not exist", file.display()));
+        warn(format!("the CLI configuration file `{}` does not exist", file.display()));
         return Vec::new();
     }
     let xdg = environment.tofu_folder("XDG_CONFIG_HOME").filter(|_| program == Program::Tofu);

@@ -4,16 +4,15 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use base64::prelude::{BASE64_STANDARD, Engine};
+use estate::read_input;
 use net::Secret;
 use oci::Login;
 use serde::Deserialize;
 
-use super::entry::{Answer, Entry, is_name_for_tofu, scope};
-use super::helper;
+use crate::entry::{Answer, Entry, is_name_for_tofu, scope};
 use crate::environment::{Environment, System};
-use crate::event::Events;
+use crate::helper;
 use crate::tofu_config::TofuConfig;
-use estate::read_input;
 
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
@@ -33,22 +32,26 @@ struct Auth {
 }
 
 /// The entries of all files, in the order that breaks ties.
-pub(super) fn entries(config: &TofuConfig, environment: &Environment, events: &Events) -> Result<Vec<Entry>, String> {
+pub(crate) fn entries(
+    config: &TofuConfig,
+    environment: &Environment,
+    warn: &dyn Fn(String),
+) -> Result<Vec<Entry>, String> {
     let defaults = config.merged.oci_defaults.as_ref();
     let mut entries = Vec::new();
     if let Some(named) = defaults.and_then(|defaults| defaults.docker_style_config_files.as_ref()) {
         for file in named {
-            entries.extend(read(&config.defaults_folder.join(file), true, events)?);
+            entries.extend(read(&config.defaults_folder.join(file), true, warn)?);
         }
     } else if defaults.is_none_or(|defaults| defaults.discover_ambient_credentials) {
         let mut tofu_gives_up = false;
         for (file, tofu_reads) in usual_files(environment) {
-            match read(&file, tofu_reads, events) {
+            match read(&file, tofu_reads, warn) {
                 Ok(found) => entries.extend(found),
                 Err(reason) => {
                     tofu_gives_up |= tofu_reads;
                     let others = if tofu_reads { ", and tofu ignores all such files until it is fixed" } else { "" };
-                    events.warn(format!("{reason}; its logins are not used{others}"));
+                    warn(format!("{reason}; its logins are not used{others}"));
                 }
             }
         }
@@ -79,7 +82,7 @@ fn usual_files(environment: &Environment) -> impl Iterator<Item = (PathBuf, bool
     files.into_iter().filter_map(|(file, tofu_reads)| Some((file.filter(|file| file.is_file())?, tofu_reads)))
 }
 
-fn read(path: &Path, tofu_reads: bool, events: &Events) -> Result<Vec<Entry>, String> {
+fn read(path: &Path, tofu_reads: bool, warn: &dyn Fn(String)) -> Result<Vec<Entry>, String> {
     let bytes = read_input(path).map_err(|error| error.to_string())?;
     let text = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&bytes);
     // Go's JSON reader rejects a byte order mark.
@@ -95,7 +98,7 @@ fn read(path: &Path, tofu_reads: bool, events: &Events) -> Result<Vec<Entry>, St
         let has_text = auth.encoded.as_ref().is_some_and(|text| !text.is_empty());
         let Some((login, encoded)) = auth.login() else {
             if has_text {
-                events.warn(format!("{source} is not used: its `auth` must be `user:password` in base64"));
+                warn(format!("{source} is not used: its `auth` must be `user:password` in base64"));
             }
             continue;
         };

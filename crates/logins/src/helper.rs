@@ -4,6 +4,7 @@ use std::path::PathBuf;
 use std::process::{Output, Stdio};
 use std::time::Duration;
 
+use estate::folder_entries;
 use model::{Hostname, Platform};
 use net::Secret;
 use oci::Login;
@@ -12,12 +13,11 @@ use tokio::io::AsyncWriteExt;
 use tokio::process::Command;
 
 use crate::environment::Environment;
-use crate::error::{Error, Unusable};
-use crate::network::Network;
-use estate::folder_entries;
+use crate::error::Error;
+use crate::user::User;
 
 /// Docker marks an identity token with this user name.
-pub(super) fn login(username: &str, secret: &str) -> Login {
+pub(crate) fn login(username: &str, secret: &str) -> Login {
     match username {
         "<token>" => Login::Token { refresh: Secret::new(secret), access: None },
         _ => Login::Password { username: username.to_owned(), password: Secret::new(secret) },
@@ -25,7 +25,7 @@ pub(super) fn login(username: &str, secret: &str) -> Login {
 }
 
 /// The error completes a sentence about the helper.
-pub(super) async fn registry_login(
+pub(crate) async fn registry_login(
     environment: &Environment,
     helper: &str,
     host: &str,
@@ -59,25 +59,23 @@ pub(super) async fn registry_login(
 }
 
 /// The token for an origin or a network mirror: from a variable, a `credentials` block, or the `credentials_helper`.
-pub(crate) async fn origin_token(network: &Network, host: &Hostname) -> Result<Option<Secret>, Error> {
+pub async fn origin_token(user: &User, host: &Hostname) -> Result<Option<Secret>, Error> {
     #[derive(Deserialize)]
     struct Reply {
         token: Option<String>,
     }
-    let config = network.tofu_config()?;
+    let config = user.tofu_config()?;
     if let Some(token) = config.merged.tokens.get(host) {
         return Ok(Some(Secret::new(token)));
     }
     let Some((name, arguments)) = &config.merged.credentials_helper else { return Ok(None) };
-    let Some(program) = find_plugin(&network.environment, &format!("terraform-credentials-{name}")) else {
-        network.events.warn(format!("the credentials helper `{name}` is not installed in tofu's plugin folder"));
+    let Some(program) = find_plugin(&user.environment, &format!("terraform-credentials-{name}")) else {
+        (user.warn)(format!("the credentials helper `{name}` is not installed in tofu's plugin folder"));
         return Ok(None);
     };
-    let failed = |reason| Unusable::CredentialsHelper { program: program.clone(), reason };
+    let failed = |reason| Error::Helper { program: program.clone(), reason };
     let mut command = Command::new(&program);
-    let output = run(command.args(arguments).arg("get").arg(host.ascii()), "", network.client.settings().timeout)
-        .await
-        .map_err(failed)?;
+    let output = run(command.args(arguments).arg("get").arg(host.ascii()), "", user.timeout).await.map_err(failed)?;
     let reply = serde_json::from_slice::<Reply>(&output.stdout).ok().filter(|_| output.status.success());
     Ok(reply.ok_or_else(|| failed(format!("gave no answer for `{host}` ({})", output.status)))?.token.map(Secret::new))
 }
