@@ -39,7 +39,11 @@ fn names_after(prefix: &str, module: &Path) -> BTreeSet<String> {
     let text: String =
         tree(module).iter().filter(|path| path.is_file()).map(|file| fs::read_to_string(file).unwrap()).collect();
     let name = |rest: &str| rest.split(|c: char| !c.is_alphanumeric() && c != '_').next().unwrap().to_owned();
-    text.split(prefix).skip(1).map(name).collect()
+    let names = |rest: &str| match rest.strip_prefix('{') {
+        Some(list) => list.split('}').next().unwrap().split(',').map(|item| name(item.trim())).collect(),
+        None => vec![name(rest)],
+    };
+    text.split(prefix).skip(1).flat_map(names).collect()
 }
 
 /// What each module of `folder` imports by way of `prefix`.

@@ -47,6 +47,7 @@ mod lock_keeping;
 mod lock_trust;
 mod network_mirror;
 mod oci_sources;
+mod one_answer;
 mod overview;
 mod prune;
 mod reports;

@@ -14,6 +14,8 @@ pub(crate) enum Error {
     UnusableFile { flags: &'static str, cause: io::Error },
     #[error("`{flag}`: {cause}")]
     InvalidFlag { flag: &'static str, cause: model::ParseError },
+    #[error("`{flag}`: {cause}")]
+    HttpStore { flag: &'static str, cause: model::ParseError },
     #[error("no store was given")]
     NoStore { flag: &'static str },
     #[error("`--since` and `--split` apply only to bundles, not to a filesystem mirror")]
@@ -38,6 +40,7 @@ impl Error {
             Self::Mirror(error) if error.is_usage() => 2,
             Self::Serve(error) if error.is_usage() => 2,
             Self::InvalidFlag { .. }
+            | Self::HttpStore { .. }
             | Self::UnusableFile { .. }
             | Self::NoStore { .. }
             | Self::BundleOnlyFlags
@@ -55,6 +58,7 @@ impl Error {
         match self {
             Self::Mirror(error) => hint::for_error(error, None),
             Self::Serve(error) => hint::for_serve(error),
+            Self::HttpStore { .. } => Some("for an OCI registry without TLS, pass `--plain-http`".to_owned()),
             Self::NoStore { flag } => {
                 Some(format!("pass `{flag} STORE`, or set `to` in `{}` in the set's folder", model::Settings::NAME))
             }

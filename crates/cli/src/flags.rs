@@ -301,7 +301,9 @@ impl Apply for Moving {
 
 /// Parsed here rather than by clap, whose errors repeat the value, password and all.
 pub(crate) fn store(text: Option<&str>, flag: &'static str) -> Result<Option<StoreLocation>, Error> {
-    text.map(str::parse).transpose().map_err(|cause| Error::InvalidFlag { flag, cause })
+    let is_http = text.is_some_and(|text| text.to_ascii_lowercase().starts_with("http://"));
+    let invalid = |cause| if is_http { Error::HttpStore { flag, cause } } else { Error::InvalidFlag { flag, cause } };
+    text.map(str::parse).transpose().map_err(invalid)
 }
 
 pub(crate) fn size(text: &str) -> Result<u64, String> {

@@ -10,11 +10,12 @@ use model::OciLogin;
 use net::Secret;
 use oci::{Credential, Keychain, Login};
 
+use crate::docker;
 use crate::entry::{Answer, Entry, is_name_for_tofu, scope};
 use crate::environment::Environment;
 use crate::error::Error;
+use crate::helper;
 use crate::user::User;
-use crate::{docker, helper};
 
 /// A helper's answer that is younger than this is reused even after the registry has rejected it.
 const FRESH: Duration = Duration::from_secs(1);

@@ -60,7 +60,7 @@ impl Template {
         let rest = match text.split_once("://") {
             None => text,
             Some(("oci", rest)) => rest,
-            Some(("http", _)) => return Err(invalid("leave out `http://` and pass `--plain-http`")),
+            Some(("http", _)) => return Err(invalid("leave out `http://`, and turn on plain HTTP instead")),
             Some(_) => return Err(invalid("write `host/prefix`, with `oci://` or no scheme")),
         };
         let mut segments = rest.strip_suffix('/').unwrap_or(rest).split('/');

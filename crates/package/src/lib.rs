@@ -6,8 +6,9 @@
 
 mod error;
 mod go_build;
-mod limits;
 mod zip_reader;
+
+mod limits;
 
 mod h1;
 mod module;

@@ -21,7 +21,7 @@ use crate::acquire::Candidate;
 use crate::artifact::Metadata;
 use crate::config::Config;
 use crate::context::Context;
-use crate::error::{Error, Usage};
+use crate::error::{Conflict, Error, Usage};
 use crate::identity::{self, check_identity};
 use crate::installable::installable_versions;
 use crate::sources::{Relay, Relayed, Source, Store};
@@ -208,8 +208,10 @@ impl Catalog {
             let newest = async { self.store().versions(address).await.ok()?.into_iter().max() };
             let Some(version) = (if version.is_some() { version.cloned() } else { newest.await }) else { continue };
             // After a failure of the store, the other registry's module must not be taken in its place.
-            if !matches!(self.manifest(address, &version.tag()).await, Ok(None) | Err(Error::Conflict(_))) {
-                return Some(module);
+            match self.manifest(address, &version.tag()).await {
+                Ok(None) => {}
+                Err(Error::Conflict(conflict)) if matches!(*conflict, Conflict::OtherAddress { .. }) => {}
+                _ => return Some(module),
             }
         }
         candidates.next()

@@ -87,6 +87,15 @@ impl Resolution {
         Self::read(context, &config.set_paths, Purpose::Mirror)
     }
 
+    /// The roots of a set as `init` sees them, without reading them again.
+    pub(crate) fn for_check(self, config: &Config) -> Self {
+        let mut resolution = Self { unreadable: self.unreadable, ..Self::empty(config, Purpose::Check) };
+        for resolved in self.roots {
+            resolution.add(ResolvedRoot::new(config, Purpose::Check, resolved.root, Vec::new()));
+        }
+        resolution
+    }
+
     pub(super) fn add(&mut self, root: Result<ResolvedRoot, Box<Root>>) {
         match root {
             Ok(root) => self.roots.push(root),

@@ -60,7 +60,7 @@ fn mistakes_are_explained() {
         ("r.example//", "quote"),
         ("r.example/mirrors/-", "quote"),
         ("r.example/terraform-provider-", "quote"),
-        ("http://r.example/a", "--plain-http"),
+        ("http://r.example/a", "plain HTTP"),
         ("s3://bucket/a", "`oci://`"),
         ("r.example/a:latest", "tag"),
         ("r.example/a@sha256:00", "digest"),

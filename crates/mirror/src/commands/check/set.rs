@@ -17,16 +17,16 @@ use crate::warning::{Advice, Warning};
 
 /// What the set asks for of one address, each thing once.
 #[derive(Default)]
-struct Asked<'a> {
+struct Asked {
     /// Each with the lock entries that select it.
-    versions: BTreeMap<Version, Vec<&'a LockEntry>>,
+    versions: BTreeMap<Version, Vec<LockEntry>>,
     /// Those that are no pins, by their text.
-    ranges: BTreeMap<String, &'a Range>,
+    ranges: BTreeMap<String, Range>,
 }
 
 struct SetCheck<'a> {
     config: &'a Config,
-    asked: BTreeMap<&'a Address, Asked<'a>>,
+    asked: BTreeMap<Address, Asked>,
     has_modules: bool,
     platforms: Option<&'a Platforms>,
 }
@@ -34,36 +34,36 @@ struct SetCheck<'a> {
 /// The set is the one in the context. `platforms` are those of the root modules. Makes no network request.
 pub fn check_set(context: &Context, paths: &[PathBuf], platforms: Option<&Platforms>) -> Result<Report, Error> {
     let config = &context.config;
-    let mut consumers = Resolution::read(context, paths, Purpose::Check)?;
+    let consumers = (paths != config.sets).then(|| Resolution::read(context, paths, Purpose::Check)).transpose()?;
     let mut set = Resolution::read(context, &config.sets, Purpose::Mirror)?;
     set.warn_of_stale_locks(context);
-    let oci_sources = OciSources::new(config, [], set.needs().chain(consumers.needs()));
-    for resolution in [&mut set, &mut consumers] {
-        resolution.identify_oci_calls(&oci_sources);
-    }
-    let has_modules = set.roots.iter().flat_map(ResolvedRoot::modules).any(Need::is_mirrored);
+    let oci_sources = OciSources::new(config, [], set.needs().chain(consumers.iter().flat_map(Resolution::needs)));
+    set.identify_oci_calls(&oci_sources);
     if set.is_empty(config) && set.unread_call().is_none() {
         return Err(Usage::EmptySet.into());
     }
-
+    let has_modules = set.roots.iter().flat_map(ResolvedRoot::modules).any(Need::is_mirrored);
     let check = SetCheck { config, asked: asked_by(&set), has_modules, platforms };
     let mut items = set.failures();
+
+    let mut consumers = consumers.unwrap_or_else(|| set.for_check(config));
+    consumers.identify_oci_calls(&oci_sources);
     for root in &consumers.roots {
         items.extend(root.needs.iter().filter(|need| need.is_mirrored()).map(|need| check.item(root, need)));
     }
     report(context, &consumers, items)
 }
 
-fn asked_by(set: &Resolution) -> BTreeMap<&Address, Asked<'_>> {
-    let mut all: BTreeMap<_, Asked<'_>> = BTreeMap::new();
+fn asked_by(set: &Resolution) -> BTreeMap<Address, Asked> {
+    let mut all: BTreeMap<_, Asked> = BTreeMap::new();
     for need in set.needs().filter(|need| need.is_mirrored()) {
-        let asked = all.entry(&need.address).or_default();
+        let asked = all.entry(need.address.clone()).or_default();
         let Some(version) = need.fixed.clone().or_else(|| need.range.pinned()) else {
-            asked.ranges.insert(need.range.to_string(), &need.range);
+            asked.ranges.insert(need.range.to_string(), need.range.clone());
             continue;
         };
         let entries = asked.versions.entry(version).or_default();
-        entries.extend(need.lock_entry().filter(|new| entries.iter().all(|old| old.hashes != new.hashes)));
+        entries.extend(need.lock_entry().filter(|new| entries.iter().all(|old| old.hashes != new.hashes)).cloned());
     }
     all
 }
@@ -100,14 +100,14 @@ impl SetCheck<'_> {
         provider: &ProviderAddress,
         need: &Need,
         version: Option<&Version>,
-        asked: &Asked<'_>,
+        asked: &Asked,
     ) -> Result<(), Error> {
         let (mut ranges, by_range) =
-            (asked.ranges.values(), |range: &&Range| Missing::SelectedByRange(range.to_string()));
+            (asked.ranges.values(), |range: &Range| Missing::SelectedByRange(range.to_string()));
         // A range that has all of the need's constraints can select only versions that match them.
         let is_narrower = |range: &Constraints| need.range.constraints().is_some_and(|own| range.and(own) == *range);
         let missing = match version {
-            None if ranges.clone().filter_map(|range| range.constraints()).any(is_narrower) => return Ok(()),
+            None if ranges.clone().filter_map(Range::constraints).any(is_narrower) => return Ok(()),
             None => ranges.next().map_or_else(|| Missing::MatchInSet(need.place.clone()), by_range),
             Some(version) if asked.versions.contains_key(version) => return Ok(()),
             Some(version) => match ranges.find(|range| range.allows(version)) {
@@ -123,7 +123,7 @@ impl SetCheck<'_> {
         &self,
         provider: &ProviderAddress,
         need: &Need,
-        asked: &Asked<'_>,
+        asked: &Asked,
         program: Program,
     ) -> Result<(), Error> {
         if let Some(Platforms::Only(needed)) = self.platforms {
@@ -145,7 +145,7 @@ impl SetCheck<'_> {
         check_schemes(lock, program == Program::Tofu)
     }
 
-    fn check_module(&self, need: &Need, asked: &Asked<'_>) -> Result<Vec<Warning>, Error> {
+    fn check_module(&self, need: &Need, asked: &Asked) -> Result<Vec<Warning>, Error> {
         let range = need.range.to_string();
         if asked.ranges.contains_key(&range) || need.range.newest(asked.versions.keys()).is_some() {
             let doubt = || Warning::new("the settings deny commits of this repository", Advice::CheckStoreForCommit);
