@@ -108,12 +108,12 @@ fn an_incorrect_annotation_is_a_conflict_unless_the_mirror_is_trusted() {
     }
     assert_messages!(runs, @"
     $ tofumirror lock app --from localhost:[PORT]/mirror --layout .tofumirror
-    error: app: registry.opentofu.org/acme/widget 1.0.0: `localhost:[PORT]/mirror/acme/widget:1.0.0` records an `h1:` hash for linux_amd64 that is not the hash of its zip, h1:[HASH]
+    error: app: registry.opentofu.org/acme/widget 1.0.0: `localhost:[PORT]/mirror/acme/widget:1.0.0` records an `h1:` hash for linux_amd64 that is not the hash of its zip, h1:T4K+TEZQPNtu/pB1eLJXdeoz7OKakc3a0NgzjW2MV0I=
       hint: the index was tampered with; remove that tag, then publish again
     1 conflict
 
     $ tofumirror lock app --from localhost:[PORT]/mirror --layout empty
-    error: app: registry.opentofu.org/acme/widget 1.0.0: `localhost:[PORT]/mirror/acme/widget:1.0.0` records an `h1:` hash for linux_amd64 that is not the hash of its zip, h1:[HASH]
+    error: app: registry.opentofu.org/acme/widget 1.0.0: `localhost:[PORT]/mirror/acme/widget:1.0.0` records an `h1:` hash for linux_amd64 that is not the hash of its zip, h1:T4K+TEZQPNtu/pB1eLJXdeoz7OKakc3a0NgzjW2MV0I=
       hint: the index was tampered with; remove that tag, then publish again
     1 conflict
     ");

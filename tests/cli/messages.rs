@@ -17,7 +17,6 @@ pub(crate) use assert_messages;
 const FILTERS: &[(&str, &str)] = &[
     (r#"/[^\s`'"=]*/tofumirror-(?:origin-|registry-)?\w{6}/"#, "[TEMP]/"),
     (r"(localhost|127\.0\.0\.1|\[::1\]):\d{4,5}\b", "$1:[PORT]"),
-    (r"h1:[A-Za-z0-9+/]{43}=", "h1:[HASH]"),
     (r"\b[0-9a-f]{64}\b", "[SHA256]"),
     (r"\b[0-9a-f]{40}\b", "[COMMIT]"),
     (r"\b[0-9A-F]{40}\b", "[FINGERPRINT]"),
@@ -26,6 +25,7 @@ const FILTERS: &[(&str, &str)] = &[
     (r"\b\d{4}-\d\d-\d\d(?:T| at )\d\d:\d\d:\d\d(?:Z| UTC)", "[TIME]"),
     // The length of a signature varies.
     (r"\b\d+\.\d\d [KMG]iB", "[SIZE]"),
+    (r#""size": \d+"#, r#""size": [SIZE]"#),
 ];
 
 /// Progress, retries and the requests of `--verbose`, whose number and order depend on timing.

@@ -4,7 +4,7 @@ use serde_json::json;
 use testkit::{Fault, Habits, Origin, Release, Request, tool};
 
 use crate::fronted::{WIDGET, both_sizes, fronted, large, many, pinned};
-use crate::messages::assert_messages;
+use crate::messages::{assert_messages, filtered};
 use crate::scene::Scene;
 
 #[test]
@@ -137,15 +137,9 @@ fn the_report_keeps_its_shape() {
     let plain = scene.run("publish --to STORE --jobs 1").exits(1);
     let json = scene.run("publish --to STORE --jobs 1 --json --quiet").exits(1);
 
-    let filters = vec![
-        (r"localhost:\d+", "REGISTRY"),
-        ("sha256:[0-9a-f]{64}", "DIGEST"),
-        ("[0-9A-F]{40}", "FINGERPRINT"),
-        (r#""size": \d+"#, r#""size": SIZE"#),
-    ];
-    insta::with_settings!({ filters => filters, omit_expression => true }, {
-        insta::assert_snapshot!("plain", plain);
-        insta::assert_snapshot!("json", json);
+    insta::with_settings!({ omit_expression => true }, {
+        insta::assert_snapshot!("plain", filtered(&plain.to_string()));
+        insta::assert_snapshot!("json", filtered(&json.to_string()));
     });
 }
 

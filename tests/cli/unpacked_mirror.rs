@@ -99,7 +99,6 @@ fn a_tree_may_mix_zips_and_folders_and_a_zip_replaces_only_a_folder_with_the_sam
     let zip = std::fs::File::open(&assets.packages["darwin_amd64"].path).unwrap();
     zip::ZipArchive::new(zip).unwrap().extract(scene.sandbox.path(&format!("{FOLDER}/1.0.0/darwin_amd64"))).unwrap();
     let run = scene.run("publish --from ./plugins --json --to STORE").success();
-    let run = run;
     assert_messages!(run, @"
     warning: `./plugins/registry.opentofu.org/acme/widget/v2.0.0` is skipped, because its name is not a valid version, such as `1.2.0`
     warning: registry.opentofu.org/acme/widget 1.0.0: `./plugins/registry.opentofu.org/acme/widget/terraform-provider-widget_1.0.0_linux_amd64.zip` is skipped, because tofu installs the folder `./plugins/registry.opentofu.org/acme/widget/1.0.0/linux_amd64`, which has other files

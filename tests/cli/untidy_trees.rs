@@ -26,7 +26,6 @@ fn an_unreadable_root_fails_only_itself_and_the_suggested_line_skips_it() {
     let run = scene.run("publish tree --json --to STORE").exits(1);
     assert_eq!(run.column("kind"), ["provider", "root", "root"]);
     assert_eq!(run.column("status"), ["added", "failed", "failed"]);
-    let run = run;
     assert_messages!(run, @r#"
     error: tree/app/modules/old [1]/main.tf:1: the module `m0` has the source `../gone`, but there is no such folder
     error: tree/draft/main.tf:1: a block or bracket opened here is not closed; add the closing one
