@@ -5,7 +5,7 @@ use std::sync::{Arc, LazyLock};
 
 use hyper::HeaderMap;
 use rcgen::{BasicConstraints, CertificateParams, DnType, ExtendedKeyUsagePurpose, IsCa, Issuer, KeyPair};
-use rustls::crypto::CryptoProvider;
+use rustls::crypto::{CryptoProvider, ring};
 use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, PrivateKeyDer};
 use tokio_rustls::TlsAcceptor;
@@ -24,8 +24,10 @@ struct Pems {
 /// Installed as the default too, which is where reqwest looks.
 #[expect(deprecated, reason = "ring has no post-quantum algorithms, which loopback does not need")]
 fn crypto() -> Arc<CryptoProvider> {
+    // rustls prefers P-384 for the key exchange, which is much slower.
+    let kx_groups = vec![ring::kx_group::X25519, ring::kx_group::SECP256R1];
     // An error only means that it is installed already.
-    let _ = rustls::crypto::ring::default_provider().install_default();
+    let _ = CryptoProvider { kx_groups, ..ring::default_provider() }.install_default();
     CryptoProvider::get_default().unwrap().clone()
 }
 
