@@ -56,6 +56,8 @@ impl Registry {
         let mut command = Command::new(tool("registry"));
         // Version 3 exports traces unless it is told not to.
         command.arg("serve").arg(file).env_clear().env("OTEL_TRACES_EXPORTER", "none").stdin(Stdio::null());
+        // With its small heap, it would otherwise spend a third of its time on collecting garbage.
+        command.env("GOGC", "800");
         let mut process = Process::spawn(&mut command);
         // The registry picks the port itself; one that we picked could be taken before it is bound.
         let address = process.wait_for("listening on ").split([',', '"']).next().unwrap().parse().unwrap();

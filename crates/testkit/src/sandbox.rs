@@ -33,6 +33,8 @@ impl Sandbox {
         sandbox.shortcuts.push(("TOFUMIRROR_TEST_RETRY_PAUSE_MS", "10".into()));
         // Otherwise every program also parses the machine's hundreds of certificate authorities.
         sandbox.shortcuts.push(("SSL_CERT_DIR", sandbox.root.path().join("no-authorities").into()));
+        // Most of the tools are short-lived Go programs, which gain little from collecting garbage.
+        sandbox.shortcuts.push(("GOGC", "400".into()));
         symlink(std::path::absolute(tofumirror).unwrap(), sandbox.root.path().join("bin/tofumirror")).unwrap();
         sandbox
     }
