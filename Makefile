@@ -9,6 +9,8 @@ WORKFLOWS := $(wildcard .github/workflows/*.yml docs/examples/github-*.yml)
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z]+:.*## / { printf "make %-7s %s\n", $$1, $$2 }' Makefile
 
+# A test often waits for a server or the disk, so one thread for each core leaves the cores idle.
+test: export RUST_TEST_THREADS ?= $(shell echo $$(($$(getconf _NPROCESSORS_ONLN) + 4)))
 test: ## Run every test, with real OpenTofu and two real registries
 	@scripts/tools tofu terraform terragrunt registry gitea oras crane skopeo cosign strace terraform-provider-random \
 		syft go go1.17
