@@ -48,18 +48,8 @@ fn assert_ssh_ends(scene: &Scene) {
 fn a_git_command_that_fails_is_reported_and_nothing_is_tagged() {
     let scene = Scene::with(&[]);
     prepare(&scene, "start child; finish; start parent; link sub ../../child/.git child; finish");
-    let commands = [
-        "init",
-        "remote",
-        "fetch",
-        "rev-parse",
-        "ls-tree",
-        "update-ref",
-        "read-tree",
-        "checkout-index",
-        "submodule",
-        "config",
-    ];
+    let commands =
+        ["init", "fetch", "rev-parse", "ls-tree", "update-ref", "read-tree", "checkout-index", "cat-file", "config"];
     let mut runs = Vec::new();
     for command in commands {
         wrap_git(&scene, &format!(r#"case " $* " in *" {command} "*) echo 'fatal: no memory' >&2; exit 128; esac"#));

@@ -79,7 +79,7 @@ pub struct Config {
 
 impl Config {
     pub(crate) fn resolve(options: Options, environment: &Environment) -> Result<Self, Error> {
-        let settings_file = find_settings(&options)?;
+        let settings_file = find_settings(&options)?.map(|file| file.strip_prefix(".").unwrap_or(&file).to_owned());
         let mut settings = match &settings_file {
             Some(file) => Settings::parse(&file.display().to_string(), &read_input(file)?)?,
             None => Settings::default(),
@@ -168,8 +168,7 @@ fn find_settings(options: &Options) -> Result<Option<PathBuf>, Error> {
     }
     if options.sets.is_empty() {
         let candidates = [options.working_folder.join(Settings::NAME), Settings::NAME.into()];
-        let file = candidates.into_iter().find(|file| file.exists());
-        return Ok(file.map(|file| file.strip_prefix(".").unwrap_or(&file).to_owned()));
+        return Ok(candidates.into_iter().find(|file| file.exists()));
     }
     let beside =
         |set: &PathBuf| if set.is_dir() { set.join(Settings::NAME) } else { set.with_file_name(Settings::NAME) };

@@ -22,13 +22,14 @@ mod served;
 mod blob;
 mod relay;
 
-mod discovery;
 mod distribution;
 mod git;
 mod health;
 mod modules;
 mod network_mirror;
 mod registry;
+
+mod discovery;
 
 mod routes;
 
