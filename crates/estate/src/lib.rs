@@ -3,54 +3,37 @@
 //! Nothing here uses the network or runs a program. A remote module call stays in its [`Root`] until the caller has
 //! fetched the [`Package`] and passed it to the [`Reader`].
 //!
-//! A module imports only from the groups above its own in this file.
+//! A module imports only from the groups above its own in this file. The same holds within each folder.
 
 mod error;
 mod options;
-mod state_file;
 mod warning;
 
-mod files;
 mod module;
-mod package;
 
-mod call;
-mod state;
 pub mod terragrunt;
 
-mod search;
+mod folders;
 
-mod folder;
+mod needs;
 
-mod mounts;
-mod uses;
+mod reading;
 
-mod stack_scope;
-
-mod root;
-
-mod providers;
-mod reader;
-
-mod estate;
-mod units;
-
-mod remote;
-mod roots;
-
-pub use call::{Call, CallPath, Unfollowed};
 pub use error::{Error, PackageError};
-pub use estate::Estate;
-pub use files::{folder_entries, read_input};
-pub use module::{Module, ModuleCall, ModuleSource, Requirement, SourceFile, is_configuration_file, is_test_file};
+pub use folders::files::{folder_entries, read_input};
+pub use folders::package::{Package, PackageEntry};
+pub use folders::search::has_configuration;
+pub use module::{
+    Backend, Module, ModuleCall, ModuleSource, Requirement, SourceFile, is_configuration_file, is_test_file,
+};
+pub use needs::call::{Call, CallPath, Unfollowed};
+pub use needs::providers::{LockedVersion, Provider, Reason, providers};
+pub use needs::root::Root;
+pub use needs::state::State;
+pub use needs::state_file::state_providers;
 pub use options::{Options, Scope, Variables};
-pub use package::{Package, PackageEntry};
-pub use providers::{LockedVersion, Provider, Reason, providers};
-pub use reader::{KEPT_TERRAFORM_LOCK, Reader};
-pub use remote::{Callee, calls_of};
-pub use root::Root;
-pub use roots::read;
-pub use search::has_configuration;
-pub use state::State;
-pub use state_file::{Backend, state_providers};
+pub use reading::estate::Estate;
+pub use reading::reader::{KEPT_TERRAFORM_LOCK, Reader};
+pub use reading::remote::{Callee, calls_of};
+pub use reading::roots::read;
 pub use warning::Warning;

@@ -4,8 +4,8 @@
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 
+use super::backend::Backend;
 use super::files::Role;
-use crate::state_file::Backend;
 use model::excerpt;
 use model::syntax::{Block, Entry};
 use model::{InputError, Place};

@@ -1,15 +1,16 @@
 //! What one module needs, read from its files as tofu reads them: providers, and other modules.
 
+mod backend;
 mod calls;
 mod declarations;
 mod files;
 mod requirements;
 
+pub use backend::Backend;
 pub use calls::{ModuleCall, ModuleSource};
 pub use files::{SourceFile, is_configuration_file, is_test_file};
 pub use requirements::Requirement;
 
-use crate::state_file::Backend;
 use declarations::Declarations;
 use files::Role;
 use model::syntax::SourceText;

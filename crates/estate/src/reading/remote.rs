@@ -5,13 +5,13 @@ use std::sync::Arc;
 
 use model::{DirectPrefix, Program, normalize};
 
-use crate::call::{Call, Unfollowed};
+use super::reader::{MAX_CALL_DEPTH, Reader};
+use super::units::UnitReader;
 use crate::error::Error;
-use crate::folder::Folder;
-use crate::package::Package;
-use crate::reader::{MAX_CALL_DEPTH, Reader};
-use crate::root::Root;
-use crate::units::UnitReader;
+use crate::folders::folder::Folder;
+use crate::folders::package::Package;
+use crate::needs::call::{Call, Unfollowed};
+use crate::needs::root::Root;
 
 /// The folder of a package that a call leads to.
 pub struct Callee {

@@ -6,12 +6,12 @@ use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 
-use crate::terragrunt::{ConfigFile, Machine, clean};
 use model::{InputError, Place};
 
-use crate::files::read_input;
-use crate::folder::Folder;
+use super::files::read_input;
+use super::folder::Folder;
 use crate::options::Variables;
+use crate::terragrunt::{ConfigFile, Machine, clean};
 
 #[derive(Clone)]
 pub(crate) struct Mounts {

@@ -3,9 +3,8 @@
 use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
 
+use crate::folders::folder::FolderKey;
 use crate::terragrunt::UNIT_FILES;
-
-use crate::folder::FolderKey;
 
 /// Every path is absolute.
 #[derive(Default)]

@@ -1,7 +1,7 @@
 //! The root modules of one run. One that cannot be read fails only itself.
 
-use crate::providers::providers;
-use crate::root::Root;
+use crate::needs::providers::providers;
+use crate::needs::root::Root;
 use crate::warning::Warning;
 
 #[derive(Default)]

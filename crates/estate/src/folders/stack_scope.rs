@@ -6,8 +6,8 @@ use std::sync::atomic::AtomicUsize;
 
 use ignore::gitignore::Gitignore;
 
-use crate::mounts::Mounts;
-use crate::search::pattern;
+use super::mounts::Mounts;
+use super::search::pattern;
 
 #[derive(Clone)]
 pub(crate) struct StackScope {

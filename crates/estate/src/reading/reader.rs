@@ -6,17 +6,17 @@ use std::sync::{Arc, Mutex};
 
 use model::{LockFile, Program, Settings, normalize};
 
-use crate::call::{Call, CallPath, Unfollowed};
 use crate::error::Error;
-use crate::files::read_input;
-use crate::folder::{Folder, FolderKey};
+use crate::folders::files::read_input;
+use crate::folders::folder::{Folder, FolderKey};
+use crate::folders::search::shown;
 use crate::module::{Module, ModuleCall, ModuleSource, SourceFile};
-use crate::root::Root;
-use crate::search::shown;
-use crate::state::State;
+use crate::needs::call::{Call, CallPath, Unfollowed};
+use crate::needs::root::Root;
+use crate::needs::state::State;
 use crate::warning::Warning;
 
-/// Where `lock --migrate` keeps the lock file that it replaces.
+/// Where Terraform's lock file is kept once it has been migrated.
 pub const KEPT_TERRAFORM_LOCK: &str = ".terraform.lock.hcl.terraform";
 pub(crate) const MAX_CALL_DEPTH: usize = 32;
 

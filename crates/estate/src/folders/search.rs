@@ -3,12 +3,12 @@
 use std::collections::{BTreeMap, BTreeSet, HashSet, VecDeque};
 use std::path::{Path, PathBuf};
 
-use crate::terragrunt::{STACK_FILE, UNIT_FILES, clean};
 use ignore::gitignore::Gitignore;
 use model::{LockFile, Settings};
 
+use super::files::folder_entries;
 use crate::error::Error;
-use crate::files::folder_entries;
+use crate::terragrunt::{STACK_FILE, UNIT_FILES, clean};
 use crate::warning::Warning;
 
 /// A folder that may be a root module.

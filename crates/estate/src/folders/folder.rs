@@ -5,14 +5,14 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
-use crate::terragrunt::GeneratedFile;
 use model::normalize;
 
+use super::files::{folder_entries, read_input};
+use super::package::Package;
+use super::search::{is_tests_folder, shown};
 use crate::error::Error;
-use crate::files::{folder_entries, read_input};
 use crate::module::SourceFile;
-use crate::package::Package;
-use crate::search::{is_tests_folder, shown};
+use crate::terragrunt::GeneratedFile;
 
 /// The most configuration that is read from one folder of a package.
 const MAX_FOLDER_SIZE: usize = 64 << 20;

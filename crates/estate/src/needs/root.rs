@@ -5,12 +5,12 @@ use std::path::{Path, PathBuf};
 
 use model::{DirectPrefix, GitSource, Hostname, LockFile, Place, Program, ProviderAddress};
 
-use crate::call::{Call, CallPath, Unfollowed};
+use super::call::{Call, CallPath, Unfollowed};
+use super::state::State;
 use crate::error::Error;
-use crate::folder::{Folder, FolderKey};
+use crate::folders::folder::{Folder, FolderKey};
+use crate::folders::stack_scope::StackScope;
 use crate::module::{ModuleSource, Requirement};
-use crate::stack_scope::StackScope;
-use crate::state::State;
 use crate::terragrunt::{Doubt, GeneratedFile, Member};
 
 pub struct Root {

@@ -6,19 +6,19 @@ use std::sync::Arc;
 
 use model::{LockFile, Program};
 
+use super::estate::Estate;
+use super::reader::Reader;
+use super::units::UnitReader;
+use super::uses::Uses;
 use crate::error::Error;
-use crate::estate::Estate;
-use crate::folder::{Folder, FolderKey};
+use crate::folders::folder::{Folder, FolderKey};
+use crate::folders::mounts::Mounts;
+use crate::folders::search::{FoundFolder, Search, is_terragrunt_file};
+use crate::folders::stack_scope::{StackScope, TopStack};
 use crate::module::ModuleSource;
-use crate::mounts::Mounts;
+use crate::needs::root::Root;
 use crate::options::{Options, Scope};
-use crate::reader::Reader;
-use crate::root::Root;
-use crate::search::{FoundFolder, Search, is_terragrunt_file};
-use crate::stack_scope::{StackScope, TopStack};
 use crate::terragrunt::STACK_FILE;
-use crate::units::UnitReader;
-use crate::uses::Uses;
 use crate::warning::Warning;
 
 struct Found<'a> {

@@ -6,8 +6,9 @@ use std::path::Path;
 
 use model::{Place, ProviderAddress};
 
-use crate::files::folder_entries;
-use crate::state_file::{Backend, state_providers};
+use super::state_file::state_providers;
+use crate::folders::files::folder_entries;
+use crate::module::Backend;
 
 #[derive(Default)]
 pub struct State {
@@ -24,7 +25,7 @@ impl State {
     pub(crate) fn read(root: &Path, declared: Option<&Backend>) -> Self {
         let mut state = Self::default();
         let backend = match declared {
-            // `-backend-config` may give another path, but usually does not.
+            // The arguments of `init` may give another path, but usually does not.
             Some(Backend::Other(kind)) if kind == "local" => {
                 state.unread = Some("may be anywhere, since the `local` backend has no constant `path`,".to_owned());
                 Backend::default()

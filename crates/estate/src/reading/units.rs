@@ -4,21 +4,21 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
+use model::{LockFile, Place, Program};
+
+use super::reader::{Reader, read_lock};
+use super::uses::Uses;
+use crate::error::Error;
+use crate::folders::folder::Folder;
+use crate::folders::mounts::Mounts;
+use crate::folders::stack_scope::StackScope;
+use crate::module::{Module, ModuleSource};
+use crate::needs::call::{Call, CallPath};
+use crate::needs::root::{Root, UnreadSource};
+use crate::needs::state::State;
 use crate::terragrunt::{
     ConfigFile, GeneratedFile, Machine, Member, STACK_FILE, Source, Stack, UNIT_FILES, Unit, Values,
 };
-use model::{LockFile, Place, Program};
-
-use crate::call::{Call, CallPath};
-use crate::error::Error;
-use crate::folder::Folder;
-use crate::module::{Module, ModuleSource};
-use crate::mounts::Mounts;
-use crate::reader::{Reader, read_lock};
-use crate::root::{Root, UnreadSource};
-use crate::stack_scope::StackScope;
-use crate::state::State;
-use crate::uses::Uses;
 
 const MAX_STACK_DEPTH: usize = 10;
 const MAX_STACK_MEMBERS: usize = 10_000;

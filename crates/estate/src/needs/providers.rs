@@ -4,10 +4,10 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use model::{Constraints, LockEntry, LockFile, Place, Program, ProviderAddress};
 
-use crate::call::CallPath;
+use super::call::CallPath;
+use super::root::Root;
 use crate::error::Error;
 use crate::module::Requirement;
-use crate::root::Root;
 
 /// The alternatives of different modules multiply, so they need a limit.
 const MAX_ALTERNATIVES: usize = 1000;

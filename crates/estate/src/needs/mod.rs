@@ -1,0 +1,10 @@
+//! A root module and what it needs: its calls, its state and its providers.
+
+pub(crate) mod call;
+pub(crate) mod state_file;
+
+pub(crate) mod state;
+
+pub(crate) mod root;
+
+pub(crate) mod providers;

@@ -1,0 +1,10 @@
+//! Chooses the root modules among the folders, and reads each with the modules that it calls.
+
+pub(crate) mod estate;
+pub(crate) mod reader;
+mod uses;
+
+mod units;
+
+pub(crate) mod remote;
+pub(crate) mod roots;
