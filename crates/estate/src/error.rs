@@ -31,7 +31,7 @@ pub enum Error {
     #[error("{place}: the module `{name}` has the source `{path}`, but there is no such folder")]
     NoModuleFolder { place: Place, name: String, path: String },
     #[error("{place}: the entries for `{address}` make over {limit} combinations of version constraints")]
-    TooManyConstraints { place: Place, address: ProviderAddress, limit: usize },
+    TooManyConstraints { place: Place, address: Box<ProviderAddress>, limit: usize },
     #[error("the package has no folder `{folder}`, which {place} calls")]
     NoFolderInPackage { folder: String, place: Place },
     #[error("its configuration files are over the limit of 64 MiB")]

@@ -9,6 +9,8 @@ mod error;
 mod options;
 mod warning;
 
+mod evaluate;
+
 mod module;
 
 pub mod terragrunt;

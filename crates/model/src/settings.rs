@@ -306,15 +306,14 @@ impl Settings {
 
 /// Reads a string in which each `${variable}` is kept as literal text.
 fn read_template<T>(entry: &Entry<'_>, parse: fn(&str) -> Result<T, ParseError>) -> Result<T, InputError> {
-    let literal = entry.value.evaluate(&mut |path| Some(Constant::String(format!("${{{}}}", path.join(".")))));
-    match literal {
-        Some(Constant::String(text)) if entry.value.text().starts_with('"') => {
+    match entry.value.string_with_variables() {
+        Some(text) => {
             // Do not quote a line that may contain a password. The cause already quotes the text when that is safe.
             parse(&text).map_err(|error| {
                 if text.contains('@') { InputError::new(entry.place(), error) } else { entry.error(error) }
             })
         }
-        _ => Err(entry.must_be("a quoted string, without functions")),
+        None => Err(entry.must_be("a quoted string, without functions")),
     }
 }
 

@@ -1,6 +1,8 @@
 //! Where a root module keeps its state.
 
-use model::syntax::Block;
+use model::syntax::Entry;
+
+use super::scope::{Evaluated, Scope};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Backend {
@@ -14,13 +16,21 @@ impl Backend {
     const PATH: &str = "terraform.tfstate";
     const WORKSPACE_DIR: &str = "terraform.tfstate.d";
 
-    /// Reads a `backend` block.
-    pub(super) fn of(block: &Block<'_>) -> Self {
-        let kind = block.labels.first().copied().unwrap_or_default();
+    /// Reads a `backend` or `cloud` block. A malformed one only means that the state cannot be found.
+    pub(super) fn of<'a>(entry: &'a Entry<'a>, scope: &Scope<'_>) -> Self {
+        let blocks = entry.blocks(1).unwrap_or_default();
+        let ("backend", [block]) = (entry.name.as_ref(), &blocks[..]) else {
+            return Self::Other(entry.name.to_string());
+        };
+        let kind = block.labels[0];
+        // With another value for a variable, the state is somewhere else.
+        let text = |argument| match scope.evaluate(argument) {
+            Evaluated { value, default_used: None } => value.text(),
+            _ => None,
+        };
         // A block without `path` may get it from the arguments of `init`.
-        let path = block.argument("path").and_then(|path| path.value.string());
-        let workspace_dir =
-            block.argument("workspace_dir").map_or(Some(Self::WORKSPACE_DIR.to_owned()), |it| it.value.string());
+        let path = block.argument("path").and_then(text);
+        let workspace_dir = block.argument("workspace_dir").map_or(Some(Self::WORKSPACE_DIR.to_owned()), text);
         match path.zip(workspace_dir).filter(|_| kind == "local") {
             Some((path, workspace_dir)) => Self::Local { path, workspace_dir },
             None => Self::Other(kind.to_owned()),

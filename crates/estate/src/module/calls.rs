@@ -1,14 +1,11 @@
 //! The modules that a module calls.
 
-use super::declarations::{Declaration, Declarations};
-use model::excerpt;
-use model::syntax::{Constant, Entry};
-use model::{GitSource, Hostname, InputError, ModuleAddress, ModuleConstraints, OciSource, Place, normalize};
+use model::syntax::Entry;
+use model::{GitSource, Hostname, InputError, ModuleAddress, ModuleConstraints, OciSource, Place, excerpt, normalize};
 
-/// How many bytes of locals and defaults one call may read. This stops both cycles and exponential growth.
-const EVALUATION_BUDGET: usize = 1024;
-/// The minimum cost of following a reference, so that a cycle of short references stops early.
-const REFERENCE_COST: usize = 64;
+use super::declarations::Declaration;
+use super::scope::{Evaluated, Scope};
+use crate::evaluate::Value;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum ModuleSource {
@@ -28,7 +25,7 @@ pub enum ModuleSource {
         /// `host[:port]/path`, if it has a host.
         location: Option<String>,
     },
-    /// The source or the version depends on more than the module's own locals and variable defaults.
+    /// The source or the version cannot be computed from the module's own locals and variable defaults.
     Computed,
 }
 
@@ -81,16 +78,16 @@ pub struct ModuleCall {
 
 pub(super) fn read<'a>(
     blocks: impl IntoIterator<Item = &'a Declaration<'a>>,
-    declarations: &Declarations<'_>,
+    scope: &Scope<'_>,
     default_host: &Hostname,
     warnings: &mut Vec<String>,
 ) -> Result<Vec<ModuleCall>, InputError> {
     let mut calls = Vec::new();
     for block in blocks {
-        let mut scope = Scope { declarations, budget: EVALUATION_BUDGET, default_used: None };
-        let source = read_source(block, &mut scope, default_host)?;
+        let mut arguments = Arguments { scope, default_used: None };
+        let source = read_source(block, &mut arguments, default_host)?;
         let place = block.header.place();
-        if let Some(variable) = scope.default_used.filter(|_| source != ModuleSource::Computed) {
+        if let Some(variable) = arguments.default_used.filter(|_| source != ModuleSource::Computed) {
             warnings.push(format!(
                 "{place}: module `{}` was resolved with the default of `var.{variable}`; a different value may \
                  require other modules or providers",
@@ -104,30 +101,32 @@ pub(super) fn read<'a>(
 
 fn read_source(
     block: &Declaration<'_>,
-    scope: &mut Scope<'_>,
+    arguments: &mut Arguments<'_>,
     default_host: &Hostname,
 ) -> Result<ModuleSource, InputError> {
     let argument = block.source.ok_or_else(|| block.header.error("this module has no `source`; add one"))?;
-    let text = match scope.evaluate(argument) {
-        Some(Constant::String(text)) if !text.is_empty() => text,
-        Some(_) if scope.default_used.is_none() => return Err(argument.must_be("a path or an address, in quotes")),
-        _ => return Ok(ModuleSource::Computed),
+    let text = match arguments.evaluate(argument) {
+        Value::String(text) if !text.is_empty() => text,
+        Value::Unknown(_) => return Ok(ModuleSource::Computed),
+        _ if arguments.default_used.is_some() => return Ok(ModuleSource::Computed),
+        _ => return Err(argument.must_be("a path or an address, in quotes")),
     };
     if ["./", "../", ".\\", "..\\"].iter().any(|prefix| text.starts_with(prefix)) {
-        return unversioned(block, scope, ModuleSource::Local(text.replace('\\', "/")));
+        return unversioned(block, arguments, ModuleSource::Local(text.replace('\\', "/")));
     }
     let (package, subdir) = text.split_once("//").unwrap_or((&text, ""));
     let (Ok(address), false) = (ModuleAddress::parse(package, default_host), subdir.contains('?')) else {
-        return unversioned(block, scope, ModuleSource::remote(&text));
+        return unversioned(block, arguments, ModuleSource::remote(&text));
     };
     let subdir = normalize(&subdir.replace('\\', "/"))
         .ok_or_else(|| argument.error("the path after `//` points outside the module package; remove the `..`"))?;
     let mut constraints = ModuleConstraints::default();
     if let Some(version) = block.version {
-        match scope.evaluate(version).map(|value| value.into_text().map(|text| text.parse())) {
-            Some(None) => {}
-            Some(Some(Ok(parsed))) => constraints = parsed,
-            Some(Some(Err(error))) if scope.default_used.is_none() => return Err(version.error(error)),
+        let value = arguments.evaluate(version);
+        match value.text().map(|text| text.parse()) {
+            None if matches!(value, Value::Null) => {}
+            Some(Ok(parsed)) => constraints = parsed,
+            Some(Err(error)) if arguments.default_used.is_none() => return Err(version.error(error)),
             // A default that is not a valid constraint, such as an empty string, is meant to be overridden.
             _ => return Ok(ModuleSource::Computed),
         }
@@ -135,9 +134,13 @@ fn read_source(
     Ok(ModuleSource::Registry { address, subdir: Some(subdir).filter(|subdir| !subdir.is_empty()), constraints })
 }
 
-fn unversioned(block: &Declaration<'_>, scope: &Scope<'_>, source: ModuleSource) -> Result<ModuleSource, InputError> {
-    match block.version.filter(|version| version.value.constant().and_then(Constant::into_text).is_some()) {
-        Some(version) if scope.default_used.is_none() => Err(version.error(
+fn unversioned(
+    block: &Declaration<'_>,
+    arguments: &Arguments<'_>,
+    source: ModuleSource,
+) -> Result<ModuleSource, InputError> {
+    match block.version.filter(|version| arguments.scope.constant(version).text().is_some()) {
+        Some(version) if arguments.default_used.is_none() => Err(version.error(
             "only a registry source, `[hostname/]namespace/name/system`, can have a `version`; fix the `source` or \
              remove the `version`",
         )),
@@ -145,34 +148,17 @@ fn unversioned(block: &Declaration<'_>, scope: &Scope<'_>, source: ModuleSource)
     }
 }
 
-/// The locals and variables that one call's arguments may use.
-struct Scope<'a> {
-    declarations: &'a Declarations<'a>,
-    budget: usize,
-    /// A variable whose default was used, although a caller or a `-var` may set it.
+/// Evaluates the arguments of one call.
+struct Arguments<'a> {
+    scope: &'a Scope<'a>,
+    /// A variable whose default any of them has used.
     default_used: Option<String>,
 }
 
-impl Scope<'_> {
-    fn evaluate(&mut self, argument: &Entry<'_>) -> Option<Constant> {
-        argument.value.evaluate(&mut |path| self.resolve(path))
-    }
-
-    fn resolve(&mut self, path: &[&str]) -> Option<Constant> {
-        let (mut definition, keys) = match path {
-            ["local", name, keys @ ..] => (*self.declarations.locals.get(name)?, keys),
-            ["var", name, keys @ ..] => {
-                self.default_used = Some(excerpt(name));
-                (*self.declarations.variable_defaults.get(name)?, keys)
-            }
-            _ => return None,
-        };
-        for key in keys {
-            let entries = definition.value.entries()?;
-            self.budget = self.budget.checked_sub(entries.len())?;
-            definition = entries.iter().rfind(|entry| entry.name == *key)?;
-        }
-        self.budget = self.budget.checked_sub(definition.value.text().len().max(REFERENCE_COST))?;
-        self.evaluate(definition)
+impl Arguments<'_> {
+    fn evaluate(&mut self, argument: &Entry<'_>) -> Value {
+        let Evaluated { value, default_used } = self.scope.evaluate(argument);
+        self.default_used = default_used.or(self.default_used.take());
+        value
     }
 }

@@ -4,7 +4,6 @@
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 
-use super::backend::Backend;
 use super::files::Role;
 use model::excerpt;
 use model::syntax::{Block, Entry};
@@ -42,6 +41,28 @@ impl<'a> Declaration<'a> {
     }
 }
 
+/// The arguments of a `variable` block that its value depends on.
+#[derive(Default)]
+pub(super) struct Variable<'a> {
+    pub(super) default: Option<&'a Entry<'a>>,
+    /// What the default is converted to, in turn. There are several if an override changes only the type.
+    pub(super) types: Vec<&'a Entry<'a>>,
+    pub(super) sensitive: Option<&'a Entry<'a>>,
+    pub(super) ephemeral: Option<&'a Entry<'a>>,
+}
+
+impl<'a> Variable<'a> {
+    fn apply(&mut self, block: &Block<'a>) {
+        self.types.extend(block.argument("type"));
+        if let Some(default) = block.argument("default") {
+            self.default = Some(default);
+            self.types.drain(..self.types.len().saturating_sub(1));
+        }
+        self.sensitive = block.argument("sensitive").or(self.sensitive);
+        self.ephemeral = block.argument("ephemeral").or(self.ephemeral);
+    }
+}
+
 #[derive(Default)]
 pub(super) struct Declarations<'a> {
     /// By local name.
@@ -52,11 +73,12 @@ pub(super) struct Declarations<'a> {
     /// Indexes into `blocks`, by block type, labels and alias.
     identities: HashMap<(&'a str, Vec<&'a str>, Option<String>), usize>,
     pub(super) locals: HashMap<&'a str, &'a Entry<'a>>,
-    pub(super) variable_defaults: HashMap<&'a str, &'a Entry<'a>>,
+    pub(super) variables: HashMap<&'a str, Variable<'a>>,
     pub(super) test_providers: Vec<Declaration<'a>>,
     /// The modules of `run` blocks, each named after its block.
     pub(super) test_modules: Vec<Declaration<'a>>,
-    pub(super) backend: Option<Backend>,
+    /// The last `backend` or `cloud` block.
+    pub(super) backend: Option<&'a Entry<'a>>,
     pub(super) warnings: Vec<String>,
 }
 
@@ -88,9 +110,7 @@ impl<'a> Declarations<'a> {
             }
             "check" => block.blocks("data", 2)?.iter().try_for_each(|block| self.declare("data", block, role))?,
             "locals" => self.locals.extend(block.entries().map(|local| (local.name.as_ref(), local))),
-            "variable" => {
-                self.variable_defaults.extend(block.argument("default").map(|value| (block.labels[0], value)));
-            }
+            "variable" => self.variables.entry(block.labels[0]).or_default().apply(block),
             "import" => self.blocks.push(Declaration::new(block_type, block)),
             "provider" if role == Role::Test => self.test_providers.push(Declaration::new(block_type, block)),
             "run" => {
@@ -104,16 +124,13 @@ impl<'a> Declarations<'a> {
         Ok(())
     }
 
-    /// A malformed block does not stop the mirroring. It only means that the state cannot be found.
     fn set_backend(&mut self, terraform: &Block<'a>) {
-        for entry in terraform.entries() {
-            self.backend = match (entry.name.as_ref(), entry.blocks(1).as_deref()) {
-                ("backend", Ok([])) => continue,
-                ("backend", Ok([block])) => Some(Backend::of(block)),
-                (kind @ ("backend" | "cloud"), _) => Some(Backend::Other(kind.to_owned())),
-                _ => continue,
-            };
-        }
+        let is_backend = |entry: &&'a Entry<'a>| match entry.name.as_ref() {
+            // In JSON, a `backend` that is null or empty is no block.
+            "backend" => !entry.blocks(1).is_ok_and(|blocks| blocks.is_empty()),
+            name => name == "cloud",
+        };
+        self.backend = terraform.entries().filter(is_backend).last().or(self.backend);
     }
 
     fn require(&mut self, block: &Block<'a>, role: Role) -> Result<(), InputError> {

@@ -1,9 +1,13 @@
 //! What one module needs, read from its files as tofu reads them: providers, and other modules.
 
+mod files;
+
+mod declarations;
+
+mod scope;
+
 mod backend;
 mod calls;
-mod declarations;
-mod files;
 mod requirements;
 
 pub use backend::Backend;
@@ -16,6 +20,7 @@ use files::Role;
 use model::syntax::SourceText;
 use model::{InputError, Program};
 use requirements::LocalNames;
+use scope::Scope;
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Module {
@@ -51,14 +56,15 @@ impl Module {
         }
 
         let host = program.registry();
-        let names = LocalNames::read(&declarations.required_providers, &host)?;
         let mut warnings = std::mem::take(&mut declarations.warnings);
+        let scope = Scope::new(&declarations);
+        let names = LocalNames::read(&declarations.required_providers, &scope, &host)?;
         Ok(Self {
             requirements: names.requirements(&declarations)?,
             test_requirements: names.test_requirements(&declarations)?,
-            calls: calls::read(declarations.modules(), &declarations, &host, &mut warnings)?,
-            test_calls: calls::read(&declarations.test_modules, &declarations, &host, &mut warnings)?,
-            backend: declarations.backend.clone(),
+            calls: calls::read(declarations.modules(), &scope, &host, &mut warnings)?,
+            test_calls: calls::read(&declarations.test_modules, &scope, &host, &mut warnings)?,
+            backend: declarations.backend.map(|block| Backend::of(block, &scope)),
             warnings,
         })
     }

@@ -2,11 +2,13 @@
 
 use std::collections::{BTreeMap, HashMap};
 
-use super::declarations::{Declaration, Declarations};
-use model::excerpt;
-use model::syntax::{Constant, Entry};
+use model::syntax::Entry;
 use model::{Constraints, Hostname, InputError, Place, ProviderAddress};
-use model::{PROVIDER_PART_RULE, has_hostname, provider_part};
+use model::{PROVIDER_PART_RULE, excerpt, has_hostname, provider_part};
+
+use super::declarations::{Declaration, Declarations};
+use super::scope::Scope;
+use crate::evaluate::Value;
 
 /// Everything that one module requires of one provider.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -36,16 +38,18 @@ struct Provider {
 /// The entries of `required_providers`.
 pub(super) struct LocalNames<'a> {
     default_host: &'a Hostname,
+    scope: &'a Scope<'a>,
     providers: BTreeMap<&'a str, Provider>,
 }
 
 impl<'a> LocalNames<'a> {
     pub(super) fn read(
         entries: &BTreeMap<&'a str, &Entry<'_>>,
+        scope: &'a Scope<'a>,
         default_host: &'a Hostname,
     ) -> Result<Self, InputError> {
-        let providers = entries.iter().map(|(name, entry)| Ok((*name, read_entry(entry, default_host)?)));
-        Ok(Self { default_host, providers: providers.collect::<Result<_, InputError>>()? })
+        let providers = entries.iter().map(|(name, entry)| Ok((*name, read_entry(entry, scope, default_host)?)));
+        Ok(Self { default_host, scope, providers: providers.collect::<Result<_, InputError>>()? })
     }
 
     pub(super) fn requirements(&self, declarations: &Declarations<'_>) -> Result<Vec<Requirement>, InputError> {
@@ -90,7 +94,7 @@ impl<'a> LocalNames<'a> {
                 })
             };
             if let Some(version) = block.version.filter(|_| block.block_type == "provider") {
-                provider.constraints.narrow(&legacy_constraints(version)?);
+                provider.constraints.narrow(&legacy_constraints(version, self.scope)?);
             }
         }
 
@@ -122,7 +126,7 @@ impl Provider {
     }
 }
 
-fn read_entry(entry: &Entry<'_>, default_host: &Hostname) -> Result<Provider, InputError> {
+fn read_entry(entry: &Entry<'_>, scope: &Scope<'_>, default_host: &Hostname) -> Result<Provider, InputError> {
     let mut source = None;
     let mut constraints = Constraints::default();
     if let Some(arguments) = entry.value.entries() {
@@ -133,17 +137,17 @@ fn read_entry(entry: &Entry<'_>, default_host: &Hostname) -> Result<Provider, In
         for argument in arguments {
             match argument.name.as_ref() {
                 "source" => {
-                    let text = argument.string()?;
+                    let text = string(argument, scope)?;
                     let address = ProviderAddress::parse(&text, default_host).map_err(|error| argument.error(error))?;
                     source = Some((address, has_hostname(&text)));
                 }
-                "version" => constraints = argument.parse()?,
+                "version" => constraints = string(argument, scope)?.parse().map_err(|error| argument.error(error))?,
                 "configuration_aliases" => {}
                 _ => return Err(argument.unknown(&["source", "version", "configuration_aliases"])),
             }
         }
-    } else if entry.value.constant().and_then(Constant::into_text).is_some() {
-        constraints = legacy_constraints(entry)?;
+    } else if scope.constant(entry).text().is_some() {
+        constraints = legacy_constraints(entry, scope)?;
     } else {
         return Err(entry.must_be("an object, `= { source = \"…\", version = \"…\" }`, without variables or functions"));
     }
@@ -158,11 +162,19 @@ fn read_entry(entry: &Entry<'_>, default_host: &Hostname) -> Result<Provider, In
 }
 
 /// The legacy ways to write a constraint also accept a number, or `null` for no constraint.
-fn legacy_constraints(entry: &Entry<'_>) -> Result<Constraints, InputError> {
-    match entry.value.constant() {
-        Some(Constant::Null) => Ok(Constraints::default()),
-        Some(Constant::Number(text)) => text.parse().map_err(|error| entry.error(error)),
-        _ => entry.parse(),
+fn legacy_constraints(entry: &Entry<'_>, scope: &Scope<'_>) -> Result<Constraints, InputError> {
+    let text = match scope.constant(entry) {
+        Value::Null => return Ok(Constraints::default()),
+        Value::Number(number) => number.to_string(),
+        _ => string(entry, scope)?,
+    };
+    text.parse().map_err(|error| entry.error(error))
+}
+
+fn string(entry: &Entry<'_>, scope: &Scope<'_>) -> Result<String, InputError> {
+    match scope.constant(entry) {
+        Value::String(text) => Ok(text.to_string()),
+        _ => Err(entry.must_be("a quoted string, without variables or functions")),
     }
 }
 

@@ -89,8 +89,8 @@ fn configured(root: &Root) -> Result<Required, Error> {
         let provider =
             providers.entry(address.clone()).or_insert_with(|| Provider::new(address, place, Reason::Configuration));
         if provider.alternatives.len() * alternatives.len() > MAX_ALTERNATIVES {
-            let (place, address) = (place.clone(), address.clone());
-            return Err(Error::TooManyConstraints { place, address, limit: MAX_ALTERNATIVES });
+            let address = Box::new(address.clone());
+            return Err(Error::TooManyConstraints { place: place.clone(), address, limit: MAX_ALTERNATIVES });
         }
         provider.alternatives =
             provider.alternatives.iter().flat_map(|old| alternatives.iter().map(|new| old.and(new))).collect();

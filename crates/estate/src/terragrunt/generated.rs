@@ -6,7 +6,7 @@ use std::path::Path;
 
 use super::paths;
 use super::scope::Scope;
-use super::value::{Doubt, PLACEHOLDER, Partial, Unknown, Value};
+use crate::evaluate::{Doubt, PLACEHOLDER, Partial, Unknown, Value, either};
 use crate::module::Module;
 use crate::module::ModuleSource;
 use crate::module::SourceFile;
@@ -54,7 +54,7 @@ pub(super) fn read(
     let argument = |name| block.get(name).unwrap_or(Value::Null);
     let name = match argument("path") {
         Value::Unknown(path) => {
-            let may_matter = |guess: &String| guess.ends_with('_') || is_configuration_file(guess);
+            let may_matter = |guess: &String| guess.ends_with('x') || is_configuration_file(guess);
             return Ok((None, path.guesses.iter().any(may_matter).then(|| path.doubt(place, subject))));
         }
         path => path.text().and_then(|path| in_working_folder(&path, scope)).filter(|path| is_configuration_file(path)),
@@ -75,7 +75,7 @@ pub(super) fn read(
     let generated = |file| Some(GeneratedFile { file, is_written: !is_disabled, replaces });
     let contents = match argument("disable") {
         _ if is_disabled => return Ok((generated(file("")), None)),
-        Value::Unknown(condition) => condition.either(&[argument("contents"), "".into()]).into(),
+        Value::Unknown(condition) => either(&condition, &[argument("contents"), "".into()]).into(),
         _ => argument("contents"),
     };
     let Value::Unknown(partial) = contents else {

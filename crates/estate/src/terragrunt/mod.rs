@@ -2,13 +2,7 @@
 //!
 //! Nothing is run, decrypted or fetched. What would need that is unknown, and says why.
 
-mod heredoc;
-
 mod file;
-mod value;
-
-mod expression;
-mod functions;
 mod paths;
 
 mod scope;
@@ -26,7 +20,7 @@ pub use self::scope::{Machine, Values};
 pub use self::source::Source;
 pub use self::stack::{Member, Stack};
 pub use self::unit::Unit;
-pub use self::value::{Doubt, Unknown};
+pub use crate::evaluate::{Doubt, Unknown};
 
 /// A unit's configuration has one of these names. Terragrunt prefers the first.
 pub const UNIT_FILES: [&str; 2] = ["terragrunt.hcl.json", "terragrunt.hcl"];

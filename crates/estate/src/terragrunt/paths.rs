@@ -26,26 +26,3 @@ pub(super) fn relative(from: &Path, to: &Path) -> String {
     let path: PathBuf = up.chain(to.components().skip(shared)).collect();
     if path.as_os_str().is_empty() { ".".to_owned() } else { text(&path) }
 }
-
-pub(super) fn basename(path: &str) -> &str {
-    match path.trim_end_matches('/').rsplit('/').next() {
-        _ if path.is_empty() => ".",
-        None | Some("") => "/",
-        Some(name) => name,
-    }
-}
-
-pub(super) fn dirname(path: &str) -> String {
-    let folder = path.rsplit_once('/').map_or("", |(folder, _)| folder);
-    let mut segments = Vec::new();
-    for segment in folder.split('/').filter(|segment| !["", "."].contains(segment)) {
-        if segment != ".." || segments.pop_if(|last| *last != "..").is_none() {
-            segments.push(segment);
-        }
-    }
-    match segments.join("/") {
-        joined if path.starts_with('/') => format!("/{joined}"),
-        joined if joined.is_empty() => ".".to_owned(),
-        joined => joined,
-    }
-}

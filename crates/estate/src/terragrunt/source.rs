@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use super::scope::Scope;
-use super::value::{PLACEHOLDER, Value};
+use crate::evaluate::{PLACEHOLDER, Value};
 use crate::module::ModuleSource;
 use model::{Hostname, InputError, ModuleAddress, Place, Program, normalize, split_source};
 

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use super::file::{Block, ConfigFile};
 use super::scope::{Machine, Scope, Values};
 use super::source::Source;
-use super::value::{Doubt, Partial, Value};
+use crate::evaluate::{Doubt, Partial, Value, either};
 use model::excerpt;
 use model::{InputError, Place, Program, normalize};
 
@@ -63,7 +63,7 @@ impl Stack {
         let (source, path) = (argument("source"), argument("path"));
         self.doubts.extend(source.partial().or(path.partial()).map(|unknown| unknown.doubt(place, &subject)));
         let (source, path) = match path.partial() {
-            Some(unknown) => (unknown.either(&[source]).into(), "unknown".into()),
+            Some(unknown) => (either(unknown, &[source]).into(), "unknown".into()),
             None => (source, path),
         };
         let outside = || InputError::new(place.clone(), format!("{subject} must have a `path` within the stack"));

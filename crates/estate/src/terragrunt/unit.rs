@@ -8,7 +8,7 @@ use super::file::ConfigFile;
 use super::generated::{self, GeneratedFile};
 use super::scope::{Machine, Scope, Values};
 use super::source::Source;
-use super::value::{Doubt, Value};
+use crate::evaluate::{Doubt, Value};
 use model::{InputError, Place, Program};
 
 pub struct Unit {

@@ -71,7 +71,8 @@ fn locals_and_defaults_are_followed_where_they_are_constant() {
         ("\"n/vpc/aws\"", "\"~> ${var.pin}\"", registry("n/vpc/aws", None, Some("~> 1.2")), 1),
         ("\"n/vpc/aws\"", "var.unset", ModuleSource::Computed, 0),
         ("\"n/vpc/aws\"", "var.empty", ModuleSource::Computed, 0),
-        ("lower(\"N/vpc/aws\")", "null", ModuleSource::Computed, 0),
+        ("lower(\"N/vpc/aws\")", "null", registry("n/vpc/aws", None, None), 0),
+        ("file(\"source.txt\")", "null", ModuleSource::Computed, 0),
         ("true ? \"./a\" : \"./b\"", "null", ModuleSource::Local("./a".into()), 0),
         ("local.cycle", "null", ModuleSource::Computed, 0),
     ] {

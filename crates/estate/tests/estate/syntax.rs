@@ -74,8 +74,13 @@ fn broken_code_is_refused_at_the_line_to_fix() {
 #[test]
 fn nesting_stops_at_64_levels() {
     for (opening, closing) in [("[", "]"), ("(", ")"), ("{a=", "}"), ("\"${", "}\""), ("f(", ")"), ("a[", "]")] {
-        let nested =
-            |depth| format!("module m {{ source = [] == {}1{} }}", opening.repeat(depth), closing.repeat(depth));
+        let nested = |depth| {
+            format!(
+                "module m {{ source = [] == {}1{} ? \"./a\" : \"./b\" }}",
+                opening.repeat(depth),
+                closing.repeat(depth)
+            )
+        };
         assert_skipped(&nested(63));
         for depth in [64, 100_000] {
             assert_refused(read(&[("a.tf", &nested(depth))]), &["a.tf:1: ", "64 levels"]);

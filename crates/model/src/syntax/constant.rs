@@ -1,15 +1,4 @@
-//! The values of simple expressions: literals, templates, operators, and references that the caller resolves.
-//!
-//! Functions and loops are left unevaluated, so no input can make evaluation slow.
-
-use hcl::edit::expr::{BinaryOp, BinaryOperator, Expression, TraversalOperator};
-use hcl::edit::parser::{parse_expr, parse_template};
-use hcl::edit::template::{Directive, Element};
-
-const MAX_LENGTH_WITH_BRACES: usize = 16 << 10;
-
-/// Gives the value of a reference such as `["local", "name"]`.
-pub type Resolver<'a> = dyn FnMut(&[&str]) -> Option<Constant> + 'a;
+//! The values of literals in native syntax: quoted strings, heredocs, numbers, booleans and `null`.
 
 #[derive(Clone, PartialEq)]
 pub enum Constant {
@@ -19,13 +8,28 @@ pub enum Constant {
     String(String),
 }
 
-impl Constant {
-    pub(super) fn of_expression(text: &str, resolve: &mut Resolver<'_>) -> Option<Self> {
-        evaluate(&parse_expr(cheap_to_parse(text)?).ok()?, resolve)
-    }
+/// What `${name}` in a string does.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Variables {
+    Rejected,
+    /// It stays in the text.
+    Kept,
+}
 
-    pub(super) fn of_template(text: &str, resolve: &mut Resolver<'_>) -> Option<Self> {
-        interpolate(parse_template(cheap_to_parse(text)?).ok()?.iter(), resolve)
+impl Constant {
+    /// `text` is one valid expression. `None` if that is anything but a literal, with or without parentheses.
+    pub(super) fn of_literal(mut text: &str, variables: Variables) -> Option<Self> {
+        while let Some(inner) = text.strip_prefix('(').and_then(|rest| rest.strip_suffix(')')) {
+            text = inner.trim();
+        }
+        Some(match text {
+            "null" => Self::Null,
+            "true" => Self::Bool(true),
+            "false" => Self::Bool(false),
+            _ if text.starts_with('"') => Self::String(quoted(text, variables)?),
+            _ if text.starts_with("<<") => Self::String(heredoc(text)?),
+            _ => Self::Number(number(text)?),
+        })
     }
 
     /// HCL's conversion to a string, which fails only for `null`.
@@ -38,85 +42,89 @@ impl Constant {
     }
 }
 
-/// `hcl-rs` takes quadratic time over an object's keys, so long text that may contain an object is not evaluated.
-fn cheap_to_parse(text: &str) -> Option<&str> {
-    (text.len() <= MAX_LENGTH_WITH_BRACES || !text.contains('{')).then_some(text)
-}
-
-fn evaluate(expression: &Expression, resolve: &mut Resolver<'_>) -> Option<Constant> {
-    match expression {
-        Expression::Null(_) => Some(Constant::Null),
-        Expression::Bool(value) => Some(Constant::Bool(*value.value())),
-        Expression::Number(number) => Some(Constant::Number(number.value().to_string())),
-        Expression::String(text) => Some(Constant::String(text.value().clone())),
-        Expression::StringTemplate(template) => interpolate(template.iter(), resolve),
-        Expression::HeredocTemplate(heredoc) => interpolate(heredoc.template.iter(), resolve),
-        Expression::Parenthesis(parenthesis) => evaluate(parenthesis.inner(), resolve),
-        Expression::Conditional(conditional) => match evaluate(&conditional.cond_expr, resolve)? {
-            Constant::Bool(true) => evaluate(&conditional.true_expr, resolve),
-            Constant::Bool(false) => evaluate(&conditional.false_expr, resolve),
-            _ => None,
-        },
-        Expression::BinaryOp(operation) => operate(operation, resolve),
-        Expression::Variable(name) => resolve(&[name.as_str()]),
-        Expression::Traversal(traversal) if traversal.expr.is_array() => {
-            let [operator] = &traversal.operators[..] else { return None };
-            let TraversalOperator::Index(index) = operator.value() else { return None };
-            let index = evaluate(index, resolve)?.into_text()?.parse().ok()?;
-            evaluate(traversal.expr.as_array()?.get(index)?, resolve)
-        }
-        Expression::Traversal(traversal) => {
-            let mut path = vec![traversal.expr.as_variable()?.as_str()];
-            for operator in &traversal.operators {
-                let TraversalOperator::GetAttr(name) = operator.value() else { return None };
-                path.push(name.as_str());
-            }
-            resolve(&path)
-        }
-        _ => None,
+/// The shortest way to write it, so that `3.0` is an integer.
+fn number(text: &str) -> Option<String> {
+    if let Ok(integer) = text.parse::<i128>() {
+        return Some(integer.to_string());
     }
+    text.parse::<f64>().ok().filter(|number| number.is_finite()).map(|number| number.to_string())
 }
 
-/// Equality, and arithmetic on integers.
-fn operate(operation: &BinaryOp, resolve: &mut Resolver<'_>) -> Option<Constant> {
-    let (left, right) = (evaluate(&operation.lhs_expr, resolve)?, evaluate(&operation.rhs_expr, resolve)?);
-    let arithmetic = match operation.operator.value() {
-        BinaryOperator::Eq => return Some(Constant::Bool(left == right)),
-        BinaryOperator::NotEq => return Some(Constant::Bool(left != right)),
-        BinaryOperator::Plus => i64::checked_add,
-        BinaryOperator::Minus => i64::checked_sub,
-        BinaryOperator::Mul => i64::checked_mul,
+fn quoted(text: &str, variables: Variables) -> Option<String> {
+    let mut rest = text.strip_prefix('"')?.strip_suffix('"')?;
+    let mut value = String::with_capacity(rest.len());
+    while let Some(special) = rest.find(['"', '\\', '$', '%']) {
+        value.push_str(&rest[..special]);
+        rest = &rest[special..];
+        rest = match (rest.strip_prefix('\\'), rest.strip_prefix("${")) {
+            // This quote ends a string, so more follows the literal.
+            _ if rest.starts_with('"') => return None,
+            (Some(escaped), _) => escape(escaped, &mut value)?,
+            (_, Some(inside)) if variables == Variables::Kept => variable(inside, &mut value)?,
+            _ => template_character(rest, &mut value)?,
+        };
+    }
+    Some(value + rest)
+}
+
+/// Reads what follows a backslash into `value`, and returns the rest.
+fn escape<'a>(text: &'a str, value: &mut String) -> Option<&'a str> {
+    let code = |count: usize| {
+        let digits = text.get(1..=count).filter(|digits| digits.bytes().all(|digit| digit.is_ascii_hexdigit()))?;
+        Some((char::from_u32(u32::from_str_radix(digits, 16).ok()?)?, count))
+    };
+    let (character, digits) = match text.chars().next()? {
+        'n' => ('\n', 0),
+        'r' => ('\r', 0),
+        't' => ('\t', 0),
+        same @ ('"' | '\\') => (same, 0),
+        'u' => code(4)?,
+        'U' => code(8)?,
         _ => return None,
     };
-    let result = arithmetic(left.into_text()?.parse().ok()?, right.into_text()?.parse().ok()?)?;
-    Some(Constant::Number(result.to_string()))
+    value.push(character);
+    Some(&text[1 + digits..])
 }
 
-fn interpolate<'a>(elements: impl Iterator<Item = &'a Element>, resolve: &mut Resolver<'_>) -> Option<Constant> {
-    let parts = elements.map(|element| match element {
-        Element::Literal(text) => Some(Constant::String(text.value().clone())),
-        Element::Interpolation(part) if !part.strip.strip_start() && !part.strip.strip_end() => {
-            evaluate(&part.expr, resolve)
-        }
-        Element::Directive(directive) => {
-            let Directive::If(choice) = &**directive else { return None };
-            let (then, otherwise) = (&choice.if_expr, choice.else_expr.as_ref());
-            let mut strips = [then.strip, choice.endif_expr.strip].into_iter().chain(otherwise.map(|it| it.strip));
-            let branch = match evaluate(&then.cond_expr, resolve)? {
-                _ if strips.any(|strip| strip.strip_start() || strip.strip_end()) => return None,
-                Constant::Bool(true) => Some(&then.template),
-                Constant::Bool(false) => otherwise.map(|it| &it.template),
-                _ => return None,
-            };
-            let text = branch.map_or(Some(String::new()), |branch| interpolate(branch.iter(), resolve)?.into_text());
-            text.map(Constant::String)
-        }
-        Element::Interpolation(_) => None,
-    });
-    let mut parts: Vec<_> = parts.collect::<Option<_>>()?;
-    // A template that is one interpolation keeps that value's type, which is how JSON refers to a null.
-    if parts.len() == 1 {
-        return parts.pop();
+/// Reads what follows `${` into `value`, and returns the rest. `None` unless it is only a name.
+fn variable<'a>(text: &'a str, value: &mut String) -> Option<&'a str> {
+    let (name, rest) = text.split_once('}')?;
+    let name = name.trim();
+    value.extend(["${", name, "}"]);
+    name.chars().all(|next| next.is_alphanumeric() || matches!(next, '_' | '-' | '.')).then_some(rest)
+}
+
+/// Reads a `$` or a `%` into `value`, and returns the rest. `None` if it starts an interpolation or a directive.
+fn template_character<'a>(text: &'a str, value: &mut String) -> Option<&'a str> {
+    if text.starts_with("$${") || text.starts_with("%%{") {
+        value.push_str(&text[1..3]);
+        return Some(&text[3..]);
     }
-    parts.into_iter().map(Constant::into_text).collect::<Option<_>>().map(Constant::String)
+    value.push_str(&text[..1]);
+    Some(&text[1..]).filter(|rest| !rest.starts_with('{'))
+}
+
+fn heredoc(text: &str) -> Option<String> {
+    let (opening, rest) = text.split_once('\n')?;
+    let marker = opening.trim_start_matches(['<', '-']);
+    let mut lines: Vec<_> = rest.split('\n').collect();
+    if lines.iter().position(|line| line.trim() == marker)? + 1 < lines.len() {
+        return None;
+    }
+    lines.pop();
+    let widths = lines.iter().filter(|line| !line.is_empty()).map(|line| indentation(line));
+    let shared = widths.min().filter(|_| opening.starts_with("<<-")).unwrap_or(0);
+    let body: String = lines.iter().flat_map(|line| line.chars().skip(shared).chain(['\n'])).collect();
+
+    let mut rest = body.as_str();
+    let mut value = String::with_capacity(rest.len());
+    while let Some(special) = rest.find(['$', '%']) {
+        value.push_str(&rest[..special]);
+        rest = template_character(&rest[special..], &mut value)?;
+    }
+    Some(value + rest)
+}
+
+fn indentation(line: &str) -> usize {
+    line.chars().take_while(|next| next.is_whitespace()).count()
 }

@@ -3,6 +3,7 @@
 use std::borrow::Cow;
 use std::collections::HashSet;
 
+use super::constant::Variables;
 use super::cursor::Cursor;
 use super::{Constant, Entry, Kind, SourceText, Value};
 use crate::InputError;
@@ -78,7 +79,7 @@ fn block<'a>(cursor: &mut Cursor<'a>) -> Result<Kind<'a>, InputError> {
 fn decode_name(text: &str) -> Cow<'_, str> {
     if text.len() <= MAX_DECODED_NAME_LENGTH
         && text.contains(['\\', '(', '$', '%'])
-        && let Some(Constant::String(name)) = Constant::of_expression(text, &mut |_| None)
+        && let Some(Constant::String(name)) = Constant::of_literal(text, Variables::Rejected)
     {
         return name.into();
     }

@@ -4,7 +4,7 @@ use std::borrow::Cow;
 use std::fmt;
 use std::str::FromStr;
 
-use super::constant::Resolver;
+use super::constant::Variables;
 use super::{Constant, SourceText, Syntax};
 use crate::error::excerpt;
 use crate::{InputError, ParseError, Place};
@@ -39,20 +39,19 @@ impl<'a> Value<'a> {
         self.source.error(self.offset, message)
     }
 
-    /// The value, if it refers to nothing.
+    /// The value, if it is a literal.
     pub fn constant(&self) -> Option<Constant> {
         match &self.kind {
             Kind::Constant(constant) => Some(constant.clone()),
-            _ => self.evaluate(&mut |_| None),
+            Kind::Expression(text) => Constant::of_literal(text, Variables::Rejected),
+            _ => None,
         }
     }
 
-    /// The value where references are allowed, and so a JSON string is a template.
-    pub fn evaluate(&self, resolve: &mut Resolver<'_>) -> Option<Constant> {
+    /// A quoted string in native syntax, in which each `${name}` is kept as text.
+    pub(crate) fn string_with_variables(&self) -> Option<String> {
         match &self.kind {
-            Kind::Constant(Constant::String(text)) => Constant::of_template(text, resolve),
-            Kind::Constant(constant) => Some(constant.clone()),
-            Kind::Expression(text) => Constant::of_expression(text, resolve),
+            Kind::Expression(text) if text.starts_with('"') => Constant::of_literal(text, Variables::Kept)?.into_text(),
             _ => None,
         }
     }
@@ -100,6 +99,12 @@ impl<'a> Entry<'a> {
 
     pub fn error(&self, message: impl fmt::Display) -> InputError {
         self.value.source.error(self.offset, message)
+    }
+
+    /// The key of an object's member in native syntax as it was written, up to the start of its value.
+    pub fn native_key(&self) -> Option<&str> {
+        let source = self.value.source;
+        (source.syntax == Syntax::Native).then(|| &source.text[self.offset..self.value.offset])
     }
 
     pub fn must_be(&self, what: &str) -> InputError {

@@ -8,7 +8,7 @@ use hcl::edit::structure::{BlockLabel, Body, Structure};
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 
-use super::{Entry, Kind, SourceText, Syntax, Value};
+use super::{Constant, Entry, Kind, SourceText, Syntax, Value};
 
 /// A parser's result in a form that both parsers can produce.
 #[derive(Debug, PartialEq)]
@@ -97,12 +97,42 @@ fn written(expression: &Expression, text: &str) -> String {
     text[expression.span().unwrap()].replace("\r\n", "\n")
 }
 
+fn their_literal(expression: &Expression) -> Option<String> {
+    match expression {
+        Expression::Number(number) => Some(number.value().to_string()),
+        Expression::String(text) => Some(text.value().clone()),
+        Expression::HeredocTemplate(heredoc) => Some(heredoc.template.as_single_element()?.as_literal()?.to_string()),
+        Expression::Parenthesis(parenthesis) => their_literal(parenthesis.inner()),
+        _ => None,
+    }
+}
+
+/// Literals, and expressions that start and end as literals do.
+fn literal() -> impl Strategy<Value = String> {
+    let quoted = r#"(a|é| |\$|%|\$\$\{|%%\{|\$\{a\}|\\n|\\t|\\"|\\\\|\\u00e9|\\U0001F600|\\ud800|" == "){0,6}"#;
+    let lines = r"( {0,3}(a|\\n|\$|\$\$\{|\$\{a\}|\tb|END2){0,2}\n){1,4}";
+    prop_oneof![
+        r"-?[1-9][0-9]{0,3}(\.[0-9]{1,2})?(e[0-3])?( - 1)?",
+        quoted.prop_map(|text| format!("\"{text}\"")),
+        quoted.prop_map(|text| format!("( \"{text}\" )")),
+        ("<<-?", lines).prop_map(|(opening, lines)| format!("{opening}END\n{lines}  END")),
+    ]
+}
+
 proptest! {
     #![proptest_config(ProptestConfig {
         rng_seed: RngSeed::Fixed(1),
         failure_persistence: None,
         ..ProptestConfig::default()
     })]
+
+    #[test]
+    fn both_parsers_give_a_literal_the_same_value(text in literal()) {
+        let file = format!("a = {text}\n");
+        let source = SourceText::new("main.tf", file.as_bytes(), Syntax::Native).unwrap();
+        let ours = source.parse().ok().and_then(|entries| entries[0].value.constant()).and_then(Constant::into_text);
+        prop_assert_eq!(ours, text.parse().ok().and_then(|expression| their_literal(&expression)));
+    }
 
     #[test]
     fn both_parsers_find_the_same_blocks_labels_and_attributes(text in generate::file()) {

@@ -1,17 +1,20 @@
-//! One Terragrunt file as one unit or stack sees it: its variables, its includes, and Terragrunt's own functions.
+//! One Terragrunt file as one unit or stack sees it: its variables and its includes.
+
+mod own_functions;
 
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, Weak};
 
-use super::expression::{Budget, Evaluation, Names};
-use super::file::{Argument, Body, ConfigFile};
-use super::paths::{self, clean};
-use super::value::{Doubt, Lazy, Partial, Value};
-use super::{UNIT_FILES, functions};
-use model::excerpt;
-use model::{InputError, Place};
+use model::{InputError, Place, excerpt};
 
+use super::UNIT_FILES;
+use super::file::{Body, ConfigFile};
+use super::paths::clean;
+use crate::evaluate::{Budget, Doubt, Evaluation, Lazy, Names, Outcome, Partial, Value, functions};
+
+/// How many bytes of values one unit may compute.
+const MAX_WORK: usize = 64 << 20;
 const VALUES_FILE: &str = "terragrunt.values.hcl";
 
 /// The files and variables that a configuration can read. Every path is absolute and clean.
@@ -81,7 +84,7 @@ impl Scope {
         values: Option<Values>,
     ) -> Arc<Self> {
         let folder = folder_of(path);
-        Self::new(&Arc::new(Run { machine, folder, values, budget: Budget::new() }), path, file, None)
+        Self::new(&Arc::new(Run { machine, folder, values, budget: Budget::new(MAX_WORK) }), path, file, None)
     }
 
     fn new(run: &Arc<Run>, path: &Path, file: &ConfigFile, included_by: Option<&Self>) -> Arc<Self> {
@@ -184,11 +187,6 @@ impl Scope {
         clean(&self.folder.join(path))
     }
 
-    /// A path that one of tofu's functions is given, which is relative to the file that has the call.
-    fn beside(&self, path: &str) -> PathBuf {
-        clean(&folder_of(&self.path).join(path))
-    }
-
     fn unit_file(&self, folder: &Path) -> Option<PathBuf> {
         UNIT_FILES.iter().map(|name| folder.join(name)).find(|file| self.machine().exists(file))
     }
@@ -196,57 +194,6 @@ impl Scope {
     fn read_config(&self, path: &Path, place: &Place) -> Result<Value, Partial> {
         let path = self.unit_file(path).unwrap_or_else(|| path.to_owned());
         self.open(&path, None, place).map(|scope| scope.section(&scope.body)).map_err(Unread::into_partial)
-    }
-
-    fn read_text(&self, path: &Path, place: &Place) -> Result<String, Partial> {
-        let bytes = self.machine().read(path).ok_or_else(|| self.no_file(path, place))?;
-        let bytes = bytes.map_err(|reason| Partial::unknown(place, reason))?;
-        Ok(String::from_utf8_lossy(&bytes).trim_start_matches('\u{feff}').to_owned())
-    }
-
-    fn find_in_parents(&self, name: &str, place: &Place) -> Result<Value, Partial> {
-        let candidate = |folder: &Path| match name {
-            "" => self.unit_file(folder),
-            _ => Some(clean(&folder.join(name.trim_start_matches('/')))).filter(|file| self.machine().exists(file)),
-        };
-        let name = if name.is_empty() { UNIT_FILES[1].to_owned() } else { excerpt(name) };
-        let found = self.folder.ancestors().skip(1).find_map(candidate).map(|file| paths::text(&file).into());
-        found.ok_or_else(|| Partial::error(place, format!("no parent folder has `{name}`")))
-    }
-
-    /// The folder of the included file that a path function refers to, or else this file's.
-    fn included_folder(&self, label: Option<&str>, place: &Place) -> Result<PathBuf, Partial> {
-        let includes = self.includes();
-        let include = match &includes[..] {
-            [] => return Ok(folder_of(&self.path)),
-            [only] => Some(only),
-            several => several.iter().find(|include| Some(&*include.label) == label),
-        };
-        let include = include.ok_or_else(|| Partial::error(place, "a path function must name one of the includes"))?;
-        include.scope.clone().map(|scope| folder_of(&scope.path)).map_err(Unread::into_partial)
-    }
-
-    fn repository_root(&self, place: &Place) -> Result<&Path, Partial> {
-        let root = self.folder.ancestors().find(|folder| self.machine().exists(&folder.join(".git")));
-        root.ok_or_else(|| Partial::unknown(place, "the folder is not in a git repository"))
-    }
-
-    fn environment(&self, name: &str, default: Option<&str>, place: &Place) -> Result<Value, Partial> {
-        let shown = excerpt(name);
-        // Otherwise a configuration could put the registry's password into a source's URL.
-        if name.to_ascii_uppercase().starts_with("TOFUMIRROR_") {
-            return Err(Partial::unknown(place, format!("`{shown}` is one of tofumirror's own variables")));
-        }
-        let value = self.machine().variable(name).or(default.map(str::to_owned));
-        value.map(Value::from).ok_or_else(|| Partial::unset_variable(place, &shown))
-    }
-
-    fn template_file(&self, path: &str, variables: &Value, place: &Place) -> Result<Value, Partial> {
-        let path = self.beside(path);
-        let (text, own) = (self.read_text(&path, place)?, Place { file: self.machine().shown(&path), line: 1 });
-        let template =
-            Argument::template(own, &text).ok_or_else(|| Partial::unknown(place, "its template is not valid"))?;
-        Ok(Evaluation::run(self, &template, variables.object().into_iter().flat_map(Clone::clone).collect()))
     }
 
     /// Each flag with its `value`. An included file sees the flags of the file that includes it.
@@ -295,46 +242,8 @@ impl Names for Scope {
         }
     }
 
-    fn call(&self, name: &str, arguments: &[Value], place: &Place) -> Result<Value, Partial> {
-        let texts: Vec<_> = arguments.iter().map_while(Value::text).collect();
-        let texts: Vec<_> = texts.iter().map(String::as_str).collect();
-        let never = |what: &str| Err(Partial::unknown(place, format!("`{name}` {what}, which tofumirror never does")));
-        let included = || self.included_folder(texts.first().copied(), place);
-        let text = match (name, &texts[..], arguments) {
-            ("run_cmd", ..) => return never("runs a command"),
-            ("sops_decrypt_file", ..) => return never("decrypts a file"),
-            _ if name.starts_with("get_aws_") => return never("calls a cloud API"),
-            ("get_env", [variable, default @ ..], _) => {
-                return self.environment(variable, default.first().copied(), place);
-            }
-            ("find_in_parent_folders", [file, fallback], _) => {
-                return Ok(self.find_in_parents(file, place).unwrap_or_else(|_| (*fallback).into()));
-            }
-            ("find_in_parent_folders", file, _) => return self.find_in_parents(file.first().unwrap_or(&""), place),
-            ("read_terragrunt_config", [path, ..], [_, default]) if !self.machine().exists(&self.resolve(path)) => {
-                return Ok(default.clone());
-            }
-            ("read_terragrunt_config", [path, ..], _) => return self.read_config(&self.resolve(path), place),
-            ("read_tfvars_file", [path], _) => {
-                return functions::call("jsonencode", &[self.read_config(&self.resolve(path), place)?.opened()], place);
-            }
-            ("templatefile", [path], [_, variables]) => return self.template_file(path, variables, place),
-            ("fileexists", [path], _) => return Ok(Value::Bool(self.machine().read(&self.beside(path)).is_some())),
-            ("file", [path], _) => self.read_text(&self.beside(path), place)?,
-            ("abspath", [path], _) if Path::new(path).is_absolute() => paths::text(&self.resolve(path)),
-            ("basename", [path], _) => paths::basename(path).to_owned(),
-            ("dirname", [path], _) => paths::dirname(path),
-            ("get_terragrunt_dir", ..) => paths::text(&self.folder),
-            ("get_original_terragrunt_dir", ..) => paths::text(&self.run.folder),
-            ("get_parent_terragrunt_dir", ..) => paths::text(&included()?),
-            ("path_relative_to_include", ..) => paths::relative(&included()?, &self.folder),
-            ("path_relative_from_include", ..) => paths::relative(&self.folder, &included()?),
-            ("get_repo_root", ..) => paths::text(self.repository_root(place)?),
-            ("get_path_to_repo_root", ..) => paths::relative(&self.folder, self.repository_root(place)?),
-            ("get_path_from_repo_root", ..) => paths::relative(self.repository_root(place)?, &self.folder),
-            _ => return functions::call(name, arguments, place),
-        };
-        Ok(text.into())
+    fn call(&self, name: &str, arguments: &[Value], place: &Place) -> Option<Outcome> {
+        self.function(name, arguments, place)
     }
 
     fn budget(&self) -> &Budget {
@@ -374,12 +283,30 @@ impl Lazy for Section {
         let found: Vec<_> = scope.merged().iter().filter_map(|scope| own(scope, &scope.body)).collect();
         let is_deep = name == "inputs" && scope.includes().iter().any(|it| it.merge_strategy == "deep");
         match &found[..] {
-            [_, _, ..] if is_deep => found.into_iter().reduce(Value::merged_deeply),
+            [_, _, ..] if is_deep => found.into_iter().reduce(merged_deeply),
             [_, _, ..] if matches!(name, "inputs" | "generate") => {
-                Some(functions::call("merge", &found, &body.place).unwrap_or_else(Value::Unknown))
+                Some(functions::call("merge", &found, &body.place, scope.budget()).unwrap_or_else(Value::Unknown))
             }
             _ => found.last().cloned(),
         }
+    }
+}
+
+/// Terragrunt's deep merge: objects are merged, lists are joined, and otherwise the later value wins.
+fn merged_deeply(earlier: Value, later: Value) -> Value {
+    match (earlier, later) {
+        (Value::Object(earlier, _), Value::Object(later, _)) => {
+            let merge = |(name, value): (&String, &Value)| {
+                let both = earlier.get(name).into_iter().chain([value]).cloned();
+                Some((name.clone(), both.reduce(merged_deeply)?))
+            };
+            (*earlier).clone().into_iter().chain(later.iter().filter_map(merge)).collect()
+        }
+        (Value::List(earlier, _) | Value::Set(earlier), Value::List(later, _) | Value::Set(later)) => {
+            earlier.iter().chain(&*later).cloned().collect()
+        }
+        (Value::Unknown(earlier), Value::Object(..) | Value::List(..) | Value::Set(_)) => earlier.opaque().into(),
+        (_, later) => later,
     }
 }
 
