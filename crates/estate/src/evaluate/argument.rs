@@ -11,6 +11,8 @@ use super::parse;
 
 /// `hcl-rs` takes quadratic time over an object's keys.
 const MAX_EXPRESSION_LENGTH: usize = 128 << 10;
+/// `hcl-rs` rejects anything deeper.
+const MAX_PARSER_DEPTH: usize = 64;
 /// Wraps a template that was made into a heredoc, and removes the [`TEMPLATE_END`] that this added.
 pub(super) const TEMPLATE_FUNCTION: &str = "tofumirror_template";
 /// A heredoc always ends with a line break. The dot keeps a strip marker from removing that.
@@ -59,6 +61,11 @@ impl Argument {
             return 0;
         }
         self.text.len() * 8 + (self.text.matches(['=', ':']).count() / 2).pow(2)
+    }
+
+    /// At least the number of levels that `hcl-rs` recurses to parse it.
+    pub(super) fn nesting(&self) -> usize {
+        self.text.matches(['(', '[', '{', '?', '!', '-']).take(MAX_PARSER_DEPTH).count()
     }
 
     /// `None` if it is too long, or if `hcl-rs` rejects it.

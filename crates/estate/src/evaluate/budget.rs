@@ -41,6 +41,10 @@ impl Budget {
         (left.bytes > 0).then_some(())
     }
 
+    pub(super) fn has_depth(&self, levels: usize) -> bool {
+        self.0.lock().unwrap().depth >= levels
+    }
+
     /// Runs `work` one level deeper, and charges for its value. Fails only if a limit is reached.
     pub(super) fn nested(&self, place: &Place, work: impl FnOnce() -> Outcome) -> Outcome {
         {

@@ -19,7 +19,11 @@ pub(super) fn equals(one: &Value, other: &Value) -> Option<bool> {
         (Value::Null, Value::Null) => return Some(true),
         (Value::Bool(one), Value::Bool(other)) => return Some(one == other),
         (Value::Number(one), Value::Number(other)) => return Some(one == other),
-        (Value::String(one), Value::String(other)) => return Some(one == other),
+        (Value::String(one), Value::String(other)) => {
+            // tofu composes a letter and its accent into one character.
+            let has_accent = |text: &str| text.contains(|next| ('\u{300}'..'\u{370}').contains(&next));
+            return (one == other || !(has_accent(one) || has_accent(other))).then(|| one == other);
+        }
         _ => has_same_shape(one, other),
     };
     if !has_same_keys {
@@ -64,6 +68,12 @@ pub(super) fn unify(values: &[Value], place: &Place) -> Vec<Value> {
     values.iter().map(|value| convert(value).unwrap_or_else(|| unknown.clone())).collect()
 }
 
+/// Whether a collection keeps its contents whatever it is unified with. A list that became a set could change its order.
+pub(super) fn survives_any_type(value: &Value) -> bool {
+    let is_ordered = value.object().is_some() || value.list().is_some_and(<[_]>::is_empty);
+    is_ordered && value.children().all(|child| matches!(child, Value::String(_)))
+}
+
 /// Tuples or objects of one shape are converted member by member. Any others become lists or maps of one type.
 fn unify_collections(values: &[Value], place: &Place) -> Vec<Value> {
     let is_aligned =
@@ -105,14 +115,26 @@ pub(super) fn set_of(list: &Value) -> Option<Value> {
     Some(Value::Set(strings.into_iter().map(Value::String).collect()))
 }
 
-/// A variable's value, converted to its `type`. `evaluate` gives the default of an optional attribute.
+/// Converts a variable's value to its `type`.
 pub(super) struct Conversion<'a> {
-    pub(super) place: &'a Place,
-    pub(super) budget: &'a Budget,
-    pub(super) evaluate: &'a dyn Fn(&Expression) -> Value,
+    /// Only `any` leaves the elements of a collection with different types.
+    has_any: bool,
+    place: &'a Place,
+    budget: &'a Budget,
+    /// Gives the default of an optional attribute.
+    evaluate: &'a dyn Fn(&Expression) -> Value,
 }
 
-impl Conversion<'_> {
+impl<'a> Conversion<'a> {
+    pub(super) fn new(
+        constraint: &Expression,
+        place: &'a Place,
+        budget: &'a Budget,
+        evaluate: &'a dyn Fn(&Expression) -> Value,
+    ) -> Self {
+        Self { has_any: has_any(constraint), place, budget, evaluate }
+    }
+
     pub(super) fn apply(&self, value: &Value, constraint: &Expression) -> Value {
         let work = || self.convert(value, constraint).ok_or_else(|| Partial::uncertain_type(self.place));
         self.budget.nested(self.place, work).unwrap_or_else(Value::Unknown)
@@ -128,12 +150,7 @@ impl Conversion<'_> {
         let each = || {
             let convert = |child: &Value| inner.map_or_else(|| child.clone(), |inner| self.apply(child, inner));
             let converted = with_children(value, value.children().map(convert));
-            // Only `any` leaves elements of different types.
-            if inner.is_none_or(has_any) {
-                homogeneous(&converted, self.place)
-            } else {
-                converted.typed(Typing::Uncertain)
-            }
+            if self.has_any { homogeneous(&converted, self.place) } else { converted.typed(Typing::Uncertain) }
         };
         match (name, inner) {
             ("any", None) => Some(value.clone()),
@@ -170,7 +187,8 @@ impl Conversion<'_> {
 
 fn has_any(constraint: &Expression) -> bool {
     match constraint {
-        Expression::Variable(name) => name.as_str() == "any",
+        // A bare `list` or `map` is short for one of `any`.
+        Expression::Variable(name) => matches!(name.as_str(), "any" | "list" | "map"),
         Expression::FuncCall(call) => call.args.get(0).is_some_and(has_any),
         Expression::Object(attributes) => attributes.iter().any(|(_, it)| has_any(it.expr())),
         Expression::Array(types) => types.iter().any(has_any),

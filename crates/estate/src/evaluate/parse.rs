@@ -3,44 +3,56 @@
 //! `hcl-rs` only records strip markers, and unindents a `<<-` heredoc differently from HCL: it skips the bodies of
 //! directives, counts blank lines, and may cut into a line that is not indented. So each heredoc is parsed as a plain one.
 
-use hcl::edit::Span;
 use hcl::edit::expr::{Expression, Object, ObjectKey};
 use hcl::edit::template::{Directive, Element, HeredocTemplate, StringTemplate, Strip, Template};
 use hcl::edit::visit::{Visit, visit_heredoc_template};
-use hcl::edit::visit_mut::{VisitMut, visit_heredoc_template_mut, visit_string_template_mut};
+use hcl::edit::visit_mut::{VisitMut, visit_heredoc_template_mut, visit_object_mut, visit_string_template_mut};
+use hcl::edit::{Decorated, Formatted, Ident, Number, Span};
+
+/// A name or a number is read again in each round of a loop, without being charged for.
+const MAX_TOKEN_LENGTH: usize = 1024;
 
 pub(super) fn expression(text: &str) -> Option<Expression> {
     let mut expression: Expression = text.parse().ok()?;
-    let mut heredocs = Heredocs { text, dashes: Vec::new(), is_misread: false };
-    heredocs.visit_expr(&expression);
-    if heredocs.is_misread {
+    let mut survey = Survey { text, dashes: Vec::new(), is_unsupported: false };
+    survey.visit_expr(&expression);
+    if survey.is_unsupported {
         return None;
     }
-    if heredocs.dashes.iter().any(Option::is_some) {
+    if survey.dashes.iter().any(Option::is_some) {
         let mut plain = text.to_owned();
-        for dash in heredocs.dashes.iter().flatten().rev() {
+        for dash in survey.dashes.iter().flatten().rev() {
             plain.remove(*dash);
         }
         expression = plain.parse().ok()?;
     }
-    Trimmer { is_indented: heredocs.dashes.iter().map(Option::is_some) }.visit_expr_mut(&mut expression);
+    Trimmer { is_indented: survey.dashes.iter().map(Option::is_some) }.visit_expr_mut(&mut expression);
     Some(expression)
 }
 
-struct Heredocs<'a> {
+struct Survey<'a> {
     text: &'a str,
     /// For each heredoc in the order of the text, the offset of the `-` in its `<<-`.
     dashes: Vec<Option<usize>>,
-    /// `hcl-rs` reads past the end of a heredoc that has no lines.
-    is_misread: bool,
+    is_unsupported: bool,
 }
 
-impl Visit for Heredocs<'_> {
+impl Visit for Survey<'_> {
+    fn visit_ident(&mut self, name: &Decorated<Ident>) {
+        self.is_unsupported |= name.len() > MAX_TOKEN_LENGTH;
+    }
+
+    fn visit_number(&mut self, number: &Formatted<Number>) {
+        self.is_unsupported |= number.as_repr().is_some_and(|text| text.len() > MAX_TOKEN_LENGTH);
+    }
+
     fn visit_heredoc_template(&mut self, heredoc: &HeredocTemplate) {
         let body = heredoc.template.span().unwrap_or_default();
         let after_arrows = self.text[..body.start].rfind("<<").map(|start| start + 2);
         self.dashes.push(after_arrows.filter(|offset| self.text[*offset..].starts_with('-')));
-        self.is_misread |= self.text[body].lines().next().is_some_and(|line| line.trim() == heredoc.delimiter.as_str());
+        // `hcl-rs` reads past the end of a heredoc that has no lines.
+        self.is_unsupported |=
+            self.text[body].lines().next().is_some_and(|line| line.trim() == heredoc.delimiter.as_str());
         visit_heredoc_template(self, heredoc);
     }
 }
@@ -61,8 +73,13 @@ impl<I: Iterator<Item = bool>> VisitMut for Trimmer<I> {
         visit_heredoc_template_mut(self, heredoc);
     }
 
-    // `hcl-rs` does not let a visitor change a key, so the object is built again.
+    // `hcl-rs` does not let a visitor change a key, so an object with a computed key is built again.
     fn visit_object_mut(&mut self, object: &mut Object) {
+        let is_plain =
+            |key: &ObjectKey| matches!(key, ObjectKey::Ident(_) | ObjectKey::Expression(Expression::String(_)));
+        if object.iter().all(|(key, _)| is_plain(key)) {
+            return visit_object_mut(self, object);
+        }
         for (mut key, mut value) in std::mem::take(object) {
             if let ObjectKey::Expression(key) = &mut key {
                 self.visit_expr_mut(key);

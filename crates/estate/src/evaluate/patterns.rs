@@ -25,7 +25,9 @@ impl<'a> Search<'a> {
     pub(super) fn new(pattern: &str, text: &'a str, budget: &'a Budget) -> Option<Self> {
         // `regex-lite` ignores the case of ASCII letters only.
         let may_fold_case = pattern.contains("(?") && !(pattern.is_ascii() && text.is_ascii());
-        if text.len() > MAX_SEARCHED_LENGTH || may_fold_case || BOUNDARIES.iter().any(|it| pattern.contains(it)) {
+        // Go does not count a vertical tab as white space.
+        let may_differ = may_fold_case || text.contains('\u{b}');
+        if text.len() > MAX_SEARCHED_LENGTH || may_differ || BOUNDARIES.iter().any(|it| pattern.contains(it)) {
             return None;
         }
         PATTERN_SIZES.into_iter().find_map(|size| {

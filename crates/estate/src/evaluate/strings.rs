@@ -8,6 +8,9 @@ use super::number::Number;
 use super::patterns::Search;
 use super::value::{Typing, Value};
 
+/// Each piece of a string takes far more memory than its text, and the budget is charged only afterwards.
+const MAX_PIECES: usize = 1 << 20;
+
 pub(super) fn call(name: &str, texts: &[&str], budget: &Budget) -> Option<Value> {
     Some(match (name, texts) {
         ("lower", [text]) => each_letter(text, char::to_lowercase)?.into(),
@@ -26,7 +29,7 @@ pub(super) fn call(name: &str, texts: &[&str], budget: &Budget) -> Option<Value>
         ("startswith", [text, prefix]) => Value::Bool(text.starts_with(prefix)),
         ("endswith", [text, suffix]) => Value::Bool(text.ends_with(suffix)),
         ("strcontains", [text, part]) => Value::Bool(text.contains(part)),
-        ("split", [separator, text]) if !separator.is_empty() => {
+        ("split", [separator, text]) if !separator.is_empty() && text.matches(separator).count() < MAX_PIECES => {
             text.split(separator).map(Value::from).collect::<Value>().typed(Typing::Uncertain)
         }
         ("substr", [text, offset, length]) => substring(text, offset.parse().ok()?, length.parse().ok()?)?.into(),

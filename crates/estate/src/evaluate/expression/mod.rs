@@ -13,13 +13,13 @@ use model::{Place, excerpt};
 
 use super::argument::{Argument, TEMPLATE_END, TEMPLATE_FUNCTION};
 use super::budget::Budget;
-use super::convert::{Conversion, equals, unify};
+use super::convert::{Conversion, equals, survives_any_type, unify};
 use super::functions;
 use super::names::{Constants, Names};
 use super::number::Number;
 use super::text::{either, without_suffix};
 use super::unknown::Partial;
-use super::value::{Outcome, Value};
+use super::value::{Outcome, Typing, Value};
 
 pub(crate) struct Evaluation<'a> {
     names: &'a dyn Names,
@@ -44,8 +44,8 @@ impl<'a> Evaluation<'a> {
     pub(crate) fn to_type(value: &Value, constraint: &Argument, budget: &Budget) -> Value {
         let place = &constraint.place;
         let evaluate = |default: &Expression| Evaluation::new(&Constants(budget), place).value(default);
-        let conversion = Conversion { place, budget, evaluate: &evaluate };
-        parsed(constraint, budget).map_or_else(Value::Unknown, |constraint| conversion.apply(value, constraint))
+        let convert = |constraint| Conversion::new(constraint, place, budget, &evaluate).apply(value, constraint);
+        parsed(constraint, budget).map_or_else(Value::Unknown, convert)
     }
 
     fn new(names: &'a dyn Names, place: &'a Place) -> Self {
@@ -155,8 +155,9 @@ impl<'a> Evaluation<'a> {
             return Ok(value);
         }
         match self.aside(|this| this.value(other).opened()).0 {
-            // A reference that fails has no type.
-            Value::Unknown(failed) if failed.is_error && other.is_traversal() => Ok(value),
+            // A reference or a call that fails has no type.
+            Value::Unknown(failed) if failed.is_error && (other.is_traversal() || other.is_func_call()) => Ok(value),
+            Value::Unknown(_) if !self.is_tried && survives_any_type(&value) => Ok(value.typed(Typing::Uncertain)),
             other => Ok(unify(&[value, other], self.place).swap_remove(0)),
         }
     }
@@ -289,7 +290,9 @@ impl<'a> Evaluation<'a> {
 }
 
 fn parsed<'a>(argument: &'a Argument, budget: &Budget) -> Result<&'a Expression, Partial> {
-    budget.spend(argument.cost()).ok_or_else(|| Budget::exceeded(&argument.place))?;
+    // The parser runs on top of the references that lead here, so its levels count too.
+    let is_affordable = budget.spend(argument.cost()).filter(|()| budget.has_depth(argument.nesting()));
+    is_affordable.ok_or_else(|| Budget::exceeded(&argument.place))?;
     let unsupported = "its expression is too long, or has syntax that is not supported";
     argument.expression().ok_or_else(|| Partial::unknown(&argument.place, unsupported))
 }
