@@ -34,5 +34,5 @@ pub(crate) use self::json::from_json;
 pub(crate) use self::names::{Constants, Names};
 pub(crate) use self::text::either;
 pub use self::unknown::{Doubt, Unknown};
-pub(crate) use self::unknown::{PLACEHOLDER, Partial};
+pub(crate) use self::unknown::{PLACEHOLDER, Partial, after_placeholders};
 pub(crate) use self::value::{Lazy, Outcome, Value};

@@ -52,6 +52,11 @@ impl Unknown {
     }
 }
 
+/// What follows the last placeholder. `None` if there is none.
+pub(crate) fn after_placeholders(text: &str) -> Option<&str> {
+    Some(text.rsplit_once(PLACEHOLDER)?.1.split_once('x')?.1)
+}
+
 impl Partial {
     pub(crate) fn unknown(place: &Place, reason: impl Into<String>) -> Self {
         Self::of(Unknown::new(place, reason.into()))

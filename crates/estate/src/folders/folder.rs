@@ -112,7 +112,7 @@ impl Folder {
                 }
                 let moved = |it: &GeneratedFile| {
                     let name = it.file.name.strip_prefix(&below)?.strip_prefix('/')?.to_owned();
-                    Some(GeneratedFile { file: SourceFile { name, ..it.file.clone() }, ..*it })
+                    Some(GeneratedFile { file: SourceFile { name, ..it.file.clone() }, ..it.clone() })
                 };
                 let generated: Vec<_> = generated.iter().filter_map(moved).collect();
                 let mut joined: Vec<_> = layers.iter().filter_map(|layer| layer.join(&below)).collect();
@@ -172,7 +172,8 @@ impl Folder {
         match self {
             Self::Disk { path, .. } => files_on_disk(path),
             Self::Packed { package, real_path } => {
-                let (mut files, mut total) = (Vec::new(), 0);
+                let mut files = Vec::new();
+                let mut total = 0;
                 let names =
                     package.below(real_path).filter(|it| !it.contains('/') && crate::module::is_configuration_file(it));
                 for file in names.filter_map(|name| self.read(name)) {
@@ -190,7 +191,7 @@ impl Folder {
                 for layer in layers {
                     files.extend(layer.source_files()?.into_iter().map(|file| (file.name.clone(), file)));
                 }
-                for GeneratedFile { file, is_written, replaces } in generated {
+                for GeneratedFile { file, is_written, replaces, .. } in generated {
                     if files.get(&file.name).is_none_or(|existing| replaces.applies_to(&existing.bytes)) {
                         files.remove(&file.name);
                         files.extend(is_written.then(|| (file.name.clone(), file.clone())));

@@ -60,7 +60,8 @@ impl Search {
 
     /// Returns the name and the path of each file that is not read, although its name suggests that it should be.
     fn walk(&mut self, top: &Path, excluded: &Gitignore) -> Vec<(String, PathBuf)> {
-        let (mut unvisited, mut unread) = (VecDeque::from([(top.to_owned(), PathBuf::new())]), Vec::new());
+        let mut unvisited = VecDeque::from([(top.to_owned(), PathBuf::new())]);
+        let mut unread = Vec::new();
         let mut repeated = Vec::new();
         while let Some((folder, relative)) = unvisited.pop_front() {
             let Some((mut found, entries)) = self.list(&folder) else {
@@ -68,7 +69,8 @@ impl Search {
                 continue;
             };
             for (name, path) in entries {
-                let (path, is_folder) = (PathBuf::from(shown(&path)), path.is_dir());
+                let is_folder = path.is_dir();
+                let path = PathBuf::from(shown(&path));
                 if excluded.matched(relative.join(&name), is_folder).is_ignore() {
                     found.names.remove(&name);
                     self.has_excluded = true;

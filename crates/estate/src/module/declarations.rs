@@ -9,6 +9,16 @@ use model::excerpt;
 use model::syntax::{Block, Entry};
 use model::{InputError, Place};
 
+/// `None` for a type of top-level block that is ignored.
+pub(super) fn label_count(block_type: &str) -> Option<usize> {
+    match block_type {
+        "terraform" | "locals" | "import" => Some(0),
+        "provider" | "module" | "variable" | "check" => Some(1),
+        "resource" | "data" | "ephemeral" => Some(2),
+        _ => None,
+    }
+}
+
 /// A block, with the arguments that matter here.
 pub(super) struct Declaration<'a> {
     pub(super) block_type: &'a str,
@@ -90,16 +100,14 @@ impl<'a> Declarations<'a> {
     /// Adds a top-level entry. Override files must come after all ordinary ones.
     pub(super) fn add(&mut self, entry: &'a Entry<'a>, role: Role) -> Result<(), InputError> {
         let block_type = entry.name.as_ref();
-        let label_count = match (role, block_type) {
-            (Role::Test, "provider" | "run") => 1,
-            (Role::Test, _) => return Ok(()),
-            (_, "terraform" | "locals" | "import") => 0,
-            (_, "provider" | "module" | "variable" | "check") => 1,
-            (_, "resource" | "data" | "ephemeral") => 2,
+        let count = match (role, block_type) {
+            (Role::Test, "provider" | "run") => Some(1),
+            (Role::Test, _) => None,
             (_, "required_providers") => return Err(entry.must_be("inside a `terraform` block")),
-            _ => return Ok(()),
+            _ => label_count(block_type),
         };
-        entry.blocks(label_count)?.iter().try_for_each(|block| self.add_block(block_type, block, role))
+        let Some(count) = count else { return Ok(()) };
+        entry.blocks(count)?.iter().try_for_each(|block| self.add_block(block_type, block, role))
     }
 
     fn add_block(&mut self, block_type: &'a str, block: &Block<'a>, role: Role) -> Result<(), InputError> {
@@ -162,7 +170,8 @@ impl<'a> Declarations<'a> {
             Some(&index) if role == Role::Override => self.blocks[index].apply_override(&declaration),
             // Keep both: a duplicate name, as in a folder of unrelated examples, should not stop the mirroring.
             Some(&index) => {
-                let (place, first) = (block.header.place(), self.blocks[index].header.place());
+                let place = block.header.place();
+                let first = self.blocks[index].header.place();
                 self.warnings.push(format!(
                     "{place}: this `{block_type}` block duplicates the one at {first}, which tofu rejects; remove one"
                 ));

@@ -15,7 +15,7 @@ pub struct SourceFile {
 }
 
 impl SourceFile {
-    pub(super) fn source(&self) -> Result<SourceText, InputError> {
+    pub(crate) fn source(&self) -> Result<SourceText, InputError> {
         let is_json = self.name.rsplit_once('.').is_some_and(|(_, ending)| ending.eq_ignore_ascii_case("json"));
         SourceText::new(&self.shown_as, &self.bytes, if is_json { Syntax::Json } else { Syntax::Native })
     }
@@ -59,6 +59,17 @@ pub fn is_configuration_file(name: &str) -> bool {
 
 pub fn is_test_file(name: &str) -> bool {
     FileName::parse(name, TEST_SUFFIXES).is_some()
+}
+
+/// `path` may start with folders.
+pub(crate) fn is_override_file(path: &str) -> bool {
+    path.rsplit('/').next().and_then(classify).is_some_and(|(role, _)| role == Role::Override)
+}
+
+/// Whether a name that ends in this way may be that of a configuration file.
+pub(crate) fn may_end_configuration_file(ending: &str) -> bool {
+    let mut suffixes = CONFIGURATION_SUFFIXES.into_iter().flat_map(<[&str; 2]>::from);
+    suffixes.any(|suffix| suffix.ends_with(ending) || ending.ends_with(suffix))
 }
 
 fn classify(name: &str) -> Option<(Role, FileName<'_>)> {

@@ -10,9 +10,13 @@ mod backend;
 mod calls;
 mod requirements;
 
+mod outline;
+
 pub use backend::Backend;
 pub use calls::{ModuleCall, ModuleSource};
 pub use files::{SourceFile, is_configuration_file, is_test_file};
+pub(crate) use files::{is_override_file, may_end_configuration_file};
+pub(crate) use outline::Outline;
 pub use requirements::Requirement;
 
 use declarations::Declarations;

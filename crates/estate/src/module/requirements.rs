@@ -121,7 +121,8 @@ impl<'a> LocalNames<'a> {
 impl Provider {
     /// A requirement that has no alternative yet.
     fn requirement(&self) -> Requirement {
-        let (address, place) = (self.address.clone(), self.place.clone());
+        let address = self.address.clone();
+        let place = self.place.clone();
         Requirement { address, explicit_host: self.explicit_host, alternatives: Vec::new(), is_declared: false, place }
     }
 }
@@ -184,7 +185,7 @@ fn implied_address(name: &str, user: &Entry<'_>, default_host: &Hostname) -> Res
 }
 
 /// The local name of the provider that a block uses.
-fn local_name(block: &Declaration<'_>) -> Option<String> {
+pub(super) fn local_name(block: &Declaration<'_>) -> Option<String> {
     let name = match (block.block_type, block.provider) {
         ("module", _) => return None,
         ("provider", _) => block.name,

@@ -3,11 +3,13 @@
 use std::cell::RefCell;
 use std::collections::HashMap;
 
-use model::syntax::{Constant, Entry};
+use model::syntax::Entry;
 use model::{Place, excerpt};
 
 use super::declarations::{Declarations, Variable};
-use crate::evaluate::{Argument, Budget, Constants, Evaluation, JsonStrings, Names, Outcome, Partial, Value};
+use crate::evaluate::{
+    Argument, Budget, Constants, Evaluation, JsonStrings, Names, Outcome, PLACEHOLDER, Partial, Value,
+};
 
 /// How many bytes of values one module may compute.
 const MAX_WORK: usize = 16 << 20;
@@ -85,7 +87,7 @@ impl<'a> Scope<'a> {
         )
     }
 
-    /// A variable's value before it is converted to its type. The default is the only source of one.
+    /// A variable's value before it is converted to its type. Any source that outranks the default belongs here.
     fn given_value(&self, name: &str, variable: &Variable<'_>, place: &Place) -> Value {
         let Some(default) = variable.default else {
             return Partial::unknown(place, format!("`var.{}` has no default", excerpt(name))).into();
@@ -121,11 +123,13 @@ impl Names for Scope<'_> {
 }
 
 fn value_of(entry: &Entry<'_>, names: &dyn Names, strings: JsonStrings) -> Value {
+    let written = entry.value.written();
+    if written.contains(PLACEHOLDER) {
+        return Partial::unknown(&entry.place(), "Terragrunt generates it from an unknown value").into();
+    }
     // Nearly every source and version is a plain string, which needs no parser and no budget.
-    let written = entry.value.text();
-    if !written.contains('{')
-        && !written.contains("<<")
-        && let Some(Constant::String(text)) = entry.value.constant()
+    if written.starts_with('"')
+        && let Some(text) = entry.value.string().filter(|text| !text.contains('{'))
     {
         return text.into();
     }

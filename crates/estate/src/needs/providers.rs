@@ -103,7 +103,8 @@ fn configured(root: &Root) -> Result<Required, Error> {
 
 /// tofu reads `registry.terraform.io` in a state as its own registry, unless the configuration names that host.
 fn installed_for_state(root: &Root, address: &ProviderAddress, required: &Required) -> Option<ProviderAddress> {
-    let (ours, theirs) = (root.program.registry(), root.program.other().registry());
+    let ours = root.program.registry();
+    let theirs = root.program.other().registry();
     if *address.hostname() != theirs || required.contains_key(address) {
         return Some(address.clone());
     }
@@ -118,7 +119,8 @@ fn installed_for_state(root: &Root, address: &ProviderAddress, required: &Requir
 /// The lock file's entries, by the address that the root's program would install.
 fn locked_versions(root: &Root, required: &Required) -> BTreeMap<ProviderAddress, LockedVersion> {
     let Some(LockFile { providers: entries }) = &root.lock else { return BTreeMap::new() };
-    let (ours, theirs) = (root.program.registry(), root.program.other().registry());
+    let ours = root.program.registry();
+    let theirs = root.program.other().registry();
     let is_other_programs_lock = entries.keys().all(|address| *address.hostname() != ours);
     // A lock file that is passed as an argument is taken literally. One that is alone in a folder belongs to a root module.
     let is_root = root.has_configuration || root.path.is_dir();

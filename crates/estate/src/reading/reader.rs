@@ -59,7 +59,8 @@ impl Reader {
 
     /// A configuration file or a lock file that was passed as an argument.
     pub(crate) fn alone(&self, path: &Path, program: Program) -> Result<Root, Error> {
-        let (name, mut root) = (path.file_name().unwrap_or_default().to_string_lossy(), Root::new(path, program));
+        let name = path.file_name().unwrap_or_default().to_string_lossy();
+        let mut root = Root::new(path, program);
         if name == Settings::NAME {
             return Err(Error::SettingsAsSet(path.to_owned()));
         }
@@ -83,7 +84,8 @@ impl Reader {
     ///
     /// Returns why any part cannot be read.
     pub(crate) fn add(&self, root: &mut Root, folder: &Folder, call: Option<&Call>) -> Vec<Error> {
-        let (mut errors, mut unread) = (Vec::new(), VecDeque::new());
+        let mut errors = Vec::new();
+        let mut unread = VecDeque::new();
         let (path, depth) = call.map(|call| (call.path(), call.depth)).unwrap_or_default();
         unread.extend(root.folders.insert(folder.key()).then(|| (folder.clone(), path, depth)));
         // A folder that is only one layer of a working folder must still be read if it is called.

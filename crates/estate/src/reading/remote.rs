@@ -22,7 +22,8 @@ pub struct Callee {
 impl Callee {
     /// `path` is from the top of the package. The outer error says why the call is skipped, and the inner why it fails.
     pub fn find(call: &Call, package: &Arc<Package>, path: &str) -> Result<Result<Self, Error>, Unfollowed> {
-        let (path, place) = (normalize(path).ok_or(Unfollowed::OUTSIDE_PACKAGE)?, call.place.clone());
+        let path = normalize(path).ok_or(Unfollowed::OUTSIDE_PACKAGE)?;
+        let place = call.place.clone();
         if package.is_direct(&path) {
             return Err(Unfollowed::Direct);
         }

@@ -29,7 +29,9 @@ struct Found<'a> {
 
 /// The root modules that `paths` stand for. It fails only if one of `paths` itself cannot be used.
 pub fn read(paths: &[PathBuf], scope: Scope, options: &Options) -> Result<Estate, Error> {
-    let (mut search, mut estate, mut alone) = (Search::default(), Estate::default(), Vec::new());
+    let mut search = Search::default();
+    let mut estate = Estate::default();
+    let mut alone = Vec::new();
     let is_locking = scope == Scope::Lockable;
     let (trees, files): (Vec<_>, Vec<_>) = paths.iter().partition(|path| path.is_dir());
     for tree in &trees {
@@ -47,7 +49,8 @@ pub fn read(paths: &[PathBuf], scope: Scope, options: &Options) -> Result<Estate
             alone.push(file);
         }
     }
-    let (reader, mounts) = (Reader::default(), Mounts::new(options.variables.clone()));
+    let reader = Reader::default();
+    let mounts = Mounts::new(options.variables.clone());
     for &program in &options.programs {
         let (mut roots, uses, unread_locks) = roots_among(options, &search, &reader, &mounts, program);
         estate.warnings.extend(unread_locks);
@@ -91,7 +94,8 @@ fn roots_among(
     let unlisted = search.folders.iter().filter(|(_, listing)| listing.error.is_some());
     let mut roots: Vec<_> =
         unlisted.map(|(path, it)| Root { error: it.error.clone(), ..Root::new(path, program) }).collect();
-    let (found, mut units) = (readable(search), UnitReader::new(reader, program));
+    let found = readable(search);
+    let mut units = UnitReader::new(reader, program);
     roots.extend(terragrunt_roots(options, &found, &mut units, mounts));
     let uses = units.uses;
     let mut reached: HashSet<_> = roots.iter().flat_map(|root| root.folders.iter().cloned()).collect();
@@ -140,7 +144,8 @@ fn protect_used_folders(roots: &mut [Root], search: &Search, uses: &Uses, mounts
 fn terragrunt_roots(options: &Options, found: &[Found<'_>], units: &mut UnitReader<'_>, mounts: &Mounts) -> Vec<Root> {
     let mut stacks = Vec::new();
     for it in found.iter().filter(|it| it.listing.names.contains(STACK_FILE)) {
-        let (relative, excluded) = (it.listing.relative.clone(), options.excluded.clone());
+        let relative = it.listing.relative.clone();
+        let excluded = options.excluded.clone();
         let top = Arc::new(TopStack { path: it.path.to_owned(), relative, excluded, count: 0.into() });
         stacks.push((it, units.stack(&StackScope { mounts: mounts.clone(), top }, it.path, &it.folder, None)));
     }

@@ -12,7 +12,7 @@ use crate::error::Error;
 use crate::folders::folder::Folder;
 use crate::folders::mounts::Mounts;
 use crate::folders::stack_scope::StackScope;
-use crate::module::{Module, ModuleSource};
+use crate::module::{Module, ModuleSource, is_override_file};
 use crate::needs::call::{Call, CallPath};
 use crate::needs::root::{Root, UnreadSource};
 use crate::needs::state::State;
@@ -39,8 +39,8 @@ impl<'a> UnitReader<'a> {
         let mut root = Root { has_configuration: true, state: State::of_unit(path), ..Root::new(path, self.program) };
         // Generating a stack overwrites a member's lock file with that of its source.
         [own].into_iter().chain(&Folder::on_disk(path.to_owned())).for_each(|folder| read_lock(&mut root, folder));
-        let (name, folder) =
-            (UNIT_FILES.into_iter().find(|name| own.exists(name)).unwrap_or(UNIT_FILES[1]), mounts.absolute(path));
+        let name = UNIT_FILES.into_iter().find(|name| own.exists(name)).unwrap_or(UNIT_FILES[1]);
+        let folder = mounts.absolute(path);
         let unit = config(mounts, path, name).and_then(|(file, config)| {
             let (unit, included) = Unit::read(Arc::new(mounts.clone()), &file, &config, values, self.program);
             for file in included {
@@ -104,7 +104,10 @@ impl<'a> UnitReader<'a> {
             read_lock(root, source);
             self.uses.sources.insert(source.key());
         }
-        let folder = Folder::working(source.into_iter().chain([own]).collect(), generated);
+        let layers: Vec<_> = source.into_iter().chain([own]).collect();
+        let over_files = generated.iter().filter(|it| layers.iter().any(|layer| layer.exists(&it.file.name)));
+        root.doubts.extend(over_files.filter_map(|it| it.if_exists.clone()));
+        let folder = Folder::working(layers, generated);
         root.has_configuration = self.reader.parse(&folder, self.program).has_files;
         self.reader.add(root, &folder, call).into_iter().for_each(|error| root.fail(error));
     }
@@ -114,7 +117,7 @@ impl<'a> UnitReader<'a> {
         let read = Folder::working(vec![own.clone()], generated.to_vec()).source_files().and_then(|mut files| {
             Module::read(&files, self.program).or_else(|_| {
                 // An override file may be valid only together with the source's files.
-                files.retain(|file| !file.name.contains("override."));
+                files.retain(|file| !is_override_file(&file.name));
                 Ok(Module::read(&files, self.program)?)
             })
         });
@@ -160,7 +163,8 @@ impl<'a> UnitReader<'a> {
 
     /// `own` has the files of the stack at `path`.
     pub(crate) fn stack(&mut self, scope: &StackScope, path: &Path, own: &Folder, values: Option<Values>) -> Vec<Root> {
-        let (mounts, mut whole) = (&scope.mounts, self.unfinished(scope, path));
+        let mounts = &scope.mounts;
+        let mut whole = self.unfinished(scope, path);
         let stack = config(mounts, path, STACK_FILE).and_then(|(file, config)| {
             Ok(Stack::read(Arc::new(mounts.clone()), &file, &config, values, self.program)?)
         });
@@ -179,7 +183,8 @@ impl<'a> UnitReader<'a> {
                 whole.fail(Error::StackTooLarge { place: member.place });
                 return vec![whole];
             }
-            let (path, place) = (path.join(&member.path), member.place.clone());
+            let path = path.join(&member.path);
+            let place = member.place.clone();
             let mut root = self.unfinished(scope, &path);
             self.uses.members.extend(Folder::on_disk(path.clone()).map(|copy| copy.key()));
             match member.source.clone() {
@@ -216,10 +221,8 @@ impl<'a> UnitReader<'a> {
 
     fn member(&mut self, scope: &StackScope, path: &Path, member: Member, source: &Folder) -> Vec<Root> {
         self.uses.members.insert(source.key());
-        let (scope, files) = (
-            StackScope { mounts: scope.mounts.with(path, source.clone()), top: scope.top.clone() },
-            if member.is_stack { &[STACK_FILE][..] } else { &UNIT_FILES[..] },
-        );
+        let scope = StackScope { mounts: scope.mounts.with(path, source.clone()), top: scope.top.clone() };
+        let files = if member.is_stack { &[STACK_FILE][..] } else { &UNIT_FILES[..] };
         if !files.iter().any(|name| source.exists(name)) {
             let error = Error::NotInSource { place: member.place, file: files[files.len() - 1] };
             return vec![Root { error: Some(error), ..self.unfinished(&scope, path) }];

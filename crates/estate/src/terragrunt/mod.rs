@@ -3,6 +3,7 @@
 //! Nothing is run, decrypted or fetched. What would need that is unknown, and says why.
 
 mod file;
+mod guesses;
 mod paths;
 
 mod scope;

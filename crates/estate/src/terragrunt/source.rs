@@ -62,7 +62,8 @@ impl Source {
     }
 
     fn guessed(guesses: &[String], scope: &Scope) -> Self {
-        let (mut folders, mut parents) = (Vec::new(), Vec::new());
+        let mut folders = Vec::new();
+        let mut parents = Vec::new();
         for guess in guesses.iter().filter_map(|guess| local_path(guess)) {
             match guess.split_once(PLACEHOLDER) {
                 None => folders.push(scope.resolve(guess)),

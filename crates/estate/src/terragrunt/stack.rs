@@ -49,7 +49,8 @@ impl Stack {
     }
 
     fn add(&mut self, scope: &Scope, Block { kind, label, body }: &Block, program: Program) -> Result<(), InputError> {
-        let (place, subject) = (&body.place, format!("the {kind} `{}`", excerpt(label)));
+        let place = &body.place;
+        let subject = format!("the {kind} `{}`", excerpt(label));
         let argument = |name| scope.argument(body, name).unwrap_or(Value::Null);
         if argument("enabled").bool() == Some(false) {
             return Ok(());
@@ -60,7 +61,8 @@ impl Stack {
             let reason = format!("tofumirror does not read this `{}` block", excerpt(&block.kind));
             self.doubts.push(Partial::unknown(&block.body.place, reason).doubt(place, &subject));
         }
-        let (source, path) = (argument("source"), argument("path"));
+        let source = argument("source");
+        let path = argument("path");
         self.doubts.extend(source.partial().or(path.partial()).map(|unknown| unknown.doubt(place, &subject)));
         let (source, path) = match path.partial() {
             Some(unknown) => (either(unknown, &[source]).into(), "unknown".into()),

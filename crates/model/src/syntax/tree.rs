@@ -2,6 +2,7 @@
 
 use std::borrow::Cow;
 use std::fmt;
+use std::ops::Range;
 use std::str::FromStr;
 
 use super::constant::Variables;
@@ -72,9 +73,19 @@ impl<'a> Value<'a> {
         }
     }
 
+    /// Where it is in [`SourceText::text`].
+    pub fn span(&self) -> Range<usize> {
+        self.offset..self.end
+    }
+
+    /// Its complete text, in the file's own syntax.
+    pub fn written(&self) -> &str {
+        &self.source.text[self.span()]
+    }
+
     /// The complete text of an expression in native syntax.
     pub fn native_text(&self) -> Option<&str> {
-        (self.source.syntax == Syntax::Native).then(|| &self.source.text[self.offset..self.end])
+        (self.source.syntax == Syntax::Native).then(|| self.written())
     }
 
     pub fn entries(&self) -> Option<&[Entry<'a>]> {
@@ -185,7 +196,7 @@ pub struct Block<'a> {
 
 impl<'a> Block<'a> {
     /// The arguments and nested blocks, without JSON's comments.
-    pub fn entries(&self) -> impl Iterator<Item = &'a Entry<'a>> + use<'a> {
+    pub fn entries(&self) -> impl Iterator<Item = &'a Entry<'a>> + Clone + use<'a> {
         self.body.iter().filter(|entry| entry.name != "//")
     }
 

@@ -136,7 +136,8 @@ impl Scope {
         *known = Some(Vec::new());
         drop(known);
         let include = |block: &super::file::Block| {
-            let (body, place) = (&block.body, block.body.place.clone());
+            let body = &block.body;
+            let place = block.body.place.clone();
             let value = self.argument(body, "path").unwrap_or(Value::Null);
             let path = value.text().map(|path| self.resolve(&path));
             let scope = match (&path, value) {
@@ -199,7 +200,8 @@ impl Scope {
     /// Each flag with its `value`. An included file sees the flags of the file that includes it.
     fn features(&self) -> Value {
         let unit = self.included_by.as_ref().and_then(Weak::upgrade).unwrap_or_else(|| self.shared());
-        let (mut flags, overrides) = (Vec::new(), self.machine().variable("TG_FEATURE").unwrap_or_default());
+        let mut flags = Vec::new();
+        let overrides = self.machine().variable("TG_FEATURE").unwrap_or_default();
         for scope in unit.merged() {
             for block in scope.body.blocks("feature") {
                 let default = scope.argument(&block.body, "default").unwrap_or(Value::Null);

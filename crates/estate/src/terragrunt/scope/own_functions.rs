@@ -107,7 +107,8 @@ impl Scope {
 
     fn template_file(&self, path: &str, variables: &Value, place: &Place) -> Result<Value, Partial> {
         let path = self.beside(path);
-        let (text, own) = (self.read_text(&path, place)?, Place { file: self.machine().shown(&path), line: 1 });
+        let text = self.read_text(&path, place)?;
+        let own = Place { file: self.machine().shown(&path), line: 1 };
         let template =
             Argument::template(own, &text).ok_or_else(|| Partial::unknown(place, "its template is not valid"))?;
         Ok(Evaluation::run(self, &template, variables.object().into_iter().flat_map(Clone::clone).collect()))
