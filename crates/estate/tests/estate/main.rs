@@ -1,8 +1,15 @@
 //! Tests of the crate's public interface, in one binary so that it is linked once.
 
+mod tree;
+
+mod calls;
+mod evaluator;
+mod generated;
 mod module_calls;
 mod module_requirements;
 mod properties;
+mod providers;
+mod roots;
 mod state;
 mod syntax;
 mod terragrunt;

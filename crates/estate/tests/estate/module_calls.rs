@@ -82,6 +82,30 @@ fn locals_and_defaults_are_followed_where_they_are_constant() {
 }
 
 #[test]
+fn each_call_that_uses_a_default_is_warned_of() {
+    let calls = ["local.pinned", "\"./a\"", "upper(local.pinned)"].map(|source| format!("{{ source = {source} }}"));
+    let text = format!("module a {}\nmodule b {}\nmodule c {}", calls[0], calls[1], calls[2]);
+    let module = read(&[("a.tf", &text), ("b.tf", DEFINITIONS), ("c.tf", "locals { pinned = \"./${var.pin}\" }")]);
+    let warnings = module.unwrap().warnings;
+    let starts: Vec<_> = warnings.iter().filter_map(|warning| warning.split(';').next()).collect();
+    let warning = |line, name| format!("a.tf:{line}: module `{name}` was resolved with the default of `var.pin`");
+    assert_eq!(starts, [warning(1, "a"), warning(3, "c")]);
+}
+
+#[test]
+fn an_override_changes_a_variable_argument_by_argument() {
+    let base = "module m { source = \"./${var.v}\" }\nvariable v {\n type = number\n default = \"01\"\n}";
+    for (argument, expected) in [
+        ("default = \"02\"", ModuleSource::Local("./2".into())),
+        ("type = string", ModuleSource::Local("./1".into())),
+        ("sensitive = true", ModuleSource::Computed),
+    ] {
+        let module = read(&[("a.tf", base), ("override.tf", &format!("variable v {{ {argument} }}"))]).unwrap();
+        assert_eq!(module.calls[0].source, expected, "{argument}");
+    }
+}
+
+#[test]
 fn a_json_override_changes_only_what_it_sets() {
     let base = "\nmodule \"m\" {\n source = \"n/vpc/aws\"\n version = \"1\"\n}";
     let later = r#"{"module": {"m": {"version": "${local.pin}"}}, "locals": {"pin": "2"}}"#;

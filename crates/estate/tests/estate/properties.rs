@@ -5,14 +5,26 @@ use proptest::collection::vec;
 use proptest::prelude::*;
 use proptest::sample::select;
 use proptest::test_runner::RngSeed;
-use tofumirror_estate::Module;
 use tofumirror_estate::terragrunt::Source;
+use tofumirror_estate::{Module, ModuleSource};
 
 use crate::file;
 
 /// Text made of the pieces that the parsers tell apart, which gets further into them than random bytes.
 fn pieces(pieces: &'static str) -> impl Strategy<Value = String> {
     vec(select(pieces.split('|').collect::<Vec<_>>()), 0..16).prop_map(|pieces| pieces.concat())
+}
+
+/// Valid syntax with values of any type, so that many fail or are unknown.
+fn expression() -> impl Strategy<Value = String> {
+    let values = "0|2|1.5|true|null|\"\"|\"1\"|\"a\"|[]|{}|local.a|local.b";
+    let forms = "[A, B]|{ a = A, b = B }|(A == B)|(A + B)|(A && B)|(true ? A : B)|(A ? B : A)|(A)[B]|(A)[*]|\"${A}-${B}\"|\
+                 [for k, v in A : [k, B]]|try(A, B)|tolist([A, B])|toset(A)|coalesce(A, B)|concat(A, B)|merge(A, B)|\
+                 lookup(A, \"c\", B)|element(A, B)|slice(A, 0, B)|substr(A, B, 1)|distinct([A, B])|flatten([A, B])";
+    let one_of = |choices: &'static str| select(choices.split('|').collect::<Vec<_>>());
+    one_of(values).prop_map(str::to_owned).prop_recursive(3, 16, 2, move |inner| {
+        (one_of(forms), inner.clone(), inner).prop_map(|(form, a, b)| form.replace('A', &a).replace('B', &b))
+    })
 }
 
 proptest! {
@@ -30,6 +42,26 @@ proptest! {
         if let Ok(unit) = crate::terragrunt::unit(&text) {
             prop_assert_eq!(matches!(unit.source, Some((Source::Unknown { .. }, _))), !unit.doubts.is_empty());
         }
+    }
+
+    #[test]
+    fn a_module_and_a_unit_agree_on_any_expression(expression in expression()) {
+        let [module, unit] = crate::evaluator::in_both("a = [1, \"b\"]\nb = uuid()", &format!("jsonencode({expression})"));
+        prop_assert_eq!(module, unit);
+    }
+
+    #[test]
+    fn arithmetic_on_integers_is_exact(left in -99_999_i64..99_999, right in 1_i64..99_999) {
+        let expression = format!("{left} * {right} / {right} + {right} % 7 - {left} * {right}");
+        let expected = Some((left + right % 7 - left * right).to_string());
+        prop_assert_eq!(crate::evaluator::in_both("", &expression), [expected.clone(), expected]);
+    }
+
+    #[test]
+    fn a_default_in_json_is_taken_literally(text in r#"(a|é|"|\n|\t|\$\{|%\{|\$\$\{|\}|<<){0,8}"#) {
+        let json = serde_json::json!({"variable": {"v": {"default": [text]}}, "module": {"m": {"source": "./${var.v[0]}"}}});
+        let module = Module::read_alone(&file("a.tf.json", json.to_string()), Program::Tofu).unwrap();
+        prop_assert_eq!(&module.calls[0].source, &ModuleSource::Local(format!("./{text}")));
     }
 
     #[test]
