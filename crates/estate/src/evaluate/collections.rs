@@ -6,7 +6,7 @@ use std::mem::discriminant;
 use model::Place;
 
 use super::budget::MAX_TEXT_LENGTH;
-use super::convert::{equals, homogeneous, set_of, unify};
+use super::convert::{equals, homogeneous, set_of, surely_unify, unify};
 use super::number::Number;
 use super::strings;
 use super::value::{Typing, Value};
@@ -57,6 +57,22 @@ pub(super) fn call(name: &str, arguments: &[Value], place: &Place) -> Option<Val
         }
         _ => return None,
     })
+}
+
+/// Whether tofu may reject a call for the types of its arguments, although [`call`] has a result.
+pub(super) fn may_be_rejected(name: &str, arguments: &[Value], place: &Place) -> bool {
+    match (name, arguments) {
+        ("tolist" | "tomap" | "toset" | "distinct", [collection]) => {
+            !surely_unify(&collection.children().cloned().collect::<Vec<_>>(), place)
+        }
+        ("coalesce", values) => !surely_unify(values, place),
+        ("merge", objects) => objects.iter().any(|object| matches!(object, Value::Null)),
+        ("lookup", [map @ Value::Object(_, Typing::Uncertain), _, default]) => {
+            let is_like_member = map.children().any(|member| discriminant(member) == discriminant(default));
+            !(is_like_member && default.text().is_some())
+        }
+        _ => false,
+    }
 }
 
 fn is_blank(value: &Value) -> bool {

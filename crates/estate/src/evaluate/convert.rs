@@ -68,6 +68,16 @@ pub(super) fn unify(values: &[Value], place: &Place) -> Vec<Value> {
     values.iter().map(|value| convert(value).unwrap_or_else(|| unknown.clone())).collect()
 }
 
+/// Whether tofu surely finds one type for the values. A null or an empty list may hide one that fits no other.
+pub(super) fn surely_unify(values: &[Value], place: &Place) -> bool {
+    fn shows_type(value: &Value) -> bool {
+        let is_empty_list = value.typing() == Typing::Uncertain && value.children().next().is_none();
+        !matches!(value, Value::Null | Value::Unknown(_)) && !is_empty_list && value.children().all(shows_type)
+    }
+    values.len() < 2
+        || (values.iter().all(shows_type) && unify(values, place).iter().all(|it| it.first_unknown().is_none()))
+}
+
 /// Whether a collection keeps its contents whatever it is unified with. A list that became a set could change its order.
 pub(super) fn survives_any_type(value: &Value) -> bool {
     let is_ordered = value.object().is_some() || value.list().is_some_and(<[_]>::is_empty);

@@ -13,13 +13,13 @@ use model::{Place, excerpt};
 
 use super::argument::{Argument, TEMPLATE_END, TEMPLATE_FUNCTION};
 use super::budget::Budget;
-use super::convert::{Conversion, equals, survives_any_type, unify};
-use super::functions;
+use super::convert::{Conversion, equals, surely_unify, survives_any_type, unify};
 use super::names::{Constants, Names};
 use super::number::Number;
 use super::text::{either, without_suffix};
 use super::unknown::Partial;
 use super::value::{Outcome, Typing, Value};
+use super::{collections, functions};
 
 pub(crate) struct Evaluation<'a> {
     names: &'a dyn Names,
@@ -28,7 +28,7 @@ pub(crate) struct Evaluation<'a> {
     bound: Vec<(String, Value)>,
     /// A part that failed, or else one that may have. In HCL it fails the whole, even if its value is not used.
     fault: Option<Partial>,
-    /// Whether `try` or `can` would see a failure.
+    /// Whether a failure would change the result, as in `try`. Elsewhere it stops tofu, so any value will do.
     is_tried: bool,
 }
 
@@ -72,6 +72,14 @@ impl<'a> Evaluation<'a> {
         let outer = self.fault.take();
         let result = work(self);
         (result, std::mem::replace(&mut self.fault, outer))
+    }
+
+    /// Like [`Self::aside`], where it matters whether the work fails.
+    fn tried<T>(&mut self, work: impl FnOnce(&mut Self) -> T) -> (T, Option<Partial>) {
+        let was_tried = std::mem::replace(&mut self.is_tried, true);
+        let result = self.aside(work);
+        self.is_tried = was_tried;
+        result
     }
 
     /// A value that the rest of the expression cannot do without.
@@ -150,14 +158,20 @@ impl<'a> Evaluation<'a> {
         };
         // The other result decides the type too, but it can only reject a string, not change it.
         let value = self.value(chosen);
-        let is_settled = matches!(value, Value::Null | Value::Unknown(_) | Value::Lazy(_));
-        if is_settled || other.is_null() || (matches!(value, Value::String(_)) && !self.is_tried) {
+        let is_settled = match value {
+            Value::Unknown(_) | Value::Lazy(_) => true,
+            Value::Null | Value::String(_) => !self.is_tried,
+            _ => false,
+        };
+        if is_settled || other.is_null() {
             return Ok(value);
         }
-        match self.aside(|this| this.value(other).opened()).0 {
-            // A reference or a call that fails has no type.
-            Value::Unknown(failed) if failed.is_error && (other.is_traversal() || other.is_func_call()) => Ok(value),
+        match self.tried(|this| this.value(other).opened()).0 {
+            Value::Unknown(failed) if failed.is_error && has_no_type_on_failure(other) => Ok(value),
             Value::Unknown(_) if !self.is_tried && survives_any_type(&value) => Ok(value.typed(Typing::Uncertain)),
+            other if self.is_tried && !surely_unify(&[value.clone(), other.clone()], self.place) => {
+                Err(Partial::uncertain_type(self.place))
+            }
             other => Ok(unify(&[value, other], self.place).swap_remove(0)),
         }
     }
@@ -188,19 +202,20 @@ impl<'a> Evaluation<'a> {
                 arguments.push(item.partial().map_or_else(|| Ok(item.clone().opened()), |it| Err(it.opaque()))?);
             }
         }
+        if self.is_tried && collections::may_be_rejected(name, &arguments, self.place) {
+            return Err(Partial::uncertain_type(self.place));
+        }
         let own = self.names.call(name, &arguments, self.place);
         own.unwrap_or_else(|| functions::call(name, &arguments, self.place, self.names.budget()))
     }
 
     /// `try` or `can`.
     fn attempt(&mut self, call: &FuncCall) -> Outcome {
-        let was_tried = std::mem::replace(&mut self.is_tried, true);
-        let mut outcomes = call.args.iter().map(|argument| match self.aside(|this| this.value(argument)) {
+        let mut outcomes = call.args.iter().map(|argument| match self.tried(|this| this.value(argument)) {
             (Value::Unknown(partial), _) | (_, Some(partial)) => Err(partial),
             (value, None) => Ok(value),
         });
         let found = outcomes.find(|outcome| !matches!(outcome, Err(partial) if partial.is_error));
-        self.is_tried = was_tried;
         match (call.name.name.as_str(), found) {
             // It may yet fail, so nothing is known of the text either.
             (_, Some(Err(unknown))) => Err(unknown.opaque()),
@@ -230,6 +245,10 @@ impl<'a> Evaluation<'a> {
                 TraversalOperator::Index(index) => (self.converted(index, Value::text)?, false),
                 TraversalOperator::FullSplat(_) if value.elements().is_some() => {
                     let rest = &operators[position + 1..];
+                    if self.is_tried && !rest.is_empty() && value.children().next().is_none() {
+                        // The type of an empty list may lack the attribute.
+                        return Err(Partial::uncertain_type(self.place));
+                    }
                     let each = |item: &Value| match self.nested(|this| this.traverse(item.clone(), rest))? {
                         Value::Unknown(failed) if failed.is_error => Err(failed),
                         found => Ok(found),
@@ -287,6 +306,14 @@ impl<'a> Evaluation<'a> {
             }
         }))
     }
+}
+
+/// A reference or a call. A template that fails is still a string, and a splat is still a list.
+fn has_no_type_on_failure(expression: &Expression) -> bool {
+    let is_splat = |step: &Decorated<TraversalOperator>| {
+        matches!(step.value(), TraversalOperator::FullSplat(_) | TraversalOperator::AttrSplat(_))
+    };
+    expression.is_func_call() || expression.as_traversal().is_some_and(|it| !it.operators.iter().any(is_splat))
 }
 
 fn parsed<'a>(argument: &'a Argument, budget: &Budget) -> Result<&'a Expression, Partial> {
