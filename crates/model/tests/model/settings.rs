@@ -75,6 +75,20 @@ fn blocks_that_match_nothing_are_found() {
 }
 
 #[test]
+fn a_value_is_a_literal_in_any_spelling() {
+    for (text, plain) in [
+        ("latest = (3.0)", "latest = 3"),
+        (r#"for = "\u0074ofu""#, r#"for = "tofu""#),
+        (r#"to = "r.example/${ namespace }-${type}""#, r#"to = "r.example/{namespace}-{type}""#),
+    ] {
+        assert_eq!(read(text).unwrap(), read(plain).unwrap());
+    }
+    for text in ["latest = 1 + 2", r#"for = "a" == "b" ? "both" : "tofu""#, r#"to = "r.example/${lower(type)}""#] {
+        assert_refused(read(text), &["settings:1: ", "must be"]);
+    }
+}
+
+#[test]
 fn crlf_and_a_byte_order_mark_are_accepted() {
     assert_eq!(read(&format!("\u{feff}{}", SETTINGS.replace('\n', "\r\n"))).unwrap(), read(SETTINGS).unwrap());
 }
