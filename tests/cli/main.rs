@@ -40,6 +40,7 @@ mod unpacked_mirror;
 
 mod check;
 mod cli_config;
+mod computed_sources;
 mod config;
 mod list;
 mod lock;
