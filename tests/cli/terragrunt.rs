@@ -381,7 +381,8 @@ fn expressions_have_the_values_that_terragrunt_gives_them() {
 
     for (expression, expected) in expressions.iter().zip(rendered["inputs"]["all"].as_array().unwrap()) {
         scene.sandbox.write("live/prod/app/expected.json", expected.to_string());
-        let version = format!("${{({expression}) == jsondecode(file(\"expected.json\")) ? 1 : 2}}.0.0");
+        let version =
+            format!("${{jsonencode({expression}) == jsonencode(jsondecode(file(\"expected.json\"))) ? 1 : 2}}.0.0");
         let generated = generate("v.tf", &requires("acme/widget", &version));
         scene.sandbox.write("live/prod/app/terragrunt.hcl", format!("{start}{generated}"));
         let run = scene

@@ -18,6 +18,7 @@ pub mod terragrunt;
 mod folders;
 
 mod needs;
+mod settings;
 
 mod reading;
 
@@ -38,4 +39,5 @@ pub use reading::estate::Estate;
 pub use reading::reader::{KEPT_TERRAFORM_LOCK, Reader};
 pub use reading::remote::{Callee, calls_of};
 pub use reading::roots::read;
+pub use settings::read_settings;
 pub use warning::Warning;

@@ -10,7 +10,6 @@ use oci::Digest;
 
 use crate::error::{Error, Usage};
 use crate::mode::Mode;
-use estate::read_input;
 
 /// The values of flags and variables. `None` leaves the choice to the settings file.
 #[derive(Clone, Debug)]
@@ -81,7 +80,7 @@ impl Config {
     pub(crate) fn resolve(options: Options, environment: &Environment) -> Result<Self, Error> {
         let settings_file = find_settings(&options)?.map(|file| file.strip_prefix(".").unwrap_or(&file).to_owned());
         let mut settings = match &settings_file {
-            Some(file) => Settings::parse(&file.display().to_string(), &read_input(file)?)?,
+            Some(file) => estate::read_settings(file)?,
             None => Settings::default(),
         };
         let excluded = exclusions(&options, &settings)?;

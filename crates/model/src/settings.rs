@@ -6,7 +6,7 @@ use std::str::FromStr;
 use url::Url;
 
 use crate::selector::Selector;
-use crate::syntax::{Block, Constant, Entry, SourceText, Syntax, Value};
+use crate::syntax::{Block, Constant, Entry, SourceText, Syntax, Value, Variables};
 use crate::{
     Address, Admission, Constraints, DirectPrefix, Hostname, InputError, Latest, ParseError, Place, Platforms, Program,
     ProviderAddress, StoreLocation, Template,
@@ -188,10 +188,21 @@ pub struct Settings {
 impl Settings {
     pub const NAME: &str = "tofumirror.hcl";
 
-    pub fn parse(file: &str, bytes: &[u8]) -> Result<Self, InputError> {
+    /// `evaluate` gives the value of an expression that is no literal, such as `1 + 2`.
+    pub fn parse(
+        file: &str,
+        bytes: &[u8],
+        evaluate: impl Fn(&Value<'_>, Variables) -> Option<Constant>,
+    ) -> Result<Self, InputError> {
         let source = SourceText::new(file, bytes, Syntax::Native)?;
         let (mut settings, mut module_blocks) = (Self::default(), BTreeMap::new());
-        for entry in &source.parse()? {
+        let mut entries = source.parse()?;
+        for entry in &mut entries {
+            let variables =
+                if matches!(&*entry.name, "to" | "modules_to") { Variables::Kept } else { Variables::Rejected };
+            entry.value.fold(&|value| evaluate(value, variables));
+        }
+        for entry in &entries {
             match entry.name.as_ref() {
                 "to" => settings.to = Some(read_template(entry, str::parse)?),
                 "modules_to" => settings.modules_to = Some(read_template(entry, Template::parse_modules)?),

@@ -25,7 +25,7 @@ pub(super) fn for_gap(error: &Gap) -> Option<String> {
     let hint = match error {
         Gap::Call { reason: Unfollowed::Git, .. } => "pass `--modules=all` to mirror git modules too",
         Gap::Call { reason: Unfollowed::Computed, .. } => {
-            "write it as a constant, or as a local or a variable's default in the same module"
+            "make it depend only on constants, and on the locals and variables' defaults of the same module"
         }
         Gap::Call { reason: Unfollowed::Remote(_), .. } => {
             "if consumers can reach its host, add that to `direct` in the settings file; otherwise publish a copy \

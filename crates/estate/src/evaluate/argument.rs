@@ -40,6 +40,11 @@ impl Argument {
         Ok(Self::new(entry.place(), native_text(&entry.value, strings)?))
     }
 
+    /// Like [`Argument::of`], for a value that has no name, such as an item of a list.
+    pub(crate) fn of_value(value: &syntax::Value<'_>, strings: JsonStrings) -> Result<Self, InputError> {
+        Ok(Self::new(value.place(), native_text(value, strings)?))
+    }
+
     /// The text of a file for `templatefile`.
     pub(crate) fn template(place: Place, text: &str) -> Option<Self> {
         Some(Self::new(place, template_expression(text)?))

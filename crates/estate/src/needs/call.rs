@@ -37,7 +37,7 @@ pub enum Unfollowed {
     Direct,
     #[error("its source is a git repository")]
     Git,
-    #[error("its source or version is not a constant")]
+    #[error("its source or version cannot be computed")]
     Computed,
     /// Another protocol, which consumers may be able to use themselves.
     #[error("{0}")]

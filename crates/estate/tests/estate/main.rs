@@ -10,6 +10,7 @@ mod module_requirements;
 mod properties;
 mod providers;
 mod roots;
+mod settings;
 mod state;
 mod syntax;
 mod terragrunt;

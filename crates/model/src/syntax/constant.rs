@@ -10,7 +10,7 @@ pub enum Constant {
 
 /// What `${name}` in a string does.
 #[derive(Clone, Copy, PartialEq)]
-pub(super) enum Variables {
+pub enum Variables {
     Rejected,
     /// It stays in the text.
     Kept,

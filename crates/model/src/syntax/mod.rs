@@ -14,7 +14,7 @@ mod native_tests;
 mod source;
 mod tree;
 
-pub use constant::Constant;
+pub use constant::{Constant, Variables};
 pub use hcl1::quote;
 pub use source::MAX_FILE_SIZE;
 pub use source::{SourceText, Syntax};

@@ -52,8 +52,24 @@ impl<'a> Value<'a> {
     /// A quoted string in native syntax, in which each `${name}` is kept as text.
     pub(crate) fn string_with_variables(&self) -> Option<String> {
         match &self.kind {
-            Kind::Expression(text) if text.starts_with('"') => Constant::of_literal(text, Variables::Kept)?.into_text(),
-            _ => None,
+            _ if !self.written().starts_with('"') => None,
+            Kind::Expression(text) => Constant::of_literal(text, Variables::Kept)?.into_text(),
+            _ => self.string(),
+        }
+    }
+
+    /// Replaces each expression in it that is no literal by its value, if `evaluate` knows that.
+    pub(crate) fn fold(&mut self, evaluate: &dyn Fn(&Value<'_>) -> Option<Constant>) {
+        match &mut self.kind {
+            Kind::List(items) => items.iter_mut().for_each(|item| item.fold(evaluate)),
+            Kind::Object(body) | Kind::Block { body, .. } => body.iter_mut().for_each(|it| it.value.fold(evaluate)),
+            Kind::Expression(_) | Kind::Constant(_) => {
+                if self.constant().is_none()
+                    && let Some(value) = evaluate(self)
+                {
+                    self.kind = Kind::Constant(value);
+                }
+            }
         }
     }
 

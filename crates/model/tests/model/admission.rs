@@ -13,7 +13,7 @@ use crate::{assert_refused, parse};
 const COMMIT: &str = "1234567abcdef01234567abcdef01234567abcde";
 
 fn read(text: &str) -> Result<Admission, InputError> {
-    Settings::parse("s.hcl", text.as_bytes()).map(|settings| settings.admission)
+    Settings::parse("s.hcl", text.as_bytes(), |_, _| None).map(|settings| settings.admission)
 }
 
 /// `p:` starts a provider, and `m:` a module.

@@ -164,7 +164,7 @@ proptest! {
         let text = format!("{start}{rest}");
         let errors = [
             LockFile::parse("a", text.as_bytes()).err(),
-            Settings::parse("a", text.as_bytes()).err(),
+            Settings::parse("a", text.as_bytes(), |_, _| None).err(),
             CliConfig::parse("a", text.as_bytes()).err(),
         ];
         let lines = 1..=text.split('\n').count();

@@ -31,7 +31,7 @@ provider "hashicorp/aws" {
 "#;
 
 fn read(text: &str) -> Result<Settings, InputError> {
-    Settings::parse("settings", text.as_bytes())
+    Settings::parse("settings", text.as_bytes(), |_, _| None)
 }
 
 #[test]
@@ -83,9 +83,6 @@ fn a_value_is_a_literal_in_any_spelling() {
     ] {
         assert_eq!(read(text).unwrap(), read(plain).unwrap());
     }
-    for text in ["latest = 1 + 2", r#"for = "a" == "b" ? "both" : "tofu""#, r#"to = "r.example/${lower(type)}""#] {
-        assert_refused(read(text), &["settings:1: ", "must be"]);
-    }
 }
 
 #[test]
@@ -129,7 +126,7 @@ fn a_password_in_a_destination_is_not_repeated() {
 
 #[test]
 fn tofu_inherits_the_platforms_but_never_the_keys_of_providers() {
-    let read = |text: &str| Settings::parse("s.hcl", text.as_bytes());
+    let read = |text: &str| Settings::parse("s.hcl", text.as_bytes(), |_, _| None);
     let policy = read(&format!("{SETTINGS}\ntofu {{\n  versions = [\"~> 1.11\"]\n}}")).unwrap().tofu_policy();
     assert_eq!(policy.signing_keys, [SigningKey::Fingerprint("E3E6E43D84CB852EADB0051D0C0AF313E5FD9F80".to_owned())]);
     assert_eq!(policy.platforms, Platforms::parse(["linux_amd64", "darwin_arm64"]).ok());
