@@ -40,9 +40,12 @@ fn an_address_that_is_not_allowed_is_never_asked_for_whoever_needs_it() {
     "#);
     assert_eq!(scene.origin.traffic().count(|request| request.path.contains("evil")), 0);
     assert_messages!(scene.run("check . --from STORE").exits(1).lacks("add to the set"), @r#"
-    error: app: git::github.com/evil/net HEAD: it is not allowed by the `allow` list at ./tofumirror.hcl:2
-    error: app: registry.opentofu.org/evil/net/aws 1.0.0: it is not allowed by the `allow` list at ./tofumirror.hcl:2
-    error: app: registry.opentofu.org/evil/widget: it is not allowed by the `allow` list at ./tofumirror.hcl:2
+    error: app: git::github.com/evil/net HEAD: it is not allowed by the `allow` list at tofumirror.hcl:2
+      needed through: module `net` (app/main.tf:1) > module `b` (registry.opentofu.org/acme/net/aws 1.0.0//main.tf:10)
+    error: app: registry.opentofu.org/evil/net/aws 1.0.0: it is not allowed by the `allow` list at tofumirror.hcl:2
+      needed through: module `net` (app/main.tf:1) > module `a` (registry.opentofu.org/acme/net/aws 1.0.0//main.tf:6)
+    error: app: registry.opentofu.org/evil/widget: it is not allowed by the `allow` list at tofumirror.hcl:2
+      needed through: module `net` (app/main.tf:1)
       hint: if it is approved, add "evil/net/aws" to `allow`
       hint: if it is approved, add "evil/widget" to `allow`
       hint: if it is approved, add "github.com/evil/net" to `allow`
@@ -73,7 +76,7 @@ fn what_entered_before_the_rule_is_listed_but_reaches_no_one() {
     2 present
     ");
     assert_messages!(scene.exec("tofu init").exits(1).lacks("add to the set"), @r#"
-    error: .: registry.opentofu.org/evil/widget 1.0.0: it is not allowed by the `allow` list at ./tofumirror.hcl:1
+    error: .: registry.opentofu.org/evil/widget 1.0.0: it is not allowed by the `allow` list at tofumirror.hcl:1
       hint: if it is approved, add "evil/widget" to `allow`
     "#);
     let served = Served::start(&scene, "STORE");

@@ -52,12 +52,12 @@ fn check_and_exec_name_the_root_and_the_rule() {
     }
     assert_messages!(runs, @r#"
     $ tofumirror check . --from localhost:[PORT]/mirror
-    error: app: registry.opentofu.org/acme/widget 2.0.0: it is denied by `deny = ["2.0.0"]` at ./tofumirror.hcl:2
+    error: app: registry.opentofu.org/acme/widget 2.0.0: it is denied by `deny = ["2.0.0"]` at tofumirror.hcl:2
       hint: if a root module uses it, change its constraint or `ref` to another version, and for a locked provider, run `tofumirror lock --upgrade`
     1 refused
 
     $ tofumirror check . --set .
-    error: app: registry.opentofu.org/acme/widget 2.0.0: it is denied by `deny = ["2.0.0"]` at ./tofumirror.hcl:2
+    error: app: registry.opentofu.org/acme/widget 2.0.0: it is denied by `deny = ["2.0.0"]` at tofumirror.hcl:2
       hint: if a root module uses it, change its constraint or `ref` to another version, and for a locked provider, run `tofumirror lock --upgrade`
     1 refused
 
@@ -67,7 +67,7 @@ fn check_and_exec_name_the_root_and_the_rule() {
     "#);
     scene.sandbox.remove("app/.terraform.lock.hcl");
     assert_messages!(scene.run("check . --from STORE").success().stdout_has("1.0.0"), @r#"
-    warning: app: registry.opentofu.org/acme/widget 1.0.0: other versions were skipped as denied by `deny = ["2.0.0"]` at ./tofumirror.hcl:2: 2.0.0; a client that reads the store itself is still offered that, until you run `tofumirror prune --denied`
+    warning: app: registry.opentofu.org/acme/widget 1.0.0: other versions were skipped as denied by `deny = ["2.0.0"]` at tofumirror.hcl:2: 2.0.0; a client that reads the store itself is still offered that, until you run `tofumirror prune --denied`
     1 ok
     "#);
     scene.exec("tofu -chdir=app init").success().stdout_has("Installed acme/widget v1.0.0");
@@ -199,14 +199,14 @@ fn a_module_is_banned_however_it_is_called() {
     2 unchanged, 1 refused
     "#);
     assert_messages!(scene.run("check . --modules --from STORE").exits(1).lacks("publish a set"), @r#"
-    warning: range: registry.opentofu.org/acme/net/aws 1.0.0: other versions were skipped as denied by `deny = ["1.1.0"]` at ./tofumirror.hcl:2: 1.1.0
-    error: oci: registry.opentofu.org/acme/net/aws 1.1.0: it is denied by `deny = ["1.1.0"]` at ./tofumirror.hcl:2
+    warning: range: registry.opentofu.org/acme/net/aws 1.0.0: other versions were skipped as denied by `deny = ["1.1.0"]` at tofumirror.hcl:2: 1.1.0
+    error: oci: registry.opentofu.org/acme/net/aws 1.1.0: it is denied by `deny = ["1.1.0"]` at tofumirror.hcl:2
       also in: pinned
       hint: if a root module uses it, change its constraint or `ref` to another version, and for a locked provider, run `tofumirror lock --upgrade`
     5 ok, 2 refused
     "#);
     assert_messages!(scene.run("lock . --from STORE").exits(1), @r#"
-    error: oci: registry.opentofu.org/acme/net/aws 1.1.0: it is denied by `deny = ["1.1.0"]` at ./tofumirror.hcl:2
+    error: oci: registry.opentofu.org/acme/net/aws 1.1.0: it is denied by `deny = ["1.1.0"]` at tofumirror.hcl:2
       also in: pinned
       hint: if a root module uses it, change its constraint or `ref` to another version, and for a locked provider, run `tofumirror lock --upgrade`
     3 added, 2 refused

@@ -327,7 +327,8 @@ fn invalid_arguments_are_rejected_before_any_download() {
     error: `absent.tar`: there is no such file or folder
 
     $ tofumirror export -o b.tar --since other.json
-    error: `other.json` is not the output of `list --json`: missing field `items` at line 1 column 16
+    error: `other.json` is not the JSON output of `list`: missing field `items` at line 1 column 16
+      hint: pass an earlier bundle, or the output of `list --json`
 
     $ tofumirror export -o b.tar --since wide.json
     error: `wide.json` is encoded as UTF-16, which is what PowerShell's `>` writes

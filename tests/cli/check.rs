@@ -28,7 +28,7 @@ fn a_missing_version_is_reported_with_its_root_module_and_a_line_that_fixes_the_
     1 ok, 2 missing
 
     $ tofumirror check roots --from localhost:[PORT]/mirror --json
-    error: roots/b: registry.opentofu.org/acme/widget 1.1.0: `localhost:[PORT]/mirror/acme/widget` has no tag `1.1.0`
+    error: roots/b: registry.opentofu.org/acme/widget 1.1.0: the mirror does not have this version; it has only 1.0.0
     error: roots/c: registry.opentofu.org/acme/widget: no version matches `~> 2.0` (roots/c/versions.tf:3); the newest available is 1.0.0
       hint: to mirror it with the next `tofumirror publish`, add to the set: widget-v1-1-0 = { source = "registry.opentofu.org/acme/widget", version = "1.1.0" }
       hint: to mirror it with the next `tofumirror publish`, add to the set: widget-v2-0 = { source = "registry.opentofu.org/acme/widget", version = "~> 2.0" }

@@ -150,7 +150,7 @@ fn a_miss_is_named_with_its_remedy_and_the_origin_is_never_asked() {
     }
     assert_messages!(runs, @r#"
     $ tofumirror exec --from localhost:[PORT]/mirror -- tofu init
-    error: .: registry.opentofu.org/acme/gadget: the mirror does not have it; it would be in `localhost:[PORT]/mirror/acme/gadget`
+    error: .: registry.opentofu.org/acme/gadget: the mirror does not have it; it would be in `localhost:[PORT]/mirror/acme/gadget`, and main.tf:3 needs it
       hint: to mirror it with the next `tofumirror publish`, add to the set: gadget-v1-0-0 = { source = "registry.opentofu.org/acme/gadget", version = ">= 1.0.0" }
 
     $ tofumirror exec --from localhost:[PORT]/mirror -- tofu init

@@ -43,7 +43,7 @@ fn a_provider_that_only_the_state_needs_stays_until_its_resources_are_gone() {
     }
     scene.sandbox.remove(LOCK);
     assert_messages!(scene.run("check app --from STORE-other").exits(1), @r#"
-    error: app: registry.opentofu.org/hashicorp/random: there is no stable version (app/terraform.tfstate:1); no versions are available
+    error: app: registry.opentofu.org/hashicorp/random: the mirror does not have it; it would be in `localhost:[PORT]/mirror-other/hashicorp/random`, and app/terraform.tfstate:1 needs it
       hint: to mirror it with the next `tofumirror publish`, add to the set: random = { source = "registry.opentofu.org/hashicorp/random" }
     1 missing
     "#);

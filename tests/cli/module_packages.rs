@@ -174,12 +174,12 @@ fn a_secret_in_a_location_is_not_printed() {
     }
     assert_messages!(runs, @"
     $ tofumirror publish main.tf --modules --json --retries 0 --to localhost:[PORT]/mirror
-    error: registry.opentofu.org/acme/net/aws 1.0.0: `git fetch` failed for https://localhost:[PORT]/git/absent: fatal: repository 'https://localhost:[PORT]/git/absent/' not found
+    error: registry.opentofu.org/acme/net/aws 1.0.0: `git ls-remote` failed for https://localhost:[PORT]/git/absent: fatal: repository 'https://localhost:[PORT]/git/absent/' not found
       hint: check that `git ls-remote` can read this repository here; if consumers reach it themselves, add it to `direct` in the settings file
     1 failed
 
     $ tofumirror publish main.tf --modules --json --retries 0 --to localhost:[PORT]/mirror
-    error: registry.opentofu.org/acme/net/aws 1.0.0: `git fetch` failed for https://localhost:[PORT]/git/absent: fatal: repository 'https://localhost:[PORT]/git/absent/' not found
+    error: registry.opentofu.org/acme/net/aws 1.0.0: `git ls-remote` failed for https://localhost:[PORT]/git/absent: fatal: repository 'https://localhost:[PORT]/git/absent/' not found
       hint: check that `git ls-remote` can read this repository here; if consumers reach it themselves, add it to `direct` in the settings file
     1 failed
 

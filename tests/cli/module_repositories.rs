@@ -63,11 +63,6 @@ fn a_git_command_that_fails_is_reported_and_nothing_is_tagged() {
     1 failed
 
     $ tofumirror publish main.tf --modules --json --retries 0 --to localhost:[PORT]/mirror
-    error: registry.opentofu.org/acme/parent/aws 1.0.0: `git remote` failed for https://localhost:[PORT]/files/parent/.git: fatal: no memory
-      hint: check that `git ls-remote` can read this repository here; if consumers reach it themselves, add it to `direct` in the settings file
-    1 failed
-
-    $ tofumirror publish main.tf --modules --json --retries 0 --to localhost:[PORT]/mirror
     error: registry.opentofu.org/acme/parent/aws 1.0.0: `git fetch` failed for https://localhost:[PORT]/files/parent/.git: fatal: no memory
       hint: check that `git ls-remote` can read this repository here; if consumers reach it themselves, add it to `direct` in the settings file
     1 failed
@@ -98,7 +93,7 @@ fn a_git_command_that_fails_is_reported_and_nothing_is_tagged() {
     1 failed
 
     $ tofumirror publish main.tf --modules --json --retries 0 --to localhost:[PORT]/mirror
-    error: registry.opentofu.org/acme/parent/aws 1.0.0: `git submodule` failed for https://localhost:[PORT]/files/parent/.git: fatal: no memory
+    error: registry.opentofu.org/acme/parent/aws 1.0.0: `git cat-file` failed for https://localhost:[PORT]/files/parent/.git: fatal: no memory
       hint: check that `git ls-remote` can read this repository here; if consumers reach it themselves, add it to `direct` in the settings file
     1 failed
 
@@ -154,7 +149,7 @@ fn a_token_in_place_of_a_user_name_is_not_printed() {
     let location = format!("git::https://hunter2@{}/private.git?ref=v1", scene.origin.host());
     let module = testkit::Module::new("acme/private/aws", "1.0.0").location(&location);
     assert_messages!(publish(&scene, "private", &module).exits(1).lacks("hunter2"), @"
-    error: registry.opentofu.org/acme/private/aws 1.0.0: `git fetch` failed for https://localhost:[PORT]/private.git: fatal: could not read Password for 'https://localhost:[PORT]': terminal prompts disabled
+    error: registry.opentofu.org/acme/private/aws 1.0.0: `git ls-remote` failed for https://localhost:[PORT]/private.git: fatal: could not read Password for 'https://localhost:[PORT]': terminal prompts disabled
       hint: check that `git ls-remote` can read this repository here; if consumers reach it themselves, add it to `direct` in the settings file
     1 failed
     ");

@@ -98,7 +98,7 @@ fn a_signed_zip_with_a_wrong_crc_is_refused_even_if_an_earlier_release_cached_it
     scene.origin.add_stored("acme/widget", "1.0.0", &scene.sandbox.path("dist"), &key.armor());
     let publish = "publish --platform linux_amd64 --to STORE";
     assert_messages!(scene.run("release provider acme/widget dist --to STORE").exits(1), @r#"
-    warning: registry.opentofu.org/acme/widget 1.0.0: this copy of the release is unsigned: no `--signing-key` was given
+    warning: registry.opentofu.org/acme/widget 1.0.0: this copy of the release is unsigned: no signing key was given
     error: registry.opentofu.org/acme/widget 1.0.0: `terraform-provider-widget_1.0.0_linux_amd64.zip` is not a usable zip: its entry "terraform-provider-widget_v1" does not match its CRC-32 checksum
     1 failed
     "#);

@@ -228,7 +228,8 @@ fn a_misspelt_store_is_refused_with_the_right_spelling() {
       hint: for an OCI registry, leave out `https://`
 
     $ sh -euc tofumirror publish --to http://localhost:[PORT]/mirror
-    error: `--to`: invalid registry `http://localhost:[PORT]/mirror`: leave out `http://` and pass `--plain-http`
+    error: `--to`: invalid registry `http://localhost:[PORT]/mirror`: leave out `http://`, and turn on plain HTTP instead
+      hint: for an OCI registry without TLS, pass `--plain-http`
 
     $ sh -euc tofumirror publish --to localhost:[PORT]/mirror:latest
     error: `--to`: invalid registry `localhost:[PORT]/mirror:latest`: it cannot have a tag, because each version is its own tag; remove the `:` and what follows

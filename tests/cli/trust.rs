@@ -359,7 +359,7 @@ fn a_lock_with_only_another_platforms_h1_is_checked_against_that_zip() {
     scene.run("publish --to STORE").success().lacks("warning");
     assert_eq!(scene.registry.platforms(WIDGET, "1.0.0"), ["linux_amd64", "linux_arm64"]);
     assert_messages!(scene.run("publish --to STORE").success(), @"
-    warning: registry.opentofu.org/acme/widget 1.0.0: .terraform.lock.hcl:1 has only `h1:` hashes, and none is for a mirrored platform; run `tofumirror lock`
+    warning: registry.opentofu.org/acme/widget 1.0.0: .terraform.lock.hcl:1 has only `h1:` hashes, and none is for a mirrored platform; run `tofumirror lock` on this root module
     1 unchanged
     ");
 }

@@ -172,7 +172,10 @@ fn exclude_has_the_meaning_of_gitignore() {
     let roots =
         scene.run("check tree --set tree --json --exclude a --exclude b --exclude old").success().column("root");
     assert_eq!(roots, ["tree/x-2"]);
-    assert_messages!(scene.run("check tree --set tree --exclude {a").exits(2), @"error: `--exclude`: error parsing glob '{a': unclosed alternate group; missing '}' (maybe escape '{' with '[{]'?)");
+    assert_messages!(scene.run("check tree --set tree --exclude {a").exits(2), @"
+    error: a pattern to exclude: error parsing glob '{a': unclosed alternate group; missing '}' (maybe escape '{' with '[{]'?)
+      hint: correct the value of `--exclude`
+    ");
 }
 
 #[test]
