@@ -1,7 +1,8 @@
 //! `check`, `exec` and every route of `serve` agree on whether a version can be installed, and on why not.
 
-use testkit::{Assets, Key, Release};
+use testkit::{Assets, Habits, Key, Release};
 
+use crate::fronted::fronted;
 use crate::messages::assert_messages;
 use crate::modules::{call, requires};
 use crate::scene::Scene;
@@ -75,6 +76,28 @@ fn each_rule_of_the_settings_has_the_same_effect_everywhere() {
             scene.sandbox.sh(&format!("rm -rf {version}/.terraform*")).success();
         }
     }
+}
+
+#[test]
+fn a_download_by_digest_does_not_make_the_server_read_every_version() {
+    let (scene, front) = fronted(&[], Habits::default());
+    let add = |minor| scene.origin.add(&Release::new("acme/widget", &format!("1.{minor}.0")).platforms(&[PLATFORM]));
+    let newest = (0..20).map(add).collect::<Vec<_>>().remove(19);
+    scene.sandbox.require("set", &[("acme/widget", ">= 1.0.0")]);
+
+    let key = Release::publisher().fingerprint();
+    scene.sandbox.write(
+        "rules.hcl",
+        format!("provider \"acme/widget\" {{\n  latest = \"all\"\n  signing_keys = [\"{key}\"]\n}}\n"),
+    );
+    scene.run("publish set --settings rules.hcl --to STORE").success();
+    let (served, before) = (Served::start(&scene, "STORE --settings rules.hcl"), front.traffic().requests().len());
+
+    assert_eq!(served.get(&format!("{WIDGET}/blobs/sha256:{}", "0".repeat(64))).status, 404);
+    assert_eq!(served.get(&format!("{WIDGET}/blobs/{}", newest.packages[PLATFORM].digest())).status, 200);
+    let requests = &front.traffic().requests()[before..];
+    let has_read = |tag: &str| requests.iter().any(|request| request.path.ends_with(&format!("/manifests/{tag}")));
+    assert!(has_read("1.19.0") && !has_read("1.0.0"));
 }
 
 #[test]

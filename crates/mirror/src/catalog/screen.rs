@@ -1,12 +1,13 @@
 //! Asks [`installable`] for a server's clients, even if they ask by tag or by digest.
 
+use std::cmp::Reverse;
 use std::collections::{BTreeSet, HashSet};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use futures::stream::{self, StreamExt, TryStreamExt};
 use model::{Address, Admission, Forbidden, Platforms, Version};
-use oci::{Digest, Manifest, ReadOnlyTarget, Recent};
+use oci::{Descriptor, Digest, Manifest, ReadOnlyTarget, Recent};
 
 use crate::acquire::{Candidate, Found, Stored, Task};
 use crate::config::Config;
@@ -26,20 +27,29 @@ type Repository = Arc<dyn ReadOnlyTarget>;
 
 pub(super) struct Screen {
     config: Config,
-    /// The tagged manifests that have passed. A client asks for each by its tag, and then again by its digest.
+    /// The tagged manifests that have passed, which a client may ask for again by digest.
     manifests: Recent<(Address, Version, Digest), ()>,
-    /// The manifests and packages of the versions that have passed, so that a download needs no search.
+    /// The manifests and packages of the versions that have passed, so that a download needs no search. They never
+    /// expire, since neither they nor the settings change.
     passed: Mutex<HashSet<(Address, Digest)>>,
     /// Whether each tag passes, where only its manifest shows that.
     tags: Recent<(Address, String), bool>,
-    /// What a repository's tags refer to, by whether they pass.
-    digests: Recent<(Address, bool), Arc<HashSet<Digest>>>,
+    /// The tags that are versions, newest first.
+    version_tags: Recent<Address, Arc<[String]>>,
+    /// What each tag refers to.
+    trees: Recent<(Address, String), Arc<HashSet<Digest>>>,
 }
 
 impl Screen {
     pub(super) fn new(config: Config) -> Self {
-        let (manifests, tags, digests) = (Recent::new(LIFETIME), Recent::new(LIFETIME), Recent::new(LIFETIME));
-        Self { config, manifests, passed: Mutex::default(), tags, digests }
+        Self {
+            config,
+            manifests: Recent::new(LIFETIME),
+            passed: Mutex::default(),
+            tags: Recent::new(LIFETIME),
+            version_tags: Recent::new(LIFETIME),
+            trees: Recent::new(LIFETIME),
+        }
     }
 
     pub(super) fn admission(&self) -> &Admission {
@@ -107,34 +117,32 @@ impl Screen {
 
     /// The tags that `allow` and `deny` admit.
     pub(super) async fn tags(&self, repository: &Repository, home: &Address) -> Result<Vec<String>, Error> {
-        self.tags_that(true, repository, home, holds_git_modules(home) && self.admission().restricts_git()).await
+        let by_manifest = holds_git_modules(home) && self.admission().restricts_git();
+        let judge =
+            |tag: String| async move { Ok(self.passes(repository, home, &tag, by_manifest).await?.then_some(tag)) };
+        let judged = stream::iter(repository.tags().await?).map(judge).buffered(CONCURRENT_READS);
+        judged.try_filter_map(async |tag| Ok(tag)).try_collect().await
     }
 
-    /// The tags that pass, or else those that do not. Without `by_manifest`, only their names are judged.
-    async fn tags_that(
+    /// Without `by_manifest`, only the tag's name is judged.
+    async fn passes(
         &self,
-        pass: bool,
         repository: &Repository,
         home: &Address,
+        tag: &str,
         by_manifest: bool,
-    ) -> Result<Vec<String>, Error> {
-        let (mut tags, known) = (repository.tags().await?, &self.tags.memo());
+    ) -> Result<bool, Error> {
         if !by_manifest {
-            tags.retain(|tag| self.check_tag(home, tag).is_ok() == pass);
-            return Ok(tags);
+            return Ok(self.check_tag(home, tag).is_ok());
         }
-        let judge = |tag: String| async move {
-            let read = async {
-                let Some(manifest) = readable(repository.tagged(&tag).await)? else { return Ok(true) };
-                match self.check_manifest(repository, home, &tag, &manifest).await {
-                    Err(error @ Error::Store(_)) if !error.is_integrity() => Err(error),
-                    outcome => Ok(outcome.is_ok()),
-                }
-            };
-            let passes = known.try_get((home.clone(), tag.clone()), read).await?;
-            Ok((passes == pass).then_some(tag))
+        let read = async {
+            let Some(manifest) = readable(repository.tagged(tag).await)? else { return Ok(true) };
+            match self.check_manifest(repository, home, tag, &manifest).await {
+                Err(error @ Error::Store(_)) if !error.is_integrity() => Err(error),
+                outcome => Ok(outcome.is_ok()),
+            }
         };
-        stream::iter(tags).map(judge).buffered(CONCURRENT_READS).try_filter_map(async |tag| Ok(tag)).try_collect().await
+        self.tags.memo().try_get((home.clone(), tag.to_owned()), read).await
     }
 
     /// Whether only refused versions refer to this manifest or package. Two versions of a module may have the same zip.
@@ -146,11 +154,37 @@ impl Screen {
     ) -> Result<bool, Error> {
         let by_manifest = self.has_rules_on_manifests(home);
         let has_rules = by_manifest || self.admission().has_bans(&owner(home));
-        if !has_rules || self.passed.lock().unwrap().contains(&(home.clone(), digest)) {
+        if !has_rules
+            || digest == Descriptor::empty_config().digest
+            || self.passed.lock().unwrap().contains(&(home.clone(), digest))
+        {
             return Ok(false);
         }
-        Ok(self.digests(false, repository, home, by_manifest).await?.contains(&digest)
-            && !self.digests(true, repository, home, by_manifest).await?.contains(&digest))
+        let tags = self.version_tags(repository, home).await?;
+        let (suspect, others): (Vec<_>, _) =
+            tags.iter().cloned().partition(|tag| by_manifest || self.check_tag(home, tag).is_err());
+        let mut is_refused = false;
+        for tags in [suspect, others] {
+            // Only the tags that refer to the digest are judged, and the search ends with one that passes.
+            let judge = |tag: String| async move {
+                let read = async { tree(&**repository, &tag).await.map(Arc::new) };
+                if !self.trees.memo().try_get((home.clone(), tag.clone()), read).await?.contains(&digest) {
+                    return Ok(None);
+                }
+                self.passes(repository, home, &tag, by_manifest).await.map(Some)
+            };
+            let mut outcomes = stream::iter(tags).map(judge).buffered(CONCURRENT_READS);
+            while let Some(passes) = outcomes.try_next().await? {
+                if passes == Some(true) {
+                    return Ok(false);
+                }
+                is_refused |= passes.is_some();
+            }
+            if !is_refused {
+                break;
+            }
+        }
+        Ok(is_refused)
     }
 
     /// Whether the settings may refuse a version in the repository for more than its tag shows.
@@ -162,21 +196,15 @@ impl Screen {
         }
     }
 
-    async fn digests(
-        &self,
-        pass: bool,
-        repository: &Repository,
-        home: &Address,
-        by_manifest: bool,
-    ) -> Result<Arc<HashSet<Digest>>, Error> {
+    async fn version_tags(&self, repository: &Repository, home: &Address) -> Result<Arc<[String]>, Error> {
         let read = async {
-            let mut tags = self.tags_that(pass, repository, home, by_manifest).await?;
+            let mut tags = repository.tags().await?;
             // Another name for a refused version, such as `latest`, does not make it pass.
             tags.retain(|tag| holds_git_modules(home) || Version::listed_as(tag).is_some());
-            let trees = stream::iter(tags).map(|tag| tree(&**repository, tag)).buffer_unordered(CONCURRENT_READS);
-            trees.try_concat().await.map(Arc::new)
+            tags.sort_by_cached_key(|tag| Reverse(Version::listed_as(tag)));
+            Ok(tags.into())
         };
-        self.digests.memo().try_get((home.clone(), pass), read).await
+        self.version_tags.memo().try_get(home.clone(), read).await
     }
 
     fn check_tag(&self, home: &Address, tag: &str) -> Result<(), Forbidden> {
@@ -186,8 +214,8 @@ impl Screen {
 }
 
 /// The tag's manifest, the manifests that it lists, and their packages.
-async fn tree(repository: &dyn ReadOnlyTarget, tag: String) -> Result<HashSet<Digest>, Error> {
-    let mut manifests = Vec::from_iter(readable(repository.tagged(&tag).await)?);
+async fn tree(repository: &dyn ReadOnlyTarget, tag: &str) -> Result<HashSet<Digest>, Error> {
+    let mut manifests = Vec::from_iter(readable(repository.tagged(tag).await)?);
     let mut digests: HashSet<_> = manifests.iter().flat_map(Manifest::digests).collect();
     for child in manifests.iter().flat_map(|it| it.digests().skip(1)).collect::<Vec<_>>() {
         manifests.extend(readable(repository.manifest(child).await)?);

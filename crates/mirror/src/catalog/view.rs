@@ -94,10 +94,8 @@ impl Catalog {
     /// `None` if the store does not have the blob, or has it only for a version that the settings forbid.
     pub async fn blob_size(&self, address: &Address, digest: Digest) -> Result<Option<u64>, Error> {
         let repository = self.repository(address)?;
-        if self.screen.withholds(&repository, address, digest).await? {
-            return Ok(None);
-        }
-        Ok(repository.blob_size(digest).await?)
+        let Some(size) = repository.blob_size(digest).await? else { return Ok(None) };
+        Ok((!self.screen.withholds(&repository, address, digest).await?).then_some(size))
     }
 
     /// `None` if the store has no referrers API.
@@ -181,8 +179,10 @@ impl Catalog {
     pub async fn manifest(&self, address: &Address, reference: &str) -> Result<Option<Manifest>, Error> {
         let repository = self.repository(address)?;
         let manifest = match reference.parse::<Digest>() {
-            Ok(digest) if self.screen.withholds(&repository, address, digest).await? => None,
-            Ok(digest) => repository.manifest(digest).await?,
+            Ok(digest) => match repository.manifest(digest).await? {
+                Some(_) if self.screen.withholds(&repository, address, digest).await? => None,
+                found => found,
+            },
             Err(_) => repository.tagged(reference).await?,
         };
         let Some(manifest) = manifest else { return Ok(None) };
