@@ -60,6 +60,7 @@ mod widget;
 mod git_modules;
 mod git_upkeep;
 mod terragrunt;
+mod terragrunt_locks;
 mod terragrunt_stacks;
 mod untidy_trees;
 
