@@ -4,7 +4,7 @@ use testkit::{Release, tool};
 
 use crate::messages::assert_messages;
 use crate::scene::Scene;
-use crate::widget::FALSE_H1;
+use crate::widget::{FALSE_H1, entry};
 
 const FOLDER: &str = "plugins/registry.opentofu.org/acme/widget";
 const LOCK: &str = ".terraform.lock.hcl";
@@ -89,6 +89,14 @@ fn the_other_commands_read_it_too() {
       hint: run `tofumirror lock` on this root module
     1 missing
     ");
+}
+
+#[test]
+fn without_a_checksum_list_verify_accepts_a_lock_entry_for_another_platform() {
+    let scene = unpacked();
+    scene.run("publish --from ./plugins --to STORE").success();
+    scene.sandbox.write(LOCK, entry("registry.opentofu.org/acme/widget", "1.0.0", &[FALSE_H1]));
+    assert_eq!(scene.run("verify . --json --from STORE").success().column("status"), ["ok"]);
 }
 
 #[test]

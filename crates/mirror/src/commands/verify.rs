@@ -158,7 +158,10 @@ impl Verifier<'_> {
     async fn check(&self, task: &Task, stored: Stored, release: &Release) -> Result<Vec<String>, Error> {
         release.check_rules(&task.rules)?;
         let packages = known(stored.artifact.metadata().values());
-        task.locks().try_for_each(|lock| lock.check(release, &packages))?;
+        // Without a checksum list, an `h1:` hash may be for a platform that is not mirrored.
+        task.locks()
+            .filter(|lock| lock.has_zh() || release.has_list())
+            .try_for_each(|lock| lock.check(release, &packages))?;
         for (platform, package) in stored.artifact.packages.iter().filter(|(_, package)| self.deep && package.complete)
         {
             let Some(zip) = &package.zip else { continue };
