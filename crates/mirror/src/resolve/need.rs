@@ -44,8 +44,8 @@ pub enum Choice {
 #[derive(Clone)]
 pub struct Chosen {
     pub(crate) version: Version,
-    /// The further versions that `latest` adds to a mirror.
-    pub(crate) older: Vec<Version>,
+    /// The further versions that `latest` adds to a mirror. All needs with one range share them.
+    pub(crate) older: Arc<[Version]>,
     /// About the newer versions that the settings refuse.
     pub(crate) warnings: Vec<String>,
     /// A module has been located in order to read its calls.
@@ -54,7 +54,7 @@ pub struct Chosen {
 
 impl From<Version> for Chosen {
     fn from(version: Version) -> Self {
-        Self { version, older: Vec::new(), warnings: Vec::new(), located: None }
+        Self { version, older: Arc::default(), warnings: Vec::new(), located: None }
     }
 }
 
@@ -110,7 +110,7 @@ impl Need {
         !matches!(self.choice, Choice::Skipped | Choice::Direct)
     }
 
-    pub fn is_provider(&self) -> bool {
+    pub(crate) fn is_provider(&self) -> bool {
         matches!(self.address, Address::Provider(_))
     }
 

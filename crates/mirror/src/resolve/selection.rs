@@ -1,6 +1,6 @@
 //! A resolution by version instead of by root module: what a mirror should have.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::sync::Arc;
 
 use model::{Address, Version};
@@ -35,11 +35,13 @@ impl Selection {
     /// Has the needs whose version has been chosen, or has failed. `failures` come first.
     pub(super) fn of(resolution: &Resolution, acquirer: &Acquirer<'_>, mut failures: Vec<Item>) -> Self {
         let (mut versions, mut failed) = (BTreeMap::new(), BTreeMap::new());
+        let mut seen = HashSet::new();
         for (root, need) in resolution.needs_by_root() {
             let (address, user) = (&need.address, root.filter(|_| !need.is_upgrade).map(ResolvedRoot::name));
             match &need.choice {
                 Choice::Chosen(chosen) if acquirer.config.in_shard(address) => {
-                    for version in chosen.older.iter().chain([&chosen.version]) {
+                    let older = if seen.insert(Arc::as_ptr(&chosen.older)) { &chosen.older[..] } else { &[] };
+                    for version in older.iter().chain([&chosen.version]) {
                         let selected = versions
                             .entry((address, version))
                             .or_insert_with(|| Selected::new(acquirer, address, version));

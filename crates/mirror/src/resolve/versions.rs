@@ -21,12 +21,14 @@ pub(super) struct Chooser<'a> {
     admission: &'a Admission,
     listed: Memo<Address, Result<Versions, Error>>,
     ages: Memo<(Address, Version), Result<(), Error>>,
+    /// By range.
+    denied: Memo<(Address, String), Option<Version>>,
 }
 
 impl<'a> Chooser<'a> {
     pub(super) fn new(acquirer: &'a Acquirer<'a>) -> Self {
         let admission = &acquirer.config.settings.admission;
-        Self { acquirer, admission, listed: Memo::default(), ages: Memo::default() }
+        Self { acquirer, admission, listed: Memo::default(), ages: Memo::default(), denied: Memo::default() }
     }
 
     /// The need's fixed version, or else the newest `count` that the source has in its range.
@@ -56,9 +58,11 @@ impl<'a> Chooser<'a> {
         if !self.admission.has_bans(address) {
             return None;
         }
-        range
-            .newest(&self.list(address).await.ok()?.valid)
-            .filter(|it| self.admission.check_bans(address, it, None).is_err())
+        let find = async {
+            let newest = range.newest(&self.list(address).await.ok()?.valid);
+            newest.filter(|it| self.admission.check_bans(address, it, None).is_err())
+        };
+        self.denied.get((address.clone(), range.to_string()), find).await
     }
 
     async fn list(&self, address: &Address) -> Result<Versions, Error> {
@@ -115,7 +119,7 @@ impl<'a> Chooser<'a> {
         if chosen.is_empty() {
             return Err(skipped);
         }
-        Ok(Chosen { version: chosen.remove(0), older: chosen, warnings: skipped.warnings(), located: None })
+        Ok(Chosen { version: chosen.remove(0), older: chosen.into(), warnings: skipped.warnings(), located: None })
     }
 
     async fn admit(&self, address: &Address, version: &Version) -> Result<(), Error> {

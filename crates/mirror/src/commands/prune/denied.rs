@@ -104,7 +104,8 @@ async fn plan(
     let (inventory, mut denied, mut present) = (Inventory::read(repository).await?, BTreeMap::new(), BTreeSet::new());
     for (tag, manifest) in inventory.tagged() {
         // A manifest from another program does not say what it is, so it counts for each address.
-        for (address, version) in addresses.iter().filter_map(|home| identity::of_tag(home, tag, Some(manifest))) {
+        let homes = if identity::read(manifest).is_some() { &addresses[..1] } else { addresses };
+        for (address, version) in homes.iter().filter_map(|home| identity::of_tag(home, tag, Some(manifest))) {
             present.insert(address.clone());
             if admission.check_bans(&address, &version, identity::commit(manifest).as_deref()).is_err() {
                 denied.entry(tag.clone()).or_insert((address, version));
