@@ -152,3 +152,27 @@ fn a_computed_source_is_the_module_that_tofu_installs() {
         assert!(is_resolved || number >= computed.len(), "{expression} must be {folder}");
     }
 }
+
+#[test]
+fn nothing_is_removed_on_the_strength_of_a_variables_default() {
+    let scene = Scene::mirrored_widgets(&["1.0.0"]);
+    for (version, text) in [("1.0.0", "# none\n".to_owned()), ("2.0.0", requires("acme/widget", "1.0.0"))] {
+        scene.sandbox.write("net/main.tf", text);
+        scene.run(&format!("release module acme/net/aws {version} net --to STORE")).success();
+    }
+    scene.sandbox.write("app/terraform.tfvars", "stage = \"prod\"\n");
+    for version in
+        [r#"var.stage == "dev" ? "1.0.0" : "2.0.0""#, r#"lookup({ dev = "1.0.0", prod = "2.0.0" }, var.stage)"#]
+    {
+        let variable = "variable \"stage\" {\n  default = \"dev\"\n}\n";
+        let call = format!("module \"net\" {{\n  source = \"acme/net/aws\"\n  version = {version}\n}}\n");
+        scene.sandbox.write("app/main.tf", [variable, &call].concat());
+        scene.exec("tofu -chdir=app init").success();
+
+        scene.run("lock app --modules --from STORE").success().stderr_has("its entry is kept");
+        assert!(scene.sandbox.read("app/.terraform.lock.hcl").contains("acme/widget"));
+        let pruned = scene.run("prune app --modules --keep 0 --yes --json --from STORE").success();
+        assert_eq!(pruned.column("status"), ["kept"]);
+        assert_eq!(pruned.column("version"), ["2.0.0"]);
+    }
+}

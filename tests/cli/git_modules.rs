@@ -221,6 +221,9 @@ fn submodules_are_mirrored_at_their_commits_and_their_files_are_read() {
         assert_eq!(selected(&run), ["acme/top v1"]);
     }
 
+    scene.calls("partly", &["github.com/acme/inner?ref=v1"]);
+    scene.run("build partly --modules=all --settings direct.hcl").exits(2).stderr_has("selects no");
+
     // Only SSH works here, and the submodule's URL is relative.
     let https = format!("[url \"{}\"]\ninsteadOf = https://github.com/acme/\n", scene.origin.url("/git/absent/"));
     scene.sandbox.write("~/.config/git/config", https);

@@ -193,7 +193,8 @@ pub(crate) enum Command {
         /// Remove entries that the configuration no longer requires, even if the state cannot be read
         ///
         /// By default such an entry is kept, with a warning, if the state is in a backend or is encrypted, if the
-        /// lock file is a symbolic link, or if a module is a git branch. A provider that a readable local state needs is always kept.
+        /// lock file is a symbolic link, or if a module is a git branch or is selected by a variable's default. A
+        /// provider that a readable local state needs is always kept.
         #[arg(long)]
         remove_unused: bool,
         #[command(flatten)]

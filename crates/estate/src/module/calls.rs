@@ -74,6 +74,8 @@ pub struct ModuleCall {
     pub name: String,
     pub source: ModuleSource,
     pub place: Place,
+    /// Whether the source or the version comes from a variable's default, which a caller or the user may override.
+    pub uses_default: bool,
 }
 
 pub(super) fn read<'a>(
@@ -87,14 +89,15 @@ pub(super) fn read<'a>(
         let mut arguments = Arguments { scope, default_used: None };
         let source = read_source(block, &mut arguments, default_host)?;
         let place = block.header.place();
-        if let Some(variable) = arguments.default_used.filter(|_| source != ModuleSource::Computed) {
+        let default_used = arguments.default_used.filter(|_| source != ModuleSource::Computed);
+        if let Some(variable) = &default_used {
             warnings.push(format!(
                 "{place}: module `{}` was resolved with the default of `var.{variable}`; a different value may \
                  require other modules or providers",
                 excerpt(block.name)
             ));
         }
-        calls.push(ModuleCall { name: block.name.to_owned(), source, place });
+        calls.push(ModuleCall { name: block.name.to_owned(), source, place, uses_default: default_used.is_some() });
     }
     Ok(calls)
 }

@@ -54,7 +54,11 @@ impl Unfollowed {
 
 impl Call {
     /// A `module` block in the module that `caller` leads to.
-    pub(crate) fn of_block(ModuleCall { name, source, place }: ModuleCall, caller: &CallPath, depth: usize) -> Self {
+    pub(crate) fn of_block(
+        ModuleCall { name, source, place, .. }: ModuleCall,
+        caller: &CallPath,
+        depth: usize,
+    ) -> Self {
         Self { subject: format!("the module `{name}`"), source, place, caller: caller.clone(), depth }
     }
 

@@ -10,7 +10,7 @@ use super::state::State;
 use crate::error::Error;
 use crate::folders::folder::{Folder, FolderKey};
 use crate::folders::stack_scope::StackScope;
-use crate::module::{ModuleSource, Requirement};
+use crate::module::{ModuleCall, ModuleSource, Requirement};
 use crate::terragrunt::{Doubt, GeneratedFile, Member};
 
 pub struct Root {
@@ -33,6 +33,8 @@ pub struct Root {
     /// Whether a remote module could not be fetched or read.
     pub has_failed_call: bool,
     pub skipped_calls: Vec<(Call, Unfollowed)>,
+    /// The first call that was followed with a variable's default. Another value may lead to any other module.
+    pub guessed_call: Option<Place>,
     pub state: State,
     /// What a Terragrunt unit's needs depend on, and cannot be computed.
     pub doubts: Vec<Doubt>,
@@ -65,6 +67,7 @@ impl Root {
             has_configuration: false,
             has_failed_call: false,
             skipped_calls: Vec::new(),
+            guessed_call: None,
             state: State::default(),
             doubts: Vec::new(),
             fixed_host: None,
@@ -80,6 +83,12 @@ impl Root {
 
     pub(crate) fn fail(&mut self, error: impl Into<Error>) {
         self.error.get_or_insert_with(|| error.into());
+    }
+
+    pub(crate) fn note_guess(&mut self, call: &ModuleCall) {
+        if call.uses_default {
+            self.guessed_call.get_or_insert_with(|| call.place.clone());
+        }
     }
 
     /// Whether a module that was not read may require more providers.
@@ -161,6 +170,7 @@ impl Root {
         self.calls.extend(other.calls);
         self.has_failed_call |= other.has_failed_call;
         self.skipped_calls.extend(other.skipped_calls);
+        self.guessed_call = self.guessed_call.or(other.guessed_call);
         self.state.extend(other.state);
         Self { has_configuration: self.has_configuration && other.has_configuration, ..self }
     }

@@ -70,6 +70,7 @@ impl Reader {
         } else {
             Module::read_alone(&file, program).map(|module| {
                 self.warn(module.warnings.iter());
+                module.calls.iter().chain(&module.test_calls).for_each(|call| root.note_guess(call));
                 let calls = module.calls.into_iter().chain(module.test_calls);
                 root.calls = calls.map(|call| Call::of_block(call, &CallPath::default(), 1)).collect();
                 let requirements = module.requirements.into_iter().chain(module.test_requirements);
@@ -99,6 +100,7 @@ impl Reader {
                 if depth == 0 { (&module.test_requirements[..], &module.test_calls[..]) } else { Default::default() };
             root.requirements.extend(module.requirements.iter().chain(tests.0).map(|it| (it.clone(), path.clone())));
             for call in module.calls.iter().chain(tests.1) {
+                root.note_guess(call);
                 let next = || Call::of_block(call.clone(), &path, depth + 1);
                 let ModuleSource::Local(source) = &call.source else {
                     root.calls.push(next());

@@ -33,7 +33,7 @@ pub enum Replaces {
 }
 
 impl Replaces {
-    pub fn applies_to(self, existing: &[u8]) -> bool {
+    pub(crate) fn applies_to(self, existing: &[u8]) -> bool {
         let first_line = existing.split(|byte| *byte == b'\n').next().unwrap_or_default();
         self == Self::Any || (self == Self::Generated && first_line.trim_ascii_end().ends_with(SIGNATURE.as_bytes()))
     }

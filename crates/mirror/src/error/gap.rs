@@ -15,6 +15,11 @@ pub enum Gap {
 }
 
 impl Gap {
+    /// A source that no mirror can serve is still mirrored.
+    pub(crate) fn is_unmirrored(&self) -> bool {
+        !matches!(self, Self::FixedHost { .. })
+    }
+
     /// What is the same wherever it has the same remedy.
     pub(crate) fn cause(&self) -> String {
         match self {

@@ -9,7 +9,7 @@ use super::need::Choice;
 use super::resolution::Resolution;
 use super::root::ResolvedRoot;
 use crate::context::Context;
-use crate::error::{Error, Gap};
+use crate::error::Error;
 use crate::event::Finding;
 use crate::report::Item;
 use crate::warning::{Advice, Warning};
@@ -39,10 +39,10 @@ pub(crate) fn warn_of_omissions(context: &Context, set: &Resolution) -> Vec<Item
 
 /// If all modules are to be mirrored, each gap is a failure. Otherwise it is a warning, and there are no items.
 ///
-/// A source that no mirror can serve is still mirrored, so it counts only `for_consumers`.
+/// A source that is mirrored but cannot be served counts only `for_consumers`.
 pub(crate) fn report_gaps(context: &Context, roots: &[ResolvedRoot], for_consumers: bool) -> Vec<Item> {
     let gaps = roots.iter().flat_map(|root| root.gaps.iter().map(move |gap| (root, gap)));
-    let gaps = gaps.filter(|(_, gap)| for_consumers || !matches!(gap, Gap::FixedHost { .. }));
+    let gaps = gaps.filter(|(_, gap)| for_consumers || gap.is_unmirrored());
     if context.config.settings.modules == Modules::All {
         let mut seen = HashSet::new();
         let gaps = gaps.filter(|(it, gap)| seen.insert((&it.root.path, gap.to_string())));

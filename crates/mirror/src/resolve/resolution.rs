@@ -15,7 +15,7 @@ use super::root::ResolvedRoot;
 use super::search_warnings;
 use crate::config::Config;
 use crate::context::Context;
-use crate::error::{Error, Usage};
+use crate::error::{Error, Gap, Usage};
 use crate::event::Finding;
 use crate::report::Item;
 use crate::sources::Source;
@@ -156,7 +156,8 @@ impl Resolution {
 
     /// Whether it has nothing to mirror and nothing to report as a failure.
     pub(crate) fn is_empty(&self, config: &Config) -> bool {
-        let has_failing_gap = config.settings.modules == Modules::All && self.unread_call().is_some();
+        let mut gaps = self.roots.iter().flat_map(|root| &root.gaps);
+        let has_failing_gap = config.settings.modules == Modules::All && gaps.any(Gap::is_unmirrored);
         !self.needs().any(Need::is_mirrored)
             && self.stored.is_empty()
             && self.failures().is_empty()
@@ -170,7 +171,7 @@ impl Resolution {
         self.roots.iter().map(|it| &it.root).filter(|root| root.lock.is_none()).find(is_undecided).map(Root::name)
     }
 
-    /// A call that could not be followed, and may lead to any module.
+    /// A call that could not be followed, or only with a guess, and so may lead to any module.
     pub(crate) fn unread_call(&self) -> Option<&Place> {
         self.roots.iter().find_map(|it| unread_place(&it.root))
     }
@@ -193,5 +194,6 @@ impl Resolution {
 }
 
 fn unread_place(root: &Root) -> Option<&Place> {
-    root.skipped_calls.first().map(|(call, _)| &call.place).or(root.doubts.first().map(|doubt| &doubt.place))
+    let skipped = root.skipped_calls.first().map(|(call, _)| &call.place);
+    skipped.or(root.doubts.first().map(|doubt| &doubt.place)).or(root.guessed_call.as_ref())
 }

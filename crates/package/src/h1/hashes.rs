@@ -55,7 +55,7 @@ impl Hashes {
     }
 
     /// The `h1:` hash of a folder, from the name of each file in it and the place of its content.
-    pub fn h1_of_files<'a>(files: impl Iterator<Item = (&'a str, &'a Path)>) -> io::Result<String> {
+    pub(crate) fn h1_of_files<'a>(files: impl Iterator<Item = (&'a str, &'a Path)>) -> io::Result<String> {
         let digests = files.map(|(name, path)| Ok((name.into(), oci::hash_file(path)?.0)));
         Ok(h1(&digests.collect::<io::Result<_>>()?))
     }

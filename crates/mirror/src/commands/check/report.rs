@@ -62,13 +62,12 @@ fn denied_calls(config: &Config, root: &ResolvedRoot) -> Vec<Item> {
 fn only_locked(root: &ResolvedRoot) -> Vec<Finding> {
     let (name, Some(reason)) = (root.name(), &root.root.state.unread) else { return Vec::new() };
     let finding = |Need { address, .. }: &Need| {
-        Finding {
-        cause: format!("only locked, and the state {reason}"),
-        place: format!("{name} ({address})"),
-        message: format!(
-            "`{name}` has `{address}` only in its lock file, so that was not checked, but the state {reason} and may still need it"
-        ).into(),
-    }
+        let message = format!(
+            "`{name}` has `{address}` only in its lock file, so that was not checked, but the state {reason} and may \
+             still need it"
+        );
+        let cause = format!("only locked, and the state {reason}");
+        Finding { cause, place: format!("{name} ({address})"), message: message.into() }
     };
     root.unused.iter().map(finding).collect()
 }

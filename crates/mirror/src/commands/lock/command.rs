@@ -43,7 +43,6 @@ type Mirrored = Result<Arc<MirroredHashes>, Error>;
 struct Locker<'a> {
     context: &'a Context,
     acquirer: &'a Acquirer<'a>,
-
     cache: &'a Cache,
     options: LockOptions,
     mirrored: Memo<(Address, Version, bool), Mirrored>,

@@ -15,7 +15,6 @@ pub(super) struct Group {
     pub(super) root: ResolvedRoot,
     pub(super) folders: Vec<PathBuf>,
     pub(super) real_file: PathBuf,
-
     /// Why an entry that nothing requires may still be in use.
     pub(super) doubt: Option<String>,
     /// Whether some of the roots need a provider that others do not.
@@ -41,15 +40,18 @@ pub(super) fn groups(
         let (has_different_needs, first) = (needed.len() > 1, roots.remove(0));
         let mut root = roots.into_iter().try_fold(first, |all, next| all.merged(next, config, purpose))?;
         let branch = root.modules().find(|need| need.version().and_then(Version::git_branch).is_some());
+        let branch = branch.map(|module| {
+            format!("it calls a branch of {}, whose latest commit may not be in the mirror yet", module.address)
+        });
+        let guess = root.root.guessed_call.as_ref();
+        let guess = guess.map(|place| format!("a variable may select another module than its default does at {place}"));
         let doubt = match (&root.root.state.unread, link) {
             _ if remove_unused => None,
             (Some(reason), _) => Some(format!("the state {reason} and may still need it")),
             (None, Some(link)) => {
                 Some(format!("`{}` is a symbolic link, so another root module may use the same file", link.display()))
             }
-            (None, None) => branch.map(|module| {
-                format!("it calls a branch of {}, whose latest commit may not be in the mirror yet", module.address)
-            }),
+            (None, None) => branch.or(guess),
         };
         if doubt.is_some() {
             root.keep_unused();

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use logins::Side;
 use model::{Address, Place, StoreLocation, Version};
-use oci::{Access, Inventory, Manifest};
+use oci::{Access, Inventory};
 
 use super::deletion::{carry_out, prunable};
 use super::plan::RepositoryPlan;
@@ -33,15 +33,14 @@ pub async fn prune(context: &Context, from: &StoreLocation, keep: usize, delete:
         repositories.entry(address.home()).or_default().push((address, versions));
     }
     let work = repositories.values().map(|addresses| {
-// No lock file says which modules a module calls.
-        let keep = match (addresses[0].0, &unread_call) {
-            (address, Some(call)) if address.is_module() => {
-                events.warn(format!("no module version is deleted, because the module called at {call} was not read and may need any of them"));
-                usize::MAX
-            }
-            _ => keep,
+        // No lock file says which modules a module calls.
+        let Some(call) = unread_call.as_ref().filter(|_| addresses[0].0.is_module()) else {
+            return plan(store, addresses, keep);
         };
-        plan(store, addresses, keep)
+        events.warn(format!(
+            "no module version is deleted, because the call at {call} may lead to a module that was not read"
+        ));
+        plan(store, addresses, usize::MAX)
     });
     let mut plans = Vec::new();
     for plan in scheduler.run(work).await {
@@ -90,8 +89,9 @@ async fn plan(
     let inventory = Inventory::read(repository).await.map_err(|error| failed(address, None, error.into()))?;
     let reference = |tag: &str| format!("{}:{tag}", repository.name());
     let (mut kept, mut unselected) = (Vec::new(), BTreeMap::new());
+    let mut stored = by_age(&inventory, address);
     for &(address, selected) in addresses {
-        let versions = newest_first(&inventory, address);
+        let versions = stored.remove(address).unwrap_or_default().into_iter().rev().map(|(_, version)| version);
         if let Some(absent) = selected.iter().find(|version| !inventory.tagged().contains_key(&version.tag())) {
             return Err(failed(
                 address,
@@ -99,7 +99,7 @@ async fn plan(
                 Missing::BeforePrune { repository: repository.name().to_owned() }.into(),
             ));
         }
-        for (age, version) in versions.into_iter().enumerate().filter(|(_, version)| !selected.contains(version)) {
+        for (age, version) in versions.enumerate().filter(|(_, version)| !selected.contains(version)) {
             let (tag, manifest) = (version.tag(), &inventory.tagged()[&version.tag()]);
             check_identity(manifest, &reference(&tag), address, None)
                 .map_err(|error| failed(address, Some(&version), error))?;
@@ -118,14 +118,14 @@ async fn plan(
     Ok(plan)
 }
 
-fn newest_first(inventory: &Inventory, address: &Address) -> Vec<Version> {
-    let kind = kinds::of(address);
-    let version = |(tag, manifest): (&String, &Manifest)| {
-        let (stated, version) = identity::of_tag(address, tag, Some(manifest))?;
+/// The versions of each address in the repository of `first`, oldest first.
+fn by_age(inventory: &Inventory, first: &Address) -> BTreeMap<Address, BTreeSet<(u64, Version)>> {
+    let mut all: BTreeMap<_, BTreeSet<_>> = BTreeMap::new();
+    for (tag, manifest) in inventory.tagged() {
+        let Some((stated, version)) = identity::of_tag(first, tag, Some(manifest)) else { continue };
         // Another address's provider or module is a conflict, but git modules share their repository.
-        let is_neighbour = stated != *address && stated.home() == address.home();
-        Some((kind.age(&version, manifest).filter(|_| !is_neighbour)?, version))
-    };
-    let versions: BTreeSet<(u64, Version)> = inventory.tagged().iter().filter_map(version).collect();
-    versions.into_iter().rev().map(|(_, version)| version).collect()
+        let address = if stated.home() == first.home() { stated } else { first.clone() };
+        all.entry(address).or_default().extend(kinds::of(first).age(&version, manifest).map(|age| (age, version)));
+    }
+    all
 }
