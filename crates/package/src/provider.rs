@@ -6,11 +6,11 @@ use std::path::{Path, PathBuf};
 
 use oci::Digest;
 use sha2::{Digest as _, Sha256};
-use zip::write::SimpleFileOptions;
 
 use crate::error::{Error, Unusable};
 use crate::h1::Hashes;
 use crate::limits::{MAX_UNPACKED_ENTRIES, MAX_ZIP_SIZE};
+use crate::module::zip_options;
 
 /// The files that tofu hashes for the folder: all of them, with links to files followed wherever they lead.
 pub struct UnpackedProvider(BTreeMap<String, PathBuf>);
@@ -71,10 +71,9 @@ impl UnpackedProvider {
 
     /// Entries are sorted, dated 1980 and uncompressed. All are executable, since not every disk records which are.
     pub fn write_zip(&self, output: impl Write) -> io::Result<()> {
-        let options = SimpleFileOptions::DEFAULT.compression_method(zip::CompressionMethod::Stored);
         let mut zip = zip::ZipWriter::new_stream(BufWriter::new(output));
         for (name, path) in &self.0 {
-            zip.start_file(name, options.system(zip::System::Unix).unix_permissions(0o755))?;
+            zip.start_file(name, zip_options(true))?;
             io::copy(&mut fs_err::File::open(path)?, &mut zip)?;
         }
         zip.finish()?.flush()

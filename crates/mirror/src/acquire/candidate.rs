@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use model::{Platform, Platforms};
 use package::{Release, Rules};
 
-use super::found::Found;
+use super::found::{Found, Stored};
 use super::task::Task;
 use crate::error::Error;
 
@@ -27,6 +27,11 @@ impl Candidate {
             Found::Offered(offer) => (offer.available.clone(), offer.warnings.clone()),
         };
         Ok(Self { found, release, available, warnings })
+    }
+
+    /// For a module that has been located.
+    pub(crate) fn packed(&self) -> &Stored {
+        self.found.stored().expect("a module is packed when it is located")
     }
 
     /// Whether it has each of `platforms` that its checksum list has.

@@ -26,7 +26,7 @@ pub(super) const ANY_PACKAGES: Platforms = Platforms::Only(BTreeSet::new());
 type Repository = Arc<dyn ReadOnlyTarget>;
 
 pub(super) struct Screen {
-    config: Config,
+    pub(super) config: Config,
     /// The tagged manifests that have passed, which a client may ask for again by digest.
     manifests: Recent<(Address, Version, Digest), ()>,
     /// The manifests and packages of the versions that have passed, so that a download needs no search. They never

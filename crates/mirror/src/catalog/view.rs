@@ -19,7 +19,6 @@ use super::provider::ProviderRelease;
 use super::screen::{ANY_PACKAGES, Screen};
 use crate::acquire::Candidate;
 use crate::artifact::Metadata;
-use crate::config::Config;
 use crate::context::Context;
 use crate::error::{Conflict, Error, Usage};
 use crate::identity::{self, check_identity};
@@ -34,7 +33,6 @@ const MAX_PACKS: usize = 4;
 pub struct Catalog {
     /// Always a store.
     pub(crate) source: Source,
-    config: Config,
     /// The registries that a module without a hostname may be in, the most likely first.
     pub(crate) default_hosts: Vec<Hostname>,
     /// Only for `exec`.
@@ -61,11 +59,11 @@ impl Catalog {
     pub fn open(context: &Context, location: &StoreLocation) -> Result<Self, Error> {
         let source = Source::open(context, Some(location), Side::OnlyRegistry)?;
         source.store().ok_or(Usage::NotServable)?.catalog()?;
-        let (config, program) = (context.config.clone(), context.config.programs[0]);
+        let program = context.config.programs[0];
         let default_hosts = vec![program.registry(), program.other().registry()];
         let (commits, health) = (Recent::new(COMMIT_LIFETIME), Health::new(location));
-        let (packing, screen) = (Semaphore::new(MAX_PACKS), Screen::new(config.clone()));
-        Ok(Self { source, config, default_hosts, consumer: None, commits, packing, health, screen })
+        let (packing, screen) = (Semaphore::new(MAX_PACKS), Screen::new(context.config.clone()));
+        Ok(Self { source, default_hosts, consumer: None, commits, packing, health, screen })
     }
 
     pub(crate) fn store(&self) -> &Store {
@@ -219,7 +217,7 @@ impl Catalog {
 
     /// The origin's own reply for `rest` below an address that is `direct`, if this catalog is for `exec`.
     pub async fn relay(&self, address: &Address, rest: &[&str]) -> Option<Result<Option<Relayed>, Error>> {
-        let (_, relay) = self.consumer.as_ref().filter(|_| self.config.is_direct(&address.location()))?;
+        let (_, relay) = self.consumer.as_ref().filter(|_| self.screen.config.is_direct(&address.location()))?;
         Some(self.recorded(address, None, relay.get(address, rest).await))
     }
 

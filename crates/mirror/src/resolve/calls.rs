@@ -13,7 +13,7 @@ use super::need::{Choice, Chosen, Need};
 use super::oci_sources::{Identified, OciSources};
 use super::range::Range;
 use super::versions::Chooser;
-use crate::acquire::{Acquirer, Candidate, Stored, Task, is_mirrored, locate, recheck};
+use crate::acquire::{Acquirer, Candidate, Task, is_mirrored, locate, recheck};
 use crate::config::Config;
 use crate::error::Error;
 
@@ -185,9 +185,9 @@ impl<'a> CallFollower<'a> {
     async fn top_folder(&self, id: &PackageId, is_pinned: bool) -> Result<String, Error> {
         let located = self.locate(id).await?;
         if !is_pinned {
-            self.rechecked.get(id.clone(), recheck(self.acquirer, &self.task(id), stored(&located))).await?;
+            self.rechecked.get(id.clone(), recheck(self.acquirer, &self.task(id), located.packed())).await?;
         }
-        Ok(stored(&located).artifact.subdir())
+        Ok(located.packed().artifact.subdir())
     }
 
     async fn locate(&self, id: &PackageId) -> Result<Arc<Candidate>, Error> {
@@ -204,7 +204,7 @@ impl<'a> CallFollower<'a> {
         let open = async {
             let (located, task) = (self.locate(&id).await?, self.task(&id));
             let package =
-                self.opened.get(id.clone(), module_files::of_zip(self.acquirer, &task, stored(&located))).await?;
+                self.opened.get(id.clone(), module_files::of_zip(self.acquirer, &task, located.packed())).await?;
             Ok((located, package))
         };
         match open.await {
@@ -231,8 +231,4 @@ fn read(callee: &Callee, mut needs: Vec<Need>, root: &mut Root, reader: &Reader)
         Err(error) => needs[0] = needs[0].failed(error),
     }
     needs
-}
-
-fn stored(located: &Candidate) -> &Stored {
-    located.found.stored().expect("a module is packed when it is located")
 }

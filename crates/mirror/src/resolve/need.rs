@@ -131,6 +131,11 @@ impl Need {
         }
     }
 
+    /// The version that a lock file or its own text names.
+    pub(crate) fn named_version(&self) -> Option<Version> {
+        self.fixed.clone().or_else(|| self.range.pinned())
+    }
+
     /// Whether a choice among other versions could give this one.
     pub(crate) fn accepts(&self, version: &Version) -> bool {
         self.fixed.as_ref().map_or_else(|| self.range.allows(version), |fixed| fixed == version)

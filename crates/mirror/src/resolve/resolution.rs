@@ -65,8 +65,10 @@ impl Resolution {
         let tofu = config.settings.tofu.iter().flat_map(|tofu| &tofu.versions).filter(|_| purpose == Purpose::Mirror);
         resolution.tofu =
             tofu.map(|(range, place)| Need::new(Address::Tofu, Range::Releases(range.clone()), place)).collect();
+        if !resolution.roots.is_empty() {
+            return Ok(resolution);
+        }
         match &resolution.failures()[..] {
-            _ if !resolution.roots.is_empty() => Ok(resolution),
             [] => Ok(resolution),
             [Item { error: Some(error), .. }] => Err(error.clone()),
             failures => {

@@ -58,7 +58,7 @@ fn asked_by(set: &Resolution) -> BTreeMap<Address, Asked> {
     let mut all: BTreeMap<_, Asked> = BTreeMap::new();
     for need in set.needs().filter(|need| need.is_mirrored()) {
         let asked = all.entry(need.address.clone()).or_default();
-        let Some(version) = need.fixed.clone().or_else(|| need.range.pinned()) else {
+        let Some(version) = need.named_version() else {
             asked.ranges.insert(need.range.to_string(), need.range.clone());
             continue;
         };
@@ -78,7 +78,7 @@ impl SetCheck<'_> {
             return item.with_error(error.clone());
         }
         let admitted = asked.versions.keys().filter(|it| admission.check(&need.address, it, None).is_ok());
-        let version = match need.fixed.clone().or_else(|| need.range.pinned()) {
+        let version = match need.named_version() {
             None if need.is_provider() => need.range.newest(admitted),
             version => version,
         };
