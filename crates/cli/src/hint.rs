@@ -1,4 +1,4 @@
-//! What the user can do about an error.  No other crate names a flag.
+//! What the user can do about an error. No other crate names a flag.
 
 mod advice;
 mod coverage;
@@ -26,12 +26,13 @@ pub(crate) fn for_error(error: &Error, item: Option<&Item>) -> Option<String> {
     let address = item.and_then(|item| item.address.as_ref());
     let lock = &advice::lock_command(item.and_then(|item| item.lock_for));
     match error {
-Error::Store(oci::Error::Refused(refusal)) => for_refusal(refusal, address),
+        Error::Store(oci::Error::Refused(refusal)) => for_refusal(refusal, address),
         Error::Store(oci::Error::Network(error)) => for_cause(&error.cause).map(str::to_owned),
         Error::Store(oci::Error::Io(error)) => for_disk(error),
         Error::Store(oci::Error::Damaged { .. } | oci::Error::DamagedPart { .. }) => {
-            Some("the checksum does not match, so the data was not used; download or copy it again, and if the result is the same, \
-                 ask whoever provides it".to_owned())
+            let hint = "the checksum does not match, so the data was not used; download or copy it again, and if the \
+                        result is the same, ask whoever provides it";
+            Some(hint.to_owned())
         }
         Error::Usage(error) => usage::for_usage(error),
         Error::Missing(error) => missing::for_missing(error, lock, address),

@@ -43,7 +43,7 @@ pub struct Shard {
     pub count: u32,
 }
 
-/// The one value that a run takes its settings from.  The flags have been applied to it.
+/// The one value that a run takes its settings from. The flags have been applied to it.
 #[derive(Clone)]
 #[expect(clippy::struct_excessive_bools, reason = "the settings are independent")]
 pub struct Config {

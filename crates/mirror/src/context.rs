@@ -1,4 +1,4 @@
-//! What every command starts from.  Each stage takes the parts that it needs.
+//! What every command starts from. Each stage takes the parts that it needs.
 
 use std::sync::Arc;
 

@@ -11,7 +11,7 @@ use super::files::{folder_entries, read_input};
 use super::package::Package;
 use super::search::{is_tests_folder, shown};
 use crate::error::Error;
-use crate::module::SourceFile;
+use crate::module::{SourceFile, is_configuration_file, is_test_file};
 use crate::terragrunt::GeneratedFile;
 
 /// The most configuration that is read from one folder of a package.
@@ -174,8 +174,7 @@ impl Folder {
             Self::Packed { package, real_path } => {
                 let mut files = Vec::new();
                 let mut total = 0;
-                let names =
-                    package.below(real_path).filter(|it| !it.contains('/') && crate::module::is_configuration_file(it));
+                let names = package.below(real_path).filter(|it| !it.contains('/') && is_configuration_file(it));
                 for file in names.filter_map(|name| self.read(name)) {
                     let file = file?;
                     total += file.bytes.len();
@@ -207,16 +206,11 @@ fn files_on_disk(folder: &Path) -> Result<Vec<SourceFile>, Error> {
     let mut entries = folder_entries(folder)?;
     // The test files in a `tests` folder belong to the module above it.
     let has_tests = !is_tests_folder(folder);
-    entries.retain(|(name, _)| {
-        crate::module::is_configuration_file(name) || (has_tests && crate::module::is_test_file(name))
-    });
+    entries.retain(|(name, _)| is_configuration_file(name) || (has_tests && is_test_file(name)));
     if folder.join("tests").is_dir() {
         let tests = folder_entries(&folder.join("tests"))?.into_iter();
-        entries.extend(
-            tests
-                .filter(|(name, _)| crate::module::is_test_file(name))
-                .map(|(name, path)| (format!("tests/{name}"), path)),
-        );
+        entries
+            .extend(tests.filter(|(name, _)| is_test_file(name)).map(|(name, path)| (format!("tests/{name}"), path)));
     }
     let read =
         |(name, path): (String, PathBuf)| Ok(SourceFile { name, shown_as: shown(&path), bytes: read_input(&path)? });

@@ -8,6 +8,7 @@ use model::{LockFile, Settings};
 
 use super::files::folder_entries;
 use crate::error::Error;
+use crate::module::{is_configuration_file, is_test_file};
 use crate::terragrunt::{STACK_FILE, UNIT_FILES, clean};
 use crate::warning::Warning;
 
@@ -77,7 +78,7 @@ impl Search {
                 } else if is_folder {
                     unvisited.extend((!name.starts_with('.')).then(|| (path, relative.join(&name))));
                 } else if !found.names.contains(&name)
-                    && (name == Settings::NAME || crate::module::is_configuration_file(&name.to_lowercase()))
+                    && (name == Settings::NAME || is_configuration_file(&name.to_lowercase()))
                 {
                     unread.push((name, path));
                 }
@@ -135,9 +136,7 @@ impl Search {
             Ok(entries) => (entries, None),
             Err(error) => (Vec::new(), Some(error.into())),
         };
-        let is_read = |name: &str| {
-            crate::module::is_configuration_file(name) || name == LockFile::NAME || is_terragrunt_file(name)
-        };
+        let is_read = |name: &str| is_configuration_file(name) || name == LockFile::NAME || is_terragrunt_file(name);
         let names = entries.iter().filter(|(name, path)| is_read(name) && !path.is_dir()).map(|(name, _)| name.clone());
         Some((FoundFolder { real_path, relative: None, names: names.collect(), error }, entries))
     }
@@ -175,8 +174,8 @@ pub(crate) fn is_tests_folder(folder: &Path) -> bool {
         folder_entries(folder).is_ok_and(|entries| entries.iter().any(|(name, _)| is_wanted(name)))
     };
     folder.ends_with("tests")
-        && has(folder, crate::module::is_test_file)
-        && has(&folder.join(".."), crate::module::is_configuration_file)
+        && has(folder, is_test_file)
+        && has(&folder.join(".."), is_configuration_file)
         && !folder.join(LockFile::NAME).exists()
 }
 

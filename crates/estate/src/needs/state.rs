@@ -25,7 +25,7 @@ impl State {
     pub(crate) fn read(root: &Path, declared: Option<&Backend>) -> Self {
         let mut state = Self::default();
         let backend = match declared {
-            // The arguments of `init` may give another path, but usually does not.
+            // The arguments of `init` may give another path, but usually do not.
             Some(Backend::Other(kind)) if kind == "local" => {
                 state.unread = Some("may be anywhere, since the `local` backend has no constant `path`,".to_owned());
                 Backend::default()

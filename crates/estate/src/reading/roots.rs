@@ -15,7 +15,7 @@ use crate::folders::folder::{Folder, FolderKey};
 use crate::folders::mounts::Mounts;
 use crate::folders::search::{FoundFolder, Search, is_terragrunt_file};
 use crate::folders::stack_scope::{StackScope, TopStack};
-use crate::module::ModuleSource;
+use crate::module::{ModuleSource, is_configuration_file};
 use crate::needs::root::Root;
 use crate::options::{Options, Scope};
 use crate::terragrunt::STACK_FILE;
@@ -175,8 +175,7 @@ impl Found<'_> {
     /// Whether a unit's file is more than something for other units to use.
     fn is_run(&self, unit: &Root, uses: &Uses, absolute: &Path) -> bool {
         let names = &self.listing.names;
-        let has_module =
-            !uses.without_source.contains(absolute) || names.iter().any(|it| crate::module::is_configuration_file(it));
+        let has_module = !uses.without_source.contains(absolute) || names.iter().any(|it| is_configuration_file(it));
         match (uses.sources.contains(&self.folder.key()), uses.inclusion(absolute)) {
             (false, None) => true,
             // A lock file shows that it is run, unless there is nothing to run and the file is left over.
