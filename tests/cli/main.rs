@@ -30,6 +30,7 @@ mod module_packages;
 mod module_repositories;
 mod modules;
 mod mounts;
+mod overwriting;
 mod own_releases;
 mod promotion;
 mod provider_zips;

@@ -1,6 +1,6 @@
 //! A report as a Markdown table, for a CI job's summary page.
 
-use std::io::Write;
+use std::io::{self, Read, Write};
 use std::path::Path;
 
 use fs_err::File;
@@ -10,13 +10,30 @@ use crate::error::Error;
 use crate::overview::Overview;
 use crate::{hint, table};
 
+/// The endings of the text files that a set, its settings or a store consist of.
+const INPUT_ENDINGS: [&str; 10] =
+    ["tf", "tofu", "hcl", "json", "jsonl", "tfvars", "tfstate", "yaml", "yml", "pem"];
+
 /// Opened before the run, so that a wrong path is reported before anything is changed.
 pub(crate) fn open(path: &Path) -> Result<File, Error> {
+    if may_be_input(path) {
+        let reason = format!("`{}` is not a Markdown file, and adding to it would damage it", path.display());
+        return Err(Error::SummaryFile(io::Error::other(reason)));
+    }
     let file = fs_err::OpenOptions::new().create(true).append(true).open(path);
     file.map_err(Error::SummaryFile)
 }
 
-pub(crate) fn append(mut file: File, report: &Report, dry_run: bool) -> std::io::Result<()> {
+/// Whether the file exists, and is a configuration, or is binary as a bundle and its parts are.
+fn may_be_input(path: &Path) -> bool {
+    let Some(path) = path.canonicalize().ok().filter(|path| path.is_file()) else { return false };
+    let mut start = Vec::new();
+    File::open(&path).and_then(|file| file.take(8192).read_to_end(&mut start)).ok();
+    let is_configuration = path.extension().is_some_and(|end| INPUT_ENDINGS.iter().any(|it| end == *it));
+    start.contains(&0) || (is_configuration && !start.is_empty())
+}
+
+pub(crate) fn append(mut file: File, report: &Report, dry_run: bool) -> io::Result<()> {
     let Overview { shown, folded } = Overview::of(report);
     let mut text = format!("\n### tofumirror: {}\n", table::totals(report, dry_run));
     if !shown.is_empty() {

@@ -18,7 +18,7 @@ mod signatures;
 mod staging;
 mod temporary;
 
-pub use bundle::{Bundle, BundleWriter, WriteError, Written};
+pub use bundle::{Bundle, BundleWriter, WriteError, Written, split_parts};
 pub use content::{ByteStream, Content, blocking};
 pub use copy::{Observer, copy_children, push_empty_config};
 pub use digest::Digest;

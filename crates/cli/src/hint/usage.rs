@@ -24,7 +24,7 @@ pub(super) fn for_usage(error: &Usage) -> Option<String> {
         Usage::Estate(estate::Error::NoModuleFolder { .. } | estate::Error::NoSourceFolder { .. }) => {
             "correct the source, or skip the root module with `exclude` in the settings file"
         }
-        Usage::OutputInTheWay { .. } => "pass another path to `--output`",
+        Usage::OutputInTheWay { .. } | Usage::OutputIsInput(_) => "pass another path to `--output`",
         Usage::Release { fault: ReleaseFault::TwoVersions(..), .. } => "release one version at a time",
         Usage::Release { fault: ReleaseFault::NoChecksumList { expected }, .. } => {
             return Some(format!("if there is none, create it in that folder with `sha256sum *.zip > {expected}`"));

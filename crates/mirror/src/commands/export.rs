@@ -6,6 +6,7 @@ use logins::Side;
 use model::{Address, StoreLocation};
 use oci::{Access, BundleWriter};
 
+use super::overwrite::Inputs;
 use super::pipeline;
 use super::since::read_sent;
 use crate::acquire::{Acquirer, Received};
@@ -34,7 +35,7 @@ pub struct ExportOptions {
 }
 
 pub async fn export(context: &Context, from: Option<&StoreLocation>, options: &ExportOptions) -> Result<Report, Error> {
-    options.check()?;
+    options.check(&Inputs::of(&context.config, from, &options.since))?;
     let (Context { scheduler, events, .. }, path) = (context, &options.output);
     let mut sent = Received::default();
     for file in &options.since {
@@ -116,11 +117,14 @@ fn fail_items(items: &mut [Item], failure: &ExportFailure, scheduler: &Scheduler
 }
 
 impl ExportOptions {
-    fn check(&self) -> Result<(), Error> {
+    fn check(&self, inputs: &Inputs) -> Result<(), Error> {
         let (is_bundle, path) = (self.format == ExportFormat::Bundle, self.output.clone());
         // The output is renamed into place, which would replace a pipe or a device instead of writing to it.
         let (is_expected, expected) =
             if is_bundle { (path.is_file(), "regular file") } else { (path.is_dir(), "folder") };
-        if path.exists() && !is_expected { Err(Usage::OutputInTheWay { path, expected }.into()) } else { Ok(()) }
+        if path.exists() && !is_expected {
+            return Err(Usage::OutputInTheWay { path, expected }.into());
+        }
+        if is_bundle { inputs.protect_from_bundle(&path, self.split.is_some()) } else { inputs.protect(&path) }
     }
 }

@@ -9,6 +9,7 @@ use model::{Address, Constraints, Platform, Platforms, StoreLocation};
 use oci::{Access, Staging, durable};
 use package::MAX_ZIP_SIZE;
 
+use super::overwrite::Inputs;
 use super::pipeline;
 use crate::acquire::{Acquirer, Task};
 use crate::cache::Cache;
@@ -37,6 +38,9 @@ pub async fn install_tofu(context: &Context, from: &StoreLocation, options: &Ins
         if path.exists() && !is_expected {
             return Err(Usage::OutputInTheWay { path: path.clone(), expected }.into());
         }
+    }
+    if program.exists() {
+        Inputs::of(&context.config, Some(from), &[]).protect(&program)?;
     }
     let (source, cache) =
         (Source::open(context, Some(from), Side::OnlyRegistry)?, pipeline::cache(context, Access::Pull));

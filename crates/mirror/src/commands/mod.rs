@@ -1,5 +1,6 @@
 //! One file for each command. Each connects the stages that it needs.
 
+mod overwrite;
 mod pipeline;
 mod since;
 

@@ -55,6 +55,8 @@ pub enum Usage {
 
     #[error("`{path}` exists and is not a {expected}")]
     OutputInTheWay { path: PathBuf, expected: &'static str },
+    #[error("`{0}` cannot be written, because this command reads it, or a store that it is in")]
+    OutputIsInput(PathBuf),
     #[error("`{path}` is not the JSON output of `list`: {reason}")]
     NotAListing { path: PathBuf, reason: String },
     #[error("`{path}` {fault}")]

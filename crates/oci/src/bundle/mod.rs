@@ -23,6 +23,7 @@ use sha2::{Digest as _, Sha256};
 
 pub use self::archive::{WriteError, Written};
 use self::parts::Parts;
+pub use self::parts::split_parts;
 pub use self::writer::BundleWriter;
 use crate::layout::{BLOBS, INDEX_FILE};
 use crate::repository::{catalog, digest_of, tags_of};

@@ -3,7 +3,7 @@
 use std::io::{self, Read, Seek, SeekFrom, Write};
 use std::path::{Path, PathBuf};
 
-use super::parts::part_path;
+use super::parts::{part_path, split_parts};
 use crate::{Error, Staging, durable};
 
 pub(super) struct Output {
@@ -39,8 +39,7 @@ impl Output {
         let mut files = vec![self.path.clone()];
         if self.split.is_some() {
             // The parts of an earlier bundle of this name must not mix with these.
-            let earlier = (1..).map(|number| part_path(&self.path, number)).take_while(|part| part.is_file());
-            earlier.collect::<Vec<_>>().into_iter().try_for_each(fs_err::remove_file)?;
+            split_parts(&self.path).into_iter().try_for_each(fs_err::remove_file)?;
             files = (1..=staged.len()).map(|number| part_path(&self.path, number)).collect();
         }
         // The first part, which is the one that `import` takes, appears last.
