@@ -188,6 +188,35 @@ fn a_private_registrys_login_and_errors_are_hidden_from_clients() {
 }
 
 #[test]
+fn a_registrys_login_is_lent_to_other_machines_only_on_request() {
+    let (scene, ..) = stocked(0);
+    let front = Front::start(&scene.registry);
+    front.require_login(Scheme::Token, [Account::new("reader", "hunter2").read_only()]);
+    let serve = |flags: &str| {
+        let arguments = format!("serve {} --listen 0.0.0.0:0 --retries 0 {flags}", front.store("mirror"));
+        scene.sandbox.command("tofumirror").args(&arguments)
+    };
+    let status = |process: &mut Background| {
+        let port = process.wait_for("serving at http://0.0.0.0:");
+        fetch("GET", &format!("http://127.0.0.1:{port}{WIDGET}/tags/list"), &[], &[]).unwrap().status
+    };
+    scene.sandbox.docker_login(&format!("{}/other", front.host()), "reader", "hunter2");
+    let mut without_login = serve("").spawn();
+    without_login.wait_for("serving at");
+    serve("").env("TOFUMIRROR_USERNAME", "reader").env("TOFUMIRROR_PASSWORD", "hunter2").run().exits(2);
+
+    scene.sandbox.docker_login(&format!("{}/mirror/acme", front.host()), "reader", "hunter2");
+    assert_ne!(status(&mut without_login), 200);
+    assert_messages!(serve("").run().exits(2), @"
+    error: the registry is read with your login, so anyone who can connect to 0.0.0.0:0 could read it too
+      hint: pass `--tokens FILE` to require a token, or `--allow-anonymous` if every client may read the mirror
+    ");
+    assert_eq!(status(&mut serve("--allow-anonymous").spawn()), 200);
+    scene.sandbox.write("tokens", "a-token-that-is-long-enough\n");
+    assert_eq!(status(&mut serve("--allow-anonymous --tokens tokens").spawn()), 401);
+}
+
+#[test]
 fn a_damaged_zip_is_never_delivered_completely() {
     let (scene, digest, _) = stocked(200_000);
     scene.registry.damage_blob(&digest);

@@ -8,7 +8,7 @@ use clap::CommandFactory;
 use mirror::commands::{self, ExportFormat, ExportOptions, InstallOptions, LockOptions, VerifyOptions};
 use mirror::{Advice, Catalog, Context, Event, Mode, Options, Report, Warning};
 use model::{Platform, Platforms, StoreLocation};
-use serve::Server;
+use serve::{Audience, Server};
 
 use crate::arguments::{
     Arguments, Command, ConfigFormat, ExecFlags, Format, FromFlag, Install, Look, MirrorFlags, Release, Serve, Transfer,
@@ -188,10 +188,13 @@ impl Setup<'_> {
         let context = self.context(&[&flags.modules])?;
         let from = or_default(&context, store(Some(&flags.store), "STORE")?, "STORE")?;
         let tls = flags.tls_cert.as_deref().zip(flags.tls_key.as_deref());
-        let mut server = Server::bind(Catalog::open(&context, &from)?, flags.listen, tls, self.options.timeout).await?;
-        if let Some(file) = &flags.tokens {
-            server = server.with_tokens(file, Duration::from_secs(flags.url_lifetime.into()))?;
-        }
+        let audience = match &flags.tokens {
+            Some(file) => Audience::Holders { file, url_lifetime: Duration::from_secs(flags.url_lifetime.into()) },
+            None if flags.allow_anonymous => Audience::Anyone,
+            None => Audience::Unstated,
+        };
+        let catalog = Catalog::open(&context, &from)?;
+        let mut server = Server::bind(catalog, flags.listen, tls, audience, self.options.timeout).await?;
         let (log, messages) = (Queued::new(std::io::stdout()), self.terminal.queue_messages());
         if !self.global.quiet {
             let (log, as_json) = (log.clone(), self.global.json);

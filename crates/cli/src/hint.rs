@@ -54,6 +54,9 @@ pub(crate) fn for_serve(error: &serve::Error) -> Option<String> {
         serve::Error::NotInstallable(_) | serve::Error::GitWithoutServer => {
             "use `tofumirror exec`, or run `tofumirror serve` on the store and pass `--from https://HOST/providers/`"
         }
+        serve::Error::LendsLogin(_) => {
+            "pass `--tokens FILE` to require a token, or `--allow-anonymous` if every client may read the mirror"
+        }
         serve::Error::TemplateNeedsSet => {
             "pass the set as an argument, so that the configuration can list its providers"
         }

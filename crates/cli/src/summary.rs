@@ -11,8 +11,7 @@ use crate::overview::Overview;
 use crate::{hint, table};
 
 /// The endings of the text files that a set, its settings or a store consist of.
-const INPUT_ENDINGS: [&str; 10] =
-    ["tf", "tofu", "hcl", "json", "jsonl", "tfvars", "tfstate", "yaml", "yml", "pem"];
+const INPUT_ENDINGS: [&str; 10] = ["tf", "tofu", "hcl", "json", "jsonl", "tfvars", "tfstate", "yaml", "yml", "pem"];
 
 /// Opened before the run, so that a wrong path is reported before anything is changed.
 pub(crate) fn open(path: &Path) -> Result<File, Error> {

@@ -3,6 +3,7 @@
 use std::cmp::Reverse;
 use std::collections::HashMap;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
 use async_trait::async_trait;
@@ -35,6 +36,7 @@ pub struct Logins {
     variables: Option<Entry>,
     user: Arc<User>,
     helpers: tokio::sync::Mutex<HashMap<(String, String), HelperAnswer>>,
+    is_anonymous: AtomicBool,
 }
 
 impl Logins {
@@ -50,7 +52,24 @@ impl Logins {
         };
         // A broken CLI configuration is reported once, and not for every repository.
         user.tofu_config()?;
-        Ok(Self { variables, user: user.clone(), helpers: tokio::sync::Mutex::default() })
+        Ok(Self { variables, user: user.clone(), helpers: tokio::sync::Mutex::default(), is_anonymous: false.into() })
+    }
+
+    /// Whether there may be a login for some repository that starts with `prefix`, which is `host[/path]`.
+    pub async fn has_login_below(&self, prefix: &str) -> bool {
+        let (Ok(entries), prefix) = (self.entries(), scope(prefix)) else { return true };
+        let applies = |entry: &&Entry| entry.covers(&prefix) || entry.scope.starts_with(&format!("{prefix}/"));
+        for entry in self.variables.iter().chain(&entries).filter(applies) {
+            if !matches!(self.resolve(entry, prefix.split('/').next().unwrap_or_default(), false).await, Ok(None)) {
+                return true;
+            }
+        }
+        false
+    }
+
+    /// From now on no login is used, not even one that is stored later.
+    pub fn stay_anonymous(&self) {
+        self.is_anonymous.store(true, Ordering::Relaxed);
     }
 
     /// What tofu would log in with: the most specific entry that it can read, and no other.
@@ -122,6 +141,9 @@ impl Logins {
 #[async_trait]
 impl Keychain for Logins {
     async fn credential(&self, repository: &str, again: bool) -> Result<Option<Credential>, String> {
+        if self.is_anonymous.load(Ordering::Relaxed) {
+            return Ok(None);
+        }
         let host = &scope(repository.split('/').next().unwrap_or_default());
         if let Some(entry) = self.variables.as_ref().filter(|entry| entry.covers(repository)) {
             return self.resolve(entry, host, again).await;

@@ -10,6 +10,8 @@ pub enum Error {
     Tls(io::Error),
     #[error("cannot use the token file: {0}")]
     Tokens(io::Error),
+    #[error("the registry is read with your login, so anyone who can connect to {0} could read it too")]
+    LendsLogin(SocketAddr),
     #[error("cannot listen on {address}: {cause}")]
     Listen { address: SocketAddr, cause: io::Error },
     #[error("cannot create a temporary file for downloads: {0}; set `TMPDIR` to a folder that can be written to")]

@@ -39,4 +39,4 @@ mod server;
 pub use access::Access;
 pub use error::Error;
 pub use loopback::Loopback;
-pub use server::{Risk, Server};
+pub use server::{Audience, Risk, Server};

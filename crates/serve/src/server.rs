@@ -30,8 +30,18 @@ pub enum Risk {
     NoTls,
     /// A token has fewer than 16 characters.
     ShortToken,
-    /// Anyone who can reach the port can read a registry that has a login.
-    NoLogin,
+}
+
+/// Who may read from the server.
+pub enum Audience<'a> {
+    /// The holders of the tokens in `file`, and of the download URLs that they were given.
+    Holders {
+        file: &'a Path,
+        url_lifetime: Duration,
+    },
+    /// Anyone who can connect, unless that would lend a registry's login to other machines.
+    Unstated,
+    Anyone,
 }
 
 impl Server {
@@ -40,21 +50,25 @@ impl Server {
         catalog: Catalog,
         address: SocketAddr,
         tls: Option<(&Path, &Path)>,
+        audience: Audience<'_>,
         timeout: Duration,
     ) -> Result<Self, Error> {
         let tls = tls.map(|(certificate, key)| Tls::load(certificate, key)).transpose().map_err(Error::Tls)?;
+        let login = match audience {
+            Audience::Holders { file, url_lifetime } => {
+                let file = TokenFile::new(file, url_lifetime);
+                file.read().map_err(Error::Tokens)?;
+                Login::Tokens(file)
+            }
+            Audience::Unstated if !address.ip().to_canonical().is_loopback() && !catalog.make_anonymous().await => {
+                return Err(Error::LendsLogin(address));
+            }
+            Audience::Unstated | Audience::Anyone => Login::None,
+        };
         let connections = Connections::bind(address, tls, timeout).await?;
         let spool = catalog.is_registry().then(Spool::new).transpose().map_err(Error::Spool)?;
-        let served = Served { catalog: Arc::new(catalog), login: Arc::new(Login::None), spool };
+        let served = Served { catalog: Arc::new(catalog), login: Arc::new(login), spool };
         Ok(Self { address: connections.address()?, connections, served, log: Arc::new(drop) })
-    }
-
-    /// Lets in only the holders of the tokens in `file`, and of the download URLs that they were given.
-    pub fn with_tokens(mut self, file: &Path, url_lifetime: Duration) -> Result<Self, Error> {
-        let file = TokenFile::new(file, url_lifetime);
-        file.read().map_err(Error::Tokens)?;
-        self.served.login = Arc::new(Login::Tokens(file));
-        Ok(self)
     }
 
     /// `log` is called for each request, and must not block.
@@ -70,7 +84,7 @@ impl Server {
     pub fn risks(&self) -> Vec<Risk> {
         let about_login = match &*self.served.login {
             Login::Tokens(file) => file.current().iter().any(Token::is_short).then_some(Risk::ShortToken),
-            _ => (!self.address.ip().is_loopback() && self.served.catalog.is_registry()).then_some(Risk::NoLogin),
+            _ => None,
         };
         (!self.connections.has_tls()).then_some(Risk::NoTls).into_iter().chain(about_login).collect()
     }

@@ -27,6 +27,9 @@ pub(crate) struct Serve {
     /// authentication.
     #[arg(long, value_name = "FILE", env = "TOFUMIRROR_TOKENS", hide_env_values = true)]
     pub(crate) tokens: Option<PathBuf>,
+    /// Without `--tokens`, serve a registry that is read with a login to other machines too [default: refuse to start]
+    #[arg(long, env = "TOFUMIRROR_ALLOW_ANONYMOUS", value_parser = clap::builder::BoolishValueParser::new())]
+    pub(crate) allow_anonymous: bool,
     /// With `--tokens`, how long a signed download URL is valid
     #[arg(long, value_name = "SECONDS", default_value_t = 300, requires = "tokens", env = "TOFUMIRROR_URL_LIFETIME")]
     #[arg(value_parser = clap::value_parser!(u32).range(1..))]

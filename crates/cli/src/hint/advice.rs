@@ -50,10 +50,6 @@ pub(crate) fn risk(risk: Risk) -> &'static str {
         Risk::ShortToken => {
             "a token has fewer than 16 characters, so it could be guessed; `openssl rand -hex 32` makes a good one"
         }
-        Risk::NoLogin => {
-            "there is no login, so anyone who can reach this port can read what the registry's credential can; \
-             pass `--tokens` to require one"
-        }
     }
 }
 

@@ -80,6 +80,11 @@ impl Catalog {
         self.store().is_registry()
     }
 
+    /// Makes sure that the store is never read with a login. `false` if it is a registry for which the user has one.
+    pub async fn make_anonymous(&self) -> bool {
+        if let Store::Registry(registry) = self.store() { registry.make_anonymous().await } else { true }
+    }
+
     fn repository(&self, address: &Address) -> Result<Arc<dyn oci::ReadOnlyTarget>, Error> {
         self.screen.check_repository(address)?;
         self.store().repository(address)

@@ -56,6 +56,18 @@ impl Registry {
         check_names(addresses, |address| self.template(address))
     }
 
+    /// Stops using logins. If there is one for any of its repositories, this changes nothing and returns `false`.
+    pub(crate) async fn make_anonymous(&self) -> bool {
+        for template in [&self.providers, &self.modules].map(ToString::to_string) {
+            let fixed = template.split('$').next().and_then(|start| start.rsplit_once('/')).unwrap_or_default().0;
+            if self.logins.has_login_below(fixed).await {
+                return false;
+            }
+        }
+        self.logins.stay_anonymous();
+        true
+    }
+
     fn template(&self, address: &Address) -> &Template {
         if matches!(address, Address::Module(_)) { &self.modules } else { &self.providers }
     }
