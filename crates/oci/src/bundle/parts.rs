@@ -24,7 +24,7 @@ pub(super) fn part_path(stem: &Path, number: usize) -> PathBuf {
 
 /// The parts that exist of a bundle that was split under the name `stem`.
 pub fn split_parts(stem: &Path) -> Vec<PathBuf> {
-    (1..).map(|number| part_path(stem, number)).take_while(|part| part.is_file()).collect()
+    (1..usize::MAX).map(|number| part_path(stem, number)).take_while(|part| part.is_file()).collect()
 }
 
 fn size((_, span): &(PathBuf, Range<u64>)) -> u64 {
