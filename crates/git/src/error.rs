@@ -25,9 +25,11 @@ pub enum Error {
     #[error("the module is over the limit of {0} git submodules")]
     TooManySubmodules(usize),
     #[error("the package of the commit {commit} does not have the {kind} `{id}`, or has other content under that ID")]
-    DamagedObject { commit: String, kind: &'static str, id: String },
-    #[error("cannot read the module's package: {0}")]
-    UnreadableZip(Arc<io::Error>),
+    DamagedObject { commit: String, kind: String, id: String },
+    #[error("the package of the commit {commit} is not a zip of exactly that commit's objects")]
+    DamagedZip { commit: String },
+    #[error(transparent)]
+    Store(#[from] oci::Error),
     #[error(transparent)]
     Package(#[from] package::Error),
     #[error(transparent)]

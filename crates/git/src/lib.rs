@@ -3,6 +3,10 @@
 //! A module imports only from the groups above its own in this file.
 
 mod error;
+mod large_files;
+mod object_id;
+mod object_zip;
+mod pool;
 mod process;
 mod remote_refs;
 mod urls;
@@ -11,18 +15,23 @@ mod command;
 mod objects;
 mod submodules;
 
+mod files;
 mod pack;
 mod tree;
 
+mod placeholder;
 mod remote;
-mod served_refs;
 
 mod checkout;
+mod served_refs;
 
 pub use checkout::check_out;
 pub use error::Error;
-pub use objects::{Objects, TreeEntry};
+pub use files::{Files, TreeEntry};
+pub use objects::{Objects, Reading, StoredCommit};
 pub use pack::Pack;
+pub use placeholder::Placeholder;
+pub use pool::Pool;
 pub use remote::Remote;
 pub use remote_refs::Target;
 pub use served_refs::ServedRefs;

@@ -1,263 +1,260 @@
-//! The zip of one commit's git objects, each under the name `TYPE/ID`.
-//!
-//! A pack would depend on the version of git. Plain objects do not, and each can be checked against its ID.
+//! Reads single objects from a commit's zip in a store, and checks each against its ID.
 
-use std::collections::BTreeMap;
-use std::fs::File;
-use std::io::{self, BufRead, BufReader, BufWriter, Read, Write};
-use std::path::Path;
+use std::collections::{BTreeMap, BTreeSet};
+use std::io::{self, Write};
+use std::ops::Range;
+use std::sync::{Arc, Mutex};
 
-use sha1::Digest as _;
-use sha2::Digest as _;
+use futures::stream::{self, StreamExt, TryStreamExt};
+use model::GitAddress;
+use oci::{Descriptor, ReadOnlyTarget};
+use package::{MAX_ZIP_SIZE, Unusable};
+use tokio::sync::{OnceCell, OwnedMutexGuard};
 
 use crate::error::Error;
-use package::{Budget, FileFault, LINK_LIMIT, MAX_PATH_LENGTH, MAX_ZIP_SIZE, ZipReader, invalid_file, zip_options};
+use crate::object_id::ObjectHasher;
+use crate::object_zip::{Directory, HEADER_LENGTH, content_offset, directory_start, read_directory};
+use crate::pool::{Part, Pool, Scratch, Shared};
 
-/// The most that is read of a commit or a tree.
-const MAX_LISTING_SIZE: u64 = 32 << 20;
+/// Reading this many bytes for nothing costs less than another request.
+const MAX_GAP: u64 = 16 << 10;
+/// Enough for the records at the end, and for the directory of a small repository.
+const TAIL: u64 = 2 << 10;
+/// Twice that of a commit with the most files that are allowed.
+const MAX_DIRECTORY_LENGTH: u64 = 24 << 20;
+const CONCURRENT_PARTS: usize = 8;
+
+/// Where a commit is mirrored.
+#[derive(Clone)]
+pub struct StoredCommit {
+    pub address: GitAddress,
+    pub id: String,
+    pub repository: Arc<dyn ReadOnlyTarget>,
+    pub zip: Descriptor,
+}
+
+/// How much of a zip is downloaded.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Reading {
+    /// Only the objects that are asked for, unless the pool has them from another commit.
+    Parts,
+    /// All of it in one request, which also checks its digest.
+    Whole,
+}
 
 pub struct Objects {
-    zip: ZipReader,
-    commit: String,
+    zip: Zip,
+    directory: Directory,
+    /// The part that has the directory. It may be all of the zip.
+    end: Part,
+    /// Where the objects that have been fetched are in the scratch file.
+    fetched: Mutex<BTreeMap<String, Range<u64>>>,
 }
 
-pub enum TreeEntry {
-    /// With the ID of its blob.
-    File(String),
-    /// With its target.
-    Link(String),
-    /// With the ID of its commit.
-    Submodule(String),
+struct Zip {
+    commit: StoredCommit,
+    shared: Arc<Shared>,
+    whole: OnceCell<Part>,
 }
 
-/// `batch` is the output of `git cat-file --batch`. The entries keep its order.
-pub(crate) fn write_zip(batch: File, zip: File) -> io::Result<()> {
-    let (mut batch, mut zip) = (BufReader::new(batch), zip::ZipWriter::new(BufWriter::new(zip)));
-    let mut header = String::new();
-    while batch.read_line(&mut header)? > 0 {
-        let unexpected = || io::Error::other(format!("`git cat-file` printed {header:?}"));
-        let [id, kind, size] = header.split_whitespace().collect::<Vec<_>>()[..] else { return Err(unexpected()) };
-        zip.start_file(format!("{kind}/{id}"), zip_options(false))?;
-        io::copy(&mut (&mut batch).take(size.parse().map_err(|_| unexpected())?), &mut zip)?;
-        batch.skip_until(b'\n')?;
-        header.clear();
-    }
-    zip.finish()?.flush()
-}
+/// An object's slot in the pool, locked for its download.
+type Claim<'a> = (&'a str, OwnedMutexGuard<Option<Range<u64>>>);
 
 impl Objects {
-    pub fn open(zip: &Path, commit: &str) -> Result<Self, Error> {
-        Ok(Self {
-            zip: ZipReader::open(zip).map_err(|error| Error::UnreadableZip(error.into()))?,
-            commit: commit.to_owned(),
-        })
+    /// Reads the zip's directory.
+    pub async fn open(pool: &Pool, commit: StoredCommit, reading: Reading) -> Result<Self, Error> {
+        if commit.zip.size > 2 * MAX_ZIP_SIZE {
+            return Err(Unusable::ModuleTooLarge.into());
+        }
+        let zip = Zip { shared: pool.of(&commit.address), commit, whole: OnceCell::new() };
+        let mut known = zip.shared.end_of(zip.commit.zip.digest).lock_owned().await;
+        let end = match known.take() {
+            Some(end) if reading == Reading::Parts || end.bytes.start == 0 => end,
+            _ if reading == Reading::Whole => zip.whole().await?,
+            _ => zip.end().await?,
+        };
+        let start = zip.directory_start(&end).await?;
+        let copy = end.copy_of(&(start..end.bytes.end)).ok_or_else(|| zip.damaged())?;
+        let scratch = zip.shared.scratch.clone();
+        let directory = oci::blocking(move || scratch.read(copy).map(|rest| read_directory(&rest, start))).await?;
+        let directory = directory.ok_or_else(|| zip.damaged())?;
+        *known = Some(end.clone());
+        Ok(Self { zip, directory, end, fetched: Mutex::default() })
     }
 
-    /// The committer's time, in seconds since 1970.
-    pub fn committed_at(&self) -> Result<u64, Error> {
-        let time = self.header("committer")?.rsplit(' ').nth(1).and_then(|time| time.parse::<u32>().ok());
-        Ok(time.unwrap_or(0).into())
+    pub(crate) fn commit(&self) -> &str {
+        &self.zip.commit.id
     }
 
-    /// The start of a file, up to `limit` bytes.
-    pub fn blob(&self, id: &str, limit: u64) -> Result<Vec<u8>, Error> {
-        self.read("blob", id, limit)
+    /// `TYPE/ID` of each object in the zip.
+    pub(crate) fn names(&self) -> impl Iterator<Item = &str> {
+        self.directory.keys().map(String::as_str)
     }
 
-    /// Everything but the folders, by path.
-    pub fn tree(&self) -> Result<BTreeMap<String, TreeEntry>, Error> {
-        let (mut entries, mut budget) = (BTreeMap::new(), Budget::default());
-        let mut unread = vec![(String::new(), self.header("tree")?)];
-        while let Some((prefix, tree)) = unread.pop() {
-            let listing = self.read("tree", &tree, MAX_LISTING_SIZE)?;
-            let mut rest = &listing[..];
-            while !rest.is_empty() {
-                let (mode, name, id) =
-                    next_entry(&mut rest, self.commit.len() / 2).ok_or_else(|| self.damaged("tree", &tree))?;
-                let path = format!("{prefix}{name}");
-                budget.spend(0)?;
-                if path.len() > MAX_PATH_LENGTH {
-                    return Err(invalid_file(&format!("{path:.60}"), FileFault::LongPath).into());
-                } else if name.contains('/') || ["", ".", ".."].contains(&name.as_str()) {
-                    return Err(invalid_file(&path, FileFault::NoName).into());
-                }
-                let entry = match mode.trim_start_matches('0') {
-                    "40000" => {
-                        unread.push((path + "/", id));
-                        continue;
-                    }
-                    "160000" => TreeEntry::Submodule(id),
-                    "120000" => TreeEntry::Link(String::from_utf8_lossy(&self.blob(&id, LINK_LIMIT)?).into_owned()),
-                    _ => TreeEntry::File(id),
-                };
-                entries.insert(path, entry);
+    pub(crate) fn size(&self, name: &str) -> Result<u64, Error> {
+        Ok(self.directory.get(name).ok_or_else(|| self.damaged(name))?.size)
+    }
+
+    /// Gets all of its objects into the pool.
+    pub async fn fetch_all(&self) -> Result<(), Error> {
+        self.fetch(self.names().collect()).await
+    }
+
+    /// Makes these objects readable.
+    pub(crate) async fn fetch(&self, names: BTreeSet<&str>) -> Result<(), Error> {
+        let (mut own, mut busy) = (Vec::new(), Vec::new());
+        for name in names {
+            self.size(name)?;
+            match self.zip.shared.object(name).try_lock_owned() {
+                Ok(slot) => own.push((name, slot)),
+                Err(_) => busy.push(name),
             }
         }
-        Ok(entries)
-    }
-
-    /// Fails unless the zip has every object of the commit, with the content that its ID stands for.
-    pub fn check(&self) -> Result<(), Error> {
-        let tree = self.tree()?;
-        let files = tree.values().filter_map(|entry| if let TreeEntry::File(id) = entry { Some(id) } else { None });
-        files.collect::<std::collections::BTreeSet<_>>().into_iter().try_for_each(|id| self.blob(id, 0).map(drop))
-    }
-
-    fn header(&self, name: &str) -> Result<String, Error> {
-        let commit = self.read("commit", &self.commit, MAX_LISTING_SIZE)?;
-        let text = String::from_utf8_lossy(&commit);
-        let value = text
-            .lines()
-            .take_while(|line| !line.is_empty())
-            .find_map(|line| line.strip_prefix(name)?.strip_prefix(' '));
-        Ok(value.unwrap_or_default().to_owned())
-    }
-
-    /// All of the object is checked, however little of it is returned.
-    fn read(&self, kind: &'static str, id: &str, limit: u64) -> Result<Vec<u8>, Error> {
-        let number = self.zip.number_of(&format!("{kind}/{id}")).ok_or_else(|| self.damaged(kind, id))?;
-        let read = self.zip.entry(number, |size, content| {
-            let (mut hasher, mut start) = (ObjectHasher::for_id(id), Vec::new());
-            content.take(limit).read_to_end(&mut start)?;
-            write!(hasher, "{kind} {size}\0")?;
-            hasher.write_all(&start)?;
-            io::copy(&mut content.take(MAX_ZIP_SIZE), &mut hasher)?;
-            Ok((hasher.finish() == id).then_some(start))
-        });
-        read.map_err(|error| Error::UnreadableZip(error.into()))?.ok_or_else(|| self.damaged(kind, id))
-    }
-
-    fn damaged(&self, kind: &'static str, id: &str) -> Error {
-        Error::DamagedObject { commit: self.commit.clone(), kind, id: format!("{id:.64}") }
-    }
-}
-
-/// Takes `MODE NAME\0ID` from a tree.
-fn next_entry(rest: &mut &[u8], id_length: usize) -> Option<(String, String, String)> {
-    let text = rest.split_off(..=rest.iter().position(|byte| *byte == 0)?)?;
-    let text = String::from_utf8_lossy(&text[..text.len() - 1]);
-    let (mode, name) = text.split_once(' ')?;
-    Some((mode.to_owned(), name.to_owned(), hex::encode(rest.split_off(..id_length)?)))
-}
-
-/// The ID of an object, made with the same hash function as `other`.
-pub(crate) fn object_id(kind: &str, content: &[u8], other: &str) -> String {
-    let mut hasher = ObjectHasher::for_id(other);
-    hasher
-        .write_all(&[format!("{kind} {}\0", content.len()).as_bytes(), content].concat())
-        .expect("hashing cannot fail");
-    hasher.finish()
-}
-
-pub(crate) enum ObjectHasher {
-    Sha1(sha1::Sha1),
-    Sha256(sha2::Sha256),
-}
-
-impl ObjectHasher {
-    pub(crate) fn for_id(id: &str) -> Self {
-        if id.len() == 64 { Self::Sha256(sha2::Sha256::new()) } else { Self::Sha1(sha1::Sha1::new()) }
-    }
-
-    pub(crate) fn finish(self) -> String {
-        match self {
-            Self::Sha1(hasher) => hex::encode(hasher.finalize()),
-            Self::Sha256(hasher) => hex::encode(hasher.finalize()),
+        self.fill(own).await?;
+        // If another reader's zip was damaged, the slot is still empty.
+        for name in busy {
+            self.fill(vec![(name, self.zip.shared.object(name).lock_owned().await)]).await?;
         }
-    }
-}
-
-impl Write for ObjectHasher {
-    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        match self {
-            Self::Sha1(hasher) => hasher.update(bytes),
-            Self::Sha256(hasher) => hasher.update(bytes),
-        }
-        Ok(bytes.len())
-    }
-
-    fn flush(&mut self) -> io::Result<()> {
         Ok(())
     }
+
+    /// The start of an object that has been fetched, up to `limit` bytes.
+    pub(crate) fn read(&self, name: &str, limit: u64) -> Result<Vec<u8>, Error> {
+        let copy = self.copy_of(name)?;
+        Ok(self.zip.shared.scratch.read(copy.start..copy.end.min(copy.start.saturating_add(limit)))?)
+    }
+
+    /// The content of an object that has been fetched.
+    pub(crate) fn reader(&self, name: &str) -> Result<impl io::Read + use<'_>, Error> {
+        Ok(self.zip.shared.scratch.reader(self.copy_of(name)?))
+    }
+
+    pub(crate) fn is_fetched(&self, name: &str) -> bool {
+        self.fetched.lock().unwrap().contains_key(name)
+    }
+
+    pub(crate) fn damaged(&self, name: &str) -> Error {
+        let (kind, id) = name.split_once('/').unwrap_or(("object", name));
+        Error::DamagedObject { commit: self.commit().to_owned(), kind: format!("{kind:.6}"), id: format!("{id:.64}") }
+    }
+
+    fn copy_of(&self, name: &str) -> Result<Range<u64>, Error> {
+        self.fetched.lock().unwrap().get(name).cloned().ok_or_else(|| self.damaged(name))
+    }
+
+    /// Downloads the objects whose slots are empty, with one request for those that are close together.
+    async fn fill(&self, mut claims: Vec<Claim<'_>>) -> Result<(), Error> {
+        claims.retain(|(name, slot)| !slot.as_ref().is_some_and(|copy| self.note(name, copy)));
+        claims.sort_by_key(|(name, _)| self.directory[*name].bytes.start);
+        let mut groups: Vec<(Range<u64>, Vec<Claim<'_>>)> = Vec::new();
+        for claim in claims {
+            let bytes = self.directory[claim.0].bytes.clone();
+            match groups.last_mut().filter(|(group, _)| bytes.start - group.end <= MAX_GAP) {
+                Some((group, claims)) => {
+                    group.end = bytes.end;
+                    claims.push(claim);
+                }
+                None => groups.push((bytes, vec![claim])),
+            }
+        }
+        let work: Vec<_> = groups.into_iter().map(|(bytes, claims)| self.fill_group(bytes, claims)).collect();
+        let outcome = stream::iter(work).buffer_unordered(CONCURRENT_PARTS).try_collect().await;
+        // The store may be repaired, and a copy of its damage must not outlast that.
+        if outcome.is_err() {
+            self.zip.shared.end_of(self.zip.commit.zip.digest).lock().await.take();
+        }
+        outcome
+    }
+
+    async fn fill_group(&self, bytes: Range<u64>, claims: Vec<Claim<'_>>) -> Result<(), Error> {
+        let part = if self.end.copy_of(&bytes).is_some() { self.end.clone() } else { self.zip.part(bytes).await? };
+        let entry = |(name, _): &Claim<'_>| {
+            let extent = &self.directory[*name];
+            ((*name).to_owned(), part.copy_of(&extent.bytes).expect("it is in its group"), extent.size)
+        };
+        let (entries, scratch): (Vec<_>, _) = (claims.iter().map(entry).collect(), self.zip.shared.scratch.clone());
+        let check =
+            move || entries.into_iter().map(|(name, entry, size)| checked(&scratch, &name, entry, size)).collect();
+        let copies: io::Result<Vec<_>> = oci::blocking(check).await;
+        for ((name, mut slot), copy) in claims.into_iter().zip(copies?) {
+            *slot = Some(copy.filter(|copy| self.note(name, copy)).ok_or_else(|| self.damaged(name))?);
+        }
+        Ok(())
+    }
+
+    /// Makes an object readable, unless the directory states another size for it.
+    fn note(&self, name: &str, copy: &Range<u64>) -> bool {
+        let fits = self.directory[name].size == copy.end - copy.start;
+        self.fetched.lock().unwrap().extend(fits.then(|| (name.to_owned(), copy.clone())));
+        fits
+    }
 }
 
-#[cfg(test)]
-mod tests {
-    use tempfile::NamedTempFile;
-
-    use super::*;
-
-    const SUBMODULE: &str = "0123456789012345678901234567890123456789";
-
-    /// The zip of a commit whose tree has one entry, and the commit's ID. `alter` gets each object after it is hashed.
-    fn commit(mode: &str, name: &str, alter: impl Fn(&str, Vec<u8>) -> Option<Vec<u8>>) -> (NamedTempFile, String) {
-        let mut batch = tempfile::tempfile().unwrap();
-        let mut add = |kind: &str, content: Vec<u8>| {
-            let id = object_id(kind, &content, SUBMODULE);
-            if let Some(content) = alter(kind, content) {
-                batch
-                    .write_all(&[format!("{id} {kind} {}\n", content.len()).as_bytes(), &content, b"\n"].concat())
-                    .unwrap();
-            }
-            id
+impl Zip {
+    /// A part that has the directory.
+    async fn end(&self) -> Result<Part, Error> {
+        let (size, mut first) = (self.commit.zip.size, None);
+        let measure = async {
+            let end = first.insert(self.end_within(TAIL).await?);
+            Ok::<_, Error>(size - self.directory_start(end).await?)
         };
-        let blob = if mode == "160000" { SUBMODULE.to_owned() } else { add("blob", b"text".to_vec()) };
-        let tree = add("tree", [format!("{mode} {name}\0").into_bytes(), hex::decode(blob).unwrap()].concat());
-        let id =
-            add("commit", format!("tree {tree}\ncommitter a <a@example.com> 1234 +0000\n\nMessage\n").into_bytes());
-        let zip = NamedTempFile::new().unwrap();
-        io::Seek::rewind(&mut batch).unwrap();
-        write_zip(batch, zip.reopen().unwrap()).unwrap();
-        (zip, id)
+        let length = *self.shared.directory_length.get_or_try_init(|| measure).await?;
+        match first {
+            Some(end) => Ok(end),
+            None => self.end_within(TAIL + length).await,
+        }
     }
 
-    #[test]
-    fn an_id_is_the_one_that_git_gives() {
-        assert_eq!(object_id("blob", b"", SUBMODULE), "e69de29bb2d1d6434b8b29ae775ad8c2e48c5391");
-        assert_eq!(
-            object_id("tree", b"", &"0".repeat(64)),
-            "6ef19b41225c5369f1c104d45d8d85efa9b057b53b14b4b9b939dd74decc5321"
-        );
+    /// It takes one request if the directory is within `guess` bytes of the end.
+    async fn end_within(&self, guess: u64) -> Result<Part, Error> {
+        let size = self.commit.zip.size;
+        let tail = if size <= guess + MAX_GAP { self.whole().await? } else { self.part(size - guess..size).await? };
+        let start = self.directory_start(&tail).await?;
+        if start >= tail.bytes.start { Ok(tail) } else { self.part(start..size).await }
     }
 
-    #[test]
-    fn each_kind_of_entry_is_read() {
-        for (mode, expected) in
-            [("100644", "file text"), ("120000", "link text"), ("160000", &format!("commit {SUBMODULE}"))]
+    async fn directory_start(&self, end: &Part) -> Result<u64, Error> {
+        let (size, scratch) = (end.bytes.end, self.shared.scratch.clone());
+        let tail = end.copy_of(&(end.bytes.start.max(size.saturating_sub(TAIL))..size)).expect("it is in the part");
+        let start = directory_start(&oci::blocking(move || scratch.read(tail)).await?);
+        start.filter(|start| *start < size && size - start <= MAX_DIRECTORY_LENGTH).ok_or_else(|| self.damaged())
+    }
+
+    /// These bytes, or the whole zip if the store cannot give less.
+    async fn part(&self, bytes: Range<u64>) -> Result<Part, Error> {
+        let StoredCommit { repository, zip, .. } = &self.commit;
+        if !self.whole.initialized()
+            && !bytes.is_empty()
+            && let Some(pieces) = repository.blob_part(zip, bytes.clone()).await?
+            && let Some(part) = self.shared.scratch.add(bytes, pieces).await?
         {
-            let (zip, id) = commit(mode, "a", |_, content| Some(content));
-            let objects = Objects::open(zip.path(), &id).unwrap();
-            let found = match &objects.tree().unwrap()["a"] {
-                TreeEntry::File(id) => format!("file {}", String::from_utf8(objects.blob(id, 100).unwrap()).unwrap()),
-                TreeEntry::Link(target) => format!("link {target}"),
-                TreeEntry::Submodule(commit) => format!("commit {commit}"),
-            };
-            assert_eq!((&*found, objects.committed_at().unwrap()), (expected, 1234));
-            objects.check().unwrap();
+            return Ok(part);
         }
+        self.whole().await
     }
 
-    #[test]
-    fn an_object_that_is_missing_or_altered_is_named() {
-        for (damaged, is_missing) in
-            ["commit", "tree", "blob"].into_iter().flat_map(|kind| [(kind, true), (kind, false)])
-        {
-            let alter = |kind: &str, content: Vec<u8>| match kind == damaged {
-                true if is_missing => None,
-                true => Some([content, vec![0]].concat()),
-                false => Some(content),
-            };
-            let (zip, id) = commit("100644", "a", alter);
-            let error = Objects::open(zip.path(), &id).unwrap().check().unwrap_err();
-            assert!(matches!(error, Error::DamagedObject { kind, .. } if kind == damaged), "{damaged}: {error}");
-        }
+    async fn whole(&self) -> Result<Part, Error> {
+        let StoredCommit { repository, zip, .. } = &self.commit;
+        let download = async || {
+            self.shared.scratch.add(0..zip.size, repository.blob(zip).open(0)).await?.ok_or_else(|| self.damaged())
+        };
+        self.whole.get_or_try_init(download).await.cloned()
     }
 
-    #[test]
-    fn a_name_that_is_no_single_segment_is_refused() {
-        for name in ["..", ".", "a/b", "", &"a".repeat(MAX_PATH_LENGTH + 1)] {
-            let (zip, id) = commit("100644", name, |_, content| Some(content));
-            assert!(matches!(Objects::open(zip.path(), &id).unwrap().check(), Err(Error::Package(_))), "{name}");
-        }
+    fn damaged(&self) -> Error {
+        Error::DamagedZip { commit: self.commit.id.clone() }
     }
+}
+
+/// Where the content of an entry in the scratch file is. `None` unless it is the object that `name` stands for.
+fn checked(scratch: &Scratch, name: &str, entry: Range<u64>, size: u64) -> io::Result<Option<Range<u64>>> {
+    let header = scratch.read(entry.start..entry.end.min(entry.start + HEADER_LENGTH as u64))?;
+    let content = content_offset(&header).map(|offset| entry.start + offset..entry.start + offset + size);
+    let Some(((kind, id), content)) = name.split_once('/').zip(content.filter(|it| it.end <= entry.end)) else {
+        return Ok(None);
+    };
+    let mut hasher = ObjectHasher::for_id(id);
+    write!(hasher, "{kind} {size}\0")?;
+    io::copy(&mut scratch.reader(content.clone()), &mut hasher)?;
+    Ok((hasher.finish() == id).then_some(content))
 }

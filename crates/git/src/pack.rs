@@ -2,13 +2,14 @@
 
 use std::collections::HashSet;
 use std::fs::File;
-use std::io::{self, BufReader, BufWriter, Read, Seek, SeekFrom, Write};
+use std::io::{self, BufWriter, Read, Seek, SeekFrom, Write};
 
 use flate2::Compression;
 use flate2::write::ZlibEncoder;
 
-use crate::objects::ObjectHasher;
-use package::MAX_ZIP_SIZE;
+use crate::error::Error;
+use crate::object_id::ObjectHasher;
+use crate::objects::Objects;
 
 /// The signature and the version. The number of objects follows.
 const HEADER: &[u8] = b"PACK\0\0\0\x02";
@@ -23,22 +24,17 @@ pub struct Pack {
 }
 
 impl Pack {
-    pub(crate) fn new() -> io::Result<Self> {
+    pub fn new() -> io::Result<Self> {
         let mut file = BufWriter::new(oci::temporary_file()?);
         file.write_all(&[HEADER, &[0; 4]].concat())?;
         Ok(Self { file, names: HashSet::new() })
     }
 
-    /// Adds the objects in a commit's zip. git computes each ID itself, so they are not checked here.
-    pub fn add_zip(&mut self, zip: File) -> io::Result<()> {
-        let (mut zip, mut left) = (zip::ZipArchive::new(BufReader::new(zip))?, MAX_ZIP_SIZE);
-        for number in 0..zip.len() {
-            let entry = zip.by_index(number)?;
-            let (name, size) = (String::from_utf8_lossy(entry.name_raw()).into_owned(), entry.size());
-            left = left.checked_sub(size).ok_or_else(|| io::Error::other("the commit is over the limit of 4 GiB"))?;
-            self.add(name, size, entry)?;
-        }
-        Ok(())
+    /// Adds all of a commit's objects, which must have been fetched.
+    pub fn add_commit(&mut self, objects: &Objects) -> Result<(), Error> {
+        objects
+            .names()
+            .try_for_each(|name| Ok(self.add(name.to_owned(), objects.size(name)?, objects.reader(name)?)?))
     }
 
     /// `name` is `TYPE/ID`.

@@ -11,7 +11,8 @@ use tokio::sync::OnceCell;
 
 use crate::command::{Git, REMOTE};
 use crate::error::Error;
-use crate::objects::write_zip;
+use crate::files::commit_time;
+use crate::object_zip::write_zip;
 use crate::remote_refs::{RemoteRefs, Target};
 use crate::tree::list;
 
@@ -58,8 +59,8 @@ impl Remote {
         }
     }
 
-    /// Writes the commit and its tree to `zip`, and returns the commit's full ID.
-    pub async fn pack(&self, target: &Target, zip: File) -> Result<String, Error> {
+    /// Writes the commit and its tree to `zip`, and returns the commit's full ID and its time.
+    pub async fn pack(&self, target: &Target, zip: File) -> Result<(String, u64), Error> {
         let own = tempfile::tempdir_in(self.folder.path())?;
         let (folder, commit) = self.fetch_target(target, own.path(), &[]).await?;
         let git = self.git(&folder);
@@ -72,7 +73,8 @@ impl Remote {
         let batch =
             git.save(&["cat-file", "--batch"], &objects.iter().flat_map(|id| [id, "\n"]).collect::<String>()).await?;
         oci::blocking(move || write_zip(batch, zip)).await?;
-        Ok(commit)
+        let time = commit_time(&git.run(&["cat-file", "commit", &commit]).await?);
+        Ok((commit, time))
     }
 
     /// The time of the commit, in seconds since 1970. Its files are not fetched, unless the server cannot leave them out.

@@ -1,100 +1,131 @@
-//! The refs of a repository in which each mirrored `ref` of a source leads to its commit.
+//! The refs of a repository in which each mirrored `ref` of a source leads to its commit, and no other leads anywhere.
 
-use std::collections::BTreeMap;
-use std::io;
+use std::collections::{BTreeMap, BTreeSet};
 
 use model::{GitSource, GitVersion, is_commit_id};
 
-use crate::objects::object_id;
-use crate::pack::Pack;
+use crate::placeholder::Placeholder;
 
 /// The name of the origin's default branch is not mirrored, and a guess could answer for a branch that is missing.
-const DEFAULT_BRANCH: &str = "refs/heads/tofumirror-default";
+const HEAD: &str = "refs/heads/tofumirror-default";
+const BRANCHES: &str = "refs/heads/";
+const TAGS: &str = "refs/tags/";
 /// A clone gets only the commits that some ref leads to.
 const COMMITS: &str = "refs/tags/tofumirror-commit-";
-
-/// Without a default branch, git would check out nothing, and tofu would take that for a module without resources.
-const PLACEHOLDER_NAME: &str = "not-mirrored.tf";
-const PLACEHOLDER: &str = "\"The mirror does not have this repository's default branch. Add a ref to the source, \
-    or publish it with all modules mirrored and then run init -upgrade (in Terragrunt, --source-update).\"\n";
 
 pub struct ServedRefs {
     /// Commit IDs by full name.
     pub commits: BTreeMap<String, String>,
-    /// The one of `commits` that `HEAD` points to.
-    pub head: String,
-    /// The commit that stands in for a default branch which is not mirrored.
-    placeholder: Option<String>,
+    /// The `ref` of each version, as its sources have it.
+    mirrored: BTreeSet<String>,
+    placeholder: String,
 }
 
 impl ServedRefs {
-    /// Each version comes with the ID of its commit.
-    pub fn of(mut versions: Vec<(&GitVersion, &str)>) -> Self {
-        // In a clone, `refs/heads/NAME` exists only for the default branch, so a source that is written so names that.
-        let named_in_full =
-            versions.iter().find_map(|(version, _)| local_branch(version.head().and(Some(version.git_ref().name()))?));
-        let head = named_in_full.map_or(DEFAULT_BRANCH.to_owned(), |name| format!("refs/heads/{name}"));
-        versions.sort_by_key(|(version, _)| std::cmp::Reverse(version.head()));
-        let mut commits = BTreeMap::new();
+    /// The one of `commits` that `HEAD` points to.
+    pub fn head(&self) -> &'static str {
+        HEAD
+    }
+
+    /// Whether a client means the default branch by this name.
+    pub fn is_head(name: &str) -> bool {
+        name == GitSource::DEFAULT_BRANCH || HEAD.strip_prefix(BRANCHES) == Some(name)
+    }
+
+    /// Each version comes with the ID of its commit. `other` is any ID of the repository.
+    pub fn of(mut versions: Vec<(&GitVersion, &str)>, other: &str) -> Self {
+        let placeholder = Placeholder::beside(other).id().to_owned();
+        let mirrored = versions.iter().map(|(version, _)| version.git_ref().name().to_owned()).collect();
+        let default = versions.extract_if(.., |(it, _)| it.git_ref().name() == GitSource::DEFAULT_BRANCH).next();
+        let commits = [(HEAD.to_owned(), default.map_or(&*placeholder, |(_, commit)| commit).to_owned())].into();
+        let mut refs = Self { commits, mirrored, placeholder };
+        // Tags come first, since a branch has a second place to go to.
+        versions.sort_by_key(|(version, _)| version.head().map(std::cmp::Reverse));
         for (version, commit) in versions {
-            let name = full_name(version, commit, &head);
-            // git cannot have both `a` and `a/b`, although the origin may have had each at some time.
-            let is_below = name.match_indices('/').any(|(end, _)| commits.contains_key(&name[..end]));
-            let folder = format!("{name}/");
-            let is_above =
-                commits.range(folder.clone()..).next().is_some_and(|(next, _): (&String, _)| next.starts_with(&folder));
-            if !is_below && !is_above {
-                commits.entry(name).or_insert_with(|| commit.to_owned());
+            let free = full_names(version, commit).into_iter().find(|name| is_free(name, |it| refs.first_from(it)));
+            refs.commits.extend(free.map(|name| (name, commit.to_owned())));
+        }
+        refs
+    }
+
+    /// Keeps `git checkout NAME` from taking a ref for one of the default branch's `files`, or for a folder of theirs.
+    ///
+    /// It would succeed, and leave the default branch in place. So each such name gets a ref too. There are two
+    /// namespaces for that, and none can have both `a` and `a/b`, so only two levels are covered.
+    pub fn cover_paths<'a>(&mut self, files: impl Iterator<Item = &'a str>) {
+        let (mut top, mut below) = (BTreeSet::new(), BTreeSet::new());
+        for file in files {
+            let mut ends = file.match_indices('/').map(|(end, _)| end);
+            top.insert(&file[..ends.next().unwrap_or(file.len())]);
+            below.extend(ends.next().map(|end| &file[..end]));
+        }
+        // A client's file system may ignore case.
+        let mut taken: BTreeSet<_> = self.commits.keys().map(|name| name.to_lowercase()).collect();
+        for path in top.into_iter().chain(below).filter(|path| is_valid_name(path)) {
+            // A clone has no local branch of that name, and git does not choose between a remote one and a path.
+            let branch = self.commits.get(&format!("{BRANCHES}{path}")).cloned();
+            if branch.is_none()
+                && (self.mirrored.contains(path) || self.commits.values().any(|id| id.starts_with(path)))
+            {
+                continue;
             }
+            let is_usable = |name: &String| {
+                let first_from = |start: &str| taken.range(start.to_owned()..).next();
+                is_free(&name.to_lowercase(), first_from) && !self.would_answer_for_another(name, path)
+            };
+            let Some(name) = [TAGS, BRANCHES].map(|start| format!("{start}{path}")).into_iter().find(is_usable) else {
+                continue;
+            };
+            taken.insert(name.to_lowercase());
+            self.commits.insert(name, branch.unwrap_or_else(|| self.placeholder.clone()));
         }
-        let other = commits.values().next().filter(|_| !commits.contains_key(&head));
-        let placeholder = other.map(|other| placeholder(other)[2].1.clone());
-        commits.extend(placeholder.clone().map(|commit| (head.clone(), commit)));
-        Self { commits, head, placeholder }
     }
 
-    /// A pack for the `wanted` commits, which has the placeholder if that is among them. The caller adds the others.
-    pub fn start_pack(&self, wanted: &[String]) -> io::Result<Pack> {
-        let mut pack = Pack::new()?;
-        for (kind, id, content) in
-            self.placeholder.iter().filter(|it| wanted.contains(it)).flat_map(|it| placeholder(it))
-        {
-            pack.add(format!("{kind}/{id}"), content.len() as u64, &content[..])?;
+    /// `git ls-remote URL NAME` lists each ref that ends with the name, and Terragrunt takes the first.
+    fn would_answer_for_another(&self, full_name: &str, own: &str) -> bool {
+        let ends = full_name.match_indices('/').map(|(slash, _)| &full_name[slash + 1..]);
+        ends.chain([full_name]).any(|name| name != own && self.mirrored.contains(name))
+    }
+
+    fn first_from(&self, start: &str) -> Option<&String> {
+        self.commits.range(start.to_owned()..).next().map(|(name, _)| name)
+    }
+}
+
+/// The names under which a clone finds the version by its `ref`, the best first.
+///
+/// git also looks for any name below `refs/tags/`. So `refs/heads/a`, `origin/a` and `refs/tags/a` are tags of exactly
+/// those names, and no spelling changes what another one gets.
+fn full_names(version: &GitVersion, commit: &str) -> Vec<String> {
+    let name = version.git_ref().name();
+    let is_qualified = ["refs/", "heads/", "origin/"].iter().any(|start| name.starts_with(start));
+    match version.head() {
+        Some(_) if !is_qualified => vec![format!("{BRANCHES}{name}"), format!("{TAGS}{name}")],
+        None if is_commit_id(name) && commit.starts_with(&name.to_ascii_lowercase()) => {
+            vec![format!("{COMMITS}{commit}")]
         }
-        Ok(pack)
+        _ => vec![format!("{TAGS}{name}")],
     }
 }
 
-fn local_branch(reference: &str) -> Option<&str> {
-    reference.strip_prefix("refs/").unwrap_or(reference).strip_prefix("heads/")
+/// git cannot have both `a` and `a/b`. `first_from` gives the first existing name that does not sort before a text.
+fn is_free<'a>(name: &str, first_from: impl Fn(&str) -> Option<&'a String>) -> bool {
+    let (exists, folder) = (|name: &str| first_from(name).is_some_and(|it| it == name), format!("{name}/"));
+    !exists(name)
+        && !name.match_indices('/').any(|(end, _)| exists(&name[..end]))
+        && first_from(&folder).is_none_or(|next| !next.starts_with(&folder))
 }
 
-fn full_name(version: &GitVersion, commit: &str, head: &str) -> String {
-    let reference = version.git_ref().name();
-    if version.head().is_some() {
-        return match local_branch(reference).or(reference.strip_prefix("origin/")).unwrap_or(reference) {
-            GitSource::DEFAULT_BRANCH => head.to_owned(),
-            name => format!("refs/heads/{name}"),
-        };
-    }
-    match reference {
-        id if is_commit_id(id) && commit.starts_with(&id.to_ascii_lowercase()) => format!("{COMMITS}{commit}"),
-        name if name.starts_with("refs/") => name.to_owned(),
-        name => format!("refs/tags/{}", name.strip_prefix("tags/").unwrap_or(name)),
-    }
-}
-
-/// The type, ID and content of a blob, a tree and a commit, for a repository that has the ID `other`.
-fn placeholder(other: &str) -> [(&'static str, String, Vec<u8>); 3] {
-    let object = |kind, content: Vec<u8>| (kind, object_id(kind, &content, other), content);
-    let blob = object("blob", PLACEHOLDER.into());
-    let entry =
-        [format!("100644 {PLACEHOLDER_NAME}\0").into_bytes(), hex::decode(&blob.1).expect("an ID is hexadecimal")];
-    let tree = object("tree", entry.concat());
-    let author = "tofumirror <tofumirror@invalid> 0 +0000";
-    let commit =
-        format!("tree {}\nauthor {author}\ncommitter {author}\n\nThe default branch is not mirrored\n", tree.1);
-    [blob, tree, object("commit", commit.into())]
+/// Whether every git on every system takes the path as the end of a ref's name.
+fn is_valid_name(path: &str) -> bool {
+    let is_valid = |segment: &str| {
+        segment.len() < 100
+            && segment.starts_with(|first: char| first.is_ascii_alphanumeric() || first == '_')
+            && segment.chars().all(|it| it.is_ascii_alphanumeric() || "-_.+@".contains(it))
+            && !segment.ends_with('.')
+            && segment.rsplit_once('.').is_none_or(|(_, extension)| extension != "lock")
+    };
+    path.split('/').all(is_valid) && !path.contains("..") && !path.eq_ignore_ascii_case(GitSource::DEFAULT_BRANCH)
 }
 
 #[cfg(test)]
@@ -103,39 +134,71 @@ mod tests {
 
     use super::*;
 
-    /// A ref, the sequence number if it is a branch, and its commit.
-    fn refs(versions: &[(&str, Option<u64>, &str)]) -> (Vec<String>, String) {
+    /// A ref, the sequence number if it is a branch, and its commit. The placeholder is shown as `-`.
+    fn refs(versions: &[(&str, Option<u64>, &str)], files: &[&str]) -> Vec<String> {
         let address = "git::example.test/a".parse().unwrap();
         let version = |(name, sequence, commit): &(&str, Option<u64>, &str)| {
             let git_ref = GitRef::new(&address, name).unwrap();
             sequence.map_or(git_ref.pinned(), |sequence| git_ref.at(Head::new(sequence, commit)))
         };
         let parsed: Vec<_> = versions.iter().map(version).collect();
-        let ServedRefs { mut commits, head, placeholder } =
-            ServedRefs::of(parsed.iter().zip(versions.iter().map(|it| it.2)).collect());
-        commits.retain(|_, commit| Some(&*commit) != placeholder.as_ref());
-        (commits.into_iter().map(|(name, commit)| format!("{name} {commit}")).collect(), head)
+        let mut refs = ServedRefs::of(parsed.iter().zip(versions.iter().map(|it| it.2)).collect(), "");
+        refs.cover_paths(files.iter().copied());
+        let line =
+            |(name, commit): (&String, &String)| format!("{} {commit}", &name[5..]).replace(&refs.placeholder, "-");
+        refs.commits.iter().map(line).collect()
     }
 
     #[test]
-    fn the_spellings_of_a_branch_give_one_ref_at_its_newest_commit() {
-        let (found, head) =
-            refs(&[("dev", Some(1), "aaaa"), ("origin/dev", Some(2), "bbbb"), ("HEAD", Some(1), "cccc")]);
-        assert_eq!(found, ["refs/heads/dev bbbb", "refs/heads/tofumirror-default cccc"]);
-        assert_eq!(head, DEFAULT_BRANCH);
-        let (found, head) = refs(&[("refs/heads/main", Some(1), "aaaa"), ("HEAD", Some(2), "bbbb")]);
-        assert_eq!((found, &*head), (vec!["refs/heads/main bbbb".to_owned()], "refs/heads/main"));
+    fn no_spelling_changes_what_another_gets() {
+        let versions = [
+            ("dev", Some(1), "aaaa"),
+            ("origin/dev", Some(2), "bbbb"),
+            ("refs/heads/dev", Some(3), "cccc"),
+            ("refs/tags/dev", None, "dddd"),
+            ("tofumirror-default", Some(4), "eeee"),
+        ];
+        let expected = [
+            "heads/dev aaaa",
+            "heads/tofumirror-default -",
+            "tags/origin/dev bbbb",
+            "tags/refs/heads/dev cccc",
+            "tags/refs/tags/dev dddd",
+            "tags/tofumirror-default eeee",
+        ];
+        assert_eq!(refs(&versions, &[]), expected);
     }
 
     #[test]
     fn a_tag_that_looks_like_an_id_stays_a_tag() {
-        let (found, _) = refs(&[("2024", None, "abcd12"), ("ABCD", None, "abcd12"), ("tags/v1", None, "ffff")]);
-        assert_eq!(found, ["refs/tags/2024 abcd12", "refs/tags/tofumirror-commit-abcd12 abcd12", "refs/tags/v1 ffff"]);
+        let found = refs(&[("2024", None, "abcd12"), ("ABCD", None, "abcd12")], &[]);
+        assert_eq!(found[1..], ["tags/2024 abcd12", "tags/tofumirror-commit-abcd12 abcd12"]);
     }
 
     #[test]
-    fn of_two_branches_that_git_cannot_have_together_the_newer_is_kept() {
-        assert_eq!(refs(&[("a", Some(1), "aaaa"), ("a/b", Some(2), "bbbb")]).0, ["refs/heads/a/b bbbb"]);
-        assert_eq!(refs(&[("a", Some(3), "aaaa"), ("a/b", Some(2), "bbbb")]).0, ["refs/heads/a aaaa"]);
+    fn of_two_branches_that_git_cannot_have_together_the_older_becomes_a_tag() {
+        let found = refs(&[("a", Some(1), "aaaa"), ("a/b", Some(2), "bbbb")], &[]);
+        assert_eq!(found, ["heads/a/b bbbb", "heads/tofumirror-default -", "tags/a aaaa"]);
+    }
+
+    #[test]
+    fn a_path_gets_a_ref_unless_that_could_be_taken_for_a_mirrored_one() {
+        let versions =
+            [("HEAD", Some(1), "aaaa"), ("dev", Some(1), "bbbb"), ("net/v1", None, "cccc"), ("db", None, "dddd")];
+        let files =
+            ["VERSION", ".github/a", "a.lock", "cccc/a", "db/a", "DB/a", "dev/a", "net/a", "parts/db/a", "parts/vpc/a"];
+        let expected = [
+            "heads/DB -",
+            "heads/dev bbbb",
+            "heads/net -",
+            "heads/parts/vpc -",
+            "heads/tofumirror-default aaaa",
+            "tags/VERSION -",
+            "tags/db dddd",
+            "tags/dev bbbb",
+            "tags/net/v1 cccc",
+            "tags/parts -",
+        ];
+        assert_eq!(refs(&versions, &files), expected);
     }
 }

@@ -42,7 +42,7 @@ mod catalog;
 
 pub mod commands;
 
-pub use catalog::{Catalog, CatalogPackage, GitRepository, ProviderRelease};
+pub use catalog::{Catalog, CatalogPackage, ProviderRelease, WantedCommits, WantedRefs};
 pub use config::{Config, Options, Shard};
 pub use context::Context;
 pub use error::Error;

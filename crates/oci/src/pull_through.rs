@@ -1,12 +1,15 @@
 //! Reads a registry through a layout, so that each blob crosses the network once.
 
+use std::ops::Range;
 use std::sync::{Arc, LazyLock};
 use std::time::Duration;
 
 use async_trait::async_trait;
 use futures::stream::{self, TryStreamExt};
 
-use crate::{Content, Descriptor, Digest, Error, Layout, Manifest, ReadOnlyTarget, Recent, blocking, layout};
+use crate::{
+    ByteStream, Content, Descriptor, Digest, Error, Layout, Manifest, ReadOnlyTarget, Recent, blocking, layout,
+};
 
 /// Many clients may ask the same within moments, but one that tries again after a `publish` must see the change.
 const REMEMBERED_FOR: Duration = Duration::from_secs(5);
@@ -95,6 +98,14 @@ impl ReadOnlyTarget for Repository {
             };
             stream::once(pieces).try_flatten()
         })
+    }
+
+    /// A part is not kept, so the layout answers only if it has the whole blob.
+    async fn blob_part(&self, descriptor: &Descriptor, bytes: Range<u64>) -> Result<Option<ByteStream>, Error> {
+        if self.shared.clone().layout().await?.blob_path(descriptor.digest).exists() {
+            return Ok(None);
+        }
+        self.remote.blob_part(descriptor, bytes).await
     }
 
     async fn referrers(&self, digest: Digest) -> Result<Option<Vec<Descriptor>>, Error> {

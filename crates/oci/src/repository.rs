@@ -1,12 +1,13 @@
 //! What every store offers: a repository to read from, and perhaps to write to.
 
 use std::collections::BTreeMap;
+use std::ops::Range;
 use std::sync::Arc;
 use std::time::Duration;
 
 use async_trait::async_trait;
 
-use crate::{Content, Descriptor, Digest, Error, Manifest};
+use crate::{ByteStream, Content, Descriptor, Digest, Error, Manifest};
 
 /// The annotation that names an entry of a layout's `index.json`, here as `<repository>:<tag>`.
 pub(crate) const REF_NAME: &str = oci_spec::image::ANNOTATION_REF_NAME;
@@ -53,6 +54,11 @@ pub trait ReadOnlyTarget: Send + Sync {
 
     /// The blob's bytes, checked against the descriptor as they are read. An absent blob gives [`Error::Missing`].
     fn blob(&self, descriptor: &Descriptor) -> Content;
+
+    /// Some of the blob's bytes, which nothing checks. `None` if the store gives only the whole blob.
+    async fn blob_part(&self, descriptor: &Descriptor, bytes: Range<u64>) -> Result<Option<ByteStream>, Error> {
+        Ok(Some(self.blob(descriptor).range(bytes.start, bytes.end - bytes.start)))
+    }
 
     /// The manifests whose subject is `digest`, or `None` without a referrers API, which only some registries have.
     async fn referrers(&self, _digest: Digest) -> Result<Option<Vec<Descriptor>>, Error> {

@@ -2,10 +2,12 @@
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
+use std::sync::Arc;
 
 use futures::future::try_join_all;
+use git::{Files, Pool, Reading, StoredCommit};
 use model::{Address, Platform, Platforms, Version};
-use oci::Repository;
+use oci::{Descriptor, ReadOnlyTarget, Repository};
 use package::Release;
 
 use super::candidate::Candidate;
@@ -172,6 +174,42 @@ impl<'a> Acquirer<'a> {
 
     /// Copies one zip of `stored` into the staging layout, and returns its path there.
     pub(crate) async fn zip_file(&self, task: &Task, stored: &Stored, platform: &Platform) -> Result<PathBuf, Error> {
+        let (from, zip) = self.holder(task, stored, platform).await?;
+        self.staging(task)?.push_blob(zip, from.blob(zip)).await?;
+        Ok(self.cache.staging()?.blob_path(zip.digest))
+    }
+
+    /// Where the zip of a git module is best read.
+    pub(crate) async fn nearest_commit(&self, task: &Task, stored: &Stored) -> Result<StoredCommit, Error> {
+        let (mut repository, zip) = self.holder(task, stored, &Platform::ANY).await?;
+        if stored.location != StoredIn::Source && self.cache.staging()?.intact(zip.digest).await.is_some() {
+            repository = self.staging(task)?;
+        }
+        Ok(StoredCommit { repository, ..stored.commit().expect("it is a git module, and has a zip") })
+    }
+
+    /// Fails if a git module's files are not those of its commit. What this run has packed came from git itself.
+    pub(crate) async fn check_commit(&self, task: &Task, stored: &Stored) -> Result<(), Error> {
+        if task.version.git().is_none() || stored.location == StoredIn::Staging {
+            return Ok(());
+        }
+        let commit = self.nearest_commit(task, stored).await?;
+        // A bundle leaves out a zip that it has checked already, or that its destination has and checks on import.
+        if let Some(bundle @ Store::NewBundle(_)) = self.destination
+            && bundle.repository(&task.address())?.has_blob(&commit.zip).await?
+        {
+            return Ok(Files::open(&Pool::default(), commit, Reading::Parts).await.map(drop)?);
+        }
+        Ok(Files::check(commit).await?)
+    }
+
+    /// One zip of `stored`, and a repository that has it.
+    async fn holder<'s>(
+        &self,
+        task: &Task,
+        stored: &'s Stored,
+        platform: &Platform,
+    ) -> Result<(Arc<dyn ReadOnlyTarget>, &'s Descriptor), Error> {
         let missing =
             || Missing::Packages { reference: stored.artifact.reference(), platforms: [platform.clone()].into() };
         let package = stored.artifact.packages.get(platform).ok_or_else(missing)?;
@@ -184,8 +222,7 @@ impl<'a> Acquirer<'a> {
                 return Err(missing().into());
             }
         }
-        self.staging(task)?.push_blob(zip, from.blob(zip)).await?;
-        Ok(self.cache.staging()?.blob_path(zip.digest))
+        Ok((from, zip))
     }
 
     fn staging(&self, task: &Task) -> Result<Repository, Error> {

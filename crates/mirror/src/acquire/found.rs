@@ -3,11 +3,12 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
+use git::StoredCommit;
 use model::{Platform, Platforms};
 use package::{Release, Rules};
 
 use super::task::Task;
-use crate::artifact::{Artifact, Metadata};
+use crate::artifact::{Artifact, Metadata, Package};
 use crate::error::{Error, Missing};
 use crate::report::Placement;
 use crate::sources::{Offer, Store};
@@ -43,6 +44,13 @@ impl Stored {
         let repository = store.repository(&task.address())?;
         let artifact = task.kind.read(&*repository, &task.version).await?;
         Ok(artifact.map(|artifact| Self { artifact, repository, location, in_registry: store.is_registry() }))
+    }
+
+    /// `None` unless it is a git module.
+    pub(crate) fn commit(&self) -> Option<StoredCommit> {
+        let address = self.artifact.version.git()?.address().clone();
+        let Package { zip, metadata, .. } = self.artifact.packages.get(&Platform::ANY)?.clone();
+        Some(StoredCommit { address, id: metadata.revision?, repository: self.repository.clone(), zip: zip? })
     }
 
     /// Lists only the packages that are complete.

@@ -7,9 +7,11 @@ mod screen;
 
 mod git;
 
+mod clones;
+
 mod view;
 
-pub use self::git::GitRepository;
+pub use self::clones::{WantedCommits, WantedRefs};
 pub(crate) use self::journal::{Asked, Journal};
 pub use self::provider::ProviderRelease;
 pub use self::view::{Catalog, CatalogPackage};

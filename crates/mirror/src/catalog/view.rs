@@ -1,17 +1,20 @@
 //! The questions that a server asks of its store. A catalog borrows nothing, so it can be kept for weeks.
 
+use std::collections::BTreeSet;
 use std::fs::File;
 use std::sync::Arc;
 use std::time::Duration;
 
 use futures::stream::TryStreamExt;
+use git::ServedRefs;
 use logins::Side;
 use model::{
-    Address, GitAddress, Hostname, ModuleAddress, Platform, Platforms, ProviderAddress, StoreLocation, Version,
+    Address, GitAddress, GitVersion, Hostname, ModuleAddress, Platform, Platforms, ProviderAddress, StoreLocation,
+    Version,
 };
 use oci::{Content, Descriptor, Digest, Manifest, Recent};
-use tokio::sync::Semaphore;
 
+use super::clones::{Clones, WantedCommits, WantedRefs};
 use super::git::{GitRepository, Read};
 use super::health::Health;
 use super::journal::Journal;
@@ -27,8 +30,6 @@ use crate::sources::{Relay, Relayed, Source, Store};
 
 /// How long the commit behind a git module's tag is remembered. Such a tag never moves.
 const COMMIT_LIFETIME: Duration = Duration::from_mins(1);
-/// How many packs are built at a time, which bounds the temporary files.
-const MAX_PACKS: usize = 4;
 
 pub struct Catalog {
     /// Always a store.
@@ -38,7 +39,7 @@ pub struct Catalog {
     /// Only for `exec`.
     pub(crate) consumer: Option<(Journal, Relay)>,
     commits: Recent<String, Read>,
-    packing: Semaphore,
+    clones: Clones,
     health: Health,
     screen: Screen,
 }
@@ -62,8 +63,8 @@ impl Catalog {
         let program = context.config.programs[0];
         let default_hosts = vec![program.registry(), program.other().registry()];
         let (commits, health) = (Recent::new(COMMIT_LIFETIME), Health::new(location));
-        let (packing, screen) = (Semaphore::new(MAX_PACKS), Screen::new(context.config.clone()));
-        Ok(Self { source, default_hosts, consumer: None, commits, packing, health, screen })
+        let (clones, screen) = (Clones::default(), Screen::new(context.config.clone()));
+        Ok(Self { source, default_hosts, consumer: None, commits, clones, health, screen })
     }
 
     pub(crate) fn store(&self) -> &Store {
@@ -146,24 +147,47 @@ impl Catalog {
         Ok(candidate.found.stored().map(|it| ProviderRelease::new(provider, &it.artifact, &candidate.release)))
     }
 
-    /// `None` if the store has no commit of the repository.
-    pub async fn git_repository(&self, git: &GitAddress) -> Result<Option<GitRepository>, Error> {
-        let address = &git.clone().into();
-        let read = async { GitRepository::read(self.repository(address)?, git, &self.commits, &self.screen).await };
-        let repository = self.recorded(address, None, read.await)?;
-        self.offered(address, repository.as_ref().map_or(&[], |repository| &repository.versions));
-        Ok(repository)
+    /// The refs to offer a git client. `None` if the store has no commit of the repository.
+    pub async fn git_refs(&self, git: &GitAddress, wanted: &WantedRefs) -> Result<Option<ServedRefs>, Error> {
+        let (address, is_layout) = (&git.clone().into(), matches!(self.store(), Store::Layout(_)));
+        let read = async { self.clones.offer(&self.git_repository(git).await?, wanted, is_layout).await };
+        let (refs, versions) = self.recorded(address, None, Box::pin(read).await)?.unzip();
+        self.offered(address, &versions.into_iter().flatten().map(Version::from).collect::<Vec<_>>());
+        Ok(refs)
     }
 
-    /// A pack of `commits`, each of which is the target of one of the repository's refs.
-    pub async fn git_pack(&self, repository: &GitRepository, commits: &[String]) -> Result<File, Error> {
-        let record = |version: &Version, error: &Error| {
-            self.consumer
-                .iter()
-                .for_each(|(journal, _)| journal.record(&repository.address, Some(version), Some(error)));
+    /// Tells the journal all that a client could have had, since it may have been offered only some refs.
+    pub(crate) async fn note_all_refs(&self, git: &GitAddress) {
+        if let Ok(commits) = async { self.git_repository(git).await?.all().await }.await {
+            self.offered(&git.clone().into(), &commits.into_iter().map(|it| it.version.into()).collect::<Vec<_>>());
+        }
+    }
+
+    /// The commits with these IDs, or an ID that the store does not have. They need not be current any more.
+    pub async fn git_commits(
+        &self,
+        git: &GitAddress,
+        ids: &BTreeSet<String>,
+    ) -> Result<Result<WantedCommits, String>, Error> {
+        let (_, unknown) = self.clones.recall(git, ids);
+        if !unknown.is_empty() {
+            let read = async { self.clones.look_up(&self.git_repository(git).await?, &unknown).await };
+            self.recorded(&git.clone().into(), None, Box::pin(read).await)?;
+        }
+        let (commits, absent) = self.clones.recall(git, ids);
+        Ok(absent.first().map_or(Ok(commits), |id| Err((*id).to_owned())))
+    }
+
+    pub async fn git_pack(&self, commits: WantedCommits) -> Result<File, Error> {
+        let record = |version: &GitVersion, error: &Error| {
+            let (address, version) = (version.address().clone().into(), version.clone().into());
+            self.consumer.iter().for_each(|(journal, _)| journal.record(&address, Some(&version), Some(error)));
         };
-        let _slot = self.packing.acquire().await;
-        repository.pack(commits, record).await
+        self.clones.pack(commits, self.consumer.is_some(), record).await
+    }
+
+    async fn git_repository<'a>(&'a self, git: &'a GitAddress) -> Result<GitRepository<'a>, Error> {
+        GitRepository::open(self.repository(&git.clone().into())?, git, &self.commits, &self.screen).await
     }
 
     /// A package's bytes, which end in an error if they are damaged.

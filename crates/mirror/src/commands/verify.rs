@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use futures::stream::TryStreamExt;
-use git::Objects;
+use git::Files;
 use logins::Side;
 use model::{Address, Platform, Platforms, StoreLocation, Version};
 use oci::Access;
@@ -168,9 +168,8 @@ impl Verifier<'_> {
             if task.kind.has_h1_hashes() {
                 let hashes = self.cache.hash_again(&*stored.repository, zip, &task.label(platform)).await?;
                 stored.artifact.check_recorded_hashes(platform, &hashes)?;
-            } else if let Some(commit) = task.kind.commit(&package.metadata).map(str::to_owned) {
-                let file = self.cache.download_again(&*stored.repository, zip, &task.label(platform)).await?;
-                oci::blocking(move || Objects::open(&file, &commit)?.check()).await?;
+            } else if let Some(commit) = stored.commit() {
+                Files::check(commit).await?;
             } else {
                 // Reading a blob checks its digest.
                 stored.repository.blob(zip).open(0).try_for_each(async |_| Ok(())).await?;

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use git::{Objects, Remote, Target, Urls};
+use git::{Remote, Target, Urls};
 use model::{GitAddress, GitSource, GitVersion};
 use net::Url;
 use oci::{Descriptor, Memo};
@@ -60,9 +60,8 @@ impl<'a> Commits<'a> {
         let pack = async {
             let (layout, _slot) = (self.cache.staging()?, self.slots.acquire().await);
             let file = tempfile::NamedTempFile::new_in(layout.scratch_folder()?)?;
-            let commit = remote.pack(&target, file.reopen()?).await?;
-            let (path, id) = (file.path().to_owned(), commit.clone());
-            let committed_at = Some(oci::blocking(move || Objects::open(&path, &id)?.committed_at()).await?);
+            let (commit, time) = remote.pack(&target, file.reopen()?).await?;
+            let committed_at = Some(time);
             let zip = store_zip(file.path(), "the commit's zip", layout).await?;
             let provenance = Some(Provenance::new(remote.url()).dated(committed_at));
             Ok((zip, Metadata { revision: Some(commit), committed_at, provenance, ..Metadata::default() }))

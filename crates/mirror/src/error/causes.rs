@@ -21,7 +21,8 @@ impl From<git::Error> for Error {
             git::Error::Network(error) => error.into(),
             git::Error::Io(error) => Self::Store(oci::Error::Io(error)),
             git::Error::NoProgram(_) | git::Error::NoSuchRef { .. } => Missing::Git(error).into(),
-            git::Error::DamagedObject { .. } => Integrity::Git(error).into(),
+            git::Error::Store(error) => error.into(),
+            git::Error::DamagedObject { .. } | git::Error::DamagedZip { .. } => Integrity::Git(error).into(),
             _ => Unusable::Git(error).into(),
         }
     }

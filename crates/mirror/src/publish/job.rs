@@ -26,7 +26,7 @@ pub(super) struct Job<'a> {
     pub(super) to_registry: bool,
 }
 
-/// A plan that has passed every check that needs no download.
+/// A plan that has passed every check that needs no download from an upstream.
 pub(super) struct Checked<'a> {
     pub(super) plan: Plan,
     /// `None` if nothing is copied, or if the packages have to be downloaded first.
@@ -73,6 +73,7 @@ impl<'a> Job<'a> {
             _ if platforms.is_empty() => (None, self.published.cloned(), self.check_locks(None, false).await?),
             Some(stored) => {
                 self.check_blobs_exist(stored, &platforms).await?;
+                Box::pin(self.acquirer.check_commit(self.task, stored)).await?;
                 let (staged, warnings) = self.stage(stored.clone(), &platforms, false).await?;
                 let expected = staged.merge(self.target.name(), self.published)?;
                 (Some(staged), Some(expected), warnings)

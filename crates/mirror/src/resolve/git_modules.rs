@@ -5,8 +5,8 @@ use std::sync::Arc;
 
 use estate::{Call, Package};
 use futures::future::join_all;
-use git::{Gitmodules, MAX_SUBMODULES};
-use model::{Address, GitRef, GitSource, Platform, Version};
+use git::{Files, Gitmodules, MAX_SUBMODULES, Pool, Reading};
+use model::{Address, GitRef, GitSource, MAX_FILE_SIZE, Platform, Version};
 use oci::Memo;
 
 use super::git_refs::RefChooser;
@@ -16,6 +16,7 @@ use super::range::Range;
 use super::versions::Chooser;
 use crate::acquire::{Acquirer, Candidate, locate};
 use crate::error::Error;
+use crate::sources::Store;
 
 /// Each ref is looked up once for all roots.
 pub(super) struct GitModules<'a> {
@@ -23,6 +24,7 @@ pub(super) struct GitModules<'a> {
     refs: RefChooser<'a>,
     commits: Memo<GitRef, (Choice, Option<Arc<Commit>>)>,
     trees: Memo<GitRef, Tree>,
+    pool: Pool,
 }
 
 /// A module's files, and what has to be mirrored for them.
@@ -55,7 +57,8 @@ impl Checkout {
 
 impl<'a> GitModules<'a> {
     pub(super) fn new(acquirer: &'a Acquirer<'a>, chooser: &'a Chooser<'a>) -> Self {
-        Self { acquirer, refs: RefChooser::new(acquirer, chooser), commits: Memo::default(), trees: Memo::default() }
+        let (commits, trees, pool) = Default::default();
+        Self { acquirer, refs: RefChooser::new(acquirer, chooser), commits, trees, pool }
     }
 
     pub(super) async fn checkout(&self, call: &Call, source: &GitSource) -> Checkout {
@@ -119,9 +122,13 @@ impl<'a> GitModules<'a> {
         let stored = located.packed();
         let id = stored.artifact.revision().unwrap_or_default().to_owned();
         config.settings.admission.check(&task.address(), version, Some(&id))?;
-        let (zip, name) = (self.acquirer.zip_file(&task, stored, &Platform::ANY).await?, task.label(&Platform::ANY));
-        let (mut package, commits) = oci::blocking(move || module_files::of_commit(name, &zip, &id)).await?;
-        let mut submodules = self.submodules(source, &package, &commits)?;
+        // A store that is read through a cache keeps the zip for the client that is about to ask for it.
+        let is_kept = self.acquirer.source.store().is_some_and(Store::is_cached);
+        let reading = if is_kept { Reading::Whole } else { Reading::Parts };
+        let files =
+            Arc::new(Files::open(&self.pool, self.acquirer.nearest_commit(&task, stored).await?, reading).await?);
+        let mut package = module_files::of_commit(task.label(&Platform::ANY), &files).await?;
+        let mut submodules = self.submodules(source, &files).await?;
         let is_direct =
             |_: &String, it: &mut GitSource| config.is_direct(&Address::from(it.address.clone()).location());
         submodules.extract_if(.., is_direct).for_each(|(path, _)| package.add_direct_submodule(path));
@@ -129,17 +136,14 @@ impl<'a> GitModules<'a> {
     }
 
     /// The submodules that `git submodule update` fetches.
-    fn submodules(
-        &self,
-        source: &GitSource,
-        package: &Package,
-        commits: &BTreeMap<String, String>,
-    ) -> Result<BTreeMap<String, GitSource>, Error> {
-        let Some(file) = package.read(".gitmodules").filter(|_| !commits.is_empty()) else {
+    async fn submodules(&self, source: &GitSource, files: &Files) -> Result<BTreeMap<String, GitSource>, Error> {
+        let commits = files.submodules();
+        if commits.is_empty() {
             return Ok(BTreeMap::new());
-        };
+        }
+        let declared = Gitmodules::parse(&files.content(".gitmodules", MAX_FILE_SIZE).await?.unwrap_or_default());
         let (urls, mut sources) = (self.acquirer.commits().urls(), BTreeMap::new());
-        for submodule in Gitmodules::parse(&file?).submodules(commits) {
+        for submodule in declared.submodules(&commits) {
             // A relative URL has as many spellings as its parent, of which only one may work here.
             urls.of(&source.address)
                 .iter()

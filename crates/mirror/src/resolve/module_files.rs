@@ -1,11 +1,9 @@
 //! The files of a mirrored module, in the form in which `estate` reads them.
 
-use std::collections::BTreeMap;
-use std::path::Path;
 use std::sync::Arc;
 
 use estate::{ModuleSource, Package, PackageEntry, PackageError};
-use git::{Objects, TreeEntry};
+use git::{Files, TreeEntry};
 use model::{Platform, normalize};
 use package::ZipReader;
 
@@ -30,19 +28,15 @@ pub(super) async fn of_zip(acquirer: &Acquirer<'_>, task: &Task, stored: &Stored
     .await
 }
 
-/// The files in the zip of a git commit, and the commit of each submodule by its path.
-pub(super) fn of_commit(name: String, zip: &Path, commit: &str) -> Result<(Package, BTreeMap<String, String>), Error> {
-    let (objects, mut entries, mut submodules) =
-        (Arc::new(Objects::open(zip, commit)?), BTreeMap::new(), BTreeMap::new());
-    for (path, entry) in objects.tree()? {
-        let objects = objects.clone();
-        match entry {
-            TreeEntry::File(id) => drop(entries.insert(path, file(move |limit| Ok(objects.blob(&id, limit)?)))),
-            TreeEntry::Link(target) => drop(entries.insert(path, PackageEntry::Link(target))),
-            TreeEntry::Submodule(commit) => drop(submodules.insert(path, commit)),
-        }
-    }
-    Ok((Package::new(name, entries), submodules))
+/// The files of a git commit, without those of its submodules.
+pub(super) async fn of_commit(name: String, files: &Arc<Files>) -> Result<Package, Error> {
+    let links = files.links().await?.into_iter().map(|(path, target)| (path, PackageEntry::Link(target)));
+    let entry = |(path, _): (&String, _)| {
+        let (files, own) = (files.clone(), path.clone());
+        (path.clone(), file(move |limit| Ok(files.read(&own, limit)?)))
+    };
+    let plain = files.entries().iter().filter(|(_, entry)| matches!(entry, TreeEntry::File(_))).map(entry);
+    Ok(Package::new(name, plain.chain(links).collect()))
 }
 
 fn file(read: impl Fn(u64) -> Result<Vec<u8>, Error> + Send + Sync + 'static) -> PackageEntry {

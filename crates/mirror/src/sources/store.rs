@@ -111,6 +111,11 @@ impl Store {
         matches!(self, Self::Registry(_))
     }
 
+    /// Whether it is read through a layout, which keeps each blob that is read whole.
+    pub(crate) fn is_cached(&self) -> bool {
+        matches!(self, Self::Registry(registry) if registry.cache.is_some())
+    }
+
     pub(crate) fn repository(&self, address: &Address) -> Result<Arc<dyn oci::ReadOnlyTarget>, Error> {
         match self {
             Self::Bundle(bundle) => Ok(bundle.repository(address.repository())),

@@ -52,6 +52,12 @@ pub(super) fn download(blob: Blob, offset: u64, allowance: Arc<Semaphore>) -> By
     stream::once(start).flatten().boxed()
 }
 
+/// `None` if the server ignores or refuses the range, or has a blob of another size.
+pub(super) async fn part(blob: Blob, bytes: std::ops::Range<u64>) -> Result<Option<ByteStream>, Error> {
+    let size = blob.size;
+    as_range(blob.request(bytes.start, Some(bytes.end)).await, size)
+}
+
 impl Ranges {
     async fn next(&mut self) -> Result<Option<Bytes>, Error> {
         while let Some(range) = self.requested.front_mut() {
@@ -91,12 +97,16 @@ impl Ranges {
     }
 }
 
-/// Empty if the server ignores or refuses the range, or has a blob of another size.
+/// Empty where [`part`] gives nothing.
 fn range_pieces(reply: Result<Download, Error>, size: u64) -> ByteStream {
+    stream::iter(as_range(reply, size).transpose()).try_flatten().boxed()
+}
+
+fn as_range(reply: Result<Download, Error>, size: u64) -> Result<Option<ByteStream>, Error> {
     match reply {
-        Ok(download) if download.is_range() && download.length() == Some(size) => pieces(download),
-        Err(error) if !is_refusal_of_range(&error) => stream::iter([Err(error)]).boxed(),
-        _ => stream::empty().boxed(),
+        Ok(download) if download.is_range() && download.length() == Some(size) => Ok(Some(pieces(download))),
+        Err(error) if !is_refusal_of_range(&error) => Err(error),
+        _ => Ok(None),
     }
 }
 

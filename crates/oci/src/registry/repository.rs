@@ -1,6 +1,7 @@
 //! One repository of a registry: its tags, manifests and blobs.
 
 use std::collections::HashSet;
+use std::ops::Range;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
@@ -19,8 +20,8 @@ use super::session::{Access, Session};
 use crate::content::Remote;
 use crate::manifest::SIZE_LIMIT;
 use crate::{
-    Action, Content, Descriptor, Digest, Document, Error, INDEX, MANIFEST, Manifest, Memo, ReadOnlyTarget, Refusal,
-    Target,
+    Action, ByteStream, Content, Descriptor, Digest, Document, Error, INDEX, MANIFEST, Manifest, Memo, ReadOnlyTarget,
+    Refusal, Target,
 };
 
 /// Docker's types are listed so that a tag that points to one is not reported as absent.
@@ -146,6 +147,11 @@ impl RegistryRepository {
             }
             _ => self.accepted(action, response).map(Some),
         }
+    }
+
+    fn download_of(&self, descriptor: &Descriptor) -> Blob {
+        let url = self.url(&["blobs", &descriptor.digest.to_string()]);
+        Blob { client: self.registry.client.clone(), session: self.session.clone(), url, size: descriptor.size }
     }
 
     async fn head_blob(&self, digest: Digest) -> Result<Option<Response>, Error> {
@@ -304,9 +310,7 @@ impl ReadOnlyTarget for RegistryRepository {
     }
 
     fn blob(&self, descriptor: &Descriptor) -> Content {
-        let url = self.url(&["blobs", &descriptor.digest.to_string()]);
-        let (registry, session, size) = (self.registry.clone(), self.session.clone(), descriptor.size);
-        let blob = Blob { client: registry.client.clone(), session, url, size };
+        let (registry, blob, size) = (self.registry.clone(), self.download_of(descriptor), descriptor.size);
         let content = Content::new(move |offset| {
             // A registry answers a range that starts at the end with 416.
             if offset > 0 && offset == size {
@@ -324,6 +328,10 @@ impl ReadOnlyTarget for RegistryRepository {
         });
         let remote = Remote { registry: self.registry.base.clone(), path: self.path.clone() };
         content.verified(format!("a blob of `{}`", self.name), descriptor).stored_in(remote)
+    }
+
+    async fn blob_part(&self, descriptor: &Descriptor, bytes: Range<u64>) -> Result<Option<ByteStream>, Error> {
+        ranges::part(self.download_of(descriptor), bytes).await
     }
 
     async fn referrers(&self, digest: Digest) -> Result<Option<Vec<Descriptor>>, Error> {

@@ -57,7 +57,7 @@ impl GitConfig {
         ];
         let allowed = environment.text("GIT_ALLOW_PROTOCOL");
         variables.extend(allowed.map(|allowed| ("GIT_ALLOW_PROTOCOL".to_owned(), format!("{allowed}:http").into())));
-        variables.extend(self.wrap(environment, &include)?.map(|path| ("PATH".to_owned(), path)));
+        variables.extend(self.wrap(environment, &include, &base_of(endpoint))?.map(|path| ("PATH".to_owned(), path)));
         Ok(variables)
     }
 
@@ -65,8 +65,8 @@ impl GitConfig {
     pub(super) fn write(&self, direct_urls: impl IntoIterator<Item = Url>) -> io::Result<()> {
         let mut urls = self.direct_urls.lock().unwrap();
         urls.extend(direct_urls);
-        let Some(Endpoint { http, token, .. }) = self.endpoint.get() else { return Ok(()) };
-        let base = format!("http://{http}/git/");
+        let Some(endpoint) = self.endpoint.get() else { return Ok(()) };
+        let (base, token) = (base_of(endpoint), &endpoint.token);
         let rewrites = GitRewrites::of_everything(&base, &self.user, &self.direct, &urls).text();
         // An empty value turns off the user's proxy and headers. Other users can see the URL, so it has no token.
         let http =
@@ -79,11 +79,14 @@ impl GitConfig {
     }
 
     /// Writes the wrapper for git, and returns a `PATH` that starts with it. `include` is the variable that it unsets.
-    fn wrap(&self, environment: &Environment, include: &str) -> io::Result<Option<OsString>> {
+    fn wrap(&self, environment: &Environment, include: &str, base: &str) -> io::Result<Option<OsString>> {
         let path: Vec<PathBuf> = environment.path("PATH").iter().flat_map(std::env::split_paths).collect();
         let git = path.iter().map(|folder| folder.join("git")).find(|git| git.is_absolute() && git.is_file());
         let Some(git) = git.as_deref().and_then(Path::to_str).filter(|_| cfg!(unix)) else { return Ok(None) };
-        let variables = format!("\nTOFUMIRROR_GIT='{}' TOFUMIRROR_INCLUDE={include}\n", git.replace('\'', r"'\''"));
+        let variables = format!(
+            "\nTOFUMIRROR_GIT='{}' TOFUMIRROR_INCLUDE={include} TOFUMIRROR_BASE='{base}'\n",
+            git.replace('\'', r"'\''")
+        );
         let folder = self.folder.join("bin");
         fs_err::create_dir(&folder)?;
         fs_err::write(folder.join("git"), WRAPPER.replacen('\n', &variables, 1))?;
@@ -91,4 +94,8 @@ impl GitConfig {
         fs_err::set_permissions(folder.join("git"), std::os::unix::fs::PermissionsExt::from_mode(0o700))?;
         Ok(std::env::join_paths([folder].into_iter().chain(path)).ok())
     }
+}
+
+fn base_of(endpoint: &Endpoint) -> String {
+    format!("http://{}/git/", endpoint.http)
 }

@@ -14,6 +14,26 @@ is_own_clone() {
   eval "$ask --verify HEAD" && ! eval "$ask --verify origin/tofumirror-default"
 } >/dev/null 2>&1
 
+# Runs git with the arguments after the first. The mirror offers it only the default branch and the ref $1.
+wanting() {
+  case $1 in
+    :submodules) ;;
+    '' | [+-]* | *[*:^~]* | *[![:graph:]]*) shift && exec "$TOFUMIRROR_GIT" "$@" ;;
+  esac
+  header="http.${TOFUMIRROR_BASE:?}.extraHeader=Tofumirror-Ref: $1"
+  shift
+  exec "$TOFUMIRROR_GIT" -c "$header" "$@"
+}
+
+has() { "$TOFUMIRROR_GIT" rev-parse --quiet --verify "$1^{commit}" >/dev/null 2>&1; }
+
+# Whether $1 could be a ref that this clone of the mirror was not offered.
+is_deferred() { has origin/tofumirror-default && "$TOFUMIRROR_GIT" check-ref-format "refs/tags/$1"; }
+
+fetch_deferred() {
+  has "$1" || has "origin/$1" || (wanting "$1" fetch --quiet --tags --update-shallow --no-recurse-submodules origin)
+}
+
 # $options refers to the arguments by number, so none of their text is evaluated.
 options='' verb='' count=0 is_value=''
 for argument; do
@@ -26,6 +46,25 @@ for argument; do
   options="$options \"\${$count}\""
 done
 
+last='' before_last=''
+for argument; do before_last=$last last=$argument; done
+
+# A module is cloned before its ref is named. These are the commands with which OpenTofu, Terraform and Terragrunt do so.
+case $#:$* in
+  '4:clone -- '* | '6:clone --depth '*' -- '*) wanting HEAD "$@" ;;
+  '8:clone --depth '*' --branch '*) wanting "$5" "$@" ;;
+  # Without `--`, git would take a missing ref for a path, and succeed.
+  '2:checkout '[!-]*) if is_deferred "$2"; then fetch_deferred "$2" || exit; set -- "$@" --; fi ;;
+  '5:rev-parse --verify --quiet --end-of-options '*'^{commit}')
+    if is_deferred "${5%^*}"; then fetch_deferred "${5%^*}" || exit; fi
+    ;;
+  *':submodule update --init --recursive'*)
+    case $("$TOFUMIRROR_GIT" ls-remote --get-url 2>/dev/null) in
+      "$TOFUMIRROR_BASE"*) is_own_clone "$@" || wanting :submodules "$@" ;;
+    esac
+    ;;
+esac
+
 case $verb in
   # These print a URL, which must not be that of this run's port.
   remote) without_mirror "$@" ;;
@@ -34,7 +73,14 @@ case $verb in
     if is_own_clone "$@"; then without_mirror "$@"; fi
     # When a unit's `ref` changes, Terragrunt fetches into an empty repository. git then rejects every commit that has
     # no history, unless it is given this option, for which there is no setting.
+    if [ "$*" = 'fetch --tags' ] && ! has HEAD; then wanting HEAD "$@" --update-shallow; fi
     if [ "$count" = 1 ]; then shift && set -- "$verb" --update-shallow "$@"; fi
     ;;
+  *) exec "${TOFUMIRROR_GIT:?}" "$@" ;;
+esac
+# What is left may end with a repository and one ref.
+case $before_last in
+  *://* | *@*:*) wanting "$last" "$@" ;;
+  --) case " $* " in *' origin '*"-- $last ") wanting "${last:-HEAD}" "$@" ;; esac ;;
 esac
 exec "${TOFUMIRROR_GIT:?}" "$@"

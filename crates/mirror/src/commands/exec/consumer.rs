@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use estate::Scope;
 use futures::stream::{self, StreamExt};
-use model::{Hostname, Platform, StoreLocation};
+use model::{Address, Hostname, Platform, StoreLocation};
 use oci::{Access, Durability, Layout, PullThrough};
 use tokio::sync::oneshot;
 use tokio::time::timeout;
@@ -100,6 +100,9 @@ impl Consumer {
     ///
     /// tofu and Terraform themselves run in only `one_root`, so what the set's other roots lack is not their problem.
     pub async fn explain(&self, one_root: bool, hosts: &BTreeSet<Hostname>) -> Vec<Item> {
+        if let Some(Address::Git(git)) = self.journal.asked().last_choice {
+            timeout(EXPLANATION_WAIT, Box::pin(self.catalog.note_all_refs(&git))).await.ok();
+        }
         let (context, asked, cache) = (&self.context, self.journal.asked(), self.staging());
         let read = async {
             let scope = if one_root && context.config.sets.is_empty() { Scope::Top } else { Scope::Tree };
