@@ -27,6 +27,10 @@ impl MinimumAge {
         Ok(Self { duration: duration.ok_or_else(|| entry.must_be(expected))?, text, place: entry.place() })
     }
 
+    pub(super) fn duration(&self) -> Duration {
+        self.duration
+    }
+
     pub(super) fn is_zero(&self) -> bool {
         self.duration.is_zero()
     }

@@ -2,12 +2,14 @@
 
 mod age;
 mod ban;
+mod git_identity;
 mod pattern;
 
 use std::collections::BTreeMap;
 
 pub use self::age::MinimumAge;
 use self::ban::Ban;
+use self::git_identity::identity;
 use self::pattern::AddressPattern;
 use crate::selector::Selector;
 use crate::syntax::Entry;
@@ -129,7 +131,7 @@ impl Admission {
 
     /// The places, as [`Self::banned_addresses`] has them, of the lists that apply to an address.
     pub fn lists_for(&self, address: &Address) -> impl Iterator<Item = &Place> {
-        self.blocks_of(address).filter_map(|block| Some(&block.bans.first()?.place))
+        self.blocks_against(address).filter_map(|block| Some(&block.bans.first()?.place))
     }
 
     /// Whether any git module may be forbidden.
@@ -140,12 +142,28 @@ impl Admission {
     /// That of the most specific block that has one, or else of the top level. `None` if there is no wait.
     pub fn minimum_age(&self, address: &Address) -> Option<&MinimumAge> {
         let own = self.blocks_of(address).filter_map(|block| block.minimum_age.as_ref()).last();
-        own.or(self.minimum_age.as_ref()).filter(|age| !age.is_zero())
+        // A block for what may be another repository can only lengthen the wait.
+        let others = self.blocks_against(address).filter_map(|block| block.minimum_age.as_ref());
+        own.or_else(|| others.chain(&self.minimum_age).max_by_key(|age| age.duration())).filter(|age| !age.is_zero())
     }
 
     /// Those of all matching blocks, so that a more specific block cannot lift a ban by accident.
     fn bans(&self, address: &Address) -> impl Iterator<Item = &Ban> {
-        self.blocks_of(address).flat_map(|block| &block.bans)
+        self.blocks_against(address).flat_map(|block| &block.bans)
+    }
+
+    /// Like [`Self::blocks_of`], with those for any other URL that a git repository may have.
+    fn blocks_against(&self, address: &Address) -> impl Iterator<Item = &Block> {
+        let Address::Git(git) = address else { return self.blocks_of(address).collect::<Vec<_>>().into_iter() };
+        let own = identity(git);
+        let is_same =
+            |selector: &Selector| matches!(selector, Selector::Exact(Address::Git(it)) if identity(it) == own);
+        self.blocks
+            .iter()
+            .filter(|(selector, _)| is_same(selector))
+            .map(|(_, block)| block)
+            .collect::<Vec<_>>()
+            .into_iter()
     }
 
     fn blocks_of(&self, address: &Address) -> impl Iterator<Item = &Block> {
