@@ -65,3 +65,7 @@ pub(crate) fn commits(run: &Output) -> Vec<String> {
     found.sort();
     found
 }
+#[path = "git_clones.rs"]
+mod git_clones;
+#[path = "git_costs.rs"]
+mod git_costs;

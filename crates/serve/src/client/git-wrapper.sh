@@ -31,7 +31,10 @@ has() { "$TOFUMIRROR_GIT" rev-parse --quiet --verify "$1^{commit}" >/dev/null 2>
 is_deferred() { has origin/tofumirror-default && "$TOFUMIRROR_GIT" check-ref-format "refs/tags/$1"; }
 
 fetch_deferred() {
-  has "$1" || has "origin/$1" || (wanting "$1" fetch --quiet --tags --update-shallow --no-recurse-submodules origin)
+  if has "$1" || has "origin/$1"; then return; fi
+  # A shallow clone fetches only the branch that it started with.
+  "$TOFUMIRROR_GIT" remote set-branches origin '*'
+  (wanting "$1" fetch --quiet --tags --update-shallow --no-recurse-submodules origin)
 }
 
 # $options refers to the arguments by number, so none of their text is evaluated.
@@ -53,6 +56,11 @@ for argument; do before_last=$last last=$argument; done
 case $#:$* in
   '4:clone -- '* | '6:clone --depth '*' -- '*) wanting HEAD "$@" ;;
   '8:clone --depth '*' --branch '*) wanting "$5" "$@" ;;
+  '3:clone '[!-]* | '5:clone --depth '*)
+    case $last in *.terragrunt-cache/* | */getter*/temp) wanting HEAD "$@" ;; esac
+    ;;
+  # Terragrunt does this for a source without a ref, in the folder that a failed download has left.
+  '2:checkout ') if has origin/tofumirror-default; then exit 0; fi ;;
   # Without `--`, git would take a missing ref for a path, and succeed.
   '2:checkout '[!-]*) if is_deferred "$2"; then fetch_deferred "$2" || exit; set -- "$@" --; fi ;;
   '5:rev-parse --verify --quiet --end-of-options '*'^{commit}')
