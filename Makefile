@@ -12,7 +12,7 @@ help: ## List the targets
 # A test often waits for a server or the disk, so one thread for each core leaves the cores idle.
 test: export RUST_TEST_THREADS ?= $(shell echo $$(($$(getconf _NPROCESSORS_ONLN) + 4)))
 test: ## Run every test, with real OpenTofu and two real registries
-	@scripts/tools tofu terraform terragrunt registry gitea oras crane skopeo cosign strace terraform-provider-random \
+	@scripts/tools tofu terraform terragrunt registry gitea oras crane skopeo cosign gpg strace terraform-provider-random \
 		syft go go1.17
 	cargo test --workspace --locked
 

@@ -11,6 +11,7 @@ mod durability;
 mod every_request;
 mod fronted;
 mod hosted;
+mod key_kinds;
 mod layout;
 mod leftovers;
 mod logins;

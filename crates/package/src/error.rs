@@ -81,6 +81,8 @@ pub enum SignatureFault {
     OtherKey { issuers: Vec<String>, keys: Vec<String> },
     #[error("the checksum list does not match its signature by {0}")]
     Mismatch(String),
+    #[error("the signature by {key} cannot be checked, because {what} is unsupported")]
+    Unsupported { key: String, what: String },
     #[error("the signing key {0} is revoked")]
     RevokedKey(String),
     #[error("the signing subkey of {0} is revoked")]

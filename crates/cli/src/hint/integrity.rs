@@ -23,6 +23,9 @@ pub(super) fn for_integrity(error: &Integrity) -> Option<String> {
 
 fn for_package(error: &package::Integrity) -> Option<String> {
     let hint = match error {
+        package::Integrity::Signature { fault: package::SignatureFault::Unsupported { .. }, .. } => {
+            "ask the publisher to sign with another kind of key, or add the provider to `direct` in the settings file"
+        }
         package::Integrity::Signature { keys_from: KeySource::Origin, .. } => {
             "try again, and if the result is the same, ask the publisher to fix the release"
         }

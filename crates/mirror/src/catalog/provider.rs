@@ -48,7 +48,7 @@ impl ProviderRelease {
         }
         // Nor does it accept an armored signature.
         let signature = evidence.signature.clone().filter(|bytes| !bytes.is_ascii());
-        let signature = signature.zip(evidence.keys.first().cloned());
+        let signature = signature.zip(evidence.keys.first().map(|key| package::usual_armor(key)));
         (packages.len() == digests.len()).then(|| Self { packages, checksums: evidence.checksums.clone(), signature })
     }
 }

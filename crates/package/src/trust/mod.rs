@@ -3,6 +3,9 @@
 //! A [`Release`] exists only once its signature satisfies the [`Rules`], and [`Verified`] exists only for packages of
 //! such a release. Nothing here depends on the kind of artifact, or on where it came from.
 
+mod curves;
+mod keyring;
+
 mod locked;
 mod openpgp;
 mod release;
@@ -10,6 +13,7 @@ mod rules;
 mod signature;
 mod verified;
 
+pub use self::keyring::usual_armor;
 pub use self::locked::{Build, KnownPackage, Locked};
 pub use self::openpgp::signed_at;
 pub use self::release::{Evidence, Release};

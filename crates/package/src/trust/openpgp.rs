@@ -5,24 +5,32 @@
 use std::cmp::Reverse;
 
 use pgp::composed::{Deserializable, DetachedSignature, SignedPublicKey, SignedPublicSubKey};
-use pgp::packet::{Signature, SignatureType};
-use pgp::types::{KeyDetails, Tag, Timestamp};
+use pgp::packet::{PublicKey, Signature, SignatureType};
+use pgp::types::{KeyDetails, Tag, Timestamp, VerifyingKey};
 
+use super::curves::{Verifier, unsupported, unsupported_hash};
+use super::keyring;
 use crate::error::SignatureFault;
 
 pub(super) struct Signer {
     pub(super) fingerprint: String,
     /// The armored text that contained the key.
     pub(super) armor: String,
-    /// A sentence about what has expired, if anything has.
-    pub(super) expiry: Option<String>,
+    pub(super) expiry: Option<Expiry>,
+}
+
+pub(super) struct Expiry {
+    /// A sentence about what has expired.
+    pub(super) text: String,
+    /// Only a subkey has, after it signed. Publishers replace subkeys on a schedule, and do not sign old releases again.
+    pub(super) is_routine: bool,
 }
 
 /// How long one copy of a key vouches for a signature.
 struct Validity {
     /// In seconds since 1970. `None` if the key never expires.
     end: Option<u64>,
-    expiry: Option<String>,
+    expiry: Option<Expiry>,
 }
 
 pub(super) struct Key(SignedPublicKey);
@@ -42,7 +50,7 @@ pub(super) fn verify(data: &[u8], signature: &[u8], armors: &[String]) -> Result
     let (mut offered, mut keys) = (Vec::new(), Vec::new());
     for armor in armors {
         let Ok(parsed) = Key::parse(armor) else {
-            offered.push("a key that cannot be read".to_owned());
+            offered.push("a key that is damaged or unsupported".to_owned());
             continue;
         };
         offered.extend(parsed.iter().map(Key::fingerprint));
@@ -105,9 +113,12 @@ fn end_of(created: Timestamp, self_signature: Option<&Signature>) -> Option<u64>
 }
 
 impl Key {
-    pub(super) fn parse(armor: &str) -> pgp::errors::Result<Vec<Self>> {
-        let (keys, _) = SignedPublicKey::from_string_many(armor.trim_start_matches('\u{feff}').trim_start())?;
-        keys.map(|key| key.map(Self)).collect()
+    pub(super) fn parse(armor: &str) -> Result<Vec<Self>, String> {
+        Ok(keyring::read(armor)?.into_iter().map(Self).collect())
+    }
+
+    fn primary(&self) -> Verifier<'_, PublicKey> {
+        Verifier(&self.0.primary_key)
     }
 
     pub(super) fn fingerprint(&self) -> String {
@@ -116,46 +127,59 @@ impl Key {
 
     /// `None` if another key made the signature. Revocation is checked separately.
     fn check(&self, signature: &Signature, data: &[u8]) -> Option<Result<Validity, SignatureFault>> {
-        let (primary, fingerprint) = (&self.0.primary_key, self.fingerprint());
         let subkey = self.0.public_subkeys.iter().find(|subkey| names(signature, &subkey.key));
-        let matches = match subkey {
-            Some(subkey) => signature.verify(&subkey.key, data).is_ok(),
-            None if names(signature, primary) => signature.verify(primary, data).is_ok(),
-            None => return None,
+        (subkey.is_some() || names(signature, &self.0.primary_key)).then(|| self.validity(subkey, signature, data))
+    }
+
+    fn validity(
+        &self,
+        subkey: Option<&SignedPublicSubKey>,
+        signature: &Signature,
+        data: &[u8],
+    ) -> Result<Validity, SignatureFault> {
+        let (primary, fingerprint) = (&self.primary(), self.fingerprint());
+        let subkey_end = if let Some(subkey) = subkey {
+            self.check_data(&Verifier(&subkey.key), signature, data)?;
+            end_of(subkey.key.created_at(), Some(self.binding(subkey)?))
+        } else {
+            self.check_data(primary, signature, data)?;
+            None
         };
-        if !matches {
-            return Some(Err(SignatureFault::Mismatch(fingerprint)));
-        }
-        let subkey_end = match subkey
-            .map(|subkey| self.binding(subkey).map(|binding| end_of(subkey.key.created_at(), Some(binding))))
-        {
-            Some(Err(fault)) => return Some(Err(fault)),
-            Some(Ok(end)) => end,
-            None => None,
-        };
-        let end = end_of(primary.created_at(), self.newest_self_signature()).into_iter().chain(subkey_end).min();
+        let key_end = end_of(primary.created_at(), self.newest_self_signature());
         let (now, signed) =
             (u64::from(Timestamp::now().as_secs()), u64::from(signature.created().map_or(0, Timestamp::as_secs)));
         let life =
             signature.signature_expiration_time().and_then(pgp::types::ExpirationDuration::as_secs).map(u64::from);
-        let expiry = match end {
-            Some(end) if signed > end => {
-                Some(format!("the release was signed after its key {fingerprint} had expired"))
-            }
-            Some(end) if now > end => {
-                Some(format!("the signing key {fingerprint} has expired since it signed the release"))
-            }
-            _ if life.is_some_and(|life| now > signed + life) => {
-                Some(format!("the signature by {fingerprint} has expired"))
-            }
-            _ => None,
+        let is_after = |time, end: Option<u64>| end.is_some_and(|end| time > end);
+        let serious = if is_after(signed, key_end) {
+            Some(format!("the release was signed after its key {fingerprint} had expired"))
+        } else if is_after(signed, subkey_end) {
+            Some(format!("the release was signed by a subkey of {fingerprint} after that subkey had expired"))
+        } else if is_after(now, key_end) {
+            Some(format!("the signing key {fingerprint} has expired since it signed the release"))
+        } else {
+            is_after(now, life.map(|life| signed + life)).then(|| format!("the signature by {fingerprint} has expired"))
         };
-        Some(Ok(Validity { end, expiry }))
+        let routine = is_after(now, subkey_end).then(|| Expiry {
+            text: format!("the key {fingerprint} is valid, but the subkey that signed the release has since expired"),
+            is_routine: true,
+        });
+        let expiry = serious.map(|text| Expiry { text, is_routine: false }).or(routine);
+        Ok(Validity { end: key_end.into_iter().chain(subkey_end).min(), expiry })
+    }
+
+    /// `signer` is the primary key or a subkey. The primary key has to be supported either way, since it binds the subkey.
+    fn check_data(&self, signer: &impl VerifyingKey, signature: &Signature, data: &[u8]) -> Result<(), SignatureFault> {
+        let hash = || unsupported_hash(signer, signature.hash_alg()?);
+        if let Some(what) = unsupported(&self.0.primary_key).or_else(|| unsupported(signer)).or_else(hash) {
+            return Err(SignatureFault::Unsupported { key: self.fingerprint(), what });
+        }
+        signature.verify(signer, data).map_err(|_| SignatureFault::Mismatch(self.fingerprint()))
     }
 
     /// Whether this copy shows that the key, or its subkey that made `signature`, is revoked.
     fn revocation(&self, signature: &Signature) -> Option<SignatureFault> {
-        let primary = &self.0.primary_key;
+        let primary = &self.primary();
         if self.0.details.revocation_signatures.iter().any(|revocation| revocation.verify_key(primary).is_ok()) {
             return Some(SignatureFault::RevokedKey(self.fingerprint()));
         }
@@ -168,7 +192,7 @@ impl Key {
 
     /// The newest signature by which the primary key makes `subkey` a signing key of its own.
     fn binding<'a>(&self, subkey: &'a SignedPublicSubKey) -> Result<&'a Signature, SignatureFault> {
-        let primary = &self.0.primary_key;
+        let primary = &self.primary();
         let bindings = subkey.signatures.iter().filter(|it| it.typ() != Some(SignatureType::SubkeyRevocation));
         let genuine = bindings.filter(|it| it.verify_subkey_binding(primary, &subkey.key).is_ok());
         let newest = genuine.max_by_key(|binding| binding.created().map(Timestamp::as_secs));
@@ -176,14 +200,14 @@ impl Key {
         let signs_back = |binding: &&Signature| {
             binding
                 .embedded_signature()
-                .is_some_and(|back| back.verify_primary_key_binding(&subkey.key, primary).is_ok())
+                .is_some_and(|back| back.verify_primary_key_binding(&Verifier(&subkey.key), primary).is_ok())
         };
         let bound = newest.filter(|binding| binding.key_flags().sign()).filter(signs_back);
         bound.ok_or_else(|| SignatureFault::UnboundSubkey(self.fingerprint()))
     }
 
     fn newest_self_signature(&self) -> Option<&Signature> {
-        let primary = &self.0.primary_key;
+        let primary = &self.primary();
         let certifications = self.0.details.users.iter().flat_map(|user| {
             let own = |signature: &&Signature| signature.verify_certification(primary, Tag::UserId, &user.id).is_ok();
             user.signatures

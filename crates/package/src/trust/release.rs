@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use model::{Checksums, PackageName, Platform, SigningKey, Version};
 use oci::Digest;
 
-use super::openpgp::{self, Key};
+use super::openpgp::{self, Expiry, Key};
 use super::rules::Rules;
 use super::signature::Signature;
 use crate::error::{Error, Integrity, KeySource, SignatureFault, Unsigned};
@@ -89,10 +89,12 @@ impl Release {
             let signer = signature
                 .and_then(|signature| openpgp::verify(&evidence.checksums, signature, &keys))
                 .map_err(|fault| Integrity::Signature { fault, keys_from })?;
-            self.has_expired |= signer.expiry.is_some();
-            match signer.expiry {
-                Some(expiry) if rules.reject_expired => return Err(Integrity::Expired(expiry).into()),
-                expiry => self.warnings.extend(expiry),
+            if let Some(Expiry { text, is_routine }) = signer.expiry {
+                if rules.reject_expired {
+                    return Err(Integrity::Expired(text).into());
+                }
+                self.has_expired |= !is_routine;
+                self.warnings.extend((!is_routine).then_some(text));
             }
             self.signature = self.signature.min(Some(strength(&signer.fingerprint, keys_from, rules)?));
             self.signer = Some(signer.fingerprint);
@@ -198,7 +200,7 @@ fn strength(signer: &str, keys_from: KeySource, rules: &Rules) -> Result<Signatu
         match key {
             SigningKey::Fingerprint(text) => allowed.push(text.clone()),
             SigningKey::Armored(armor) => {
-                let keys = Key::parse(armor).map_err(|error| Integrity::UnreadablePinnedKey(error.to_string()))?;
+                let keys = Key::parse(armor).map_err(Integrity::UnreadablePinnedKey)?;
                 allowed.extend(keys.iter().map(Key::fingerprint));
             }
         }
