@@ -95,19 +95,20 @@ fn a_pinned_key_is_enforced_by_both_protocols() {
     let store = "STORE/${hostname}/${namespace}/${type}";
     scene.run(&format!("publish . --to {store}")).success();
     scene.origin.stop();
-    // With this set, the private host is not found, and so is served as a network mirror.
-    let exec = |root| scene.run(&format!("exec public --settings keys.hcl --from {store} -- tofu -chdir={root} init"));
+    // The script leaves the set, so the private host is not found, and is served as a network mirror.
+    scene.sandbox.install_script("init", "tofu -chdir=$1 init");
+    let exec = |root| scene.run(&format!("exec public --settings keys.hcl --from {store} -- init {root}"));
     scene.sandbox.write("keys.hcl", format!("signing_keys = [\"{}\"]\n", Key::plain().fingerprint()));
     let mut runs = Vec::new();
     for root in ["public", "private"] {
         runs.push(exec(root).exits(1));
     }
     assert_messages!(runs, @"
-    $ tofumirror exec public --settings keys.hcl --from localhost:[PORT]/mirror/${hostname}/${namespace}/${type} -- tofu -chdir=public init
+    $ tofumirror exec public --settings keys.hcl --from localhost:[PORT]/mirror/${hostname}/${namespace}/${type} -- init public
     error: registry.opentofu.org/acme/widget 1.0.0: it is signed by [FINGERPRINT], but `signing_keys` allows only [FINGERPRINT]
       hint: if the publisher confirms the new key, add it to `signing_keys`
 
-    $ tofumirror exec public --settings keys.hcl --from localhost:[PORT]/mirror/${hostname}/${namespace}/${type} -- tofu -chdir=private init
+    $ tofumirror exec public --settings keys.hcl --from localhost:[PORT]/mirror/${hostname}/${namespace}/${type} -- init private
     error: origin.example.com/acme/widget 1.0.0: it is signed by [FINGERPRINT], but `signing_keys` allows only [FINGERPRINT]
       hint: if the publisher confirms the new key, add it to `signing_keys`
     ");
@@ -207,27 +208,4 @@ fn what_is_direct_comes_from_its_origin_even_on_a_redirected_host() {
         .stdout_has("Installed acme/widget");
     assert_eq!(scene.sandbox.read(".terraform/modules/net/main.tf"), "# From the origin\n");
     assert_eq!(scene.origin.traffic().count(|request| request.path.contains("widget")), 0);
-}
-
-#[test]
-fn a_private_registry_that_only_a_remote_module_names_needs_the_hosts_setting() {
-    let (scene, host) = (Scene::with(&[]), Origin::PRIVATE_HOST);
-    scene.origin.add_module(&Module::new("acme/inner/aws", "1.0.0").file("main.tf", ""));
-    let outer = call("inner", &format!("{host}/acme/inner/aws"), "1.0.0");
-    scene.origin.add_module(&Module::new("acme/outer/aws", "1.0.0").file("main.tf", &outer));
-    scene.sandbox.write("main.tf", call("outer", "acme/outer/aws", "1.0.0"));
-    scene.run("publish --modules --to STORE").success();
-    scene.origin.stop();
-
-    assert_messages!(scene.run("check . --modules=all --from STORE").success(), @r#"
-    warning: .: only a remote module names the registry `origin.example.com`, so `exec` and `config` do not redirect it; add `hosts = ["origin.example.com"]` to `tofumirror.hcl`
-    2 ok
-    "#);
-    assert_messages!(scene.exec("tofu init").exits(1), @r#"
-    error: origin.example.com/acme/inner/aws: the command was not sent to the mirror for `origin.example.com`, because the set did not show that registry in time
-      hint: add `hosts = ["origin.example.com"]` to `tofumirror.hcl`
-    "#);
-    scene.sandbox.write("tofumirror.hcl", format!("hosts = [\"{host}\"]\n"));
-    scene.run("check . --modules=all --from STORE").success().lacks("warning");
-    scene.exec("tofu init").success();
 }

@@ -195,3 +195,49 @@ fn a_ban_on_plain_http_does_not_stop_git_and_a_damaged_commit_is_named() {
     scene.registry.damage_blob(published["items"][0]["packages"][0]["digest"].as_str().unwrap());
     init("second").exits(1).stderr_has("error: git::github.com/acme/net v1: ").stderr_has("is damaged");
 }
+
+#[test]
+fn submodules_in_scp_form_come_from_the_mirror_for_any_user_and_in_spite_of_any_rule() {
+    let scene = Scene::with_git_hosts(&[]);
+    let hosts = "insteadOf = deploy@git.example.com:\ninsteadOf = ssh://deploy@git.example.com/\n\
+                 insteadOf = org-1@github.com:\ninsteadOf = ssh://org-1@github.com/\n";
+    let rules = scene.sandbox.read("~/.gitconfig") + hosts;
+    scene.sandbox.write("~/.gitconfig", &rules);
+    scene.commit("leaf", "", &[("main.tf", "#leaf\n")]);
+    scene.in_repository("part", "git submodule add -q org-1@github.com:acme/leaf.git leaf");
+    scene.commit("part", "", &[]);
+    scene.in_repository("whole", "git submodule add -q deploy@git.example.com:acme/part.git part");
+    scene.commit("whole", "v1", &[("main.tf", "")]);
+    scene.calls("app", &["git::ssh://git@github.com/acme/whole.git?ref=v1"]);
+    scene.run("export app --modules=all --output b.tar").success();
+    scene.origin.traffic().reset();
+
+    let deploy_key =
+        |(name, url)| format!("[url \"{}\"]\ninsteadOf = {url}\n", scene.origin.url(&format!("/git/acme/{name}.git")));
+    let keys = [("whole", "ssh://git@github.com/acme/whole.git"), ("leaf", "org-1@github.com:acme/leaf.git")];
+    let keys = keys.map(deploy_key).concat();
+    scene.sandbox.write("keys", &keys);
+    scene.sandbox.install_script("late", "cat keys >~/.gitconfig; tofu -chdir=app init");
+    let init = "tofu -chdir=app init";
+    for (own, command) in [("", init), (&rules, init), (&keys, init), ("", "late")] {
+        scene.sandbox.write("~/.gitconfig", own);
+        scene.run(&format!("exec --from b.tar -- {command}")).success();
+        assert_eq!(installed(&scene, "app", "part/leaf/main.tf"), "#leaf ");
+        scene.sandbox.remove("app/.terraform");
+    }
+    assert_eq!(scene.origin.traffic().requests().len(), 0);
+}
+
+#[test]
+fn the_systems_configuration_still_applies_unless_it_was_turned_off() {
+    let scene = Scene::with(&[]);
+    let system = "[a]\nb = kept\n[url \"ssh://key/a/b\"]\ninsteadOf = git@github.com:a/b\n";
+    let file = scene.sandbox.write("system \"config", system);
+    let script = r#"git config a.b || echo none; "$(git --exec-path)/git" ls-remote --get-url git@github.com:a/b"#;
+    for (is_off, expected) in [("0", "kept\n"), ("1", "none\n")] {
+        let exec =
+            scene.sandbox.command("tofumirror").env("GIT_CONFIG_NOSYSTEM", is_off).env("GIT_CONFIG_SYSTEM", &file);
+        let printed = exec.args("exec --from localhost:1/mirror -- sh -euc").arg(script).run().success().stdout;
+        assert!(printed.starts_with(&format!("{expected}http://127.0.0.1:")), "{printed}");
+    }
+}

@@ -88,11 +88,7 @@ fn a_curve_that_cannot_be_checked_is_called_unsupported() {
 fn untidy_armor_and_an_unreadable_subkey_make_no_difference() {
     let scene = Scene::with(&[]);
     let armor = gpg(&scene, "keys", "g --quick-gen-key Acme ed25519 sign never; g -a --export");
-    // After the end of the curve's OID and the point comes the length of the key derivation's parameters, which becomes 0.
-    let script = r"g --quick-add-key $(key) cv25519 encr never; g --export >key
-        at=$(LC_ALL=C grep -obUaP '\x97\x55\x01\x05\x01' key | head -n1 | cut -d: -f1)
-        printf '\0' | dd of=key bs=1 seek=$((at + 40)) conv=notrunc status=none
-        echo '-----BEGIN PGP PUBLIC KEY BLOCK-----'; echo; base64 -w64 key; echo '-----END PGP PUBLIC KEY BLOCK-----'";
+    let script = "g --quick-add-key $(key) secp256k1 encr never; g -a --export";
     for (name, armor) in [
         ("space", armor.replacen("-----\n", "----- \n", 1)),
         ("unended", armor.rsplit_once("\n=").unwrap().0.to_owned()),

@@ -167,7 +167,7 @@ fn every_client_installs_with_what_config_prints_and_a_token() {
 }
 
 #[test]
-fn config_warns_that_terragrunt_cannot_read_an_oci_mirror_and_keeps_direct_repositories() {
+fn config_warns_that_terragrunt_cannot_read_an_oci_mirror_and_git_needs_a_server() {
     let scene = Scene::with(&[]);
     scene.sandbox.write("unit/terragrunt.hcl", source("tfr:///acme/net/aws?version=1.0.0"));
     assert_messages!(scene.run("config unit --from STORE").success(), @"warning: `unit` has a `tfr://` source, and Terragrunt cannot download that if the CLI configuration has an `oci_mirror` block; run Terragrunt through `tofumirror exec` instead");
@@ -175,30 +175,4 @@ fn config_warns_that_terragrunt_cannot_read_an_oci_mirror_and_keeps_direct_repos
     error: git can fetch modules only from `tofumirror serve`
       hint: use `tofumirror exec`, or run `tofumirror serve` on the store and pass `--from https://HOST/providers/`
     ");
-
-    scene.calls(
-        "app",
-        &[
-            "git::https://ci:s3cret@git.example.com/a/b.git",
-            "git::ssh://git@own.example.com/a/b.git",
-            "git::ssh://deploy@github.com:22/a/b",
-            "github.com/a/mine-too",
-        ],
-    );
-    scene
-        .sandbox
-        .write("app/tofumirror.hcl", "direct = [\"github.com/own\", \"own.example.com\", \"github.com/a/mine\"]\n");
-    let printed = scene.run("config app --format git --from https://mirror.test/providers/").success().lacks("s3cret");
-    scene.sandbox.write("~/.gitconfig", printed.stderr_has("has a login in its URL").stdout);
-    for (url, rewritten) in [
-        ("git@git.example.com:a/b.git", "https://mirror.test/git/git.example.com/a/b.git"),
-        ("https://github.com/owner/b", "https://mirror.test/git/github.com/owner/b"),
-        ("ssh://deploy@github.com:22/a/b", "https://mirror.test/git/github.com/a/b"),
-        ("https://github.com/a/mine", "https://github.com/a/mine"),
-        ("https://github.com/a/mine-too.git", "https://mirror.test/git/github.com/a/mine-too.git"),
-        ("git@github.com:own/b", "git@github.com:own/b"),
-        ("ssh://git@own.example.com/a/b.git", "ssh://git@own.example.com/a/b.git"),
-    ] {
-        assert_eq!(scene.sandbox.sh(&format!("git ls-remote --get-url {url}")).stdout.trim(), rewritten);
-    }
 }

@@ -123,8 +123,8 @@ pub(crate) enum Command {
     /// clients need. They require HTTPS, so pass `--tls-cert` and `--tls-key` unless a proxy provides it. Each request is
     /// logged on standard output, and `/healthz` reports whether the store can be read.
     ///
-    /// Without `--tokens` there is no authentication: the server reads a private registry with your credentials on
-    /// behalf of anyone who can connect.
+    /// Without `--tokens` there is no authentication. A registry that is read with your login is then served only on
+    /// loopback, unless you pass `--allow-anonymous`.
     #[command(after_help = help::SERVE)]
     Serve(Serve),
     /// Print the CLI configuration that makes tofu install from the mirror
@@ -138,7 +138,8 @@ pub(crate) enum Command {
     Config {
         /// What to print the configuration for
         ///
-        /// `git` prints the `insteadOf` settings that make git fetch modules from `serve`. Add them to `~/.gitconfig`.
+        /// `git` prints the `insteadOf` settings that make git fetch the set's modules from `serve`. Include them at the
+        /// top of `~/.gitconfig`.
         #[arg(long, value_enum, default_value = "tofu")]
         format: ConfigFormat,
         #[command(flatten)]

@@ -7,7 +7,7 @@ use std::time::Duration;
 use clap::CommandFactory;
 use mirror::commands::{self, ExportFormat, ExportOptions, InstallOptions, LockOptions, VerifyOptions};
 use mirror::{Advice, Catalog, Context, Event, Mode, Options, Report, Warning};
-use model::{Platform, Platforms, StoreLocation};
+use model::{Modules, Platform, Platforms, StoreLocation};
 use serve::{Audience, Server};
 
 use crate::arguments::{
@@ -135,7 +135,7 @@ impl Setup<'_> {
                 self.use_cache_folder();
                 commands::trim(&self.context(&[&dry_run])?, max_size).await?
             }
-            Command::Config { format, look } => return self.config(format, look).map(Outcome::Exit),
+            Command::Config { format, look } => return self.config(format, look).await.map(Outcome::Exit),
             Command::Exec { sets, command, mirror } => {
                 let line = CommandLine(command);
                 return Box::pin(self.exec(sets, &line, &mirror)).await.map(Outcome::Exit).map_err(|error| {
@@ -152,11 +152,18 @@ impl Setup<'_> {
         Ok(Outcome::Report(report))
     }
 
-    fn config(&mut self, format: ConfigFormat, look: Look) -> Result<i32, Error> {
-        let (context, from) = self.reading(look.sets, &look.mirror)?;
+    async fn config(&mut self, format: ConfigFormat, look: Look) -> Result<i32, Error> {
+        // The mirror need not be up yet.
+        (self.options.sets, self.options.retries) = (look.sets, self.options.retries.min(1));
+        self.apply(&[&look.mirror.choice, &look.mirror.strictness])?;
+        if matches!(format, ConfigFormat::Git) {
+            self.options.modules = Some(Modules::All);
+        }
+        let context = self.context(&[])?;
+        let from = from(&context, &look.mirror.store)?;
         let (text, report) = match format {
-            ConfigFormat::Tofu => serve::client::cli_config(&context, &from)?,
-            ConfigFormat::Git => serve::client::git_config(&context, &from)?,
+            ConfigFormat::Tofu => serve::client::cli_config(&context, &from).await?,
+            ConfigFormat::Git => serve::client::git_config(&context, &from).await?,
         };
         self.terminal.result(&if self.global.json { json::config(&text, &report) } else { text })?;
         Ok(exit_code(&report))

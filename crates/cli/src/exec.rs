@@ -8,7 +8,7 @@ use logins::Environment;
 use mirror::{Context, Event};
 use model::{Program, StoreLocation};
 use serve::Loopback;
-use serve::client::Exec;
+use serve::client::{Exec, Intent, Reach};
 
 use crate::child::{self, Running};
 use crate::error::Error;
@@ -21,8 +21,28 @@ pub(crate) struct CommandLine(pub(crate) Vec<OsString>);
 impl CommandLine {
     /// `None` for a script or for Terragrunt, which may run either.
     pub(crate) fn program(&self) -> Option<Program> {
-        let name = Path::new(&self.0[0]).file_stem()?;
-        [Program::Tofu, Program::Terraform].into_iter().find(|program| name.eq_ignore_ascii_case(program.to_string()))
+        [Program::Tofu, Program::Terraform].into_iter().find(|program| self.runs(&program.to_string()))
+    }
+
+    fn runs(&self, name: &str) -> bool {
+        Path::new(&self.0[0]).file_stem().is_some_and(|stem| stem.eq_ignore_ascii_case(name))
+    }
+
+    fn intent(&self, environment: &Environment) -> Intent {
+        let words: Vec<_> = self.0.iter().skip(1).filter_map(|word| word.to_str()).collect();
+        // A word may be a whole script.
+        let has = |text: &str| words.iter().any(|word| word.contains(text));
+        let reach = match words.iter().find(|word| !word.starts_with('-')).copied() {
+            _ if self.runs("terragrunt") => Reach::Units,
+            _ if self.program().is_none() => Reach::Set,
+            Some("init" | "get" | "providers") if has("-var") || has("-from-module") => Reach::RootWithArguments,
+            Some("init" | "get" | "providers") => Reach::Root,
+            _ => Reach::Nothing,
+        };
+        let is_on = |name| environment.text(name).is_some_and(|value| value.starts_with(['1', 't', 'T']));
+        let is_in_words = has("--provider-cache") || has("PROVIDER_CACHE=");
+        let has_provider_cache = is_in_words || is_on("TG_PROVIDER_CACHE") || is_on("TERRAGRUNT_PROVIDER_CACHE");
+        Intent { reach, folder: self.working_folder(), has_provider_cache, upgrades: has("-upgrade") }
     }
 
     /// The folder of tofu's `-chdir` or Terragrunt's `--working-dir`, or else the current one.
@@ -48,7 +68,8 @@ pub(crate) async fn run(
     line: &CommandLine,
     terminal: &Terminal,
 ) -> Result<i32, Error> {
-    let mut exec = Exec::open(context, from).await?;
+    let intent = line.intent(&context.user().environment);
+    let mut exec = Exec::open(context, from, intent).await?;
     let server = Loopback::bind().await?;
     let endpoint = server.endpoint();
     let variables = exec.prepare(&endpoint).await?;
@@ -61,15 +82,18 @@ pub(crate) async fn run(
     let serving = tokio::spawn(server.run(exec.catalog()));
     let status = tokio::select! {
         status = running.wait() => status?,
-        never = async { Box::pin(exec.assist(&endpoint)).await; pending().await } => never,
+        never = async { Box::pin(exec.assist()).await; pending().await } => never,
     };
     serving.abort();
     serving.await.ok();
+    if let Err(error) = exec.finish() {
+        terminal.warning(&error.to_string());
+    }
 
     let has_failed = status.code().is_some_and(|code| code != 0 && !(code == 2 && line.has_detailed_exit_code()));
     if has_failed && !running.was_signalled {
         tokio::select! {
-            (items, warnings) = Box::pin(exec.explain(line.program().is_some())) => {
+            (items, warnings) = Box::pin(exec.explain()) => {
                 for warning in &warnings {
                     terminal.warning(warning);
                 }

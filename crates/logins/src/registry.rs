@@ -2,12 +2,12 @@
 
 use std::cmp::Reverse;
 use std::collections::HashMap;
-use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
 
 use async_trait::async_trait;
-use model::OciLogin;
+use model::{Hostname, OciLogin};
 use net::Secret;
 use oci::{Credential, Keychain, Login};
 
@@ -37,6 +37,8 @@ pub struct Logins {
     user: Arc<User>,
     helpers: tokio::sync::Mutex<HashMap<(String, String), HelperAnswer>>,
     is_anonymous: AtomicBool,
+    /// Used if there is no other login.
+    token: OnceLock<Entry>,
 }
 
 impl Logins {
@@ -52,7 +54,13 @@ impl Logins {
         };
         // A broken CLI configuration is reported once, and not for every repository.
         user.tofu_config()?;
-        Ok(Self { variables, user: user.clone(), helpers: tokio::sync::Mutex::default(), is_anonymous: false.into() })
+        Ok(Self {
+            variables,
+            user: user.clone(),
+            helpers: tokio::sync::Mutex::default(),
+            is_anonymous: false.into(),
+            token: OnceLock::new(),
+        })
     }
 
     /// Whether there may be a login for some repository that starts with `prefix`, which is `host[/path]`.
@@ -65,6 +73,22 @@ impl Logins {
             }
         }
         false
+    }
+
+    /// For a host that is `tofumirror serve`, which takes the token that tofu has for it as a password too.
+    pub async fn accept_token_of(&self, host: &Hostname) -> Result<(), Error> {
+        if let Some(password) = helper::origin_token(&self.user, host).await? {
+            let answer = Answer::Login(Login::Password { username: "token".to_owned(), password });
+            let source = format!("tofu's token for `{host}`");
+            self.token.get_or_init(|| Entry {
+                scope: scope(&host.ascii()),
+                answer,
+                source,
+                tier: 0,
+                tofu_reads: false,
+            });
+        }
+        Ok(())
     }
 
     /// From now on no login is used, not even one that is stored later.
@@ -151,7 +175,7 @@ impl Keychain for Logins {
         let mut entries = self.entries()?;
         entries.retain(|entry| entry.covers(repository));
         entries.sort_by_key(|entry| (entry.tier, Reverse(entry.scope.len())));
-        for entry in &entries {
+        for entry in entries.iter().chain(self.token.get().filter(|entry| entry.covers(repository))) {
             if let Some(credential) = self.resolve(entry, host, again).await? {
                 return Ok(Some(credential));
             }

@@ -28,5 +28,7 @@ pub use module::{
 };
 pub use program::Program;
 pub use provider::{UnpackedProvider, has_provider_binary};
-pub use trust::{Build, Evidence, HasDigest, KnownPackage, Locked, Release, Rules, Signature, Verified, signed_at, usual_armor};
+pub use trust::{
+    Build, Evidence, HasDigest, KnownPackage, Locked, Release, Rules, Signature, Verified, signed_at, usual_armor,
+};
 pub use zip_reader::ZipReader;

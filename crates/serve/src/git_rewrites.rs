@@ -1,6 +1,6 @@
 //! The `url.BASE.insteadOf` settings that send git to a mirror.
 //!
-//! git compares prefixes as text, takes the longest that matches, and of equal ones the first that it has read.
+//! git compares prefixes as text, takes the longest that matches, and of equal ones that whose base it has read first.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt::Write;
@@ -9,39 +9,17 @@ use url::{Position, Url};
 
 use model::{DirectPrefix, GitAddress, GitSource};
 
+use crate::user_git::{Rules, UserGit, rewritten};
+
 const SCHEMES: [&str; 6] = ["https://", "http://", "ssh://", "git://", "git+ssh://", "ssh+git://"];
 /// What `git@HOST:PATH` starts with.
 const SCP_USER: &str = "git@";
 /// In the mirror's URLs, this marks `HOST:PATH`, which could otherwise be taken for a host and a port.
 const SCP_MARK: &str = "-/";
-/// Any of these may come next in a repository's URL.
-const NEXT_CHARACTERS: &str = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789-_.~%:@/";
-
-/// Replacements by prefix.
-type Rules = BTreeMap<String, String>;
-
-/// The user's own rules. They may contain tokens, so there is no `Debug`.
-#[derive(Default)]
-pub(crate) struct UserRewrites {
-    fetch: Rules,
-    push: Rules,
-}
-
-impl UserRewrites {
-    /// The pattern for the keys that [`UserRewrites::parse`] reads.
-    pub(crate) const KEYS: &str = r"^url\..*\.(push)?insteadof$";
-
-    /// Reads the output of `git config --null --get-regexp`.
-    pub(crate) fn parse(output: &[u8]) -> Self {
-        let mut user = Self::default();
-        for (key, prefix) in String::from_utf8_lossy(output).split('\0').filter_map(|entry| entry.split_once('\n')) {
-            let Some((base, name)) = key.strip_prefix("url.").and_then(|rest| rest.rsplit_once('.')) else { continue };
-            let rules = if name == "insteadof" { &mut user.fetch } else { &mut user.push };
-            rules.entry(prefix.to_owned()).or_insert_with(|| base.to_owned());
-        }
-        user
-    }
-}
+/// Any of these may continue a repository's name.
+const NAME_CHARACTERS: &str = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789-_./";
+/// Any of these may also come next in its URL.
+const OTHER_CHARACTERS: &str = "~%:@";
 
 pub(crate) struct GitRewrites {
     fetch: Rules,
@@ -49,80 +27,68 @@ pub(crate) struct GitRewrites {
 }
 
 impl GitRewrites {
-    /// Sends the hosts of these sources, and `github.com`, to the mirror at `base`. It is for a configuration that people
-    /// read and keep, so it leaves out the URLs that may have a token, which are the second value.
-    pub(crate) fn of_sources<'a>(
-        base: &str,
-        sources: &[&'a GitSource],
-        direct: &[DirectPrefix],
-    ) -> (Self, Vec<&'a GitSource>) {
-        let in_mirror = |location: &str| format!("{base}{location}");
-        let (mut fetch, hosts) =
-            (Rules::new(), sources.iter().map(|source| source.address.host()).chain(["github.com"]));
-        for host in hosts.filter(|host| !direct.iter().any(|prefix| prefix.covers(host))).map(|host| format!("{host}/"))
-        {
-            fetch.extend(spellings(&host).map(|prefix| (prefix, in_mirror(&host))));
-        }
-        let may_have_token = |GitSource { url, .. }: &&GitSource| {
-            url.password().is_some() || (url.scheme() != "ssh" && !["", "git"].contains(&url.username()))
-        };
-        let (left_out, sources): (Vec<_>, Vec<_>) = sources.iter().copied().partition(may_have_token);
-        let start = |source: &&GitSource| {
-            (format!("{}/", &source.url[..Position::AfterPort]), in_mirror(&format!("{}/", source.address.host())))
-        };
-        fetch.extend(sources.iter().map(start));
-        let push: Rules = fetch.keys().map(|prefix| (prefix.clone(), prefix.clone())).collect();
-        for location in direct.iter().map(DirectPrefix::as_written) {
-            // A repository's URL may end with its name.
-            let is_repository = location.matches('/').count() > 1;
-            let prefixes =
-                spellings(location).flat_map(|it| if is_repository { vec![it] } else { boundaries(&it).into() });
-            fetch.extend(prefixes.filter(|it| rewritten(&push, it).is_some()).map(|prefix| (prefix.clone(), prefix)));
-        }
-        // Such a name may be the start of another.
-        for GitSource { url, address, .. } in sources {
-            if rewritten(&fetch, url.as_str()).is_none_or(|url| !url.starts_with(base)) {
-                fetch.insert(url.as_str().trim_end_matches(".git").to_owned(), in_mirror(address.as_str()));
-            }
-        }
-        (Self { fetch, push }, left_out)
+    /// Sends fetches from exactly these URLs, each with its repository, to the mirror at `base`.
+    ///
+    /// Pushes, and fetches from a URL that only starts like one of them, go where `user` sends them.
+    pub(crate) fn of_repositories(base: &str, user: &UserGit, urls: &BTreeMap<String, &GitAddress>) -> Self {
+        let others = urls.keys().flat_map(|url| longer(url, NAME_CHARACTERS));
+        let mut fetch: Rules = others.map(|prefix| (prefix.clone(), user.fetched(&prefix))).collect();
+        // A rule for pushes hides every rule for fetches, however long.
+        let below = user.fetch.keys().filter(|prefix| urls.keys().any(|url| prefix.starts_with(url)));
+        let push = unchanged_pushes(user, urls.keys().chain(below));
+        fetch.extend(urls.iter().map(|(url, address)| (url.clone(), format!("{base}{}", address.as_str()))));
+        Self { fetch, push }
     }
 
     /// Sends every fetch to the mirror at `base`, even where the user has a rule. Pushes, and fetches of what is
-    /// `direct`, go where they did before. `direct_urls` are further spellings of those.
+    /// `direct`, go where they did before. `mirrored` and `direct_urls` are the spellings that are known to be in use.
     pub(crate) fn of_everything(
         base: &str,
-        user: &UserRewrites,
+        user: &UserGit,
+        mirrored: &BTreeSet<Url>,
         direct: &[DirectPrefix],
         direct_urls: &BTreeSet<Url>,
     ) -> Self {
-        let in_mirror = |prefix: &str| match SCHEMES.iter().find_map(|scheme| prefix.strip_prefix(scheme)) {
-            Some(rest) => Some((prefix.to_owned(), format!("{base}{rest}"))),
-            None => prefix.strip_prefix(SCP_USER).map(|rest| (prefix.to_owned(), format!("{base}{SCP_MARK}{rest}"))),
+        // No prefix matches `USER@HOST:PATH` for every user, so each has to be named.
+        let over_ssh = mirrored.iter().chain(direct_urls).filter(|url| url.scheme() == "ssh");
+        let mut logins: BTreeSet<_> = over_ssh.clone().map(Url::username).chain(["git"]).collect();
+        logins.extend(user.fetch.keys().filter_map(|prefix| Some(split_scp_login(prefix)?.0)));
+        logins.remove("");
+        let hosts_without_login = over_ssh.filter(|url| url.username().is_empty()).filter_map(Url::host_str);
+        let hosts_without_login: Vec<_> = hosts_without_login.map(|host| format!("{host}:")).collect();
+        let in_mirror = |prefix: &str| {
+            let url = SCHEMES.iter().find_map(|scheme| prefix.strip_prefix(scheme)).map(|rest| format!("{base}{rest}"));
+            let bare = || hosts_without_login.iter().any(|host| prefix.starts_with(host)).then_some(prefix);
+            let scp = || split_scp_login(prefix).map(|(_, rest)| rest).or_else(bare);
+            Some((prefix.to_owned(), url.or_else(|| Some(format!("{base}{SCP_MARK}{}", scp()?)))?))
         };
-        let as_before =
-            |prefix: &str| (prefix.to_owned(), rewritten(&user.fetch, prefix).unwrap_or_else(|| prefix.to_owned()));
+
         let named =
             direct.iter().flat_map(|prefix| [prefix.as_written().to_owned(), prefix.as_written().to_lowercase()]);
-        let urls =
-            direct_urls.iter().map(|url| url[..Position::AfterPath].trim_end_matches('/').trim_end_matches(".git"));
-        let direct: Vec<String> = named.flat_map(|it| spellings(&it)).chain(urls.map(str::to_owned)).collect();
+        let stem = |url: String| url.trim_end_matches('/').trim_end_matches(".git").to_owned();
+        let urls = direct_urls.iter().flat_map(as_git_sees).map(stem);
+        let direct: Vec<String> = named.flat_map(|it| spellings(&it, &logins)).chain(urls).collect();
         let bounded: Vec<String> = direct.iter().flat_map(|prefix| boundaries(prefix)).collect();
         let is_direct = |prefix: &str| bounded.iter().any(|start| prefix.starts_with(start));
 
-        let everything = SCHEMES.into_iter().chain([SCP_USER]);
-        let mut fetch: Rules = everything.clone().filter_map(in_mirror).collect();
-        // Only a longer prefix beats the user's, or keeps `acme/network` from being taken for the direct `acme/net`.
-        let longer = user
-            .fetch
-            .keys()
-            .chain(&direct)
-            .flat_map(|it| NEXT_CHARACTERS.chars().map(move |next| format!("{it}{next}")));
-        fetch.extend(longer.filter(|prefix| !is_direct(prefix)).filter_map(|prefix| in_mirror(&prefix)));
-        fetch.extend(direct.iter().chain(&bounded).map(|prefix| as_before(prefix)));
-        let pushed = everything.chain(user.fetch.keys().map(String::as_str));
-        let push = pushed.filter(|prefix| rewritten(&user.push, prefix).is_none()).map(as_before).collect();
-        Self { fetch, push }
+        let everything = SCHEMES.map(str::to_owned).into_iter().chain(logins.iter().map(|login| format!("{login}@")));
+        let everything: Vec<_> = everything.chain(hosts_without_login.iter().cloned()).collect();
+        // No rule is longer than a whole URL, not even one that the command adds.
+        let whole = mirrored.iter().flat_map(as_git_sees).flat_map(|url| [format!("{}.git", stem(url.clone())), url]);
+        // Only a longer prefix keeps `acme/network` from being taken for the direct `acme/net`. It also beats the user's
+        // rules in a git that is too old to read ours first.
+        let beaten = user.fetch.keys().chain(&direct);
+        let longer = beaten.flat_map(|it| longer(it, NAME_CHARACTERS).chain(longer(it, OTHER_CHARACTERS)));
+        let prefixes = everything.iter().chain(user.fetch.keys()).cloned().chain(whole).chain(longer);
+        let mut fetch: Rules = prefixes.filter(|it| !is_direct(it)).filter_map(|it| in_mirror(&it)).collect();
+        fetch.extend(direct.iter().chain(&bounded).map(|prefix| (prefix.clone(), user.fetched(prefix))));
+        Self { fetch, push: unchanged_pushes(user, everything.iter().chain(user.fetch.keys())) }
+    }
+
+    /// A configuration that matches no URL. If git reads it first, the rules that lead to `base` win against equal ones.
+    pub(crate) fn precedence(&self, base: &str) -> String {
+        let bases: BTreeSet<_> = self.fetch.values().filter(|it| it.starts_with(base) && !it.contains('\n')).collect();
+        bases.into_iter().fold(String::new(), |text, base| text + "[url " + &quoted(base) + "] insteadOf = \"\\n\"\n")
     }
 
     /// The repository that git means by the part of a rewritten URL that follows the mirror's base.
@@ -144,21 +110,50 @@ impl GitRewrites {
                 prefixes.entry(base).or_default().push(prefix);
             }
             for (base, prefixes) in prefixes {
-                writeln!(text, "[url {}]", quoted(base)).ok();
+                // Most bases have one rule, and there may be thousands.
+                let gap = if prefixes.len() == 1 { " " } else { "\n\t" };
+                write!(text, "[url {}]", quoted(base)).ok();
                 for prefix in prefixes {
-                    writeln!(text, "\t{key} = {}", quoted(prefix)).ok();
+                    write!(text, "{gap}{key} = {}", quoted(prefix)).ok();
                 }
+                text.push('\n');
             }
         }
         text
     }
 }
 
-/// How URLs start for `location`, which is `host[:port][/path]`.
-fn spellings(location: &str) -> impl Iterator<Item = String> + use<> {
+/// A source's URL, and for SSH also `USER@HOST:PATH`, which is how a submodule or Terragrunt may give it to git.
+pub(crate) fn as_git_sees(url: &Url) -> Vec<String> {
+    let has_scp_form = url.scheme() == "ssh" && url.port().is_none();
+    let scp =
+        || format!("{}:{}", &url[Position::BeforeUsername..Position::AfterHost], url.path().trim_start_matches('/'));
+    [url[..Position::AfterPath].to_owned()].into_iter().chain(has_scp_form.then(scp)).collect()
+}
+
+/// The user and the rest, if the text starts like `USER@HOST:PATH`.
+fn split_scp_login(text: &str) -> Option<(&str, &str)> {
+    text.split_once('@').filter(|(login, _)| !login.contains([':', '/']))
+}
+
+fn longer<'a>(prefix: &'a str, next: &'a str) -> impl Iterator<Item = String> + 'a {
+    next.chars().map(move |next| format!("{prefix}{next}"))
+}
+
+/// The rules that keep our rules for fetches from applying to pushes.
+fn unchanged_pushes<'a>(user: &UserGit, prefixes: impl Iterator<Item = &'a String>) -> Rules {
+    let unruled = prefixes.filter(|prefix| rewritten(&user.push, prefix).is_none());
+    unruled.map(|prefix| (prefix.clone(), user.fetched(prefix))).collect()
+}
+
+/// How URLs start for `location`, which is `host[:port][/path]`, with each of these users for SSH.
+fn spellings(location: &str, logins: &BTreeSet<&str>) -> Vec<String> {
     let (host, _) = location.split_once('/').unwrap_or((location, ""));
-    let scp = (!host.contains(':')).then(|| format!("{SCP_USER}{}", location.replacen('/', ":", 1)));
-    ["https://", "http://", "ssh://git@", "git://"].map(|start| format!("{start}{location}")).into_iter().chain(scp)
+    let scp = (!host.contains(':')).then(|| location.replacen('/', ":", 1));
+    let over_ssh = logins.iter().flat_map(|login| {
+        [format!("ssh://{login}@{location}")].into_iter().chain(scp.as_ref().map(|scp| format!("{login}@{scp}")))
+    });
+    ["https://", "http://", "git://"].map(|start| format!("{start}{location}")).into_iter().chain(over_ssh).collect()
 }
 
 /// The ways in which a URL goes on if `prefix` ends with its host, or with a complete segment of its path.
@@ -167,12 +162,7 @@ fn boundaries(prefix: &str) -> [String; 2] {
     ["/", if has_path { ".git" } else { ":" }].map(|next| format!("{prefix}{next}"))
 }
 
-fn rewritten(rules: &Rules, url: &str) -> Option<String> {
-    // Of the prefixes of one text, the longest sorts last.
-    rules.iter().rev().find_map(|(prefix, base)| Some(format!("{base}{}", url.strip_prefix(prefix)?)))
-}
-
-fn quoted(text: &str) -> String {
+pub(crate) fn quoted(text: &str) -> String {
     format!("\"{}\"", text.replace('\\', r"\\").replace('"', "\\\""))
 }
 

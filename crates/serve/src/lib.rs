@@ -5,12 +5,14 @@
 
 mod error;
 mod failure;
-mod git_rewrites;
 mod spool;
 mod stall;
 mod tls;
 mod tokens;
 mod upload_pack;
+mod user_git;
+
+mod git_rewrites;
 
 pub mod client;
 mod connections;

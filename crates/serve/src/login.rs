@@ -9,6 +9,7 @@ use axum::http::{HeaderMap, Method, Uri};
 use axum::middleware::Next;
 use axum::response::{IntoResponse, Response};
 use base64::prelude::{BASE64_STANDARD, Engine};
+use url::{Position, Url};
 
 use crate::failure::NO_LOGIN;
 use crate::tokens::{Token, TokenFile};
@@ -48,6 +49,11 @@ impl Pass {
         }
     }
 
+    /// The full URL of the request's folder, without a final slash.
+    pub(crate) fn folder_on(&self, server: &Url) -> String {
+        format!("{}{}", server[..Position::AfterPath].trim_end_matches('/'), self.folder)
+    }
+
     /// The query for a relative link to `file`, with its `?`. tofu and Terraform send no token with a download.
     pub(crate) fn query_for(&self, file: &str) -> String {
         let sign =
@@ -74,7 +80,7 @@ fn admit(login: &Login, request: &mut Request) -> Option<(Pass, Option<TokenLine
     }
     let (presented, uri) = (presented(request.headers()), request.uri().clone());
     match login {
-        Login::None => Some((Pass::default(), None)),
+        Login::None => Some((Pass { folder: folder(&uri), ..Pass::default() }, None)),
         Login::Private(token, text) => {
             let (first, rest) = uri.path_and_query()?.as_str().strip_prefix('/')?.split_once('/')?;
             if token.is(first.as_bytes()) {

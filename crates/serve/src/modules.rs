@@ -2,12 +2,14 @@
 
 use std::sync::Arc;
 
-use axum::extract::{Path, State};
+use axum::extract::{Path, Query, State};
 use axum::http::{HeaderMap, Method, StatusCode};
 use axum::response::{IntoResponse, Response};
 use axum::{Extension, Json};
 use model::{Address, Hostname, ModuleAddress, Version};
+use serde::Deserialize;
 use serde_json::json;
+use url::Url;
 
 use crate::failure::{Failure, NO_SUCH_BLOB, NO_SUCH_MANIFEST, NO_SUCH_NAME};
 use crate::login::Pass;
@@ -17,6 +19,13 @@ use crate::{blob, relay};
 /// In place of a hostname, for Terragrunt's `tfr:///`. The name of a module registry always has a dot.
 pub(crate) const DEFAULT_HOST: &str = "default";
 const PACKAGE: &str = "package.zip";
+
+/// The query that our `host` blocks have. tofu drops it, and Terragrunt's provider cache passes it on.
+#[derive(Deserialize)]
+pub(crate) struct Proxied {
+    /// The server's URL as the client knows it. A relative link would lead to that cache, which refuses downloads.
+    server: Option<String>,
+}
 
 pub(crate) async fn versions(
     State(served): State<Arc<Served>>,
@@ -33,6 +42,7 @@ pub(crate) async fn versions(
 pub(crate) async fn file(
     State(served): State<Arc<Served>>,
     Path([hostname, namespace, name, system, written, file]): Path<[String; 6]>,
+    Query(Proxied { server }): Query<Proxied>,
     Extension(pass): Extension<Pass>,
     request: (Method, HeaderMap),
 ) -> Result<Response, Failure> {
@@ -47,7 +57,10 @@ pub(crate) async fn file(
         // Both programs read the location from this header.
         "download" => {
             let subdir = package.subdir.map(|subdir| format!("//{subdir}")).unwrap_or_default();
-            let location = format!("./{PACKAGE}{subdir}{}", pass.query_for(PACKAGE));
+            let server = server.and_then(|url| Url::parse(&url).ok());
+            let server = server.filter(|url| matches!(url.scheme(), "https" | "http"));
+            let folder = server.map_or_else(|| ".".to_owned(), |server| pass.folder_on(&server));
+            let location = format!("{folder}/{PACKAGE}{subdir}{}", pass.query_for(PACKAGE));
             Ok((StatusCode::NO_CONTENT, [("x-terraform-get", location)]).into_response())
         }
         PACKAGE => blob::respond(&served, &address, package.digest, "application/zip", request).await,

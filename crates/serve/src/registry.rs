@@ -75,8 +75,11 @@ pub(crate) async fn download(
     Ok(Json(reply).into_response())
 }
 
-/// Only tofu accepts a release without a key, and only from its own registry.
+/// tofu accepts a release without a key only from its own registry, and Terraform never does.
+///
+/// Terragrunt's provider cache does, and would not try another method.
 fn accepts_unsigned(provider: &ProviderAddress, request: &HeaderMap) -> bool {
     let agent = request.get(USER_AGENT).and_then(|agent| agent.to_str().ok()).unwrap_or_default();
-    *provider.hostname() == Program::Tofu.registry() && !agent.contains("Terraform/")
+    let is_from_own_registry = *provider.hostname() == Program::Tofu.registry();
+    !agent.contains("Terraform/") && (is_from_own_registry || !agent.contains("OpenTofu/"))
 }

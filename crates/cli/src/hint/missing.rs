@@ -29,7 +29,6 @@ pub(super) fn for_missing(error: &Missing, lock: &str, address: Option<&Address>
         Missing::DirectSpelling => {
             "write it in `direct` with the same letter case as in the source, and keep credentials out of that URL"
         }
-        Missing::UncoveredHost(host) => return Some(format!("add `hosts = [\"{host}\"]` to `tofumirror.hcl`")),
         Missing::Git(git::Error::NoSuchRef { .. }) if matches!(address, Some(Address::Module(_))) => {
             "ask the module's publisher to fix the release"
         }

@@ -6,6 +6,7 @@ mod since;
 
 mod build;
 mod check;
+mod consult;
 
 mod doctor;
 mod exec;
@@ -24,8 +25,9 @@ mod verify;
 pub use self::build::build;
 pub use self::check::{check_set, check_store};
 
+pub use self::consult::follow_in_mirror;
 pub use self::doctor::doctor;
-pub use self::exec::{Consumer, read_in_background};
+pub use self::exec::Consumer;
 pub use self::export::{ExportFormat, ExportOptions, export};
 pub use self::import::import;
 pub use self::install::{InstallOptions, install_tofu};

@@ -36,8 +36,6 @@ pub enum Missing {
     OtherRegistry(String),
     #[error("it is `direct`, but git asked the mirror for it")]
     DirectSpelling,
-    #[error("the command was not sent to the mirror for `{0}`, because the set did not show that registry in time")]
-    UncoveredHost(Hostname),
     #[error("`{repository}` has no tag `{tag}`")]
     Tag { repository: String, tag: String },
     #[error("the network mirror does not have {url}{skipped}")]

@@ -1,76 +1,140 @@
 //! One run of `exec`: the files and variables that lead its command to the store.
 
 use std::ffi::OsString;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
-use std::time::Duration;
 
 use estate::Scope;
-use futures::future::{FutureExt, LocalBoxFuture, join};
-use mirror::commands::{Consumer, read_in_background};
+use mirror::commands::Consumer;
 use mirror::{Catalog, Context, Error, Item, Relay, Resolution};
 use model::{GitSource, Hostname, StoreLocation};
 use oci::TemporaryFolder;
-use tokio::time::{Instant, timeout_at};
 
 use super::endpoint::Endpoint;
 use super::exec_cli_config::CliConfig;
 use super::exec_git::GitConfig;
+use super::exec_terragrunt::{DEFAULT_HOST, Units};
 use super::private_file;
 use super::redirects::Redirects;
 
-/// How long the command waits for the search of the set. What is found later is added to its configuration then.
-const SEARCH_WAIT: Duration = Duration::from_millis(30);
-/// The root module that the command runs in takes milliseconds to read, and must not be missed on a busy machine.
-const TOP_ROOT_WAIT: Duration = Duration::from_millis(500);
-/// A folder with more entries is not waited for in that way.
-const MAX_TOP_ENTRIES: usize = 500;
-
-const TERRAGRUNT_HOST: &str = "TG_TF_DEFAULT_REGISTRY_HOST";
 /// Where Go looks for certificates on Linux unless `SSL_CERT_DIR` is set.
 const CERTIFICATE_FOLDERS: &str = "/etc/ssl/certs:/etc/pki/tls/certs";
 const CLI_CONFIG: &str = "tofurc";
 
+/// What the command line shows of the command.
+pub struct Intent {
+    pub reach: Reach,
+    /// The folder that it changes to.
+    pub folder: PathBuf,
+    /// Whether Terragrunt's provider cache is turned on.
+    pub has_provider_cache: bool,
+    /// Whether it may replace existing lock files.
+    pub upgrades: bool,
+}
+
+/// The root modules that a command may install for.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Reach {
+    /// It runs in the root module in its folder, and installs nothing.
+    Nothing,
+    /// That root module.
+    Root,
+    /// That root module, whose sources its arguments may change.
+    RootWithArguments,
+    /// Any in its folder or in the set, as for Terragrunt.
+    Units,
+    /// Any in the set, as for a script.
+    Set,
+}
+
 pub struct Exec {
     context: Arc<Context>,
+    intent: Intent,
     consumer: Arc<Consumer>,
     redirects: Redirects,
     cli_config: CliConfig,
     git_config: Arc<GitConfig>,
-    /// The search of the set, while it is still running.
-    search: Option<LocalBoxFuture<'static, Resolution>>,
+    units: Units,
+    /// What to fetch ahead for, if that has been read.
+    prefetched: Option<Resolution>,
+    has_unread_roots: bool,
     /// The command's configuration has the user's tokens, so only the user can open this.
     folder: TemporaryFolder,
 }
 
 impl Exec {
-    /// A registry is not contacted.
-    pub async fn open(context: Context, from: &StoreLocation) -> Result<Self, Error> {
-        let (context, started) = (Arc::new(context), Instant::now());
-        let (config, top) = (&context.config, read_in_background(&context, Scope::Top));
-        let mut search = read_in_background(&context, Scope::Tree).boxed_local();
+    /// A program reads its configuration only when it starts, so this learns of every host that it may ask for.
+    ///
+    /// A registry is contacted only for the remote modules of the root modules that the command may install for.
+    pub async fn open(context: Context, from: &StoreLocation, intent: Intent) -> Result<Self, Error> {
+        let context = Arc::new(context);
         let temporary = std::path::absolute(std::env::temp_dir())?;
         TemporaryFolder::remove_abandoned(&temporary);
         let folder = TemporaryFolder::new_in(&temporary)?;
-        let git_config = Arc::new(GitConfig::new(folder.path(), &config.settings.direct).await);
+        let git_config = Arc::new(GitConfig::new(folder.path(), &context.config.settings.direct).await);
         // A loopback address is that of an `exec` around this one.
-        let own_host = context.user().environment.text(TERRAGRUNT_HOST).filter(|host| !host.starts_with("127.0.0.1:"));
+        let own_host = context.user().environment.text(DEFAULT_HOST).filter(|host| !host.starts_with("127.0.0.1:"));
         let own_host = own_host.and_then(|host| Hostname::from_ascii(host).ok());
         let consumer =
             Arc::new(Consumer::open(context.clone(), from, relay(&context, &git_config)?, own_host, folder.path())?);
 
-        let (cli_config, mut redirects) = (CliConfig::load(&context)?, Redirects::default());
+        let (config, cli_config, mut redirects) = (&context.config, CliConfig::load(&context)?, Redirects::default());
         redirects.add_hosts(config, config.named_hosts().chain(consumer.catalog.hosts()?).chain(cli_config.hosts()));
-        let found = timeout_at(started + SEARCH_WAIT, &mut search).await;
-        if let Ok(resolution) = &found {
-            redirects.add_roots(config, resolution);
+        let (units, prefetched, has_unread_roots) = Default::default();
+        let mut exec = Self {
+            context,
+            intent,
+            consumer,
+            redirects,
+            cli_config,
+            git_config,
+            units,
+            prefetched,
+            has_unread_roots,
+            folder,
+        };
+        Box::pin(exec.survey()).await;
+        Ok(exec)
+    }
+
+    async fn survey(&mut self) {
+        let (sets, own) = (self.context.config.sets.clone(), [self.intent.folder.clone()]);
+        // A folder that others call as a module is no root to a search, but the command may still run in it.
+        let top = self.read(&own, Scope::Top).await;
+        let is_whole =
+            |top: &Resolution| top.unreadable.is_empty() && !top.roots.iter().any(|it| it.root.is_incomplete());
+        let (reads_folder, reads_set) = match self.intent.reach {
+            Reach::Nothing => (false, false),
+            Reach::Root => (false, !top.as_ref().is_some_and(is_whole)),
+            Reach::RootWithArguments => (false, true),
+            Reach::Units => (!sets.contains(&own[0]), true),
+            Reach::Set => (sets.is_empty(), true),
+        };
+        if reads_folder && has_subfolder(&own[0]) {
+            self.read(&own, Scope::Tree).await;
         }
-        let is_small = config.set_paths.iter().flat_map(std::fs::read_dir).flatten().nth(MAX_TOP_ENTRIES).is_none();
-        // A folder that others call as a module is no root to the search, but the command may still run in it.
-        if let Ok(resolution) = timeout_at(started + if is_small { TOP_ROOT_WAIT } else { SEARCH_WAIT }, top).await {
-            redirects.add_roots(config, &resolution);
+        self.prefetched = match sets.is_empty() {
+            true => top,
+            false if reads_set => self.read(&sets, Scope::Tree).await,
+            false => None,
+        };
+    }
+
+    async fn read(&mut self, paths: &[PathBuf], scope: Scope) -> Option<Resolution> {
+        let read = self.consumer.read(paths, scope).await;
+        self.has_unread_roots |= read.is_none();
+        let (mut resolution, may_run_terragrunt) = (read?, matches!(self.intent.reach, Reach::Units | Reach::Set));
+        if may_run_terragrunt {
+            self.units.note_sources(&resolution);
         }
-        let search = found.is_err().then_some(search);
-        Ok(Self { context, consumer, redirects, cli_config, git_config, search, folder })
+        if self.intent.reach != Reach::Nothing {
+            self.consumer.follow_calls(&mut resolution).await;
+        }
+        if may_run_terragrunt {
+            self.units.note_constraints(&resolution);
+        }
+        self.redirects.add_roots(&self.context.config, &resolution);
+        Some(resolution)
     }
 
     pub fn catalog(&self) -> Arc<Catalog> {
@@ -79,9 +143,11 @@ impl Exec {
 
     /// Writes the command's configuration, and returns the variables to add to its environment.
     pub async fn prepare(&mut self, endpoint: &Endpoint) -> Result<Vec<(String, OsString)>, Error> {
-        let mut variables = self.git_config.start(&self.context.user().environment, endpoint)?;
-        self.configure(endpoint).await?;
-        let (environment, folder) = (&self.context.user().environment, self.folder.path());
+        let Self { context, redirects, cli_config, git_config, folder, .. } = self;
+        let (environment, folder) = (&context.user().environment, folder.path());
+        let mut variables = git_config.start(environment, endpoint, redirects)?;
+        cli_config.discover(context, &Relay::new(context)?, redirects).await?;
+        private_file::replace(&folder.join(CLI_CONFIG), &cli_config.text(context, redirects, endpoint))?;
         let mut set = |name: &str, value: OsString| variables.push((name.to_owned(), value));
         set("TF_CLI_CONFIG_FILE", folder.join(CLI_CONFIG).into());
         if environment.text("TF_REGISTRY_CLIENT_TIMEOUT").is_none() {
@@ -95,44 +161,52 @@ impl Exec {
             let trusted = environment.path("SSL_CERT_DIR").unwrap_or_else(|| CERTIFICATE_FOLDERS.into());
             set("SSL_CERT_DIR", [trusted.into_os_string(), certificates.into()].join(":".as_ref()));
         }
-        if !self.context.config.is_direct(&self.consumer.catalog.default_host().to_string()) {
-            set(TERRAGRUNT_HOST, endpoint.https.to_string().into());
+        if self.is_default_host() {
+            set(DEFAULT_HOST, endpoint.https.to_string().into());
         }
         Ok(variables)
     }
 
+    /// Whether Terragrunt is told to take `tfr:///` sources from us.
+    fn is_default_host(&self) -> bool {
+        let Intent { has_provider_cache, upgrades, .. } = self.intent;
+        let does_harm = has_provider_cache && self.units.are_better_without_variable(upgrades);
+        !does_harm && !self.context.config.is_direct(&self.consumer.catalog.default_host().to_string())
+    }
+
     /// The work to do while the command runs. It can be dropped at any point.
-    pub async fn assist(&mut self, endpoint: &Endpoint) {
-        let consumer = self.consumer.clone();
-        let finish_search = async {
-            let (Some(search), before) = (self.search.take(), self.redirects.clone()) else { return };
-            self.redirects.add_roots(&self.context.config, &search.await);
-            if self.redirects != before
-                && let Err(error) = self.configure(endpoint).await
-            {
-                tracing::warn!("{error}");
-            }
-        };
-        join(Box::pin(consumer.prefetch()), finish_search).await;
+    pub async fn assist(&mut self) {
+        Box::pin(self.consumer.prefetch(self.prefetched.take())).await;
+    }
+
+    /// The work to do when the command has ended.
+    pub fn finish(&self) -> Result<(), Error> {
+        if self.is_default_host() {
+            self.units.restore_constraints()?;
+        }
+        Ok(())
     }
 
     /// What the mirror lacked or got wrong, and warnings, for when the command has failed.
-    pub async fn explain(&self, one_root: bool) -> (Vec<Item>, Vec<String>) {
+    pub async fn explain(&self) -> (Vec<Item>, Vec<String>) {
         let undiscovered = self.cli_config.undiscovered.iter().map(|(host, reason)| {
             format!(
                 "the command could not use the other services of `{host}`, such as a state backend, because they could \
                  not be discovered: {reason}; a `host` block in your CLI configuration can list them"
             )
         });
-        (Box::pin(self.consumer.explain(one_root, &self.redirects.hosts)).await, undiscovered.collect())
+        let unread = self.has_unread_roots.then(|| {
+            "the root modules could not be read in time, so the command may have asked a private registry itself"
+                .to_owned()
+        });
+        let one_root = !matches!(self.intent.reach, Reach::Units | Reach::Set);
+        (Box::pin(self.consumer.explain(one_root)).await, undiscovered.chain(unread).collect())
     }
+}
 
-    async fn configure(&mut self, endpoint: &Endpoint) -> Result<(), Error> {
-        let Self { context, redirects, cli_config, git_config, folder, .. } = self;
-        git_config.write(redirects.direct_urls.iter().cloned())?;
-        cli_config.discover(context, &Relay::new(context)?, redirects).await?;
-        Ok(private_file::replace(&folder.path().join(CLI_CONFIG), &cli_config.text(context, redirects, endpoint))?)
-    }
+fn has_subfolder(folder: &Path) -> bool {
+    let is_searched = |(name, path): &(String, PathBuf)| !name.starts_with('.') && path.is_dir();
+    estate::folder_entries(folder).is_ok_and(|entries| entries.iter().any(is_searched))
 }
 
 /// A module that is `direct` may be in any git repository, which git must then be allowed to reach.

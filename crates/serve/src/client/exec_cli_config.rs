@@ -12,7 +12,7 @@ use serde_json::{Map, Value, json};
 
 use super::cli_config_copy::CliConfigCopy;
 use super::endpoint::Endpoint;
-use super::redirects::{Redirects, SERVICES, all_providers, direct_providers, services};
+use super::redirects::{Redirects, SERVICES, all_providers, direct_providers, discovery_patterns, services};
 
 /// As long as tofu would wait for the same request.
 const BACKEND_WAIT: Duration = Duration::from_secs(10);
@@ -90,6 +90,11 @@ impl CliConfig {
             by_registry_protocol.push(all_providers(host));
         }
         let (methods, excluded) = (config.methods.get_or_insert_default(), &self.base.excluded);
+        // `dev_overrides` has to stay in front, and is no method to Terragrunt.
+        let first = methods.iter().take_while(|(kind, _)| *kind == "dev_overrides").count();
+        if !redirects.hosts.is_empty() {
+            methods.insert(first, ("direct", arguments(json!({ "include": discovery_patterns(&redirects.hosts) }))));
+        }
         methods.push(("direct", arguments(json!({ "include": by_registry_protocol, "exclude": excluded }))));
         // For the providers of any other host, and for unsigned ones, which the registry protocol does not allow.
         if Endpoint::CAN_BE_TRUSTED {

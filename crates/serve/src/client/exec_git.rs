@@ -4,9 +4,7 @@ use std::collections::BTreeSet;
 use std::ffi::OsString;
 use std::io;
 use std::path::{Path, PathBuf};
-use std::process::Stdio;
 use std::sync::{Mutex, OnceLock};
-use std::time::Duration;
 
 use logins::Environment;
 use model::DirectPrefix;
@@ -14,40 +12,43 @@ use net::Url;
 
 use super::endpoint::Endpoint;
 use super::private_file;
-use crate::git_rewrites::{GitRewrites, UserRewrites};
+use super::redirects::Redirects;
+use crate::git_rewrites::{GitRewrites, quoted};
+use crate::user_git::UserGit;
 
-const GIT_WAIT: Duration = Duration::from_secs(2);
 const WRAPPER: &str = include_str!("git-wrapper.sh");
 
 pub(super) struct GitConfig {
     folder: PathBuf,
     direct: Vec<DirectPrefix>,
-    user: UserRewrites,
-    endpoint: OnceLock<Endpoint>,
+    /// `None` if git cannot be run.
+    user: Option<UserGit>,
+    /// With the URLs of the repositories that are known to be mirrored.
+    endpoint: OnceLock<(Endpoint, BTreeSet<Url>)>,
     /// Further repositories that are fetched from their origin, as their sources spell them.
     direct_urls: Mutex<BTreeSet<Url>>,
 }
 
 impl GitConfig {
-    /// Reads the user's own `insteadOf` settings. There are none if git cannot be run.
     pub(super) async fn new(folder: &Path, direct: &[DirectPrefix]) -> Self {
-        let mut command = tokio::process::Command::new("git");
-        command.args(["config", "--null", "--get-regexp", UserRewrites::KEYS]).stdin(Stdio::null()).kill_on_drop(true);
-        let output = tokio::time::timeout(GIT_WAIT, command.output()).await;
-        let user =
-            output.ok().and_then(Result::ok).map(|output| UserRewrites::parse(&output.stdout)).unwrap_or_default();
         Self {
             folder: folder.to_owned(),
             direct: direct.to_vec(),
-            user,
+            user: UserGit::read().await,
             endpoint: OnceLock::new(),
             direct_urls: Mutex::default(),
         }
     }
 
-    /// Returns the variables that make git read the configuration after all else.
-    pub(super) fn start(&self, environment: &Environment, endpoint: &Endpoint) -> io::Result<Vec<(String, OsString)>> {
-        self.endpoint.get_or_init(|| endpoint.clone());
+    /// Writes the configuration, and returns the variables that make git read it after all else.
+    pub(super) fn start(
+        &self,
+        environment: &Environment,
+        endpoint: &Endpoint,
+        redirects: &Redirects,
+    ) -> io::Result<Vec<(String, OsString)>> {
+        self.endpoint.get_or_init(|| (endpoint.clone(), redirects.git_urls.clone()));
+        self.write(redirects.direct_urls.iter().cloned())?;
         let count: usize = environment.text("GIT_CONFIG_COUNT").and_then(|count| count.parse().ok()).unwrap_or(0);
         let include = format!("GIT_CONFIG_VALUE_{count}");
         let mut variables = vec![
@@ -55,6 +56,12 @@ impl GitConfig {
             (format!("GIT_CONFIG_KEY_{count}"), "include.path".into()),
             (include.clone(), self.file().into()),
         ];
+        if self.user.is_some() {
+            variables.push(("GIT_CONFIG_SYSTEM".to_owned(), self.first_file().into()));
+            variables.extend(
+                environment.text("GIT_CONFIG_NOSYSTEM").map(|_| ("GIT_CONFIG_NOSYSTEM".to_owned(), "0".into())),
+            );
+        }
         let allowed = environment.text("GIT_ALLOW_PROTOCOL");
         variables.extend(allowed.map(|allowed| ("GIT_ALLOW_PROTOCOL".to_owned(), format!("{allowed}:http").into())));
         variables.extend(self.wrap(environment, &include, &base_of(endpoint))?.map(|path| ("PATH".to_owned(), path)));
@@ -65,9 +72,15 @@ impl GitConfig {
     pub(super) fn write(&self, direct_urls: impl IntoIterator<Item = Url>) -> io::Result<()> {
         let mut urls = self.direct_urls.lock().unwrap();
         urls.extend(direct_urls);
-        let Some(endpoint) = self.endpoint.get() else { return Ok(()) };
+        let Some((endpoint, mirrored)) = self.endpoint.get() else { return Ok(()) };
         let (base, token) = (base_of(endpoint), &endpoint.token);
-        let rewrites = GitRewrites::of_everything(&base, &self.user, &self.direct, &urls).text();
+        let none = UserGit::default();
+        let user = self.user.as_ref().unwrap_or(&none);
+        let rewrites = GitRewrites::of_everything(&base, user, mirrored, &self.direct, &urls);
+        let system = user.system_file.as_deref().map(std::path::absolute).transpose()?;
+        let system = system.map(|file| format!("[include]\n\tpath = {}\n", quoted(&file.to_string_lossy())));
+        private_file::replace(&self.first_file(), &(rewrites.precedence(&base) + &system.unwrap_or_default()))?;
+        let rewrites = rewrites.text();
         // An empty value turns off the user's proxy and headers. Other users can see the URL, so it has no token.
         let http =
             format!("[http \"{base}\"]\n\tproxy =\n\textraHeader =\n\textraHeader = Authorization: Bearer {token}\n");
@@ -76,6 +89,11 @@ impl GitConfig {
 
     fn file(&self) -> PathBuf {
         self.folder.join("gitconfig")
+    }
+
+    /// Stands in for the system's configuration, which git reads before the user's.
+    fn first_file(&self) -> PathBuf {
+        self.folder.join("gitconfig-first")
     }
 
     /// Writes the wrapper for git, and returns a `PATH` that starts with it. `include` is the variable that it unsets.

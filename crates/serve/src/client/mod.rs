@@ -2,7 +2,9 @@
 
 mod cli_config_copy;
 mod endpoint;
+mod exec_terragrunt;
 mod private_file;
+
 mod redirects;
 
 mod exec_cli_config;
@@ -10,7 +12,9 @@ mod exec_git;
 mod printed;
 
 mod exec;
+mod printed_git;
 
 pub use self::endpoint::Endpoint;
-pub use self::exec::Exec;
-pub use self::printed::{cli_config, git_config};
+pub use self::exec::{Exec, Intent, Reach};
+pub use self::printed::cli_config;
+pub use self::printed_git::git_config;

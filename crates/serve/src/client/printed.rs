@@ -3,23 +3,29 @@
 use std::collections::BTreeSet;
 use std::fmt::Write;
 
+use mirror::commands::follow_in_mirror;
 use mirror::error::Usage;
-use mirror::{Advice, Choice, Context, Purpose, Report, Resolution, Warning, check_names};
-use model::{GitSource, Hostname, Modules, Program, ProviderAddress, StoreLocation, Template, quote};
+use mirror::{Advice, Choice, Context, Purpose, Report, Resolution, ResolvedRoot, Warning, check_names};
+use model::{Hostname, Modules, Program, ProviderAddress, StoreLocation, Template, quote};
 
-use super::redirects::{Redirects, all_providers, direct_providers, services};
+use super::exec_terragrunt::has_units;
+use super::redirects::{Redirects, all_providers, direct_providers, discovery_patterns, services};
 use crate::error::Error;
-use crate::git_rewrites::GitRewrites;
 
-/// Also reports the root modules that cannot be read. Makes no network request.
-pub fn cli_config(context: &Context, from: &StoreLocation) -> Result<(String, Report), Error> {
+/// Also reports the root modules that cannot be read. The mirror is asked only for the set's remote modules.
+pub async fn cli_config(context: &Context, from: &StoreLocation) -> Result<(String, Report), Error> {
     let config = &context.config;
-    let set = Resolution::read(context, &config.sets, Purpose::Mirror)?;
+    let mut set = Resolution::read(context, &config.sets, Purpose::Mirror)?;
     set.warn_of_stale_locks(context);
     if !config.sets.is_empty()
         && set.roots.iter().flat_map(|root| &root.needs).all(|it| matches!(it.choice, Choice::Direct))
     {
         return Err(mirror::Error::from(Usage::EmptySet).into());
+    }
+    let registry_unit = set.roots.iter().find(|it| it.root.has_registry_source()).map(ResolvedRoot::name);
+    let server = server_url(from);
+    if server.is_some() {
+        follow_in_mirror(context, from, &mut set).await?;
     }
     let Redirects { provider_hosts: hosts, hosts: module_hosts, .. } = Redirects::of_set(config, &set);
     let (providers, direct, follows_modules) =
@@ -41,19 +47,20 @@ pub fn cli_config(context: &Context, from: &StoreLocation) -> Result<(String, Re
             method("filesystem_mirror", "path", &quote(&path), &everything(), &direct)
         }
     };
-    let direct_method = (!direct.is_empty()).then(|| format!("  direct {{\n    include = {}\n  }}\n", list(&direct)));
-    let mut text = format!("provider_installation {{\n{methods}{}}}\n", direct_method.unwrap_or_default());
+    let has_host_blocks = server.is_some() && follows_modules;
+    let first = direct_method(&discovery_patterns(module_hosts.iter().filter(|_| has_host_blocks)));
+    let note =
+        if first.is_empty() { "" } else { "  // Keeps Terragrunt's provider cache from asking the real registry.\n" };
+    let mut text = format!("provider_installation {{\n{note}{first}{methods}{}}}\n", direct_method(&direct));
     if let StoreLocation::Registry(template) = from {
         let host = quote(&model::pulled_as(template.host()));
         write!(text, "\n# Unless the registry allows anonymous pulls, or `docker login` has stored a login:\n").ok();
         write!(text, "# oci_credentials {host} {{\n#   username = \"USERNAME\"\n#   password = \"TOKEN\"\n# }}\n").ok();
     }
-    let (server, registry_unit) = (server_url(from), set.roots.iter().find(|it| it.root.has_registry_source()));
-    if let (StoreLocation::Registry(_), Some(unit)) = (from, registry_unit) {
+    if let (StoreLocation::Registry(_), Some(unit)) = (from, &registry_unit) {
         context.events.warn(format!(
-            "`{}` has a `tfr://` source, and Terragrunt cannot download that if the CLI configuration has an \
-             `oci_mirror` block; run Terragrunt through `tofumirror exec` instead",
-            unit.name()
+            "`{unit}` has a `tfr://` source, and Terragrunt cannot download that if the CLI configuration has an \
+             `oci_mirror` block; run Terragrunt through `tofumirror exec` instead"
         ));
     }
     match server.as_ref().filter(|_| follows_modules) {
@@ -75,7 +82,12 @@ pub fn cli_config(context: &Context, from: &StoreLocation) -> Result<(String, Re
         None => {}
     }
     if let Some(base) = server.filter(|_| follows_modules || matches!(from, StoreLocation::NetworkMirror(_))) {
-        text.push_str(&server_notes(&base, module_hosts.iter().filter(|_| follows_modules), registry_unit.is_some()));
+        text.push_str(&server_notes(
+            &base,
+            module_hosts.iter().filter(|_| follows_modules),
+            has_units(&set),
+            registry_unit.is_some(),
+        ));
     }
     Ok((text, context.report(set.failures())))
 }
@@ -106,27 +118,8 @@ fn oci_methods(
     Ok(blocks.map(|patterns| method("oci_mirror", "repository_template", &text, patterns, direct)).collect())
 }
 
-/// git's settings for fetching the set's git modules from `tofumirror serve`. Makes no network request.
-pub fn git_config(context: &Context, from: &StoreLocation) -> Result<(String, Report), Error> {
-    let (config, base) = (&context.config, server_url(from).ok_or(Error::GitWithoutServer)?);
-    let set = Resolution::read(context, &config.sets, Purpose::Mirror)?;
-    let needs = set.needs().filter(|need| !matches!(need.choice, Choice::Direct));
-    let sources: Vec<_> = needs.filter_map(|need| need.range.git_source()).collect();
-    let (rewrites, left_out) = GitRewrites::of_sources(&format!("{base}git/"), &sources, &config.settings.direct);
-    for GitSource { address, .. } in left_out {
-        context.events.warn(format!(
-            "a source of `{address}` has a login in its URL, so git does not fetch it from the server; move that to a \
-             credential helper, or use `tofumirror exec`"
-        ));
-    }
-    let note = "# Of two equal prefixes git uses the first, so remove any earlier rule for these hosts.\n\
-                # If the server requires a token, give that to git as the password for it, with any user name.";
-
-    Ok((format!("{}\n{note}\n", rewrites.text()), context.report(set.failures())))
-}
-
 /// The base URL of `tofumirror serve`, if `from` has the shape of its network mirror or of its repositories.
-fn server_url(from: &StoreLocation) -> Option<String> {
+pub(super) fn server_url(from: &StoreLocation) -> Option<String> {
     let template = match from {
         StoreLocation::Registry(template) => template,
         StoreLocation::NetworkMirror(url) => return url.strip_suffix("providers/").map(str::to_owned),
@@ -146,6 +139,11 @@ fn method(kind: &str, key: &str, value: &str, include: &[String], direct: &[Stri
     format!("  {kind} {{\n    {key:width$} = {value}\n    {:width$} = {}\n{exclude}  }}\n", "include", list(include))
 }
 
+/// Nothing if there are no patterns, since the block would then match every provider.
+fn direct_method(include: &[String]) -> String {
+    if include.is_empty() { String::new() } else { format!("  direct {{\n    include = {}\n  }}\n", list(include)) }
+}
+
 fn list(patterns: &[String]) -> String {
     format!("[{}]", patterns.iter().map(|pattern| quote(pattern)).collect::<Vec<_>>().join(", "))
 }
@@ -157,11 +155,19 @@ fn host_block(host: &Hostname, base: &str) -> String {
 }
 
 /// Comments on what a consumer of `tofumirror serve` may need to add.
-fn server_notes<'a>(base: &str, redirected: impl Iterator<Item = &'a Hostname>, has_registry_unit: bool) -> String {
+fn server_notes<'a>(
+    base: &str,
+    redirected: impl Iterator<Item = &'a Hostname>,
+    has_units: bool,
+    has_registry_unit: bool,
+) -> String {
     let server = base.split('/').nth(2).unwrap_or_default();
     let mut text = String::from("\n# If this is `tofumirror serve`, and it requires a token:\n");
     // tofu sends the token of the host that it means, wherever a `host` block leads.
-    for host in [server.to_owned()].into_iter().chain(redirected.map(ToString::to_string)) {
+    // Terragrunt's provider cache sends that of the server's name without its port.
+    let without_port = server.rsplit_once(':').filter(|(_, port)| !port.ends_with(']')).map(|(name, _)| name);
+    let own = [server].into_iter().chain(without_port.filter(|_| has_units)).map(str::to_owned);
+    for host in own.chain(redirected.map(ToString::to_string)) {
         write!(text, "# credentials {} {{\n#   token = \"TOKEN\"\n# }}\n", quote(&host)).ok();
     }
     if has_registry_unit {

@@ -3,13 +3,16 @@
 use std::collections::BTreeSet;
 
 use mirror::{Choice, Config, Resolution};
-use model::{DirectPrefix, Hostname, Modules};
+use model::{Address, DirectPrefix, Hostname, Modules};
 use net::Url;
+use url::form_urlencoded;
+
+use super::exec_terragrunt::has_units;
 
 /// The ID of each service that a `host` block redirects, and its route on our server.
 pub(super) const SERVICES: [(&str, &str); 2] = [("modules.v1", "modules"), ("providers.v1", "registry")];
 
-#[derive(Clone, Default, PartialEq)]
+#[derive(Default)]
 pub(super) struct Redirects {
     /// The registries whose providers come from the mirror.
     pub(super) provider_hosts: BTreeSet<Hostname>,
@@ -19,6 +22,8 @@ pub(super) struct Redirects {
     pub(super) has_discovered_backend: bool,
     /// The git sources that are `direct`, as they are spelled.
     pub(super) direct_urls: BTreeSet<Url>,
+    /// The other git sources and their submodules, in the same way.
+    pub(super) git_urls: BTreeSet<Url>,
 }
 
 impl Redirects {
@@ -31,7 +36,7 @@ impl Redirects {
             modules.filter(|need| need.range.git_source().is_none() && !matches!(need.choice, Choice::Direct));
         let mut hosts: Vec<_> = in_registries.map(|need| need.address.hostname()).collect();
         hosts.extend(defaults().filter(|host| config.sets.is_empty() && is_mirrored(config, host)));
-        // What modules require is not known without downloading them, and is nearly always on the default registry.
+        // What a module requires that could not be read is nearly always on the default registry.
         if provider_hosts.is_empty() || (set.modules != Modules::None && !hosts.is_empty()) {
             provider_hosts.extend(defaults());
         }
@@ -39,6 +44,10 @@ impl Redirects {
         provider_hosts.extend(named.clone().cloned());
         // `providers lock` ignores mirrors, and a public registry has no other service that its `host` block would hide.
         hosts.extend(named.chain(provider_hosts.iter().filter(|host| host.is_public())).cloned());
+        // Terragrunt's provider cache ignores mirrors too.
+        if has_units(set) && !set.roots.iter().any(|it| it.root.state.uses_discovery) {
+            hosts.extend(provider_hosts.iter().cloned());
+        }
         let mut redirects = Self { provider_hosts, ..Self::default() };
         redirects.add_hosts(config, hosts);
         redirects
@@ -49,11 +58,21 @@ impl Redirects {
         self.hosts.extend(hosts.into_iter().filter(|host| is_mirrored(config, host)));
     }
 
-    /// For one run, which can afford to redirect every registry that a root module names.
+    /// For one run, which can afford to redirect every registry that a root module or one of its modules names.
     pub(super) fn add_roots(&mut self, config: &Config, resolution: &Resolution) {
-        self.add_hosts(config, resolution.roots.iter().flat_map(|root| root.named_hosts.clone()));
-        self.add_hosts(config, resolution.unreadable.iter().flat_map(estate::Root::hosts).cloned());
+        for need in resolution.needs() {
+            match (need.range.git_source(), &need.address) {
+                (Some(source), _) if !matches!(need.choice, Choice::Direct) => {
+                    self.git_urls.insert(source.url.clone());
+                }
+                (_, address @ (Address::Provider(_) | Address::Module(_))) => {
+                    self.add_hosts(config, [address.hostname()]);
+                }
+                _ => {}
+            }
+        }
         for root in resolution.roots.iter().map(|it| &it.root).chain(&resolution.unreadable) {
+            self.add_hosts(config, root.hosts().cloned());
             self.has_discovered_backend |= root.state.uses_discovery;
             self.direct_urls.extend(root.direct_git_calls().map(|source| source.url.clone()));
         }
@@ -62,7 +81,20 @@ impl Redirects {
 
 /// The URL of each of [`SERVICES`] for `host`, on the server at `base`.
 pub(super) fn services(base: &str, host: &Hostname) -> [(&'static str, String); 2] {
-    SERVICES.map(|(id, route)| (id, format!("{base}{route}/{}/", host.ascii())))
+    let server = form_urlencoded::byte_serialize(base.as_bytes()).collect::<String>();
+    // These two need no escaping in a query, and people read this.
+    let query = format!("?server={}", server.replace("%3A", ":").replace("%2F", "/"));
+    SERVICES.map(|(id, route)| {
+        (id, format!("{base}{route}/{}/{}", host.ascii(), if route == "modules" { &query } else { "" }))
+    })
+}
+
+/// The patterns of a `direct` block that has to be the first installation method, and that matches no real provider.
+///
+/// Terragrunt's provider cache looks for a host's modules through the first method that names the host, and only `direct`
+/// reads `host` blocks. Any other would ask the real registry, and send it the token that is meant for the mirror.
+pub(super) fn discovery_patterns<'a>(hosts: impl IntoIterator<Item = &'a Hostname>) -> Vec<String> {
+    hosts.into_iter().map(|host| format!("{host}/tofumirror/discovery")).collect()
 }
 
 /// The patterns of the providers that consumers download themselves.

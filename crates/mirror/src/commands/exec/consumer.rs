@@ -68,14 +68,33 @@ impl Consumer {
         Ok(Self { context, catalog: Arc::new(catalog), journal, temporary: temporary.to_owned() })
     }
 
+    /// Reads the root modules of `paths`. `None` if that takes longer than a request may, as on a disk that hangs.
+    pub async fn read(&self, paths: &[PathBuf], scope: Scope) -> Option<Resolution> {
+        let limit = self.context.network.client.settings().timeout;
+        timeout(limit, read_in_background(&self.context, paths, scope)).await.ok()
+    }
+
+    /// Adds what the remote modules of `resolution` need. The command's own request reports any failure.
+    pub async fn follow_calls(&self, resolution: &mut Resolution) {
+        let cache = self.staging();
+        let acquirer = Acquirer::new(&self.context, &cache, &self.catalog.source, None);
+        Resolver::new(&self.context, &acquirer).follow_calls(resolution).await.ok();
+    }
+
     /// Fetches from a registry what the command will need. Its own request reports any failure.
-    pub async fn prefetch(&self) {
+    ///
+    /// `known` is the set, or the root module in the default folder if there is none, if that has been read already.
+    pub async fn prefetch(&self, known: Option<Resolution>) {
         let Store::Registry(registry) = self.catalog.store() else { return };
         let (context, Some(pull_through)) = (&self.context, &registry.cache) else { return };
         // Without SET arguments, nothing shows that the command needs any package until it asks for one.
         let is_explicit = !context.config.sets.is_empty();
         self.journal.wait_for(|asked| is_explicit || !asked.addresses.is_empty()).await;
-        let mut resolution = read_in_background(context, if is_explicit { Scope::Tree } else { Scope::Top }).await;
+        let scope = if is_explicit { Scope::Tree } else { Scope::Top };
+        let mut resolution = match known {
+            Some(known) => known,
+            None => read_in_background(context, &context.config.set_paths, scope).await,
+        };
         let cache = self.staging();
         let acquirer = Acquirer::new(context, &cache, &self.catalog.source, None);
         let resolver = Resolver::new(context, &acquirer);
@@ -96,24 +115,24 @@ impl Consumer {
         stream::iter(providers).map(fetch).buffer_unordered(MAX_PREFETCHES.min(context.config.jobs)).count().await;
     }
 
-    /// What the mirror lacked or got wrong, for when the command has failed. It was sent to the mirror for `hosts`.
+    /// What the mirror lacked or got wrong, for when the command has failed.
     ///
     /// tofu and Terraform themselves run in only `one_root`, so what the set's other roots lack is not their problem.
-    pub async fn explain(&self, one_root: bool, hosts: &BTreeSet<Hostname>) -> Vec<Item> {
+    pub async fn explain(&self, one_root: bool) -> Vec<Item> {
         if let Some(Address::Git(git)) = self.journal.asked().last_choice {
             timeout(EXPLANATION_WAIT, Box::pin(self.catalog.note_all_refs(&git))).await.ok();
         }
         let (context, asked, cache) = (&self.context, self.journal.asked(), self.staging());
         let read = async {
             let scope = if one_root && context.config.sets.is_empty() { Scope::Top } else { Scope::Tree };
-            let mut resolution = read_in_background(context, scope).await;
+            let mut resolution = read_in_background(context, &context.config.set_paths, scope).await;
             let acquirer = Acquirer::new(context, &cache, &self.catalog.source, None);
             Resolver::new(context, &acquirer).resolve(&mut resolution).await.ok();
             FromSet::read(context, &Judge::for_exec(&acquirer), &resolution, &asked).await
         };
         let has_offered = asked.addresses.values().any(Option::is_some);
         let set = if has_offered { timeout(EXPLANATION_WAIT, Box::pin(read)).await.ok() } else { None };
-        explain(&context.config, self.catalog.store(), &asked, set.unwrap_or_default(), hosts)
+        explain(&context.config, self.catalog.store(), &asked, set.unwrap_or_default())
     }
 
     /// Where modules are read, to follow their calls.
@@ -122,12 +141,16 @@ impl Consumer {
     }
 }
 
-/// Reads root modules on a thread that nothing waits for, since a folder may be huge, or on a disk that hangs.
-pub fn read_in_background(context: &Arc<Context>, scope: Scope) -> impl Future<Output = Resolution> + use<> {
+/// Reads root modules on a thread that can be abandoned, since a folder may be huge, or on a disk that hangs.
+fn read_in_background(
+    context: &Arc<Context>,
+    paths: &[PathBuf],
+    scope: Scope,
+) -> impl Future<Output = Resolution> + use<> {
     let (context, purpose, (sender, resolution)) = (context.clone(), Purpose::Run(scope), oneshot::channel());
-    let empty = Resolution::empty(&context.config, purpose);
+    let (empty, mut paths) = (Resolution::empty(&context.config, purpose), paths.to_vec());
     std::thread::spawn(move || {
-        let paths: Vec<_> = context.config.set_paths.iter().filter(|path| path.exists()).cloned().collect();
+        paths.retain(|path| path.exists());
         match Resolution::read(&context, &paths, purpose) {
             Ok(resolution) => drop(sender.send(resolution)),
             Err(error) => tracing::debug!("the set cannot be read: {error}"),

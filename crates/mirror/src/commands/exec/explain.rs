@@ -4,7 +4,7 @@
 
 use std::collections::BTreeSet;
 
-use model::{Address, Constraints, Hostname, Version};
+use model::{Address, Constraints, Version};
 
 use crate::catalog::Asked;
 use crate::config::Config;
@@ -39,14 +39,7 @@ impl FromSet {
     }
 }
 
-/// `hosts` are those that the command was sent to the mirror for.
-pub(super) fn explain(
-    config: &Config,
-    store: &Store,
-    asked: &Asked,
-    set: FromSet,
-    hosts: &BTreeSet<Hostname>,
-) -> Vec<Item> {
+pub(super) fn explain(config: &Config, store: &Store, asked: &Asked, set: FromSet) -> Vec<Item> {
     let mut items = set.missing;
     let mut explained: BTreeSet<_> = items.iter().filter_map(|item| item.address.clone()).collect();
     for ((address, version), item) in asked.failures.clone() {
@@ -65,9 +58,6 @@ pub(super) fn explain(
         let missing = if config.is_direct(&address.location()) { Missing::DirectSpelling } else { missing };
         items.push(Item::failure(address.clone(), None, Error::from(missing).with_remedy(remedy(address, None))));
     }
-    let uncovered =
-        set.addresses.iter().filter(|it| matches!(it, Address::Module(_)) && !hosts.contains(&it.hostname()));
-    items.extend(uncovered.map(|it| Item::failure(it.clone(), None, Missing::UncoveredHost(it.hostname()).into())));
     let is_unknown = |address: &Address| !set.addresses.contains(address);
     if let Some(address) = asked.last_choice.clone().filter(|address| items.is_empty() && is_unknown(address)) {
         let missing = Missing::Perhaps(asked.addresses[&address].clone().unwrap_or_default());

@@ -4,4 +4,4 @@ mod explain;
 
 mod consumer;
 
-pub use self::consumer::{Consumer, read_in_background};
+pub use self::consumer::Consumer;
