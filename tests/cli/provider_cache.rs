@@ -49,6 +49,10 @@ fn it_gets_modules_and_the_real_constraints_through_exec() {
     let app = || exec(&scene, "b.tar", "--working-dir live/app init");
     let lock = init(&scene, app());
     assert!(lock.contains("zh:"), "{lock}");
+    for (flag, variable) in [("", "1"), ("--provider-cache", "0")] {
+        let arguments = format!("--working-dir live/app run {flag} -- providers lock -platform=linux_arm64");
+        exec(&scene, "b.tar", &arguments).env("TG_PROVIDER_CACHE", variable).run().success();
+    }
     init(&scene, app().env("TG_TF_PATH", "terraform"));
 
     // Terragrunt would ask the real registry on account of either method.
@@ -85,7 +89,20 @@ fn it_takes_everything_from_serve_and_sends_the_token_nowhere_else() {
     let credentials = |host: &str| format!("credentials {host:?} {{ token = {TOKEN:?} }}\n");
     scene.sandbox.configure(&credentials(&served.host));
     let printed = scene.run(&format!("config live --modules --from https://{}/providers/", served.host)).success();
-    let named = printed.stdout.lines().filter_map(|line| line.strip_prefix("# credentials \"")?.strip_suffix("\" {"));
-    scene.sandbox.configure(&(printed.stdout.clone() + &named.map(credentials).collect::<String>()));
-    init(&scene, scene.sandbox.command("terragrunt").args("--working-dir live/app init"));
+    let hosts = |text: &str| {
+        let named = text.lines().filter_map(|line| line.strip_prefix("# credentials \"")?.strip_suffix("\" {"));
+        named.map(credentials).collect::<String>()
+    };
+    let (advised, _) = printed.stdout.split_once("leave out the rest").unwrap();
+    for tokens in [hosts(&printed.stdout), hosts(advised)] {
+        scene.sandbox.configure(&(printed.stdout.clone() + &tokens));
+        init(&scene, scene.sandbox.command("terragrunt").args("--working-dir live/app init"));
+    }
+    // Here the cache ignores `host` blocks. The origin would let it in if it brought the server's token.
+    scene.origin.require_api_token(TOKEN);
+    let lock = scene.sandbox.command("terragrunt").env("TG_PROVIDER_CACHE", "1");
+    lock.args("--working-dir live/app run -- providers lock -platform=linux_arm64")
+        .run()
+        .exits(1)
+        .stderr_has("authentication credentials");
 }

@@ -15,6 +15,9 @@ use crate::error::Error;
 use crate::signal;
 use crate::terminal::Terminal;
 
+/// The variables that turn on Terragrunt's provider cache.
+const PROVIDER_CACHE: [&str; 2] = ["TG_PROVIDER_CACHE", "TERRAGRUNT_PROVIDER_CACHE"];
+
 /// A program and its arguments.
 pub(crate) struct CommandLine(pub(crate) Vec<OsString>);
 
@@ -26,6 +29,12 @@ impl CommandLine {
 
     fn runs(&self, name: &str) -> bool {
         Path::new(&self.0[0]).file_stem().is_some_and(|stem| stem.eq_ignore_ascii_case(name))
+    }
+
+    /// For `providers lock`, Terragrunt's provider cache ignores `host` blocks and asks the real registry.
+    fn bypasses_provider_cache(&self) -> bool {
+        self.runs("terragrunt")
+            && self.0.array_windows().any(|[first, second]| first == "providers" && second == "lock")
     }
 
     fn intent(&self, environment: &Environment) -> Intent {
@@ -41,7 +50,7 @@ impl CommandLine {
         };
         let is_on = |name| environment.text(name).is_some_and(|value| value.starts_with(['1', 't', 'T']));
         let is_in_words = has("--provider-cache") || has("PROVIDER_CACHE=");
-        let has_provider_cache = is_in_words || is_on("TG_PROVIDER_CACHE") || is_on("TERRAGRUNT_PROVIDER_CACHE");
+        let has_provider_cache = is_in_words || PROVIDER_CACHE.into_iter().any(is_on);
         Intent { reach, folder: self.working_folder(), has_provider_cache, upgrades: has("-upgrade") }
     }
 
@@ -76,8 +85,15 @@ pub(crate) async fn run(
 
     let program = std::env::vars_os().collect::<Environment>().program(&line.0[0]);
     let mut command = tokio::process::Command::new(program);
+    let mut arguments = line.0[1..].to_vec();
+    if line.bypasses_provider_cache() {
+        arguments.retain(|word| word != "--provider-cache" && word != "--provider-cache=true");
+        for name in PROVIDER_CACHE {
+            command.env_remove(name);
+        }
+    }
     let not_started = |cause| Error::NotStarted { program: line.0[0].display().to_string(), cause };
-    let mut running = Running::spawn(command.args(&line.0[1..]).envs(variables)).map_err(not_started)?;
+    let mut running = Running::spawn(command.args(arguments).envs(variables)).map_err(not_started)?;
     // The server raises the limit on open files, which the command should not inherit.
     let serving = tokio::spawn(server.run(exec.catalog()));
     let status = tokio::select! {

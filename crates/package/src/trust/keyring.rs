@@ -42,7 +42,7 @@ pub fn usual_armor(armor: &str) -> String {
 fn decode(armor: &str) -> Result<Vec<u8>, String> {
     let lines = armor.trim_start_matches('\u{feff}').lines().map(str::trim);
     let mut lines = lines.skip_while(|line| !line.starts_with("-----BEGIN "));
-    lines.next().ok_or("it has no `-----BEGIN` line")?;
+    lines.next().ok_or("it has no `BEGIN` line")?;
     let is_end = |line: &str| line.starts_with("-----") || (line.len() == 5 && line.starts_with('='));
     let body: String = lines.skip_while(|line| line.contains(':')).take_while(|line| !is_end(line)).collect();
     BASE64.decode(body).map_err(|_| "its text is not base64".to_owned())

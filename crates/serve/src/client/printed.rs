@@ -163,13 +163,17 @@ fn server_notes<'a>(
 ) -> String {
     let server = base.split('/').nth(2).unwrap_or_default();
     let mut text = String::from("\n# If this is `tofumirror serve`, and it requires a token:\n");
+    let block = |host: &str| format!("# credentials {} {{\n#   token = \"TOKEN\"\n# }}\n", quote(host));
+    text += &block(server);
+    // Terragrunt's provider cache sends the token of the server's name without its port.
+    let without_port = server.rsplit_once(':').filter(|(_, port)| has_units && !port.ends_with(']'));
+    text.extend(without_port.map(|(name, _)| block(name)));
     // tofu sends the token of the host that it means, wherever a `host` block leads.
-    // Terragrunt's provider cache sends that of the server's name without its port.
-    let without_port = server.rsplit_once(':').filter(|(_, port)| !port.ends_with(']')).map(|(name, _)| name);
-    let own = [server].into_iter().chain(without_port.filter(|_| has_units)).map(str::to_owned);
-    for host in own.chain(redirected.map(ToString::to_string)) {
-        write!(text, "# credentials {} {{\n#   token = \"TOKEN\"\n# }}\n", quote(&host)).ok();
+    let redirected: String = redirected.map(|host| block(&host.to_string())).collect();
+    if has_units && !redirected.is_empty() {
+        text += "# If you use Terragrunt's provider cache, leave out the rest. It needs none, and may send them to those hosts.\n";
     }
+    text += &redirected;
     if has_registry_unit {
         text.push_str("\n# For Terragrunt's `tfr:///` sources, set these environment variables:\n");
         write!(text, "# TG_TF_DEFAULT_REGISTRY_HOST={server}\n# TG_TF_REGISTRY_TOKEN=TOKEN (only if the server requires a token)\n")
