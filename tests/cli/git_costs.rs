@@ -2,7 +2,7 @@
 
 use testkit::{Front, Habits, Output, Request};
 
-use super::git_clones::NET;
+use crate::git_clones::NET;
 use crate::git_host::GIT_REPOSITORY;
 use crate::scene::Scene;
 use crate::serve::Served;

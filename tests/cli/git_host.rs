@@ -65,7 +65,3 @@ pub(crate) fn commits(run: &Output) -> Vec<String> {
     found.sort();
     found
 }
-#[path = "git_clones.rs"]
-mod git_clones;
-#[path = "git_costs.rs"]
-mod git_costs;

@@ -1,5 +1,7 @@
 //! End-to-end tests: the built binary, real tofu and a real registry, all on loopback.
 
+mod git_clones;
+mod git_costs;
 mod git_host;
 mod messages;
 mod scene;

@@ -51,17 +51,23 @@ impl ServedRefs {
     /// Keeps `git checkout NAME` from taking a ref for one of the default branch's `files`, or for a folder of theirs.
     ///
     /// It would succeed, and leave the default branch in place. So each such name gets a ref too. There are two
-    /// namespaces for that, and none can have both `a` and `a/b`, so only two levels are covered.
+    /// namespaces for that, and none can have both `a` and `a/b`, so only two levels of each path are covered: the top,
+    /// and below that a module's folder rather than one that only has other folders.
     pub fn cover_paths<'a>(&mut self, files: impl Iterator<Item = &'a str>) {
-        let (mut top, mut below) = (BTreeSet::new(), BTreeSet::new());
+        let (mut top, mut modules, mut others) = (BTreeSet::new(), BTreeSet::new(), BTreeSet::new());
         for file in files {
-            let mut ends = file.match_indices('/').map(|(end, _)| end);
-            top.insert(&file[..ends.next().unwrap_or(file.len())]);
-            below.extend(ends.next().map(|end| &file[..end]));
+            let folders: Vec<_> = file.match_indices('/').map(|(end, _)| &file[..end]).collect();
+            top.insert(folders.first().copied().unwrap_or(file));
+            let is_module =
+                file.rsplit_once('.').is_some_and(|(_, extension)| ["tf", "tofu", "hcl"].contains(&extension));
+            modules.extend(folders.last().copied().filter(|_| is_module && folders.len() > 1));
+            others.extend(folders.get(1).copied());
         }
         // A client's file system may ignore case.
         let mut taken: BTreeSet<_> = self.commits.keys().map(|name| name.to_lowercase()).collect();
-        for path in top.into_iter().chain(below).filter(|path| is_valid_name(path)) {
+        for path in
+            top.iter().chain(&modules).chain(others.difference(&modules)).copied().filter(|path| is_valid_name(path))
+        {
             // A clone has no local branch of that name, and git does not choose between a remote one and a path.
             let branch = self.commits.get(&format!("{BRANCHES}{path}")).cloned();
             if branch.is_none()
@@ -185,12 +191,24 @@ mod tests {
     fn a_path_gets_a_ref_unless_that_could_be_taken_for_a_mirrored_one() {
         let versions =
             [("HEAD", Some(1), "aaaa"), ("dev", Some(1), "bbbb"), ("net/v1", None, "cccc"), ("db", None, "dddd")];
-        let files =
-            ["VERSION", ".github/a", "a.lock", "cccc/a", "db/a", "DB/a", "dev/a", "net/a", "parts/db/a", "parts/vpc/a"];
+        let files = [
+            "VERSION",
+            ".github/a",
+            "a.lock",
+            "cccc/a",
+            "db/a",
+            "DB/a",
+            "dev/a",
+            "net/a",
+            "parts/db/a",
+            "parts/vpc/a",
+            "parts/aws/s3/a.tf",
+        ];
         let expected = [
             "heads/DB -",
             "heads/dev bbbb",
             "heads/net -",
+            "heads/parts/aws/s3 -",
             "heads/parts/vpc -",
             "heads/tofumirror-default aaaa",
             "tags/VERSION -",
