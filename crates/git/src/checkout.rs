@@ -7,11 +7,14 @@ use std::collections::HashMap;
 use std::io::Read;
 use std::path::Path;
 
+use model::MAX_FILE_SIZE;
 use net::Url;
 use package::{Budget, Contents, Entry, LINK_LIMIT};
 
 use crate::command::Git;
 use crate::error::Error;
+use crate::large_files;
+use crate::location::Location;
 use crate::remote::Remote;
 use crate::submodules::{Gitmodules, MAX_SUBMODULES, Submodule};
 use crate::tree::{Tree, list};
@@ -21,7 +24,7 @@ const EXECUTABLE: &str = "100755";
 
 /// One repository to read: the module's, or a submodule.
 struct Checkout {
-    url: Url,
+    location: Location,
     reference: String,
     /// Its folder in the package: empty, or ending in a slash.
     prefix: String,
@@ -37,19 +40,26 @@ pub async fn check_out(
     folder: &Path,
 ) -> Result<(Contents, Option<u64>), Error> {
     let reference = reference.unwrap_or("HEAD").to_owned();
-    let mut pending = vec![Checkout { url: url.clone(), reference, prefix: String::new() }];
+    let mut pending = vec![Checkout { location: url.clone().into(), reference, prefix: String::new() }];
     let (mut contents, mut budget, mut committed_at) = (Contents::default(), Budget::default(), None);
     for number in 0..=MAX_SUBMODULES {
-        let Some(Checkout { url, reference, prefix }) = pending.pop() else { return Ok((contents, committed_at)) };
-        let (repository, commit) = Remote::new(client, &url, folder)?.into_repository_with(&reference).await?;
-        let git = &Git { client, url: &url, folder: &repository };
+        let Some(Checkout { location, reference, prefix }) = pending.pop() else { return Ok((contents, committed_at)) };
+        let (repository, commit) = Remote::new(client, &location, folder)?.into_repository_with(&reference).await?;
+        let git = &Git { client, location: &location, folder: &repository };
         if number == 0 {
             committed_at = git.committed_at(&commit).await?;
         }
         let tree = list(git, &commit, &mut budget).await?;
         git.run(&["update-ref", "--no-deref", "HEAD", &commit]).await?;
         git.run(&["read-tree", &commit]).await?;
-        for (path, entry) in write_files(git, &tree).await? {
+        let files = write_files(git, &tree).await?;
+        if let Some(path) = large_file_pointer(&files)? {
+            contents.warn(format!(
+                "{:?} is only a pointer to a file in Git LFS; to mirror such files, install Git LFS before a version is published",
+                format!("{prefix}{path}")
+            ));
+        }
+        for (path, entry) in files {
             contents.add(&format!("{prefix}{path}"), entry)?;
         }
         if tree.files.contains_key(".gitmodules") {
@@ -69,9 +79,7 @@ pub async fn check_out(
 /// The repository's `.gitattributes` apply as in a checkout, so a filter such as Git LFS may download.
 async fn write_files(git: &Git<'_>, tree: &Tree) -> Result<Vec<(String, Entry)>, Error> {
     let paths: String = tree.files.keys().flat_map(|path| [path, "\0"]).collect();
-    let written =
-        Box::pin(git.retry(|| git.transfer_from_remote(&["checkout-index", "--temp", "-z", "--stdin"], &paths)))
-            .await?;
+    let written = Box::pin(git.retry(|| git.transfer(&["checkout-index", "--temp", "-z", "--stdin"], &paths))).await?;
     let written: HashMap<_, _> =
         written.split('\0').filter_map(|record| record.split_once('\t')).map(|(file, path)| (path, file)).collect();
     let entry = |(name, mode): (&String, &String)| {
@@ -89,6 +97,20 @@ async fn write_files(git: &Git<'_>, tree: &Tree) -> Result<Vec<(String, Entry)>,
     tree.files.iter().map(entry).collect()
 }
 
+/// The first file that Git LFS would have replaced.
+fn large_file_pointer(files: &[(String, Entry)]) -> Result<Option<&str>, Error> {
+    let (mut is_enabled, mut pointer) = (false, None);
+    for (name, entry) in files {
+        let Entry::File { path, size, .. } = entry else { continue };
+        if large_files::is_attributes(name) && *size <= MAX_FILE_SIZE {
+            is_enabled |= large_files::is_enabled_by(&fs_err::read(path)?);
+        } else if pointer.is_none() && large_files::POINTER_SIZES.contains(size) {
+            pointer = large_files::is_pointer(&fs_err::read(path)?).then_some(&**name);
+        }
+    }
+    Ok(pointer.filter(|_| is_enabled))
+}
+
 async fn submodules(git: &Git<'_>, tree: &Tree, prefix: &str) -> Result<Vec<Checkout>, Error> {
     if tree.submodules.is_empty() {
         return Ok(Vec::new());
@@ -96,8 +118,8 @@ async fn submodules(git: &Git<'_>, tree: &Tree, prefix: &str) -> Result<Vec<Chec
     let declared = Gitmodules::parse(git.run(&["cat-file", "blob", "HEAD:.gitmodules"]).await?.as_bytes());
     let wanted = declared.with_user_settings(&git.run(&["config", "--null", "--list"]).await?);
     let checkout = |submodule: Submodule| {
-        let url = submodule.url(git.url)?;
-        Ok(Checkout { url, reference: submodule.commit, prefix: submodule.path + "/" })
+        let location = submodule.location(git.location)?;
+        Ok(Checkout { location, reference: submodule.commit, prefix: submodule.path + "/" })
     };
     let in_package = |submodule: Submodule| Submodule { path: format!("{prefix}{}", submodule.path), ..submodule };
     wanted.submodules(&tree.submodules).map(in_package).map(checkout).collect()

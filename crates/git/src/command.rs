@@ -6,12 +6,14 @@ use std::path::Path;
 use std::process::Stdio;
 use std::time::Duration;
 
-use net::{Cause, Url};
+use net::Cause;
 use tokio::io::{AsyncBufReadExt, AsyncReadExt, BufReader};
 use tokio::process::{ChildStdout, Command};
 use tokio::time::Instant;
 
+use crate::access::{Access, REMOTE};
 use crate::error::Error;
+use crate::location::Location;
 use crate::process::Process;
 use package::MAX_ZIP_SIZE;
 
@@ -26,6 +28,8 @@ const TRANSIENT: [&str; 8] = [
     "Connection reset",
     "Connection timed out",
 ];
+
+const REJECTED_LOGIN: &str = "Authentication failed";
 
 const SETTINGS: [&str; 12] = [
     // The files must not depend on the user's configuration or file system.
@@ -45,18 +49,16 @@ const SETTINGS: [&str; 12] = [
     "color.ui=false",
 ];
 
-/// A filter saves the name of its remote in the repository, so that name is not the URL.
-pub(crate) const REMOTE: &str = "tofumirror";
 const WATCH_INTERVAL: Duration = Duration::from_millis(250);
 /// How much of the end of git's messages is read.
 const MESSAGE_LIMIT: u64 = 8 << 10;
 /// Enough for a million refs.
 const OUTPUT_LIMIT: u64 = 128 << 20;
 
-/// The repository in `folder`, whose remote is `url`.
+/// The repository in `folder`, whose remote is at `location`.
 pub(crate) struct Git<'a> {
     pub(crate) client: &'a net::Client,
-    pub(crate) url: &'a Url,
+    pub(crate) location: &'a Location,
     pub(crate) folder: &'a Path,
 }
 
@@ -87,7 +89,7 @@ impl Git<'_> {
 
     /// Runs a command that needs no network, and returns its output.
     pub(crate) async fn run(&self, arguments: &[&str]) -> Result<String, Error> {
-        self.execute(arguments, Stdio::null(), &self.temporary_file()?, read_text).await
+        self.execute(&Access::default(), arguments, Stdio::null(), &self.temporary_file()?, read_text).await
     }
 
     /// Like [`Git::run`], but passes on each NUL-terminated record as it comes. An error from `each` stops git.
@@ -103,7 +105,7 @@ impl Git<'_> {
             }
             Ok(())
         };
-        self.execute(arguments, Stdio::null(), &self.temporary_file()?, read).await
+        self.execute(&Access::default(), arguments, Stdio::null(), &self.temporary_file()?, read).await
     }
 
     /// Like [`Git::run`], for output that may be large. The file is at its start.
@@ -116,33 +118,39 @@ impl Git<'_> {
                     .await?;
             if size < MAX_ZIP_SIZE { Ok(()) } else { Err(package::Unusable::ModuleTooLarge.into()) }
         };
-        self.execute(arguments, self.input(input)?, &self.temporary_file()?, copy).await?;
+        self.execute(&Access::default(), arguments, self.input(input)?, &self.temporary_file()?, copy).await?;
         file.rewind()?;
         Ok(file)
     }
 
-    /// Like [`Git::transfer`], for a command that needs the remote [`REMOTE`].
-    ///
-    /// The URL is only an argument, so that a password in it is never written to a file.
-    pub(crate) async fn transfer_from_remote(&self, arguments: &[&str], input: &str) -> Result<String, Error> {
-        let (url, for_lfs) = (format!("remote.{REMOTE}.url={}", self.url), format!("remote.lfsdefault={REMOTE}"));
-        self.transfer(&[&["-c", &url, "-c", &for_lfs], arguments].concat(), input).await
+    /// Runs a command that may download from the remote [`REMOTE`].
+    pub(crate) async fn transfer(&self, arguments: &[&str], input: &str) -> Result<String, Error> {
+        let (url, messages) = (self.location.text(), self.temporary_file()?);
+        let (access, ask) = (Access::to(&url), ["ls-remote", "--get-url", REMOTE]);
+        let rewritten = self.execute(&access, &ask, Stdio::null(), &messages, read_text).await?;
+        let mut attempts = Access::attempts(&url, rewritten.trim_end()).into_iter().peekable();
+        loop {
+            match self.watched(&attempts.next().expect("there is another attempt"), arguments, input).await {
+                Err(Error::Failed { output, .. }) if output.contains(REJECTED_LOGIN) && attempts.peek().is_some() => {}
+                outcome => return outcome,
+            }
+        }
     }
 
     /// For output that is not what a command which has succeeded should print.
     pub(crate) fn unexpected(&self, command: &str, output: String) -> Error {
-        Error::Failed { command: command.to_owned(), url: net::redacted(self.url), code: Some(0), output }
+        Error::Failed { command: command.to_owned(), url: net::redacted(&self.location.url), code: Some(0), output }
     }
 
-    /// Runs a command that may download, and stops it if it makes no progress or writes too much.
+    /// Stops the command if it makes no progress or writes too much.
     ///
     /// git has no such limits for SSH, and options for `ssh` would replace the user's own command.
-    pub(crate) async fn transfer(&self, arguments: &[&str], input: &str) -> Result<String, Error> {
+    async fn watched(&self, access: &Access, arguments: &[&str], input: &str) -> Result<String, Error> {
         let (stdin, messages, before) = (self.input(input)?, self.temporary_file()?, self.size().await);
         let written = async || {
             let written = self.size().await.saturating_sub(before) + messages.metadata()?.len();
             if written > MAX_ZIP_SIZE {
-                return Err(Error::DownloadTooLarge { url: net::redacted(self.url) });
+                return Err(Error::DownloadTooLarge { url: net::redacted(&self.location.url) });
             }
             Ok(written)
         };
@@ -155,11 +163,11 @@ impl Git<'_> {
                     (seen, since) = (now, Instant::now());
                 }
             }
-            Err(Error::from(net::Error::new(self.url, Cause::Stalled(timeout))))
+            Err(Error::from(net::Error::new(&self.location.url, Cause::Stalled(timeout))))
         };
         let output = tokio::select! {
             biased;
-            output = self.execute(arguments, stdin, &messages, read_text) => output,
+            output = self.execute(access, arguments, stdin, &messages, read_text) => output,
             failure = watch => failure,
         }?;
         written().await.map(|_| output)
@@ -176,18 +184,19 @@ impl Git<'_> {
                 outcome => Ok(outcome),
             }
         };
-        self.client.retry(self.url, attempt).await?
+        self.client.retry(&self.location.url, attempt).await?
     }
 
     /// `messages` is a file, because a pipe would stay open for as long as a shared SSH connection does.
     async fn execute<T, F: Future<Output = Result<T, Error>>>(
         &self,
+        access: &Access,
         arguments: &[&str],
         input: Stdio,
         messages: &File,
         read: impl FnOnce(ChildStdout) -> F,
     ) -> Result<T, Error> {
-        let started = Process::spawn(self.command(arguments).stdin(input).stderr(messages.try_clone()?));
+        let started = Process::spawn(self.command(access, arguments).stdin(input).stderr(messages.try_clone()?));
         let (process, stdout) = started.map_err(|error| Error::NoProgram(error.to_string()))?;
         let output = read(stdout).await?;
         let status = process.wait().await?;
@@ -196,17 +205,18 @@ impl Git<'_> {
         }
         let said = self.last_words(messages)?;
         if TRANSIENT.iter().any(|sign| said.contains(sign)) {
-            return Err(net::Error::new(self.url, Cause::Broken(said)).into());
+            return Err(net::Error::new(&self.location.url, Cause::Broken(said)).into());
         }
         let output = if said.is_empty() { status.to_string() } else { said };
-        let command = arguments.chunks(2).find(|pair| pair[0] != "-c").map_or("", |pair| pair[0]).to_owned();
-        let url = net::redacted(self.url);
+        let (command, url) = (arguments[0].to_owned(), net::redacted(&self.location.url));
         Err(Error::Failed { command, url, code: status.code(), output })
     }
 
-    fn command(&self, arguments: &[&str]) -> Command {
+    fn command(&self, access: &Access, arguments: &[&str]) -> Command {
         let mut command = Command::new("git");
-        command.args(SETTINGS.iter().flat_map(|setting| ["-c", setting])).args(arguments).current_dir(self.folder);
+        command.args(SETTINGS.iter().flat_map(|setting| ["-c", setting])).current_dir(self.folder);
+        access.add_to(&mut command);
+        command.args(arguments);
         // The allowed protocols apply to redirects too.
         command.env("GIT_ALLOW_PROTOCOL", "https:http:ssh").env("GIT_TERMINAL_PROMPT", "0").env("LC_ALL", "C");
         // A git hook that runs us sets these to the user's own repository.
@@ -221,13 +231,14 @@ impl Git<'_> {
         let (start, mut bytes) = (messages.metadata()?.len().saturating_sub(MESSAGE_LIMIT), Vec::new());
         messages.seek(SeekFrom::Start(start))?;
         messages.take(MESSAGE_LIMIT).read_to_end(&mut bytes)?;
-        let text = String::from_utf8_lossy(&bytes).replace(self.url.as_str(), &net::redacted(self.url));
+        let text =
+            String::from_utf8_lossy(&bytes).replace(self.location.url.as_str(), &net::redacted(&self.location.url));
         // A line that is cut off could start in the middle of a password.
         let lines = text.split(['\r', '\n']).skip(usize::from(start > 0));
         let is_progress = |line: &&str| ["% (", ", done.", "remote: Total"].iter().any(|sign| line.contains(sign));
         let words = lines.filter(|line| !is_progress(line) || line.contains("fatal:")).flat_map(str::split_whitespace);
         let said = words.map(without_user).collect::<Vec<_>>().join(" ");
-        Ok(self.url.password().map(|password| said.replace(password, "<secret>")).unwrap_or(said))
+        Ok(self.location.url.password().map(|password| said.replace(password, "<secret>")).unwrap_or(said))
     }
 
     fn input(&self, text: &str) -> io::Result<Stdio> {

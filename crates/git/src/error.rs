@@ -22,6 +22,8 @@ pub enum Error {
     OutputTooLarge,
     #[error("the submodule {path:?} is not allowed: {reason}")]
     Submodule { path: String, reason: &'static str },
+    #[error("the submodule {0:?} has no URL in `.gitmodules`, so git cannot check it out")]
+    UndeclaredSubmodule(String),
     #[error("the module is over the limit of {0} git submodules")]
     TooManySubmodules(usize),
     #[error("the package of the commit {commit} does not have the {kind} `{id}`, or has other content under that ID")]

@@ -82,7 +82,7 @@ impl Files {
 
     /// The paths of the files that are pointers to the content that Git LFS keeps.
     pub async fn large_file_pointers(&self) -> Result<Vec<String>, Error> {
-        let is_attributes = |path: &str, _: &TreeEntry| path.rsplit('/').next() == Some(".gitattributes");
+        let is_attributes = |path: &str, _: &TreeEntry| large_files::is_attributes(path);
         if !self.contents(is_attributes, MAX_LISTING_SIZE).await?.values().any(|it| large_files::is_enabled_by(it)) {
             return Ok(Vec::new());
         }

@@ -10,6 +10,10 @@ pub(crate) fn is_pointer(start: &[u8]) -> bool {
     start.starts_with(b"version https://git-lfs.github.com/spec/")
 }
 
+pub(crate) fn is_attributes(path: &str) -> bool {
+    path.rsplit('/').next() == Some(".gitattributes")
+}
+
 /// Whether a `.gitattributes` file gives any path to Git LFS.
 pub(crate) fn is_enabled_by(attributes: &[u8]) -> bool {
     let text = String::from_utf8_lossy(attributes);

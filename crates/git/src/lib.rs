@@ -2,18 +2,20 @@
 //!
 //! A module imports only from the groups above its own in this file.
 
+mod access;
 mod error;
 mod large_files;
+mod location;
 mod object_id;
 mod object_zip;
 mod pool;
 mod process;
 mod remote_refs;
-mod urls;
 
 mod command;
 mod objects;
 mod submodules;
+mod urls;
 
 mod files;
 mod pack;
@@ -28,6 +30,7 @@ mod served_refs;
 pub use checkout::check_out;
 pub use error::Error;
 pub use files::{Files, TreeEntry};
+pub use location::Location;
 pub use objects::{Objects, Reading, StoredCommit};
 pub use pack::Pack;
 pub use placeholder::Placeholder;

@@ -9,16 +9,18 @@ use package::Budget;
 use tempfile::TempDir;
 use tokio::sync::OnceCell;
 
-use crate::command::{Git, REMOTE};
+use crate::access::REMOTE;
+use crate::command::Git;
 use crate::error::Error;
 use crate::files::commit_time;
+use crate::location::Location;
 use crate::object_zip::write_zip;
 use crate::remote_refs::{RemoteRefs, Target};
 use crate::tree::list;
 
 pub struct Remote {
     client: net::Client,
-    url: Url,
+    location: Location,
     folder: TempDir,
     refs: OnceCell<RemoteRefs>,
     /// Whether all branches and tags have been fetched with their history, which happens at most once.
@@ -30,20 +32,26 @@ type Fetched = (PathBuf, String);
 
 impl Remote {
     /// Its objects will be kept in a new folder in `scratch`.
-    pub(crate) fn new(client: &net::Client, url: &Url, scratch: &Path) -> Result<Self, Error> {
+    pub(crate) fn new(client: &net::Client, location: &Location, scratch: &Path) -> Result<Self, Error> {
         let folder = tempfile::tempdir_in(scratch)?;
-        Ok(Self { client: client.clone(), url: url.clone(), folder, refs: OnceCell::new(), history: OnceCell::new() })
+        Ok(Self {
+            client: client.clone(),
+            location: location.clone(),
+            folder,
+            refs: OnceCell::new(),
+            history: OnceCell::new(),
+        })
     }
 
     /// Fails unless the repository's refs can be listed. Its objects will be kept in a new folder in `scratch`.
-    pub async fn connect(client: &net::Client, url: &Url, scratch: &Path) -> Result<Self, Error> {
-        let remote = Self::new(client, url, scratch)?;
+    pub async fn connect(client: &net::Client, location: &Location, scratch: &Path) -> Result<Self, Error> {
+        let remote = Self::new(client, location, scratch)?;
         remote.refs().await?;
         Ok(remote)
     }
 
     pub fn url(&self) -> &Url {
-        &self.url
+        &self.location.url
     }
 
     /// What a source's `ref` stands for now.
@@ -57,6 +65,13 @@ impl Remote {
             Some(head) => Ok(self.refs().await?.target_of_id(head.commit())),
             None => self.target(version.git_ref().name()).await,
         }
+    }
+
+    /// Whether the tag has the name of a branch that is at another commit. A shallow clone takes that branch.
+    pub async fn is_shadowed(&self, tag: &str) -> Result<bool, Error> {
+        let refs = self.refs().await?;
+        let [tag, branch] = ["tags", "heads"].map(|kind| refs.target(&format!("refs/{kind}/{tag}")));
+        Ok(tag.zip(branch).is_some_and(|(tag, branch)| tag.commit != branch.commit))
     }
 
     /// Writes the commit and its tree to `zip`, and returns the commit's full ID and its time.
@@ -103,7 +118,7 @@ impl Remote {
             let git = self.git(&folder);
             // Outside a repository of our own, git would read the configuration of one that contains the cache.
             git.start_anew(&[]).await?;
-            let arguments = ["ls-remote", "--symref", "--", self.url.as_str(), "HEAD", "refs/heads/*", "refs/tags/*"];
+            let arguments = ["ls-remote", "--symref", "--", REMOTE, "HEAD", "refs/heads/*", "refs/tags/*"];
             Ok(RemoteRefs::parse(&Box::pin(git.retry(|| git.transfer(&arguments, ""))).await?))
         };
         self.refs.get_or_try_init(list).await
@@ -152,16 +167,16 @@ impl Remote {
         let arguments = [&["fetch", "--progress", "--no-tags"], options, &["--", REMOTE], refs].concat();
         let attempt = || async {
             git.start_anew(&[format]).await?;
-            git.transfer_from_remote(&arguments, "").await.map(drop)
+            git.transfer(&arguments, "").await.map(drop)
         };
         Box::pin(git.retry(attempt)).await
     }
 
     fn git<'a>(&'a self, folder: &'a Path) -> Git<'a> {
-        Git { client: &self.client, url: &self.url, folder }
+        Git { client: &self.client, location: &self.location, folder }
     }
 
     fn missing(&self, reference: &str) -> Error {
-        Error::NoSuchRef { url: net::redacted(&self.url), reference: reference.to_owned() }
+        Error::NoSuchRef { url: net::redacted(self.url()), reference: reference.to_owned() }
     }
 }

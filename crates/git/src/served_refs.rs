@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use model::{GitSource, GitVersion, is_commit_id};
+use model::{GitSource, GitVersion};
 
 use crate::placeholder::Placeholder;
 
@@ -107,7 +107,7 @@ fn full_names(version: &GitVersion, commit: &str) -> Vec<String> {
     let is_qualified = ["refs/", "heads/", "origin/"].iter().any(|start| name.starts_with(start));
     match version.head() {
         Some(_) if !is_qualified => vec![format!("{BRANCHES}{name}"), format!("{TAGS}{name}")],
-        None if is_commit_id(name) && commit.starts_with(&name.to_ascii_lowercase()) => {
+        None if version.is_id_of(commit) => {
             vec![format!("{COMMITS}{commit}")]
         }
         _ => vec![format!("{TAGS}{name}")],

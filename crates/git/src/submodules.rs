@@ -4,10 +4,10 @@ use std::collections::BTreeMap;
 use std::iter::Peekable;
 use std::str::Chars;
 
-use model::{GitSource, git_url};
-use net::Url;
+use model::GitSource;
 
 use crate::error::Error;
+use crate::location::Location;
 
 /// No real module comes near this, and a repository that is its own submodule would otherwise never finish.
 pub const MAX_SUBMODULES: usize = 100;
@@ -91,18 +91,14 @@ impl Gitmodules {
 
 impl Submodule {
     /// Its commit as a source, if its repository was fetched from `parent`.
-    pub fn source(&self, parent: &Url) -> Result<GitSource, Error> {
-        GitSource::new(self.url(parent)?, self.commit.clone(), String::new()).map_err(|reason| self.not_allowed(reason))
+    pub fn source(&self, parent: &Location) -> Result<GitSource, Error> {
+        let url = self.location(parent)?.url;
+        GitSource::new(url, self.commit.clone(), String::new()).map_err(|reason| self.not_allowed(reason))
     }
 
-    pub(crate) fn url(&self, parent: &Url) -> Result<Url, Error> {
-        let url = self.url.as_ref().ok_or_else(|| self.not_allowed("it has no URL"))?;
-        if !url.starts_with("./") && !url.starts_with("../") {
-            return git_url(url).map_err(|reason| self.not_allowed(reason));
-        }
-        let mut resolved = parent.clone();
-        resolved.set_path(&format!("{}/{url}", parent.path().trim_end_matches('/')));
-        Ok(resolved)
+    pub fn location(&self, parent: &Location) -> Result<Location, Error> {
+        let url = self.url.as_ref().ok_or_else(|| Error::UndeclaredSubmodule(self.path.clone()))?;
+        parent.join(url).map_err(|reason| self.not_allowed(reason))
     }
 
     fn not_allowed(&self, reason: &'static str) -> Error {
@@ -171,7 +167,7 @@ mod tests {
 
     #[test]
     fn a_url_is_relative_to_its_repository_and_keeps_a_credential_on_its_host() {
-        let parent = "https://user:secret@git.example/acme/top.git".parse().unwrap();
+        let parent = net::Url::parse("https://user:secret@git.example/acme/top.git").unwrap().into();
         let refused = r#"the submodule "sub" is not allowed: a git source must use HTTP(S) or SSH"#;
         for (url, expected) in [
             (Some("../inner.git"), "https://user:secret@git.example/acme/inner.git"),
@@ -182,7 +178,7 @@ mod tests {
             (Some("file:///srv/a"), refused),
             (Some("ext::true"), refused),
             (Some("git://git.example/a"), refused),
-            (None, r#"the submodule "sub" is not allowed: it has no URL"#),
+            (None, r#"the submodule "sub" has no URL in `.gitmodules`, so git cannot check it out"#),
         ] {
             let submodule =
                 Submodule { path: "sub".to_owned(), commit: "abcd".to_owned(), url: url.map(str::to_owned) };

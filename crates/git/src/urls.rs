@@ -4,20 +4,25 @@ use std::collections::{BTreeSet, HashMap};
 use std::sync::Mutex;
 
 use model::{GitAddress, GitSource};
-use net::Url;
+
+use crate::location::Location;
 
 #[derive(Default)]
-pub struct Urls(Mutex<HashMap<GitAddress, BTreeSet<Url>>>);
+pub struct Urls(Mutex<HashMap<GitAddress, BTreeSet<Location>>>);
 
 impl Urls {
     pub fn add(&self, source: &GitSource) {
-        self.0.lock().unwrap().entry(source.address.clone()).or_default().insert(source.url.clone());
+        self.add_location(&source.address, source.url.clone().into());
+    }
+
+    pub fn add_location(&self, address: &GitAddress, location: Location) {
+        self.0.lock().unwrap().entry(address.clone()).or_default().insert(location);
     }
 
     /// At least one, in the order in which to try them. Plain HTTP never stands in for a protected connection.
-    pub fn of(&self, address: &GitAddress) -> Vec<Url> {
-        let known = self.0.lock().unwrap().get(address).cloned().unwrap_or_else(|| [address.https_url()].into());
-        let (plain, protected): (Vec<_>, Vec<_>) = known.into_iter().partition(|url| url.scheme() == "http");
+    pub fn of(&self, address: &GitAddress) -> Vec<Location> {
+        let known = self.0.lock().unwrap().get(address).cloned().unwrap_or_else(|| [address.https_url().into()].into());
+        let (plain, protected): (Vec<_>, Vec<_>) = known.into_iter().partition(|it| it.url.scheme() == "http");
         if protected.is_empty() { plain } else { protected }
     }
 }
@@ -46,7 +51,7 @@ mod tests {
                 urls.add(&GitSource::parse(source).unwrap().unwrap());
             }
             let tried = urls.of(&"git::a.example/r".parse().unwrap());
-            assert_eq!(tried.iter().map(Url::as_str).collect::<Vec<_>>(), expected);
+            assert_eq!(tried.iter().map(Location::text).collect::<Vec<_>>(), expected);
         }
     }
 }

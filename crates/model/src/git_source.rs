@@ -83,6 +83,8 @@ pub struct GitSource {
     pub reference: String,
     /// Empty for the top of the repository.
     pub subdir: String,
+    /// Whether it has both a `ref` and a `depth`. git is then told to clone a branch or a tag of that name.
+    pub clones_by_name: bool,
 }
 
 impl GitSource {
@@ -96,25 +98,28 @@ impl GitSource {
     }
 
     fn from_parts(address: &str, subdir: &str, query: &str) -> Result<Self, &'static str> {
-        let (url, mut reference) = (git_url(address)?, None);
+        let (url, mut reference, mut depth) = (git_url(address)?, None, None);
         for (key, value) in url::form_urlencoded::parse(query.as_bytes()) {
             match &*key {
                 "ref" => reference = reference.or(Some(value.into_owned())),
-                "depth" => {}
+                "depth" => depth = depth.or(Some(value.parse::<i64>().unwrap_or(0))),
                 _ => return Err("it has a git argument other than `ref` and `depth`"),
             }
         }
-        let reference = reference.filter(|name| !name.is_empty()).unwrap_or_else(|| Self::DEFAULT_BRANCH.to_owned());
+        let reference = reference.filter(|name| !name.is_empty());
+        let clones_by_name = reference.is_some() && depth > Some(0);
+        let reference = reference.unwrap_or_else(|| Self::DEFAULT_BRANCH.to_owned());
         if !is_ref_name(&reference) {
             return Err("its `ref` is not a commit, tag or branch");
         }
-        Self::new(url, reference, normalize(subdir).ok_or("its subdirectory leaves the package")?)
+        let subdir = normalize(subdir).ok_or("its subdirectory leaves the package")?;
+        Ok(Self { clones_by_name, ..Self::new(url, reference, subdir)? })
     }
 
     /// `url` is one that [`git_url`] accepts.
     pub fn new(url: Url, reference: String, subdir: String) -> Result<Self, &'static str> {
         let address = GitAddress::of(&url).to_string().parse().map_err(|_| "its URL has no valid host and path")?;
-        Ok(Self { address, url, reference, subdir })
+        Ok(Self { address, url, reference, subdir, clones_by_name: false })
     }
 }
 

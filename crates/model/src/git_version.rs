@@ -117,6 +117,12 @@ impl GitVersion {
         self.head.as_ref()
     }
 
+    /// Whether its ref is the ID of `commit`, in full or abbreviated, rather than a name.
+    pub fn is_id_of(&self, commit: &str) -> bool {
+        let name = &self.git_ref.name;
+        self.head.is_none() && is_commit_id(name) && commit.starts_with(&name.to_ascii_lowercase())
+    }
+
     /// A name may stand for any commit, but an ID only for its own.
     pub fn may_be_at(&self, commit: &str) -> bool {
         let name = &self.git_ref.name;

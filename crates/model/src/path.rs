@@ -16,10 +16,17 @@ pub fn normalize(path: &str) -> Option<String> {
 }
 
 pub const MAX_LINKS: usize = 32;
+/// No system follows this many, so a chain that has not ended by then is as good as a cycle.
+const ENDLESS: usize = 4 * MAX_LINKS;
 
+#[derive(Debug, thiserror::Error)]
 pub enum Unresolved {
+    #[error("leads out of the package")]
     LeavesPackage,
+    #[error("leads into a cycle of links")]
     Cycle,
+    #[error("starts a chain of over {MAX_LINKS} links; point it at its final target")]
+    LongChain,
 }
 
 /// The name without links in it. `target_of` gives the text of the link at a path, if there is one.
@@ -37,12 +44,12 @@ pub fn resolve_links<'a>(name: &'a str, target_of: impl Fn(&str) -> Option<&'a s
             links += 1;
             if target.starts_with(['/', '\\']) || Path::new(target).is_absolute() {
                 return Err(Unresolved::LeavesPackage);
-            } else if links > MAX_LINKS {
+            } else if links > ENDLESS {
                 return Err(Unresolved::Cycle);
             }
             done.pop();
             left.extend(target.rsplit('/'));
         }
     }
-    Ok(done.join("/"))
+    if links > MAX_LINKS { Err(Unresolved::LongChain) } else { Ok(done.join("/")) }
 }

@@ -127,6 +127,8 @@ pub enum FileFault {
     OutsideLink,
     #[error("is reached through too many links to folders")]
     TooManyLinks,
+    #[error("{}", model::Unresolved::LongChain)]
+    LongChain,
     #[error("is both a folder and a file or link")]
     FolderAndFile,
     #[error("is not a folder, although the registry names it as the module's folder")]

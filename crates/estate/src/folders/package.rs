@@ -1,10 +1,11 @@
 //! The files of a registry module's zip, or of a git module with its submodules, as `init` would lay them out.
 
 use std::collections::BTreeMap;
+use std::io;
 use std::path::Path;
 use std::sync::Arc;
 
-use model::{MAX_FILE_SIZE, resolve_links};
+use model::{MAX_FILE_SIZE, Unresolved, normalize, resolve_links};
 
 use crate::error::{Error, PackageError};
 
@@ -47,11 +48,15 @@ impl Package {
         self.real_path(path).is_some_and(|real| self.direct_folders.iter().any(|it| Path::new(&real).starts_with(it)))
     }
 
-    /// The path without `..` and links. `None` if it leaves the package or its links form a cycle.
+    /// The path without `..` and links. `None` if it leaves the package or its links cannot be followed.
     pub(crate) fn real_path(&self, path: &str) -> Option<String> {
+        self.resolve(path).ok()
+    }
+
+    fn resolve(&self, path: &str) -> Result<String, Unresolved> {
         let target_of =
             |path: &str| if let PackageEntry::Link(target) = self.entries.get(path)? { Some(&**target) } else { None };
-        resolve_links(path, target_of).ok()
+        resolve_links(path, target_of)
     }
 
     /// The paths below a folder, relative to it. `real_path` must have no links in it.
@@ -62,10 +67,18 @@ impl Package {
 
     /// `None` if there is no such file. It stops just past the size limit, which the parsers then report.
     pub fn read(&self, path: &str) -> Option<Result<Vec<u8>, Error>> {
-        match self.entries.get(&self.real_path(path)?)? {
-            PackageEntry::File(read) => Some(read(MAX_FILE_SIZE + 1).map_err(Error::Package)),
-            PackageEntry::Link(_) => None,
+        let real_path = self.resolve(path);
+        if let Some(PackageEntry::File(read)) = real_path.as_ref().ok().and_then(|real| self.entries.get(real)) {
+            return Some(read(MAX_FILE_SIZE + 1).map_err(Error::Package));
         }
+        // `init` would not take a link that it cannot follow for an absent file.
+        let path = normalize(path).filter(|path| self.entries.contains_key(path))?;
+        let fault = match real_path {
+            Ok(_) if self.exists(&path) || self.is_direct(&path) => return None,
+            Ok(_) => "has no target".to_owned(),
+            Err(fault) => fault.to_string(),
+        };
+        Some(Err(Error::Package(Arc::new(io::Error::other(format!("the link {path:?} {fault}"))))))
     }
 
     pub(crate) fn exists(&self, path: &str) -> bool {

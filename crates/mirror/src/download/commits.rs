@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use git::{Remote, Target, Urls};
+use git::{Location, Remote, Target, Urls};
 use model::{GitAddress, GitSource, GitVersion};
 use net::Url;
 use oci::{Descriptor, Memo};
@@ -25,7 +25,7 @@ pub(crate) struct Commits<'a> {
     cache: &'a Cache,
     urls: Urls,
     slots: Semaphore,
-    remotes: Memo<Url, Result<Arc<Remote>, Error>>,
+    remotes: Memo<Location, Result<Arc<Remote>, Error>>,
     packed: Memo<(GitAddress, String), Result<Packed, Error>>,
     dates: Memo<(Url, String), Result<Option<u64>, Error>>,
 }
@@ -75,7 +75,7 @@ impl<'a> Commits<'a> {
 
     /// For a registry module, whose location names one URL.
     pub(super) async fn provenance_at(&self, url: &Url, reference: Option<&str>) -> Result<Provenance, Error> {
-        let remote = self.remote_at(url).await?;
+        let remote = self.remote_at(&url.clone().into()).await?;
         self.date(&remote, &remote.target(reference.unwrap_or(GitSource::DEFAULT_BRANCH)).await?).await
     }
 
@@ -88,19 +88,21 @@ impl<'a> Commits<'a> {
         Ok(Provenance::new(remote.url()).dated(date))
     }
 
-    async fn remote_at(&self, url: &Url) -> Result<Arc<Remote>, Error> {
+    async fn remote_at(&self, location: &Location) -> Result<Arc<Remote>, Error> {
         let connect = async {
             let _slot = self.slots.acquire().await;
-            Ok(Arc::new(Remote::connect(&self.network.client, url, self.cache.staging()?.scratch_folder()?).await?))
+            Ok(Arc::new(
+                Remote::connect(&self.network.client, location, self.cache.staging()?.scratch_folder()?).await?,
+            ))
         };
-        self.remotes.get(url.clone(), connect).await
+        self.remotes.get(location.clone(), connect).await
     }
 
     /// This machine may have a login for only one of the repository's URLs.
     async fn remote(&self, address: &GitAddress) -> Result<Arc<Remote>, Error> {
         let mut first_error = None;
-        for url in self.urls.of(address) {
-            match self.remote_at(&url).await {
+        for location in self.urls.of(address) {
+            match self.remote_at(&location).await {
                 Ok(remote) => return Ok(remote),
                 Err(error) => first_error = first_error.or(Some(error)),
             }

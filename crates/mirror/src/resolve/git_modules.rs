@@ -98,7 +98,6 @@ impl<'a> GitModules<'a> {
     }
 
     async fn commit(&self, source: &GitSource) -> (Choice, Option<Arc<Commit>>) {
-        self.acquirer.commits().urls().add(source);
         let git_ref = GitRef::from(source);
         let work = async {
             let failed = |version, error| (Choice::Failed { version: Some(version), error }, None);
@@ -144,12 +143,12 @@ impl<'a> GitModules<'a> {
         let declared = Gitmodules::parse(&files.content(".gitmodules", MAX_FILE_SIZE).await?.unwrap_or_default());
         let (urls, mut sources) = (self.acquirer.commits().urls(), BTreeMap::new());
         for submodule in declared.submodules(&commits) {
+            let own = submodule.source(&source.url.clone().into())?;
             // A relative URL has as many spellings as its parent, of which only one may work here.
-            urls.of(&source.address)
-                .iter()
-                .filter_map(|parent| submodule.source(parent).ok())
-                .for_each(|other| urls.add(&other));
-            sources.insert(submodule.path.clone(), submodule.source(&source.url)?);
+            for parent in urls.of(&source.address) {
+                urls.add_location(&own.address, submodule.location(&parent)?);
+            }
+            sources.insert(submodule.path.clone(), own);
         }
         Ok(sources)
     }

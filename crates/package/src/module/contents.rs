@@ -145,6 +145,7 @@ impl Contents {
         match resolve_links(name, target_of) {
             Ok(real) => Ok(Some(real)),
             Err(Unresolved::Cycle) => Ok(None),
+            Err(Unresolved::LongChain) => Err(invalid_file(name, FileFault::LongChain)),
             Err(Unresolved::LeavesPackage) => Err(invalid_file(name, FileFault::OutsideLink)),
         }
     }
