@@ -104,6 +104,7 @@ fn a_damaged_copy_in_the_cache_is_replaced_and_one_in_the_store_is_explained() {
     let mut runs = Vec::new();
     for store in ["STORE", "b.tar"] {
         scene.sandbox.remove(".terraform");
+        scene.check_cannot_know("it downloads no provider, and only `verify --deep` finds a damaged one");
         let run = scene.run(&format!("exec --from {store} -- tofu init")).exits(1);
         runs.push(run.stderr_has(&format!("is damaged: expected sha256:{zip}")).lacks("Installed"));
         fs::create_dir_all(scene.sandbox.path(".terraform")).unwrap();

@@ -53,6 +53,7 @@ fn a_provider_that_the_user_keeps_off_the_network_does_not_come_from_the_mirror(
             .configure(&format!("provider_installation {{\n{methods}\ndirect {{ exclude = [\"acme/*\"] }}\n}}"));
     };
     configure("");
+    scene.check_cannot_know("the user's own configuration excludes the provider");
     scene.exec("tofu init").exits(1);
     configure("network_mirror { url = \"https://localhost:1/\", include = [\"registry.opentofu.org/acme/*\"] }");
     scene.exec("tofu init").success().stdout_has("Installed acme/widget v1.5.0");
@@ -92,7 +93,7 @@ fn a_private_registry_keeps_its_state_backend_and_its_token() {
     );
     let reaches_backend = || {
         scene.origin.traffic().reset();
-        // The origin is no real backend, so it is enough that tofu finds it.
+        scene.check_cannot_know("the origin is no real backend, so it is enough that tofu finds it");
         let run = exec_with_home(&scene, "tofu init").run().exits(1).lacks("t0ken").lacks("CLI configuration:");
         (scene.origin.traffic().count(|it| it.path.starts_with("/api/v2/") && it.has_authorization) > 0, run)
     };

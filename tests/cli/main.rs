@@ -1,5 +1,6 @@
 //! End-to-end tests: the built binary, real tofu and a real registry, all on loopback.
 
+mod agreement;
 mod git_access;
 mod git_clones;
 mod git_costs;

@@ -2,8 +2,9 @@
 
 use std::ffi::OsStr;
 use std::io::{Seek, Write};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::Stdio;
+use std::sync::Arc;
 
 use nix::sys::signal::Signal;
 
@@ -12,12 +13,23 @@ use crate::process::Process;
 
 /// A command from [`crate::Sandbox::command`], for when a test needs more than the arguments.
 #[must_use]
-pub struct Command(std::process::Command);
+pub struct Command(std::process::Command, Option<Audit>);
+
+/// Is shown a command when it has ended.
+pub(crate) type Audit = Arc<dyn Fn(Finished<'_>) + Send + Sync>;
+
+pub struct Finished<'a> {
+    pub arguments: Vec<String>,
+    pub folder: PathBuf,
+    pub output: &'a Output,
+    /// The same program in the same folder and environment, without arguments.
+    pub again: Command,
+}
 
 impl Command {
-    pub(crate) fn new(mut command: std::process::Command) -> Self {
+    pub(crate) fn new(mut command: std::process::Command, audit: Option<Audit>) -> Self {
         command.stdin(Stdio::null());
-        Self(command)
+        Self(command, audit)
     }
 
     /// Adds arguments, split at spaces. No shell is involved, so `${namespace}` needs no quotes.
@@ -64,7 +76,16 @@ impl Command {
     pub fn spawn(mut self) -> Background {
         let program = Path::new(self.0.get_program()).file_name();
         let words: Vec<_> = program.into_iter().chain(self.0.get_args()).map(OsStr::to_string_lossy).collect();
-        Background { line: words.join(" "), process: Process::spawn(&mut self.0) }
+        Background { line: words.join(" "), process: Process::spawn(&mut self.0), command: self }
+    }
+
+    fn audit(self, output: &Output) {
+        let Self(command, Some(audit)) = self else { return };
+        let (mut again, folder) =
+            (std::process::Command::new(command.get_program()), command.get_current_dir().unwrap());
+        again.current_dir(folder).env_clear().envs(command.get_envs().filter_map(|(name, value)| Some((name, value?))));
+        let arguments = command.get_args().map(|it| it.to_string_lossy().into_owned()).collect();
+        audit(Finished { arguments, folder: folder.to_owned(), output, again: Self::new(again, None) });
     }
 }
 
@@ -73,6 +94,7 @@ impl Command {
 pub struct Background {
     line: String,
     process: Process,
+    command: Command,
 }
 
 impl Background {
@@ -89,7 +111,9 @@ impl Background {
     #[track_caller]
     pub fn wait(mut self) -> Output {
         let code = self.process.wait().code();
-        Output { command: self.line, code, stdout: self.process.stdout(), stderr: self.process.stderr() }
+        let output = Output { command: self.line, code, stdout: self.process.stdout(), stderr: self.process.stderr() };
+        self.command.audit(&output);
+        output
     }
 
     /// Ctrl-C.

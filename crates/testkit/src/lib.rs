@@ -42,7 +42,7 @@ mod tofu;
 mod tools;
 mod traffic;
 
-pub use command::{Background, Command};
+pub use command::{Background, Command, Finished};
 pub use digest::{digest, file_sha256};
 pub use fault::Fault;
 pub use folder::{copy_folder, files_below};

@@ -9,10 +9,12 @@ use std::io::{BufRead, BufReader};
 use std::net::SocketAddr;
 use std::os::unix::fs::{PermissionsExt, symlink};
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use tempfile::TempDir;
 
-use crate::{Certificates, Command, Origin, Output, Proxy, origin, tool, tools};
+use crate::command::Audit;
+use crate::{Certificates, Command, Finished, Origin, Output, Proxy, origin, tool, tools};
 
 const PUBLIC_HOSTS: [&str; 2] = ["registry.opentofu.org", "registry.terraform.io"];
 
@@ -24,6 +26,7 @@ pub struct Sandbox {
     proxy: Proxy,
     /// Variables that only make tests quicker. The benchmark must not have them.
     shortcuts: Vec<(&'static str, OsString)>,
+    audit: Option<Audit>,
 }
 
 impl Sandbox {
@@ -51,11 +54,17 @@ impl Sandbox {
             origin,
             proxy: Proxy::start(),
             shortcuts: Vec::new(),
+            audit: None,
         };
         sandbox.proxy.route(Origin::PRIVATE_HOST, origin);
         sandbox.proxy.route(origin::STORAGE_HOST, origin);
         sandbox.configure("");
         sandbox
+    }
+
+    /// Shows `audit` every run of tofumirror that is waited for, other than those inside a script.
+    pub fn audited(self, audit: impl Fn(Finished<'_>) + Send + Sync + 'static) -> Self {
+        Self { audit: Some(Arc::new(audit)), ..self }
     }
 
     pub fn certificates(&self) -> &Certificates {
@@ -190,7 +199,7 @@ impl Sandbox {
             .envs(self.shortcuts.iter().cloned())
             .env("NO_PROXY", "localhost,127.0.0.1,::1")
             .envs(["HTTPS_PROXY", "HTTP_PROXY", "http_proxy"].map(|name| (name, self.proxy.url())));
-        Command::new(command)
+        Command::new(command, self.audit.clone().filter(|_| program == "tofumirror"))
     }
 
     /// Runs the binary under test. Here and below, the arguments are split at spaces.
