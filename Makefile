@@ -13,7 +13,7 @@ help: ## List the targets
 test: export RUST_TEST_THREADS ?= $(shell echo $$(($$(getconf _NPROCESSORS_ONLN) + 4)))
 test: ## Run every test, with real OpenTofu and two real registries
 	@scripts/tools tofu terraform terragrunt registry gitea oras crane skopeo cosign gpg strace terraform-provider-random \
-		syft go go1.17
+		syft go go1.17 terraform1.15
 	cargo test --workspace --locked
 
 lint: ## Check formatting, Rust, C, shell scripts and workflows

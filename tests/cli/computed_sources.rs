@@ -77,7 +77,13 @@ const COMPUTED: &str = r#"
     [flatten([[1], var.zones]), compact(["", null, 1]), distinct([1, 1, 2]), distinct([1, "1"]), sort([10, 9]), contains([1], "1")]
     [tolist([1, "a"]), tomap({ a = true, b = "c" }), toset(["b", 1]), tonumber("1.50"), tobool("true"), join("-", var.zones)]
     [try(local.teams.web, "a"), try([local.teams.web, "a"][1], "b"), can([local.names[3]]), can(regex("a", "b")), can(var.zones[0])]
-    [try({ for name in local.names : name => 1 }, "a"), try(local.names[*].a, "a"), can(1 ? 1 : 2), false ? local.names[3] : 1]"#;
+    [try({ for name in local.names : name => 1 }, "a"), try(local.names[*].a, "a"), can(1 ? 1 : 2), false ? local.names[3] : 1]
+    [range(3), range(2, -1), range(0, 1, 0.5), range(0), max(1, "3"), min(2, 1.5), abs(-2), one([]), one(["a"])]
+    [zipmap(["a", "b"], [1, "c"]), coalescelist([], ["a"]), alltrue([]), anytrue([false, "true"]), urlencode("a/b c*~")]
+    [coalesce("", "a", uuid()), trimspace(file("data.txt")), fileexists("${path.module}/absent"), terraform.workspace, path.root]
+    [yamldecode(file("data.yaml")), templatefile("data.txt", {})]
+    yamlencode({ a = [1, { b = "c", d = [[], ["e"]] }], f = {}, g = { h = null, i = [true] } })
+    [yamlencode("a"), yamlencode(1), yamlencode([]), yamlencode(null), yamlencode(var.zones)]"#;
 
 /// These depend on types, on Unicode or on precision. tofumirror may give up on them, but must not get them wrong.
 const DIFFICULT: &str = r#"
@@ -115,9 +121,16 @@ const DIFFICULT: &str = r#"
     regexall("\\<a", "<a")
     regexall("\\s", "\u000b")
     yamldecode("a: 010")
+    yamldecode("[08, 0o17, 0x1F, 0b11, 1_000, +1, 1e3, .5, 1:30]")
+    yamldecode("[y, N, yes, Off, ~, Null, tRue, nO]")
+    yamldecode("[2024-01-02, 2024-01-02T03:04:05Z]")
+    yamldecode("{1.10: a, yes: b, 010: c}")
+    yamldecode("a: !!str 1\nb: !!binary YQ==")
+    yamldecode("a: 1\na: 2")
+    yamlencode("a\nb")
+    yamlencode({ a = "one two three four five six seven eight nine ten eleven twelve thirteen fourteen fifteen" })
     try(file("absent"), path.module)
-    can(file("main.tf"))
-    terraform.workspace"#;
+    can(file("main.tf"))"#;
 
 #[test]
 fn a_computed_source_is_the_module_that_tofu_installs() {
@@ -129,6 +142,8 @@ fn a_computed_source_is_the_module_that_tofu_installs() {
     let sources: Vec<_> = expressions.iter().enumerate().map(source).collect();
     let scene = Scene::with(&[]);
     scene.sandbox.write("definitions.tf", DEFINITIONS);
+    scene.sandbox.write("data.txt", "text\n");
+    scene.sandbox.write("data.yaml", "a: &a {b: 1.10, c: '1.10', d: v1.2.0}\ne:\n  <<: *a\n  f: [1.2.0, true]\n");
     scene.sandbox.write("definitions.tf.json", JSON_DEFINITIONS);
     scene.sandbox.write("main.tf", format!("output \"sources\" {{\n  value = [{}]\n}}\n", sources.join(",\n")));
     scene.sandbox.tofu("apply -auto-approve").success();
@@ -150,29 +165,5 @@ fn a_computed_source_is_the_module_that_tofu_installs() {
         assert!(installed.stdout.contains(&format!("- case{number} in {folder}\n")), "tofu did not install {folder}");
         let is_resolved = resolved.iter().any(|address| address.ends_with(&format!("/case{number}")));
         assert!(is_resolved || number >= computed.len(), "{expression} must be {folder}");
-    }
-}
-
-#[test]
-fn nothing_is_removed_on_the_strength_of_a_variables_default() {
-    let scene = Scene::mirrored_widgets(&["1.0.0"]);
-    for (version, text) in [("1.0.0", "# none\n".to_owned()), ("2.0.0", requires("acme/widget", "1.0.0"))] {
-        scene.sandbox.write("net/main.tf", text);
-        scene.run(&format!("release module acme/net/aws {version} net --to STORE")).success();
-    }
-    scene.sandbox.write("app/terraform.tfvars", "stage = \"prod\"\n");
-    for version in
-        [r#"var.stage == "dev" ? "1.0.0" : "2.0.0""#, r#"lookup({ dev = "1.0.0", prod = "2.0.0" }, var.stage)"#]
-    {
-        let variable = "variable \"stage\" {\n  default = \"dev\"\n}\n";
-        let call = format!("module \"net\" {{\n  source = \"acme/net/aws\"\n  version = {version}\n}}\n");
-        scene.sandbox.write("app/main.tf", [variable, &call].concat());
-        scene.exec("tofu -chdir=app init").success();
-
-        scene.run("lock app --modules --from STORE").success().stderr_has("its entry is kept");
-        assert!(scene.sandbox.read("app/.terraform.lock.hcl").contains("acme/widget"));
-        let pruned = scene.run("prune app --modules --keep 0 --yes --json --from STORE").success();
-        assert_eq!(pruned.column("status"), ["kept"]);
-        assert_eq!(pruned.column("version"), ["2.0.0"]);
     }
 }

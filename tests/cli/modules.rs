@@ -332,7 +332,7 @@ fn each_call_that_is_not_mirrored_is_reported_with_its_file_and_line() {
     let run = scene.run("publish --modules --to STORE").success();
     assert_messages!(run, @"
     warning: registry.opentofu.org/acme/net/aws 1.0.0//main.tf:1: the module `git` is not mirrored, because its source is a git repository; pass `--modules=all` to mirror git modules too
-    warning: registry.opentofu.org/acme/net/aws 1.0.0//main.tf:4: the module `computed` is not mirrored, because its source or version cannot be computed; make it depend only on constants, and on the locals and variables' defaults of the same module
+    warning: registry.opentofu.org/acme/net/aws 1.0.0//main.tf:4: the module `computed` is not mirrored, because its source or version cannot be computed: `var.source` is not declared; make it depend only on constants, locals, variables and files in the checkout
     warning: registry.opentofu.org/acme/net/aws 1.0.0//main.tf:7: the module `above` is not mirrored, because its source is outside the package
     1 added
     ");

@@ -211,7 +211,7 @@ fn nothing_is_deleted_while_an_unread_module_may_choose_the_version() {
     scene.sandbox.write("app/main.tf", "module \"old\" {\n  source = \"git::https://git.test/old\"\n}\n");
     assert_messages!(scene.run("prune app --from STORE --keep 0 --yes").exits(2), @"
     warning: module calls such as the one at app/main.tf:1 are not followed, so providers that only those modules require are left out; pass `--modules=all`, or add a lock file
-    error: `app` has no lock file and calls modules that were not read, so it may need any provider version
+    error: `app` has no lock file, and the module `old` at app/main.tf:1 was not read, so any provider version may be in use
       hint: create its lock file, or pass `--modules=all` if the mirror has those modules
     ");
     assert_eq!(scene.registry.tags(REPOSITORY), ["1.0.0", "2.0.0"]);

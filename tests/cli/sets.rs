@@ -91,22 +91,17 @@ fn a_provider_that_is_missing_or_outdated_in_the_lock_file_is_resolved() {
 }
 
 #[test]
-fn a_local_module_narrows_its_callers_and_is_not_a_root_module() {
+fn a_local_module_narrows_its_callers_and_is_a_root_module_only_with_a_lock_file() {
     let scene = many_versions();
-    scene.lock_widget("modules/shared", "!= 1.11.0", "1.0.0", &[]);
+    scene.sandbox.require("modules/shared", &[("acme/widget", "!= 1.11.0")]);
     for (root, constraint) in [("one", "~> 1.0"), ("two", "< 1.10")] {
         scene.sandbox.require(root, &[("acme/widget", constraint)]);
         scene.sandbox.write(&format!("{root}/main.tf"), "module \"m\" { source = \"../modules/shared\" }");
     }
     assert_eq!(selected(&scene, ""), ["widget 1.9.0", "widget 1.10.0"]);
     assert_eq!(selected(&scene, "one"), ["widget 1.10.0"]);
-    assert_messages!(scene.run("build --dry-run").success(), @"
-    plan: registry.opentofu.org/acme/widget 1.10.0: fetch and verify the packages for linux_amd64, linux_arm64; copy the packages for linux_amd64, linux_arm64; create the tag
-    plan: registry.opentofu.org/acme/widget 1.9.0: fetch and verify the packages for linux_amd64, linux_arm64; copy the packages for linux_amd64, linux_arm64; create the tag
-    warning: `modules/shared/.terraform.lock.hcl` is not read, because its folder is called as a module; if that folder is also a root module, pass this file as an argument
-    2 added (dry run: nothing was changed)
-    ");
-    scene.run("build --dry-run . modules/shared/.terraform.lock.hcl").success().stdout_has("1.0.0").lacks("warning");
+    scene.lock_widget("modules/shared", "!= 1.11.0", "1.0.0", &[]);
+    assert_eq!(selected(&scene, ""), ["widget 1.0.0", "widget 1.9.0", "widget 1.10.0"]);
 }
 
 #[test]

@@ -192,7 +192,7 @@ fn lock_creates_no_file_in_a_folder_that_an_unread_unit_or_stack_may_use() {
 }
 
 #[test]
-fn a_sources_lock_file_is_inherited_or_else_reported_as_unread() {
+fn a_sources_lock_file_is_inherited_or_else_is_that_of_a_root() {
     let scene = widgets();
     scene.sandbox.require("live/base", &[("acme/widget", ">= 1.0")]);
     scene.sandbox.write("live/base/.terraform.lock.hcl", entry("registry.terraform.io/acme/widget", "1.1.0", &[]));
@@ -201,8 +201,6 @@ fn a_sources_lock_file_is_inherited_or_else_reported_as_unread() {
     scene.run("lock live --migrate --from STORE").success();
     assert_eq!(locked(&scene, "live/app"), ["acme/widget 1.1.0"]);
     assert!(scene.sandbox.read("live/app/.terraform.lock.hcl.terraform").contains("registry.terraform.io/acme/widget"));
-    assert_messages!(scene.run("prune live --from STORE").success(), @"
-    warning: `live/base/.terraform.lock.hcl` is not read, because its folder is the source of a unit; if that folder is also a root module, pass this file as an argument
-    nothing to report
-    ");
+    let check = scene.run("check live --json --from STORE").success();
+    assert_eq!(check.column("root"), ["live/app", "live/base"]);
 }

@@ -16,6 +16,8 @@ pub(crate) enum Error {
     InvalidFlag { flag: &'static str, cause: model::ParseError },
     #[error("`{flag}`: {cause}")]
     HttpStore { flag: &'static str, cause: model::ParseError },
+    #[error("`--var` must be of the form `NAME=VALUE`")]
+    InvalidVariable,
     #[error("no store was given")]
     NoStore { flag: &'static str },
     #[error("`--since` and `--split` apply only to bundles, not to a filesystem mirror")]
@@ -44,6 +46,7 @@ impl Error {
             | Self::UnusableFile { .. }
             | Self::NoStore { .. }
             | Self::BundleOnlyFlags
+            | Self::InvalidVariable
             | Self::SetAndFrom
             | Self::SummaryFile(_) => 2,
             Self::BeforePlan(error) => Some(error.exit_code()).filter(|code| *code != 2).unwrap_or(1),

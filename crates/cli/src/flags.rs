@@ -1,5 +1,7 @@
 //! The flags that several commands share, and how they become a run's options.
 
+mod variables;
+
 use std::net::{SocketAddr, ToSocketAddrs};
 use std::path::PathBuf;
 use std::time::Duration;
@@ -9,6 +11,7 @@ use clap::{Args, ValueEnum, value_parser};
 use mirror::{Mode, Options, Shard};
 use model::{Modules, Platforms, Program, StoreLocation, Template};
 
+pub(crate) use self::variables::Variables;
 use crate::error::Error;
 
 pub(crate) const DEFAULT_LAYOUT: &str = ".tofumirror";
@@ -79,6 +82,8 @@ pub(crate) struct Choice {
     programs: For,
     #[command(flatten)]
     exclude: Exclude,
+    #[command(flatten)]
+    variables: Variables,
     /// Include the registry modules that the configuration calls, and the providers they require; with `all`, git modules
     /// too [default: `modules` in the settings file, or false; true for `lock`]
     ///
@@ -200,6 +205,7 @@ impl Global {
             platforms: None,
             programs: None,
             exclude: Vec::new(),
+            assignments: Vec::new(),
             modules: None,
             modules_to: None,
             require_signatures: None,
@@ -228,6 +234,7 @@ impl Apply for Choice {
         options.modules = self.modules;
         self.programs.apply(options)?;
         self.exclude.apply(options)?;
+        self.variables.apply(options)?;
         self.modules_to.apply(options)
     }
 }

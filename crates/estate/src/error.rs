@@ -28,8 +28,10 @@ pub enum Error {
     StackTooLarge { place: Place },
     #[error("{place}: module calls are nested over {limit} deep")]
     CallsTooDeep { place: Place, limit: usize },
-    #[error("{place}: the module `{name}` has the source `{path}`, but there is no such folder")]
-    NoModuleFolder { place: Place, name: String, path: String },
+    #[error("{place}: modules with computed sources are called over {limit} times")]
+    TooManyCalls { place: Place, limit: usize },
+    #[error("{place}: {subject} has the source `{path}`, but there is no such folder")]
+    NoModuleFolder { place: Place, subject: String, path: String },
     #[error("{place}: the entries for `{address}` make over {limit} combinations of version constraints")]
     TooManyConstraints { place: Place, address: Box<ProviderAddress>, limit: usize },
     #[error("the package has no folder `{folder}`, which {place} calls")]

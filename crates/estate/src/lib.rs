@@ -6,6 +6,7 @@
 //! A module imports only from the groups above its own in this file. The same holds within each folder.
 
 mod error;
+mod guess;
 mod options;
 mod warning;
 
@@ -17,24 +18,29 @@ pub mod terragrunt;
 
 mod folders;
 
+mod init;
+
 mod needs;
 mod settings;
 
 mod reading;
 
 pub use error::{Error, PackageError};
+pub use evaluate::Remedy;
 pub use folders::files::{folder_entries, read_input};
 pub use folders::package::{Package, PackageEntry};
 pub use folders::search::has_configuration;
+pub use guess::{Basis, Guess};
 pub use module::{
-    Backend, Module, ModuleCall, ModuleSource, Requirement, SourceFile, is_configuration_file, is_test_file,
+    Backend, CloudHost, Module, ModuleCall, ModuleSource, Requirement, SourceFile, is_configuration_file, is_test_file,
 };
 pub use needs::call::{Call, CallPath, Unfollowed};
+pub use needs::generic_host::{GENERIC_HOST, GenericHost};
 pub use needs::providers::{LockedVersion, Provider, Reason, providers};
 pub use needs::root::Root;
 pub use needs::state::State;
 pub use needs::state_file::state_providers;
-pub use options::{Options, Scope, Variables};
+pub use options::{Assignment, Options, Scope, Variables};
 pub use reading::estate::Estate;
 pub use reading::reader::{KEPT_TERRAFORM_LOCK, Reader};
 pub use reading::remote::{Callee, calls_of};

@@ -1,5 +1,6 @@
 //! What reading depends on, apart from the files themselves.
 
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use ignore::gitignore::Gitignore;
@@ -17,6 +18,33 @@ pub struct Options {
     /// What consumers download themselves.
     pub direct: Vec<DirectPrefix>,
     pub variables: Variables,
+    /// For every root module. A later one wins, and each wins over what the root module's own files say.
+    pub assignments: Vec<Assignment>,
+}
+
+/// Gives values to a root module's variables, as an argument of `init` does.
+#[derive(Clone, PartialEq, Eq)]
+pub enum Assignment {
+    Variable { name: String, value: String },
+    File(PathBuf),
+}
+
+impl Assignment {
+    /// Reads `NAME=VALUE`.
+    pub fn parse(text: &str) -> Option<Self> {
+        let (name, value) = text.split_once('=').filter(|(name, _)| !name.is_empty() && name.trim() == *name)?;
+        Some(Self::Variable { name: name.to_owned(), value: value.to_owned() })
+    }
+}
+
+/// A value may be a secret.
+impl std::fmt::Debug for Assignment {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        match self {
+            Self::Variable { name, .. } => f.write_str(name),
+            Self::File(path) => path.fmt(f),
+        }
+    }
 }
 
 /// Which root modules the paths stand for.

@@ -10,6 +10,6 @@ pub enum Warning {
     UpperCaseExtension(PathBuf),
     /// A settings file that is in the tree of the argument `top`.
     SettingsFile { top: PathBuf, file: PathBuf },
-    /// A lock file in a folder that is no root module. `role` completes "the folder is".
-    UnreadLock { file: PathBuf, role: &'static str },
+    /// A unit's folder that is not read as a root module. `role` completes "because".
+    UnitNotRun { folder: PathBuf, role: &'static str },
 }

@@ -3,6 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
+use estate::Assignment;
 use ignore::gitignore::{Gitignore, GitignoreBuilder};
 use logins::Environment;
 use model::{Address, Hostname, Modules, Platforms, Program, Settings, StoreLocation, Template};
@@ -23,6 +24,7 @@ pub struct Options {
     pub programs: Option<Vec<Program>>,
     /// In addition to those in the settings file.
     pub exclude: Vec<String>,
+    pub assignments: Vec<Assignment>,
     pub modules: Option<Modules>,
     pub modules_to: Option<Template>,
     pub require_signatures: Option<bool>,
@@ -64,6 +66,8 @@ pub struct Config {
     pub(crate) modules_to_read: Modules,
     /// For paths that are relative to a SET argument.
     pub(crate) excluded: Gitignore,
+    /// The values for the variables of every root module.
+    pub(crate) assignments: Vec<Assignment>,
     pub(crate) layout: PathBuf,
     shard: Option<Shard>,
     pub(crate) mode: Mode,
@@ -108,6 +112,7 @@ impl Config {
             has_named_settings: options.settings.is_some(),
             modules_to_read: if options.modules == Some(Modules::None) { Modules::None } else { Modules::All },
             excluded,
+            assignments: options.assignments,
             layout: options.layout,
             shard: options.shard,
             mode: options.mode,

@@ -16,6 +16,12 @@ pub enum Advice {
     Gap(Box<Gap>),
     /// Name a settings file that was not found by itself.
     NameSettings,
+    /// Give a variable the value that `init` will get.
+    SetVariable,
+    /// Read a file of variables that `init` may be given.
+    PassVariablesFile,
+    /// Name the test directory that `init` will get.
+    NameTestFolder,
     /// Turn on the mirroring of modules, or else lock the providers that they require.
     MirrorModules { git: bool },
     /// Turn on the reading of modules.

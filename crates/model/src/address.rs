@@ -29,7 +29,9 @@ impl ProviderAddress {
         let part = |what: &str, part: &str| {
             provider_part(part).ok_or_else(|| invalid(&format!("the {what} must be {PROVIDER_PART_RULE}")))
         };
-        let (namespace, type_name) = (part("namespace", namespace)?, part("type", type_name)?);
+        // Terraform allows single underscores inside a namespace.
+        let pieces = namespace.split('_').map(|piece| part("namespace", piece)).collect::<Result<Vec<_>, _>>()?;
+        let (namespace, type_name) = (pieces.join("_"), part("type", type_name)?);
         let mut prefixes = ["terraform-provider-", "opentofu-provider-", "terraform-", "opentofu-"].into_iter();
         if let Some(prefix) = prefixes.find(|prefix| type_name.starts_with(prefix)) {
             return Err(invalid(&format!("the type cannot start with `{prefix}`; remove that prefix")));

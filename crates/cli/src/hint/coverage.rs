@@ -1,6 +1,6 @@
 //! The hints for what the mirror does not cover, because of the settings or of how a root module is written.
 
-use estate::Unfollowed;
+use estate::{Remedy, Unfollowed};
 use mirror::error::{Gap, Objection, Refused};
 use model::Forbidden;
 
@@ -24,9 +24,19 @@ pub(super) fn for_refused(error: &Refused, lock: &str) -> String {
 pub(super) fn for_gap(error: &Gap) -> Option<String> {
     let hint = match error {
         Gap::Call { reason: Unfollowed::Git, .. } => "pass `--modules=all` to mirror git modules too",
-        Gap::Call { reason: Unfollowed::Computed, .. } => {
-            "make it depend only on constants, and on the locals and variables' defaults of the same module"
+        Gap::Computed { remedy: Some(Remedy::SetInputVariable), .. } => {
+            "give the variable the value that `init` gets, with `--var`, `--var-file` or `TF_VAR_NAME`"
         }
+        Gap::Computed { remedy: None, .. } => {
+            "make it depend only on constants, locals, variables and files in the checkout"
+        }
+        Gap::Call { reason: Unfollowed::TerraformStack, .. } => {
+            "require its providers and call its modules in a `.tf` file of the set, and then `exclude` the stack's own files"
+        }
+        Gap::Call { reason: Unfollowed::Symbols, .. } => {
+            "to mirror its source, call that in a `module` block of the set too"
+        }
+        Gap::Computed { remedy: Some(_), .. } => "set that variable as you do for Terragrunt",
         Gap::Call { reason: Unfollowed::Remote(_), .. } => {
             "if consumers can reach its host, add that to `direct` in the settings file; otherwise publish a copy \
                  with `tofumirror release module`"
@@ -35,7 +45,10 @@ pub(super) fn for_gap(error: &Gap) -> Option<String> {
             "call the module by its registry address somewhere in the set, or pass a mirror that has it as `--from`"
         }
         Gap::Call { .. } => return None,
-        Gap::Doubt(doubt) if doubt.cause.is_unset_variable => {
+        Gap::Doubt(doubt) if doubt.cause.remedy == Some(Remedy::RemoveOneBlock) => {
+            "remove one of the blocks, or give them the same label, so that the unit's own replaces the included one"
+        }
+        Gap::Doubt(doubt) if doubt.cause.remedy.is_some() => {
             "set that variable as you do for Terragrunt; until then, only the unit's locked providers are mirrored"
         }
         Gap::Doubt(_) => {

@@ -37,6 +37,9 @@ pub(super) fn for_usage(error: &Usage) -> Option<String> {
         Usage::LockForBoth => "pass `--for tofu` or `--for terraform`",
         Usage::EmptyPruneInput(_) => "check out its files, or leave it out of the command",
         Usage::UnknownNeeds { .. } => "create its lock file, or pass `--modules=all` if the mirror has those modules",
+        Usage::BrokenLink(_) => {
+            "check out what it points to, remove it, or skip it with `exclude` in the settings file"
+        }
         Usage::NotServable => {
             "convert this mirror to a layout with `tofumirror build --from MIRROR --layout DIR`, and use that"
         }

@@ -8,6 +8,7 @@ use model::syntax::{self, Constant, Entry, Kind, SourceText, Syntax};
 use model::{InputError, Place};
 
 use super::parse;
+use super::value::Value;
 
 /// `hcl-rs` takes quadratic time over an object's keys.
 const MAX_EXPRESSION_LENGTH: usize = 128 << 10;
@@ -24,6 +25,8 @@ pub(crate) struct Argument {
     /// In native syntax, whatever the file's syntax is.
     text: String,
     parsed: OnceLock<Option<Expression>>,
+    /// Its value, once that has turned out to be the same for every unit that evaluates it.
+    pub(super) constant: OnceLock<Value>,
 }
 
 /// What a string means in a JSON file.
@@ -52,12 +55,21 @@ impl Argument {
 
     /// A type constraint, which JSON has in a string.
     pub(crate) fn of_type(entry: &Entry<'_>) -> Option<Self> {
-        let text = entry.value.native_text().unwrap_or(entry.value.text());
-        is_one_expression(text).then(|| Self::new(entry.place(), text.to_owned()))
+        Self::of_text(entry.place(), entry.value.native_text().unwrap_or(entry.value.text()))
+    }
+
+    /// `None` unless the text is one expression in native syntax.
+    pub(crate) fn of_text(place: Place, text: &str) -> Option<Self> {
+        is_one_expression(text).then(|| Self::new(place, text.to_owned()))
+    }
+
+    /// Whether it is a type constraint for a single value.
+    pub(crate) fn is_primitive_type(&self) -> bool {
+        ["string", "number", "bool"].contains(&&*self.text)
     }
 
     fn new(place: Place, text: String) -> Self {
-        Self { place, text, parsed: OnceLock::new() }
+        Self { place, text, parsed: OnceLock::new(), constant: OnceLock::new() }
     }
 
     /// What parsing it counts for in a budget. Each `=` or `:` may belong to a key.

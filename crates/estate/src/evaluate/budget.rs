@@ -5,7 +5,7 @@ use std::sync::Mutex;
 use model::Place;
 
 use super::unknown::Partial;
-use super::value::{Outcome, Value};
+use super::value::{Extent, Outcome, Value};
 
 /// Nested expressions and references together, which bounds the stack.
 const MAX_EVALUATION_DEPTH: usize = 128;
@@ -54,22 +54,34 @@ impl Budget {
         let value = work().unwrap_or_else(Value::Unknown);
         let mut left = self.0.lock().unwrap();
         left.depth += 1;
-        if charge(&value, &mut left.bytes, 0).is_none() {
+        let Some(extent) = extent(&value, left.bytes, MAX_VALUE_DEPTH) else {
             left.bytes = 0;
             return Err(Self::exceeded(place));
-        }
+        };
+        left.bytes -= extent.bytes;
         Ok(value)
     }
 }
 
-/// Takes the value's size from `bytes`. `None` if that runs out, or if the value is nested too deeply.
-fn charge(value: &Value, bytes: &mut usize, depth: usize) -> Option<()> {
+/// `None` as soon as the value turns out to have more than `bytes` or `levels`.
+fn extent(value: &Value, bytes: usize, levels: usize) -> Option<Extent> {
+    let fits = |extent: &Extent| extent.bytes <= bytes && extent.levels <= levels;
     let own = match value {
         Value::String(text) => text.len(),
         Value::Unknown(it) => it.guesses.iter().map(String::len).sum::<usize>() + it.causes.len() * CAUSE_SIZE,
-        Value::Object(members, _) => members.keys().map(String::len).sum(),
+        Value::Object(members, _) => match members.extent.get() {
+            Some(known) => return Some(*known).filter(fits),
+            None => members.keys().map(String::len).sum(),
+        },
         _ => 0,
     };
-    *bytes = bytes.checked_sub(own + VALUE_SIZE).filter(|_| depth < MAX_VALUE_DEPTH)?;
-    value.children().try_for_each(|child| charge(child, bytes, depth + 1))
+    let mut total = Some(Extent { bytes: own + VALUE_SIZE, levels: 1 }).filter(fits)?;
+    for child in value.children() {
+        let child = extent(child, bytes - total.bytes, levels - 1)?;
+        total = Extent { bytes: total.bytes + child.bytes, levels: total.levels.max(child.levels + 1) };
+    }
+    if let Value::Object(members, _) = value {
+        members.extent.get_or_init(|| total);
+    }
+    Some(total)
 }

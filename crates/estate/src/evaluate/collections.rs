@@ -29,6 +29,26 @@ pub(super) fn call(name: &str, arguments: &[Value], place: &Place) -> Option<Val
         ("keys", [object]) => like(object, object.object()?.keys().map(|key| key.as_str().into())),
         ("values", [object]) => like(object, object.object()?.values().cloned()),
         ("coalesce", values) => unify(values, place).into_iter().find(|value| !is_blank(value))?,
+        ("coalescelist", lists) => lists
+            .iter()
+            .all(|it| it.list().is_some())
+            .then(|| lists.iter().find(|it| it.children().next().is_some()))??
+            .clone(),
+        ("one", [list]) => match list.elements()? {
+            [] => Value::Null,
+            [only] => only.clone(),
+            _ => return None,
+        },
+        ("zipmap", [keys, values]) => {
+            let (keys, items) = (texts(keys.list()?)?, values.list()?);
+            (keys.len() == items.len())
+                .then(|| keys.into_iter().zip(items.iter().cloned()).collect::<Value>())?
+                .typed(values.typing())
+        }
+        ("alltrue" | "anytrue", [list]) => {
+            let all = list.elements()?.iter().map(Value::bool).collect::<Option<Vec<_>>>()?;
+            Value::Bool(if name == "alltrue" { !all.contains(&false) } else { all.contains(&true) })
+        }
         ("concat", lists) => concat(lists)?,
         ("element", [list, at]) => list.list()?[at.index()?.checked_rem(list.list()?.len())?].clone(),
         ("slice", [list, start, end]) => like(list, list.list()?.get(start.index()?..end.index()?)?.iter().cloned()),
@@ -57,6 +77,11 @@ pub(super) fn call(name: &str, arguments: &[Value], place: &Place) -> Option<Val
         }
         _ => return None,
     })
+}
+
+/// The result of a `coalesce` that starts with these arguments, if later ones cannot change it.
+pub(super) fn first_string(arguments: &[Value]) -> Option<Value> {
+    arguments.iter().find(|value| !is_blank(value)).filter(|value| matches!(value, Value::String(_))).cloned()
 }
 
 /// Whether tofu may reject a call for the types of its arguments, although [`call`] has a result.

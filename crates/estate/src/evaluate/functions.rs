@@ -6,7 +6,7 @@ use super::budget::Budget;
 use super::patterns::Search;
 use super::unknown::Partial;
 use super::value::{Outcome, Value};
-use super::{collections, json, strings};
+use super::{collections, json, numbers, strings, yaml};
 
 pub(crate) fn call(name: &str, arguments: &[Value], place: &Place, budget: &Budget) -> Outcome {
     let texts: Option<Vec<String>> = arguments.iter().map(Value::text).collect();
@@ -19,7 +19,11 @@ pub(crate) fn call(name: &str, arguments: &[Value], place: &Place, budget: &Budg
         ("format", [pattern, ..], [_, values @ ..]) => strings::format(pattern, values).map(Value::from),
         ("jsondecode", [text], _) => json::decode(text, place),
         ("jsonencode", _, [value]) => json::encode(value),
-        _ => strings::call(name, &texts, budget).or_else(|| collections::call(name, arguments, place)),
+        ("yamldecode", [text], _) => yaml::decode(text, place),
+        ("yamlencode", _, [value]) => yaml::encode(value),
+        _ => strings::call(name, &texts, budget)
+            .or_else(|| collections::call(name, arguments, place))
+            .or_else(|| numbers::call(name, arguments)),
     };
     result.ok_or_else(|| {
         arguments.iter().find_map(Value::first_unknown).map_or_else(|| unsupported(name, place), Partial::opaque)

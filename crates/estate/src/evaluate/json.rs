@@ -16,7 +16,7 @@ pub(super) fn decode(text: &str, place: &Place) -> Option<Value> {
     Some(from_json(serde_json::from_str(text).ok()?, place))
 }
 
-pub(crate) fn from_json(json: Json, place: &Place) -> Value {
+pub(super) fn from_json(json: Json, place: &Place) -> Value {
     match json {
         Json::Null => Value::Null,
         Json::Bool(value) => Value::Bool(value),
@@ -33,9 +33,14 @@ pub(crate) fn from_json(json: Json, place: &Place) -> Value {
 pub(super) fn encode(value: &Value) -> Option<Value> {
     let mut unknown = Vec::new();
     let text = write(value, &mut unknown)?;
-    let Some(first) = unknown.first() else { return Some(text.into()) };
+    Some(with_placeholders(text, &unknown))
+}
+
+/// An encoded value, whose text has a placeholder for each of `unknown`.
+pub(super) fn with_placeholders(text: String, unknown: &[&Partial]) -> Value {
+    let Some(first) = unknown.first() else { return text.into() };
     let causes = unknown.iter().map(|partial| partial.causes[0].clone()).collect();
-    Some(Partial { causes, guesses: [text].into(), is_error: first.is_error }.into())
+    Partial { causes, guesses: [text].into(), is_error: first.is_error }.into()
 }
 
 fn write<'a>(value: &'a Value, unknown: &mut Vec<&'a Partial>) -> Option<String> {

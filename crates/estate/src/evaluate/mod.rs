@@ -8,8 +8,9 @@ mod number;
 mod parse;
 mod unknown;
 
-mod argument;
 mod value;
+
+mod argument;
 
 mod budget;
 mod json;
@@ -17,7 +18,9 @@ mod text;
 
 mod convert;
 mod names;
+mod numbers;
 mod patterns;
+mod yaml;
 
 mod strings;
 
@@ -27,12 +30,15 @@ pub(crate) mod functions;
 
 mod expression;
 
+pub(crate) mod files;
+
 pub(crate) use self::argument::{Argument, JsonStrings};
 pub(crate) use self::budget::Budget;
 pub(crate) use self::expression::Evaluation;
-pub(crate) use self::json::from_json;
+
 pub(crate) use self::names::{Constants, Names};
+pub(crate) use self::strings::clean_path;
 pub(crate) use self::text::either;
-pub use self::unknown::{Doubt, Unknown};
+pub use self::unknown::{Doubt, Remedy, Unknown};
 pub(crate) use self::unknown::{PLACEHOLDER, Partial, after_placeholders};
 pub(crate) use self::value::{Lazy, Outcome, Value};

@@ -42,6 +42,7 @@ pub(super) fn call(name: &str, texts: &[&str], budget: &Budget) -> Option<Value>
             None => replace(text, old, new)?.into(),
         },
         ("regexall", [pattern, text]) => Search::new(pattern, text, budget)?.with_valid_groups()?.all()?,
+        ("urlencode", [text]) => url_encoded(text).into(),
         ("basename", [path]) => basename(path).into(),
         ("dirname", [path]) => dirname(path).into(),
         _ => return None,
@@ -91,6 +92,11 @@ pub(super) fn format(pattern: &str, values: &[Value]) -> Option<String> {
     values.next().is_none().then(|| text + rest)
 }
 
+/// Go escapes `*` and keeps `~`, which is the reverse of what the URL standard does.
+fn url_encoded(text: &str) -> String {
+    url::form_urlencoded::byte_serialize(text.as_bytes()).collect::<String>().replace('*', "%2A").replace("%7E", "~")
+}
+
 fn basename(path: &str) -> &str {
     match path.trim_end_matches('/').rsplit('/').next() {
         _ if path.is_empty() => ".",
@@ -100,9 +106,13 @@ fn basename(path: &str) -> &str {
 }
 
 fn dirname(path: &str) -> String {
-    let folder = path.rsplit_once('/').map_or("", |(folder, _)| folder);
+    clean_path(&path[..path.rfind('/').map_or(0, |last| last + 1)])
+}
+
+/// The shortest path with the same meaning, as Go works it out from the text alone.
+pub(crate) fn clean_path(path: &str) -> String {
     let mut segments = Vec::new();
-    for segment in folder.split('/').filter(|segment| !["", "."].contains(segment)) {
+    for segment in path.split('/').filter(|segment| !["", "."].contains(segment)) {
         let is_cancelled =
             segment == ".." && (segments.pop_if(|last| *last != "..").is_some() || path.starts_with('/'));
         if !is_cancelled {

@@ -16,9 +16,17 @@ pub struct Unknown {
     pub place: Place,
     /// Completes "it cannot be computed, because".
     pub reason: String,
-    /// Whether setting an environment variable would make it known.
-    pub is_unset_variable: bool,
+    /// What the user can do to make it known, if that is all it takes.
+    pub remedy: Option<Remedy>,
     id: u64,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Remedy {
+    SetEnvironmentVariable,
+    /// One of a root module.
+    SetInputVariable,
+    RemoveOneBlock,
 }
 
 /// Something that a unit's needs depend on, and that cannot be computed.
@@ -44,7 +52,7 @@ pub(crate) struct Partial {
 impl Unknown {
     fn new(place: &Place, reason: String) -> Self {
         static NEXT: AtomicU64 = AtomicU64::new(0);
-        Self { place: place.clone(), reason, is_unset_variable: false, id: NEXT.fetch_add(1, Ordering::Relaxed) }
+        Self { place: place.clone(), reason, remedy: None, id: NEXT.fetch_add(1, Ordering::Relaxed) }
     }
 
     pub(crate) fn placeholder(&self) -> String {
@@ -64,7 +72,21 @@ impl Partial {
 
     pub(crate) fn unset_variable(place: &Place, name: &str) -> Self {
         let cause = Unknown::new(place, format!("the environment variable `{name}` is not set"));
-        Self { is_error: true, ..Self::of(Unknown { is_unset_variable: true, ..cause }) }
+        Self { is_error: true, ..Self::of(Unknown { remedy: Some(Remedy::SetEnvironmentVariable), ..cause }) }
+    }
+
+    pub(crate) fn unset_input(place: &Place, name: &str) -> Self {
+        let cause = Unknown::new(place, format!("`var.{name}` has no value"));
+        Self::of(Unknown { remedy: Some(Remedy::SetInputVariable), ..cause })
+    }
+
+    pub(crate) fn two_blocks(place: &Place) -> Self {
+        let reason = "another block writes the same file, and Terragrunt runs them in any order".to_owned();
+        Self::of(Unknown { remedy: Some(Remedy::RemoveOneBlock), ..Unknown::new(place, reason) })
+    }
+
+    pub(crate) fn no_file(place: &Place, name: &str) -> Self {
+        Self::error(place, format!("there is no file `{name}`"))
     }
 
     pub(crate) fn error(place: &Place, reason: impl Into<String>) -> Self {

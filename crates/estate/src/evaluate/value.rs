@@ -1,7 +1,8 @@
 //! HCL's values.
 
 use std::collections::BTreeMap;
-use std::sync::Arc;
+use std::ops::Deref;
+use std::sync::{Arc, OnceLock};
 
 use super::number::Number;
 use super::unknown::Partial;
@@ -17,9 +18,30 @@ pub(crate) enum Value {
     List(Arc<[Value]>, Typing),
     /// Distinct strings in ascending order. A set of anything else is unknown.
     Set(Arc<[Value]>),
-    Object(Arc<BTreeMap<String, Value>>, Typing),
+    Object(Arc<Members>, Typing),
     Lazy(Arc<dyn Lazy>),
     Unknown(Partial),
+}
+
+pub(crate) struct Members {
+    by_name: BTreeMap<String, Value>,
+    /// Kept, because each of many units may be charged for one large object.
+    pub(super) extent: OnceLock<Extent>,
+}
+
+/// The size of a value, as a budget counts it, and how many levels it has.
+#[derive(Clone, Copy)]
+pub(super) struct Extent {
+    pub(super) bytes: usize,
+    pub(super) levels: usize,
+}
+
+impl Deref for Members {
+    type Target = BTreeMap<String, Value>;
+
+    fn deref(&self) -> &Self::Target {
+        &self.by_name
+    }
 }
 
 /// What is known of a collection's type. tofu compares and converts a tuple and a list differently.
@@ -77,7 +99,7 @@ impl Value {
     }
 
     /// The elements of a tuple, a list or a set.
-    pub(super) fn elements(&self) -> Option<&[Self]> {
+    pub(crate) fn elements(&self) -> Option<&[Self]> {
         if let Self::List(items, _) | Self::Set(items) = self { Some(items) } else { None }
     }
 
@@ -128,7 +150,7 @@ impl Value {
     }
 
     /// The first unknown value at any depth.
-    pub(super) fn first_unknown(&self) -> Option<&Partial> {
+    pub(crate) fn first_unknown(&self) -> Option<&Partial> {
         self.partial().or_else(|| self.children().find_map(Self::first_unknown))
     }
 }
@@ -159,6 +181,7 @@ impl FromIterator<Value> for Value {
 
 impl FromIterator<(String, Value)> for Value {
     fn from_iter<I: IntoIterator<Item = (String, Value)>>(members: I) -> Self {
-        Self::Object(Arc::new(members.into_iter().collect()), Typing::Structural)
+        let members = Members { by_name: members.into_iter().collect(), extent: OnceLock::new() };
+        Self::Object(Arc::new(members), Typing::Structural)
     }
 }

@@ -1,18 +1,19 @@
 //! A folder that may be a module: on disk, in a package, or the working folder that Terragrunt puts together.
 
 use std::collections::BTreeMap;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
+use globset::{GlobBuilder, GlobSet, GlobSetBuilder};
 use model::normalize;
 
 use super::files::{folder_entries, read_input};
 use super::package::Package;
-use super::search::{is_tests_folder, shown};
+use super::search::shown;
 use crate::error::Error;
-use crate::module::{SourceFile, is_configuration_file, is_test_file};
-use crate::terragrunt::GeneratedFile;
+use crate::module::SourceFile;
+use crate::terragrunt::{GeneratedFile, Replaces};
 
 /// The most configuration that is read from one folder of a package.
 const MAX_FOLDER_SIZE: usize = 64 << 20;
@@ -35,6 +36,27 @@ pub(crate) enum Folder {
         layers: Vec<Folder>,
         generated: Vec<GeneratedFile>,
     },
+    /// What Terragrunt copies of a folder, in spite of `exclude_from_copy`.
+    Copied {
+        folder: Box<Folder>,
+        /// From the top of the copy.
+        path: String,
+        excluded: Arc<Excluded>,
+    },
+}
+
+pub(crate) struct Excluded {
+    id: u64,
+    top: Folder,
+    globs: GlobSet,
+}
+
+impl Excluded {
+    /// Terragrunt leaves out every path that starts with the path of a match, even in the middle of a name.
+    fn covers(&self, path: &str) -> bool {
+        let starts = (1..=path.len()).filter_map(|end| path.get(..end));
+        starts.filter(|start| self.globs.is_match(start)).any(|start| self.top.exists(start))
+    }
 }
 
 /// The same for all ways to reach one folder.
@@ -43,6 +65,7 @@ pub(crate) enum FolderKey {
     Disk(PathBuf),
     Packed(String, String),
     Working(u64),
+    Copied(u64, String),
 }
 
 impl Folder {
@@ -58,8 +81,28 @@ impl Folder {
 
     /// Terragrunt copies a unit's own files over its source, and then writes the generated files.
     pub(crate) fn working(layers: Vec<Self>, generated: Vec<GeneratedFile>) -> Self {
-        static NEXT: AtomicU64 = AtomicU64::new(0);
-        Self::Working { key: FolderKey::Working(NEXT.fetch_add(1, Ordering::Relaxed)), layers, generated }
+        Self::Working { key: FolderKey::Working(next_id()), layers, generated }
+    }
+
+    /// The folder without the files that `patterns` match. Those are relative to the folder that it is `path` below.
+    pub(crate) fn without(self, patterns: &[String], path: &str) -> Self {
+        let path = normalize(path).unwrap_or_default();
+        let up = "../".repeat(path.split_terminator('/').count());
+        let Some(top) = Some(&self).filter(|_| !patterns.is_empty()).and_then(|it| it.join(&up)) else { return self };
+        let mut globs = GlobSetBuilder::new();
+        for pattern in patterns.iter().filter_map(|pattern| normalize(pattern)) {
+            if let Ok(glob) = GlobBuilder::new(&pattern).literal_separator(true).build() {
+                globs.add(glob);
+            }
+        }
+        let excluded = Arc::new(Excluded { id: next_id(), top, globs: globs.build().unwrap_or_default() });
+        Self::Copied { folder: Box::new(self), path, excluded }
+    }
+
+    /// Whether `exclude_from_copy` keeps this file or folder below it from being copied.
+    fn excludes(&self, name: &str) -> bool {
+        let Self::Copied { path, excluded, .. } = self else { return false };
+        normalize(&format!("{path}/{name}")).is_some_and(|path| excluded.covers(&path))
     }
 
     pub(crate) fn key(&self) -> FolderKey {
@@ -67,13 +110,15 @@ impl Folder {
             Self::Disk { real_path, .. } => FolderKey::Disk(real_path.clone()),
             Self::Packed { package, real_path } => FolderKey::Packed(package.name.clone(), real_path.clone()),
             Self::Working { key, .. } => key.clone(),
+            Self::Copied { path, excluded, .. } => FolderKey::Copied(excluded.id, path.clone()),
         }
     }
 
     /// The keys of the folders whose files it has.
     pub(crate) fn parts(&self) -> Vec<FolderKey> {
         match self {
-            Self::Working { layers, .. } => layers.iter().map(Self::key).collect(),
+            Self::Working { layers, .. } => layers.iter().flat_map(Self::parts).collect(),
+            Self::Copied { folder, .. } => folder.parts(),
             _ => vec![self.key()],
         }
     }
@@ -84,6 +129,7 @@ impl Folder {
             Self::Disk { .. } => None,
             Self::Packed { real_path, .. } => Some(real_path),
             Self::Working { layers, .. } => layers[0].path_in_package(),
+            Self::Copied { folder, .. } => folder.path_in_package(),
         }
     }
 
@@ -94,6 +140,7 @@ impl Folder {
         match self {
             Self::Disk { .. } => true,
             Self::Packed { .. } => false,
+            Self::Copied { folder, .. } => folder.is_users_text(message),
             Self::Working { layers, generated, .. } => {
                 layers[0].is_users_text(message) && !generated.iter().any(|it| message.starts_with(&it.file.shown_as))
             }
@@ -105,6 +152,13 @@ impl Folder {
         match self {
             Self::Disk { path, .. } => Self::on_disk(path.join(relative.trim_start_matches("./"))),
             Self::Packed { package, real_path } => Self::in_package(package, &format!("{real_path}/{relative}")),
+            Self::Copied { folder, path, excluded } => {
+                let joined = folder.join(relative).filter(|_| !self.excludes(relative))?;
+                Some(match normalize(&format!("{path}/{relative}")) {
+                    Some(path) => Self::Copied { folder: Box::new(joined), path, excluded: excluded.clone() },
+                    None => joined,
+                })
+            }
             Self::Working { layers, generated, .. } => {
                 let Some(below) = normalize(relative) else { return layers[0].join(relative) };
                 if below.is_empty() {
@@ -131,19 +185,41 @@ impl Folder {
             Self::Disk { .. } => false,
             Self::Packed { package, real_path } => package.is_direct(&format!("{real_path}/{relative}")),
             Self::Working { layers, .. } => layers[0].is_direct(relative),
+            Self::Copied { folder, .. } => folder.is_direct(relative),
         }
     }
 
-    fn empty() -> Self {
+    pub(crate) fn empty() -> Self {
         Self::Packed { package: Arc::default(), real_path: String::new() }
     }
 
-    /// A file below the folder, other than a generated one. `None` if there is no such file.
+    /// Where on disk [`Folder::read`] would look for a file. `None` if it is in a package, is generated or is left out.
+    pub(crate) fn on_disk_at(&self, name: &str) -> Option<PathBuf> {
+        match self {
+            Self::Disk { real_path, .. } => Some(real_path.join(name)),
+            Self::Packed { .. } => None,
+            Self::Copied { folder, .. } => folder.on_disk_at(name).filter(|_| !self.excludes(name)),
+            Self::Working { .. } if self.generated(name).is_some() => None,
+            Self::Working { layers, .. } => layer_with(layers, name).on_disk_at(name),
+        }
+    }
+
+    /// The file that Terragrunt writes under this name, unless it leaves another in place.
+    pub(crate) fn generated(&self, name: &str) -> Option<&SourceFile> {
+        let (Self::Working { layers, generated, .. }, Some(name)) = (self, normalize(name)) else { return None };
+        let is_kept = |it: &&GeneratedFile| it.replaces != Replaces::None || !layer_with(layers, &name).exists(&name);
+        generated.iter().filter(|it| it.is_written && it.file.name == name).rfind(is_kept).map(|it| &it.file)
+    }
+
+    /// A file below the folder. `None` if there is no such file.
     pub(crate) fn read(&self, name: &str) -> Option<Result<SourceFile, Error>> {
         let bytes = match self {
             Self::Disk { path, .. } => Some(path.join(name)).filter(|file| file.is_file()).map(|it| read_input(&it)),
             Self::Packed { package, real_path } => package.read(&format!("{real_path}/{name}")),
-            Self::Working { layers, .. } => return layers.iter().rev().find_map(|layer| layer.read(name)),
+            Self::Copied { folder, .. } => return folder.read(name).filter(|_| !self.excludes(name)),
+            Self::Working { layers, .. } => {
+                return self.generated(name).cloned().map(Ok).or_else(|| layer_with(layers, name).read(name));
+            }
         };
         Some(bytes?.map(|bytes| SourceFile { name: name.to_owned(), shown_as: self.shown(name), bytes }))
     }
@@ -153,6 +229,7 @@ impl Folder {
             Self::Disk { path, .. } => path.join(name).exists(),
             Self::Packed { package, real_path } => package.exists(&format!("{real_path}/{name}")),
             Self::Working { layers, .. } => layers.iter().any(|layer| layer.exists(name)),
+            Self::Copied { folder, .. } => folder.exists(name) && !self.excludes(name),
         }
     }
 
@@ -163,18 +240,28 @@ impl Folder {
             Self::Packed { package, real_path } => {
                 format!("{}//{}", package.name, format!("{real_path}/{name}").trim_start_matches('/'))
             }
-            Self::Working { layers, .. } => layers[0].shown(name),
+            Self::Working { layers, .. } => layer_with(layers, name).shown(name),
+            Self::Copied { folder, .. } => folder.shown(name),
         }
     }
 
-    /// The configuration files, and on disk the test files too.
-    pub(crate) fn source_files(&self) -> Result<Vec<SourceFile>, Error> {
+    /// The wanted files that are directly in it, in name order.
+    pub(crate) fn files(&self, is_wanted: fn(&str) -> bool) -> Result<Vec<SourceFile>, Error> {
         match self {
-            Self::Disk { path, .. } => files_on_disk(path),
+            Self::Disk { path, .. } => {
+                let entries =
+                    folder_entries(path)?.into_iter().filter(|(name, path)| is_wanted(name) && !path.is_dir());
+                entries
+                    .map(|(name, path)| Ok(SourceFile { name, shown_as: shown(&path), bytes: read_input(&path)? }))
+                    .collect()
+            }
+            Self::Copied { folder, .. } => {
+                Ok(folder.files(is_wanted)?.into_iter().filter(|file| !self.excludes(&file.name)).collect())
+            }
             Self::Packed { package, real_path } => {
                 let mut files = Vec::new();
                 let mut total = 0;
-                let names = package.below(real_path).filter(|it| !it.contains('/') && is_configuration_file(it));
+                let names = package.below(real_path).filter(|it| !it.contains('/') && is_wanted(it));
                 for file in names.filter_map(|name| self.read(name)) {
                     let file = file?;
                     total += file.bytes.len();
@@ -188,8 +275,9 @@ impl Folder {
             Self::Working { layers, generated, .. } => {
                 let mut files = BTreeMap::new();
                 for layer in layers {
-                    files.extend(layer.source_files()?.into_iter().map(|file| (file.name.clone(), file)));
+                    files.extend(layer.files(is_wanted)?.into_iter().map(|file| (file.name.clone(), file)));
                 }
+                let generated = generated.iter().filter(|it| !it.file.name.contains('/') && is_wanted(&it.file.name));
                 for GeneratedFile { file, is_written, replaces, .. } in generated {
                     if files.get(&file.name).is_none_or(|existing| replaces.applies_to(&existing.bytes)) {
                         files.remove(&file.name);
@@ -202,17 +290,12 @@ impl Folder {
     }
 }
 
-fn files_on_disk(folder: &Path) -> Result<Vec<SourceFile>, Error> {
-    let mut entries = folder_entries(folder)?;
-    // The test files in a `tests` folder belong to the module above it.
-    let has_tests = !is_tests_folder(folder);
-    entries.retain(|(name, _)| is_configuration_file(name) || (has_tests && is_test_file(name)));
-    if folder.join("tests").is_dir() {
-        let tests = folder_entries(&folder.join("tests"))?.into_iter();
-        entries
-            .extend(tests.filter(|(name, _)| is_test_file(name)).map(|(name, path)| (format!("tests/{name}"), path)));
-    }
-    let read =
-        |(name, path): (String, PathBuf)| Ok(SourceFile { name, shown_as: shown(&path), bytes: read_input(&path)? });
-    entries.into_iter().filter(|(_, path)| !path.is_dir()).map(read).collect()
+/// The last layer that has the file, or else the source, which alone has anything above the working folder.
+fn layer_with<'a>(layers: &'a [Folder], name: &str) -> &'a Folder {
+    layers.iter().rfind(|layer| normalize(name).is_some() && layer.exists(name)).unwrap_or(&layers[0])
+}
+
+fn next_id() -> u64 {
+    static NEXT: AtomicU64 = AtomicU64::new(0);
+    NEXT.fetch_add(1, Ordering::Relaxed)
 }

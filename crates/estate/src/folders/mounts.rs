@@ -1,4 +1,4 @@
-//! The files and variables that a Terragrunt configuration sees.
+//! The files and variables that a configuration sees.
 //!
 //! A stack's units are evaluated where `terragrunt stack generate` would copy them, but nothing is copied.
 
@@ -8,29 +8,56 @@ use std::sync::{Arc, Mutex};
 
 use model::{InputError, Place};
 
+use super::checkout::Checkout;
 use super::files::read_input;
 use super::folder::Folder;
-use crate::options::Variables;
-use crate::terragrunt::{ConfigFile, Machine, clean};
+use super::search::Search;
+use super::variables_files::{Assignments, OptionalFiles};
+use crate::error::Error;
+use crate::evaluate::PLACEHOLDER;
+use crate::options::{Options, Variables};
+use crate::terragrunt::{ConfigFile, File, Machine, Texts, clean};
 
-#[derive(Clone)]
+#[derive(Clone, Default)]
 pub(crate) struct Mounts {
     shared: Arc<Shared>,
     /// Each folder with the absolute path that it would be copied to. The innermost is the last.
     mounted: Vec<(PathBuf, Folder)>,
 }
 
+#[derive(Default)]
 struct Shared {
-    variables: Variables,
+    variables: Option<Variables>,
     current_folder: PathBuf,
+    checkout: Checkout,
+    assignments: Assignments,
+    optional_files: OptionalFiles,
+    texts: Texts,
     /// By the name that messages show.
     parsed: Mutex<HashMap<String, Result<Arc<ConfigFile>, InputError>>>,
 }
 
 impl Mounts {
-    pub(crate) fn new(variables: Variables) -> Self {
-        let current_folder = std::env::current_dir().unwrap_or_default();
-        Self { shared: Arc::new(Shared { variables, current_folder, parsed: Mutex::default() }), mounted: Vec::new() }
+    /// `trees` are the folders that were searched. It fails if a file of variables that the user passed is not valid.
+    pub(crate) fn new(options: &Options, trees: &[&PathBuf], search: &Search) -> Result<Self, Error> {
+        let home = ["HOME", "USERPROFILE"].into_iter().find_map(&*options.variables).map(PathBuf::from);
+        let shared = Shared {
+            variables: Some(options.variables.clone()),
+            current_folder: std::env::current_dir().unwrap_or_default(),
+            checkout: Checkout::new(trees.iter().map(|tree| tree.as_path()), home),
+            assignments: Assignments::read(&options.assignments)?,
+            optional_files: OptionalFiles::of(search),
+            ..Shared::default()
+        };
+        Ok(Self { shared: Arc::new(shared), mounted: Vec::new() })
+    }
+
+    pub(crate) fn assignments(&self) -> &Assignments {
+        &self.shared.assignments
+    }
+
+    pub(crate) fn optional_files(&self) -> &OptionalFiles {
+        &self.shared.optional_files
     }
 
     pub(crate) fn with(&self, path: &Path, folder: Folder) -> Self {
@@ -54,6 +81,52 @@ impl Mounts {
         }
     }
 
+    /// The file `name` of `folder`, for a function of the configuration in `reader`.
+    pub(crate) fn file_in(&self, reader: &Path, is_remote: bool, folder: &Folder, name: &str) -> File {
+        let shown_as = folder.shown(name);
+        if let Some(path) = folder.on_disk_at(name) {
+            return self.file_on_disk(reader, is_remote, &path, shown_as);
+        }
+        let text = folder.read(name).map(|file| match file {
+            Ok(file) if file.bytes.starts_with(PLACEHOLDER.as_bytes()) => Err(format!("Terragrunt generates `{name}`")),
+            Ok(file) => Ok(Texts::decode(&file.bytes)),
+            Err(error) => Err(error.to_string()),
+        });
+        File { shown_as, text }
+    }
+
+    /// The file at an absolute path, for a function of the configuration in `reader`.
+    pub(crate) fn file_at(&self, reader: &Path, is_remote: bool, path: &Path) -> File {
+        match self.mount_of(path) {
+            Some((folder, rest)) => self.file_in(reader, is_remote, folder, &rest),
+            None => self.file_on_disk(reader, is_remote, path, self.shown(path)),
+        }
+    }
+
+    fn file_on_disk(&self, reader: &Path, is_remote: bool, path: &Path, shown_as: String) -> File {
+        let text = match self.admit(reader, is_remote, path) {
+            Ok(real) => self.shared.texts.get(&real.to_string_lossy(), || read(&real)),
+            Err(reason) => Some(Err(reason)),
+        };
+        File { shown_as, text }
+    }
+
+    /// The file's real path, or why it may not be read. A stack's member may also read the folder that it comes from.
+    fn admit(&self, reader: &Path, is_remote: bool, path: &Path) -> Result<PathBuf, String> {
+        let is_remote = is_remote || self.has_package();
+        let catalogs = self.mounted.iter().filter(|_| !is_remote).filter_map(|(_, folder)| folder.on_disk_at(""));
+        let mut readers = [reader.to_owned()].into_iter().chain(catalogs);
+        readers.find_map(|reader| self.shared.checkout.admit(&reader, path, is_remote)).ok_or_else(|| {
+            let private = if is_remote { "hidden" } else { "in `.git`" };
+            format!("`{}` is outside the checkout, or is {private}, so it is not read", self.shown(path))
+        })
+    }
+
+    /// Whether the configuration comes from a downloaded package, at least in part.
+    fn has_package(&self) -> bool {
+        self.mounted.iter().any(|(_, folder)| folder.path_in_package().is_some())
+    }
+
     fn mount_of(&self, path: &Path) -> Option<(&Folder, String)> {
         let rest =
             |top: &Path| Some(path.strip_prefix(top).ok()?.to_string_lossy().replace(std::path::MAIN_SEPARATOR, "/"));
@@ -61,13 +134,23 @@ impl Mounts {
     }
 }
 
+fn read(path: &Path) -> Option<Result<Vec<u8>, String>> {
+    path.is_file().then(|| read_input(path).map_err(|error| error.to_string()))
+}
+
 impl Machine for Mounts {
-    fn read(&self, path: &Path) -> Option<Result<Vec<u8>, String>> {
-        let read = match self.mount_of(path) {
-            Some((folder, rest)) => folder.read(&rest)?.map(|file| file.bytes),
-            None => path.is_file().then(|| read_input(path))?,
-        };
-        Some(read.map_err(|error| error.to_string()))
+    fn file(&self, folder: &Path, path: &Path) -> File {
+        self.file_at(folder, false, path)
+    }
+
+    fn refusal(&self, folder: &Path, path: &Path, is_function: bool) -> Option<String> {
+        let on_disk =
+            self.mount_of(path).map_or_else(|| Some(path.to_owned()), |(folder, rest)| folder.on_disk_at(&rest));
+        self.admit(folder, false, &on_disk.filter(|_| is_function || self.has_package())?).err()
+    }
+
+    fn texts(&self) -> &Texts {
+        &self.shared.texts
     }
 
     fn config(&self, path: &Path) -> Option<Result<Arc<ConfigFile>, InputError>> {
@@ -75,7 +158,11 @@ impl Machine for Mounts {
         if let Some(known) = self.shared.parsed.lock().unwrap().get(&name) {
             return Some(known.clone());
         }
-        let bytes = self.read(path)?.map_err(|reason| InputError::new(Place { file: name.clone(), line: 1 }, reason));
+        let bytes = match self.mount_of(path) {
+            Some((folder, rest)) => folder.read(&rest)?.map(|file| file.bytes).map_err(|error| error.to_string()),
+            None => read(path)?,
+        };
+        let bytes = bytes.map_err(|reason| InputError::new(Place { file: name.clone(), line: 1 }, reason));
         let parsed = bytes.and_then(|bytes| ConfigFile::parse(&name, &bytes)).map(Arc::new);
         self.shared.parsed.lock().unwrap().insert(name, parsed.clone());
         Some(parsed)
@@ -94,6 +181,6 @@ impl Machine for Mounts {
     }
 
     fn variable(&self, name: &str) -> Option<String> {
-        (self.shared.variables)(name)
+        self.shared.variables.as_ref()?(name)
     }
 }

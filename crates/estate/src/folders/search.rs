@@ -8,9 +8,11 @@ use model::{LockFile, Settings};
 
 use super::files::folder_entries;
 use crate::error::Error;
-use crate::module::{is_configuration_file, is_test_file};
+use crate::module::{is_configuration_file, is_test_file, is_variables_file};
 use crate::terragrunt::{STACK_FILE, UNIT_FILES, clean};
 use crate::warning::Warning;
+
+pub(crate) const DEFAULT_TEST_FOLDER: &str = "tests";
 
 /// A folder that may be a root module.
 #[derive(Clone)]
@@ -25,6 +27,14 @@ pub(crate) struct FoundFolder {
 }
 
 impl FoundFolder {
+    pub(crate) fn has_lock(&self) -> bool {
+        self.names.contains(LockFile::NAME)
+    }
+
+    pub(crate) fn has_module(&self) -> bool {
+        self.names.iter().any(|name| is_configuration_file(name))
+    }
+
     pub(crate) fn is_unit(&self) -> bool {
         UNIT_FILES.iter().any(|name| self.names.contains(*name))
     }
@@ -34,6 +44,11 @@ impl FoundFolder {
 pub(crate) struct Search {
     /// By their paths as shown.
     pub(crate) folders: BTreeMap<PathBuf, FoundFolder>,
+    /// The folders that have test files, and are no module of their own.
+    pub(crate) test_folders: Vec<(PathBuf, FoundFolder)>,
+    pub(crate) variables_files: Vec<PathBuf>,
+    /// The symbolic links that lead nowhere, and may be meant for a lock file or a folder.
+    pub(crate) broken_links: Vec<PathBuf>,
     /// Whether `exclude` has matched anything.
     pub(crate) has_excluded: bool,
     /// Symbolic links may lead to a folder twice, or form a cycle.
@@ -69,6 +84,7 @@ impl Search {
                 repeated.push((folder, relative));
                 continue;
             };
+            let mut has_tests = false;
             for (name, path) in entries {
                 let is_folder = path.is_dir();
                 let path = PathBuf::from(shown(&path));
@@ -77,20 +93,42 @@ impl Search {
                     self.has_excluded = true;
                 } else if is_folder {
                     unvisited.extend((!name.starts_with('.')).then(|| (path, relative.join(&name))));
-                } else if !found.names.contains(&name)
-                    && (name == Settings::NAME || is_configuration_file(&name.to_lowercase()))
-                {
-                    unread.push((name, path));
+                } else {
+                    has_tests |= is_test_file(&name);
+                    self.note_file(&name, &path);
+                    let is_misnamed = name == Settings::NAME || is_configuration_file(&name.to_lowercase());
+                    unread.extend((is_misnamed && !found.names.contains(&name)).then_some((name, path)));
                 }
             }
-            let is_tests = folder != top && is_tests_folder(&folder);
-            if found.error.is_some() || (!found.names.is_empty() && !is_tests) {
-                self.folders.insert(folder, FoundFolder { relative: Some(relative), ..found });
+            let found = FoundFolder { relative: Some(relative), ..found };
+            if found.error.is_none()
+                && has_tests
+                && (found.names.is_empty() || (folder != top && is_tests_folder(&folder)))
+            {
+                self.test_folders.push((folder, found));
+            } else if found.error.is_some() || !found.names.is_empty() {
+                self.folders.insert(folder, found);
             }
         }
         let linked = repeated.iter().flat_map(|(link, relative)| self.linked_units(link, relative, excluded)).collect();
         self.add_unless_known(linked);
         unread
+    }
+
+    fn note_file(&mut self, name: &str, path: &Path) {
+        let may_have_versions = name.starts_with(LockFile::NAME) || !name.contains('.');
+        if may_have_versions && path.is_symlink() && !path.exists() {
+            self.broken_links.push(path.to_owned());
+        } else if is_variables_file(name) {
+            self.variables_files.push(path.to_owned());
+        }
+    }
+
+    /// The nearest folder above `path` that has a module or a unit.
+    pub(crate) fn module_around(&self, path: &Path) -> Option<(&PathBuf, &FoundFolder)> {
+        let found =
+            |folder: &Path| self.folders.get_key_value(if folder == Path::new("") { Path::new(".") } else { folder });
+        path.ancestors().skip(1).filter_map(found).find(|(_, found)| found.has_module() || found.is_unit())
     }
 
     /// Overlapping SET arguments may spell one path in different ways.
@@ -122,8 +160,11 @@ impl Search {
     /// Adds the folder that contains `file`, without its subfolders.
     pub(crate) fn add_folder_of(&mut self, file: &Path) {
         let folder = file.parent().filter(|parent| *parent != Path::new("")).unwrap_or(Path::new("."));
-        let found = self.list(folder).map(|(found, _)| (folder.to_owned(), found));
-        self.folders.extend(found);
+        let Some((found, entries)) = self.list(folder) else { return };
+        for (name, path) in &entries {
+            self.note_file(name, Path::new(&shown(path)));
+        }
+        self.folders.insert(folder.to_owned(), found);
     }
 
     /// `None` if the folder has been listed before.
@@ -136,7 +177,12 @@ impl Search {
             Ok(entries) => (entries, None),
             Err(error) => (Vec::new(), Some(error.into())),
         };
-        let is_read = |name: &str| is_configuration_file(name) || name == LockFile::NAME || is_terragrunt_file(name);
+        let is_read = |name: &str| {
+            is_configuration_file(name)
+                || name == LockFile::NAME
+                || is_terragrunt_file(name)
+                || is_terraform_stack_file(name)
+        };
         let names = entries.iter().filter(|(name, path)| is_read(name) && !path.is_dir()).map(|(name, _)| name.clone());
         Some((FoundFolder { real_path, relative: None, names: names.collect(), error }, entries))
     }
@@ -168,14 +214,16 @@ pub(crate) fn is_terragrunt_file(name: &str) -> bool {
     UNIT_FILES.contains(&name) || name == STACK_FILE
 }
 
+pub(crate) fn is_terraform_stack_file(name: &str) -> bool {
+    let name = name.strip_suffix(".json").or(name.strip_suffix(".hcl")).unwrap_or_default();
+    name.ends_with(".tfcomponent") || name.ends_with(".tfstack")
+}
+
 /// Whether `tofu test` reads this folder for the module above it. With a lock file, it is a root module of its own.
-pub(crate) fn is_tests_folder(folder: &Path) -> bool {
-    let has = |folder: &Path, is_wanted: fn(&str) -> bool| {
-        folder_entries(folder).is_ok_and(|entries| entries.iter().any(|(name, _)| is_wanted(name)))
-    };
-    folder.ends_with("tests")
-        && has(folder, is_test_file)
-        && has(&folder.join(".."), is_configuration_file)
+fn is_tests_folder(folder: &Path) -> bool {
+    let has_module = |entries: Vec<(String, PathBuf)>| entries.iter().any(|(name, _)| is_configuration_file(name));
+    folder.ends_with(DEFAULT_TEST_FOLDER)
+        && folder_entries(&folder.join("..")).is_ok_and(has_module)
         && !folder.join(LockFile::NAME).exists()
 }
 

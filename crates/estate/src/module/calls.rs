@@ -1,11 +1,12 @@
 //! The modules that a module calls.
 
 use model::syntax::Entry;
-use model::{GitSource, Hostname, InputError, ModuleAddress, ModuleConstraints, OciSource, Place, excerpt, normalize};
+use model::{GitSource, Hostname, InputError, ModuleAddress, ModuleConstraints, OciSource, Place, normalize};
 
 use super::declarations::Declaration;
-use super::scope::{Evaluated, Scope};
-use crate::evaluate::Value;
+use super::scope::{Scope, Trace};
+use crate::evaluate::{Remedy, Value};
+use crate::guess::Guess;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum ModuleSource {
@@ -25,8 +26,14 @@ pub enum ModuleSource {
         /// `host[:port]/path`, if it has a host.
         location: Option<String>,
     },
-    /// The source or the version cannot be computed from the module's own locals and variable defaults.
-    Computed,
+    /// That of a `symbols` block, which is not read.
+    Symbols,
+    /// The source or the version cannot be computed.
+    Computed {
+        /// Completes "it cannot be computed, because".
+        reason: String,
+        remedy: Option<Remedy>,
+    },
 }
 
 impl ModuleSource {
@@ -53,7 +60,7 @@ impl ModuleSource {
             Self::Oci(source) => Some(source.repository.clone()),
             Self::Git(source) => Some(source.address.as_str().to_owned()),
             Self::Unsupported { location, .. } => location.clone(),
-            Self::Local(_) | Self::Computed => None,
+            Self::Local(_) | Self::Symbols | Self::Computed { .. } => None,
         }
     }
 }
@@ -72,96 +79,110 @@ fn location_in(source: &str) -> Option<String> {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct ModuleCall {
     pub name: String,
+    /// If it is dynamic, the one that it has with the variables' defaults.
     pub source: ModuleSource,
     pub place: Place,
-    /// Whether the source or the version comes from a variable's default, which a caller or the user may override.
-    pub uses_default: bool,
+    /// Whether the source or the version depends on a variable or a file.
+    pub is_dynamic: bool,
+    /// Its position among the module's calls, which those of the tests follow.
+    pub(crate) number: usize,
 }
 
-pub(super) fn read<'a>(
-    blocks: impl IntoIterator<Item = &'a Declaration<'a>>,
-    scope: &Scope<'_>,
-    default_host: &Hostname,
-    warnings: &mut Vec<String>,
-) -> Result<Vec<ModuleCall>, InputError> {
-    let mut calls = Vec::new();
-    for block in blocks {
-        let mut arguments = Arguments { scope, default_used: None };
-        let source = read_source(block, &mut arguments, default_host)?;
-        let place = block.header.place();
-        let default_used = arguments.default_used.filter(|_| source != ModuleSource::Computed);
-        if let Some(variable) = &default_used {
-            warnings.push(format!(
-                "{place}: module `{}` was resolved with the default of `var.{variable}`; a different value may \
-                 require other modules or providers",
-                excerpt(block.name)
-            ));
-        }
-        calls.push(ModuleCall { name: block.name.to_owned(), source, place, uses_default: default_used.is_some() });
+/// Why tofu rejects a call.
+enum Fault {
+    Source(&'static str),
+    Version(String),
+}
+
+impl ModuleCall {
+    pub(super) fn read(
+        block: &Declaration<'_>,
+        number: usize,
+        scope: &Scope,
+        default_host: &Hostname,
+    ) -> Result<Self, InputError> {
+        let argument = block.source.ok_or_else(|| block.header.error("this module has no `source`; add one"))?;
+        let (source, Trace { is_dynamic, .. }) = scope.traced(|| read_source(scope, number, default_host));
+        let source = match source {
+            Ok(source) => source,
+            // A default that is not valid, such as an empty string, is meant to be overridden.
+            Err(fault) if is_dynamic => fault.into(),
+            Err(Fault::Source(message)) => return Err(argument.error(message)),
+            Err(Fault::Version(message)) => return Err(block.version.unwrap_or(argument).error(message)),
+        };
+        Ok(Self { name: block.name.to_owned(), source, place: block.header.place(), is_dynamic, number })
     }
-    Ok(calls)
+
+    /// One of tofu's `symbols` blocks.
+    pub(super) fn of_symbols(block: &Entry<'_>) -> Self {
+        Self {
+            name: String::new(),
+            source: ModuleSource::Symbols,
+            place: block.place(),
+            is_dynamic: false,
+            number: usize::MAX,
+        }
+    }
+
+    pub(crate) fn subject(&self) -> String {
+        match self.source {
+            ModuleSource::Symbols => "the `symbols` block".to_owned(),
+            _ => format!("the module `{}`", self.name),
+        }
+    }
+
+    /// The source that it has with the variables of `scope`, which is that of the module that it is in.
+    pub(crate) fn source_in(&self, scope: &Scope, default_host: &Hostname) -> (ModuleSource, Option<Guess>) {
+        if !self.is_dynamic {
+            return (self.source.clone(), None);
+        }
+        let (source, trace) = scope.traced(|| read_source(scope, self.number, default_host));
+        let source = source.unwrap_or_else(ModuleSource::from);
+        let basis = trace.guess.filter(|_| !matches!(source, ModuleSource::Computed { .. }));
+        (source, basis.map(|basis| Guess { place: self.place.clone(), subject: self.subject(), basis }))
+    }
 }
 
-fn read_source(
-    block: &Declaration<'_>,
-    arguments: &mut Arguments<'_>,
-    default_host: &Hostname,
-) -> Result<ModuleSource, InputError> {
-    let argument = block.source.ok_or_else(|| block.header.error("this module has no `source`; add one"))?;
-    let text = match arguments.evaluate(argument) {
+/// The message is left out, because it may quote a variable's value.
+impl From<Fault> for ModuleSource {
+    fn from(fault: Fault) -> Self {
+        let argument = if matches!(fault, Fault::Source(_)) { "source" } else { "version" };
+        let reason = format!("the variables' values do not give a valid `{argument}`");
+        Self::Computed { reason, remedy: Some(Remedy::SetInputVariable) }
+    }
+}
+
+fn read_source(scope: &Scope, number: usize, default_host: &Hostname) -> Result<ModuleSource, Fault> {
+    let computed = |value: &Value| {
+        let cause = &value.partial()?.causes[0];
+        Some(ModuleSource::Computed { reason: cause.reason.clone(), remedy: cause.remedy })
+    };
+    let text = match scope.argument(number, "source").unwrap_or(Value::Null) {
         Value::String(text) if !text.is_empty() => text,
-        Value::Unknown(_) => return Ok(ModuleSource::Computed),
-        _ if arguments.default_used.is_some() => return Ok(ModuleSource::Computed),
-        _ => return Err(argument.must_be("a path or an address, in quotes")),
+        other => return computed(&other).ok_or(Fault::Source("`source` must be a path or an address, in quotes")),
+    };
+    let version = scope.argument(number, "version").unwrap_or(Value::Null);
+    let unversioned = |source| match version.text() {
+        None => Ok(source),
+        Some(_) => Err(Fault::Version(
+            "only a registry source, `[hostname/]namespace/name/system`, can have a `version`; fix the `source` or \
+             remove the `version`"
+                .to_owned(),
+        )),
     };
     if ["./", "../", ".\\", "..\\"].iter().any(|prefix| text.starts_with(prefix)) {
-        return unversioned(block, arguments, ModuleSource::Local(text.replace('\\', "/")));
+        return unversioned(ModuleSource::Local(text.replace('\\', "/")));
     }
     let (package, subdir) = text.split_once("//").unwrap_or((&text, ""));
     let (Ok(address), false) = (ModuleAddress::parse(package, default_host), subdir.contains('?')) else {
-        return unversioned(block, arguments, ModuleSource::remote(&text));
+        return unversioned(ModuleSource::remote(&text));
     };
     let subdir = normalize(&subdir.replace('\\', "/"))
-        .ok_or_else(|| argument.error("the path after `//` points outside the module package; remove the `..`"))?;
-    let mut constraints = ModuleConstraints::default();
-    if let Some(version) = block.version {
-        let value = arguments.evaluate(version);
-        match value.text().map(|text| text.parse()) {
-            None if matches!(value, Value::Null) => {}
-            Some(Ok(parsed)) => constraints = parsed,
-            Some(Err(error)) if arguments.default_used.is_none() => return Err(version.error(error)),
-            // A default that is not a valid constraint, such as an empty string, is meant to be overridden.
-            _ => return Ok(ModuleSource::Computed),
-        }
-    }
+        .ok_or(Fault::Source("the path after `//` points outside the module package; remove the `..`"))?;
+    let constraints = match version.text() {
+        Some(text) => text.parse().map_err(|error: model::ParseError| Fault::Version(error.to_string()))?,
+        None if matches!(version, Value::Null) => ModuleConstraints::default(),
+        None => return computed(&version).ok_or_else(|| Fault::Version("`version` must be a string".to_owned())),
+    };
     Ok(ModuleSource::Registry { address, subdir: Some(subdir).filter(|subdir| !subdir.is_empty()), constraints })
-}
-
-fn unversioned(
-    block: &Declaration<'_>,
-    arguments: &Arguments<'_>,
-    source: ModuleSource,
-) -> Result<ModuleSource, InputError> {
-    match block.version.filter(|version| arguments.scope.constant(version).text().is_some()) {
-        Some(version) if arguments.default_used.is_none() => Err(version.error(
-            "only a registry source, `[hostname/]namespace/name/system`, can have a `version`; fix the `source` or \
-             remove the `version`",
-        )),
-        _ => Ok(source),
-    }
-}
-
-/// Evaluates the arguments of one call.
-struct Arguments<'a> {
-    scope: &'a Scope<'a>,
-    /// A variable whose default any of them has used.
-    default_used: Option<String>,
-}
-
-impl Arguments<'_> {
-    fn evaluate(&mut self, argument: &Entry<'_>) -> Value {
-        let Evaluated { value, default_used } = self.scope.evaluate(argument);
-        self.default_used = default_used.or(self.default_used.take());
-        value
-    }
 }

@@ -14,7 +14,7 @@ pub(super) fn label_count(block_type: &str) -> Option<usize> {
     match block_type {
         "terraform" | "locals" | "import" => Some(0),
         "provider" | "module" | "variable" | "check" => Some(1),
-        "resource" | "data" | "ephemeral" => Some(2),
+        "resource" | "data" | "ephemeral" | "action" => Some(2),
         _ => None,
     }
 }
@@ -29,6 +29,8 @@ pub(super) struct Declaration<'a> {
     pub(super) version: Option<&'a Entry<'a>>,
     pub(super) provider: Option<&'a Entry<'a>>,
     pub(super) to: Option<&'a Entry<'a>>,
+    /// All those of a `module` block. A later one replaces an earlier one.
+    pub(super) arguments: Vec<&'a Entry<'a>>,
 }
 
 impl<'a> Declaration<'a> {
@@ -41,6 +43,7 @@ impl<'a> Declaration<'a> {
             version: block.argument("version"),
             provider: block.argument("provider"),
             to: block.argument("to"),
+            arguments: block.entries().filter(|_| block_type == "module").collect(),
         }
     }
 
@@ -48,6 +51,7 @@ impl<'a> Declaration<'a> {
         self.source = later.source.or(self.source);
         self.version = later.version.or(self.version);
         self.provider = later.provider.or(self.provider);
+        self.arguments.extend(&later.arguments);
     }
 }
 
@@ -59,6 +63,7 @@ pub(super) struct Variable<'a> {
     pub(super) types: Vec<&'a Entry<'a>>,
     pub(super) sensitive: Option<&'a Entry<'a>>,
     pub(super) ephemeral: Option<&'a Entry<'a>>,
+    pub(super) nullable: Option<&'a Entry<'a>>,
 }
 
 impl<'a> Variable<'a> {
@@ -70,6 +75,7 @@ impl<'a> Variable<'a> {
         }
         self.sensitive = block.argument("sensitive").or(self.sensitive);
         self.ephemeral = block.argument("ephemeral").or(self.ephemeral);
+        self.nullable = block.argument("nullable").or(self.nullable);
     }
 }
 
@@ -87,6 +93,8 @@ pub(super) struct Declarations<'a> {
     pub(super) test_providers: Vec<Declaration<'a>>,
     /// The modules of `run` blocks, each named after its block.
     pub(super) test_modules: Vec<Declaration<'a>>,
+    /// tofu's `symbols` blocks, which are installed as modules are.
+    pub(super) symbols: Vec<&'a Entry<'a>>,
     /// The last `backend` or `cloud` block.
     pub(super) backend: Option<&'a Entry<'a>>,
     pub(super) warnings: Vec<String>,
@@ -97,6 +105,10 @@ impl<'a> Declarations<'a> {
         self.blocks.iter().filter(|declaration| declaration.block_type == "module")
     }
 
+    pub(super) fn has_resource(&self, resource_type: &'a str, name: &'a str) -> bool {
+        self.identities.contains_key(&("resource", vec![resource_type, name], None))
+    }
+
     /// Adds a top-level entry. Override files must come after all ordinary ones.
     pub(super) fn add(&mut self, entry: &'a Entry<'a>, role: Role) -> Result<(), InputError> {
         let block_type = entry.name.as_ref();
@@ -104,6 +116,10 @@ impl<'a> Declarations<'a> {
             (Role::Test, "provider" | "run") => Some(1),
             (Role::Test, _) => None,
             (_, "required_providers") => return Err(entry.must_be("inside a `terraform` block")),
+            (_, "symbols") => {
+                self.symbols.push(entry);
+                None
+            }
             _ => label_count(block_type),
         };
         let Some(count) = count else { return Ok(()) };
@@ -123,8 +139,9 @@ impl<'a> Declarations<'a> {
             "provider" if role == Role::Test => self.test_providers.push(Declaration::new(block_type, block)),
             "run" => {
                 for module in block.blocks("module", 0)? {
-                    self.test_modules
-                        .push(Declaration { name: block.labels[0], ..Declaration::new("module", &module) });
+                    let mut call = Declaration { name: block.labels[0], ..Declaration::new("module", &module) };
+                    call.arguments.splice(..0, block.blocks("variables", 0)?.iter().flat_map(Block::entries));
+                    self.test_modules.push(call);
                 }
             }
             _ => self.declare(block_type, block, role)?,

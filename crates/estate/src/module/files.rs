@@ -61,6 +61,16 @@ pub fn is_test_file(name: &str) -> bool {
     FileName::parse(name, TEST_SUFFIXES).is_some()
 }
 
+/// Whether tofu reads this file of a root module's variables without being told to.
+pub(crate) fn is_automatic_variables_file(name: &str) -> bool {
+    let name = name.strip_suffix(".json").unwrap_or(name);
+    name == "terraform.tfvars" || name.ends_with(".auto.tfvars")
+}
+
+pub(crate) fn is_variables_file(name: &str) -> bool {
+    name.strip_suffix(".json").unwrap_or(name).ends_with(".tfvars")
+}
+
 /// `path` may start with folders.
 pub(crate) fn is_override_file(path: &str) -> bool {
     path.rsplit('/').next().and_then(classify).is_some_and(|(role, _)| role == Role::Override)
@@ -74,7 +84,7 @@ pub(crate) fn may_end_configuration_file(ending: &str) -> bool {
 
 fn classify(name: &str) -> Option<(Role, FileName<'_>)> {
     if let Some(test) = FileName::parse(name, TEST_SUFFIXES) {
-        return (!name.strip_prefix("tests/").unwrap_or(name).contains('/')).then_some((Role::Test, test));
+        return Some((Role::Test, test));
     }
     let file = FileName::parse(name, CONFIGURATION_SUFFIXES).filter(|_| !name.contains('/'))?;
     let is_override = file.stem == "override" || file.stem.ends_with("_override");

@@ -18,7 +18,7 @@ pub(crate) struct Outline {
     pub(crate) needs: BTreeSet<String>,
     /// The names of the arguments and blocks that stand where another name could add or change a need.
     pub(crate) names: Vec<String>,
-    /// The locals and the variables' defaults, which any file of the module may use, by their references.
+    /// The locals, the variables' defaults and the arguments of calls, which other files may use, by their references.
     pub(crate) definitions: BTreeMap<String, Definition>,
 }
 
@@ -84,6 +84,7 @@ impl Outline {
             };
             self.needs.extend([format!("use {name}"), format!("require {name} {arguments}")]);
         }
+        self.needs.extend(declarations.symbols.iter().map(|_| "symbols".to_owned()));
         for block in &declarations.blocks {
             let name = local_name(block);
             self.needs.extend(name.iter().map(|name| format!("use {name}")));
@@ -102,13 +103,25 @@ impl Outline {
     }
 
     fn add_definitions(&mut self, declarations: &Declarations<'_>) {
+        for block in declarations.modules() {
+            for argument in block.arguments.iter().filter(|it| !["source", "version"].contains(&&*it.name)) {
+                let definition = Definition { text: written(argument), span: argument.value.span() };
+                self.definitions.insert(format!("module.{}.{}", block.name, argument.name), definition);
+            }
+        }
         for (name, local) in &declarations.locals {
             self.definitions
                 .insert(format!("local.{name}"), Definition { text: written(local), span: local.value.span() });
         }
         for (name, variable) in &declarations.variables {
             let Some(default) = variable.default else { continue };
-            let arguments = variable.types.iter().copied().chain(variable.sensitive).chain(variable.ephemeral);
+            let arguments = variable
+                .types
+                .iter()
+                .copied()
+                .chain(variable.sensitive)
+                .chain(variable.ephemeral)
+                .chain(variable.nullable);
             let text = arguments.chain([default]).map(written).collect();
             self.definitions.insert(format!("var.{name}"), Definition { text, span: default.value.span() });
         }

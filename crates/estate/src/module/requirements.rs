@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, HashMap};
 
 use model::syntax::Entry;
-use model::{Constraints, Hostname, InputError, Place, ProviderAddress};
+use model::{Constraints, Hostname, InputError, Place, Program, ProviderAddress};
 use model::{PROVIDER_PART_RULE, excerpt, has_hostname, provider_part};
 
 use super::declarations::{Declaration, Declarations};
@@ -37,33 +37,48 @@ struct Provider {
 
 /// The entries of `required_providers`.
 pub(super) struct LocalNames<'a> {
-    default_host: &'a Hostname,
-    scope: &'a Scope<'a>,
+    program: Program,
+    default_host: Hostname,
+    scope: &'a Scope,
     providers: BTreeMap<&'a str, Provider>,
 }
 
 impl<'a> LocalNames<'a> {
     pub(super) fn read(
         entries: &BTreeMap<&'a str, &Entry<'_>>,
-        scope: &'a Scope<'a>,
-        default_host: &'a Hostname,
+        scope: &'a Scope,
+        program: Program,
     ) -> Result<Self, InputError> {
-        let providers = entries.iter().map(|(name, entry)| Ok((*name, read_entry(entry, scope, default_host)?)));
-        Ok(Self { default_host, scope, providers: providers.collect::<Result<_, InputError>>()? })
+        let providers = entries.iter().map(|(name, entry)| Ok((*name, read_entry(entry, scope, program)?)));
+        let providers = providers.collect::<Result<_, InputError>>()?;
+        Ok(Self { program, default_host: program.registry(), scope, providers })
     }
 
     pub(super) fn requirements(&self, declarations: &Declarations<'_>) -> Result<Vec<Requirement>, InputError> {
-        self.combine(&declarations.blocks)
+        let is_read = |block: &&Declaration<'_>| match (self.program, block.block_type) {
+            (Program::Tofu, "action") => false,
+            // Terraform takes the provider from the target, if there is one.
+            (Program::Terraform, "import") => match block.to.map(|to| target_names(to.value.text())).as_deref() {
+                Some(&[resource_type, name]) => !declarations.has_resource(resource_type, name),
+                _ => false,
+            },
+            _ => true,
+        };
+        self.combine(declarations.blocks.iter().filter(is_read))
     }
 
-    /// The providers that test files configure, to which the module's own constraints still apply.
+    /// The providers that test files configure, to which the module's own constraints still apply. Only tofu
+    /// installs them.
     pub(super) fn test_requirements(&self, declarations: &Declarations<'_>) -> Result<Vec<Requirement>, InputError> {
+        if self.program == Program::Terraform {
+            return Ok(Vec::new());
+        }
         let mut tested = HashMap::new();
         for block in &declarations.test_providers {
             let name = block.name.to_lowercase();
             let address = match self.providers.get(name.as_str()) {
                 Some(provider) => provider.address.clone(),
-                None => implied_address(&name, block.header, self.default_host)?,
+                None => implied_address(&name, block.header, &self.default_host)?,
             };
             tested.entry(address).or_insert_with(|| block.header.place());
         }
@@ -85,7 +100,7 @@ impl<'a> LocalNames<'a> {
             let provider = if let Some(provider) = entries.get_mut(name.as_str()) {
                 provider
             } else {
-                let address = implied_address(&name, block.header, self.default_host)?;
+                let address = implied_address(&name, block.header, &self.default_host)?;
                 implied.entry(address.clone()).or_insert_with(|| Provider {
                     address,
                     explicit_host: false,
@@ -127,7 +142,8 @@ impl Provider {
     }
 }
 
-fn read_entry(entry: &Entry<'_>, scope: &Scope<'_>, default_host: &Hostname) -> Result<Provider, InputError> {
+fn read_entry(entry: &Entry<'_>, scope: &Scope, program: Program) -> Result<Provider, InputError> {
+    let default_host = &program.registry();
     let mut source = None;
     let mut constraints = Constraints::default();
     if let Some(arguments) = entry.value.entries() {
@@ -140,6 +156,11 @@ fn read_entry(entry: &Entry<'_>, scope: &Scope<'_>, default_host: &Hostname) -> 
                 "source" => {
                     let text = string(argument, scope)?;
                     let address = ProviderAddress::parse(&text, default_host).map_err(|error| argument.error(error))?;
+                    if program == Program::Tofu && address.namespace().contains('_') {
+                        return Err(
+                            argument.error("only Terraform accepts `_` in a provider's namespace; tofu does not")
+                        );
+                    }
                     source = Some((address, has_hostname(&text)));
                 }
                 "version" => constraints = string(argument, scope)?.parse().map_err(|error| argument.error(error))?,
@@ -163,7 +184,7 @@ fn read_entry(entry: &Entry<'_>, scope: &Scope<'_>, default_host: &Hostname) -> 
 }
 
 /// The legacy ways to write a constraint also accept a number, or `null` for no constraint.
-fn legacy_constraints(entry: &Entry<'_>, scope: &Scope<'_>) -> Result<Constraints, InputError> {
+fn legacy_constraints(entry: &Entry<'_>, scope: &Scope) -> Result<Constraints, InputError> {
     let text = match scope.constant(entry) {
         Value::Null => return Ok(Constraints::default()),
         Value::Number(number) => number.to_string(),
@@ -172,7 +193,7 @@ fn legacy_constraints(entry: &Entry<'_>, scope: &Scope<'_>) -> Result<Constraint
     text.parse().map_err(|error| entry.error(error))
 }
 
-fn string(entry: &Entry<'_>, scope: &Scope<'_>) -> Result<String, InputError> {
+fn string(entry: &Entry<'_>, scope: &Scope) -> Result<String, InputError> {
     match scope.constant(entry) {
         Value::String(text) => Ok(text.to_string()),
         _ => Err(entry.must_be("a quoted string, without variables or functions")),
@@ -190,7 +211,7 @@ pub(super) fn local_name(block: &Declaration<'_>) -> Option<String> {
         ("module", _) => return None,
         ("provider", _) => block.name,
         (_, Some(reference)) => reference_names(reference.value.text()).next()?,
-        ("import", None) => imported_type(block.to?.value.text())?.split('_').next()?,
+        ("import", None) => target_names(block.to?.value.text()).into_iter().nth_back(1)?.split('_').next()?,
         (_, None) => block.name.split('_').next()?,
     };
     Some(name.to_lowercase())
@@ -202,8 +223,8 @@ fn reference_names(text: &str) -> impl Iterator<Item = &str> {
         .filter(|name| !name.is_empty())
 }
 
-/// The type in `module.a["key"].type.name[0]`: the second-to-last name, outside the brackets.
-fn imported_type(target: &str) -> Option<&str> {
+/// The names outside the brackets of a target such as `module.a["key"].type.name[0]`.
+fn target_names(target: &str) -> Vec<&str> {
     let mut names = Vec::new();
     let mut depth = 0_usize;
     for piece in target.split_inclusive(['[', ']']) {
@@ -212,5 +233,5 @@ fn imported_type(target: &str) -> Option<&str> {
         }
         depth = if piece.ends_with('[') { depth + 1 } else { depth.saturating_sub(1) };
     }
-    names.into_iter().nth_back(1)
+    names
 }

@@ -1,71 +1,133 @@
-//! What the arguments of a module's blocks can refer to before anything is installed: its locals and its variables.
+//! What a module's expressions can refer to before anything is installed: its locals, its variables and its files.
 
-use std::cell::RefCell;
 use std::collections::HashMap;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Mutex};
 
 use model::syntax::Entry;
 use model::{Place, excerpt};
 
-use super::declarations::{Declarations, Variable};
-use crate::evaluate::{
-    Argument, Budget, Constants, Evaluation, JsonStrings, Names, Outcome, PLACEHOLDER, Partial, Value,
-};
+use super::definitions::{Definition, Definitions, Variable};
+use crate::evaluate::files::{self, File, Texts};
+use crate::evaluate::{Argument, Budget, Evaluation, Names, Outcome, Partial, Value, functions};
+use crate::guess::Basis;
 
-/// How many bytes of values one module may compute.
-const MAX_WORK: usize = 16 << 20;
+/// What `init` finds around one module.
+pub(crate) trait Surroundings: Send + Sync {
+    /// The value of a variable of the root module, unless that is its default. The basis makes either one a guess.
+    fn input(&self, name: &str, place: &Place) -> (Option<Given>, Option<Basis>);
+    /// `path.module`.
+    fn path(&self) -> Option<&str>;
+    fn workspace(&self) -> String;
+    fn file(&self, path: &str) -> File;
+    fn texts(&self) -> &Texts;
+}
 
-pub(super) struct Scope<'a> {
-    declarations: &'a Declarations<'a>,
-    budget: Budget,
+/// A variable's value before it is converted to the variable's type.
+pub(crate) enum Given {
+    Value(Value),
+    /// From a flag or an environment variable. One of Terragrunt's inputs may be another value, which it writes as JSON.
+    Text(Value),
+}
+
+/// One module as one call, or one root module, sets it up.
+pub(crate) struct Scope {
+    definitions: Arc<Definitions>,
+    /// Shared with its callers, whose arguments are evaluated in the middle of its own expressions.
+    budget: Arc<Budget>,
+    /// With the number of the call among that module's. `None` for a root module.
+    caller: Option<(Arc<Scope>, usize)>,
+    /// `None` while the module is read on its own.
+    surroundings: Option<Arc<dyn Surroundings>>,
     /// By the reference, such as `local.name`. `None` while it is being evaluated.
-    evaluated: RefCell<HashMap<String, Option<Evaluated>>>,
-    /// [`Evaluated::default_used`] for what is being evaluated.
-    default_used: RefCell<Option<String>>,
+    evaluated: Mutex<HashMap<String, Option<(Value, Trace)>>>,
+    /// That of what is being evaluated.
+    trace: Mutex<Trace>,
+    has_looked_outside: AtomicBool,
 }
 
-#[derive(Clone)]
-pub(super) struct Evaluated {
-    pub(super) value: Value,
-    /// A variable whose default it depends on, although a caller or the user may set that variable.
-    pub(super) default_used: Option<String>,
+/// What a value depends on.
+#[derive(Clone, Default)]
+pub(super) struct Trace {
+    /// Whether it is anything other than the module's own text.
+    pub(super) is_dynamic: bool,
+    pub(super) guess: Option<Basis>,
 }
 
-impl<'a> Scope<'a> {
-    pub(super) fn new(declarations: &'a Declarations<'a>) -> Self {
-        let budget = Budget::new(MAX_WORK);
-        Self { declarations, budget, evaluated: RefCell::default(), default_used: RefCell::default() }
+impl Scope {
+    pub(crate) fn of_root(
+        definitions: Arc<Definitions>,
+        budget: Arc<Budget>,
+        surroundings: Option<Arc<dyn Surroundings>>,
+    ) -> Self {
+        let (evaluated, trace, has_looked_outside) = Default::default();
+        Self { definitions, budget, caller: None, surroundings, evaluated, trace, has_looked_outside }
+    }
+
+    /// The scope of the module that this one's call with this `number` leads to.
+    pub(crate) fn callee(
+        self: &Arc<Self>,
+        number: usize,
+        definitions: Arc<Definitions>,
+        surroundings: Arc<dyn Surroundings>,
+    ) -> Self {
+        Self {
+            caller: Some((self.clone(), number)),
+            ..Self::of_root(definitions, self.budget.clone(), Some(surroundings))
+        }
+    }
+
+    /// Whether another call of the same module might have led to other values than those computed so far.
+    pub(crate) fn has_looked_outside(&self) -> bool {
+        self.has_looked_outside.load(Ordering::Relaxed)
     }
 
     /// An argument that may use locals, variables and functions.
-    pub(super) fn evaluate(&self, argument: &Entry<'_>) -> Evaluated {
-        self.tracked(|| value_of(argument, self, JsonStrings::Templates))
+    pub(super) fn evaluate(&self, argument: &Entry<'_>) -> (Value, Trace) {
+        self.traced(|| Definition::of(argument).value(self))
     }
 
     /// An argument that may use none of them.
     pub(super) fn constant(&self, argument: &Entry<'_>) -> Value {
-        value_of(argument, &Constants(&self.budget), JsonStrings::Literals)
+        Definition::of_constant(argument).constant(&self.budget)
     }
 
-    fn tracked(&self, work: impl FnOnce() -> Value) -> Evaluated {
-        let outer = self.default_used.take();
-        let value = work();
-        Evaluated { value, default_used: self.default_used.replace(outer) }
+    /// An argument of the call with this `number`. Use it within [`Scope::traced`].
+    pub(super) fn argument(&self, number: usize, name: &str) -> Option<Value> {
+        Some(self.definitions.calls.get(number)?.arguments.get(name)?.value(self))
+    }
+
+    pub(super) fn traced<T>(&self, work: impl FnOnce() -> T) -> (T, Trace) {
+        let outer = std::mem::take(&mut *self.trace.lock().unwrap());
+        let result = work();
+        (result, std::mem::replace(&mut self.trace.lock().unwrap(), outer))
+    }
+
+    fn note(&self, Trace { is_dynamic, guess }: Trace) {
+        self.has_looked_outside.fetch_or(is_dynamic, Ordering::Relaxed);
+        let mut trace = self.trace.lock().unwrap();
+        *trace = Trace { is_dynamic: trace.is_dynamic || is_dynamic, guess: trace.guess.take().or(guess) };
+    }
+
+    fn look_outside(&self, guess: Option<Basis>) -> Option<&dyn Surroundings> {
+        self.note(Trace { is_dynamic: true, guess });
+        self.surroundings.as_deref()
     }
 
     /// Evaluates a local or a variable once, however often it is used.
     fn remembered(&self, reference: String, place: &Place, work: impl FnOnce() -> Value) -> Value {
-        let known = self.evaluated.borrow().get(&reference).cloned();
-        let Evaluated { value, default_used } = match known {
+        let known = self.evaluated.lock().unwrap().get(&reference).cloned();
+        let (value, trace) = match known {
             Some(Some(evaluated)) => evaluated,
             Some(None) => return Partial::unknown(place, format!("`{}` refers to itself", excerpt(&reference))).into(),
             None => {
-                self.evaluated.borrow_mut().insert(reference.clone(), None);
-                let evaluated = self.tracked(work);
-                self.evaluated.borrow_mut().insert(reference, Some(evaluated.clone()));
+                self.evaluated.lock().unwrap().insert(reference.clone(), None);
+                let evaluated = self.traced(work);
+                self.evaluated.lock().unwrap().insert(reference, Some(evaluated.clone()));
                 evaluated
             }
         };
-        self.default_used.replace_with(|earlier| default_used.or(earlier.take()));
+        self.note(trace);
         match value {
             // tofu evaluates what an expression refers to first, so `try` does not catch a failure there.
             Value::Unknown(partial) => Partial { is_error: false, ..partial }.into(),
@@ -73,68 +135,88 @@ impl<'a> Scope<'a> {
         }
     }
 
-    fn variable_value(&self, name: &str, variable: &Variable<'_>, place: &Place) -> Value {
-        let is_set = |flag: &&Entry<'_>| self.constant(flag).bool() != Some(false);
-        if variable.sensitive.iter().chain(&variable.ephemeral).any(is_set) {
+    fn variable_value(&self, name: &str, variable: &Variable, place: &Place) -> Value {
+        if variable.is_secret {
             return Partial::unknown(place, format!("`var.{}` is sensitive or ephemeral", excerpt(name))).into();
         }
-        variable.types.iter().fold(
-            self.given_value(name, variable, place),
-            |value, constraint| match Argument::of_type(constraint) {
-                Some(constraint) => Evaluation::to_type(&value, &constraint, &self.budget),
-                None => Partial::unknown(&constraint.place(), "this type is not valid").into(),
-            },
-        )
+        let given = self.given_value(name, variable, place);
+        let (value, types) =
+            match (given.filter(|it| variable.is_nullable || !matches!(it, Value::Null)), &variable.default) {
+                (Some(given), _) => (given, &variable.types[variable.types.len().saturating_sub(1)..]),
+                (None, Some(default)) => (default.constant(&self.budget), &variable.types[..]),
+                (None, None) if self.caller.is_none() => return Partial::unset_input(place, &excerpt(name)).into(),
+                (None, None) => {
+                    return Partial::unknown(place, format!("the call does not set `var.{}`", excerpt(name))).into();
+                }
+            };
+        types.iter().fold(value, |value, constraint| match constraint {
+            Ok(constraint) => Evaluation::to_type(&value, constraint, &self.budget),
+            Err(place) => Partial::unknown(place, "this type is not valid").into(),
+        })
     }
 
-    /// A variable's value before it is converted to its type. Any source that outranks the default belongs here.
-    fn given_value(&self, name: &str, variable: &Variable<'_>, place: &Place) -> Value {
-        let Some(default) = variable.default else {
-            return Partial::unknown(place, format!("`var.{}` has no default", excerpt(name))).into();
+    /// `None` if the variable keeps its default.
+    fn given_value(&self, name: &str, variable: &Variable, place: &Place) -> Option<Value> {
+        let surroundings = self.look_outside(None);
+        let (given, guess) = match &self.caller {
+            Some((caller, number)) => {
+                let (value, trace) = caller.traced(|| caller.argument(*number, name));
+                (value.map(Given::Value), trace.guess)
+            }
+            None => surroundings?.input(name, place),
         };
-        self.default_used.replace(Some(excerpt(name)));
-        self.constant(default)
+        self.look_outside(guess);
+        let invalid =
+            || Partial::unknown(place, format!("the value of `var.{}` is not valid for its type", excerpt(name)));
+        Some(match given? {
+            Given::Text(Value::String(text)) if !variable.takes_plain_text() => {
+                Argument::of_text(place.clone(), text.trim())
+                    .map_or_else(|| invalid().into(), |it| Definition::Expression(it).constant(&self.budget))
+            }
+            Given::Text(value)
+                if variable.takes_plain_text() && !matches!(value, Value::String(_) | Value::Unknown(_)) =>
+            {
+                functions::call("jsonencode", &[value], place, &self.budget).unwrap_or_else(Value::Unknown)
+            }
+            Given::Value(value) | Given::Text(value) => value,
+        })
     }
 }
 
-impl Names for Scope<'_> {
+impl Names for Scope {
     fn variable(&self, name: &str, place: &Place) -> Outcome {
         Err(Partial::unknown(place, format!("tofumirror does not know this use of `{}`", excerpt(name))))
     }
 
     fn attribute(&self, variable: &str, name: &str, place: &Place) -> Option<Value> {
-        let reference = format!("{variable}.{name}");
-        Some(match variable {
-            "local" => {
-                let local = self.declarations.locals.get(name)?;
-                self.remembered(reference, place, || value_of(local, self, JsonStrings::Templates))
+        let reference = || format!("{variable}.{name}");
+        let undeclared =
+            || Some(Partial::unknown(place, format!("`{}` is not declared", excerpt(&reference()))).into());
+        Some(match (variable, name) {
+            ("local", _) => {
+                let Some(local) = self.definitions.locals.get(name) else { return undeclared() };
+                self.remembered(reference(), place, || local.value(self))
             }
-            "var" => {
-                let variable = self.declarations.variables.get(name)?;
-                self.remembered(reference, place, || self.variable_value(name, variable, place))
+            ("var", _) => {
+                let Some(variable) = self.definitions.variables.get(name) else { return undeclared() };
+                self.remembered(reference(), place, || self.variable_value(name, variable, place))
             }
+            ("path", "root") => ".".into(),
+            ("path", "module") => self.look_outside(None)?.path()?.into(),
+            ("terraform" | "tofu", "workspace") => self.look_outside(Some(Basis::Environment))?.workspace().into(),
             _ => return None,
         })
     }
 
+    fn call(&self, name: &str, arguments: &[Value], place: &Place) -> Option<Outcome> {
+        if matches!(name, "file" | "fileexists" | "templatefile") {
+            self.look_outside(None);
+        }
+        let surroundings = self.surroundings.as_deref()?;
+        files::call(self, (surroundings.texts(), |path: &str| surroundings.file(path)), name, arguments, place)
+    }
+
     fn budget(&self) -> &Budget {
         &self.budget
-    }
-}
-
-fn value_of(entry: &Entry<'_>, names: &dyn Names, strings: JsonStrings) -> Value {
-    let written = entry.value.written();
-    if written.contains(PLACEHOLDER) {
-        return Partial::unknown(&entry.place(), "Terragrunt generates it from an unknown value").into();
-    }
-    // Nearly every source and version is a plain string, which needs no parser and no budget.
-    if written.starts_with('"')
-        && let Some(text) = entry.value.string().filter(|text| !text.contains('{'))
-    {
-        return text.into();
-    }
-    match Argument::of(entry, strings) {
-        Ok(argument) => Evaluation::run(names, &argument, Vec::new()),
-        Err(_) => Partial::unknown(&entry.place(), "its template is not valid").into(),
     }
 }

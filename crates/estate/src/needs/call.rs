@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use model::Place;
 
+use crate::init::instance::CallSite;
 use crate::module::{ModuleCall, ModuleSource};
 
 #[derive(Clone)]
@@ -13,10 +14,12 @@ pub struct Call {
     pub subject: String,
     pub source: ModuleSource,
     pub place: Place,
-    /// The calls that lead to the module which this one is in.
-    pub caller: CallPath,
+    /// The calls that lead to the module that it calls, ending with this one.
+    path: CallPath,
     /// 0 for a Terragrunt source, and 1 for a call in the root module.
     pub(crate) depth: usize,
+    /// `None` for a Terragrunt source.
+    pub(crate) site: Option<CallSite>,
 }
 
 /// The calls from a root module to one of its modules. It is empty for the root module itself.
@@ -28,6 +31,7 @@ struct Step {
     caller: CallPath,
     subject: String,
     place: Place,
+    is_root_source: bool,
 }
 
 /// Why a module call is not followed.
@@ -44,6 +48,10 @@ pub enum Unfollowed {
     Remote(&'static str),
     #[error("nothing shows which registry and version its `oci://` source stands for")]
     UnknownOciSource,
+    #[error("tofumirror does not read Terraform Stacks")]
+    TerraformStack,
+    #[error("tofumirror does not follow such blocks")]
+    Symbols,
     #[error("{0}")]
     Other(&'static str),
 }
@@ -53,18 +61,26 @@ impl Unfollowed {
 }
 
 impl Call {
-    /// A `module` block in the module that `caller` leads to.
+    /// A `module` block in the module that `caller` leads to, with the source that it has there.
     pub(crate) fn of_block(
-        ModuleCall { name, source, place, .. }: ModuleCall,
+        block: &ModuleCall,
+        source: ModuleSource,
+        site: CallSite,
         caller: &CallPath,
         depth: usize,
     ) -> Self {
-        Self { subject: format!("the module `{name}`"), source, place, caller: caller.clone(), depth }
+        Self { site: Some(site), ..Self::new(block.subject(), source, block.place.clone(), caller, depth) }
     }
 
     /// The source of a Terragrunt unit, or of a member of a stack.
     pub(crate) fn of_source(subject: String, source: ModuleSource, place: Place) -> Self {
-        Self { subject, source, place, caller: CallPath::default(), depth: 0 }
+        Self::new(subject, source, place, &CallPath::default(), 0)
+    }
+
+    fn new(subject: String, source: ModuleSource, place: Place, caller: &CallPath, depth: usize) -> Self {
+        let step =
+            Step { caller: caller.clone(), subject: subject.clone(), place: place.clone(), is_root_source: depth == 0 };
+        Self { subject, source, place, path: CallPath(Some(Arc::new(step))), depth, site: None }
     }
 
     /// Whether its files are the root module's own, as a Terragrunt source's are.
@@ -74,18 +90,31 @@ impl Call {
 
     /// The path to the module that it calls.
     pub fn path(&self) -> CallPath {
-        let step = Step { caller: self.caller.clone(), subject: self.subject.clone(), place: self.place.clone() };
-        CallPath(Some(Arc::new(step)))
+        self.path.clone()
     }
 }
 
 impl CallPath {
     /// The subject and the place of each call, starting in the root module.
     pub fn calls(&self) -> Vec<(&str, &Place)> {
-        let steps = std::iter::successors(self.0.as_deref(), |step| step.caller.0.as_deref());
-        let mut calls: Vec<_> = steps.map(|step| (step.subject.trim_start_matches("the "), &step.place)).collect();
+        let mut calls: Vec<_> =
+            self.steps().map(|step| (step.subject.trim_start_matches("the "), &step.place)).collect();
         calls.reverse();
         calls
+    }
+
+    /// A number for each call, from the last to the first. Paths have the same number for the same call.
+    pub fn call_ids(&self) -> impl Iterator<Item = usize> {
+        self.steps().map(|step| std::ptr::from_ref(step).addr())
+    }
+
+    /// Whether it is that of a Terragrunt source.
+    pub fn is_root_source(&self) -> bool {
+        self.0.as_ref().is_some_and(|step| step.is_root_source)
+    }
+
+    fn steps(&self) -> impl Iterator<Item = &Step> {
+        std::iter::successors(self.0.as_deref(), |step| step.caller.0.as_deref())
     }
 
     pub fn is_empty(&self) -> bool {

@@ -2,16 +2,22 @@
 
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use model::{DirectPrefix, GitSource, Hostname, LockFile, Place, Program, ProviderAddress};
 
 use super::call::{Call, CallPath, Unfollowed};
+use super::generic_host::GenericHost;
 use super::state::State;
+use super::visits::Visits;
 use crate::error::Error;
 use crate::folders::folder::{Folder, FolderKey};
+use crate::folders::mounts::Mounts;
 use crate::folders::stack_scope::StackScope;
-use crate::module::{ModuleCall, ModuleSource, Requirement};
-use crate::terragrunt::{Doubt, GeneratedFile, Member};
+use crate::guess::Guess;
+use crate::init::working_folder::WorkingFolder;
+use crate::module::{ModuleSource, Requirement};
+use crate::terragrunt::{Doubt, Member, Unit};
 
 pub struct Root {
     /// The folder, or the file if it was read alone. The folder of a stack's unit need not exist.
@@ -26,6 +32,8 @@ pub struct Root {
     /// The calls that have not been followed.
     pub calls: Vec<Call>,
     pub lock: Option<LockFile>,
+    /// The folder that `lock` was read from.
+    pub(crate) lock_source: Option<FolderKey>,
     /// Where its lock file belongs. That differs from `path` if a stack copies the file there.
     pub lock_folder: PathBuf,
     /// `false` for a lock file without a configuration.
@@ -33,8 +41,10 @@ pub struct Root {
     /// Whether a remote module could not be fetched or read.
     pub has_failed_call: bool,
     pub skipped_calls: Vec<(Call, Unfollowed)>,
-    /// The first call that was followed with a variable's default. Another value may lead to any other module.
-    pub guessed_call: Option<Place>,
+    pub guesses: Vec<Guess>,
+    /// Whether it is a root module only because of its lock file, while others call it or use it as their source.
+    pub is_also_module: bool,
+    pub generic_host: Option<GenericHost>,
     pub state: State,
     /// What a Terragrunt unit's needs depend on, and cannot be computed.
     pub doubts: Vec<Doubt>,
@@ -46,10 +56,13 @@ pub struct Root {
     pub(crate) unread_source: Option<UnreadSource>,
     /// The modules that have been read for it.
     pub(crate) folders: HashSet<FolderKey>,
+    pub(crate) visits: Visits,
+    /// `None` until its own module has been read.
+    pub(crate) working_folder: Option<Arc<WorkingFolder>>,
 }
 
 pub(crate) enum UnreadSource {
-    Unit { own: Folder, generated: Vec<GeneratedFile> },
+    Unit { own: Folder, unit: Box<Unit>, mounts: Mounts },
     Member { member: Box<Member>, stack: StackScope },
 }
 
@@ -67,7 +80,12 @@ impl Root {
             has_configuration: false,
             has_failed_call: false,
             skipped_calls: Vec::new(),
-            guessed_call: None,
+            guesses: Vec::new(),
+            is_also_module: false,
+            generic_host: None,
+            lock_source: None,
+            visits: Visits::default(),
+            working_folder: None,
             state: State::default(),
             doubts: Vec::new(),
             fixed_host: None,
@@ -85,10 +103,17 @@ impl Root {
         self.error.get_or_insert_with(|| error.into());
     }
 
-    pub(crate) fn note_guess(&mut self, call: &ModuleCall) {
-        if call.uses_default {
-            self.guessed_call.get_or_insert_with(|| call.place.clone());
-        }
+    /// From here on, `localterraform.com` stands for `real`.
+    pub(crate) fn set_generic_host(&mut self, real: Hostname) {
+        let host = self.generic_host.insert(GenericHost::new(real));
+        self.lock.iter_mut().for_each(|lock| host.keys(&mut lock.providers));
+        host.keys(&mut self.state.providers);
+    }
+
+    pub(crate) fn require(&mut self, requirement: &Requirement, path: &CallPath) {
+        let address = self.generic_host.as_mut().map(|host| host.provider(&requirement.address));
+        let address = address.unwrap_or_else(|| requirement.address.clone());
+        self.requirements.push((Requirement { address, ..requirement.clone() }, path.clone()));
     }
 
     /// Whether a module that was not read may require more providers.
@@ -147,7 +172,8 @@ impl Root {
             ModuleSource::Git(_) if !follows_git => Some(Unfollowed::Git),
             ModuleSource::Unsupported { reason, location: Some(_) } => Some(Unfollowed::Remote(reason)),
             ModuleSource::Unsupported { reason, .. } => Some(Unfollowed::Other(reason)),
-            ModuleSource::Computed => Some(Unfollowed::Computed),
+            ModuleSource::Symbols => Some(Unfollowed::Symbols),
+            ModuleSource::Computed { .. } => Some(Unfollowed::Computed),
             ModuleSource::Local(_) => {
                 Some(Unfollowed::Other("the set is a single file, so its local modules are not read"))
             }
@@ -170,7 +196,7 @@ impl Root {
         self.calls.extend(other.calls);
         self.has_failed_call |= other.has_failed_call;
         self.skipped_calls.extend(other.skipped_calls);
-        self.guessed_call = self.guessed_call.or(other.guessed_call);
+        self.guesses.extend(other.guesses);
         self.state.extend(other.state);
         Self { has_configuration: self.has_configuration && other.has_configuration, ..self }
     }

@@ -9,6 +9,8 @@ pub struct Estate {
     pub roots: Vec<Root>,
     /// Each has an `error`.
     pub unreadable: Vec<Root>,
+    /// The symbolic links that lead nowhere, and may be meant for a lock file or a folder of root modules.
+    pub broken_links: Vec<std::path::PathBuf>,
     pub warnings: Vec<Warning>,
 }
 

@@ -1,5 +1,7 @@
 //! Chooses the root modules among the folders, and reads each with the modules that it calls.
 
+mod parser;
+
 pub(crate) mod estate;
 pub(crate) mod reader;
 mod uses;

@@ -1,16 +1,21 @@
 //! Reads a module with the local modules that it calls, into the root module that they belong to.
 
-use std::collections::{HashMap, HashSet, VecDeque};
+use std::collections::VecDeque;
 use std::path::Path;
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
-use model::{LockFile, Program, Settings, normalize};
+use model::{LockFile, Program, ProviderAddress, Settings, normalize};
 
+use super::parser::Parser;
 use crate::error::Error;
 use crate::folders::files::read_input;
-use crate::folders::folder::{Folder, FolderKey};
+use crate::folders::folder::Folder;
+use crate::folders::mounts::Mounts;
 use crate::folders::search::shown;
-use crate::module::{Module, ModuleCall, ModuleSource, SourceFile};
+use crate::guess::{Basis, Guess};
+use crate::init::instance::Instance;
+use crate::init::working_folder::WorkingFolder;
+use crate::module::{Definitions, Module, ModuleSource, SourceFile};
 use crate::needs::call::{Call, CallPath, Unfollowed};
 use crate::needs::root::Root;
 use crate::needs::state::State;
@@ -19,46 +24,35 @@ use crate::warning::Warning;
 /// Where Terraform's lock file is kept once it has been migrated.
 pub const KEPT_TERRAFORM_LOCK: &str = ".terraform.lock.hcl.terraform";
 pub(crate) const MAX_CALL_DEPTH: usize = 32;
+/// Calls that each pass on their variables to several others multiply.
+const MAX_REPEATED_CALLS: usize = 10_000;
 
-/// Parses a module once, however many root modules call it.
 #[derive(Default)]
 pub struct Reader {
-    warnings: Mutex<Vec<Warning>>,
-    parsed: Mutex<HashMap<(FolderKey, Program), Arc<Parsed>>>,
-}
-
-#[derive(Default)]
-pub(crate) struct Parsed {
-    /// With an `error`, it has only the calls of the files that can be read, so that those modules are no roots.
-    pub(crate) module: Module,
-    pub(crate) error: Option<Error>,
-    pub(crate) has_files: bool,
+    pub(crate) parser: Parser,
 }
 
 impl Reader {
     /// The warnings about the modules that have been read since the last call.
     pub fn take_warnings(&self) -> Vec<Warning> {
-        std::mem::take(&mut self.warnings.lock().unwrap())
-    }
-
-    fn warn<'a>(&self, warnings: impl Iterator<Item = &'a String>) {
-        self.warnings.lock().unwrap().extend(warnings.cloned().map(Warning::InModule));
+        self.parser.take_warnings()
     }
 
     /// The root module in a folder on disk.
-    pub(crate) fn root(&self, path: &Path, folder: &Folder, program: Program) -> Root {
+    pub(crate) fn root(&self, mounts: &Mounts, path: &Path, folder: &Folder, program: Program) -> Root {
         let mut root = Root::new(path, program);
         read_lock(&mut root, folder);
-        root.error = root.error.take().or(self.add(&mut root, folder, None).into_iter().next());
-        let parsed = self.parse(folder, program);
+        let working = WorkingFolder::new(mounts, path, folder.clone(), None);
+        let parsed = self.parser.root_module(folder, program, &working.test_folder());
         if parsed.has_files {
-            (root.has_configuration, root.state) = (true, State::read(path, parsed.module.backend.as_ref()));
+            root.state = State::read(path, parsed.module.backend.as_ref());
         }
+        self.add_root_module(&mut root, &working, &CallPath::default());
         root
     }
 
     /// A configuration file or a lock file that was passed as an argument.
-    pub(crate) fn alone(&self, path: &Path, program: Program) -> Result<Root, Error> {
+    pub(crate) fn alone(&self, mounts: &Mounts, path: &Path, program: Program) -> Result<Root, Error> {
         let name = path.file_name().unwrap_or_default().to_string_lossy();
         let mut root = Root::new(path, program);
         if name == Settings::NAME {
@@ -68,96 +62,169 @@ impl Reader {
         let outcome = if name.to_lowercase().contains(".lock.hcl") {
             LockFile::parse(&file.shown_as, &file.bytes).map(|lock| root.lock = Some(lock))
         } else {
-            Module::read_alone(&file, program).map(|module| {
-                self.warn(module.warnings.iter());
-                module.calls.iter().chain(&module.test_calls).for_each(|call| root.note_guess(call));
-                let calls = module.calls.into_iter().chain(module.test_calls);
-                root.calls = calls.map(|call| Call::of_block(call, &CallPath::default(), 1)).collect();
-                let requirements = module.requirements.into_iter().chain(module.test_requirements);
-                root.requirements = requirements.map(|requirement| (requirement, CallPath::default())).collect();
+            Module::alone_with_definitions(&file, program).map(|(module, definitions)| {
+                self.parser.warn(module.warnings.iter());
+                let parent = mounts.absolute(&path.with_file_name("."));
+                let working =
+                    WorkingFolder::new(mounts, &parent, mounts.folder(&parent).unwrap_or_else(Folder::empty), None);
+                let instance = start(&mut root, &working, &module, definitions);
+                module.requirements.iter().for_each(|it| root.require(it, &CallPath::default()));
+                root.calls = calls_in(&mut root, &module, &instance, &CallPath::default(), 1);
                 root.has_configuration = true;
             })
         };
         Ok(Root { error: outcome.err().map(Error::from), ..root })
     }
 
-    /// Adds the requirements and the remote calls of the module that `call` leads to, or else of the root module.
-    ///
-    /// Returns why any part cannot be read.
-    pub(crate) fn add(&self, root: &mut Root, folder: &Folder, call: Option<&Call>) -> Vec<Error> {
-        let mut errors = Vec::new();
-        let mut unread = VecDeque::new();
-        let (path, depth) = call.map(|call| (call.path(), call.depth)).unwrap_or_default();
-        unread.extend(root.folders.insert(folder.key()).then(|| (folder.clone(), path, depth)));
-        // A folder that is only one layer of a working folder must still be read if it is called.
-        let mut layers = HashSet::new();
-        while let Some((folder, path, depth)) = unread.pop_front() {
-            layers.extend(folder.parts());
-            let Parsed { module, error, .. } = &*self.parse(&folder, root.program);
-            errors.extend(error.clone());
-            // Only the root's own tests count.
-            let tests =
-                if depth == 0 { (&module.test_requirements[..], &module.test_calls[..]) } else { Default::default() };
-            root.requirements.extend(module.requirements.iter().chain(tests.0).map(|it| (it.clone(), path.clone())));
-            for call in module.calls.iter().chain(tests.1) {
-                root.note_guess(call);
-                let next = || Call::of_block(call.clone(), &path, depth + 1);
-                let ModuleSource::Local(source) = &call.source else {
-                    root.calls.push(next());
-                    continue;
-                };
-                match folder.join(source) {
-                    Some(callee) if root.folders.contains(&callee.key()) => {}
-                    Some(_) if depth >= MAX_CALL_DEPTH => {
-                        errors.push(Error::CallsTooDeep { place: call.place.clone(), limit: MAX_CALL_DEPTH });
-                    }
-                    Some(callee) => {
-                        root.folders.insert(callee.key());
-                        unread.push_back((callee, next().path(), depth + 1));
-                    }
-                    None if folder.is_direct(source) => root.skipped_calls.push((next(), Unfollowed::Direct)),
-                    None => match no_folder(&folder, call, source) {
-                        Some(error) => errors.push(error),
-                        None => {
-                            root.skipped_calls.push((next(), Unfollowed::OUTSIDE_PACKAGE));
-                        }
-                    },
-                }
-            }
-        }
-        root.folders.extend(layers);
+    /// Adds the module that `init` is run on, with its tests and its local modules. `path` leads to a unit's source.
+    pub(crate) fn add_root_module(&self, root: &mut Root, working: &Arc<WorkingFolder>, path: &CallPath) {
+        let folder = &working.folder;
+        let parsed = self.parser.root_module(folder, root.program, &working.test_folder());
+        root.has_configuration = parsed.has_files;
+        let instance = start(root, working, &parsed.module, parsed.definitions.clone());
+        let Module { requirements, test_requirements, .. } = &parsed.module;
+        requirements.iter().chain(test_requirements).for_each(|it| root.require(it, path));
+        let errors = self.add_calls(root, folder, &parsed.module, &instance, path);
+        parsed.error.clone().into_iter().chain(errors).for_each(|error| root.fail(error));
+    }
+
+    /// Adds what the root module in `folder` calls. Returns why any part cannot be read.
+    pub(super) fn add_calls(
+        &self,
+        root: &mut Root,
+        folder: &Folder,
+        module: &Module,
+        instance: &Instance,
+        path: &CallPath,
+    ) -> Vec<Error> {
+        root.visits.note(folder.key(), &instance.scope);
+        root.folders.extend(folder.parts());
+        let (calls, mut errors) = (calls_in(root, module, instance, path, 1), Vec::new());
+        let unread = follow_local(root, folder, calls, &mut errors).into();
+        errors.extend(self.read_all(root, unread));
         errors
     }
 
-    pub(crate) fn parse(&self, folder: &Folder, program: Program) -> Arc<Parsed> {
-        let key = (folder.key(), program);
-        if let Some(known) = self.parsed.lock().unwrap().get(&key) {
-            return known.clone();
+    /// Adds the requirements and the remote calls of the module in `folder`, which `call` leads to.
+    ///
+    /// Returns why any part cannot be read.
+    pub(crate) fn add(&self, root: &mut Root, folder: &Folder, call: &Call) -> Vec<Error> {
+        self.read_all(root, [(folder.clone(), call.clone())].into())
+    }
+
+    fn read_all(&self, root: &mut Root, mut unread: VecDeque<(Folder, Call)>) -> Vec<Error> {
+        let mut errors = Vec::new();
+        loop {
+            while let Some((folder, call)) = unread.pop_front() {
+                if root.visits.has(&folder.key()) {
+                    root.visits.postpone(folder, call);
+                } else {
+                    unread.extend(self.visit(root, &folder, &call, &mut errors));
+                }
+            }
+            let due = root.visits.take_due();
+            match due.first() {
+                None => return errors,
+                Some((_, call)) if root.visits.repeated > MAX_REPEATED_CALLS => {
+                    errors.push(Error::TooManyCalls { place: call.place.clone(), limit: MAX_REPEATED_CALLS });
+                    return errors;
+                }
+                Some(_) => {
+                    unread.extend(due.iter().flat_map(|(folder, call)| self.visit(root, folder, call, &mut errors)));
+                }
+            }
         }
-        let parsed = Arc::new(match folder.source_files() {
-            Ok(files) => Parsed::of(&files, program),
-            Err(error) => Parsed { error: Some(error), ..Parsed::default() },
-        });
-        self.warn(parsed.module.warnings.iter().filter(|it| folder.is_users_text(it)));
-        self.parsed.lock().unwrap().insert(key, parsed.clone());
-        parsed
+    }
+
+    /// Returns the local modules that the module calls.
+    fn visit(&self, root: &mut Root, folder: &Folder, call: &Call, errors: &mut Vec<Error>) -> Vec<(Folder, Call)> {
+        if call.depth > MAX_CALL_DEPTH {
+            errors.push(Error::CallsTooDeep { place: call.place.clone(), limit: MAX_CALL_DEPTH });
+            return Vec::new();
+        }
+        let (parsed, path) = (self.parser.module(folder, root.program), call.path());
+        let site = call.site.as_ref().expect("a unit's source is read as the root module");
+        let instance = site.callee(folder, parsed.definitions.clone());
+        if !root.visits.has(&folder.key()) {
+            root.visits.note(folder.key(), &instance.scope);
+            root.folders.extend(folder.parts());
+            errors.extend(parsed.error.clone());
+            parsed.module.requirements.iter().for_each(|it| root.require(it, &path));
+        }
+        let calls = calls_in(root, &parsed.module, &instance, &path, call.depth + 1);
+        follow_local(root, folder, calls, errors)
+    }
+
+    /// Notes the tests in another folder than the one that `init` is known to get, if they need anything more.
+    pub(crate) fn note_other_tests(&self, root: &mut Root, test_folder: &str) {
+        let Some(working) = root.working_folder.clone() else { return };
+        let [read, other] =
+            [&working.test_folder(), test_folder].map(|it| self.parser.root_module(&working.folder, root.program, it));
+        let calls = other
+            .module
+            .test_calls
+            .iter()
+            .filter(|call| read.module.test_calls.iter().all(|it| it.place != call.place));
+        let is_required = |address: &ProviderAddress| root.requirements.iter().any(|(it, _)| it.address == *address);
+        let providers = other.module.test_requirements.iter().filter(|it| !is_required(&it.address));
+        let place = calls.map(|call| &call.place).chain(providers.map(|it| &it.place)).next().cloned();
+        root.guesses.extend(place.map(|place| Guess {
+            place,
+            subject: "the test".to_owned(),
+            basis: Basis::TestFolder,
+        }));
     }
 }
 
-impl Parsed {
-    fn of(files: &[SourceFile], program: Program) -> Self {
-        let (module, error) = match Module::read(files, program) {
-            Ok(module) => (module, None),
-            Err(error) => {
-                let readable = files.iter().filter_map(|file| Module::read_alone(file, program).ok());
-                (
-                    Module { calls: readable.flat_map(|module| module.calls).collect(), ..Module::default() },
-                    Some(error.into()),
-                )
-            }
-        };
-        Self { module, error, has_files: !files.is_empty() }
+/// The instance of the root module itself.
+pub(super) fn start(
+    root: &mut Root,
+    working: &Arc<WorkingFolder>,
+    module: &Module,
+    definitions: Arc<Definitions>,
+) -> Instance {
+    if let Some(host) = module.cloud_host.as_ref().and_then(|host| working.cloud_hostname(host)) {
+        root.set_generic_host(host);
     }
+    root.working_folder = Some(working.clone());
+    Instance::of_root(working, definitions)
+}
+
+/// The calls of one instance of a module, which `path` leads to. `depth` is theirs.
+fn calls_in(root: &mut Root, module: &Module, instance: &Instance, path: &CallPath, depth: usize) -> Vec<Call> {
+    let (host, mut calls) = (root.program.registry(), Vec::new());
+    for (block, is_test) in
+        module.calls.iter().map(|it| (it, false)).chain(module.test_calls.iter().map(|it| (it, true)))
+    {
+        let (mut source, guess) = block.source_in(&instance.scope, &host);
+        root.guesses.extend(guess);
+        if let (ModuleSource::Registry { address, .. }, Some(generic)) = (&mut source, &root.generic_host) {
+            *address = generic.module(address);
+        }
+        let site = instance.call_site(block, &source, is_test);
+        calls.push(Call::of_block(block, source, site, path, depth));
+    }
+    calls
+}
+
+/// Leaves the remote calls of the module in `folder` to the root, and returns the folders of the local ones.
+fn follow_local(root: &mut Root, folder: &Folder, calls: Vec<Call>, errors: &mut Vec<Error>) -> Vec<(Folder, Call)> {
+    let mut callees = Vec::new();
+    for call in calls {
+        let ModuleSource::Local(source) = &call.source else {
+            root.calls.push(call);
+            continue;
+        };
+        match folder.join(source) {
+            Some(callee) => callees.push((callee, call)),
+            None if folder.is_direct(source) => root.skipped_calls.push((call, Unfollowed::Direct)),
+            None => match no_folder(folder, &call, source) {
+                Some(error) => errors.push(error),
+                None => root.skipped_calls.push((call, Unfollowed::OUTSIDE_PACKAGE)),
+            },
+        }
+    }
+    callees
 }
 
 /// Gives the root the lock file in `folder`, if there is one and it has none yet.
@@ -165,16 +232,16 @@ pub(crate) fn read_lock(root: &mut Root, folder: &Folder) {
     let mut names = [KEPT_TERRAFORM_LOCK, LockFile::NAME].into_iter().skip(usize::from(root.program == Program::Tofu));
     let Some(file) = names.find_map(|name| folder.read(name)).filter(|_| root.lock.is_none()) else { return };
     match file.and_then(|file| Ok(LockFile::parse(&file.shown_as, &file.bytes)?)) {
-        Ok(lock) => root.lock = Some(lock),
+        Ok(lock) => (root.lock, root.lock_source) = (Some(lock), folder.parts().pop()),
         Err(error) => root.fail(error),
     }
 }
 
 /// The error for a local call without a folder. `None` if the call leaves its package.
-fn no_folder(caller: &Folder, call: &ModuleCall, source: &str) -> Option<Error> {
+fn no_folder(caller: &Folder, call: &Call, source: &str) -> Option<Error> {
     let place = call.place.clone();
     Some(match caller.path_in_package() {
         Some(path) => Error::NoFolderInPackage { folder: normalize(&format!("{path}/{source}"))?, place },
-        None => Error::NoModuleFolder { place, name: call.name.clone(), path: source.to_owned() },
+        None => Error::NoModuleFolder { place, subject: call.subject.clone(), path: source.to_owned() },
     })
 }

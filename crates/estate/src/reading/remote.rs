@@ -5,12 +5,14 @@ use std::sync::Arc;
 
 use model::{DirectPrefix, Program, normalize};
 
-use super::reader::{MAX_CALL_DEPTH, Reader};
+use super::reader::{MAX_CALL_DEPTH, Reader, start};
 use super::units::UnitReader;
 use crate::error::Error;
 use crate::folders::folder::Folder;
+use crate::folders::mounts::Mounts;
 use crate::folders::package::Package;
-use crate::needs::call::{Call, Unfollowed};
+use crate::init::working_folder::WorkingFolder;
+use crate::needs::call::{Call, CallPath, Unfollowed};
 use crate::needs::root::Root;
 
 /// The folder of a package that a call leads to.
@@ -38,9 +40,9 @@ impl Callee {
     ///
     /// Fails if the module itself cannot be parsed, and otherwise returns the errors of the local modules below it.
     pub fn add_to(&self, root: &mut Root, reader: &Reader) -> Result<Vec<Error>, Error> {
-        match reader.parse(&self.folder, root.program).error.clone() {
+        match reader.parser.module(&self.folder, root.program).error.clone() {
             Some(error) => Err(error),
-            None => Ok(reader.add(root, &self.folder, Some(&self.call))),
+            None => Ok(reader.add(root, &self.folder, &self.call)),
         }
     }
 
@@ -54,7 +56,13 @@ impl Callee {
 pub fn calls_of(package: &Arc<Package>, path: &str, direct: &[DirectPrefix]) -> Vec<Call> {
     let mut root = Root::new(Path::new(""), Program::Tofu);
     if let Some(folder) = Folder::in_package(package, path) {
-        Reader::default().add(&mut root, &folder, None);
+        let reader = Reader::default();
+        let (working, parsed) = (
+            WorkingFolder::new(&Mounts::default(), Path::new(""), folder.clone(), None),
+            reader.parser.module(&folder, Program::Tofu),
+        );
+        let instance = start(&mut root, &working, &parsed.module, parsed.definitions.clone());
+        reader.add_calls(&mut root, &folder, &parsed.module, &instance, &CallPath::default());
     }
     root.skip_direct_calls(direct);
     root.calls

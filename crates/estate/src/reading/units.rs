@@ -6,19 +6,19 @@ use std::sync::atomic::Ordering;
 
 use model::{LockFile, Place, Program};
 
-use super::reader::{Reader, read_lock};
+use super::reader::{Reader, read_lock, start};
 use super::uses::Uses;
 use crate::error::Error;
 use crate::folders::folder::Folder;
 use crate::folders::mounts::Mounts;
 use crate::folders::stack_scope::StackScope;
-use crate::module::{Module, ModuleSource, is_override_file};
+use crate::guess::Basis;
+use crate::init::working_folder::WorkingFolder;
+use crate::module::{Module, is_configuration_file, is_override_file};
 use crate::needs::call::{Call, CallPath};
 use crate::needs::root::{Root, UnreadSource};
 use crate::needs::state::State;
-use crate::terragrunt::{
-    ConfigFile, GeneratedFile, Machine, Member, STACK_FILE, Source, Stack, UNIT_FILES, Unit, Values,
-};
+use crate::terragrunt::{ConfigFile, FromStack, Machine, Member, STACK_FILE, Source, Stack, UNIT_FILES, Unit};
 
 const MAX_STACK_DEPTH: usize = 10;
 const MAX_STACK_MEMBERS: usize = 10_000;
@@ -35,14 +35,14 @@ impl<'a> UnitReader<'a> {
     }
 
     /// `own` has the files of the unit at `path`. It is another folder if the unit is a member of a stack.
-    pub(crate) fn unit(&mut self, mounts: &Mounts, path: &Path, own: &Folder, values: Option<Values>) -> Root {
+    pub(crate) fn unit(&mut self, mounts: &Mounts, path: &Path, own: &Folder, from_stack: FromStack) -> Root {
         let mut root = Root { has_configuration: true, state: State::of_unit(path), ..Root::new(path, self.program) };
         // Generating a stack overwrites a member's lock file with that of its source.
         [own].into_iter().chain(&Folder::on_disk(path.to_owned())).for_each(|folder| read_lock(&mut root, folder));
         let name = UNIT_FILES.into_iter().find(|name| own.exists(name)).unwrap_or(UNIT_FILES[1]);
         let folder = mounts.absolute(path);
         let unit = config(mounts, path, name).and_then(|(file, config)| {
-            let (unit, included) = Unit::read(Arc::new(mounts.clone()), &file, &config, values, self.program);
+            let (unit, included) = Unit::read(Arc::new(mounts.clone()), &file, &config, from_stack, self.program);
             for file in included {
                 let is_below = file.parent().is_some_and(|parent| folder.starts_with(parent));
                 *self.uses.included.entry(file).or_insert(true) &= is_below;
@@ -60,92 +60,96 @@ impl<'a> UnitReader<'a> {
         root
     }
 
-    fn add_source(&mut self, root: &mut Root, mounts: &Mounts, own: &Folder, unit: Unit) {
-        let Unit { source, is_source_in_catalog, generated, doubts } = unit;
-        root.doubts = doubts;
-        match source {
+    fn add_source(&mut self, root: &mut Root, mounts: &Mounts, own: &Folder, mut unit: Unit) {
+        root.doubts = std::mem::take(&mut unit.doubts);
+        root.guesses.extend(unit.guess.take());
+        let copied = own.clone().without(&unit.excluded_from_copy, "");
+        if own.exists(LockFile::NAME) && !copied.exists(LockFile::NAME) {
+            (root.lock, root.lock_source) = (None, None);
+            root.unlockable = Some("`exclude_from_copy` keeps `init` from using it".to_owned());
+        } else if !unit.gets_lock_file && root.lock.is_none() {
+            root.unlockable = Some("`copy_terraform_lock_file` says that the unit keeps none".to_owned());
+        }
+        match unit.source.take() {
             None => {
                 self.uses.without_source.insert(mounts.absolute(&root.path));
-                self.add_working_folder(root, None, own.clone(), generated, None);
+                self.add_working_folder(root, mounts, vec![copied], unit, &CallPath::default());
             }
             Some((Source::Local { text, folder }, place)) => {
-                match if is_source_in_catalog { own.join(&text) } else { mounts.folder(&folder) } {
-                    Some(source) => self.add_working_folder(root, Some(source), own.clone(), generated, None),
-                    None => root.fail(no_source_folder(place, &text)),
-                }
+                let source = if unit.is_source_in_catalog { own.join(&text) } else { mounts.folder(&folder) };
+                let Some(source) = source else { return root.fail(no_source_folder(place, &text)) };
+                let subdir = text.split_once("//").map_or("", |(_, subdir)| subdir);
+                let layers = vec![source.without(&unit.excluded_from_copy, subdir), copied];
+                self.add_working_folder(root, mounts, layers, unit, &CallPath::default());
             }
             Some((Source::Remote { source, fixed_host }, place)) => {
                 root.fixed_host = fixed_host.map(|host| (place.clone(), host));
                 root.calls.push(Call::of_source("the unit's source".to_owned(), source, place));
-                self.add_declared(root, own, &generated);
-                root.unread_source = Some(UnreadSource::Unit { own: own.clone(), generated });
+                self.add_declared(root, mounts, &copied, &unit);
+                root.unread_source =
+                    Some(UnreadSource::Unit { own: copied, unit: Box::new(unit), mounts: mounts.clone() });
             }
             Some((Source::Unknown { folders, parents }, _)) => {
-                self.uses
-                    .sources
-                    .extend(folders.iter().filter_map(|folder| mounts.folder(folder)).map(|folder| folder.key()));
+                let keys = folders.iter().filter_map(|folder| mounts.folder(folder)).map(|folder| folder.key());
+                self.uses.sources.extend(keys.filter(|key| *key != own.key()));
                 self.uses.unknown_sources.extend(parents.into_iter().map(|parent| (root.name(), parent)));
-                self.add_declared(root, own, &generated);
+                self.add_declared(root, mounts, &copied, &unit);
             }
         }
     }
 
+    /// `layers` are the unit's source, if it has one, and its own folder. `path` leads to a remote source.
     fn add_working_folder(
         &mut self,
         root: &mut Root,
-        source: Option<Folder>,
-        own: Folder,
-        generated: Vec<GeneratedFile>,
-        call: Option<&Call>,
+        mounts: &Mounts,
+        layers: Vec<Folder>,
+        unit: Unit,
+        path: &CallPath,
     ) {
-        if let Some(source) = source.as_ref().filter(|source| source.key() != own.key()) {
+        if let [source, own] = &layers[..]
+            && source.parts() != own.parts()
+        {
             // Terragrunt copies the source's lock file too, unless the unit has its own.
-            self.uses.inherited_locks.extend(root.lock.is_none().then(|| source.key()));
             read_lock(root, source);
-            self.uses.sources.insert(source.key());
+            self.uses.sources.extend(source.parts());
         }
-        let layers: Vec<_> = source.into_iter().chain([own]).collect();
-        let over_files = generated.iter().filter(|it| layers.iter().any(|layer| layer.exists(&it.file.name)));
+        let over_files = unit.generated.iter().filter(|it| layers.iter().any(|layer| layer.exists(&it.file.name)));
         root.doubts.extend(over_files.filter_map(|it| it.if_exists.clone()));
-        let folder = Folder::working(layers, generated);
-        root.has_configuration = self.reader.parse(&folder, self.program).has_files;
-        self.reader.add(root, &folder, call).into_iter().for_each(|error| root.fail(error));
+        let working =
+            WorkingFolder::new(mounts, &root.path, Folder::working(layers, unit.generated), Some(unit.inputs));
+        self.reader.add_root_module(root, &working, path);
     }
 
     /// Without the source, only entries of `required_providers` are certain: it may give a local name to any provider.
-    fn add_declared(&mut self, root: &mut Root, own: &Folder, generated: &[GeneratedFile]) {
-        let read = Folder::working(vec![own.clone()], generated.to_vec()).source_files().and_then(|mut files| {
-            Module::read(&files, self.program).or_else(|_| {
+    fn add_declared(&mut self, root: &mut Root, mounts: &Mounts, own: &Folder, unit: &Unit) {
+        let folder = Folder::working(vec![own.clone()], unit.generated.clone());
+        let read = folder.files(is_configuration_file).and_then(|mut files| {
+            Module::with_definitions(&files, self.program).or_else(|_| {
                 // An override file may be valid only together with the source's files.
                 files.retain(|file| !is_override_file(&file.name));
-                Ok(Module::read(&files, self.program)?)
+                Ok(Module::with_definitions(&files, self.program)?)
             })
         });
-        let module = match read {
-            Ok(module) => module,
+        let (module, definitions) = match read {
+            Ok(read) => read,
             Err(error) => return root.fail(error),
         };
-        let declared = module.requirements.into_iter().filter(|requirement| requirement.is_declared);
-        root.requirements.extend(declared.map(|requirement| (requirement, CallPath::default())));
-        for call in module.calls.into_iter().map(|call| Call::of_block(call, &CallPath::default(), 1)) {
-            match &call.source {
-                ModuleSource::Local(path) => {
-                    // Errors are ignored, because what it cannot find may be in the source.
-                    if let Some(folder) = own.join(path) {
-                        self.reader.add(root, &folder, Some(&call));
-                    }
-                }
-                _ => root.calls.push(call),
-            }
-        }
+        let working = WorkingFolder::new(mounts, &root.path, folder, Some(unit.inputs.clone()));
+        let instance = start(root, &working, &module, definitions);
+        module.requirements.iter().filter(|it| it.is_declared).for_each(|it| root.require(it, &CallPath::default()));
+        // Errors are ignored, because what it cannot find may be in the source.
+        self.reader.add_calls(root, &working.folder, &module, &instance, &CallPath::default());
     }
 
     /// Finishes reading `root` now that its remote source is in `source`. A stack gives any number of roots.
     pub(crate) fn resume(&mut self, mut root: Root, call: &Call, source: Folder) -> Vec<Root> {
         match root.unread_source.take() {
-            Some(UnreadSource::Unit { own, generated }) => {
-                (root.requirements, root.calls, root.skipped_calls, root.folders) = Default::default();
-                self.add_working_folder(&mut root, Some(source), own, generated, Some(call));
+            Some(UnreadSource::Unit { own, unit, mounts }) => {
+                (root.requirements, root.calls, root.skipped_calls, root.folders, root.visits) = Default::default();
+                // Those about module calls are made again, now that the source's own variables are known.
+                root.guesses.retain(|guess| guess.basis == Basis::Environment);
+                self.add_working_folder(&mut root, &mounts, vec![source, own], *unit, &call.path());
                 vec![root]
             }
             Some(UnreadSource::Member { member, stack }) => {
@@ -154,7 +158,9 @@ impl<'a> UnitReader<'a> {
                 roots.extend(
                     roots.is_empty().then(|| Root { has_configuration: true, ..Root::new(&root.path, self.program) }),
                 );
-
+                for member in &mut roots {
+                    member.guesses.extend(root.guesses.clone());
+                }
                 roots
             }
             None => vec![root],
@@ -162,13 +168,13 @@ impl<'a> UnitReader<'a> {
     }
 
     /// `own` has the files of the stack at `path`.
-    pub(crate) fn stack(&mut self, scope: &StackScope, path: &Path, own: &Folder, values: Option<Values>) -> Vec<Root> {
+    pub(crate) fn stack(&mut self, scope: &StackScope, path: &Path, own: &Folder, from_stack: FromStack) -> Vec<Root> {
         let mounts = &scope.mounts;
         let mut whole = self.unfinished(scope, path);
         let stack = config(mounts, path, STACK_FILE).and_then(|(file, config)| {
-            Ok(Stack::read(Arc::new(mounts.clone()), &file, &config, values, self.program)?)
+            Ok(Stack::read(Arc::new(mounts.clone()), &file, &config, from_stack, self.program)?)
         });
-        let Stack { members, doubts } = match stack {
+        let Stack { members, doubts, guess } = match stack {
             Ok(stack) => stack,
             Err(error) => {
                 self.uses.unknown_members.push((whole.name(), "/".into()));
@@ -215,7 +221,10 @@ impl<'a> UnitReader<'a> {
             roots.push(root);
         }
         roots.retain(|root| !scope.top.excludes(&root.path));
-        roots.extend((!whole.doubts.is_empty()).then_some(whole));
+        roots.extend((!whole.doubts.is_empty() || (guess.is_some() && roots.is_empty())).then_some(whole));
+        for root in &mut roots {
+            root.guesses.extend(guess.clone());
+        }
         roots
     }
 
@@ -227,10 +236,12 @@ impl<'a> UnitReader<'a> {
             let error = Error::NotInSource { place: member.place, file: files[files.len() - 1] };
             return vec![Root { error: Some(error), ..self.unfinished(&scope, path) }];
         } else if member.is_stack {
-            return self.stack(&scope, path, source, member.values);
+            return self.stack(&scope, path, source, member.from_stack);
         }
-        let mut unit =
-            Root { patterns: scope.top.patterns_for(path), ..self.unit(&scope.mounts, path, source, member.values) };
+        let mut unit = Root {
+            patterns: scope.top.patterns_for(path),
+            ..self.unit(&scope.mounts, path, source, member.from_stack)
+        };
         let unlockable = match (source, source.exists(LockFile::NAME)) {
             (Folder::Disk { path, .. }, true) => {
                 unit.lock_folder.clone_from(path);
@@ -242,7 +253,7 @@ impl<'a> UnitReader<'a> {
             _ if path.is_dir() => None,
             _ => Some("the unit's folder does not exist until you run `terragrunt stack generate`"),
         };
-        vec![Root { unlockable: unlockable.map(str::to_owned), ..unit }]
+        vec![Root { unlockable: unit.unlockable.clone().or(unlockable.map(str::to_owned)), ..unit }]
     }
 
     /// Stands for a stack or a member as long as that has not been read.

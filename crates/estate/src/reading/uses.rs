@@ -13,8 +13,6 @@ pub(crate) struct Uses {
     pub(crate) included: HashMap<PathBuf, bool>,
     /// The folders that are, or may be, the source of a unit.
     pub(crate) sources: HashSet<FolderKey>,
-    /// The sources whose lock file a unit uses.
-    pub(crate) inherited_locks: HashSet<FolderKey>,
     /// The units that name no source.
     pub(crate) without_source: HashSet<PathBuf>,
     /// The folders that stacks copy their members from, and to.

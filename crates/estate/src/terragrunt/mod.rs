@@ -9,6 +9,7 @@ mod paths;
 mod scope;
 
 mod generated;
+mod inputs;
 mod source;
 
 mod stack;
@@ -16,11 +17,13 @@ mod unit;
 
 pub use self::file::ConfigFile;
 pub use self::generated::{GeneratedFile, Replaces};
+pub(crate) use self::inputs::Inputs;
 pub use self::paths::clean;
-pub use self::scope::{Machine, Values};
+pub use self::scope::{FromStack, Machine};
 pub use self::source::Source;
 pub use self::stack::{Member, Stack};
 pub use self::unit::Unit;
+pub use crate::evaluate::files::{File, Texts};
 pub use crate::evaluate::{Doubt, Unknown};
 
 /// A unit's configuration has one of these names. Terragrunt prefers the first.

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use super::scope::Scope;
-use crate::evaluate::{PLACEHOLDER, Value};
+use crate::evaluate::{PLACEHOLDER, Partial, Value};
 use crate::module::ModuleSource;
 use model::{Hostname, InputError, ModuleAddress, Place, Program, normalize, split_source};
 
@@ -61,6 +61,32 @@ impl Source {
         Ok(Self::Remote { source, fixed_host: None })
     }
 
+    /// `TG_SOURCE` means one folder when a unit is run alone, and another with `run --all`.
+    pub(super) fn replaced_by_variable(scope: &Scope) -> Option<Partial> {
+        let reason = "`TG_SOURCE` replaces it in a way that depends on how Terragrunt is run";
+        setting(scope, "SOURCE").map(|_| Partial::unknown(&scope.body.place, reason))
+    }
+
+    /// The source after `TG_SOURCE_MAP`, whose keys are sources without a subdirectory and a query.
+    pub(super) fn mapped(source: Value, scope: &Scope, place: &Place) -> Result<Value, InputError> {
+        let (Value::String(text), Some(map)) = (&source, setting(scope, "SOURCE_MAP")) else { return Ok(source) };
+        let (address, subdir, _) = split_source(text);
+        if address.split_once(':').is_some_and(|(start, _)| start.contains('@') && !start.contains('/')) {
+            let message = "Terragrunt rejects a source of the form `user@host:path` while `TG_SOURCE_MAP` is set";
+            return Err(InputError::new(place.clone(), format!("{message}; write it as a `git::ssh://` URL")));
+        }
+        let Some(target) = map.rsplit(',').find_map(|pair| pair.trim().strip_prefix(address)?.strip_prefix('=')) else {
+            return Ok(source);
+        };
+        let name = address.rsplit('/').next().and_then(|last| last.split('.').next()).unwrap_or_default();
+        let subdir = if subdir.is_empty() { name } else { subdir.trim_start_matches('/') };
+        let mapped = match target.split_once("?ref=") {
+            Some((start, reference)) => format!("{}//{subdir}?ref={reference}", start.trim_end_matches('/')),
+            None => format!("{}//{subdir}", target.trim_end_matches(['/', '\\'])),
+        };
+        Ok(scope.use_environment(place).map_or_else(Value::Unknown, |()| mapped.into()))
+    }
+
     fn guessed(guesses: &[String], scope: &Scope) -> Self {
         let mut folders = Vec::new();
         let mut parents = Vec::new();
@@ -74,6 +100,12 @@ impl Source {
         }
         Self::Unknown { folders, parents }
     }
+}
+
+/// One of Terragrunt's flags, from its environment variable under the current or the former prefix.
+fn setting(scope: &Scope, name: &str) -> Option<String> {
+    let variable = |prefix| scope.machine().variable(&format!("{prefix}_{name}")).filter(|value| !value.is_empty());
+    variable("TG").or_else(|| variable("TERRAGRUNT"))
 }
 
 /// Whatever no other getter takes is a path, with or without `./`.

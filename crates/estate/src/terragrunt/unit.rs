@@ -4,12 +4,15 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use model::{InputError, Place, Program};
+
 use super::file::ConfigFile;
 use super::generated::{self, GeneratedFile};
-use super::scope::{Machine, Scope, Values};
+use super::inputs::Inputs;
+use super::scope::{FromStack, Layer, Machine, Scope};
 use super::source::Source;
 use crate::evaluate::{Doubt, Value};
-use model::{InputError, Place, Program};
+use crate::guess::{Basis, Guess};
 
 pub struct Unit {
     /// `None` if tofu runs on the unit's own files.
@@ -17,7 +20,13 @@ pub struct Unit {
     /// With `update_source_with_cas`, a local source is relative to the folder that the unit was copied from.
     pub is_source_in_catalog: bool,
     pub generated: Vec<GeneratedFile>,
+    /// The patterns of `exclude_from_copy`.
+    pub(crate) excluded_from_copy: Vec<String>,
+    /// Whether Terragrunt copies the lock file that `init` writes into the unit's folder.
+    pub(crate) gets_lock_file: bool,
+    pub(crate) inputs: Arc<Inputs>,
     pub doubts: Vec<Doubt>,
+    pub(crate) guess: Option<Guess>,
 }
 
 impl Unit {
@@ -26,26 +35,37 @@ impl Unit {
         machine: Arc<dyn Machine>,
         path: &Path,
         file: &ConfigFile,
-        values: Option<Values>,
+        from_stack: FromStack,
         program: Program,
     ) -> (Result<Self, InputError>, Vec<PathBuf>) {
-        let scope = Scope::start(machine, path, file, values);
-        (Self::of(&scope, program), scope.included_paths())
+        let scope = Scope::start(machine, path, file, from_stack);
+        let guess = || {
+            let (place, subject) = match Self::of(&scope.without_environment()?, program) {
+                Ok(hidden) => hidden.doubts.into_iter().next().map(|doubt| (doubt.place, doubt.subject))?,
+                Err(error) => (error.place().clone(), "the unit".to_owned()),
+            };
+            Some(Guess { place, subject, basis: Basis::Environment })
+        };
+        (Self::of(&scope, program).map(|unit| Self { guess: guess(), ..unit }), scope.included_paths())
     }
 
-    fn of(scope: &Scope, program: Program) -> Result<Self, InputError> {
-        let doubts = scope.unread_includes()?;
-        let mut unit = Self { source: None, is_source_in_catalog: false, generated: Vec::new(), doubts };
-        let merged = scope.merged();
-        let setting = |name: &str| {
-            merged.iter().rev().find_map(|scope| {
-                let body = &scope.body.blocks("terraform").next()?.body;
-                let value = scope.argument(body, name).filter(|value| !matches!(value, Value::Null))?;
-                Some((value, body.arguments[name].place.clone()))
-            })
+    fn of(scope: &Arc<Scope>, program: Program) -> Result<Self, InputError> {
+        let (doubts, merged) = (scope.unread_includes()?, scope.merged());
+        let setting = |name: &str| merged.iter().rev().find_map(|layer| layer.setting(name));
+        let mut unit = Self {
+            source: None,
+            is_source_in_catalog: false,
+            generated: Vec::new(),
+            excluded_from_copy: Vec::new(),
+            gets_lock_file: setting("copy_terraform_lock_file").is_none_or(|(it, _)| it.bool() == Some(true)),
+            inputs: Arc::new(Inputs::new(scope.clone())),
+            doubts,
+            guess: None,
         };
-        if let Some((mut source, place)) = setting("source") {
-            let version = setting("version").map(|(version, _)| version);
+        if let Some(replaced) = Source::replaced_by_variable(scope) {
+            unit.doubts.push(replaced.doubt(&scope.body.place, "the unit's source"));
+        } else if let Some((source, place)) = setting("source") {
+            let (mut source, version) = (Source::mapped(source, scope, &place)?, setting("version").map(|(it, _)| it));
             if let Some(unknown) = version.as_ref().and_then(Value::partial) {
                 source = unknown.opaque().into();
             }
@@ -53,33 +73,51 @@ impl Unit {
             let version = version.and_then(|version| version.text());
             unit.source = Some((Source::read(&source, version.as_deref(), scope, &place, program)?, place));
             unit.is_source_in_catalog = setting("update_source_with_cas").and_then(|(it, _)| it.bool()) == Some(true);
-        } else if let Some(doubt) = unit.doubts.first() {
-            // The file that is missing may have the source.
+        }
+        if let (None, Some(doubt)) = (&unit.source, unit.doubts.first()) {
+            // What is missing may have the source.
             unit.source =
                 Some((Source::Unknown { folders: Vec::new(), parents: vec![scope.resolve("/")] }, doubt.place.clone()));
         }
+        unit.read_exclusions(&merged);
+        let mut places = Vec::new();
         for (label, (block, place)) in unit.generate_blocks(&merged) {
             let (file, doubt) = generated::read(&label, &block, scope, &place, program)?;
+            places.extend(file.is_some().then_some(place));
             unit.generated.extend(file);
             unit.doubts.extend(doubt);
         }
+        unit.doubts.extend(generated::conflict(&unit.generated, &places));
         if let Some(block) = backend_block(&merged) {
             unit.generated.extend(generated::read("remote_state", &block, scope, &scope.body.place, program)?.0);
         }
         Ok(unit)
     }
 
+    /// Unless the merge is deep, Terragrunt takes the patterns from the first `terraform` block, even if it has none.
+    fn read_exclusions(&mut self, merged: &[Layer]) {
+        for layer in merged.iter().filter(|layer| layer.body.blocks("terraform").next().is_some()) {
+            if let Some((patterns, place)) = layer.setting("exclude_from_copy") {
+                self.doubts.extend(patterns.first_unknown().map(|it| it.doubt(&place, "`exclude_from_copy`")));
+                self.excluded_from_copy.extend(patterns.elements().into_iter().flatten().filter_map(Value::text));
+            }
+            if !layer.is_deep {
+                break;
+            }
+        }
+    }
+
     /// They are written as blocks, or as one argument that is an object.
-    fn generate_blocks(&mut self, merged: &[Arc<Scope>]) -> BTreeMap<String, (Value, Place)> {
+    fn generate_blocks(&mut self, merged: &[Layer]) -> BTreeMap<String, (Value, Place)> {
         let mut blocks = BTreeMap::new();
-        for scope in merged {
-            if let Some(all) = scope.argument(&scope.body, "generate").map(Value::opened) {
-                let place = &scope.body.arguments["generate"].place;
+        for layer @ Layer { scope, body, .. } in merged {
+            if let Some(all) = layer.argument("generate").map(Value::opened) {
+                let place = &body.arguments["generate"].place;
                 self.doubts.extend(all.partial().map(|unknown| unknown.doubt(place, "the `generate` argument")));
                 let members = all.object().into_iter().flatten();
                 blocks.extend(members.map(|(label, block)| (label.clone(), (block.clone(), place.clone()))));
             }
-            for block in scope.body.blocks("generate") {
+            for block in body.blocks("generate") {
                 blocks.insert(block.label.clone(), (scope.section(&block.body), block.body.place.clone()));
             }
         }
@@ -88,10 +126,10 @@ impl Unit {
 }
 
 /// The file that `remote_state` writes, as a `generate` block. It has no requirements, but may replace a file that has.
-fn backend_block(merged: &[Arc<Scope>]) -> Option<Value> {
-    let own = |scope: &Arc<Scope>| match scope.body.blocks("remote_state").next() {
-        Some(block) => scope.argument(&block.body, "generate"),
-        None => scope.argument(&scope.body, "remote_state")?.get("generate"),
+fn backend_block(merged: &[Layer]) -> Option<Value> {
+    let own = |layer: &Layer| match layer.body.blocks("remote_state").next() {
+        Some(block) => layer.scope.argument(&block.body, "generate"),
+        None => layer.argument("remote_state")?.get("generate"),
     };
     let mut arguments = merged.iter().rev().find_map(own)?.opened().object()?.clone();
     arguments.insert("contents".to_owned(), "".into());

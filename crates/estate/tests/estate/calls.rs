@@ -43,7 +43,7 @@ fn a_provider_and_a_call_know_the_calls_that_lead_to_them() {
     let tree = Tree::of(&[("main.tf", &main), ("local/main.tf", &call("remote", "n/m/aws"))]);
     let mut root = tree.root();
     let local = "module `local` at main.tf:1";
-    assert_eq!(steps(&tree, &root.calls[0].caller), [local]);
+    assert_eq!(steps(&tree, &root.calls[0].path())[..1], [local]);
     assert!(root.is_incomplete() && !root.calls[0].is_root_source());
 
     let inner = call("next", "n/next/aws") + "provider \"a\" {}";

@@ -20,7 +20,7 @@ fn in_module(definitions: &str, expression: &str) -> Option<String> {
     let call = format!("module \"m\" {{\n source = \"./${{{expression}}}\"\n}}");
     match read(&[("a.tf", &call), ("b.tf", definitions)]).unwrap().calls.remove(0).source {
         ModuleSource::Local(path) => Some(path[2..].to_owned()),
-        ModuleSource::Computed => None,
+        ModuleSource::Computed { .. } => None,
         other => panic!("{expression} is {other:?}"),
     }
 }

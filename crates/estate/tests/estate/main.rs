@@ -14,6 +14,7 @@ mod settings;
 mod state;
 mod syntax;
 mod terragrunt;
+mod variables;
 
 use std::fmt::{Debug, Display};
 use std::str::FromStr;

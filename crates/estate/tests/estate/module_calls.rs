@@ -64,44 +64,37 @@ fn a_source_is_local_or_in_a_registry_or_in_git() {
 }
 
 #[test]
-fn locals_and_defaults_are_followed_where_they_are_constant() {
-    for (source, version, expected, warnings) in [
-        ("local.modules.vpc.source", "local.none", registry("n/vpc/aws", None, None), 0),
-        ("\"n/vpc/aws\"", "2", registry("n/vpc/aws", None, Some("2")), 0),
-        ("\"n/vpc/aws\"", "\"~> ${var.pin}\"", registry("n/vpc/aws", None, Some("~> 1.2")), 1),
-        ("\"n/vpc/aws\"", "var.unset", ModuleSource::Computed, 0),
-        ("\"n/vpc/aws\"", "var.empty", ModuleSource::Computed, 0),
-        ("lower(\"N/vpc/aws\")", "null", registry("n/vpc/aws", None, None), 0),
-        ("file(\"source.txt\")", "null", ModuleSource::Computed, 0),
-        ("true ? \"./a\" : \"./b\"", "null", ModuleSource::Local("./a".into()), 0),
-        ("local.cycle", "null", ModuleSource::Computed, 0),
+fn a_module_on_its_own_has_its_locals_and_its_defaults() {
+    for (source, version, expected, is_dynamic) in [
+        ("local.modules.vpc.source", "local.none", Some(registry("n/vpc/aws", None, None)), false),
+        ("\"n/vpc/aws\"", "2", Some(registry("n/vpc/aws", None, Some("2"))), false),
+        ("\"n/vpc/aws\"", "\"~> ${var.pin}\"", Some(registry("n/vpc/aws", None, Some("~> 1.2"))), true),
+        ("\"n/vpc/aws\"", "var.unset", None, true),
+        ("\"n/vpc/aws\"", "var.empty", None, true),
+        ("lower(\"N/vpc/aws\")", "null", Some(registry("n/vpc/aws", None, None)), false),
+        ("file(\"source.txt\")", "null", None, true),
+        ("true ? \"./a\" : \"./b\"", "null", Some(ModuleSource::Local("./a".into())), false),
+        ("local.cycle", "null", None, false),
     ] {
-        let module = calling(&format!("source = {source}\nversion = {version}")).unwrap();
-        assert_eq!((&module.calls[0].source, module.warnings.len()), (&expected, warnings), "{source} {version}");
+        let call = calling(&format!("source = {source}\nversion = {version}")).unwrap().calls.remove(0);
+        assert_eq!((call.is_dynamic, computed(call.source)), (is_dynamic, expected), "{source} {version}");
     }
 }
 
-#[test]
-fn each_call_that_uses_a_default_is_warned_of() {
-    let calls = ["local.pinned", "\"./a\"", "upper(local.pinned)"].map(|source| format!("{{ source = {source} }}"));
-    let text = format!("module a {}\nmodule b {}\nmodule c {}", calls[0], calls[1], calls[2]);
-    let module = read(&[("a.tf", &text), ("b.tf", DEFINITIONS), ("c.tf", "locals { pinned = \"./${var.pin}\" }")]);
-    let warnings = module.unwrap().warnings;
-    let starts: Vec<_> = warnings.iter().filter_map(|warning| warning.split(';').next()).collect();
-    let warning = |line, name| format!("a.tf:{line}: module `{name}` was resolved with the default of `var.pin`");
-    assert_eq!(starts, [warning(1, "a"), warning(3, "c")]);
+fn computed(source: ModuleSource) -> Option<ModuleSource> {
+    Some(source).filter(|source| !matches!(source, ModuleSource::Computed { .. }))
 }
 
 #[test]
 fn an_override_changes_a_variable_argument_by_argument() {
     let base = "module m { source = \"./${var.v}\" }\nvariable v {\n type = number\n default = \"01\"\n}";
     for (argument, expected) in [
-        ("default = \"02\"", ModuleSource::Local("./2".into())),
-        ("type = string", ModuleSource::Local("./1".into())),
-        ("sensitive = true", ModuleSource::Computed),
+        ("default = \"02\"", Some(ModuleSource::Local("./2".into()))),
+        ("type = string", Some(ModuleSource::Local("./1".into()))),
+        ("sensitive = true", None),
     ] {
         let module = read(&[("a.tf", base), ("override.tf", &format!("variable v {{ {argument} }}"))]).unwrap();
-        assert_eq!(module.calls[0].source, expected, "{argument}");
+        assert_eq!(computed(module.calls[0].source.clone()), expected, "{argument}");
     }
 }
 

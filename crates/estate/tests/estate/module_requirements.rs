@@ -175,7 +175,7 @@ fn test_files_are_kept_apart() {
           module { source = "./tests/setup" }
         }"#;
     let versions = requiring("a = { source = \"n/a\", version = \"> 1\" }\nc = {}");
-    let module = read(&[("a.tf", &versions), ("tests/a.tftest.hcl", test), ("other/b.tftest.hcl", "{")]).unwrap();
+    let module = read(&[("a.tf", &versions), ("tests/a.tftest.hcl", test)]).unwrap();
     assert_eq!(summary(&module.requirements), "hashicorp/c[] n/a[> 1.0.0]");
     assert_eq!(summary(&module.test_requirements), "hashicorp/b[] n/a[> 1.0.0, < 2.0.0]");
     assert!(module.calls.is_empty());

@@ -1,6 +1,6 @@
 //! Which folders are root modules.
 
-use tofumirror_estate::{Error, Scope, Warning, has_configuration};
+use tofumirror_estate::{Error, Scope, Unfollowed, Warning, has_configuration};
 
 use crate::tree::{LOCK, Tree, call, locking, unit_of};
 
@@ -134,14 +134,59 @@ fn a_path_that_is_no_set_fails_the_run() {
 
 #[test]
 fn a_file_that_looks_as_if_it_were_read_gets_a_warning() {
+    let tree = Tree::of(&[("a/main.tf", ""), ("a/OTHER.TF", "")]);
+    assert_eq!(tree.read().warnings, [Warning::UpperCaseExtension(tree.path("a/OTHER.TF"))]);
+}
+
+#[test]
+fn a_folder_with_a_lock_file_is_a_root_whoever_uses_it() {
+    let lock = locking(&["registry.opentofu.org/n/a"]);
     let tree = Tree::of(&[
-        ("a/main.tf", &call("b", "../b")),
-        ("a/OTHER.TF", ""),
-        ("b/main.tf", ""),
-        (&format!("b/{LOCK}"), &locking(&["registry.opentofu.org/n/a"])),
+        ("called/examples/basic/main.tf", &call("it", "../..")),
+        ("called/main.tf", ""),
+        (&format!("called/{LOCK}"), &lock),
+        ("source/main.tf", ""),
+        (&format!("source/{LOCK}"), &lock),
+        ("unit/terragrunt.hcl", &unit_of("../source")),
+        (&format!("unit/{LOCK}"), &lock),
+        ("inherited/main.tf", ""),
+        (&format!("inherited/{LOCK}"), &lock),
+        ("heir/terragrunt.hcl", &unit_of("../inherited")),
+        ("shared/terragrunt.hcl", ""),
+        (&format!("shared/{LOCK}"), &lock),
+        ("shared/below/terragrunt.hcl", "include {\n path = find_in_parent_folders()\n}\n"),
     ]);
-    let unread = Warning::UnreadLock { file: tree.path(&format!("b/{LOCK}")), role: "called as a module" };
-    assert_eq!(tree.read().warnings, [Warning::UpperCaseExtension(tree.path("a/OTHER.TF")), unread]);
+    let mut estate = tree.read();
+    estate.roots.retain(|root| root.lock.is_some());
+    assert_eq!(tree.names(&estate.roots), ["called", "heir", "shared", "source", "unit"]);
+}
+
+#[test]
+fn a_unit_that_another_uses_is_still_a_root_or_is_named() {
+    let needs_values = "terraform {\n source = values.source\n}\n";
+    let tree = Tree::of(&[
+        ("base/terragrunt.hcl", ""),
+        ("base/main.tf", ""),
+        ("copy/terragrunt.hcl", &unit_of("../base")),
+        ("maybe-itself/terragrunt.hcl", &unit_of("${run_cmd(\"a\") == \"\" ? \"../other\" : \".\"}")),
+        ("template/terragrunt.hcl", needs_values),
+        ("user/terragrunt.hcl", &unit_of("../template")),
+    ]);
+    let estate = tree.read();
+    assert_eq!(tree.names(&estate.roots), ["base", "copy", "maybe-itself", "user"]);
+    assert!(matches!(&estate.warnings[..], [Warning::UnitNotRun { folder, .. }] if folder.ends_with("template")));
+}
+
+#[test]
+fn what_is_not_followed_is_a_skipped_call() {
+    for (name, text, reason) in [
+        ("components.tfcomponent.hcl", "component \"a\" {}", Unfollowed::TerraformStack),
+        ("main.tf", "symbols \"a\" {\n source = \"n/a/aws\"\n}", Unfollowed::Symbols),
+    ] {
+        let mut root = Tree::of(&[(name, text)]).root();
+        root.skip_unfollowable_calls(&[], true);
+        assert!(matches!(&root.skipped_calls[..], [(call, own)] if *own == reason && call.place.file.ends_with(name)));
+    }
 }
 
 #[test]

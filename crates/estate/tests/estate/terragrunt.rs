@@ -4,14 +4,22 @@ use std::path::Path;
 use std::sync::Arc;
 
 use model::{InputError, Program};
-use tofumirror_estate::terragrunt::{ConfigFile, Machine, Source, Unit};
+use tofumirror_estate::terragrunt::{ConfigFile, File, FromStack, Machine, Source, Texts, Unit};
 
 /// A machine with one file, which is the unit.
-struct OneFile(Arc<ConfigFile>);
+struct OneFile(Arc<ConfigFile>, Texts);
 
 impl Machine for OneFile {
-    fn read(&self, _: &Path) -> Option<Result<Vec<u8>, String>> {
+    fn file(&self, _: &Path, path: &Path) -> File {
+        File { shown_as: self.shown(path), text: None }
+    }
+
+    fn refusal(&self, _: &Path, _: &Path, _: bool) -> Option<String> {
         None
+    }
+
+    fn texts(&self) -> &Texts {
+        &self.1
     }
 
     fn config(&self, path: &Path) -> Option<Result<Arc<ConfigFile>, InputError>> {
@@ -33,7 +41,8 @@ impl Machine for OneFile {
 
 pub(crate) fn unit(text: &str) -> Result<Unit, InputError> {
     let file = Arc::new(ConfigFile::parse("terragrunt.hcl", text.as_bytes())?);
-    Unit::read(Arc::new(OneFile(file.clone())), Path::new("/live/app/terragrunt.hcl"), &file, None, Program::Tofu).0
+    let machine = Arc::new(OneFile(file.clone(), Texts::default()));
+    Unit::read(machine, Path::new("/live/app/terragrunt.hcl"), &file, FromStack::default(), Program::Tofu).0
 }
 
 /// The source, or why it is not known.

@@ -22,6 +22,7 @@ impl Tree {
             excluded: GitignoreBuilder::new("").build().unwrap(),
             direct: Vec::new(),
             variables: Arc::new(|_| None),
+            assignments: Vec::new(),
         };
         let tree = Self { folder: TempDir::new().unwrap(), options };
         for (name, text) in files {

@@ -1,13 +1,15 @@
 //! A part of a root module that the mirror cannot cover, although the rest of it can be read.
 
-use estate::Unfollowed;
 use estate::terragrunt::Doubt;
+use estate::{Remedy, Unfollowed};
 use model::{Hostname, Place};
 
 #[derive(Clone, Debug, thiserror::Error)]
 pub enum Gap {
     #[error("{place}: {what} is not mirrored, because {reason}")]
     Call { place: Place, what: String, reason: Unfollowed },
+    #[error("{place}: {what} is not mirrored, because its source or version cannot be computed: {reason}")]
+    Computed { place: Place, what: String, reason: String, remedy: Option<Remedy> },
     #[error("{}: {} cannot be computed, because {}{}", .0.place, .0.subject, .0.cause.reason, origin_of(.0))]
     Doubt(Doubt),
     #[error("{place}: Terragrunt always downloads a `tfr://{host}/…` source from that host, so no mirror can serve it")]
@@ -24,6 +26,7 @@ impl Gap {
     pub(crate) fn cause(&self) -> String {
         match self {
             Self::Call { reason, .. } => reason.to_string(),
+            Self::Computed { reason, .. } => reason.clone(),
             Self::Doubt(doubt) => format!("{} {}", doubt.subject, doubt.cause.reason),
             Self::FixedHost { host, .. } => host.to_string(),
         }
@@ -32,7 +35,9 @@ impl Gap {
     /// Where it is, in a few words.
     pub(crate) fn place(&self) -> String {
         match self {
-            Self::Call { place, what, .. } => format!("{place} ({})", what.trim_start_matches("the ")),
+            Self::Call { place, what, .. } | Self::Computed { place, what, .. } => {
+                format!("{place} ({})", what.trim_start_matches("the "))
+            }
             Self::Doubt(Doubt { place, .. }) | Self::FixedHost { place, .. } => place.to_string(),
         }
     }

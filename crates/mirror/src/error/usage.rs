@@ -77,8 +77,10 @@ pub enum Usage {
     NotPrunable,
     #[error("`{0}` contains no configuration or lock file")]
     EmptyPruneInput(PathBuf),
-    #[error("`{root}` has no lock file and calls modules that were not read, so it may need any provider version")]
-    UnknownNeeds { root: String },
+    #[error("`{root}` has no lock file, and {cause}, so any provider version may be in use")]
+    UnknownNeeds { root: String, cause: String },
+    #[error("`{0}` is a symbolic link that leads nowhere, so the versions that it stands for are not known")]
+    BrokenLink(PathBuf),
     #[error("`doctor` examines a registry, and `{0}` is not one")]
     NotARegistry(String),
     #[error("only a layout, a bundle or a registry can be served")]

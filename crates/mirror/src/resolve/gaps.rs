@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use estate::{ModuleSource, Unfollowed};
+use estate::{Basis, Guess, ModuleSource, Unfollowed};
 use model::Modules;
 
 use super::need::Choice;
@@ -41,6 +41,7 @@ pub(crate) fn warn_of_omissions(context: &Context, set: &Resolution) -> Vec<Item
 ///
 /// A source that is mirrored but cannot be served counts only `for_consumers`.
 pub(crate) fn report_gaps(context: &Context, roots: &[ResolvedRoot], for_consumers: bool) -> Vec<Item> {
+    context.events.warn_of(roots.iter().flat_map(|it| &it.root.guesses).filter_map(finding_of_guess));
     let gaps = roots.iter().flat_map(|root| root.gaps.iter().map(move |gap| (root, gap)));
     let gaps = gaps.filter(|(_, gap)| for_consumers || gap.is_unmirrored());
     if context.config.settings.modules == Modules::All {
@@ -56,6 +57,17 @@ pub(crate) fn report_gaps(context: &Context, roots: &[ResolvedRoot], for_consume
         message: Warning::new(gap.to_string(), Advice::Gap(Box::new(gap.clone()))),
     }));
     Vec::new()
+}
+
+/// `None` if the user has chosen the value, by setting the environment as `init` will have it.
+fn finding_of_guess(guess: &Guess) -> Option<Finding> {
+    let (advice, cause) = match &guess.basis {
+        Basis::Default(variable) => (Advice::SetVariable, format!("default of {variable}")),
+        Basis::UnusedFile { variable, .. } => (Advice::PassVariablesFile, format!("file with {variable}")),
+        Basis::TestFolder => (Advice::NameTestFolder, "test folder".to_owned()),
+        Basis::Environment => return None,
+    };
+    Some(Finding { cause, place: guess.place.to_string(), message: Warning::new(guess.to_string(), advice) })
 }
 
 /// Says that a root has a call that was not read, and how to get it read. `effect` completes a sentence about the root.

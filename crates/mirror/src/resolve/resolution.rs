@@ -4,8 +4,8 @@ use std::collections::{BTreeSet, HashSet};
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use estate::{Reason, Root};
-use model::{Address, Modules, Place, ProviderAddress, Version};
+use estate::{Call, Reason, Root};
+use model::{Address, Modules, ProviderAddress, Version};
 
 use super::need::Need;
 use super::oci_sources::OciSources;
@@ -27,6 +27,8 @@ pub struct Resolution {
     /// Each root module is here once for each of its programs.
     pub roots: Vec<ResolvedRoot>,
     pub unreadable: Vec<Root>,
+    /// The symbolic links that lead nowhere, and may be meant for a lock file or a folder of root modules.
+    pub(crate) broken_links: Vec<PathBuf>,
     /// The versions of tofu itself that the settings ask for.
     pub(super) tofu: Vec<Need>,
     /// What a store contains, where that stands in for root modules.
@@ -37,8 +39,8 @@ pub struct Resolution {
 
 impl Resolution {
     pub(crate) fn empty(config: &Config, purpose: Purpose) -> Self {
-        let (roots, unreadable, tofu, stored, unlisted) = Default::default();
-        Self { purpose, modules: purpose.modules(config), roots, unreadable, tofu, stored, unlisted }
+        let (roots, unreadable, broken_links, tofu, stored, unlisted) = Default::default();
+        Self { purpose, modules: purpose.modules(config), roots, unreadable, broken_links, tofu, stored, unlisted }
     }
 
     /// Reads the root modules of `paths`. It fails if there are some, and none can be read.
@@ -48,6 +50,7 @@ impl Resolution {
             programs: config.programs.clone(),
             excluded: config.excluded.clone(),
             direct: config.settings.direct.clone(),
+            assignments: config.assignments.clone(),
             variables: Arc::new(move |name| user.environment.text_or_empty(name).map(str::to_owned)),
         };
         let estate = estate::read(paths, purpose.scope(), &options)?;
@@ -55,7 +58,8 @@ impl Resolution {
         if !matches!(purpose, Purpose::Run(_)) {
             search_warnings::report(context, estate.warnings)?;
         }
-        let mut resolution = Self { unreadable: estate.unreadable, ..Self::empty(config, purpose) };
+        let mut resolution =
+            Self { unreadable: estate.unreadable, broken_links: estate.broken_links, ..Self::empty(config, purpose) };
         for mut root in estate.roots {
             if resolution.modules != Modules::None {
                 root.skip_unfollowable_calls(&config.settings.direct, resolution.modules == Modules::All);
@@ -167,15 +171,18 @@ impl Resolution {
             && !has_failing_gap
     }
 
-    /// A root module whose provider versions may depend on a module that was not read.
-    pub(crate) fn undecided_root(&self) -> Option<String> {
-        let is_undecided = |root: &&Root| root.first_remote_call().is_some() || unread_place(root).is_some();
-        self.roots.iter().map(|it| &it.root).filter(|root| root.lock.is_none()).find(is_undecided).map(Root::name)
+    /// A root module whose provider versions may depend on a module that was not read, and why.
+    pub(crate) fn undecided_root(&self) -> Option<(String, String)> {
+        let undecided = |root: &Root| {
+            let remote = || root.first_remote_call().map(not_read);
+            Some((root.name(), uncertainty(root).or_else(remote)?))
+        };
+        self.roots.iter().map(|it| &it.root).filter(|root| root.lock.is_none()).find_map(undecided)
     }
 
-    /// A call that could not be followed, or only with a guess, and so may lead to any module.
-    pub(crate) fn unread_call(&self) -> Option<&Place> {
-        self.roots.iter().find_map(|it| unread_place(&it.root))
+    /// Why some root module may need a module that was not read.
+    pub(crate) fn uncertainty(&self) -> Option<String> {
+        self.roots.iter().find_map(|it| uncertainty(&it.root))
     }
 
     /// Warns of each lock entry for which a set selects a second version.
@@ -195,7 +202,12 @@ impl Resolution {
     }
 }
 
-fn unread_place(root: &Root) -> Option<&Place> {
-    let skipped = root.skipped_calls.first().map(|(call, _)| &call.place);
-    skipped.or(root.doubts.first().map(|doubt| &doubt.place)).or(root.guessed_call.as_ref())
+fn uncertainty(root: &Root) -> Option<String> {
+    let skipped = root.skipped_calls.first().map(|(call, _)| not_read(call));
+    let doubt = || root.doubts.first().map(|it| format!("{} at {} cannot be computed", it.subject, it.place));
+    skipped.or_else(doubt).or_else(|| root.guesses.first().map(ToString::to_string))
+}
+
+fn not_read(call: &Call) -> String {
+    format!("{} at {} was not read", call.subject, call.place)
 }

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use estate::{Provider, Reason, Root, Unfollowed};
+use estate::{ModuleSource, Provider, Reason, Remedy, Root, Unfollowed};
 use model::{Address, Hostname, Modules};
 
 use super::need::{Choice, Need};
@@ -131,10 +131,14 @@ fn gaps(root: &Root) -> Vec<Gap> {
     let (direct, skipped): (Vec<_>, Vec<_>) =
         root.skipped_calls.iter().partition(|(_, reason)| *reason == Unfollowed::Direct);
     let fixed_host = root.fixed_host.clone().filter(|_| !direct.iter().any(|(call, _)| call.is_root_source()));
-    let calls = skipped.into_iter().map(|(call, reason)| Gap::Call {
-        place: call.place.clone(),
-        what: call.subject.clone(),
-        reason: *reason,
+    let calls = skipped.into_iter().filter_map(|(call, reason)| {
+        let (place, what) = (call.place.clone(), call.subject.clone());
+        match call.source.clone() {
+            // Its callers set that variable, and the call is followed for each of them.
+            ModuleSource::Computed { remedy: Some(Remedy::SetInputVariable), .. } if root.is_also_module => None,
+            ModuleSource::Computed { reason, remedy } => Some(Gap::Computed { place, what, reason, remedy }),
+            _ => Some(Gap::Call { place, what, reason: *reason }),
+        }
     });
     let fixed_host =
         fixed_host.map(|(place, host)| Gap::FixedHost { place, is_default: host == root.program.registry(), host });

@@ -8,7 +8,7 @@ use crate::event::Finding;
 use crate::warning::{Advice, Warning};
 
 pub(super) fn report(context: &Context, warnings: Vec<estate::Warning>) -> Result<(), Error> {
-    let (Context { config, events, .. }, mut unread_locks) = (context, Vec::new());
+    let (Context { events, .. }, mut units) = (context, Vec::new());
     for warning in warnings {
         match warning {
             estate::Warning::InModule(text) => events.warn(text),
@@ -19,18 +19,17 @@ pub(super) fn report(context: &Context, warnings: Vec<estate::Warning>) -> Resul
                 ));
             }
             estate::Warning::SettingsFile { top, file } => other_settings(context, &top, file)?,
-            estate::Warning::UnreadLock { file, .. } if config.sets.iter().any(|set| set.ends_with(&file)) => {}
-            estate::Warning::UnreadLock { file, role } => {
+
+            estate::Warning::UnitNotRun { folder, role } => {
                 let cause = format!(
-                    "is not read, because its folder is {role}; if that folder is also a root module, pass this file \
-                     as an argument"
+                    "is not read as a unit, because {role}; if it is run too, add its lock file; otherwise exclude it"
                 );
-                let place = file.display().to_string();
-                unread_locks.push(Finding { message: format!("`{place}` {cause}").into(), cause, place });
+                let place = folder.display().to_string();
+                units.push(Finding { message: format!("`{place}` {cause}").into(), cause, place });
             }
         }
     }
-    events.warn_of(unread_locks);
+    events.warn_of(units);
     Ok(())
 }
 

@@ -30,14 +30,21 @@ pub(crate) struct Evaluation<'a> {
     fault: Option<Partial>,
     /// Whether a failure would change the result, as in `try`. Elsewhere it stops tofu, so any value will do.
     is_tried: bool,
+    /// Whether it has used a variable or a function.
+    has_used_names: bool,
 }
 
 impl<'a> Evaluation<'a> {
     pub(crate) fn run(names: &'a dyn Names, argument: &'a Argument, bound: Vec<(String, Value)>) -> Value {
-        match parsed(argument, names.budget()) {
-            Ok(expression) => Self { bound, ..Self::new(names, &argument.place) }.value(expression),
-            Err(unknown) => unknown.into(),
+        if let Some(known) = argument.constant.get() {
+            return names.budget().nested(&argument.place, || Ok(known.clone())).unwrap_or_else(Value::Unknown);
         }
+        let mut evaluation = Self { bound, ..Self::new(names, &argument.place) };
+        let value = parsed(argument, names.budget()).map_or_else(Value::Unknown, |it| evaluation.value(it));
+        if !evaluation.has_used_names && evaluation.fault.is_none() && value.partial().is_none() {
+            argument.constant.get_or_init(|| value.clone());
+        }
+        value
     }
 
     /// Converts a variable's value to the type that `constraint` names.
@@ -49,7 +56,7 @@ impl<'a> Evaluation<'a> {
     }
 
     fn new(names: &'a dyn Names, place: &'a Place) -> Self {
-        Self { names, place, bound: Vec::new(), fault: None, is_tried: false }
+        Self { names, place, bound: Vec::new(), fault: None, is_tried: false, has_used_names: false }
     }
 
     fn nested(&mut self, work: impl FnOnce(&mut Self) -> Outcome) -> Outcome {
@@ -106,6 +113,8 @@ impl<'a> Evaluation<'a> {
     }
 
     fn evaluate(&mut self, expression: &Expression) -> Outcome {
+        self.has_used_names |=
+            matches!(expression, Expression::Variable(_) | Expression::FuncCall(_) | Expression::Traversal(_));
         match expression {
             Expression::Null(_) => Ok(Value::Null),
             Expression::Bool(value) => Ok(Value::Bool(*value.value())),
@@ -184,6 +193,7 @@ impl<'a> Evaluation<'a> {
         }
         match (name, call.args.get(0)) {
             ("try" | "can", _) if !call.args.expand_final() => return self.attempt(call),
+
             (TEMPLATE_FUNCTION, Some(template @ Expression::HeredocTemplate(heredoc))) => {
                 return Ok(match heredoc.template.iter().collect::<Vec<_>>()[..] {
                     // A lone interpolation keeps the type of its value.
@@ -195,7 +205,16 @@ impl<'a> Evaluation<'a> {
             }
             _ => {}
         }
-        let mut arguments = call.args.iter().map(|argument| self.known(argument)).collect::<Result<Vec<_>, _>>()?;
+        let mut arguments = Vec::new();
+        for argument in &call.args {
+            match self.known(argument) {
+                Ok(value) => arguments.push(value),
+                Err(unknown) if name == "coalesce" && !self.is_tried => {
+                    return collections::first_string(&arguments).ok_or(unknown);
+                }
+                Err(unknown) => return Err(unknown),
+            }
+        }
         if call.args.expand_final() {
             let last = arguments.pop().unwrap_or(Value::Null);
             for item in last.elements().ok_or_else(|| self.wrong_type())? {

@@ -1,17 +1,21 @@
 //! One Terragrunt file as one unit or stack sees it: its variables and its includes.
 
 mod own_functions;
+mod section;
 
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex, Weak};
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Mutex, OnceLock, Weak};
 
 use model::{InputError, Place, excerpt};
 
-use super::UNIT_FILES;
+use self::section::Section;
 use super::file::{Body, ConfigFile};
 use super::paths::clean;
-use crate::evaluate::{Budget, Doubt, Evaluation, Lazy, Names, Outcome, Partial, Value, functions};
+use super::{STACK_FILE, UNIT_FILES};
+use crate::evaluate::files::{File, Texts};
+use crate::evaluate::{Budget, Doubt, Evaluation, Names, Outcome, Partial, Value};
 
 /// How many bytes of values one unit may compute.
 const MAX_WORK: usize = 64 << 20;
@@ -19,9 +23,12 @@ const VALUES_FILE: &str = "terragrunt.values.hcl";
 
 /// The files and variables that a configuration can read. Every path is absolute and clean.
 pub trait Machine: Send + Sync {
-    /// `None` if there is no such file. The error says why it cannot be read.
-    fn read(&self, path: &Path) -> Option<Result<Vec<u8>, String>>;
-    /// Like [`Machine::read`]. Many units read the same file, so the result should be kept.
+    /// A file that a function of the unit or stack in `folder` reads.
+    fn file(&self, folder: &Path, path: &Path) -> File;
+    /// Why the unit or stack in `folder` may not read this file, in a function or else in an `include` block.
+    fn refusal(&self, folder: &Path, path: &Path, is_function: bool) -> Option<String>;
+    fn texts(&self) -> &Texts;
+    /// `None` if there is no such file. Many units read the same file, so the result should be kept.
     fn config(&self, path: &Path) -> Option<Result<Arc<ConfigFile>, InputError>>;
     fn exists(&self, path: &Path) -> bool;
     /// The path as messages show it.
@@ -29,16 +36,44 @@ pub trait Machine: Send + Sync {
     fn variable(&self, name: &str) -> Option<String>;
 }
 
-/// The `values` that a stack gives to one of its units or stacks.
-#[derive(Clone)]
-pub struct Values(pub(super) Value);
+/// What a stack gives to one of its units or stacks.
+#[derive(Clone, Default)]
+pub struct FromStack {
+    pub(super) values: Option<Value>,
+    /// The same with [`Environment::Hidden`], if the stack has read the environment.
+    pub(super) hidden_values: Option<Value>,
+    /// The stack, the position of the block's file in [`Scope::merged`], and the block.
+    pub(super) autoinclude: Option<(Arc<Scope>, usize, Arc<Body>)>,
+}
+
+/// What still has a value when the environment is hidden is the same in every environment.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Environment {
+    Known,
+    Hidden,
+}
 
 /// What all the files of one unit or stack share.
 struct Run {
     machine: Arc<dyn Machine>,
+    /// The unit's or the stack's own file, and its folder.
+    path: PathBuf,
     folder: PathBuf,
-    values: Option<Values>,
-    budget: Budget,
+    from_stack: FromStack,
+    budget: Arc<Budget>,
+    environment: Environment,
+    has_read_environment: Arc<AtomicBool>,
+}
+
+/// A file or an `autoinclude` block whose settings are merged into a unit or stack.
+#[derive(Clone)]
+pub(super) struct Layer {
+    pub(super) scope: Arc<Scope>,
+    pub(super) body: Arc<Body>,
+    /// Whether the later layers are merged into it deeply.
+    pub(super) is_deep: bool,
+    /// An included file refers only weakly to the file that includes it.
+    _stack: Option<Arc<Scope>>,
 }
 
 pub(super) struct Scope {
@@ -50,6 +85,7 @@ pub(super) struct Scope {
     folder: PathBuf,
     included_by: Option<Weak<Scope>>,
     includes: Mutex<Option<Vec<Include>>>,
+    autoinclude: OnceLock<Option<Result<Layer, InputError>>>,
     /// By the argument's address. `None` while it is being evaluated.
     evaluated: Mutex<HashMap<usize, Option<Value>>>,
 }
@@ -73,29 +109,81 @@ enum Unread {
     Invalid(InputError),
 }
 
-/// A file or a block as an object.
-struct Section(Arc<Scope>, Arc<Body>);
-
-impl Scope {
-    pub(super) fn start(
-        machine: Arc<dyn Machine>,
-        path: &Path,
-        file: &ConfigFile,
-        values: Option<Values>,
-    ) -> Arc<Self> {
-        let folder = folder_of(path);
-        Self::new(&Arc::new(Run { machine, folder, values, budget: Budget::new(MAX_WORK) }), path, file, None)
+impl Layer {
+    fn of_file(scope: Arc<Scope>, is_deep: bool) -> Self {
+        Self { body: scope.body.clone(), scope, is_deep, _stack: None }
     }
 
-    fn new(run: &Arc<Run>, path: &Path, file: &ConfigFile, included_by: Option<&Self>) -> Arc<Self> {
+    pub(super) fn argument(&self, name: &str) -> Option<Value> {
+        self.scope.argument(&self.body, name)
+    }
+
+    /// An argument of its `terraform` block, unless it is null.
+    pub(super) fn setting(&self, name: &str) -> Option<(Value, Place)> {
+        let body = &self.body.blocks("terraform").next()?.body;
+        let value = self.scope.argument(body, name).filter(|value| !matches!(value, Value::Null))?;
+        Some((value, body.arguments[name].place.clone()))
+    }
+}
+
+impl Scope {
+    pub(super) fn start(machine: Arc<dyn Machine>, path: &Path, file: &ConfigFile, from_stack: FromStack) -> Arc<Self> {
+        let run = Run {
+            machine,
+            path: path.to_owned(),
+            folder: folder_of(path),
+            has_read_environment: Arc::new(from_stack.hidden_values.is_some().into()),
+            from_stack,
+            budget: Arc::new(Budget::new(MAX_WORK)),
+            environment: Environment::Known,
+        };
+        Self::new(&Arc::new(run), path, &file.top, None)
+    }
+
+    /// The same unit or stack with nothing evaluated yet, and with the budget and the environment of `user`.
+    fn again(&self, user: &Run, environment: Environment) -> Arc<Self> {
+        let Run { machine, path, folder, from_stack, .. } = &*self.run;
+        user.has_read_environment.fetch_or(from_stack.hidden_values.is_some(), Ordering::Relaxed);
+        let run = Run {
+            machine: machine.clone(),
+            path: path.clone(),
+            folder: folder.clone(),
+            from_stack: from_stack.clone(),
+            budget: user.budget.clone(),
+            environment,
+            has_read_environment: user.has_read_environment.clone(),
+        };
+        Self::new(&Arc::new(run), path, &self.body, None)
+    }
+
+    /// The same unit or stack with [`Environment::Hidden`]. `None` if nothing so far has depended on the environment.
+    pub(super) fn without_environment(&self) -> Option<Arc<Self>> {
+        self.run.has_read_environment.load(Ordering::Relaxed).then(|| self.again(&self.run, Environment::Hidden))
+    }
+
+    /// Call this before using a value that another environment may set differently. It fails if that is hidden.
+    pub(super) fn use_environment(&self, place: &Place) -> Result<(), Partial> {
+        self.run.has_read_environment.store(true, Ordering::Relaxed);
+        match self.run.environment {
+            Environment::Known => Ok(()),
+            Environment::Hidden => Err(Partial::unknown(place, "it depends on the environment")),
+        }
+    }
+
+    pub(super) fn shared_budget(&self) -> Arc<Budget> {
+        self.run.budget.clone()
+    }
+
+    fn new(run: &Arc<Run>, path: &Path, body: &Arc<Body>, included_by: Option<&Self>) -> Arc<Self> {
         Arc::new_cyclic(|this| Self {
             this: this.clone(),
             run: run.clone(),
             path: path.to_owned(),
-            body: file.top.clone(),
+            body: body.clone(),
             folder: included_by.map_or_else(|| folder_of(path), |child| child.folder.clone()),
             included_by: included_by.map(|child| child.this.clone()),
             includes: Mutex::default(),
+            autoinclude: OnceLock::new(),
             evaluated: Mutex::default(),
         })
     }
@@ -164,23 +252,51 @@ impl Scope {
             Unread::Invalid(error) => Some(Err(error)),
             Unread::Unknown(path) => Some(Ok(path.doubt(&place, "the included file"))),
         };
+        self.autoinclude().transpose()?;
         self.includes().into_iter().filter_map(doubt).collect()
     }
 
-    /// The files whose settings are merged, ending with this one. A later one wins.
-    pub(super) fn merged(&self) -> Vec<Arc<Self>> {
-        let included =
-            self.includes().into_iter().filter(|it| it.merge_strategy != "no_merge").filter_map(|it| it.scope.ok());
-        included.chain([self.shared()]).collect()
+    /// The included files, this one, and then its `autoinclude`. A later one wins.
+    pub(super) fn merged(&self) -> Vec<Layer> {
+        let included = self.includes().into_iter().filter(|it| it.merge_strategy != "no_merge");
+        let included = included.filter_map(|it| Some(Layer::of_file(it.scope.ok()?, it.merge_strategy == "deep")));
+        included.chain([Layer::of_file(self.shared(), false)]).chain(self.autoinclude().and_then(Result::ok)).collect()
+    }
+
+    /// The block in the stack, or else the file that an earlier `terragrunt stack generate` made of one.
+    fn autoinclude(&self) -> Option<Result<Layer, InputError>> {
+        let find = || {
+            let name = self.path.file_name().filter(|_| self.included_by.is_none())?;
+            let in_stack = self.run.from_stack.autoinclude.as_ref().filter(|_| self.path == self.run.path);
+            if let Some((stack, position, body)) = in_stack {
+                // The members of a stack are read on several threads, so each evaluates the stack's locals itself.
+                let stack = stack.again(&self.run, self.run.environment);
+                let scope = stack.merged().get(*position).map_or_else(|| stack.clone(), |layer| layer.scope.clone());
+                return Some(Ok(Layer { scope, body: body.clone(), is_deep: false, _stack: Some(stack) }));
+            }
+            let path = match name.to_str()? {
+                STACK_FILE => self.folder.join("terragrunt.autoinclude.stack.hcl"),
+                name if UNIT_FILES.contains(&name) => self.folder.join("terragrunt.autoinclude.hcl"),
+                _ => return None,
+            };
+            let file = self.machine().config(&path)?;
+            Some(file.map(|file| Layer::of_file(Self::new(&self.run, &path, &file.top, None), false)))
+        };
+        self.autoinclude.get_or_init(find).clone()
+    }
+
+    /// An argument that is merged member by member, such as `inputs`.
+    pub(super) fn merged_argument(&self, name: &str) -> Option<Value> {
+        self.section(&self.body).get(name)
     }
 
     fn open(&self, path: &Path, included_by: Option<&Self>, place: &Place) -> Result<Arc<Self>, Unread> {
-        let file = self.machine().config(path).ok_or_else(|| Unread::Unknown(self.no_file(path, place)))?;
-        Ok(Self::new(&self.run, path, &*file.map_err(Unread::Invalid)?, included_by))
-    }
-
-    fn no_file(&self, path: &Path, place: &Place) -> Partial {
-        Partial::error(place, format!("there is no file `{}`", self.machine().shown(path)))
+        if let Some(reason) = self.machine().refusal(&self.run.folder, path, included_by.is_none()) {
+            return Err(Unread::Unknown(Partial::unknown(place, reason)));
+        }
+        let no_file = || Unread::Unknown(Partial::no_file(place, &self.machine().shown(path)));
+        let file = self.machine().config(path).ok_or_else(no_file)?;
+        Ok(Self::new(&self.run, path, &file.map_err(Unread::Invalid)?.top, included_by))
     }
 
     /// A path that one of Terragrunt's own functions or blocks is given.
@@ -198,12 +314,13 @@ impl Scope {
     }
 
     /// Each flag with its `value`. An included file sees the flags of the file that includes it.
-    fn features(&self) -> Value {
+    fn features(&self, place: &Place) -> Outcome {
+        self.use_environment(place)?;
         let unit = self.included_by.as_ref().and_then(Weak::upgrade).unwrap_or_else(|| self.shared());
         let mut flags = Vec::new();
         let overrides = self.machine().variable("TG_FEATURE").unwrap_or_default();
-        for scope in unit.merged() {
-            for block in scope.body.blocks("feature") {
+        for Layer { scope, body, .. } in unit.merged() {
+            for block in body.blocks("feature") {
                 let default = scope.argument(&block.body, "default").unwrap_or(Value::Null);
                 let mut settings = overrides.rsplit(',').filter_map(|pair| pair.trim().split_once('='));
                 let value =
@@ -216,7 +333,7 @@ impl Scope {
                 flags.push((block.label.clone(), [("value".to_owned(), value)].into_iter().collect()));
             }
         }
-        flags.into_iter().collect()
+        Ok(flags.into_iter().collect())
     }
 }
 
@@ -232,11 +349,12 @@ impl Names for Scope {
                 let includes: Value = self.includes().into_iter().filter(|it| it.is_exposed).map(exposed).collect();
                 Ok(includes.get("").unwrap_or(includes))
             }
-            "values" => match &self.run.values {
-                Some(values) => Ok(values.0.clone()),
-                None => self.read_config(&self.run.folder.join(VALUES_FILE), place),
+            "values" => match (&self.run.from_stack, self.run.environment) {
+                (FromStack { hidden_values: Some(values), .. }, Environment::Hidden)
+                | (FromStack { values: Some(values), .. }, _) => Ok(values.clone()),
+                _ => self.read_config(&self.run.folder.join(VALUES_FILE), place),
             },
-            "feature" => Ok(self.features()),
+            "feature" => self.features(place),
             "dependency" => {
                 Err(Partial::unknown(place, "a dependency's outputs are in its state, which is never read"))
             }
@@ -259,56 +377,6 @@ impl Unread {
             Self::Unknown(partial) => partial.opaque(),
             Self::Invalid(error) => Partial::unknown(error.place(), "a file that it reads cannot be parsed"),
         }
-    }
-}
-
-impl Lazy for Section {
-    fn names(&self) -> Vec<String> {
-        self.1.arguments.keys().cloned().chain(self.1.blocks.iter().map(|block| block.kind.clone())).collect()
-    }
-
-    fn get(&self, name: &str) -> Option<Value> {
-        let Self(scope, body) = self;
-        let own = |scope: &Scope, body: &Body| {
-            let blocks: Vec<_> = body.blocks(name).collect();
-            match blocks.first() {
-                None => scope.argument(body, name),
-                Some(_) if name == "dependency" => scope.variable(name, &body.place).err().map(Value::from),
-                Some(first) if first.label.is_empty() => Some(scope.section(&first.body)),
-                Some(_) => Some(blocks.iter().map(|block| (block.label.clone(), scope.section(&block.body))).collect()),
-            }
-        };
-        if name == "locals" || !Arc::ptr_eq(body, &scope.body) {
-            return own(scope, body);
-        }
-        // A file that is read has the settings of the files that it includes.
-        let found: Vec<_> = scope.merged().iter().filter_map(|scope| own(scope, &scope.body)).collect();
-        let is_deep = name == "inputs" && scope.includes().iter().any(|it| it.merge_strategy == "deep");
-        match &found[..] {
-            [_, _, ..] if is_deep => found.into_iter().reduce(merged_deeply),
-            [_, _, ..] if matches!(name, "inputs" | "generate") => {
-                Some(functions::call("merge", &found, &body.place, scope.budget()).unwrap_or_else(Value::Unknown))
-            }
-            _ => found.last().cloned(),
-        }
-    }
-}
-
-/// Terragrunt's deep merge: objects are merged, lists are joined, and otherwise the later value wins.
-fn merged_deeply(earlier: Value, later: Value) -> Value {
-    match (earlier, later) {
-        (Value::Object(earlier, _), Value::Object(later, _)) => {
-            let merge = |(name, value): (&String, &Value)| {
-                let both = earlier.get(name).into_iter().chain([value]).cloned();
-                Some((name.clone(), both.reduce(merged_deeply)?))
-            };
-            (*earlier).clone().into_iter().chain(later.iter().filter_map(merge)).collect()
-        }
-        (Value::List(earlier, _) | Value::Set(earlier), Value::List(later, _) | Value::Set(later)) => {
-            earlier.iter().chain(&*later).cloned().collect()
-        }
-        (Value::Unknown(earlier), Value::Object(..) | Value::List(..) | Value::Set(_)) => earlier.opaque().into(),
-        (_, later) => later,
     }
 }
 

@@ -1,17 +1,22 @@
-//! The functions that only Terragrunt has, and those of tofu that are evaluated only in its files.
+//! The functions that only Terragrunt has, and those of tofu that depend on where its file is.
 
 use std::path::{Path, PathBuf};
 
 use model::{Place, excerpt};
 
 use super::{Scope, Unread, folder_of};
-use crate::evaluate::{Argument, Evaluation, Names, Outcome, Partial, Value, from_json, functions};
+use crate::evaluate::{Names, Outcome, Partial, Value, files, functions};
 use crate::terragrunt::UNIT_FILES;
 use crate::terragrunt::paths::{self, clean};
 
 impl Scope {
     /// `None` if it is none of these functions.
     pub(super) fn function(&self, name: &str, arguments: &[Value], place: &Place) -> Option<Outcome> {
+        // A path that one of tofu's functions is given is relative to the file that has the call.
+        let open = |path: &str| self.machine().file(&self.run.folder, &clean(&folder_of(&self.path).join(path)));
+        if let Some(outcome) = files::call(self, (self.machine().texts(), open), name, arguments, place) {
+            return Some(outcome);
+        }
         let texts: Vec<_> = arguments.iter().map_while(Value::text).collect();
         let texts: Vec<_> = texts.iter().map(String::as_str).collect();
         let never = |what: &str| Err(Partial::unknown(place, format!("`{name}` {what}, which tofumirror never does")));
@@ -31,11 +36,10 @@ impl Scope {
             ("read_tfvars_file", [path], _) => self
                 .read_config(&self.resolve(path), place)
                 .and_then(|variables| functions::call("jsonencode", &[variables.opened()], place, self.budget())),
-            ("templatefile", [path], [_, variables]) => self.template_file(path, variables, place),
-            ("fileexists", [path], _) => Ok(Value::Bool(self.machine().read(&self.beside(path)).is_some())),
-            ("file", [path], _) => self.read_text(&self.beside(path), place).map(Value::from),
-            ("yamldecode", [text], _) => Ok(from_json(serde_saphyr::from_str(text).ok()?, place)),
             ("sensitive" | "nonsensitive" | "mark_as_read", _, [value]) => Ok(value.clone()),
+            _ if name.starts_with("get_terraform_commands_that_need_") => {
+                Ok(commands_that_need(name.rsplit('_').next()?)?.split(' ').map(Value::from).collect())
+            }
             _ => self.path_function(name, &texts, place)?.map(Value::from),
         })
     }
@@ -55,17 +59,6 @@ impl Scope {
             ("get_path_from_repo_root", _) => repository().map(|root| paths::relative(root, &self.folder)),
             _ => return None,
         })
-    }
-
-    /// A path that one of tofu's functions is given, which is relative to the file that has the call.
-    fn beside(&self, path: &str) -> PathBuf {
-        clean(&folder_of(&self.path).join(path))
-    }
-
-    fn read_text(&self, path: &Path, place: &Place) -> Result<String, Partial> {
-        let bytes = self.machine().read(path).ok_or_else(|| self.no_file(path, place))?;
-        let bytes = bytes.map_err(|reason| Partial::unknown(place, reason))?;
-        Ok(String::from_utf8_lossy(&bytes).trim_start_matches('\u{feff}').to_owned())
     }
 
     fn find_in_parents(&self, name: &str, place: &Place) -> Result<Value, Partial> {
@@ -101,16 +94,18 @@ impl Scope {
         if name.to_ascii_uppercase().starts_with("TOFUMIRROR_") {
             return Err(Partial::unknown(place, format!("`{shown}` is one of tofumirror's own variables")));
         }
+        self.use_environment(place)?;
         let value = self.machine().variable(name).or(default.map(str::to_owned));
         value.map(Value::from).ok_or_else(|| Partial::unset_variable(place, &shown))
     }
+}
 
-    fn template_file(&self, path: &str, variables: &Value, place: &Place) -> Result<Value, Partial> {
-        let path = self.beside(path);
-        let text = self.read_text(&path, place)?;
-        let own = Place { file: self.machine().shown(&path), line: 1 };
-        let template =
-            Argument::template(own, &text).ok_or_else(|| Partial::unknown(place, "its template is not valid"))?;
-        Ok(Evaluation::run(self, &template, variables.object().into_iter().flat_map(Clone::clone).collect()))
-    }
+fn commands_that_need(flag: &str) -> Option<&'static str> {
+    Some(match flag {
+        "vars" => "apply console destroy import plan push refresh",
+        "input" => "apply import init plan refresh",
+        "locking" => "apply destroy import plan refresh taint untaint",
+        "parallelism" => "apply plan destroy",
+        _ => return None,
+    })
 }

@@ -39,7 +39,7 @@ pub fn check_set(context: &Context, paths: &[PathBuf], platforms: Option<&Platfo
     set.warn_of_stale_locks(context);
     let oci_sources = OciSources::new(config, [], set.needs().chain(consumers.iter().flat_map(Resolution::needs)));
     set.identify_oci_calls(&oci_sources);
-    if set.is_empty(config) && set.unread_call().is_none() {
+    if set.is_empty(config) && set.uncertainty().is_none() {
         return Err(Usage::EmptySet.into());
     }
     let has_modules = set.roots.iter().flat_map(ResolvedRoot::modules).any(Need::is_mirrored);

@@ -91,7 +91,9 @@ impl Locker<'_> {
         for ((item, entry), need) in outcomes.into_iter().zip(resolved.providers()) {
             items.push(item);
             if let (Address::Provider(address), Some(entry)) = (&need.address, entry) {
-                lock.providers.insert(address.clone(), entry);
+                let spellings = root.generic_host.as_ref().and_then(|host| host.spellings(address));
+                let spellings = spellings.map_or_else(|| vec![address.clone()], |all| all.iter().cloned().collect());
+                lock.providers.extend(spellings.into_iter().map(|address| (address, entry.clone())));
             }
         }
         items.extend(removed(resolved));

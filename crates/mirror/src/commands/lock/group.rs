@@ -43,8 +43,7 @@ pub(super) fn groups(
         let branch = branch.map(|module| {
             format!("it calls a branch of {}, whose latest commit may not be in the mirror yet", module.address)
         });
-        let guess = root.root.guessed_call.as_ref();
-        let guess = guess.map(|place| format!("a variable may select another module than its default does at {place}"));
+        let guess = root.root.guesses.first().map(ToString::to_string);
         let doubt = match (&root.root.state.unread, link) {
             _ if remove_unused => None,
             (Some(reason), _) => Some(format!("the state {reason} and may still need it")),

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use logins::Side;
-use model::{Address, Place, StoreLocation, Version};
+use model::{Address, StoreLocation, Version};
 use oci::{Access, Inventory};
 
 use super::deletion::{carry_out, prunable};
@@ -23,7 +23,7 @@ pub async fn prune(context: &Context, from: &StoreLocation, keep: usize, delete:
     let Context { scheduler, events, .. } = context;
     let source = Source::open(context, Some(from), Side::OnlyRegistry)?;
     let store = prunable(&source)?;
-    let (Selection { versions, mut failures }, unread_call) = select(context, &source, store, delete).await?;
+    let (Selection { versions, mut failures }, uncertainty) = select(context, &source, store, delete).await?;
     let mut selected: BTreeMap<Address, BTreeSet<Version>> = BTreeMap::new();
     for task in versions.into_iter().map(|selected| selected.task) {
         selected.entry(task.address()).or_default().insert(task.version);
@@ -34,12 +34,10 @@ pub async fn prune(context: &Context, from: &StoreLocation, keep: usize, delete:
     }
     let work = repositories.values().map(|addresses| {
         // No lock file says which modules a module calls.
-        let Some(call) = unread_call.as_ref().filter(|_| addresses[0].0.is_module()) else {
+        let Some(cause) = uncertainty.as_ref().filter(|_| addresses[0].0.is_module()) else {
             return plan(store, addresses, keep);
         };
-        events.warn(format!(
-            "no module version is deleted, because the call at {call} may lead to a module that was not read"
-        ));
+        events.warn(format!("no module version is deleted, because {cause}, so any of them may be in use"));
         plan(store, addresses, usize::MAX)
     });
     let mut plans = Vec::new();
@@ -49,13 +47,13 @@ pub async fn prune(context: &Context, from: &StoreLocation, keep: usize, delete:
     carry_out(context, from, (plans, failures), delete, |item| item).await
 }
 
-/// Also returns the place of a module call that could not be followed.
+/// Also returns why any module version may be in use.
 async fn select(
     context: &Context,
     source: &Source,
     store: &Store,
     delete: bool,
-) -> Result<(Selection, Option<Place>), Error> {
+) -> Result<(Selection, Option<String>), Error> {
     // A failed checkout leaves an empty folder, which must not be mistaken for root modules that need nothing.
     for path in &context.config.sets {
         if !estate::has_configuration(path, &context.config.excluded) {
@@ -67,12 +65,14 @@ async fn select(
     let resolver = Resolver::new(context, &acquirer);
     let mut set = Resolution::of_set(context, source).await?;
     let failures = resolver.follow_set(&mut set).await?;
-    if let Some(root) = set.undecided_root().filter(|_| delete) {
-        return Err(Usage::UnknownNeeds { root }.into());
+    if let Some(link) = set.broken_links.first() {
+        return Err(Usage::BrokenLink(link.clone()).into());
+    } else if let Some((root, cause)) = set.undecided_root().filter(|_| delete) {
+        return Err(Usage::UnknownNeeds { root, cause }.into());
     }
     store.check_names(set.addresses())?;
-    let unread_call = set.unread_call().cloned();
-    Ok((resolver.select(&mut set, failures).await?, unread_call))
+    let uncertainty = set.uncertainty();
+    Ok((resolver.select(&mut set, failures).await?, uncertainty))
 }
 
 /// `addresses` are those of one repository, each with its selected versions.

@@ -28,8 +28,8 @@ pub async fn sbom(context: &Context, from: &StoreLocation, all: bool) -> Result<
     let failures = resolver.follow_set(&mut set).await?;
     let unread = [
         set.undecided_root()
-            .map(|root| format!("the providers that only modules require, in root modules such as `{root}`")),
-        set.unread_call().map(|call| format!("the modules that were not read, such as the one called at {call}")),
+            .map(|(root, _)| format!("the providers that only modules require, in root modules such as `{root}`")),
+        set.uncertainty().map(|cause| format!("the modules that were not read, since {cause}")),
     ];
     resolver.add_denied_matches(&mut set).await;
     let Selection { versions, failures } = resolver.select(&mut set, failures).await?;
