@@ -2,6 +2,7 @@
 
 use std::sync::Mutex;
 
+use futures::FutureExt;
 use futures::stream::{self, StreamExt};
 use tokio::sync::{Semaphore, SemaphorePermit};
 
@@ -13,11 +14,31 @@ use crate::report::{Item, Report};
 const MAX_WAITING: usize = 256;
 
 /// One of the `--jobs` places. An item that only waits can release it to the next item.
-pub(crate) struct Slot<'a>(Mutex<Option<SemaphorePermit<'a>>>);
+pub(crate) struct Slot<'a> {
+    slots: &'a Semaphore,
+    permit: Mutex<Option<SemaphorePermit<'a>>>,
+}
 
-impl Slot<'_> {
+impl<'a> Slot<'a> {
+    async fn take(slots: &'a Semaphore) -> Self {
+        Self { slots, permit: slots.acquire().await.ok().into() }
+    }
+
     pub(crate) fn release(&self) {
-        self.0.lock().unwrap().take();
+        self.permit.lock().unwrap().take();
+    }
+
+    /// Waits for another item, which may need the slot in the meantime.
+    pub(crate) async fn while_idle<T>(&self, event: impl Future<Output = T>) -> T {
+        let mut event = std::pin::pin!(event);
+        if let Some(outcome) = event.as_mut().now_or_never() {
+            return outcome;
+        }
+        self.release();
+        let outcome = event.await;
+        let permit = self.slots.acquire().await.ok();
+        *self.permit.lock().unwrap() = permit;
+        outcome
     }
 }
 
@@ -46,7 +67,7 @@ impl Scheduler {
         self.events.emit(Event::Total(failures.len() + inputs.len()));
         self.announce(&failures);
         let (slots, work) = (&Semaphore::new(self.jobs), &work);
-        let admitted = stream::iter(inputs).then(async |input| (input, Slot(slots.acquire().await.ok().into())));
+        let admitted = stream::iter(inputs).then(async |input| (input, Slot::take(slots).await));
         let items = admitted.map(|(input, slot)| {
             Box::pin(async move {
                 let item = work(input, &slot).await;
@@ -73,7 +94,6 @@ impl Scheduler {
 mod tests {
     use std::sync::Arc;
 
-    use futures::FutureExt;
     use tokio::sync::Barrier;
 
     use super::*;

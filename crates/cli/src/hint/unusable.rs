@@ -16,6 +16,9 @@ pub(super) fn for_unusable(error: &Unusable, lock: &str) -> Option<String> {
             "a proxy, a firewall or the registry's CDN is blocking this machine, or the registry has an outage; \
                  try again later or from another network"
         }
+        Unusable::FailedDependency(_) => {
+            "fix that failure, and run the command again; until then, ranges keep the version that they have"
+        }
         Unusable::NoPlatformList => "list the platforms with `--platform`",
         Unusable::ModuleLocation(_) => "if you trust the module, publish a copy with `tofumirror release module`",
         Unusable::NoCatalog { .. } => {

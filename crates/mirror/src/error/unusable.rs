@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use model::{Constraints, Hostname, Place, Platform, Program, Version};
+use model::{Address, Constraints, Hostname, Place, Platform, Program, Version};
 use net::StatusCode;
 
 #[derive(Clone, Debug, thiserror::Error)]
@@ -38,6 +38,8 @@ pub enum Unusable {
     #[error("cannot read the program in {name}: {reason}")]
     UnreadableProgram { name: String, reason: String },
 
+    #[error("it is held back, because it needs {0}, which failed")]
+    FailedDependency(Address),
     #[error("the registry gave no download location for the module")]
     NoModuleLocation,
     #[error("the module's download location is not allowed: {0}")]

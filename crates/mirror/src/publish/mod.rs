@@ -5,6 +5,7 @@ mod export_failure;
 mod branches;
 mod confirm;
 mod filesystem_mirror;
+mod order;
 mod plan;
 mod signers;
 

@@ -11,6 +11,8 @@ use oci::Target;
 use super::branches::warn_of_later_commits;
 use super::confirm::{MAX_ROUNDS, Seen, replaced};
 use super::job::{Job, Outcome};
+use super::order::Order;
+use super::plan::Action;
 use super::signers::Signers;
 use crate::acquire::{Acquirer, Candidate, Stored, locate};
 use crate::context::Context;
@@ -22,6 +24,9 @@ use crate::sources::Store;
 
 const MAX_ATTEMPTS: usize = 3;
 const PAUSE_BETWEEN_ATTEMPTS: Duration = Duration::from_millis(200);
+
+/// A version's place among the others. One that is published again at the end has none.
+type Turn<'a, 'slots> = (&'a Order<'a>, &'a Slot<'slots>);
 
 pub(crate) struct Publisher<'a> {
     context: &'a Context,
@@ -38,13 +43,15 @@ impl<'a> Publisher<'a> {
     pub(crate) async fn publish(&self, Selection { versions, failures }: Selection) -> Report {
         let Context { scheduler, events, .. } = self.context;
         let written = Mutex::new(Vec::new());
+        let order = &Order::of(&versions);
         let work = async |selected, slot: &Slot<'_>| {
-            let (item, seen) = self.attempt(selected, Some(slot)).await;
+            let (item, seen) = self.attempt(selected, Some((order, slot))).await;
+            order.finish(selected, !item.status.is_failure());
             let is_written = item.status != Status::Unchanged;
             written.lock().unwrap().extend(seen.filter(|_| is_written).map(|seen| (selected, seen)));
             item
         };
-        let mut items = scheduler.report(failures, versions.iter(), work).await.items;
+        let mut items = scheduler.report(failures, order.versions.iter().copied(), work).await.items;
         self.confirm(written.into_inner().unwrap(), &mut items).await;
         if let Err(error) = self.destination.sync().await {
             let succeeded = items.iter_mut().filter(|item| !item.status.is_failure());
@@ -99,12 +106,12 @@ impl<'a> Publisher<'a> {
     }
 
     /// Also returns what the tag points at, unless the version failed or this is a dry run.
-    async fn attempt(&self, selected: &Selected, slot: Option<&Slot<'_>>) -> (Item, Option<Seen>) {
+    async fn attempt(&self, selected: &Selected, turn: Option<Turn<'_, '_>>) -> (Item, Option<Seen>) {
         let mut attempts = 1..;
         loop {
             let is_last = attempts.next() == Some(MAX_ATTEMPTS);
             let (item, seen) = self
-                .version(selected, selected.item(Status::Unchanged), slot)
+                .version(selected, selected.item(Status::Unchanged), turn)
                 .await
                 .unwrap_or_else(|error| (selected.failure(error), None));
             if is_last || !item.error.as_ref().is_some_and(may_be_from_other_writer) {
@@ -119,7 +126,7 @@ impl<'a> Publisher<'a> {
         &self,
         selected: &Selected,
         item: Item,
-        slot: Option<&Slot<'_>>,
+        turn: Option<Turn<'_, '_>>,
     ) -> Result<(Item, Option<Seen>), Error> {
         let (task, events) = (&selected.task, &self.context.events);
         let target = &self.destination.writable_repository(&task.address())?;
@@ -146,6 +153,12 @@ impl<'a> Publisher<'a> {
         let actions = if on_import == Some(Status::Unchanged) { &[] } else { &checked.plan.actions[..] };
         let calls_remote_module = Box::pin(self.calls_remote_module(selected, candidate)).await;
         let item = Item { calls_remote_module, ..item };
+        if let Some((order, slot)) = turn.filter(|_| actions.iter().any(|it| matches!(it, Action::CreateTag)))
+            && let Err(error) = order.wait(selected, slot).await
+        {
+            return Ok((item.with_error(error), None));
+        }
+        let slot = turn.map(|(_, slot)| slot);
         let (mode, execute) = (self.context.config.mode, Box::pin(job.execute(&checked, slot)));
         let executed = mode.perform(events, &item.name(), actions, execute).await;
         Ok(match executed.unwrap_or_else(|| Ok(job.expected_outcome(&checked))) {

@@ -19,12 +19,15 @@ mod git_modules;
 mod calls;
 mod resolution;
 
+mod dependencies;
 mod everything;
 mod gaps;
+
 mod selection;
 
 mod resolver;
 
+pub(crate) use self::dependencies::{Dependency, VersionId};
 pub(crate) use self::everything::everything;
 pub(crate) use self::gaps::{report_gaps, unread_modules, warn_of_omissions};
 pub(crate) use self::module_files::calls_remote_module;

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use model::{Address, Version};
 
+use super::dependencies::{self, Dependency, VersionId};
 use super::need::{Choice, Chosen, Need};
 use super::resolution::Resolution;
 use super::root::ResolvedRoot;
@@ -29,6 +30,7 @@ pub(crate) struct Selected {
     warnings: BTreeSet<String>,
     /// Those that install this version.
     pub(crate) roots: Roots,
+    pub(crate) dependencies: BTreeSet<Dependency>,
 }
 
 impl Selection {
@@ -62,13 +64,28 @@ impl Selection {
         for ((address, ..), (version, error, roots)) in failed {
             failures.push(failure(address.clone(), version.clone(), error.clone(), roots));
         }
-        Self { versions: versions.into_values().collect(), failures }
+        let mut dependencies = dependencies::of(resolution);
+        let complete = |selected: Selected| Selected {
+            dependencies: dependencies.remove(&selected.id()).unwrap_or_default(),
+            ..selected
+        };
+        Self { versions: versions.into_values().map(complete).collect(), failures }
     }
 }
 
 impl Selected {
     pub(crate) fn new(acquirer: &Acquirer<'_>, address: &Address, version: &Version) -> Self {
-        Self { task: acquirer.task(address, version), located: None, warnings: BTreeSet::new(), roots: Roots::new() }
+        Self {
+            task: acquirer.task(address, version),
+            located: None,
+            warnings: BTreeSet::new(),
+            roots: Roots::new(),
+            dependencies: BTreeSet::new(),
+        }
+    }
+
+    pub(crate) fn id(&self) -> VersionId {
+        (self.task.address(), self.task.version.clone())
     }
 
     fn add(&mut self, need: &Need, chosen: &Chosen, user: Option<String>) {
