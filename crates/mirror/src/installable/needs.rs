@@ -9,7 +9,7 @@ use package::Locked;
 use super::lock_check::LockCheck;
 use super::store::{Verdict, installable, installable_versions};
 use crate::acquire::{Acquirer, Candidate, Task};
-use crate::error::{Error, Missing};
+use crate::error::{Error, Missing, Remedy};
 use crate::report::{Item, Status};
 use crate::resolve::{Chosen, Need, ResolvedRoot};
 use crate::sources::{Offered, Store};
@@ -105,6 +105,7 @@ impl<'a> Judge<'a> {
             *item = item.clone().with_release(release).with_placement(found.placement(&task));
         }
         let mut warnings: Vec<_> = verdict.outcome?.into_iter().map(Warning::from).collect();
+        verdict.candidate.iter().try_for_each(|mirrored| self.check_own_platform(&task, mirrored))?;
         if let Some((lock, mirrored)) = lock.zip(verdict.candidate) {
             lock.lock.check(&mirrored.release, &[])?;
             let mut packages = mirrored.found.metadata();
@@ -112,6 +113,19 @@ impl<'a> Judge<'a> {
             warnings.extend(lock.check(&packages)?);
         }
         Ok(warnings)
+    }
+
+    /// Unless the user has named the platforms, the `init` in question is one on this machine.
+    fn check_own_platform(&self, task: &Task, Candidate { found, release, .. }: &Candidate) -> Result<(), Error> {
+        let Address::Provider(provider) = task.address() else { return Ok(()) };
+        if self.acquirer.config.settings.policy(&provider).platforms.is_some() {
+            return Ok(());
+        }
+        let own = Task {
+            platforms: Platforms::Only([Platform::current()].into()),
+            ..self.acquirer.task(&task.address(), &task.version)
+        };
+        found.check_platforms(&own, release).map(drop).map_err(|error| error.with_remedy(Remedy::AddPlatform))
     }
 
     fn lock_check<'n>(&self, root: &ResolvedRoot, need: &'n Need, item: &Item) -> Option<LockCheck<'n>> {
