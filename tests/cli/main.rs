@@ -4,6 +4,7 @@ mod agreement;
 mod git_access;
 mod git_clones;
 mod git_costs;
+mod git_faults;
 mod git_host;
 mod messages;
 mod scene;

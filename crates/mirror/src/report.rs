@@ -208,6 +208,7 @@ impl Item {
     pub(crate) fn with_verdict(self, outcome: Result<Vec<Warning>, Error>) -> Self {
         let status = match &outcome {
             Err(Error::Missing(missing)) if missing.is_uncertain() => Status::Unknown,
+            Err(Error::Gap(_)) => Status::Unknown,
             Err(Error::Missing(_)) => Status::Missing,
             _ => return self.with_outcome(outcome),
         };

@@ -55,6 +55,11 @@ pub(super) fn for_gap(error: &Gap) -> Option<String> {
             "the unit's locked providers are still mirrored, and its lock file is never changed; to cover all of it, \
                  make that value a constant or an environment variable"
         }
+        Gap::LargeFiles(_) => {
+            "through the mirror, `init` fails if Git LFS is installed, and otherwise gets the pointers; add the repository \
+                 to `direct` in the settings file, or publish a checkout with `tofumirror release module`"
+        }
+        Gap::LongChain(_) => "if a root module needs what is behind it, point the link at its final target",
         Gap::FixedHost { host, is_default, .. } => {
             let variable = format!(", and set `TG_TF_DEFAULT_REGISTRY_HOST={host}`");
             return Some(format!("replace `tfr://{host}/` with `tfr:///`{}", if *is_default { "" } else { &variable }));

@@ -38,6 +38,13 @@ pub(super) fn for_unusable(error: &Unusable, lock: &str) -> Option<String> {
                      versions and replaces the hashes"
             ));
         }
+        Unusable::DepthWithoutName { .. } => "remove `depth` from the source",
+        Unusable::DepthWithTwoRefs { .. } => {
+            "remove `depth` from the source; the `ref` then means the tag, and `origin/NAME` means the branch"
+        }
+        Unusable::Git(git::Error::UndeclaredSubmodule(_)) => {
+            "`init` fails for this commit at its git host too; use one that declares the submodule, or does not have it"
+        }
         Unusable::Git(git::Error::Failed { .. }) => {
             "check that `git ls-remote` can read this repository here; if consumers reach it themselves, add it to \
                  `direct` in the settings file"

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use git::{Location, Remote, Target, Urls};
-use model::{GitAddress, GitSource, GitVersion};
+use model::{GitAddress, GitRef, GitSource, GitVersion};
 use net::Url;
 use oci::{Descriptor, Memo};
 use tokio::sync::Semaphore;
@@ -52,6 +52,11 @@ impl<'a> Commits<'a> {
     /// What the version stands for at its origin now.
     pub(crate) async fn target(&self, version: &GitVersion) -> Result<Target, Error> {
         Ok(self.remote(version.address()).await?.target_of(version).await?)
+    }
+
+    /// Whether the origin also has a branch of this tag's name, at another commit.
+    pub(crate) async fn is_shadowed(&self, tag: &GitRef) -> Result<bool, Error> {
+        Ok(self.remote(tag.address()).await?.is_shadowed(tag.name()).await?)
     }
 
     /// The zip of the version's commit.

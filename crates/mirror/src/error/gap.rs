@@ -2,7 +2,9 @@
 
 use estate::terragrunt::Doubt;
 use estate::{Remedy, Unfollowed};
-use model::{Hostname, Place};
+use model::{Hostname, MAX_LINKS, Place};
+
+use crate::text::listed_briefly;
 
 #[derive(Clone, Debug, thiserror::Error)]
 pub enum Gap {
@@ -14,12 +16,16 @@ pub enum Gap {
     Doubt(Doubt),
     #[error("{place}: Terragrunt always downloads a `tfr://{host}/…` source from that host, so no mirror can serve it")]
     FixedHost { place: Place, host: Hostname, is_default: bool },
+    #[error("Git LFS objects are not mirrored, and the commit has only pointers for {}", listed_briefly(.0))]
+    LargeFiles(Vec<String>),
+    #[error("the link {0:?} is not followed, because it starts a chain of over {MAX_LINKS} links")]
+    LongChain(String),
 }
 
 impl Gap {
     /// A source that no mirror can serve is still mirrored.
     pub(crate) fn is_unmirrored(&self) -> bool {
-        !matches!(self, Self::FixedHost { .. })
+        !matches!(self, Self::FixedHost { .. } | Self::LargeFiles(_) | Self::LongChain(_))
     }
 
     /// What is the same wherever it has the same remedy.
@@ -29,6 +35,7 @@ impl Gap {
             Self::Computed { reason, .. } => reason.clone(),
             Self::Doubt(doubt) => format!("{} {}", doubt.subject, doubt.cause.reason),
             Self::FixedHost { host, .. } => host.to_string(),
+            Self::LargeFiles(_) | Self::LongChain(_) => self.to_string(),
         }
     }
 
@@ -39,6 +46,8 @@ impl Gap {
                 format!("{place} ({})", what.trim_start_matches("the "))
             }
             Self::Doubt(Doubt { place, .. }) | Self::FixedHost { place, .. } => place.to_string(),
+            Self::LargeFiles(paths) => listed_briefly(paths),
+            Self::LongChain(path) => path.clone(),
         }
     }
 }

@@ -48,6 +48,10 @@ pub enum Unusable {
     TooManyLocations(usize),
     #[error("{url} has no checksum for the module's archive")]
     NoArchiveChecksum { url: String },
+    #[error("{place}: with `depth`, git clones only a branch or a tag, so `init` fails for this `ref`")]
+    DepthWithoutName { place: Place },
+    #[error("{place}: the `ref` is a tag and also a branch at another commit, which `depth` makes git prefer")]
+    DepthWithTwoRefs { place: Place },
     #[error("cannot read the module's package: {0}")]
     UnreadableModule(String),
 

@@ -9,7 +9,7 @@ use package::Locked;
 use super::lock_check::LockCheck;
 use super::store::{Verdict, installable, installable_versions};
 use crate::acquire::{Acquirer, Candidate, Task};
-use crate::error::{Error, Missing, Remedy};
+use crate::error::{Error, Gap, Missing, Remedy};
 use crate::report::{Item, Status};
 use crate::resolve::{Chosen, Need, ResolvedRoot};
 use crate::sources::{Offered, Store};
@@ -85,7 +85,11 @@ impl<'a> Judge<'a> {
         let task = self.task(need, chosen);
         let mut verdict = self.verdict(&task, chosen).await;
         if !need.is_provider() {
-            return verdict.outcome.map(|_| chosen.warnings.iter().map(Warning::from).collect());
+            verdict.outcome?;
+            return match chosen.gaps.iter().find(|gap| matches!(gap, Gap::LargeFiles(_))) {
+                Some(gap) => Err(gap.clone().into()),
+                None => Ok(chosen.warnings.iter().map(Warning::from).chain(chosen.gap_warnings()).collect()),
+            };
         }
         // Only `exec` and `serve` can hide a version.
         let skipped = chosen.warnings.iter().filter(|_| !self.is_for_exec);

@@ -14,8 +14,8 @@ use super::module_files;
 use super::need::{Choice, Chosen, Need};
 use super::range::Range;
 use super::versions::Chooser;
-use crate::acquire::{Acquirer, Candidate, locate};
-use crate::error::Error;
+use crate::acquire::{Acquirer, Candidate, StoredIn, locate};
+use crate::error::{Error, Gap, Unusable};
 use crate::sources::Store;
 
 /// Each ref is looked up once for all roots.
@@ -47,6 +47,7 @@ struct Commit {
     package: Arc<Package>,
     /// By path, without those that are `direct`.
     submodules: BTreeMap<String, GitSource>,
+    gaps: Vec<Gap>,
 }
 
 impl Checkout {
@@ -64,10 +65,28 @@ impl<'a> GitModules<'a> {
     pub(super) async fn checkout(&self, call: &Call, source: &GitSource) -> Checkout {
         self.acquirer.commits().urls().add(source);
         let Tree { choice, submodules, package } = self.trees.get(source.into(), self.tree(source)).await;
+        if let Choice::Chosen(chosen) = &choice
+            && let Some(fault) = self.fault_of_depth(call, source, chosen).await
+        {
+            let need = Need::through(call, source.address.clone(), Range::Ref(Box::new(source.clone())));
+            return Checkout::failed(need, Some(chosen.version.clone()), fault.into());
+        }
         let need = |(source, choice): (GitSource, _)| {
             Need::through(call, source.address.clone(), Range::Ref(Box::new(source))).with_choice(choice)
         };
         Checkout { needs: [(source.clone(), choice)].into_iter().chain(submodules).map(need).collect(), package }
+    }
+
+    /// With `depth`, git is asked for a branch of the ref's name, and failing that for a tag.
+    async fn fault_of_depth(&self, call: &Call, source: &GitSource, chosen: &Chosen) -> Option<Unusable> {
+        let stored = chosen.located.as_ref().filter(|_| source.clones_by_name)?.packed();
+        let (version, place) = (chosen.version.git()?, call.place.clone());
+        if source.reference == GitSource::DEFAULT_BRANCH || version.is_id_of(stored.artifact.revision()?) {
+            return Some(Unusable::DepthWithoutName { place });
+        }
+        let is_new_tag = version.head().is_none() && matches!(stored.location, StoredIn::Staging | StoredIn::Cache);
+        let is_shadowed = is_new_tag && self.acquirer.commits().is_shadowed(version.git_ref()).await.unwrap_or(false);
+        is_shadowed.then_some(Unusable::DepthWithTwoRefs { place })
     }
 
     async fn tree(&self, source: &GitSource) -> Tree {
@@ -107,7 +126,8 @@ impl<'a> GitModules<'a> {
             };
             match self.read(source, &chosen.version).await {
                 Ok((located, commit)) => {
-                    (Choice::Chosen(Chosen { located: Some(Arc::new(located)), ..chosen }), Some(Arc::new(commit)))
+                    let (located, gaps) = (Some(Arc::new(located)), commit.gaps.clone());
+                    (Choice::Chosen(Chosen { gaps, located, ..chosen }), Some(Arc::new(commit)))
                 }
                 Err(error) => failed(chosen.version, error),
             }
@@ -126,12 +146,12 @@ impl<'a> GitModules<'a> {
         let reading = if is_kept { Reading::Whole } else { Reading::Parts };
         let files =
             Arc::new(Files::open(&self.pool, self.acquirer.nearest_commit(&task, stored).await?, reading).await?);
-        let mut package = module_files::of_commit(task.label(&Platform::ANY), &files).await?;
+        let (mut package, gaps) = module_files::of_commit(task.label(&Platform::ANY), &files).await?;
         let mut submodules = self.submodules(source, &files).await?;
         let is_direct =
             |_: &String, it: &mut GitSource| config.is_direct(&Address::from(it.address.clone()).location());
         submodules.extract_if(.., is_direct).for_each(|(path, _)| package.add_direct_submodule(path));
-        Ok((located, Commit { package: Arc::new(package), submodules }))
+        Ok((located, Commit { package: Arc::new(package), submodules, gaps }))
     }
 
     /// The submodules that `git submodule update` fetches.

@@ -4,11 +4,11 @@ use std::sync::Arc;
 
 use estate::{ModuleSource, Package, PackageEntry, PackageError};
 use git::{Files, TreeEntry};
-use model::{Platform, normalize};
+use model::{Platform, Unresolved, normalize, resolve_links};
 use package::ZipReader;
 
 use crate::acquire::{Acquirer, Stored, Task};
-use crate::error::{Error, Unusable};
+use crate::error::{Error, Gap, Unusable};
 
 /// The files in a registry module's zip.
 pub(super) async fn of_zip(acquirer: &Acquirer<'_>, task: &Task, stored: &Stored) -> Result<Arc<Package>, Error> {
@@ -28,15 +28,19 @@ pub(super) async fn of_zip(acquirer: &Acquirer<'_>, task: &Task, stored: &Stored
     .await
 }
 
-/// The files of a git commit, without those of its submodules.
-pub(super) async fn of_commit(name: String, files: &Arc<Files>) -> Result<Package, Error> {
-    let links = files.links().await?.into_iter().map(|(path, target)| (path, PackageEntry::Link(target)));
+/// The files of a git commit, without those of its submodules, and what is not followed in them.
+pub(super) async fn of_commit(name: String, files: &Arc<Files>) -> Result<(Package, Vec<Gap>), Error> {
+    let (links, pointers) = (files.links().await?, files.large_file_pointers().await?);
+    let target_of = |path: &str| links.get(path).map(String::as_str);
+    let long = links.keys().find(|path| matches!(resolve_links(path, target_of), Err(Unresolved::LongChain)));
+    let gaps = [(!pointers.is_empty()).then_some(Gap::LargeFiles(pointers)), long.cloned().map(Gap::LongChain)];
+    let links = links.into_iter().map(|(path, target)| (path, PackageEntry::Link(target)));
     let entry = |(path, _): (&String, _)| {
         let (files, own) = (files.clone(), path.clone());
         (path.clone(), file(move |limit| Ok(files.read(&own, limit)?)))
     };
     let plain = files.entries().iter().filter(|(_, entry)| matches!(entry, TreeEntry::File(_))).map(entry);
-    Ok(Package::new(name, plain.chain(links).collect()))
+    Ok((Package::new(name, plain.chain(links).collect()), gaps.into_iter().flatten().collect()))
 }
 
 fn file(read: impl Fn(u64) -> Result<Vec<u8>, Error> + Send + Sync + 'static) -> PackageEntry {

@@ -7,7 +7,8 @@ use model::{Address, Constraints, LockEntry, Place, Version};
 
 use super::range::Range;
 use crate::acquire::Candidate;
-use crate::error::{Error, Remedy};
+use crate::error::{Error, Gap, Remedy};
+use crate::warning::{Advice, Warning};
 
 #[derive(Clone)]
 pub struct Need {
@@ -48,13 +49,21 @@ pub struct Chosen {
     pub(crate) older: Arc<[Version]>,
     /// About the newer versions that the settings refuse.
     pub(crate) warnings: Vec<String>,
+    /// What is not followed in a git module's own files.
+    pub(crate) gaps: Vec<Gap>,
     /// A module has been located in order to read its calls.
     pub(crate) located: Option<Arc<Candidate>>,
 }
 
 impl From<Version> for Chosen {
     fn from(version: Version) -> Self {
-        Self { version, older: Arc::default(), warnings: Vec::new(), located: None }
+        Self { version, older: Arc::default(), warnings: Vec::new(), gaps: Vec::new(), located: None }
+    }
+}
+
+impl Chosen {
+    pub(crate) fn gap_warnings(&self) -> impl Iterator<Item = Warning> {
+        self.gaps.iter().map(|gap| Warning::new(gap.to_string(), Advice::Gap(Box::new(gap.clone()))))
     }
 }
 

@@ -12,6 +12,7 @@ use super::root::ResolvedRoot;
 use crate::acquire::{Acquirer, Candidate, Task};
 use crate::error::Error;
 use crate::report::{Item, Status};
+use crate::warning::Warning;
 
 /// The names of root modules.
 pub(crate) type Roots = BTreeSet<String>;
@@ -28,6 +29,8 @@ pub(crate) struct Selected {
     pub(crate) located: Option<Arc<Candidate>>,
     /// About the newer versions that the settings refuse.
     warnings: BTreeSet<String>,
+    /// About what is not followed in its files.
+    gaps: Vec<Warning>,
     /// Those that install this version.
     pub(crate) roots: Roots,
     pub(crate) dependencies: BTreeSet<Dependency>,
@@ -79,6 +82,7 @@ impl Selected {
             task: acquirer.task(address, version),
             located: None,
             warnings: BTreeSet::new(),
+            gaps: Vec::new(),
             roots: Roots::new(),
             dependencies: BTreeSet::new(),
         }
@@ -91,6 +95,7 @@ impl Selected {
     fn add(&mut self, need: &Need, chosen: &Chosen, user: Option<String>) {
         self.located = self.located.take().or_else(|| chosen.located.clone());
         self.warnings.extend(chosen.warnings.iter().cloned());
+        self.gaps = chosen.gap_warnings().collect();
         self.roots.extend(user);
         let entries = &mut self.task.lock_entries;
         if let Some(entry) = need.lock_entry().filter(|entry| !entry.hashes.is_empty())
@@ -101,7 +106,7 @@ impl Selected {
     }
 
     pub(crate) fn item(&self, status: Status) -> Item {
-        self.task.item(status).with_warnings(&self.warnings)
+        self.task.item(status).with_warnings(&self.warnings).with_warnings(self.gaps.clone())
     }
 
     pub(crate) fn failure(&self, error: Error) -> Item {

@@ -119,7 +119,8 @@ impl<'a> Chooser<'a> {
         if chosen.is_empty() {
             return Err(skipped);
         }
-        Ok(Chosen { version: chosen.remove(0), older: chosen.into(), warnings: skipped.warnings(), located: None })
+        let newest = Chosen::from(chosen.remove(0));
+        Ok(Chosen { older: chosen.into(), warnings: skipped.warnings(), ..newest })
     }
 
     async fn admit(&self, address: &Address, version: &Version) -> Result<(), Error> {

@@ -1,6 +1,7 @@
 //! `prune`: the only command that deletes. It first reads all that it needs, and deletes nothing if any of that fails.
 
 mod plan;
+mod submodules;
 
 mod deletion;
 

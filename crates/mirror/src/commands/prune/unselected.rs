@@ -8,6 +8,7 @@ use oci::{Access, Inventory};
 
 use super::deletion::{carry_out, prunable};
 use super::plan::RepositoryPlan;
+use super::submodules::still_needed;
 use crate::acquire::Acquirer;
 use crate::commands::pipeline;
 use crate::context::Context;
@@ -35,10 +36,10 @@ pub async fn prune(context: &Context, from: &StoreLocation, keep: usize, delete:
     let work = repositories.values().map(|addresses| {
         // No lock file says which modules a module calls.
         let Some(cause) = uncertainty.as_ref().filter(|_| addresses[0].0.is_module()) else {
-            return plan(store, addresses, keep);
+            return plan(context, store, addresses, keep);
         };
         events.warn(format!("no module version is deleted, because {cause}, so any of them may be in use"));
-        plan(store, addresses, usize::MAX)
+        plan(context, store, addresses, usize::MAX)
     });
     let mut plans = Vec::new();
     for plan in scheduler.run(work).await {
@@ -77,6 +78,7 @@ async fn select(
 
 /// `addresses` are those of one repository, each with its selected versions.
 async fn plan(
+    context: &Context,
     store: &Store,
     addresses: &[(&Address, &BTreeSet<Version>)],
     keep: usize,
@@ -85,9 +87,18 @@ async fn plan(
     let failed = |address: &Address, version: Option<&Version>, error| {
         Box::new(Item::failure(address.clone(), version.cloned(), error))
     };
-    let repository = &*store.repository(address).map_err(|error| failed(address, None, error))?;
+    let shared = store.repository(address).map_err(|error| failed(address, None, error))?;
+    let repository = &*shared;
     let inventory = Inventory::read(repository).await.map_err(|error| failed(address, None, error.into()))?;
     let reference = |tag: &str| format!("{}:{tag}", repository.name());
+    let kept_item = |address: &Address, version: Version| {
+        let (reference, digest) = (reference(&version.tag()), inventory.tagged()[&version.tag()].digest());
+        Item {
+            reference: Some(reference),
+            digest: Some(digest),
+            ..Item::new(address.clone(), Some(version), Status::Kept)
+        }
+    };
     let (mut kept, mut unselected) = (Vec::new(), BTreeMap::new());
     let mut stored = by_age(&inventory, address);
     for &(address, selected) in addresses {
@@ -104,12 +115,19 @@ async fn plan(
             check_identity(manifest, &reference(&tag), address, None)
                 .map_err(|error| failed(address, Some(&version), error))?;
             if age < keep {
-                let item = Item::new(address.clone(), Some(version), Status::Kept);
-                kept.push(Item { reference: Some(reference(&tag)), digest: Some(manifest.digest()), ..item });
+                kept.push(kept_item(address, version));
             } else {
                 unselected.insert(tag, (address.clone(), version));
             }
         }
+    }
+    let needed = still_needed(&context.config, &shared, &inventory, &unselected).await;
+    let needed = needed.map_err(|(address, version, error)| failed(&address, Some(&version), error))?;
+    for (_, (address, version)) in unselected.extract_if(.., |tag, _| needed.contains(tag)) {
+        kept.push(
+            kept_item(&address, version)
+                .with_warnings(["it is kept, because it is a submodule of a version that stays"]),
+        );
     }
     let addresses: Vec<_> = addresses.iter().map(|(address, _)| *address).collect();
     let plan = RepositoryPlan::new(repository, inventory, &addresses, &unselected, Status::Unselected).await;
