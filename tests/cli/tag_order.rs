@@ -1,0 +1,113 @@
+//! A module gets its tag only after what it needs, so that no range or branch moves to a version that cannot be installed.
+
+use testkit::{Module, Release};
+
+use crate::messages::assert_messages;
+use crate::modules::{call, requires};
+use crate::scene::Scene;
+
+fn statuses(scene: &Scene, line: &str) -> Vec<String> {
+    let run = scene.run(&format!("{line} --json"));
+    let names = run.column("address").into_iter().zip(run.column("status"));
+    let mut statuses: Vec<_> =
+        names.map(|(address, status)| format!("{} {status}", address.split('/').nth(2).unwrap())).collect();
+    statuses.sort();
+    statuses
+}
+
+/// `app` calls any version of `top`, and `other` is not involved. The mirror has the first version of each.
+fn mirrored() -> Scene {
+    let scene = Scene::with_git_hosts(&[("acme/widget", "1.0.0")]);
+    for name in ["top", "other"] {
+        scene.origin.add_module(
+            &Module::new(&format!("acme/{name}/aws"), "1.0.0").file("main.tf", &requires("acme/widget", "1.0.0")),
+        );
+    }
+    scene.sandbox.write("app/main.tf", call("top", "acme/top/aws", "") + &call("other", "acme/other/aws", ""));
+    scene.run("publish app --modules --to STORE").success();
+    scene.origin.add_module(&Module::new("acme/other/aws", "1.1.0").file("main.tf", ""));
+    scene.origin.add_module(&Module::new("acme/top/aws", "1.1.0").file("main.tf", &call("mid", "acme/mid/aws", "")));
+    scene.origin.add_module(&Module::new("acme/mid/aws", "1.0.0").file("main.tf", &requires("acme/gadget", "1.0.0")));
+    scene
+}
+
+#[test]
+fn a_range_stays_until_the_providers_of_the_new_version_are_mirrored() {
+    let scene = mirrored();
+    let failing = ["gadget failed", "mid failed", "other added", "top failed"];
+    assert_eq!(statuses(&scene, "publish app --modules --to STORE --dry-run"), failing);
+    assert_eq!(statuses(&scene, "publish app --modules --to STORE --jobs 1"), failing);
+    assert_messages!(scene.run("publish app --modules --to STORE").exits(1), @"
+    error: registry.opentofu.org/acme/gadget 1.0.0: `registry.opentofu.org` has no such provider
+    error: registry.opentofu.org/acme/mid/aws 1.0.0: it is held back, because it needs registry.opentofu.org/acme/gadget, which failed
+    error: registry.opentofu.org/acme/top/aws 1.1.0: it is held back, because it needs registry.opentofu.org/acme/mid/aws, which failed
+      hint: check the `source` argument
+      hint: fix that failure, and run the command again; until then, ranges keep the version that they have
+    1 unchanged, 3 failed
+    ");
+    scene.run("exec app --from STORE -- tofu -chdir=app init").success().stdout_has("acme/top/aws 1.0.0");
+
+    scene.origin.add(&Release::new("acme/gadget", "1.0.0"));
+    let added = ["gadget added", "mid added", "other unchanged", "top added"];
+    assert_eq!(statuses(&scene, "publish app --modules --to STORE --jobs 1"), added);
+}
+
+#[test]
+fn an_import_holds_back_a_module_whose_provider_it_refuses() {
+    let scene = mirrored();
+    scene.origin.add(&Release::new("acme/gadget", "1.0.0"));
+    scene.run("export app --modules --output new.tar").success();
+    scene.sandbox.write("tofumirror.hcl", "provider \"acme/gadget\" {\n  deny = [\"1.0.0\"]\n}\n");
+    assert_eq!(
+        statuses(&scene, "import new.tar --to STORE"),
+        ["gadget refused", "mid failed", "other added", "top failed"]
+    );
+    scene.sandbox.remove("tofumirror.hcl");
+    assert_eq!(
+        statuses(&scene, "import new.tar --to STORE"),
+        ["gadget added", "mid added", "other unchanged", "top added"]
+    );
+}
+
+#[test]
+fn a_branch_stays_until_the_submodule_of_its_new_commit_is_mirrored() {
+    let scene = Scene::with_git_hosts(&[]);
+    scene.commit("top", "", &[("main.tf", "# old\n")]);
+    scene.calls("app", &["git::https://github.com/acme/top.git?ref=main"]);
+    scene.run("publish app --modules=all --to STORE").success();
+    let library = scene.commit("library", "", &[("main.tf", "")]);
+    let gitmodules = "[submodule \"library\"]\npath = library\nurl = ../library.git\n";
+    scene.commit("top", "", &[("main.tf", "# new\n"), (".gitmodules", gitmodules)]);
+    scene.in_repository(
+        "top",
+        &format!("git update-index --add --cacheinfo 160000,{library},library; git commit -qm Add"),
+    );
+    scene.sandbox.write("app/tofumirror.hcl", "allow = [\"github.com/acme/top\"]\n");
+    scene.run("publish app --modules=all --to STORE").exits(1).stderr_has("it is held back");
+    scene.sandbox.remove("app/tofumirror.hcl");
+    scene.run("exec app --from STORE -- tofu -chdir=app init").success();
+    assert_eq!(scene.sandbox.read("app/.terraform/modules/m0/main.tf"), "# old\n");
+}
+
+#[test]
+fn modules_that_call_each_other_are_all_tagged() {
+    let scene = Scene::with(&[]);
+    for (name, other) in [("a", "b"), ("b", "a")] {
+        let module = Module::new(&format!("acme/{name}/aws"), "1.0.0").file("part/main.tf", "");
+        scene.origin.add_module(&module.file("main.tf", &call("other", &format!("acme/{other}/aws//part"), "")));
+    }
+    scene.calls("app", &["acme/a/aws", "acme/b/aws"]);
+    assert_eq!(statuses(&scene, "publish app --modules --to ./store --jobs 1"), ["a added", "b added"]);
+}
+
+#[test]
+fn one_root_with_a_bad_lock_file_holds_back_no_module_that_others_can_install() {
+    let scene = Scene::with(&[]);
+    scene.origin.add(&Release::new("acme/widget", "1.1.0"));
+    scene.origin.add_module(&Module::new("acme/top/aws", "1.0.0").file("main.tf", &requires("acme/widget", ">= 1.0")));
+    scene.lock_widget("all/old", ">= 1.0", "1.0.0", &[]);
+    for root in ["all/old", "all/new"] {
+        scene.calls(root, &["acme/top/aws"]);
+    }
+    assert_eq!(statuses(&scene, "publish all --modules --to ./store"), ["top added", "widget added", "widget failed"]);
+}
