@@ -59,7 +59,8 @@ fn parts_are_within_the_size_limit_and_join_into_the_complete_bundle() {
     scene.run(&format!("import b.tar.001 --sha256 {sum} --to STORE")).success();
     scene.registry.assert_whole("mirror/acme/widget");
 
-    scene.run("export --since b.tar.001 --split 600kB --output b.tar").success();
+    scene.sandbox.sh("cat b.tar.0* >sent.tar").success();
+    scene.run("export --since sent.tar --split 600kB --output b.tar").success();
     assert_eq!(scene.sandbox.sh("ls b.tar*").stdout, "b.tar.001\n");
 }
 

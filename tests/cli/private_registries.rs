@@ -49,6 +49,19 @@ fn exec_finds_it_for_every_kind_of_command() {
 }
 
 #[test]
+fn exec_reads_a_source_with_the_variables_that_its_command_is_given() {
+    let scene = hidden_registry();
+    let text = "variable \"from\" { default = \"./absent\" }\nmodule \"it\" { source = var.from }\n";
+    scene.sandbox.write("other/main.tf", text);
+    scene.sandbox.write("other/it's.tfvars", "from = \"acme/outer/aws\"\n");
+    for arguments in ["-var from=acme/outer/aws", "-var-file=it's.tfvars"] {
+        scene.run(&format!("exec --from {STORE} -- tofu -chdir=other init {arguments}")).success();
+        scene.sandbox.sh("rm -r other/.terraform*").success();
+    }
+    assert_eq!(scene.origin.traffic().requests().len(), 0);
+}
+
+#[test]
 fn the_command_waits_for_a_slow_search() {
     let scene = hidden_registry();
     // The search cannot pass this file until something is written to it.

@@ -182,7 +182,7 @@ impl Setup<'_> {
                 terminal.observe(event);
             }
         };
-        let context = Context::new(self.options.clone(), std::env::vars_os().collect(), observer)?;
+        let context = Context::new(self.options.clone(), line.environment_for_reading(), observer)?;
         let from = from(&context, &flags.store)?;
         exec::run(context, &from, line, self.terminal).await
     }

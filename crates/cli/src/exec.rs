@@ -15,6 +15,7 @@ use crate::error::Error;
 use crate::signal;
 use crate::terminal::Terminal;
 
+const ARGUMENTS: &str = "TF_CLI_ARGS";
 /// The variables that turn on Terragrunt's provider cache.
 const PROVIDER_CACHE: [&str; 2] = ["TG_PROVIDER_CACHE", "TERRAGRUNT_PROVIDER_CACHE"];
 
@@ -25,6 +26,15 @@ impl CommandLine {
     /// `None` for a script or for Terragrunt, which may run either.
     pub(crate) fn program(&self) -> Option<Program> {
         [Program::Tofu, Program::Terraform].into_iter().find(|program| self.runs(&program.to_string()))
+    }
+
+    /// Our variables, with the program's arguments in `TF_CLI_ARGS`, which is where the reader of roots looks for `-var`.
+    pub(crate) fn environment_for_reading(&self) -> Environment {
+        let words = self.0.iter().skip(1).filter(|_| self.program().is_some() || self.runs("terragrunt"));
+        let quoted = words.map(|word| format!("'{}'", word.to_string_lossy().replace('\'', r"'\''")));
+        let all: Vec<_> = std::env::var(ARGUMENTS).into_iter().chain(quoted).collect();
+        let others = std::env::vars_os().filter(|(name, _)| name != ARGUMENTS);
+        others.chain((!all.is_empty()).then(|| (ARGUMENTS.into(), all.join(" ").into()))).collect()
     }
 
     fn runs(&self, name: &str) -> bool {
@@ -44,7 +54,7 @@ impl CommandLine {
         let reach = match words.iter().find(|word| !word.starts_with('-')).copied() {
             _ if self.runs("terragrunt") => Reach::Units,
             _ if self.program().is_none() => Reach::Set,
-            Some("init" | "get" | "providers") if has("-var") || has("-from-module") => Reach::RootWithArguments,
+            Some("init" | "get" | "providers") if has("-from-module") => Reach::CopiedRoot,
             Some("init" | "get" | "providers") => Reach::Root,
             _ => Reach::Nothing,
         };

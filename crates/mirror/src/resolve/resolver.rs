@@ -51,15 +51,15 @@ impl<'a> Resolver<'a> {
         git_sources.for_each(|source| self.acquirer.commits().urls().add(source));
 
         let follower = &CallFollower::new(config, self.acquirer, &self.chooser, oci_sources, resolution.modules);
-        let work = std::mem::take(&mut resolution.roots).into_iter().enumerate().map(async |(number, unfollowed)| {
-            (number, unfollowed.named_hosts, follower.follow(unfollowed.root, Vec::new()).await)
-        });
+        let work = std::mem::take(&mut resolution.roots)
+            .into_iter()
+            .enumerate()
+            .map(async |(number, unfollowed)| (number, follower.follow(unfollowed.root, Vec::new()).await));
         let mut followed = context.scheduler.run(work).await;
-        followed.sort_by_key(|(number, ..)| *number);
-        for (_, named_hosts, roots) in followed {
+        followed.sort_by_key(|(number, _)| *number);
+        for (_, roots) in followed {
             for (root, needs) in roots {
-                let root = ResolvedRoot::new(config, purpose, root, needs);
-                resolution.add(root.map(|root| ResolvedRoot { named_hosts: named_hosts.clone(), ..root }));
+                resolution.add(ResolvedRoot::new(config, purpose, root, needs));
             }
         }
         search_warnings::report(context, follower.take_warnings())

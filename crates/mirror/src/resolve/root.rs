@@ -1,9 +1,7 @@
 //! One root module of a resolution: its program, its needs and its gaps.
 
-use std::collections::BTreeSet;
-
 use estate::{ModuleSource, Provider, Reason, Remedy, Root, Unfollowed};
-use model::{Address, Hostname, Modules};
+use model::{Address, Modules};
 
 use super::need::{Choice, Need};
 use super::purpose::Purpose;
@@ -20,8 +18,6 @@ pub struct ResolvedRoot {
     /// The entries of its lock file that nothing requires.
     pub(crate) unused: Vec<Need>,
     pub(crate) gaps: Vec<Gap>,
-    /// The origin registries that it names without the help of a remote module.
-    pub named_hosts: BTreeSet<Hostname>,
 }
 
 impl ResolvedRoot {
@@ -44,7 +40,7 @@ impl ResolvedRoot {
         let (mut needs, unused): (Vec<_>, _) = all.partition(|need| need.reason != Reason::LockFile || counts_locked);
         needs.extend(followed);
         needs.extend(unfollowed_needs(&root, purpose.modules(config)));
-        Ok(Self { needs, unused, gaps: gaps(&root), named_hosts: root.hosts().cloned().collect(), root })
+        Ok(Self { needs, unused, gaps: gaps(&root), root })
     }
 
     /// One root that needs all that both do, under the name of this one.

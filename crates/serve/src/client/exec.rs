@@ -39,8 +39,8 @@ pub enum Reach {
     Nothing,
     /// That root module.
     Root,
-    /// That root module, whose sources its arguments may change.
-    RootWithArguments,
+    /// One that it first copies into its folder, which only the set can show.
+    CopiedRoot,
     /// Any in its folder or in the set, as for Terragrunt.
     Units,
     /// Any in the set, as for a script.
@@ -106,7 +106,7 @@ impl Exec {
         let (reads_folder, reads_set) = match self.intent.reach {
             Reach::Nothing => (false, false),
             Reach::Root => (false, !top.as_ref().is_some_and(is_whole)),
-            Reach::RootWithArguments => (false, true),
+            Reach::CopiedRoot => (false, true),
             Reach::Units => (!sets.contains(&own[0]), true),
             Reach::Set => (sets.is_empty(), true),
         };
