@@ -46,6 +46,7 @@ fn a_range_stays_until_the_providers_of_the_new_version_are_mirrored() {
     1 unchanged, 3 failed
     ");
     scene.run("exec app --from STORE -- tofu -chdir=app init").success().stdout_has("acme/top/aws 1.0.0");
+    scene.sandbox.remove("app/.terraform.lock.hcl");
 
     scene.origin.add(&Release::new("acme/gadget", "1.0.0"));
     let added = ["gadget added", "mid added", "other unchanged", "top added"];
@@ -82,9 +83,10 @@ fn a_branch_stays_until_the_submodule_of_its_new_commit_is_mirrored() {
         "top",
         &format!("git update-index --add --cacheinfo 160000,{library},library; git commit -qm Add"),
     );
-    scene.sandbox.write("app/tofumirror.hcl", "allow = [\"github.com/acme/top\"]\n");
-    scene.run("publish app --modules=all --to STORE").exits(1).stderr_has("it is held back");
-    scene.sandbox.remove("app/tofumirror.hcl");
+    scene.sandbox.write("only-top.hcl", "allow = [\"github.com/acme/top\"]\n");
+    scene.run("publish app --modules=all --to STORE --settings only-top.hcl").exits(1).stderr_has("it is held back");
+    scene.run("export app --modules=all --output new.tar").success();
+    scene.run("import new.tar --to STORE --settings only-top.hcl").exits(1).stderr_has("it is held back");
     scene.run("exec app --from STORE -- tofu -chdir=app init").success();
     assert_eq!(scene.sandbox.read("app/.terraform/modules/m0/main.tf"), "# old\n");
 }
@@ -110,4 +112,29 @@ fn one_root_with_a_bad_lock_file_holds_back_no_module_that_others_can_install() 
         scene.calls(root, &["acme/top/aws"]);
     }
     assert_eq!(statuses(&scene, "publish all --modules --to ./store"), ["top added", "widget added", "widget failed"]);
+}
+
+#[test]
+fn a_module_is_not_held_back_if_an_older_version_of_what_failed_will_do() {
+    let scene = mirrored();
+    scene.origin.add(&Release::new("acme/widget", "1.1.0").edit_sums(|_| String::new()));
+    scene.origin.add_module(&Module::new("acme/top/aws", "1.2.0").file("main.tf", &requires("acme/widget", "~> 1.0")));
+    assert_eq!(statuses(&scene, "publish app --modules --to STORE"), ["other added", "top added", "widget failed"]);
+}
+
+#[test]
+fn a_range_does_not_move_to_a_version_with_a_call_that_cannot_be_mirrored() {
+    let scene = mirrored();
+    let archive = call("archive", "https://files.example.com/net.zip", "");
+    scene.origin.add_module(&Module::new("acme/top/aws", "1.2.0").file("main.tf", &archive));
+    assert_messages!(scene.run("publish app --modules=all --to STORE").exits(1), @"
+    error: app: registry.opentofu.org/acme/top/aws 1.2.0//main.tf:1: the module `archive` is not mirrored, because only registry and git sources can be mirrored, not HTTP, S3, GCS or Mercurial
+    error: registry.opentofu.org/acme/top/aws 1.2.0: it is held back, because it needs the module at registry.opentofu.org/acme/top/aws 1.2.0//main.tf:1, which cannot be mirrored
+      hint: fix that failure, and run the command again; until then, ranges keep the version that they have
+      hint: if consumers can reach its host, add that to `direct` in the settings file; otherwise publish a copy with `tofumirror release module`
+    1 added, 2 failed
+    ");
+    scene.run("list app --modules --from STORE").success().lacks("1.2.0");
+    // There, no root has a version that works.
+    scene.run("publish app --modules=all --to ./empty").exits(1).lacks("held back").stdout_has("1.2.0");
 }

@@ -43,7 +43,7 @@ pub use needs::state_file::state_providers;
 pub use options::{Assignment, Options, Scope, Variables};
 pub use reading::estate::Estate;
 pub use reading::reader::{KEPT_TERRAFORM_LOCK, Reader};
-pub use reading::remote::{Callee, calls_of};
+pub use reading::remote::{Callee, calls_of, needs_of};
 pub use reading::roots::read;
 pub use settings::read_settings;
 pub use warning::Warning;

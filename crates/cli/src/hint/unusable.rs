@@ -16,7 +16,7 @@ pub(super) fn for_unusable(error: &Unusable, lock: &str) -> Option<String> {
             "a proxy, a firewall or the registry's CDN is blocking this machine, or the registry has an outage; \
                  try again later or from another network"
         }
-        Unusable::FailedDependency(_) => {
+        Unusable::FailedDependency(_) | Unusable::UnmirroredDependency(_) => {
             "fix that failure, and run the command again; until then, ranges keep the version that they have"
         }
         Unusable::NoPlatformList => "list the platforms with `--platform`",

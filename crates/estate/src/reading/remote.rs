@@ -1,10 +1,12 @@
 //! Reads a remote module into the root module that calls it, once its package has been fetched.
 
+use std::collections::BTreeSet;
 use std::path::Path;
 use std::sync::Arc;
 
 use model::{DirectPrefix, Program, normalize};
 
+use super::parser::Parser;
 use super::reader::{MAX_CALL_DEPTH, Reader, start};
 use super::units::UnitReader;
 use crate::error::Error;
@@ -12,6 +14,7 @@ use crate::folders::folder::Folder;
 use crate::folders::mounts::Mounts;
 use crate::folders::package::Package;
 use crate::init::working_folder::WorkingFolder;
+use crate::module::{ModuleSource, Requirement, is_configuration_file};
 use crate::needs::call::{Call, CallPath, Unfollowed};
 use crate::needs::root::Root;
 
@@ -66,4 +69,19 @@ pub fn calls_of(package: &Arc<Package>, path: &str, direct: &[DirectPrefix]) -> 
     }
     root.skip_direct_calls(direct);
     root.calls
+}
+
+/// What any module in a package requires and calls itself, other than its examples and tests.
+pub fn needs_of(package: &Arc<Package>) -> (Vec<Requirement>, Vec<ModuleSource>) {
+    let files = package.below("").map(|path| path.rsplit_once('/').unwrap_or(("", path)));
+    let folders: BTreeSet<_> =
+        files.filter(|(_, name)| is_configuration_file(name)).map(|(folder, _)| folder).collect();
+    let is_used = |path: &&str| !path.split('/').any(|name| ["example", "examples", "test", "tests"].contains(&name));
+    let (parser, mut requirements, mut sources) = (Parser::default(), Vec::new(), Vec::new());
+    for folder in folders.into_iter().filter(is_used).filter_map(|path| Folder::in_package(package, path)) {
+        let module = &parser.module(&folder, Program::Tofu).module;
+        requirements.extend(module.requirements.iter().cloned());
+        sources.extend(module.calls.iter().map(|call| call.source.clone()));
+    }
+    (requirements, sources)
 }

@@ -9,7 +9,7 @@ use crate::context::Context;
 use crate::error::{Error, Usage};
 use crate::publish::Publisher;
 use crate::report::Report;
-use crate::resolve::{Resolution, Resolver, Selection, warn_of_omissions};
+use crate::resolve::{Resolution, Resolver, Selection, add_stored_dependencies, warn_of_omissions};
 use crate::sources::{Source, Store};
 
 /// With `Push`, downloads are kept in `--layout`. With `Pull` that is only read.
@@ -37,7 +37,9 @@ pub(super) async fn select(
     let resolver = Resolver::new(context, acquirer);
     let failures = resolver.follow_set(&mut set).await?;
     destination.check_names(set.addresses())?;
-    resolver.select(&mut set, failures).await
+    let mut selection = resolver.select(&mut set, failures).await?;
+    add_stored_dependencies(context, acquirer, &mut selection, &set.stored).await;
+    Ok(selection)
 }
 
 /// Publishes the set from `source` to `to`, which defaults to the cache itself. `access` is that of the cache.

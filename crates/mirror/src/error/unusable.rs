@@ -40,6 +40,8 @@ pub enum Unusable {
 
     #[error("it is held back, because it needs {0}, which failed")]
     FailedDependency(Address),
+    #[error("it is held back, because it needs the module at {0}, which cannot be mirrored")]
+    UnmirroredDependency(Place),
     #[error("the registry gave no download location for the module")]
     NoModuleLocation,
     #[error("the module's download location is not allowed: {0}")]

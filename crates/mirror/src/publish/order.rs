@@ -4,10 +4,12 @@
 
 use std::collections::{HashMap, HashSet};
 
+use model::Address;
 use tokio::sync::SetOnce;
 
+use crate::acquire::Acquirer;
 use crate::error::{Error, Unusable};
-use crate::resolve::{Dependency, Selected, VersionId};
+use crate::resolve::{Dependency, Range, Selected, VersionId};
 use crate::scheduler::Slot;
 
 pub(super) struct Order<'a> {
@@ -42,12 +44,22 @@ impl<'a> Order<'a> {
         let _ = self.outcomes[self.positions[&selected.id()]].set(has_succeeded);
     }
 
-    /// Waits for all that a version needs, at any depth, and fails if any of that has failed.
-    pub(super) async fn wait(&self, selected: &Selected, slot: &Slot<'_>) -> Result<(), Error> {
+    /// Waits for all that a version needs, at any depth, and fails if `init` would then not get some of that.
+    pub(super) async fn wait(
+        &self,
+        acquirer: &Acquirer<'_>,
+        selected: &Selected,
+        slot: &Slot<'_>,
+    ) -> Result<(), Error> {
+        for (place, range) in selected.dependencies.gaps.values() {
+            if is_satisfied(acquirer, &selected.task.address(), range).await {
+                return Err(Unusable::UnmirroredDependency(place.clone()).into());
+            }
+        }
         let own = self.positions[&selected.id()];
         let (mut seen, mut unchecked) = (HashSet::from([own]), vec![selected]);
         while let Some(next) = unchecked.pop() {
-            for dependency in &next.dependencies {
+            for dependency in next.dependencies.iter() {
                 let mut is_met = false;
                 for id in ids(dependency) {
                     // One that is not selected is left to another shard, or is at the destination already.
@@ -60,6 +72,9 @@ impl<'a> Order<'a> {
                         .extend(position.filter(|it| has_succeeded && seen.insert(*it)).map(|it| self.versions[it]));
                     is_met |= has_succeeded;
                 }
+                if let (false, Some(range)) = (is_met, &dependency.range) {
+                    is_met = is_satisfied(acquirer, &dependency.address, range).await;
+                }
                 if !is_met {
                     return Err(Unusable::FailedDependency(dependency.address.clone()).into());
                 }
@@ -69,6 +84,14 @@ impl<'a> Order<'a> {
     }
 }
 
-fn ids(Dependency { address, versions }: &Dependency) -> impl Iterator<Item = VersionId> {
+/// Whether a client with this range gets some version from the destination as it is.
+async fn is_satisfied(acquirer: &Acquirer<'_>, address: &Address, range: &Range) -> bool {
+    let Some(destination) = acquirer.destination else { return false };
+    let is_admitted = |version| acquirer.config.settings.admission.check(address, version, None).is_ok();
+    let versions = destination.versions(address).await.unwrap_or_default();
+    versions.iter().any(|version| range.allows(version) && is_admitted(version))
+}
+
+fn ids(Dependency { address, versions, .. }: &Dependency) -> impl Iterator<Item = VersionId> {
     versions.iter().map(|version| (address.clone(), version.clone()))
 }

@@ -154,7 +154,7 @@ impl<'a> Publisher<'a> {
         let calls_remote_module = Box::pin(self.calls_remote_module(selected, candidate)).await;
         let item = Item { calls_remote_module, ..item };
         if let Some((order, slot)) = turn.filter(|_| actions.iter().any(|it| matches!(it, Action::CreateTag)))
-            && let Err(error) = order.wait(selected, slot).await
+            && let Err(error) = order.wait(self.acquirer, selected, slot).await
         {
             return Ok((item.with_error(error), None));
         }

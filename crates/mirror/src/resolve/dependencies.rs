@@ -2,59 +2,104 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
-use estate::CallPath;
-use model::{Address, Version};
+use estate::{CallPath, Unfollowed};
+use model::{Address, Modules, Place, Version};
 
 use super::need::{Choice, Need};
+use super::range::Range;
 use super::resolution::Resolution;
 use super::root::ResolvedRoot;
 
 pub(crate) type VersionId = (Address, Version);
 
-/// Something that a module needs directly.
-#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) struct Dependency {
-    pub(crate) address: Address,
-    /// Any one of them will do. There is none if no version could be chosen.
-    pub(crate) versions: BTreeSet<Version>,
+#[derive(Default)]
+pub(crate) struct Dependencies {
+    /// By the address and the text of the range, since many root modules have the same.
+    by_range: BTreeMap<(Address, Option<String>), Dependency>,
+    /// A call below it that cannot be mirrored, with a range that would move to this version.
+    pub(crate) gaps: BTreeMap<String, (Place, Range)>,
 }
 
-pub(super) fn of(resolution: &Resolution) -> BTreeMap<VersionId, BTreeSet<Dependency>> {
-    let mut all = BTreeMap::<_, BTreeSet<_>>::new();
-    // That one root module is locked to a version which fails says nothing about the modules that it shares with others.
-    let mut any = BTreeMap::<_, BTreeSet<_>>::new();
-    for (module, need) in resolution.roots.iter().flat_map(with_callers) {
-        let (Some(caller), Choice::Chosen(_) | Choice::Failed { .. }) = (module.chosen(), &need.choice) else {
-            continue;
-        };
-        let (id, version) =
-            ((module.address.clone(), caller.version.clone()), need.chosen().map(|it| it.version.clone()));
-        // A part of the module itself that cannot be read is a need of its own.
-        if need.address == module.address && need.version() == module.version() {
-            continue;
+/// Something that a module needs directly.
+pub(crate) struct Dependency {
+    pub(crate) address: Address,
+    /// The selected versions, any one of which will do. There is none if the choice has failed.
+    pub(crate) versions: BTreeSet<Version>,
+    /// What else will do. `None` if lock files name the versions.
+    pub(crate) range: Option<Range>,
+}
+
+impl Dependencies {
+    pub(crate) fn iter(&self) -> impl Iterator<Item = &Dependency> {
+        self.by_range.values()
+    }
+
+    pub(super) fn add(
+        &mut self,
+        address: &Address,
+        range: Option<&Range>,
+        versions: impl IntoIterator<Item = Version>,
+    ) {
+        let new = || Dependency { address: address.clone(), versions: BTreeSet::new(), range: range.cloned() };
+        self.by_range
+            .entry((address.clone(), range.map(Range::to_string)))
+            .or_insert_with(new)
+            .versions
+            .extend(versions);
+    }
+}
+
+/// Those of each module version that a root module installs.
+pub(super) fn of(resolution: &Resolution) -> BTreeMap<VersionId, Dependencies> {
+    let mut all = BTreeMap::<_, Dependencies>::new();
+    let id = |module: &Need| Some((module.address.clone(), module.chosen()?.version.clone()));
+    for root in &resolution.roots {
+        let by_call = modules_by_call(root);
+        for (module, need) in with_callers(root, &by_call) {
+            // A part of the module itself that cannot be read is a need of its own.
+            let is_itself = need.address == module.address && need.version() == module.version();
+            if let (Some(id), Choice::Chosen(_) | Choice::Failed { .. }, false) = (id(module), &need.choice, is_itself)
+            {
+                let range = need.lock.is_none().then_some(&need.range);
+                all.entry(id).or_default().add(&need.address, range, need.chosen().map(|it| it.version.clone()));
+            }
         }
-        any.entry((id.clone(), &need.address)).or_default().extend(version.clone());
-        if need.lock.is_none() {
-            all.entry(id)
-                .or_default()
-                .insert(Dependency { address: need.address.clone(), versions: version.into_iter().collect() });
+        let is_failure = |reason: &Unfollowed| resolution.modules == Modules::All && *reason != Unfollowed::Direct;
+        for (call, _) in root.root.skipped_calls.iter().filter(|(_, reason)| is_failure(reason)) {
+            for module in call.path().call_ids().skip(1).filter_map(|call| by_call.get(&call)) {
+                let Some(id) = id(module) else { continue };
+                all.entry(id)
+                    .or_default()
+                    .gaps
+                    .insert(module.range.to_string(), (call.place.clone(), module.range.clone()));
+            }
         }
     }
-    for ((id, address), versions) in any {
-        all.entry(id).or_default().insert(Dependency { address: address.clone(), versions });
+    // That one root module is locked to a version which fails says nothing about a module that others can install.
+    for dependencies in all.values_mut() {
+        let chosen: Vec<_> = dependencies.iter().map(|it| (it.address.clone(), it.versions.clone())).collect();
+        for (address, versions) in chosen {
+            if let Some(locked) = dependencies.by_range.get_mut(&(address, None)) {
+                locked.versions.extend(versions);
+            }
+        }
     }
     all
 }
 
-/// Each need of a root that comes from a remote module, after the need for the nearest such module.
-fn with_callers(root: &ResolvedRoot) -> Vec<(&Need, &Need)> {
+/// Of the needs for one call, the first is for the module, and the others are for its submodules.
+fn modules_by_call(root: &ResolvedRoot) -> HashMap<usize, &Need> {
     let mut by_call = HashMap::new();
-    // Of the needs for one call, the first is for the module, and the others are for its submodules.
     for need in root.modules() {
         if let Some(call) = need.calls.first().and_then(|path| path.call_ids().next()) {
             by_call.entry(call).or_insert(need);
         }
     }
+    by_call
+}
+
+/// Each need of a root that comes from a remote module, after the need for the nearest such module.
+fn with_callers<'a>(root: &'a ResolvedRoot, by_call: &HashMap<usize, &'a Need>) -> Vec<(&'a Need, &'a Need)> {
     // A unit of a remote stack has no call that leads to it from the stack.
     let is_source = |need: &&Need| need.calls.first().is_some_and(CallPath::is_root_source);
     let sources: Vec<_> = root.modules().filter(is_source).collect();

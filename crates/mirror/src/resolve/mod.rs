@@ -26,6 +26,7 @@ mod gaps;
 mod selection;
 
 mod resolver;
+mod stored_dependencies;
 
 pub(crate) use self::dependencies::{Dependency, VersionId};
 pub(crate) use self::everything::everything;
@@ -39,3 +40,4 @@ pub use self::resolution::Resolution;
 pub(crate) use self::resolver::Resolver;
 pub use self::root::ResolvedRoot;
 pub(crate) use self::selection::{Roots, Selected, Selection};
+pub(crate) use self::stored_dependencies::add_stored_dependencies;

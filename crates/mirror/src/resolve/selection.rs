@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use model::{Address, Version};
 
-use super::dependencies::{self, Dependency, VersionId};
+use super::dependencies::{self, Dependencies, VersionId};
 use super::need::{Choice, Chosen, Need};
 use super::resolution::Resolution;
 use super::root::ResolvedRoot;
@@ -33,7 +33,7 @@ pub(crate) struct Selected {
     gaps: Vec<Warning>,
     /// Those that install this version.
     pub(crate) roots: Roots,
-    pub(crate) dependencies: BTreeSet<Dependency>,
+    pub(crate) dependencies: Dependencies,
 }
 
 impl Selection {
@@ -84,7 +84,7 @@ impl Selected {
             warnings: BTreeSet::new(),
             gaps: Vec::new(),
             roots: Roots::new(),
-            dependencies: BTreeSet::new(),
+            dependencies: Dependencies::default(),
         }
     }
 
