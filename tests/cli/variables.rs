@@ -5,6 +5,7 @@ use testkit::{Module, Output, Release};
 use crate::messages::assert_messages;
 use crate::modules::{call, requires, selected};
 use crate::scene::Scene;
+use crate::serve::Served;
 use crate::terragrunt::locked;
 
 pub(crate) const PINNED: &str = "variable \"pin\" {\n  default = \"1.0.0\"\n}\n\
@@ -177,16 +178,33 @@ fn a_link_that_leads_nowhere_stops_prune() {
 fn the_generic_hostname_is_the_host_of_the_cloud_block() {
     let scene = Scene::with(&[]);
     let host = testkit::Origin::PRIVATE_HOST;
-    scene.origin.add(&Release::new("my_org/widget", "1.0.0"));
-    let needs = requires("localterraform.com/my_org/widget", "1.0.0");
+    scene.origin.add(&Release::new("acme/widget", "1.0.0"));
+    let needs = requires("localterraform.com/acme/widget", "1.0.0");
     scene.origin.add_module(&Module::new("acme/net/aws", "1.0.0").file("main.tf", &needs));
     let cloud = format!("terraform {{\n  cloud {{\n    hostname = \"{host}\"\n  }}\n}}\n");
     scene.sandbox.write("app/main.tf", cloud + &call("net", "localterraform.com/acme/net/aws", "1.0.0"));
     let run = scene.run("publish app --for terraform --modules=all --json --to ./store").success();
-    assert_eq!(run.column("address"), [format!("{host}/acme/net/aws"), format!("{host}/my_org/widget")]);
+    assert_eq!(run.column("address"), [format!("{host}/acme/net/aws"), format!("{host}/acme/widget")]);
     for status in ["added", "unchanged"] {
         assert_eq!(scene.run("lock app --for terraform --json --from ./store").success().column("status"), [status]);
     }
-    assert!(scene.sandbox.read("app/.terraform.lock.hcl").contains("provider \"localterraform.com/my_org/widget\""));
-    scene.run("check app --modules --from ./store").exits(1).stderr_has("only Terraform accepts `_`");
+    assert!(scene.sandbox.read("app/.terraform.lock.hcl").contains("provider \"localterraform.com/acme/widget\""));
+    let init = "-chdir=app init -backend=false -lockfile=readonly";
+    scene.run(&format!("exec --for terraform --from ./store -- terraform {init}")).success();
+
+    scene.sandbox.remove("app/.terraform");
+    let served = Served::start(&scene, "./store");
+    let config = scene.run(&format!("config app --for terraform --modules --from https://{}/providers/", served.host));
+    scene.sandbox.configure(&config.success().stdout);
+    scene.sandbox.run("terraform", init).success();
+}
+
+#[test]
+fn only_terraform_accepts_an_underscore_in_a_namespace() {
+    let scene = Scene::with(&[("my_org/widget", "1.0.0")]);
+    scene.run("publish . --for terraform --to STORE").success().stdout_has("/mirror/my_org/widget:1.0.0");
+    scene.run("lock . --for terraform --from STORE").success();
+    scene.run("check . --for terraform --from STORE").success();
+    scene.sandbox.tofu("init -no-color").exits(1).stderr_has("Invalid provider namespace");
+    scene.run("check . --from STORE").exits(2).stderr_has("only Terraform accepts `_`");
 }

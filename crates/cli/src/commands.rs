@@ -172,7 +172,7 @@ impl Setup<'_> {
     async fn exec(&mut self, sets: Vec<PathBuf>, line: &CommandLine, flags: &ExecFlags) -> Result<i32, Error> {
         self.use_cache_folder();
         self.options.sets = sets;
-        self.apply(&[&flags.programs, &flags.exclude, &flags.modules, &flags.signatures])?;
+        self.apply(&[&flags.programs, &flags.exclude, &flags.variables, &flags.modules, &flags.signatures])?;
         self.options.programs = line.program().map(|program| vec![program]).or(self.options.programs.take());
         self.options.working_folder = line.working_folder();
         let terminal = self.terminal.clone();

@@ -35,7 +35,7 @@ pub use module::{
     Backend, CloudHost, Module, ModuleCall, ModuleSource, Requirement, SourceFile, is_configuration_file, is_test_file,
 };
 pub use needs::call::{Call, CallPath, Unfollowed};
-pub use needs::generic_host::{GENERIC_HOST, GenericHost};
+pub use needs::generic_host::GenericHost;
 pub use needs::providers::{LockedVersion, Provider, Reason, providers};
 pub use needs::root::Root;
 pub use needs::state::State;

@@ -107,6 +107,8 @@ pub(crate) struct ExecFlags {
     #[command(flatten)]
     pub(crate) exclude: flags::Exclude,
     #[command(flatten)]
+    pub(crate) variables: flags::Variables,
+    #[command(flatten)]
     pub(crate) modules: flags::ModulesTo,
     #[command(flatten)]
     pub(crate) signatures: flags::RequireSignatures,

@@ -4,22 +4,33 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use model::{Hostname, ModuleAddress, ProviderAddress};
 
-pub const GENERIC_HOST: &str = "localterraform.com";
+const NAME: &str = "localterraform.com";
 
 /// Everything is mirrored under the real host, so that one module has one address and the policy sees it.
 #[derive(Clone)]
 pub struct GenericHost {
-    pub real: Hostname,
+    real: Hostname,
+    is_used: bool,
     /// For the real address of each provider on that host, those that the root module has for it.
     spellings: BTreeMap<ProviderAddress, BTreeSet<ProviderAddress>>,
 }
 
 impl GenericHost {
     pub(crate) fn new(real: Hostname) -> Self {
-        Self { real, spellings: BTreeMap::new() }
+        Self { real, is_used: false, spellings: BTreeMap::new() }
     }
 
-    pub(crate) fn module(&self, address: &ModuleAddress) -> ModuleAddress {
+    pub fn name() -> Hostname {
+        NAME.parse().expect("it is a hostname")
+    }
+
+    /// The host that it stands for, if any source has used it.
+    pub fn used_for(&self) -> Option<&Hostname> {
+        self.is_used.then_some(&self.real)
+    }
+
+    pub(crate) fn module(&mut self, address: &ModuleAddress) -> ModuleAddress {
+        self.is_used |= is_generic(address.hostname());
         if is_generic(address.hostname()) { address.with_hostname(self.real.clone()) } else { address.clone() }
     }
 
@@ -27,6 +38,7 @@ impl GenericHost {
         if !is_generic(address.hostname()) && *address.hostname() != self.real {
             return address.clone();
         }
+        self.is_used |= is_generic(address.hostname());
         let real = address.with_hostname(self.real.clone());
         self.spellings.entry(real.clone()).or_default().insert(address.clone());
         real
@@ -44,5 +56,5 @@ impl GenericHost {
 }
 
 fn is_generic(hostname: &Hostname) -> bool {
-    hostname.ascii() == GENERIC_HOST
+    hostname.ascii() == NAME
 }

@@ -198,7 +198,7 @@ fn calls_in(root: &mut Root, module: &Module, instance: &Instance, path: &CallPa
     {
         let (mut source, guess) = block.source_in(&instance.scope, &host);
         root.guesses.extend(guess);
-        if let (ModuleSource::Registry { address, .. }, Some(generic)) = (&mut source, &root.generic_host) {
+        if let (ModuleSource::Registry { address, .. }, Some(generic)) = (&mut source, &mut root.generic_host) {
             *address = generic.module(address);
         }
         let site = instance.call_site(block, &source, is_test);

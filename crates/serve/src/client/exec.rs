@@ -101,6 +101,7 @@ impl Exec {
         let (sets, own) = (self.context.config.sets.clone(), [self.intent.folder.clone()]);
         // A folder that others call as a module is no root to a search, but the command may still run in it.
         let top = self.read(&own, Scope::Top).await;
+        let own_generic_hosts = self.redirects.generic_hosts.clone();
         let is_whole =
             |top: &Resolution| top.unreadable.is_empty() && !top.roots.iter().any(|it| it.root.is_incomplete());
         let (reads_folder, reads_set) = match self.intent.reach {
@@ -118,6 +119,9 @@ impl Exec {
             false if reads_set => self.read(&sets, Scope::Tree).await,
             false => None,
         };
+        if self.intent.reach == Reach::Root && !own_generic_hosts.is_empty() {
+            self.redirects.generic_hosts = own_generic_hosts;
+        }
     }
 
     async fn read(&mut self, paths: &[PathBuf], scope: Scope) -> Option<Resolution> {

@@ -83,11 +83,13 @@ impl CliConfig {
         let (mut config, Endpoint { http, https, token, .. }) = (self.base.clone(), endpoint);
         let direct = direct_providers(&context.config);
         let mut by_registry_protocol = direct.clone();
-        for host in &redirects.hosts {
+        for (host, real) in
+            redirects.hosts.iter().map(|host| (host.clone(), host)).chain(redirects.alias(&context.config))
+        {
             let services =
-                services(&format!("http://{http}/{token}/"), host).map(|(id, url)| (id.to_owned(), url.into()));
+                services(&format!("http://{http}/{token}/"), real).map(|(id, url)| (id.to_owned(), url.into()));
             config.hosts.entry(host.clone()).or_default().extend(services);
-            by_registry_protocol.push(all_providers(host));
+            by_registry_protocol.push(all_providers(&host));
         }
         let (methods, excluded) = (config.methods.get_or_insert_default(), &self.base.excluded);
         // `dev_overrides` has to stay in front, and is no method to Terragrunt.

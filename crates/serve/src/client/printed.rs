@@ -27,7 +27,8 @@ pub async fn cli_config(context: &Context, from: &StoreLocation) -> Result<(Stri
     if server.is_some() {
         follow_in_mirror(context, from, &mut set).await?;
     }
-    let Redirects { provider_hosts: hosts, hosts: module_hosts, .. } = Redirects::of_set(config, &set);
+    let redirects = Redirects::of_set(config, &set);
+    let Redirects { provider_hosts: hosts, hosts: module_hosts, .. } = &redirects;
     let (providers, direct, follows_modules) =
         (set.providers(), direct_providers(config), set.modules != Modules::None);
     let everything = || hosts.iter().map(all_providers).collect::<Vec<_>>();
@@ -35,7 +36,7 @@ pub async fn cli_config(context: &Context, from: &StoreLocation) -> Result<(Stri
         StoreLocation::Registry(_) if config.programs.contains(&Program::Terraform) => {
             return Err(Error::TerraformWithOci);
         }
-        StoreLocation::Registry(template) => oci_methods(template, &hosts, &providers, &direct)?,
+        StoreLocation::Registry(template) => oci_methods(template, hosts, &providers, &direct)?,
         StoreLocation::NetworkMirror(url) => method("network_mirror", "url", &quote(url), &everything(), &direct),
         StoreLocation::Path(path)
             if oci::Layout::exists(path) || path.is_file() || path.extension().is_some_and(|end| end == "tar") =>
@@ -51,7 +52,17 @@ pub async fn cli_config(context: &Context, from: &StoreLocation) -> Result<(Stri
     let first = direct_method(&discovery_patterns(module_hosts.iter().filter(|_| has_host_blocks)));
     let note =
         if first.is_empty() { "" } else { "  // Keeps Terragrunt's provider cache from asking the real registry.\n" };
-    let mut text = format!("provider_installation {{\n{note}{first}{methods}{}}}\n", direct_method(&direct));
+    let alias = redirects.alias(config).filter(|_| has_host_blocks);
+    if alias.is_none() && !redirects.generic_hosts.iter().all(|host| config.is_direct(&host.to_string())) {
+        context.events.warn(
+            "`localterraform.com` is not redirected, because that takes a `host` block and one meaning for all root \
+             modules; use `tofumirror exec` for those that have it",
+        );
+    }
+    let by_registry_protocol: Vec<_> =
+        direct.iter().cloned().chain(alias.iter().map(|(name, _)| all_providers(name))).collect();
+    let mut text =
+        format!("provider_installation {{\n{note}{first}{methods}{}}}\n", direct_method(&by_registry_protocol));
     if let StoreLocation::Registry(template) = from {
         let host = quote(&model::pulled_as(template.host()));
         write!(text, "\n# Unless the registry allows anonymous pulls, or `docker login` has stored a login:\n").ok();
@@ -65,8 +76,9 @@ pub async fn cli_config(context: &Context, from: &StoreLocation) -> Result<(Stri
     }
     match server.as_ref().filter(|_| follows_modules) {
         Some(base) => {
-            for host in &module_hosts {
-                text.push_str(&host_block(host, base));
+            text.extend(alias.iter().map(|(name, real)| host_block(name, real, base)));
+            for host in module_hosts {
+                text.push_str(&host_block(host, host, base));
                 if direct.iter().any(|pattern| pattern.starts_with(&format!("{host}/"))) {
                     context.events.warn(format!(
                         "the `host` block for `{host}` also applies to what `direct` names on that host, because tofu \
@@ -84,7 +96,7 @@ pub async fn cli_config(context: &Context, from: &StoreLocation) -> Result<(Stri
     if let Some(base) = server.filter(|_| follows_modules || matches!(from, StoreLocation::NetworkMirror(_))) {
         text.push_str(&server_notes(
             &base,
-            module_hosts.iter().filter(|_| follows_modules),
+            module_hosts.iter().filter(|_| follows_modules).chain(alias.iter().map(|(name, _)| name)),
             has_units(&set),
             registry_unit.is_some(),
         ));
@@ -148,9 +160,10 @@ fn list(patterns: &[String]) -> String {
     format!("[{}]", patterns.iter().map(|pattern| quote(pattern)).collect::<Vec<_>>().join(", "))
 }
 
-fn host_block(host: &Hostname, base: &str) -> String {
+/// Sends requests for `host` to what the server has of `real`.
+fn host_block(host: &Hostname, real: &Hostname, base: &str) -> String {
     let line = |(id, url): (&str, String)| format!("    {:14} = {}\n", quote(id), quote(&url));
-    let services = services(base, host).map(line).concat();
+    let services = services(base, real).map(line).concat();
     format!("\nhost {} {{\n  services = {{\n{services}  }}\n}}\n", quote(&host.to_string()))
 }
 

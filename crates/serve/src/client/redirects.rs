@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 
+use estate::GenericHost;
 use mirror::{Choice, Config, Resolution};
 use model::{Address, DirectPrefix, Hostname, Modules};
 use net::Url;
@@ -18,6 +19,8 @@ pub(super) struct Redirects {
     pub(super) provider_hosts: BTreeSet<Hostname>,
     /// The registries that get a `host` block, which hides their other services.
     pub(super) hosts: BTreeSet<Hostname>,
+    /// What `localterraform.com` stands for in the root modules that use it.
+    pub(super) generic_hosts: BTreeSet<Hostname>,
     /// Whether a root's state backend may be one of a host's other services.
     pub(super) has_discovered_backend: bool,
     /// The git sources that are `direct`, as they are spelled.
@@ -48,9 +51,16 @@ impl Redirects {
         if has_units(set) && !set.roots.iter().any(|it| it.root.state.uses_discovery) {
             hosts.extend(provider_hosts.iter().cloned());
         }
-        let mut redirects = Self { provider_hosts, ..Self::default() };
+        let mut redirects = Self { provider_hosts, generic_hosts: generic_hosts(set).collect(), ..Self::default() };
         redirects.add_hosts(config, hosts);
         redirects
+    }
+
+    /// `localterraform.com`, and the host that it stands for. `None` unless that is one and the same for all root modules.
+    pub(super) fn alias(&self, config: &Config) -> Option<(Hostname, &Hostname)> {
+        let real =
+            self.generic_hosts.first().filter(|real| self.generic_hosts.len() == 1 && is_mirrored(config, real))?;
+        Some((GenericHost::name(), real))
     }
 
     /// Redirects these registries as a whole, other than those that are `direct`.
@@ -60,6 +70,7 @@ impl Redirects {
 
     /// For one run, which can afford to redirect every registry that a root module or one of its modules names.
     pub(super) fn add_roots(&mut self, config: &Config, resolution: &Resolution) {
+        self.generic_hosts.extend(generic_hosts(resolution));
         for need in resolution.needs() {
             match (need.range.git_source(), &need.address) {
                 (Some(source), _) if !matches!(need.choice, Choice::Direct) => {
@@ -77,6 +88,10 @@ impl Redirects {
             self.direct_urls.extend(root.direct_git_calls().map(|source| source.url.clone()));
         }
     }
+}
+
+fn generic_hosts(resolution: &Resolution) -> impl Iterator<Item = Hostname> {
+    resolution.roots.iter().filter_map(|it| it.root.generic_host.as_ref()?.used_for().cloned())
 }
 
 /// The URL of each of [`SERVICES`] for `host`, on the server at `base`.
