@@ -30,7 +30,8 @@ impl Scene {
 fn installed(scene: &Scene, served: &Served, query: &str) -> Option<String> {
     scene.calls("app", &[&format!("{NET}{query}")]);
     let mut results = Vec::new();
-    for command in ["tofu -chdir=app get", "terraform -chdir=app get"] {
+    // This Terraform resolves a ref before it checks that out, which tofu does only from 1.12.
+    for command in ["tofu -chdir=app get", "terraform1.15 -chdir=app get"] {
         for run in [&(|| scene.exec(command)) as &dyn Fn() -> Output, &|| scene.through_server(served, command)] {
             results.push(text_after(scene, &run()));
         }
@@ -57,7 +58,7 @@ fn each_spelling_of_a_ref_gets_its_own_commit_whatever_else_is_mirrored() {
     let served = Served::start(&scene, "STORE");
 
     scene.publish_refs("STORE", &["?ref=refs/heads/dev", "?ref=heads/dev", "?ref=refs/tags/main"]);
-    for query in ["", "?depth=1", "?ref=HEAD", "?ref=main", "?ref=dev&depth=1"] {
+    for query in ["", "?depth=1", "?ref=HEAD", "?ref=main&depth=1", "?ref=dev"] {
         assert_eq!(installed(&scene, &served, query), None, "{query}");
     }
     let expected = [

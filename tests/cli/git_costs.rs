@@ -61,7 +61,7 @@ fn exec_reads_one_commit_and_asks_about_no_other() {
     };
     for command in [
         "tofu -chdir=plain init",
-        "terraform -chdir=plain init -upgrade",
+        "terraform1.15 -chdir=plain init -upgrade",
         "tofu -chdir=shallow init",
         "tofu -chdir=top init",
         "terragrunt --working-dir unit --non-interactive init",
