@@ -27,7 +27,7 @@ mod reading;
 
 pub use error::{Error, PackageError};
 pub use evaluate::Remedy;
-pub use folders::files::{folder_entries, read_input};
+pub use folders::files::{folder_entries, read_input, real_path};
 pub use folders::package::{Package, PackageEntry};
 pub use folders::search::has_configuration;
 pub use guess::{Basis, Guess};

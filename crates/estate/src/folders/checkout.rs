@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use super::files::folder_entries;
+use super::files::{folder_entries, real_path};
 
 #[derive(Default)]
 pub(crate) struct Checkout {
@@ -53,11 +53,4 @@ impl Checkout {
             |it: &&PathBuf| (!is_remote && self.current_folder.as_ref() == Some(it)) || has_terragrunt_file(it);
         repository.or_else(|| ancestors.iter().rfind(belongs)).or(ancestors.first()).cloned()
     }
-}
-
-/// Follows the links in as much of an absolute path as exists.
-fn real_path(path: &Path) -> PathBuf {
-    let resolve =
-        |start: &Path| Some(start.canonicalize().ok()?.iter().chain(path.strip_prefix(start).ok()?).collect());
-    path.ancestors().find_map(resolve).unwrap_or_else(|| path.to_owned())
 }

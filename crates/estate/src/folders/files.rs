@@ -21,3 +21,10 @@ pub fn folder_entries(folder: &Path) -> std::io::Result<Vec<(String, PathBuf)>> 
     entries.sort();
     Ok(entries)
 }
+
+/// The absolute path without links, as far as it exists.
+pub fn real_path(path: &Path) -> PathBuf {
+    let path = std::path::absolute(path).unwrap_or_else(|_| path.to_owned());
+    let real = |above: &Path| Some(above.canonicalize().ok()?.iter().chain(path.strip_prefix(above).ok()?).collect());
+    path.ancestors().find_map(real).unwrap_or(path)
+}

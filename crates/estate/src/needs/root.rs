@@ -42,7 +42,7 @@ pub struct Root {
     pub has_failed_call: bool,
     pub skipped_calls: Vec<(Call, Unfollowed)>,
     pub guesses: Vec<Guess>,
-    /// Whether it is a root module only because of its lock file, while others call it or use it as their source.
+    /// Whether it is a root module although others call it or use it as their source.
     pub is_also_module: bool,
     pub generic_host: Option<GenericHost>,
     pub state: State,

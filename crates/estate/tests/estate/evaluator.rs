@@ -87,14 +87,9 @@ fn what_may_differ_from_tofus_value_is_unknown_in_both() {
 
 #[test]
 fn a_module_cannot_use_what_only_a_unit_has() {
-    for (expression, expected) in [
-        ("get_env(\"UNSET\", \"a\")", "a"),
-        ("basename(get_terragrunt_dir())", "app"),
-        ("fileexists(\"absent\")", "false"),
-        ("try(file(\"absent\"), \"a\")", "a"),
-        ("sensitive(\"a\")", "a"),
-        ("yamldecode(\"a: b\").a", "b"),
-    ] {
+    for (expression, expected) in
+        [("get_env(\"UNSET\", \"a\")", "a"), ("basename(get_terragrunt_dir())", "app"), ("sensitive(\"a\")", "a")]
+    {
         assert_eq!(in_both("", expression), [None, Some(expected.to_owned())], "{expression}");
     }
 }

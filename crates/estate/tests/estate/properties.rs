@@ -1,7 +1,7 @@
 //! Freedom from panics, on generated input with a fixed seed.
 
 use model::Program;
-use proptest::collection::vec;
+use proptest::collection::{btree_map, vec};
 use proptest::prelude::*;
 use proptest::sample::select;
 use proptest::test_runner::RngSeed;
@@ -9,6 +9,7 @@ use tofumirror_estate::terragrunt::Source;
 use tofumirror_estate::{Module, ModuleSource};
 
 use crate::file;
+use crate::tree::Tree;
 
 /// Text made of the pieces that the parsers tell apart, which gets further into them than random bytes.
 fn pieces(pieces: &'static str) -> impl Strategy<Value = String> {
@@ -24,6 +25,22 @@ fn expression() -> impl Strategy<Value = String> {
     let one_of = |choices: &'static str| select(choices.split('|').collect::<Vec<_>>());
     one_of(values).prop_map(str::to_owned).prop_recursive(3, 16, 2, move |inner| {
         (one_of(forms), inner.clone(), inner).prop_map(|(form, a, b)| form.replace('A', &a).replace('B', &b))
+    })
+}
+
+/// Any value whose strings need no escapes, in HCL's syntax.
+fn value() -> impl Strategy<Value = String> {
+    let text = || "(a|b |1|0|-|:|#|no|2024-01-02){0,3}".prop_map(|text| format!("\"{text}\""));
+    let scalar = prop_oneof![text(), select(vec!["null", "true", "7", "-1.5"]).prop_map(str::to_owned)];
+    scalar.prop_recursive(3, 12, 3, move |inner| {
+        let member = |(key, value)| format!("{key} = {value}");
+        prop_oneof![
+            vec(inner.clone(), 0..3).prop_map(|items| format!("[{}]", items.join(", "))),
+            btree_map(text(), inner, 0..3).prop_map(move |members| format!(
+                "{{ {} }}",
+                members.into_iter().map(member).collect::<Vec<_>>().join(", ")
+            )),
+        ]
     })
 }
 
@@ -48,6 +65,27 @@ proptest! {
     fn a_module_and_a_unit_agree_on_any_expression(expression in expression()) {
         let [module, unit] = crate::evaluator::in_both("a = [1, \"b\"]\nb = uuid()", &format!("jsonencode({expression})"));
         prop_assert_eq!(module, unit);
+    }
+
+    #[test]
+    fn yaml_gives_back_the_value_that_was_encoded_or_an_unknown_one(value in value()) {
+        let [expected, _] = crate::evaluator::in_both("", &format!("jsonencode({value})"));
+        let [found, _] = crate::evaluator::in_both("", &format!("jsonencode(yamldecode(yamlencode({value})))"));
+        // A word inside quotes cannot be told from one without.
+        prop_assert!(found == expected || (found.is_none() && value.contains("b ")), "{found:?}");
+    }
+
+    #[test]
+    fn a_variable_has_the_same_value_from_a_file_a_flag_and_the_environment(value in value()) {
+        let main = "variable \"v\" { type = any }\nmodule \"m\" { source = \"n/a/aws//x${urlencode(jsonencode(var.v))}\" }";
+        let sources = |file: &str, variable: (&str, &str)| {
+            let root = Tree::of(&[("main.tf", main), ("terraform.tfvars", file)]).with_environment(&[variable]).root();
+            root.calls[0].source.clone()
+        };
+        let expected = sources(&format!("\u{feff}v = {value}\r\n"), ("", ""));
+        prop_assert!(matches!(expected, ModuleSource::Registry { .. }), "{expected:?}");
+        prop_assert_eq!(&sources("", ("TF_VAR_v", &value)), &expected);
+        prop_assert_eq!(&sources("", ("TF_CLI_ARGS", &format!("-no-color --var 'v={value}'"))), &expected);
     }
 
     #[test]

@@ -198,3 +198,20 @@ fn a_folder_that_a_unit_may_use_gets_no_first_lock_file() {
         assert_eq!(module.unlockable.is_some(), is_protected, "{source}");
     }
 }
+
+#[test]
+fn a_called_folder_with_a_backend_or_its_own_values_is_a_root_too() {
+    let example = call("it", "../..");
+    let tree = Tree::of(&[
+        ("backend/main.tf", "terraform {\n backend \"s3\" {}\n}\n"),
+        ("backend/examples/a/main.tf", &example),
+        ("plain/main.tf", &call("net", "n/net/aws")),
+        ("plain/examples/a/main.tf", &example),
+        ("values/main.tf", &call("net", "n/net/aws")),
+        ("values/terraform.tfvars", ""),
+        ("values/examples/a/main.tf", &example),
+    ]);
+    let mut estate = tree.read();
+    estate.roots.retain(|root| root.is_also_module);
+    assert_eq!(tree.names(&estate.roots), ["backend", "values"]);
+}

@@ -42,6 +42,12 @@ impl Tree {
         self
     }
 
+    pub(crate) fn with_environment(mut self, variables: &[(&str, &str)]) -> Self {
+        let variables: Vec<_> = variables.iter().map(|(name, it)| ((*name).to_owned(), (*it).to_owned())).collect();
+        self.options.variables = Arc::new(move |name| Some(variables.iter().find(|it| it.0 == name)?.1.clone()));
+        self
+    }
+
     pub(crate) fn path(&self, name: &str) -> PathBuf {
         self.folder.path().join(name)
     }

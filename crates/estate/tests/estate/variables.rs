@@ -1,7 +1,6 @@
 //! Where a variable in a module's source gets its value, and when that is only a guess.
 
 use std::fmt::Write;
-use std::sync::Arc;
 
 use tofumirror_estate::{Assignment, Basis, ModuleSource, Root, Scope};
 
@@ -10,14 +9,6 @@ use crate::tree::{Tree, call, unit_of};
 /// Calls the registry module whose name is the value of `var.name`.
 const NAMED: &str =
     "variable \"name\" {\n  default = \"default\"\n}\nmodule \"m\" {\n  source = \"n/${var.name}/aws\"\n}\n";
-
-impl Tree {
-    fn with_environment(mut self, variables: &[(&str, &str)]) -> Self {
-        let variables: Vec<_> = variables.iter().map(|(name, it)| ((*name).to_owned(), (*it).to_owned())).collect();
-        self.options.variables = Arc::new(move |name| Some(variables.iter().find(|it| it.0 == name)?.1.clone()));
-        self
-    }
-}
 
 /// The name of each registry module that the root calls, or why it is not known.
 fn called(root: &Root) -> Vec<String> {

@@ -3,6 +3,7 @@
 use std::io::Read;
 use std::path::{Path, PathBuf};
 
+use estate::real_path;
 use model::StoreLocation;
 use oci::{Layout, split_parts};
 
@@ -27,16 +28,16 @@ impl Inputs {
         let files = config.sets.iter().chain(&config.settings_file).filter(|path| path.is_file()).cloned();
         let paths = store.into_iter().chain(bundles).flat_map(with_parts).chain(files).collect();
         let layouts = store.filter(|path| Layout::exists(path)).into_iter().chain([&config.layout]);
-        Self { paths, layouts: layouts.map(|path| resolved(path)).collect() }
+        Self { paths, layouts: layouts.map(|path| real_path(path)).collect() }
     }
 
     /// Fails if `output` is an input under any name, or may be a file of a layout that is read.
     pub(super) fn protect(&self, output: &Path) -> Result<(), Error> {
-        let real = resolved(output);
+        let real = real_path(output);
         // Opening a pipe to compare it would block.
         let is_plain = |path: &Path| path.is_file() || path.is_dir();
         let is_same = |input: &PathBuf| {
-            resolved(input) == real
+            real_path(input) == real
                 || (is_plain(input) && is_plain(output) && same_file::is_same_file(input, output).unwrap_or(false))
         };
         let is_in = |layout: &PathBuf| real == *layout || (real.starts_with(layout) && !is_tar(&real));
@@ -66,16 +67,9 @@ fn may_be_bundle(file: &Path) -> bool {
     const FIRST_ENTRY: &[u8] = b"oci-layout\0";
     let mut start = Vec::new();
     let read = std::fs::File::open(file).and_then(|file| file.take(FIRST_ENTRY.len() as u64).read_to_end(&mut start));
-    is_tar(&resolved(file)) || (read.is_ok() && FIRST_ENTRY.starts_with(&start))
+    is_tar(&real_path(file)) || (read.is_ok() && FIRST_ENTRY.starts_with(&start))
 }
 
 fn is_tar(path: &Path) -> bool {
     path.extension().is_some_and(|end| end.eq_ignore_ascii_case("tar"))
-}
-
-/// The absolute path without links, as far as it exists.
-fn resolved(path: &Path) -> PathBuf {
-    let path = std::path::absolute(path).unwrap_or_else(|_| path.to_owned());
-    let real = |above: &Path| Some(above.canonicalize().ok()?.iter().chain(path.strip_prefix(above).ok()?).collect());
-    path.ancestors().find_map(real).unwrap_or(path)
 }
