@@ -21,14 +21,16 @@ fn an_address_that_is_not_allowed_is_never_asked_for_whoever_needs_it() {
     let run = scene.run("publish --to STORE --json").exits(1);
     assert_messages!(run, @r#"
     error: git::github.com/evil/net HEAD: it is not allowed by the `allow` list at tofumirror.hcl:2
+    error: registry.opentofu.org/acme/net/aws 1.0.0: it is held back, because it needs registry.opentofu.org/evil/widget, which failed
     error: registry.opentofu.org/evil/net/aws 1.0.0: it is not allowed by the `allow` list at tofumirror.hcl:2
     error: registry.opentofu.org/evil/widget: it is not allowed by the `allow` list at tofumirror.hcl:2
+      hint: a module that is held back is added by the first run in which what it needs succeeds
       hint: if it is approved, add "evil/net/aws" to `allow`
       hint: if it is approved, add "evil/widget" to `allow`
       hint: if it is approved, add "github.com/evil/net" to `allow`
-    2 added, 3 refused
+    1 added, 3 refused, 1 failed
     "#);
-    assert_eq!(run.column("status"), ["refused", "added", "added", "refused", "refused"]);
+    assert_eq!(run.column("status"), ["refused", "failed", "added", "refused", "refused"]);
     assert_messages!(run.stdout_has("\"used_by\": [ \"app\" ]"), @r#"
     error: git::github.com/evil/net HEAD: it is not allowed by the `allow` list at tofumirror.hcl:2
     error: registry.opentofu.org/evil/net/aws 1.0.0: it is not allowed by the `allow` list at tofumirror.hcl:2

@@ -2,6 +2,7 @@
 
 use testkit::{Output, fetch};
 
+use crate::messages::assert_messages;
 use crate::scene::Scene;
 use crate::serve::Served;
 use crate::terragrunt::source;
@@ -65,7 +66,6 @@ fn each_spelling_of_a_ref_gets_its_own_commit_whatever_else_is_mirrored() {
         ("", "#main"),
         ("?depth=1", "#main"),
         ("?ref=origin/HEAD", "#main"),
-        ("?ref=main", "#main"),
         ("?ref=main&depth=1", "#main"),
         ("?ref=refs/heads/main", "#main"),
         ("?ref=refs/heads/dev", "#dev"),
@@ -78,6 +78,24 @@ fn each_spelling_of_a_ref_gets_its_own_commit_whatever_else_is_mirrored() {
     for (query, text) in expected {
         assert_eq!(installed(&scene, &served, query).as_deref(), Some(text), "{query}");
     }
+}
+
+#[test]
+fn a_tag_with_the_name_of_the_default_branch_is_refused_because_the_programs_disagree() {
+    let scene = Scene::with_git_hosts(&[]);
+    scene.commit("net", "main", &[("main.tf", "#tag")]);
+    scene.commit("net", "", &[("main.tf", "#branch")]);
+    scene.calls("app", &["git::https://git.example.com/acme/net?ref=main"]);
+    for (program, text) in [("tofu", "#branch"), ("terraform1.15", "#tag")] {
+        scene.sandbox.run(program, "-chdir=app get").success();
+        assert_eq!(scene.sandbox.read("app/.terraform/modules/m0/main.tf"), text);
+        scene.sandbox.remove("app/.terraform");
+    }
+    assert_messages!(scene.run("publish app --modules=all --to ./store").exits(1), @"
+    error: git::git.example.com/acme/net main@[HEX]: app/main.tf:1: the `ref` is the default branch and also a tag at another commit, and versions of tofu and Terraform differ in which they take
+      hint: write `origin/NAME` for the branch, or `refs/tags/NAME` for the tag
+    1 failed
+    ");
 }
 
 #[test]

@@ -122,7 +122,7 @@ fn a_ref_means_the_commit_that_tofu_checks_out() {
     let scene = Scene::with_git_hosts(&[]);
     let ids: Vec<_> = (0..4).map(|number| scene.commit("net", "", &[("main.tf", &format!("# {number}"))])).collect();
     let script = format!(
-        "git tag both {0}; git branch both {1}; git branch topic/a {1}; git tag light {2}; git tag main {0}",
+        "git tag both {0}; git branch both {1}; git branch topic/a {1}; git tag light {2}",
         ids[0], ids[1], ids[2]
     );
     scene.in_repository("net", &script);

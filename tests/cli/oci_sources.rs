@@ -94,7 +94,10 @@ fn no_module_is_deleted_while_a_call_could_not_be_followed() {
     {
         scene.sandbox.write("app/main.tf", call("net", source, ""));
         let report = scene.run("prune set app --modules --from STORE --keep 0 --yes --json").success();
-        assert_eq!(report.stderr_has("the call at app/main.tf:1 may lead to").column("status"), ["kept", "kept"]);
+        assert_eq!(
+            report.stderr_has("at app/main.tf:1 was not read, so any of them may be in use").column("status"),
+            ["kept", "kept"]
+        );
     }
     assert_eq!(scene.registry.tags(NET), VERSIONS);
 }

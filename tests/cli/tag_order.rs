@@ -41,8 +41,8 @@ fn a_range_stays_until_the_providers_of_the_new_version_are_mirrored() {
     error: registry.opentofu.org/acme/gadget 1.0.0: `registry.opentofu.org` has no such provider
     error: registry.opentofu.org/acme/mid/aws 1.0.0: it is held back, because it needs registry.opentofu.org/acme/gadget, which failed
     error: registry.opentofu.org/acme/top/aws 1.1.0: it is held back, because it needs registry.opentofu.org/acme/mid/aws, which failed
+      hint: a module that is held back is added by the first run in which what it needs succeeds
       hint: check the `source` argument
-      hint: fix that failure, and run the command again; until then, ranges keep the version that they have
     1 unchanged, 3 failed
     ");
     scene.run("exec app --from STORE -- tofu -chdir=app init").success().stdout_has("acme/top/aws 1.0.0");
@@ -130,7 +130,7 @@ fn a_range_does_not_move_to_a_version_with_a_call_that_cannot_be_mirrored() {
     assert_messages!(scene.run("publish app --modules=all --to STORE").exits(1), @"
     error: app: registry.opentofu.org/acme/top/aws 1.2.0//main.tf:1: the module `archive` is not mirrored, because only registry and git sources can be mirrored, not HTTP, S3, GCS or Mercurial
     error: registry.opentofu.org/acme/top/aws 1.2.0: it is held back, because it needs the module at registry.opentofu.org/acme/top/aws 1.2.0//main.tf:1, which cannot be mirrored
-      hint: fix that failure, and run the command again; until then, ranges keep the version that they have
+      hint: a module that is held back is added by the first run in which what it needs succeeds
       hint: if consumers can reach its host, add that to `direct` in the settings file; otherwise publish a copy with `tofumirror release module`
     1 added, 2 failed
     ");

@@ -17,7 +17,7 @@ pub(super) fn for_unusable(error: &Unusable, lock: &str) -> Option<String> {
                  try again later or from another network"
         }
         Unusable::FailedDependency(_) | Unusable::UnmirroredDependency(_) => {
-            "fix that failure, and run the command again; until then, ranges keep the version that they have"
+            "a module that is held back is added by the first run in which what it needs succeeds"
         }
         Unusable::NoPlatformList => "list the platforms with `--platform`",
         Unusable::ModuleLocation(_) => "if you trust the module, publish a copy with `tofumirror release module`",
@@ -39,6 +39,9 @@ pub(super) fn for_unusable(error: &Unusable, lock: &str) -> Option<String> {
             ));
         }
         Unusable::DepthWithoutName { .. } => "remove `depth` from the source",
+        Unusable::TagNamedAsDefaultBranch { .. } => {
+            "write `origin/NAME` for the branch, or `refs/tags/NAME` for the tag"
+        }
         Unusable::DepthWithTwoRefs { .. } => {
             "remove `depth` from the source; the `ref` then means the tag, and `origin/NAME` means the branch"
         }

@@ -54,6 +54,10 @@ pub enum Unusable {
     DepthWithoutName { place: Place },
     #[error("{place}: the `ref` is a tag and also a branch at another commit, which `depth` makes git prefer")]
     DepthWithTwoRefs { place: Place },
+    #[error(
+        "{place}: the `ref` is the default branch and also a tag at another commit, and versions of tofu and Terraform differ in which they take"
+    )]
+    TagNamedAsDefaultBranch { place: Place },
     #[error("cannot read the module's package: {0}")]
     UnreadableModule(String),
 

@@ -66,7 +66,7 @@ impl<'a> GitModules<'a> {
         self.acquirer.commits().urls().add(source);
         let Tree { choice, submodules, package } = self.trees.get(source.into(), self.tree(source)).await;
         if let Choice::Chosen(chosen) = &choice
-            && let Some(fault) = self.fault_of_depth(call, source, chosen).await
+            && let Some(fault) = self.fault_of_ref(call, source, chosen).await
         {
             let need = Need::through(call, source.address.clone(), Range::Ref(Box::new(source.clone())));
             return Checkout::failed(need, Some(chosen.version.clone()), fault.into());
@@ -77,16 +77,21 @@ impl<'a> GitModules<'a> {
         Checkout { needs: [(source.clone(), choice)].into_iter().chain(submodules).map(need).collect(), package }
     }
 
-    /// With `depth`, git is asked for a branch of the ref's name, and failing that for a tag.
-    async fn fault_of_depth(&self, call: &Call, source: &GitSource, chosen: &Chosen) -> Option<Unusable> {
-        let stored = chosen.located.as_ref().filter(|_| source.clones_by_name)?.packed();
-        let (version, place) = (chosen.version.git()?, call.place.clone());
+    /// Why `init` fails at the git host for this source, or does not surely get the chosen commit.
+    async fn fault_of_ref(&self, call: &Call, source: &GitSource, chosen: &Chosen) -> Option<Unusable> {
+        let (stored, version, place) = (chosen.located.as_ref()?.packed(), chosen.version.git()?, call.place.clone());
+        let has_two_refs = async || self.acquirer.commits().is_shadowed(version.git_ref()).await.unwrap_or(false);
+        if !source.clones_by_name {
+            // Only the default branch is ever chosen over a tag, which newer versions of both programs no longer do.
+            let is_ambiguous = version.head().is_some() && self.acquirer.source.is_origin() && has_two_refs().await;
+            return is_ambiguous.then_some(Unusable::TagNamedAsDefaultBranch { place });
+        }
+        // With `depth`, git is asked for a branch of the ref's name, and failing that for a tag.
         if source.reference == GitSource::DEFAULT_BRANCH || version.is_id_of(stored.artifact.revision()?) {
             return Some(Unusable::DepthWithoutName { place });
         }
         let is_new_tag = version.head().is_none() && matches!(stored.location, StoredIn::Staging | StoredIn::Cache);
-        let is_shadowed = is_new_tag && self.acquirer.commits().is_shadowed(version.git_ref()).await.unwrap_or(false);
-        is_shadowed.then_some(Unusable::DepthWithTwoRefs { place })
+        (is_new_tag && has_two_refs().await).then_some(Unusable::DepthWithTwoRefs { place })
     }
 
     async fn tree(&self, source: &GitSource) -> Tree {

@@ -11,7 +11,7 @@ use super::dependencies::VersionId;
 use super::module_files;
 use super::range::Range;
 use super::selection::{Selected, Selection};
-use crate::acquire::{Acquirer, is_mirrored, locate};
+use crate::acquire::{Acquirer, locate};
 use crate::context::Context;
 use crate::error::Error;
 
@@ -57,7 +57,7 @@ async fn read(
     module: &mut Selected,
 ) -> Result<(Vec<(Address, Range)>, Vec<String>), Error> {
     let task = &module.task;
-    if is_mirrored(acquirer, task).await {
+    if acquirer.published(task).await?.is_some() {
         return Ok(Default::default());
     }
     let stored = module.located.insert(Arc::new(locate(acquirer, task, None).await?)).packed();
