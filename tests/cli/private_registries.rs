@@ -49,6 +49,20 @@ fn exec_finds_it_for_every_kind_of_command() {
 }
 
 #[test]
+fn exec_finds_it_through_a_units_dependency() {
+    let scene = hidden_registry();
+    scene.sandbox.write("live/app/terragrunt.hcl", "");
+    scene.sandbox.write("live/user/main.tf", "");
+    scene.sandbox.write(
+        "live/user/terragrunt.hcl",
+        "dependency \"app\" {\n  config_path = \"../app\"\n  mock_outputs = { a = 1 }\n}\n",
+    );
+    scene.run(&format!("exec --from {STORE} -- terragrunt --non-interactive --working-dir live/user init")).success();
+    assert!(scene.sandbox.read("live/app/.terraform.lock.hcl").contains("zh:"));
+    assert_eq!(scene.origin.traffic().requests().len(), 0);
+}
+
+#[test]
 fn exec_reads_a_source_with_the_variables_that_its_command_is_given() {
     let scene = hidden_registry();
     let text = "variable \"from\" { default = \"./absent\" }\nmodule \"it\" { source = var.from }\n";

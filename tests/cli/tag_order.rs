@@ -138,3 +138,30 @@ fn a_range_does_not_move_to_a_version_with_a_call_that_cannot_be_mirrored() {
     // There, no root has a version that works.
     scene.run("publish app --modules=all --to ./empty").exits(1).lacks("held back").stdout_has("1.2.0");
 }
+
+#[test]
+fn one_root_with_a_bad_pin_holds_back_no_module_that_others_can_install() {
+    let scene = Scene::with(&[]);
+    scene.origin.add(&Release::new("acme/widget", "1.1.0"));
+    scene.origin.add_module(&Module::new("acme/top/aws", "1.0.0").file("main.tf", &requires("acme/widget", ">= 1.0")));
+    scene.sandbox.require("all/bad", &[("acme/widget", "9.9.9")]);
+    for root in ["all/bad", "all/good"] {
+        scene.calls(root, &["acme/top/aws"]);
+    }
+    assert_eq!(statuses(&scene, "publish all --modules --to ./store"), ["top added", "widget added", "widget failed"]);
+}
+
+#[test]
+fn neither_an_outgrown_lock_entry_nor_another_platform_stands_in_for_what_failed() {
+    let scene = mirrored();
+    scene.run("lock app --from STORE").success();
+    scene.origin.add_module(&Module::new("acme/top/aws", "1.2.0").file("main.tf", &requires("acme/widget", ">= 2.0")));
+    assert!(statuses(&scene, "publish app --modules --to STORE").contains(&"top failed".to_owned()));
+
+    scene.sandbox.remove("app/.terraform.lock.hcl");
+    let assets = scene.origin.add(&Release::new("acme/widget", "2.0.0").platforms(&["darwin_arm64", "linux_amd64"]));
+    scene.sandbox.require("mac", &[("acme/widget", "2.0.0")]);
+    scene.run("publish mac --platform darwin_arm64 --to STORE").success();
+    std::fs::write(&assets.packages["linux_amd64"].path, "damaged").unwrap();
+    assert!(statuses(&scene, "publish app --modules --to STORE").contains(&"top failed".to_owned()));
+}

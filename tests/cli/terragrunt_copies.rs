@@ -44,6 +44,8 @@ fn inputs_and_extra_arguments_give_variables_their_values() {
     write("null/terragrunt.hcl", &format!("{include}inputs = {{ pin = null }}\n"));
     write("file/terragrunt.hcl", include);
     write("file/terraform.tfvars", "pin = \"3.0.0\"");
+    write("hidden/terragrunt.hcl", include);
+    write("hidden/.local.auto.tfvars", "pin = \"3.0.0\"");
     write("generated/terragrunt.hcl", &(generate("a.auto.tfvars", "pin = \"3.0.0\"") + include));
     write("flag/terragrunt.hcl", &with_arguments("commands = [\"init\"]\narguments = [\"-var\", \"pin=2.0.0\"]"));
     write("variable/terragrunt.hcl", &with_arguments("commands = [\"init\"]\nenv_vars = { TF_VAR_pin = \"2.0.0\" }"));
@@ -57,7 +59,7 @@ fn inputs_and_extra_arguments_give_variables_their_values() {
         write(&format!("{unit}/a.tfvars"), "pin = \"2.0.0\"");
     }
     let units = [("included", 2), ("own", 3), ("null", 3), ("file", 3), ("generated", 3), ("flag", 2)];
-    assert_locks(&scene, &[], &[&units[..], &[("variable", 2), ("passed", 2), ("plan", 3)]].concat());
+    assert_locks(&scene, &[], &[&units[..], &[("hidden", 2), ("variable", 2), ("passed", 2), ("plan", 3)]].concat());
 }
 
 #[test]
@@ -162,18 +164,19 @@ fn a_unit_from_git_reads_no_file_outside_the_checkout() {
     let secret = scene.sandbox.write("~/secret.hcl", "locals {\n  name = \"hunter2\"\n}\n");
     scene.sandbox.write("live/.env", "hunter2");
     scene.sandbox.write("beside", "hunter2");
-    for expression in [
-        format!("file(\"{}\")", secret.display()),
-        format!("read_terragrunt_config(\"{}\").locals.name", secret.display()),
-        "templatefile(\"../../../beside\", {})".to_owned(),
-        "file(\"../../.env\")".to_owned(),
+    let reading = |expression: &str| source(&format!("git::https://github.com/acme/${{{expression}}}.git"));
+    for unit in [
+        reading(&format!("file(\"{}\")", secret.display())),
+        reading(&format!("read_terragrunt_config(\"{}\").locals.name", secret.display())),
+        reading("templatefile(\"../../../beside\", {})"),
+        reading("file(\"../../.env\")"),
+        source(&scene.sandbox.path("~/").display().to_string()),
     ] {
-        let unit = source(&format!("git::https://github.com/acme/${{{expression}}}.git"));
         let commit = scene.commit("catalog", "", &[("app/terragrunt.hcl", &unit)]);
         let member =
             format!("source = \"git::https://github.com/acme/catalog.git//app?ref={commit}\"\n  path = \"app\"");
         scene.sandbox.write("live/terragrunt.stack.hcl", format!("unit \"app\" {{\n  {member}\n}}\n"));
         let run = scene.run("publish live --modules=all --to ./store -v").exits(1);
-        run.stderr_has("is outside the checkout, or is hidden").lacks("hunter2");
+        run.stderr_has("is outside the checkout").lacks("hunter2");
     }
 }

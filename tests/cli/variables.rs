@@ -94,7 +94,7 @@ fn nothing_is_removed_that_another_run_may_select() {
 
     $ tofumirror prune app --modules --keep 0 --yes --json --from ./store
     warning: no module version is deleted, because the module `net` at app/main.tf:4 uses `var.pin`, which `app/env/prod.tfvars` also sets, and that file was not read, so any of them may be in use
-    warning: the module `net` at app/main.tf:4 uses `var.pin`, which `app/env/prod.tfvars` also sets, and that file was not read; if `init` gets that file, run this command with it as `--var-file` too
+    warning: the module `net` at app/main.tf:4 uses `var.pin`, which `app/env/prod.tfvars` also sets, and that file was not read; if `init` gets that file, run `publish` and `check` a second time, with it as `--var-file`
     2 kept; freed 0 B in 0 blobs
 
     $ tofumirror prune app --modules --keep 0 --yes --json --from ./store
@@ -108,8 +108,14 @@ fn nothing_is_removed_that_another_run_may_select() {
     1 added, 1 updated
     ");
 
-    scene.sandbox.remove("app/env");
-    let pruned = run_with(&scene, ("A", ""), prune).success();
+    scene.sandbox.sh("mv app/env .").success();
+    for flags in ["", "--var-file env/prod.tfvars", "--var pin=2.0.0 --var pin=1.0.0"] {
+        assert_eq!(
+            run_with(&scene, ("A", ""), &format!("{prune} {flags}")).success().column("status"),
+            ["kept", "kept"]
+        );
+    }
+    let pruned = run_with(&scene, ("A", ""), &format!("{prune} --var pin=1.0.0")).success();
     assert_eq!(selected(&pruned), ["acme/net/aws 2.0.0", "acme/net/aws 3.0.0"]);
     assert_eq!(pruned.column("status"), ["deleted", "deleted"]);
 }
@@ -140,10 +146,11 @@ fn tests_in_another_folder_are_read_if_it_is_named_and_keep_their_entries_if_not
     let named = ("TF_CLI_ARGS_init", "-test-directory tests/unit");
     run_with(&scene, named, "tofumirror publish app --modules=all --to ./store").success().lacks("warning:");
     run_with(&scene, named, "tofumirror lock app --from ./store").success();
+    scene.sandbox.write("app/tests/unit/variables.tf", "");
     assert_messages!(scene.run("lock app --from ./store").success(), @"
     warning: app: registry.opentofu.org/acme/p2 1.0.0: the root module no longer requires it, but its entry is kept, because the test at app/tests/unit/a.tftest.hcl:2 counts only if `init` is given its folder as the test directory; to remove it, pass `--remove-unused`
     warning: the test at app/tests/unit/a.tftest.hcl:2 counts only if `init` is given its folder as the test directory; to include it, set `TF_CLI_ARGS_init=-test-directory=FOLDER`
-    2 unchanged
+    1 added, 2 unchanged
     ");
     assert_eq!(locked(&scene, "app"), ["acme/p1 1.0.0", "acme/p2 1.0.0"]);
     scene
@@ -156,7 +163,7 @@ fn a_link_that_leads_nowhere_stops_prune() {
     let scene = Scene::mirrored_widgets(&["1.0.0", "1.1.0"]);
     scene.sandbox.require("stacks/new", &[("acme/widget", "1.1.0")]);
     let mut runs = Vec::new();
-    for link in ["stacks/new/.terraform.lock.hcl", "stacks/old"] {
+    for link in ["stacks/new/.terraform.lock.hcl", "stacks/example.com"] {
         scene.sandbox.sh(&format!("ln -s ../absent {link}")).success();
         runs.push(scene.run("prune stacks --keep 0 --yes --from STORE").exits(2));
         scene.sandbox.sh(&format!("rm {link}")).success();
@@ -167,7 +174,7 @@ fn a_link_that_leads_nowhere_stops_prune() {
       hint: check out what it points to, remove it, or skip it with `exclude` in the settings file
 
     $ tofumirror prune stacks --keep 0 --yes --from localhost:[PORT]/mirror
-    error: `stacks/old` is a symbolic link that leads nowhere, so the versions that it stands for are not known
+    error: `stacks/example.com` is a symbolic link that leads nowhere, so the versions that it stands for are not known
       hint: check out what it points to, remove it, or skip it with `exclude` in the settings file
     ");
     scene.sandbox.sh("ln -s ../absent stacks/old; ln -s ../absent stacks/README.md").success();

@@ -19,6 +19,10 @@ pub enum Basis {
     Default(String),
     /// A variable that a file sets which `init` does not read unless it is told to.
     UnusedFile { variable: String, file: String },
+    /// A variable of the root module that `terraform.tfvars` or one of its kin sets, which any argument of `init` outranks.
+    AutomaticFile(String),
+    /// A variable to which the user has given one value, while another source gives it another.
+    TwoValues(String),
     /// Environment variables, Terragrunt's feature flags, or the workspace.
     Environment,
     /// Which folder has the tests.
@@ -33,6 +37,10 @@ impl fmt::Display for Guess {
             Basis::UnusedFile { variable, file } => {
                 write!(f, "uses `var.{variable}`, which `{file}` also sets, and that file was not read")
             }
+            Basis::AutomaticFile(variable) => {
+                write!(f, "uses `var.{variable}`, for which `init` may be given another value")
+            }
+            Basis::TwoValues(variable) => write!(f, "uses `var.{variable}`, which is set to several values"),
             Basis::Environment => f.write_str("depends on the environment"),
             Basis::TestFolder => f.write_str("counts only if `init` is given its folder as the test directory"),
         }

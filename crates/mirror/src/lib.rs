@@ -36,6 +36,7 @@ mod acquire;
 mod resolve;
 
 mod installable;
+
 mod publish;
 
 mod catalog;

@@ -16,7 +16,9 @@ fn words(advice: &Advice) -> Option<String> {
         Advice::Gap(gap) => return for_gap(gap),
         Advice::NameSettings => "to use it, pass `--settings`",
         Advice::SetVariable => "if `init` gets another value, pass that with `--var` or `--var-file`",
-        Advice::PassVariablesFile => "if `init` gets that file, run this command with it as `--var-file` too",
+        Advice::PassVariablesFile => {
+            "if `init` gets that file, run `publish` and `check` a second time, with it as `--var-file`"
+        }
         Advice::NameTestFolder => "to include it, set `TF_CLI_ARGS_init=-test-directory=FOLDER`",
         Advice::MirrorModules { git: true } => "pass `--modules=all`, or add a lock file",
         Advice::MirrorModules { git: false } => "pass `--modules`, or add a lock file",

@@ -1,6 +1,6 @@
 //! What an expression can refer to.
 
-use model::{Place, excerpt};
+use model::Place;
 
 use super::budget::Budget;
 use super::unknown::Partial;
@@ -33,8 +33,9 @@ pub(crate) trait Names {
 pub(crate) struct Constants<'a>(pub(crate) &'a Budget);
 
 impl Names for Constants<'_> {
-    fn variable(&self, name: &str, place: &Place) -> Outcome {
-        Err(Partial::unknown(place, format!("`{}` is not allowed here", excerpt(name))))
+    /// The name is not shown, since it may be a secret whose quotes are missing.
+    fn variable(&self, _: &str, place: &Place) -> Outcome {
+        Err(Partial::unknown(place, format!("the value at {place} is a reference instead of a constant")))
     }
 
     fn has_functions(&self) -> bool {

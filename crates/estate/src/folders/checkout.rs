@@ -27,7 +27,9 @@ impl Checkout {
     pub(crate) fn admit(&self, folder: &Path, file: &Path, is_remote: bool) -> Option<PathBuf> {
         let file = real_path(file);
         let is_inside = |top: &PathBuf| {
-            let is_private = |name: &str| name == ".git" || (is_remote && name.starts_with('.'));
+            // The home folder may be a checkout, as on some CI runners, and its hidden files are then the user's logins.
+            let hides = is_remote || (self.home.as_ref() == Some(top) && !self.sets.contains(top));
+            let is_private = |name: &str| name == ".git" || (hides && name.starts_with('.'));
             file.strip_prefix(top).is_ok_and(|rest| !rest.iter().any(|name| is_private(&name.to_string_lossy())))
         };
         (self.sets.iter().any(is_inside) || self.top_of(folder, is_remote).as_ref().is_some_and(is_inside))
@@ -36,9 +38,11 @@ impl Checkout {
 
     /// The git repository that has the folder. Without one, the highest folder above it that seems to belong with it.
     fn top_of(&self, folder: &Path, is_remote: bool) -> Option<PathBuf> {
-        // Some people keep their whole home folder in git.
-        let is_narrow =
-            |it: &PathBuf| it.parent().is_some() && !self.home.as_ref().is_some_and(|home| home.starts_with(it));
+        let is_home = |folder: &PathBuf| self.home.as_ref() == Some(folder);
+        let has_home = |folder: &PathBuf| self.home.as_ref().is_some_and(|home| home.starts_with(folder));
+        let is_narrow = |it: &PathBuf| {
+            it.parent().is_some() && (!has_home(it) || (is_home(it) && !is_remote && it.join(".git").exists()))
+        };
         let ancestors: Vec<_> = folder.ancestors().map(real_path).filter(is_narrow).collect();
         // In a submodule, `.git` is a file.
         let repository = ancestors.iter().find(|it| it.join(".git").is_dir());

@@ -46,7 +46,7 @@ impl Mounts {
             current_folder: std::env::current_dir().unwrap_or_default(),
             checkout: Checkout::new(trees.iter().map(|tree| tree.as_path()), home),
             assignments: Assignments::read(&options.assignments)?,
-            optional_files: OptionalFiles::of(search),
+            optional_files: OptionalFiles::of(search, &options.assignments),
             ..Shared::default()
         };
         Ok(Self { shared: Arc::new(shared), mounted: Vec::new() })
@@ -81,11 +81,11 @@ impl Mounts {
         }
     }
 
-    /// The file `name` of `folder`, for a function of the configuration in `reader`.
-    pub(crate) fn file_in(&self, reader: &Path, is_remote: bool, folder: &Folder, name: &str) -> File {
+    /// The file `name` of `folder`, for a function of the configuration in the folders `readers`.
+    pub(crate) fn file_in(&self, readers: &[PathBuf], is_remote: bool, folder: &Folder, name: &str) -> File {
         let shown_as = folder.shown(name);
         if let Some(path) = folder.on_disk_at(name) {
-            return self.file_on_disk(reader, is_remote, &path, shown_as);
+            return self.file_on_disk(readers, is_remote, &path, shown_as);
         }
         let text = folder.read(name).map(|file| match file {
             Ok(file) if file.bytes.starts_with(PLACEHOLDER.as_bytes()) => Err(format!("Terragrunt generates `{name}`")),
@@ -95,30 +95,36 @@ impl Mounts {
         File { shown_as, text }
     }
 
-    /// The file at an absolute path, for a function of the configuration in `reader`.
-    pub(crate) fn file_at(&self, reader: &Path, is_remote: bool, path: &Path) -> File {
+    /// The file at an absolute path, for a function of the configuration in the folders `readers`.
+    pub(crate) fn file_at(&self, readers: &[PathBuf], is_remote: bool, path: &Path) -> File {
         match self.mount_of(path) {
-            Some((folder, rest)) => self.file_in(reader, is_remote, folder, &rest),
-            None => self.file_on_disk(reader, is_remote, path, self.shown(path)),
+            Some((folder, rest)) => self.file_in(readers, is_remote, folder, &rest),
+            None => self.file_on_disk(readers, is_remote, path, self.shown(path)),
         }
     }
 
-    fn file_on_disk(&self, reader: &Path, is_remote: bool, path: &Path, shown_as: String) -> File {
-        let text = match self.admit(reader, is_remote, path) {
-            Ok(real) => self.shared.texts.get(&real.to_string_lossy(), || read(&real)),
+    /// Any file, for what the user names.
+    pub(crate) fn text(&self, real_path: &Path) -> Option<Result<Arc<str>, String>> {
+        self.shared.texts.get(&real_path.to_string_lossy(), || read(real_path))
+    }
+
+    fn file_on_disk(&self, readers: &[PathBuf], is_remote: bool, path: &Path, shown_as: String) -> File {
+        let text = match self.admit(readers, is_remote, path) {
+            Ok(real) => self.text(&real),
             Err(reason) => Some(Err(reason)),
         };
         File { shown_as, text }
     }
 
     /// The file's real path, or why it may not be read. A stack's member may also read the folder that it comes from.
-    fn admit(&self, reader: &Path, is_remote: bool, path: &Path) -> Result<PathBuf, String> {
+    fn admit(&self, readers: &[PathBuf], is_remote: bool, path: &Path) -> Result<PathBuf, String> {
         let is_remote = is_remote || self.has_package();
-        let catalogs = self.mounted.iter().filter(|_| !is_remote).filter_map(|(_, folder)| folder.on_disk_at(""));
-        let mut readers = [reader.to_owned()].into_iter().chain(catalogs);
+        let catalogs = self.mounted.iter().filter_map(|(_, folder)| folder.on_disk_at(""));
+        // Remote code chooses its own sources, so those must not widen what it can read.
+        let mut readers = readers.iter().cloned().chain(catalogs).take(if is_remote { 1 } else { usize::MAX });
         readers.find_map(|reader| self.shared.checkout.admit(&reader, path, is_remote)).ok_or_else(|| {
             let private = if is_remote { "hidden" } else { "in `.git`" };
-            format!("`{}` is outside the checkout, or is {private}, so it is not read", self.shown(path))
+            format!("`{}` is outside the checkout and the folders that were passed, or is {private}", self.shown(path))
         })
     }
 
@@ -140,13 +146,13 @@ fn read(path: &Path) -> Option<Result<Vec<u8>, String>> {
 
 impl Machine for Mounts {
     fn file(&self, folder: &Path, path: &Path) -> File {
-        self.file_at(folder, false, path)
+        self.file_at(&[folder.to_owned()], false, path)
     }
 
     fn refusal(&self, folder: &Path, path: &Path, is_function: bool) -> Option<String> {
         let on_disk =
             self.mount_of(path).map_or_else(|| Some(path.to_owned()), |(folder, rest)| folder.on_disk_at(&rest));
-        self.admit(folder, false, &on_disk.filter(|_| is_function || self.has_package())?).err()
+        self.admit(&[folder.to_owned()], false, &on_disk.filter(|_| is_function || self.has_package())?).err()
     }
 
     fn texts(&self) -> &Texts {

@@ -44,7 +44,7 @@ impl FoundFolder {
 pub(crate) struct Search {
     /// By their paths as shown.
     pub(crate) folders: BTreeMap<PathBuf, FoundFolder>,
-    /// The folders that have test files, and are no module of their own.
+    /// The folders that have test files and no lock file. Those that are modules of their own are in `folders` too.
     pub(crate) test_folders: Vec<(PathBuf, FoundFolder)>,
     pub(crate) variables_files: Vec<PathBuf>,
     /// The symbolic links that lead nowhere, and may be meant for a lock file or a folder.
@@ -101,12 +101,10 @@ impl Search {
                 }
             }
             let found = FoundFolder { relative: Some(relative), ..found };
-            if found.error.is_none()
-                && has_tests
-                && (found.names.is_empty() || (folder != top && is_tests_folder(&folder)))
-            {
-                self.test_folders.push((folder, found));
-            } else if found.error.is_some() || !found.names.is_empty() {
+            let has_tests = has_tests && found.error.is_none();
+            let is_only_tests = has_tests && (found.names.is_empty() || (folder != top && is_tests_folder(&folder)));
+            self.test_folders.extend((has_tests && !found.has_lock()).then(|| (folder.clone(), found.clone())));
+            if !is_only_tests && (found.error.is_some() || !found.names.is_empty()) {
                 self.folders.insert(folder, found);
             }
         }
@@ -116,7 +114,11 @@ impl Search {
     }
 
     fn note_file(&mut self, name: &str, path: &Path) {
-        let may_have_versions = name.starts_with(LockFile::NAME) || !name.contains('.');
+        const FILE_TYPES: [&str; 14] =
+            ["hcl", "json", "md", "pem", "png", "py", "sh", "svg", "tf", "tfvars", "tofu", "txt", "yaml", "yml"];
+        // A configuration file that is such a link fails its own root module.
+        let is_file = name.rsplit_once('.').is_some_and(|(_, end)| FILE_TYPES.contains(&&*end.to_lowercase()));
+        let may_have_versions = name.starts_with(LockFile::NAME) || !(is_file || name.starts_with('.'));
         if may_have_versions && path.is_symlink() && !path.exists() {
             self.broken_links.push(path.to_owned());
         } else if is_variables_file(name) {

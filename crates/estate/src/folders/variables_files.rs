@@ -4,11 +4,11 @@ use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 
-use super::files::read_input;
+use super::files::{folder_entries, read_input};
 use super::search::{Search, shown};
 use crate::error::Error;
 use crate::evaluate::{Budget, Value};
-use crate::module::{Given, VariablesFile, is_automatic_variables_file};
+use crate::module::{Given, VariablesFile, is_automatic_variables_file, is_variables_file};
 use crate::options::Assignment;
 
 /// The values that the user gave to tofumirror itself.
@@ -42,8 +42,9 @@ impl Assignments {
         assignments.iter().map(read).collect::<Result<_, _>>().map(Self)
     }
 
-    pub(crate) fn value(&self, wanted: &str, budget: &Budget) -> Option<Given> {
-        self.0.iter().rev().find_map(|assigned| match assigned {
+    /// The one that wins comes first.
+    pub(crate) fn values(&self, wanted: &str, budget: &Budget) -> impl Iterator<Item = Given> {
+        self.0.iter().rev().filter_map(move |assigned| match assigned {
             Assigned::Variable(name, text) => (name == wanted).then(|| Given::Text(Value::from(text.as_str()))),
             Assigned::File { file, .. } => file.value(wanted, budget).map(Given::Value),
         })
@@ -55,7 +56,7 @@ impl Assignments {
 }
 
 impl OptionalFiles {
-    pub(crate) fn of(search: &Search) -> Self {
+    pub(crate) fn of(search: &Search, passed: &[Assignment]) -> Self {
         let with_owner = |file: &PathBuf| {
             let owner = search.module_around(file);
             let is_automatic = is_automatic_variables_file(&file.file_name()?.to_string_lossy());
@@ -63,7 +64,18 @@ impl OptionalFiles {
                 && owner.is_some_and(|(folder, _)| shown(folder) == shown(file.parent().unwrap_or(folder)));
             (!is_read).then(|| (file.clone(), owner.map(|(_, found)| found.real_path.clone()).unwrap_or_default()))
         };
-        Self { files: search.variables_files.iter().filter_map(with_owner).collect(), index: OnceLock::new() }
+        // The files for other environments are usually beside the one that was passed.
+        let beside = |assignment: &Assignment| match assignment {
+            Assignment::File(file) => folder_entries(&file.with_file_name(".")).unwrap_or_default(),
+            Assignment::Variable { .. } => Vec::new(),
+        };
+        let beside = passed
+            .iter()
+            .flat_map(beside)
+            .filter(|(name, _)| is_variables_file(name) && !is_automatic_variables_file(name));
+        let files =
+            search.variables_files.iter().filter_map(with_owner).chain(beside.map(|(_, path)| (path, PathBuf::new())));
+        Self { files: files.collect(), index: OnceLock::new() }
     }
 
     /// Those that may set a variable of the root module with this real path. Another root module's files do not count.
@@ -85,6 +97,6 @@ impl OptionalFiles {
     }
 }
 
-pub(crate) fn read_file(path: &Path) -> Result<VariablesFile, Error> {
+fn read_file(path: &Path) -> Result<VariablesFile, Error> {
     Ok(VariablesFile::parse(&shown(path), &read_input(path)?)?)
 }

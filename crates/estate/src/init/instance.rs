@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use model::{Place, normalize};
 
+use super::root_values::RootValues;
 use super::working_folder::WorkingFolder;
 use crate::folders::folder::Folder;
 use crate::guess::Basis;
@@ -29,6 +30,8 @@ pub(crate) struct CallSite {
 
 struct Location {
     working: Arc<WorkingFolder>,
+    /// Only the root module has them.
+    values: Option<RootValues>,
     key: Option<String>,
     /// From the working folder.
     path: Option<String>,
@@ -39,7 +42,13 @@ struct Location {
 impl Instance {
     pub(crate) fn of_root(working: &Arc<WorkingFolder>, definitions: Arc<Definitions>) -> Self {
         let (key, path) = (Some(String::new()), Some(".".to_owned()));
-        let location = Arc::new(Location { working: working.clone(), key, path, package: None });
+        let location = Arc::new(Location {
+            working: working.clone(),
+            values: Some(RootValues::new(working)),
+            key,
+            path,
+            package: None,
+        });
         Self { scope: Arc::new(Scope::of_root(definitions, working.budget.clone(), Some(location.clone()))), location }
     }
 
@@ -61,21 +70,21 @@ impl CallSite {
         let Location { working, path, package, .. } = &*self.caller.location;
         let (path, package) = match (&self.local, folder.path_in_package()) {
             (None, Some(subdir)) => {
-                let data = working.variable("TF_DATA_DIR").unwrap_or_else(|| ".terraform".to_owned());
-                let top = self.key.as_ref().map(|key| joined(&data, &format!("modules/{key}")));
+                let top = self.key.as_ref().map(|key| joined(&working.data_folder(), &format!("modules/{key}")));
                 let files = folder.join(&"../".repeat(subdir.split_terminator('/').count()));
                 (top.as_ref().map(|top| joined(top, subdir)), files.map(|files| (top, files)))
             }
             (local, _) => (path.as_ref().zip(local.as_ref()).map(|(path, local)| joined(path, local)), package.clone()),
         };
-        let location = Arc::new(Location { working: working.clone(), key: self.key.clone(), path, package });
+        let location =
+            Arc::new(Location { working: working.clone(), values: None, key: self.key.clone(), path, package });
         Instance { scope: Arc::new(self.caller.scope.callee(self.number, definitions, location.clone())), location }
     }
 }
 
 impl Surroundings for Location {
     fn input(&self, name: &str, place: &Place) -> (Option<Given>, Option<Basis>) {
-        self.working.input(name, place)
+        self.values.as_ref().map(|values| values.get(name, place)).unwrap_or_default()
     }
 
     fn path(&self) -> Option<&str> {
@@ -83,7 +92,10 @@ impl Surroundings for Location {
     }
 
     fn workspace(&self) -> String {
-        let selected = || self.working.file(".terraform/environment", false).text?.ok().map(|it| it.trim().to_owned());
+        let selected = || {
+            let file = self.working.folder.on_disk_at(&self.working.data_folder())?.join("environment");
+            Some(self.working.mounts.text(&file)?.ok()?.trim().to_owned())
+        };
         self.working.variable("TF_WORKSPACE").or_else(selected).unwrap_or_else(|| "default".to_owned())
     }
 
@@ -92,11 +104,11 @@ impl Surroundings for Location {
         if let Some((Some(top), files)) = &self.package
             && let Some(name) = cleaned.strip_prefix(top).and_then(|rest| rest.strip_prefix('/'))
         {
-            return mounts.file_in(root, true, files, name);
+            return mounts.file_in(std::slice::from_ref(root), true, files, name);
         } else if normalize(path).is_some_and(|path| path.starts_with(".terraform/")) {
             return File { shown_as: cleaned, text: Some(Err("it reads a file that `init` writes".to_owned())) };
         }
-        self.working.file(path, self.package.is_some())
+        self.working.file(path, self.path.as_deref().filter(|_| self.package.is_none()), self.package.is_some())
     }
 
     fn texts(&self) -> &Texts {

@@ -4,4 +4,6 @@ mod arguments;
 
 pub(crate) mod working_folder;
 
+mod root_values;
+
 pub(crate) mod instance;

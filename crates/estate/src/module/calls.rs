@@ -84,6 +84,8 @@ pub struct ModuleCall {
     pub place: Place,
     /// Whether the source or the version depends on a variable or a file.
     pub is_dynamic: bool,
+    /// Whether the source and the version are plain strings.
+    pub(crate) is_literal: bool,
     /// Its position among the module's calls, which those of the tests follow.
     pub(crate) number: usize,
 }
@@ -110,7 +112,12 @@ impl ModuleCall {
             Err(Fault::Source(message)) => return Err(argument.error(message)),
             Err(Fault::Version(message)) => return Err(block.version.unwrap_or(argument).error(message)),
         };
-        Ok(Self { name: block.name.to_owned(), source, place: block.header.place(), is_dynamic, number })
+        let is_literal = block
+            .source
+            .into_iter()
+            .chain(block.version)
+            .all(|it| it.value.string().is_some_and(|text| !text.contains("${")));
+        Ok(Self { name: block.name.to_owned(), source, place: block.header.place(), is_dynamic, is_literal, number })
     }
 
     /// One of tofu's `symbols` blocks.
@@ -120,6 +127,7 @@ impl ModuleCall {
             source: ModuleSource::Symbols,
             place: block.place(),
             is_dynamic: false,
+            is_literal: true,
             number: usize::MAX,
         }
     }

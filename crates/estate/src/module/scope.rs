@@ -30,6 +30,14 @@ pub(crate) enum Given {
     Text(Value),
 }
 
+impl Given {
+    /// `false` if they may be different values.
+    pub(crate) fn is_surely(&self, other: &Self) -> bool {
+        let text = |(Self::Value(value) | Self::Text(value)): &Self| value.text();
+        text(self).is_some_and(|own| Some(own) == text(other))
+    }
+}
+
 /// One module as one call, or one root module, sets it up.
 pub(crate) struct Scope {
     definitions: Arc<Definitions>,

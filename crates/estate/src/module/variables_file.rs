@@ -1,11 +1,13 @@
 //! A `.tfvars` file. It may hold secrets, so no message quotes it.
 
 use std::collections::HashMap;
+use std::sync::Arc;
 
 use model::InputError;
 use model::syntax::{SourceText, Syntax};
 
 use super::definitions::Definition;
+use crate::evaluate::files::Texts;
 use crate::evaluate::{Budget, Value};
 
 pub(crate) struct VariablesFile(HashMap<String, Definition>);
@@ -17,6 +19,11 @@ impl VariablesFile {
         let source = SourceText::new(shown_as, bytes, if is_json { Syntax::Json } else { Syntax::Native })?;
         let entries = source.parse().map_err(InputError::without_source_line)?;
         Ok(Self(entries.iter().map(|entry| (entry.name.to_string(), Definition::of_constant(entry))).collect()))
+    }
+
+    /// Like [`VariablesFile::parse`], for a file that many root modules may read.
+    pub(crate) fn shared(texts: &Texts, shown_as: &str, text: &Arc<str>) -> Result<Arc<Self>, InputError> {
+        texts.derive("variables", text, || Self::parse(shown_as, text.as_bytes()))
     }
 
     pub(crate) fn names(&self) -> impl Iterator<Item = &String> {

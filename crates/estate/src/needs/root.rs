@@ -19,6 +19,7 @@ use crate::init::working_folder::WorkingFolder;
 use crate::module::{ModuleSource, Requirement};
 use crate::terragrunt::{Doubt, Member, Unit};
 
+#[expect(clippy::struct_excessive_bools, reason = "they are independent facts")]
 pub struct Root {
     /// The folder, or the file if it was read alone. The folder of a stack's unit need not exist.
     pub path: PathBuf,
@@ -42,6 +43,10 @@ pub struct Root {
     pub has_failed_call: bool,
     pub skipped_calls: Vec<(Call, Unfollowed)>,
     pub guesses: Vec<Guess>,
+    /// Whether Terragrunt generates values from the environment that any computed source may use.
+    pub(crate) defines_from_environment: bool,
+    /// The absolute paths of the units that Terragrunt may initialise to read their outputs.
+    pub dependencies: Vec<PathBuf>,
     /// Whether it is a root module although others call it or use it as their source.
     pub is_also_module: bool,
     pub generic_host: Option<GenericHost>,
@@ -81,6 +86,8 @@ impl Root {
             has_failed_call: false,
             skipped_calls: Vec::new(),
             guesses: Vec::new(),
+            defines_from_environment: false,
+            dependencies: Vec::new(),
             is_also_module: false,
             generic_host: None,
             lock_source: None,

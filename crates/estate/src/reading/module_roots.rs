@@ -72,8 +72,13 @@ pub(super) fn add_tests(roots: &mut Vec<Root>, search: &Search, (reader, mounts,
     for (path, found) in &search.test_folders {
         if let Some((module, _)) = search.module_around(path) {
             let relative = shown(path.strip_prefix(module).unwrap_or(path)).replace(std::path::MAIN_SEPARATOR, "/");
-            positions.get(module).into_iter().for_each(|at| reader.note_other_tests(&mut roots[*at], &relative));
-        } else if program == Program::Terraform {
+            let root = positions.get(module).map(|at| &mut roots[*at]);
+            // The tests of a module that is called are its own.
+            let is_called = |root: &Root| {
+                search.folders.contains_key(path) && root.folders.contains(&FolderKey::Disk(found.real_path.clone()))
+            };
+            root.into_iter().filter(|root| !is_called(root)).for_each(|root| reader.note_other_tests(root, &relative));
+        } else if program == Program::Terraform && !search.folders.contains_key(path) {
             let is_default = found.relative.as_ref().is_some_and(|it| it.ends_with(DEFAULT_TEST_FOLDER));
             let top = path.parent().filter(|_| is_default).unwrap_or(path);
             let top = if top == Path::new("") { Path::new(".") } else { top };

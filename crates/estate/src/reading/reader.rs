@@ -197,7 +197,8 @@ fn calls_in(root: &mut Root, module: &Module, instance: &Instance, path: &CallPa
         module.calls.iter().map(|it| (it, false)).chain(module.test_calls.iter().map(|it| (it, true)))
     {
         let (mut source, guess) = block.source_in(&instance.scope, &host);
-        root.guesses.extend(guess);
+        let generated = || Guess { place: block.place.clone(), subject: block.subject(), basis: Basis::Environment };
+        root.guesses.extend(guess.or_else(|| (root.defines_from_environment && !block.is_literal).then(generated)));
         if let (ModuleSource::Registry { address, .. }, Some(generic)) = (&mut source, &mut root.generic_host) {
             *address = generic.module(address);
         }

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
-use model::{LockFile, Place, Program};
+use model::{InputError, LockFile, Place, Program};
 
 use super::reader::{Reader, read_lock, start};
 use super::uses::Uses;
@@ -63,6 +63,8 @@ impl<'a> UnitReader<'a> {
     fn add_source(&mut self, root: &mut Root, mounts: &Mounts, own: &Folder, mut unit: Unit) {
         root.doubts = std::mem::take(&mut unit.doubts);
         root.guesses.extend(unit.guess.take());
+        root.defines_from_environment = unit.defines_from_environment;
+        root.dependencies = std::mem::take(&mut unit.dependencies);
         let copied = own.clone().without(&unit.excluded_from_copy, "");
         if own.exists(LockFile::NAME) && !copied.exists(LockFile::NAME) {
             (root.lock, root.lock_source) = (None, None);
@@ -74,6 +76,12 @@ impl<'a> UnitReader<'a> {
             None => {
                 self.uses.without_source.insert(mounts.absolute(&root.path));
                 self.add_working_folder(root, mounts, vec![copied], unit, &CallPath::default());
+            }
+            Some((Source::Local { folder, .. }, place))
+                if !unit.is_source_in_catalog
+                    && let Some(reason) = mounts.refusal(&mounts.absolute(&root.path), &folder, false) =>
+            {
+                root.fail(InputError::new(place, reason));
             }
             Some((Source::Local { text, folder }, place)) => {
                 let source = if unit.is_source_in_catalog { own.join(&text) } else { mounts.folder(&folder) };
@@ -194,6 +202,11 @@ impl<'a> UnitReader<'a> {
             let mut root = self.unfinished(scope, &path);
             self.uses.members.extend(Folder::on_disk(path.clone()).map(|copy| copy.key()));
             match member.source.clone() {
+                Source::Local { folder, .. }
+                    if let Some(reason) = mounts.refusal(&mounts.absolute(&whole.path), &folder, false) =>
+                {
+                    root.fail(InputError::new(place, reason));
+                }
                 Source::Local { text, folder } => match mounts.folder(&folder).or_else(|| own.join(&text)) {
                     Some(source) => {
                         roots.extend(self.member(scope, &path, member, &source));

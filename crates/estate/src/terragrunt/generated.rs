@@ -35,6 +35,18 @@ pub enum Replaces {
     Any,
 }
 
+impl GeneratedFile {
+    fn outline(&self) -> Option<Outline> {
+        let source = Some(&self.file).filter(|file| is_configuration_file(&file.name))?.source().ok()?;
+        Outline::read(&source, is_override_file(&self.file.name)).ok()
+    }
+
+    /// The text of each value in it that a source in any file may use.
+    pub(super) fn definitions(&self) -> Vec<(String, String)> {
+        self.outline().into_iter().flat_map(|outline| outline.definitions).map(|(name, it)| (name, it.text)).collect()
+    }
+}
+
 impl Replaces {
     pub(crate) fn applies_to(self, existing: &[u8]) -> bool {
         let first_line = existing.split(|byte| *byte == b'\n').next().unwrap_or_default();
@@ -110,10 +122,7 @@ pub(super) fn read(
 
 /// Two blocks for one file whose order matters. Terragrunt runs them in any order. `places` has that of each block.
 pub(super) fn conflict(files: &[GeneratedFile], places: &[Place]) -> Option<Doubt> {
-    let needs = |it: &GeneratedFile| {
-        let outline = Outline::read(&it.file.source().ok()?, is_override_file(&it.file.name)).ok()?;
-        Some((outline.needs, outline.definitions.into_iter().map(|(name, it)| (name, it.text)).collect::<Vec<_>>()))
-    };
+    let needs = |it: &GeneratedFile| Some((it.outline()?.needs, it.definitions()));
     let yields_to = |one: &GeneratedFile, other: &GeneratedFile| {
         one.replaces == Replaces::None && other.is_written && other.replaces == Replaces::Any
     };

@@ -1,6 +1,9 @@
 //! What Terragrunt passes to a unit's `init`: its `inputs`, and what its `extra_arguments` blocks add.
 
+use std::path::Path;
 use std::sync::{Arc, OnceLock};
+
+use globset::Glob;
 
 use super::scope::Scope;
 use crate::evaluate::{Budget, PLACEHOLDER, Partial, Value};
@@ -35,13 +38,24 @@ impl Inputs {
         let mut arguments = Vec::new();
         for block in self.blocks_for_init()? {
             arguments.extend(texts(block.get("arguments"))?);
+            let optional = texts(block.get("optional_var_files"))?;
+            if optional.iter().any(|path| Path::new(path).is_relative()) {
+                let reason = "Terragrunt looks for a relative path of `optional_var_files` wherever it is started";
+                return Err(Partial::unknown(&self.scope.body.place, reason));
+            }
             let is_present =
                 |path: &String| path.contains(PLACEHOLDER) || self.scope.machine().exists(&self.scope.resolve(path));
-            let optional = texts(block.get("optional_var_files"))?.into_iter().filter(is_present);
+            let optional = optional.into_iter().filter(is_present);
             let files = texts(block.get("required_var_files"))?.into_iter().chain(optional);
             arguments.extend(files.map(|path| format!("-var-file={path}")));
         }
         Ok(arguments)
+    }
+
+    /// Whether `include_in_copy` names a file that is directly in the unit's folder.
+    pub(crate) fn copies_hidden_file(&self, name: &str) -> bool {
+        let patterns = self.scope.copy_patterns("include_in_copy").0;
+        patterns.iter().filter_map(|pattern| Glob::new(pattern).ok()).any(|glob| glob.compile_matcher().is_match(name))
     }
 
     /// Whether Terragrunt may pass something else for this variable in another environment. Ask for its value first.

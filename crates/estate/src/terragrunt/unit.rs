@@ -27,6 +27,10 @@ pub struct Unit {
     pub(crate) inputs: Arc<Inputs>,
     pub doubts: Vec<Doubt>,
     pub(crate) guess: Option<Guess>,
+    /// Whether a generated local, default or argument of a module call depends on the environment.
+    pub(crate) defines_from_environment: bool,
+    /// The folders of the units that it depends on, as far as they can be computed.
+    pub(crate) dependencies: Vec<PathBuf>,
 }
 
 impl Unit {
@@ -39,14 +43,27 @@ impl Unit {
         program: Program,
     ) -> (Result<Self, InputError>, Vec<PathBuf>) {
         let scope = Scope::start(machine, path, file, from_stack);
-        let guess = || {
-            let (place, subject) = match Self::of(&scope.without_environment()?, program) {
-                Ok(hidden) => hidden.doubts.into_iter().next().map(|doubt| (doubt.place, doubt.subject))?,
-                Err(error) => (error.place().clone(), "the unit".to_owned()),
-            };
-            Some(Guess { place, subject, basis: Basis::Environment })
+        let complete = |mut unit: Self| {
+            if let Some(hidden) = scope.without_environment() {
+                unit.compare_with(Self::of(&hidden, program));
+            }
+            Self { dependencies: dependencies(&scope), ..unit }
         };
-        (Self::of(&scope, program).map(|unit| Self { guess: guess(), ..unit }), scope.included_paths())
+        (Self::of(&scope, program).map(complete), scope.included_paths())
+    }
+
+    /// `hidden` is the same unit without the environment.
+    fn compare_with(&mut self, hidden: Result<Self, InputError>) {
+        let guess = |place, subject| Guess { place, subject, basis: Basis::Environment };
+        match hidden {
+            Ok(Self { doubts, generated, .. }) => {
+                self.guess = doubts.into_iter().next().map(|doubt| guess(doubt.place, doubt.subject));
+                let definitions =
+                    |files: &[GeneratedFile]| files.iter().map(GeneratedFile::definitions).collect::<Vec<_>>();
+                self.defines_from_environment = definitions(&self.generated) != definitions(&generated);
+            }
+            Err(error) => self.guess = Some(guess(error.place().clone(), "the unit".to_owned())),
+        }
     }
 
     fn of(scope: &Arc<Scope>, program: Program) -> Result<Self, InputError> {
@@ -61,6 +78,8 @@ impl Unit {
             inputs: Arc::new(Inputs::new(scope.clone())),
             doubts,
             guess: None,
+            defines_from_environment: false,
+            dependencies: Vec::new(),
         };
         if let Some(replaced) = Source::replaced_by_variable(scope) {
             unit.doubts.push(replaced.doubt(&scope.body.place, "the unit's source"));
@@ -79,7 +98,9 @@ impl Unit {
             unit.source =
                 Some((Source::Unknown { folders: Vec::new(), parents: vec![scope.resolve("/")] }, doubt.place.clone()));
         }
-        unit.read_exclusions(&merged);
+        let (excluded, doubt) = scope.copy_patterns("exclude_from_copy");
+        unit.excluded_from_copy = excluded;
+        unit.doubts.extend(doubt);
         let mut places = Vec::new();
         for (label, (block, place)) in unit.generate_blocks(&merged) {
             let (file, doubt) = generated::read(&label, &block, scope, &place, program)?;
@@ -92,19 +113,6 @@ impl Unit {
             unit.generated.extend(generated::read("remote_state", &block, scope, &scope.body.place, program)?.0);
         }
         Ok(unit)
-    }
-
-    /// Unless the merge is deep, Terragrunt takes the patterns from the first `terraform` block, even if it has none.
-    fn read_exclusions(&mut self, merged: &[Layer]) {
-        for layer in merged.iter().filter(|layer| layer.body.blocks("terraform").next().is_some()) {
-            if let Some((patterns, place)) = layer.setting("exclude_from_copy") {
-                self.doubts.extend(patterns.first_unknown().map(|it| it.doubt(&place, "`exclude_from_copy`")));
-                self.excluded_from_copy.extend(patterns.elements().into_iter().flatten().filter_map(Value::text));
-            }
-            if !layer.is_deep {
-                break;
-            }
-        }
     }
 
     /// They are written as blocks, or as one argument that is an object.
@@ -134,4 +142,16 @@ fn backend_block(merged: &[Layer]) -> Option<Value> {
     let mut arguments = merged.iter().rev().find_map(own)?.opened().object()?.clone();
     arguments.insert("contents".to_owned(), "".into());
     Some(arguments.into_iter().collect())
+}
+
+fn dependencies(scope: &Scope) -> Vec<PathBuf> {
+    let mut paths = Vec::new();
+    for Layer { scope, body, .. } in scope.merged() {
+        paths.extend(body.blocks("dependency").filter_map(|block| scope.argument(&block.body, "config_path")?.text()));
+        let lists = body.blocks("dependencies").filter_map(|block| scope.argument(&block.body, "paths"));
+        paths.extend(
+            lists.flat_map(|list| list.elements().into_iter().flatten().filter_map(Value::text).collect::<Vec<_>>()),
+        );
+    }
+    paths.iter().map(|path| scope.resolve(path)).collect()
 }

@@ -39,20 +39,25 @@ fn a_value_is_a_guess_if_another_run_may_have_another() {
     let (own, prod) = (("app/terraform.tfvars", "name = \"own\""), ("env/prod.tfvars", "name = \"prod\""));
     assert_eq!(read(&[], &[], None), "default Default(\"name\")");
     assert_eq!(read(&[], &[("TF_VAR_name", "set")], None), "set Environment");
-    assert_eq!(read(&[own], &[("TF_VAR_name", "set")], None), "own certain");
+    assert_eq!(read(&[own], &[("TF_VAR_name", "set")], None), "own AutomaticFile(\"name\")");
     assert_eq!(read(&[own], &[("TF_CLI_ARGS", "-var 'name=flag'")], None), "flag Environment");
     assert_eq!(read(&[own, prod], &[], None), "own env/prod.tfvars");
-    assert_eq!(read(&[own, prod], &[], Some(prod.0)), "prod certain");
-    assert_eq!(read(&[own, ("app/env/a.tfvars", "other = 1")], &[], None), "own certain");
-    assert_eq!(read(&[own, ("app/env/a.tfvars", "broken =")], &[], None), "own app/env/a.tfvars");
-    assert_eq!(read(&[own, ("web/main.tf", ""), ("web/prod.tfvars", prod.1)], &[], None), "own certain");
-    assert_eq!(read(&[("app/a.auto.tfvars.json", "\u{feff}{\r\n\"name\": \"json\"}")], &[], None), "json certain");
+    assert_eq!(read(&[own, prod], &[], Some(prod.0)), "prod TwoValues(\"name\")");
+    assert_eq!(read(&[prod, ("app/terraform.tfvars", prod.1)], &[], Some(prod.0)), "prod certain");
+    assert_eq!(read(&[prod, ("env/dev.tfvars", own.1)], &[], Some(prod.0)), "prod env/dev.tfvars");
+    assert_eq!(read(&[prod, ("app/env/a.tfvars", "other = 1")], &[], Some(prod.0)), "prod certain");
+    assert_eq!(read(&[prod, ("app/env/a.tfvars", "broken =")], &[], Some(prod.0)), "prod app/env/a.tfvars");
+    assert_eq!(read(&[prod, ("web/main.tf", ""), ("web/a.tfvars", own.1)], &[], Some(prod.0)), "prod certain");
+    let json = ("app/a.auto.tfvars.json", "\u{feff}{\r\n\"name\": \"json\"}");
+    assert_eq!(read(&[json], &[], None), "json AutomaticFile(\"name\")");
 }
 
 #[test]
 fn a_broken_file_of_variables_leaves_the_value_unknown_and_is_not_quoted() {
-    let root = Tree::of(&[("main.tf", NAMED), ("terraform.tfvars", "password = \"hunter2\" oops")]).root();
-    assert!(called(&root)[0].contains("terraform.tfvars:1") && !called(&root)[0].contains("hunter2"));
+    for text in ["password = \"hunter2\" oops", "name = hunter2"] {
+        let reason = called(&Tree::of(&[("main.tf", NAMED), ("terraform.tfvars", text)]).root()).remove(0);
+        assert!(reason.contains("terraform.tfvars:1") && !reason.contains("hunter2"), "{reason}");
+    }
 }
 
 #[test]
@@ -160,4 +165,41 @@ fn functions_read_only_files_of_the_checkout() {
         let expected = if is_read { "listed" } else { "is outside the checkout" };
         assert!(found.len() == 2 && found.iter().all(|it| it.contains(expected)), "{path}: {found:?}");
     }
+}
+
+#[test]
+fn a_generated_local_from_the_environment_makes_computed_sources_guesses() {
+    let unit = "generate \"a\" {\n path = \"a.tf\"\n contents = \"locals { name = \\\"${get_env(\"NAME\", \"a\")}\\\" }\"\n}\n";
+    for (source, expected) in [("n/a/aws", None), ("n/${local.name}/aws", Some(Basis::Environment))] {
+        let root = Tree::of(&[("terragrunt.hcl", unit), ("main.tf", &call("m", source))]).root();
+        assert_eq!((called(&root).concat(), basis(&root)), ("a".to_owned(), expected));
+    }
+}
+
+#[test]
+fn a_module_outside_the_set_reads_its_own_files() {
+    let tree = Tree::of(&[
+        ("live/app/main.tf", &call("m", "../../modules/m")),
+        ("modules/m/main.tf", &call("m", "n/${file(\"${path.module}/name\")}/aws")),
+        ("modules/m/name", "own"),
+    ]);
+    assert_eq!(called(&tree.read_at("live", Scope::Tree).roots[0]), ["own"]);
+}
+
+#[test]
+fn a_checkout_that_is_the_home_folder_keeps_its_hidden_files() {
+    for (name, expected) in [("name", "shared"), (".netrc", "is outside the checkout")] {
+        let module = call("m", &format!("n/${{file(\"../../{name}\")}}/aws"));
+        let tree = Tree::of(&[(".git/config", ""), (name, "shared"), ("live/app/main.tf", &module)]);
+        let home = tree.path("").display().to_string();
+        let found = called(&tree.with_environment(&[("HOME", &home)]).read_at("live", Scope::Tree).roots[0]);
+        assert!(found[0].contains(expected), "{found:?}");
+    }
+}
+
+#[test]
+fn the_workspace_is_the_one_that_was_selected() {
+    let tree = Tree::of(&[("main.tf", &call("m", "n/${terraform.workspace}/aws")), (".data/environment", "prod")]);
+    let root = tree.with_environment(&[("TF_DATA_DIR", ".data")]).root();
+    assert_eq!((called(&root).concat(), basis(&root)), ("prod".to_owned(), Some(Basis::Environment)));
 }

@@ -4,11 +4,12 @@
 
 use std::collections::{HashMap, HashSet};
 
-use model::Address;
+use model::{Address, Version};
 use tokio::sync::SetOnce;
 
-use crate::acquire::Acquirer;
+use crate::acquire::{Acquirer, Found};
 use crate::error::{Error, Unusable};
+use crate::installable::installable;
 use crate::resolve::{Dependency, Range, Selected, VersionId};
 use crate::scheduler::Slot;
 
@@ -84,12 +85,15 @@ impl<'a> Order<'a> {
     }
 }
 
-/// Whether a client with this range gets some version from the destination as it is.
+/// Whether a client with this range can install from the destination as it is.
 async fn is_satisfied(acquirer: &Acquirer<'_>, address: &Address, range: &Range) -> bool {
     let Some(destination) = acquirer.destination else { return false };
-    let is_admitted = |version| acquirer.config.settings.admission.check(address, version, None).is_ok();
+    let is_admitted = |version: &Version| acquirer.config.settings.admission.check(address, version, None).is_ok();
     let versions = destination.versions(address).await.unwrap_or_default();
-    versions.iter().any(|version| range.allows(version) && is_admitted(version))
+    let Some(version) = range.newest(versions.iter().filter(|version| is_admitted(version))) else { return false };
+    let task = acquirer.task(address, &version);
+    let found = Found::in_store(&task, destination);
+    installable(&acquirer.config.settings.admission, &task, found).await.outcome.is_ok()
 }
 
 fn ids(Dependency { address, versions, .. }: &Dependency) -> impl Iterator<Item = VersionId> {

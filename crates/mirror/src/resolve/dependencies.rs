@@ -25,7 +25,7 @@ pub(crate) struct Dependency {
     pub(crate) address: Address,
     /// The selected versions, any one of which will do. There is none if the choice has failed.
     pub(crate) versions: BTreeSet<Version>,
-    /// What else will do. `None` if lock files name the versions.
+    /// What else will do. `None` if lock files or pins name the versions.
     pub(crate) range: Option<Range>,
 }
 
@@ -60,7 +60,7 @@ pub(super) fn of(resolution: &Resolution) -> BTreeMap<VersionId, Dependencies> {
             let is_itself = need.address == module.address && need.version() == module.version();
             if let (Some(id), Choice::Chosen(_) | Choice::Failed { .. }, false) = (id(module), &need.choice, is_itself)
             {
-                let range = need.lock.is_none().then_some(&need.range);
+                let range = Some(&need.range).filter(|_| !need.is_provider() || need.fixed.is_none());
                 all.entry(id).or_default().add(&need.address, range, need.chosen().map(|it| it.version.clone()));
             }
         }
@@ -75,7 +75,7 @@ pub(super) fn of(resolution: &Resolution) -> BTreeMap<VersionId, Dependencies> {
             }
         }
     }
-    // That one root module is locked to a version which fails says nothing about a module that others can install.
+    // That one root module is locked or pinned to a version which fails says nothing about a module that others can install.
     for dependencies in all.values_mut() {
         let chosen: Vec<_> = dependencies.iter().map(|it| (it.address.clone(), it.versions.clone())).collect();
         for (address, versions) in chosen {
@@ -104,7 +104,8 @@ fn with_callers<'a>(root: &'a ResolvedRoot, by_call: &HashMap<usize, &'a Need>) 
     let is_source = |need: &&Need| need.calls.first().is_some_and(CallPath::is_root_source);
     let sources: Vec<_> = root.modules().filter(is_source).collect();
     let mut pairs = Vec::new();
-    for need in root.needs.iter().filter(|need| !need.is_upgrade) {
+    // A locked version that the constraints no longer allow is of no use, unlike the one to upgrade to.
+    for need in root.needs.iter().filter(|need| need.lock_entry().is_none_or(|lock| need.range.allows(&lock.version))) {
         let is_other = |module: &&Need| !std::ptr::eq(*module, need);
         let source = sources.iter().copied().take_while(is_other).last();
         for path in &need.calls {

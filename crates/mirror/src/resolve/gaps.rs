@@ -59,13 +59,13 @@ pub(crate) fn report_gaps(context: &Context, roots: &[ResolvedRoot], for_consume
     Vec::new()
 }
 
-/// `None` if the user has chosen the value, by setting the environment as `init` will have it.
+/// `None` if the user has chosen the value, in a way that `init` will follow too.
 fn finding_of_guess(guess: &Guess) -> Option<Finding> {
     let (advice, cause) = match &guess.basis {
         Basis::Default(variable) => (Advice::SetVariable, format!("default of {variable}")),
         Basis::UnusedFile { variable, .. } => (Advice::PassVariablesFile, format!("file with {variable}")),
         Basis::TestFolder => (Advice::NameTestFolder, "test folder".to_owned()),
-        Basis::Environment => return None,
+        Basis::Environment | Basis::AutomaticFile(_) | Basis::TwoValues(_) => return None,
     };
     Some(Finding { cause, place: guess.place.to_string(), message: Warning::new(guess.to_string(), advice) })
 }

@@ -49,7 +49,7 @@ fn bad_provider_addresses_are_explained() {
         ("a/", "the type"),
         ("a/b--c", "the type"),
         ("a_/c", "the namespace"),
-("a/b_c", "the type"),
+        ("a/b_c", "the type"),
         ("example.com/c", "the namespace"),
         ("a.com/b/c/d", "`hostname/namespace/type`"),
         ("a/terraform-provider-b", "`terraform-provider-`"),

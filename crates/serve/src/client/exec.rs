@@ -1,5 +1,6 @@
 //! One run of `exec`: the files and variables that lead its command to the store.
 
+use std::collections::BTreeSet;
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -58,6 +59,9 @@ pub struct Exec {
     /// What to fetch ahead for, if that has been read.
     prefetched: Option<Resolution>,
     has_unread_roots: bool,
+    /// The real paths of the root modules that have been read, and of the units that those depend on.
+    read_folders: BTreeSet<PathBuf>,
+    dependencies: BTreeSet<PathBuf>,
     /// The command's configuration has the user's tokens, so only the user can open this.
     folder: TemporaryFolder,
 }
@@ -80,7 +84,7 @@ impl Exec {
 
         let (config, cli_config, mut redirects) = (&context.config, CliConfig::load(&context)?, Redirects::default());
         redirects.add_hosts(config, config.named_hosts().chain(consumer.catalog.hosts()?).chain(cli_config.hosts()));
-        let (units, prefetched, has_unread_roots) = Default::default();
+        let (units, prefetched, has_unread_roots, read_folders, dependencies) = Default::default();
         let mut exec = Self {
             context,
             intent,
@@ -91,6 +95,8 @@ impl Exec {
             units,
             prefetched,
             has_unread_roots,
+            read_folders,
+            dependencies,
             folder,
         };
         Box::pin(exec.survey()).await;
@@ -119,6 +125,14 @@ impl Exec {
             false if reads_set => self.read(&sets, Scope::Tree).await,
             false => None,
         };
+        loop {
+            let unread: Vec<_> = self.dependencies.difference(&self.read_folders).cloned().collect();
+            if unread.is_empty() {
+                break;
+            }
+            self.read(&unread, Scope::Top).await;
+            self.read_folders.extend(unread);
+        }
         if self.intent.reach == Reach::Root && !own_generic_hosts.is_empty() {
             self.redirects.generic_hosts = own_generic_hosts;
         }
@@ -138,6 +152,11 @@ impl Exec {
             self.units.note_constraints(&resolution);
         }
         self.redirects.add_roots(&self.context.config, &resolution);
+        if may_run_terragrunt {
+            let roots = || resolution.roots.iter().map(|it| &it.root);
+            self.read_folders.extend(roots().map(|root| estate::real_path(&root.path)));
+            self.dependencies.extend(roots().flat_map(|root| &root.dependencies).map(|path| estate::real_path(path)));
+        }
         Some(resolution)
     }
 

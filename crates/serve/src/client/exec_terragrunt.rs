@@ -14,7 +14,7 @@ pub(super) const DEFAULT_HOST: &str = "TG_TF_DEFAULT_REGISTRY_HOST";
 
 #[derive(Default)]
 pub(super) struct Units {
-    /// Whether one has a `tfr://` source, or may lead to a unit that has.
+    /// Whether one has a `tfr://` source, or may have.
     may_need_registry: bool,
     /// Those that have configuration files of their own, which is where the cache looks for constraints.
     constrained: Vec<Unit>,
@@ -31,13 +31,8 @@ impl Units {
     /// Call this before the calls of `set` are followed.
     pub(super) fn note_sources(&mut self, set: &Resolution) {
         let may_need = |ResolvedRoot { root, .. }: &ResolvedRoot| {
-            // A stack's unit has no file yet, and a dependency may be outside the set.
-            let is_closed = |text: Vec<u8>| !String::from_utf8_lossy(&text).contains("dependenc");
-            let is_generated = !root.path.is_dir();
-            root.has_registry_source()
-                || !root.doubts.is_empty()
-                || is_generated
-                || unit_file(&root.path).is_some_and(|file| !read_input(&file).is_ok_and(is_closed))
+            // A stack's unit has no file yet.
+            root.has_registry_source() || !root.doubts.is_empty() || !root.path.is_dir()
         };
         self.may_need_registry |= !set.unreadable.is_empty() || set.roots.iter().any(may_need);
     }

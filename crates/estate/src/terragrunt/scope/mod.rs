@@ -285,6 +285,23 @@ impl Scope {
         self.autoinclude.get_or_init(find).clone()
     }
 
+    /// The known patterns of `include_in_copy` or `exclude_from_copy`, and why there may be others.
+    ///
+    /// Unless the merge is deep, Terragrunt takes them from the first `terraform` block, even if that has none.
+    pub(super) fn copy_patterns(&self, name: &str) -> (Vec<String>, Option<Doubt>) {
+        let (mut all, mut doubt) = (Vec::new(), None);
+        for layer in self.merged().iter().filter(|layer| layer.body.blocks("terraform").next().is_some()) {
+            if let Some((patterns, place)) = layer.setting(name) {
+                doubt = doubt.or(patterns.first_unknown().map(|it| it.doubt(&place, format!("`{name}`"))));
+                all.extend(patterns.elements().into_iter().flatten().filter_map(Value::text));
+            }
+            if !layer.is_deep {
+                break;
+            }
+        }
+        (all, doubt)
+    }
+
     /// An argument that is merged member by member, such as `inputs`.
     pub(super) fn merged_argument(&self, name: &str) -> Option<Value> {
         self.section(&self.body).get(name)

@@ -1,11 +1,13 @@
 //! The functions that only Terragrunt has, and those of tofu that depend on where its file is.
 
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
-use model::{Place, excerpt};
+use model::{InputError, Place, excerpt};
 
 use super::{Scope, Unread, folder_of};
 use crate::evaluate::{Names, Outcome, Partial, Value, files, functions};
+use crate::module::VariablesFile;
 use crate::terragrunt::UNIT_FILES;
 use crate::terragrunt::paths::{self, clean};
 
@@ -33,9 +35,7 @@ impl Scope {
                 Ok(default.clone())
             }
             ("read_terragrunt_config", [path, ..], _) => self.read_config(&self.resolve(path), place),
-            ("read_tfvars_file", [path], _) => self
-                .read_config(&self.resolve(path), place)
-                .and_then(|variables| functions::call("jsonencode", &[variables.opened()], place, self.budget())),
+            ("read_tfvars_file", [path], _) => self.variables_as_json(path, place),
             ("sensitive" | "nonsensitive" | "mark_as_read", _, [value]) => Ok(value.clone()),
             _ if name.starts_with("get_terraform_commands_that_need_") => {
                 Ok(commands_that_need(name.rsplit('_').next()?)?.split(' ').map(Value::from).collect())
@@ -59,6 +59,18 @@ impl Scope {
             ("get_path_from_repo_root", _) => repository().map(|root| paths::relative(root, &self.folder)),
             _ => return None,
         })
+    }
+
+    fn variables_as_json(&self, path: &str, place: &Place) -> Outcome {
+        let file = self.machine().file(&self.run.folder, &self.resolve(path));
+        let (name, text) = (file.shown_as.clone(), file.into_text(place)?);
+        let json = self.machine().texts().derive("read_tfvars_file", &text, || {
+            let invalid = |error: InputError| Unread::Invalid(error).into_partial();
+            let file = VariablesFile::parse(&name, text.as_bytes()).map_err(invalid)?;
+            let values = file.names().filter_map(|name| Some((name.clone(), file.value(name, self.budget())?)));
+            functions::call("jsonencode", &[values.collect()], place, self.budget())
+        });
+        json.map(Arc::unwrap_or_clone)
     }
 
     fn find_in_parents(&self, name: &str, place: &Place) -> Result<Value, Partial> {
