@@ -19,17 +19,6 @@ fn an_address_that_is_not_allowed_is_never_asked_for_whoever_needs_it() {
         .sandbox
         .write("tofumirror.hcl", "modules = \"all\"\nallow = [\"acme/*\", \"acme/*/*\", \"github.com/acme/*\"]\n");
     let run = scene.run("publish --to STORE --json").exits(1);
-    assert_messages!(run, @r#"
-    error: git::github.com/evil/net HEAD: it is not allowed by the `allow` list at tofumirror.hcl:2
-    error: registry.opentofu.org/acme/net/aws 1.0.0: it is held back, because it needs registry.opentofu.org/evil/widget, which failed
-    error: registry.opentofu.org/evil/net/aws 1.0.0: it is not allowed by the `allow` list at tofumirror.hcl:2
-    error: registry.opentofu.org/evil/widget: it is not allowed by the `allow` list at tofumirror.hcl:2
-      hint: a module that is held back is added by the first run in which what it needs succeeds
-      hint: if it is approved, add "evil/net/aws" to `allow`
-      hint: if it is approved, add "evil/widget" to `allow`
-      hint: if it is approved, add "github.com/evil/net" to `allow`
-    1 added, 3 refused, 1 failed
-    "#);
     assert_eq!(run.column("status"), ["refused", "failed", "added", "refused", "refused"]);
     assert_messages!(run.stdout_has("\"used_by\": [ \"app\" ]"), @r#"
     error: git::github.com/evil/net HEAD: it is not allowed by the `allow` list at tofumirror.hcl:2
@@ -43,11 +32,20 @@ fn an_address_that_is_not_allowed_is_never_asked_for_whoever_needs_it() {
     1 added, 3 refused, 1 failed
     "#);
     assert_eq!(scene.origin.traffic().count(|request| request.path.contains("evil")), 0);
-    assert_messages!(scene.run("check . --from STORE").exits(1).lacks("add to the set"), @"
-    error: app: registry.opentofu.org/acme/net/aws: the mirror does not have it; it would be in `localhost:[PORT]/mirror/modules/acme/net/aws`, and app/main.tf:1 needs it
-      hint: publish a set that calls this module, with `--modules`
-    1 ok, 1 missing
-    ");
+    scene.sandbox.write("net/main.tf", nested);
+    scene.run("release module acme/net/aws 1.0.0 net --to STORE").success();
+    assert_messages!(scene.run("check app --settings tofumirror.hcl --from STORE").exits(1).lacks("add to the set"), @r#"
+    error: app: git::github.com/evil/net HEAD: it is not allowed by the `allow` list at tofumirror.hcl:2
+      needed through: module `net` (app/main.tf:1) > module `b` (registry.opentofu.org/acme/net/aws 1.0.0//main.tf:10)
+    error: app: registry.opentofu.org/evil/net/aws 1.0.0: it is not allowed by the `allow` list at tofumirror.hcl:2
+      needed through: module `net` (app/main.tf:1) > module `a` (registry.opentofu.org/acme/net/aws 1.0.0//main.tf:6)
+    error: app: registry.opentofu.org/evil/widget: it is not allowed by the `allow` list at tofumirror.hcl:2
+      needed through: module `net` (app/main.tf:1)
+      hint: if it is approved, add "evil/net/aws" to `allow`
+      hint: if it is approved, add "evil/widget" to `allow`
+      hint: if it is approved, add "github.com/evil/net" to `allow`
+    2 ok, 3 refused
+    "#);
 }
 
 #[test]

@@ -7,6 +7,7 @@ use model::{Hostname, normalize};
 
 use super::arguments::Arguments;
 use crate::evaluate::{Budget, Partial};
+use crate::folders::files::real_path;
 use crate::folders::folder::Folder;
 use crate::folders::mounts::Mounts;
 use crate::folders::search::DEFAULT_TEST_FOLDER;
@@ -60,7 +61,7 @@ impl WorkingFolder {
     /// `module` is the folder of the local module that asks, if that is not the root module.
     pub(super) fn file(&self, path: &str, module: Option<&str>, is_remote: bool) -> File {
         // A module or a source outside the checkout may still read its own files.
-        let readers = [Some(self.path.clone()), self.folder.on_disk_at(module.unwrap_or("."))];
+        let readers = [Some(self.path.clone()), self.folder.on_disk_at(module.unwrap_or(".")).map(|it| real_path(&it))];
         let readers: Vec<_> = readers.into_iter().flatten().collect();
         let is_remote = is_remote || self.folder.path_in_package().is_some();
         if Path::new(path).is_absolute() {

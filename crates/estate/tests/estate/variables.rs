@@ -182,6 +182,7 @@ fn a_module_outside_the_set_reads_its_own_files() {
         ("live/app/main.tf", &call("m", "../../modules/m")),
         ("modules/m/main.tf", &call("m", "n/${file(\"${path.module}/name\")}/aws")),
         ("modules/m/name", "own"),
+        ("live/app/other.hcl", ""),
     ]);
     assert_eq!(called(&tree.read_at("live", Scope::Tree).roots[0]), ["own"]);
 }

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use futures::future::try_join_all;
 use git::{Files, Pool, Reading, StoredCommit};
 use model::{Address, Platform, Platforms, Version};
-use oci::{Descriptor, ReadOnlyTarget, Repository};
+use oci::{Descriptor, Memo, ReadOnlyTarget, Repository};
 use package::Release;
 
 use super::candidate::Candidate;
@@ -32,6 +32,7 @@ pub(crate) struct Acquirer<'a> {
     pub(crate) config: &'a Config,
     cache: &'a Cache,
     pub(super) downloader: Downloader<'a>,
+    published_before: Memo<(Address, Version), Option<Stored>>,
 }
 
 impl<'a> Acquirer<'a> {
@@ -42,7 +43,8 @@ impl<'a> Acquirer<'a> {
         destination: Option<&'a Store>,
     ) -> Self {
         let downloader = Downloader::new(&context.network, cache);
-        Self { source, destination, received: Received::default(), config: &context.config, cache, downloader }
+        let (received, published_before) = Default::default();
+        Self { source, destination, received, config: &context.config, cache, downloader, published_before }
     }
 
     pub(crate) fn task(&self, address: &Address, version: &Version) -> Task {
@@ -78,6 +80,11 @@ impl<'a> Acquirer<'a> {
     pub(crate) async fn published(&self, task: &Task) -> Result<Option<Stored>, Error> {
         let Some(destination) = self.destination else { return Ok(None) };
         Stored::read(task, destination, StoredIn::Destination).await
+    }
+
+    /// What the destination had when this run first asked. That is enough to resolve with, but not to write over.
+    pub(crate) async fn published_before(&self, task: &Task) -> Result<Option<Stored>, Error> {
+        self.published_before.try_get((task.address(), task.version.clone()), self.published(task)).await
     }
 
     /// The complete packages in the cache. A version that cannot be read there counts as absent.

@@ -76,7 +76,7 @@ pub(crate) async fn is_mirrored(acquirer: &Acquirer<'_>, task: &Task) -> bool {
         stored.ok().flatten().is_some_and(|stored| missing(&task.platforms, Some(&stored.artifact)).is_none())
     };
     acquirer.source.is_origin()
-        && (is_complete(acquirer.published(task).await) || is_complete(acquirer.cached(task).await))
+        && (is_complete(acquirer.published_before(task).await) || is_complete(acquirer.cached(task).await))
 }
 
 /// Fails if the origin's content is no longer what an earlier run mirrored. Only a changed revision causes a download.

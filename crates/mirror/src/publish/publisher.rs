@@ -14,7 +14,7 @@ use super::job::{Job, Outcome};
 use super::order::Order;
 use super::plan::Action;
 use super::signers::Signers;
-use crate::acquire::{Acquirer, Candidate, Stored, locate};
+use crate::acquire::{Acquirer, Candidate, Stored, StoredIn, locate};
 use crate::context::Context;
 use crate::error::{Error, Unusable};
 use crate::report::{Item, Report, Status};
@@ -186,6 +186,12 @@ impl<'a> Publisher<'a> {
         target: &dyn Target,
     ) -> Result<(Option<Stored>, Candidate), Error> {
         let (acquirer, task) = (self.acquirer, &selected.task);
+        // A module that was found complete in the destination has nothing to be written.
+        if let Some(located) = selected.located.as_deref()
+            && let Some(stored) = located.found.stored().filter(|it| it.location == StoredIn::Destination)
+        {
+            return Ok((Some(stored.clone()), located.clone()));
+        }
         let published = acquirer.published(task).shared();
         let look_at_newest =
             async { if published.clone().await?.is_none() { self.signers.look(task, target).await } else { Ok(()) } };

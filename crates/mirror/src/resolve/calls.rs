@@ -205,7 +205,7 @@ impl<'a> CallFollower<'a> {
     async fn locate(&self, id: &PackageId) -> Result<Arc<Candidate>, Error> {
         let work = async {
             let task = self.task(id);
-            let published = self.acquirer.published(&task).await?;
+            let published = self.acquirer.published_before(&task).await?;
             locate(self.acquirer, &task, published.as_ref()).await.map(Arc::new)
         };
         self.located.get(id.clone(), work).await

@@ -142,7 +142,7 @@ impl<'a> GitModules<'a> {
 
     async fn read(&self, source: &GitSource, version: &Version) -> Result<(Candidate, Commit), Error> {
         let (config, task) = (self.acquirer.config, self.acquirer.task(&source.address.clone().into(), version));
-        let located = locate(self.acquirer, &task, self.acquirer.published(&task).await?.as_ref()).await?;
+        let located = locate(self.acquirer, &task, self.acquirer.published_before(&task).await?.as_ref()).await?;
         let stored = located.packed();
         let id = stored.artifact.revision().unwrap_or_default().to_owned();
         config.settings.admission.check(&task.address(), version, Some(&id))?;

@@ -57,7 +57,7 @@ async fn read(
     module: &mut Selected,
 ) -> Result<(Vec<(Address, Range)>, Vec<String>), Error> {
     let task = &module.task;
-    if acquirer.published(task).await?.is_some() {
+    if acquirer.published_before(task).await?.is_some() {
         return Ok(Default::default());
     }
     let stored = module.located.insert(Arc::new(locate(acquirer, task, None).await?)).packed();
