@@ -3,7 +3,7 @@
 use crate::messages::assert_messages;
 use crate::modules::{requires, selected};
 use crate::scene::Scene;
-use crate::terragrunt::{generate, locked, source};
+use crate::terragrunt::{generate, locked, source, terragrunt};
 use crate::variables::{PINNED, nets};
 
 /// Each unit below `live` must get the provider `acme/pN`, from `lock` and from Terragrunt at the origin.
@@ -82,6 +82,21 @@ fn exclude_from_copy_leaves_out_files_of_the_unit_and_of_a_local_source() {
         write(&format!("{strategy}/terragrunt.hcl"), &(include + &excluding("../modules//app", "app/a_override.tf")));
     }
     assert_locks(&scene, &[], &[("remote", 1), ("local", 1), ("other-top", 3), ("shallow", 3), ("deep", 1)]);
+}
+
+#[test]
+fn a_source_cannot_call_a_folder_above_its_double_slash() {
+    let scene = nets();
+    scene.sandbox.write("modules/common/main.tf", requires("acme/p1", "1.0.0"));
+    scene.calls("modules/app", &["../common"]);
+    scene.sandbox.write("live/app/terragrunt.hcl", source("../../modules/app"));
+    terragrunt(&scene, "live/app", "init").exits(1);
+    assert_messages!(scene.run("publish live --to ./store").exits(2), @"
+    error: modules/app/main.tf:1: the module `m0` has the source `../common`, but Terragrunt does not copy that folder
+      hint: in the unit's source, put `//` after the folder that has both modules, and keep them out of `exclude_from_copy`
+    ");
+    scene.sandbox.write("live/app/terragrunt.hcl", source("../../modules//app"));
+    assert_locks(&scene, &[], &[("app", 1)]);
 }
 
 #[test]

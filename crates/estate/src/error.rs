@@ -32,6 +32,8 @@ pub enum Error {
     TooManyCalls { place: Place, limit: usize },
     #[error("{place}: {subject} has the source `{path}`, but there is no such folder")]
     NoModuleFolder { place: Place, subject: String, path: String },
+    #[error("{place}: {subject} has the source `{path}`, but Terragrunt does not copy that folder")]
+    NotCopied { place: Place, subject: String, path: String },
     #[error("{place}: the entries for `{address}` make over {limit} combinations of version constraints")]
     TooManyConstraints { place: Place, address: Box<ProviderAddress>, limit: usize },
     #[error("the package has no folder `{folder}`, which {place} calls")]

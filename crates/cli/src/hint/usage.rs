@@ -31,6 +31,9 @@ pub(super) fn for_usage(error: &Usage) -> Option<String> {
         }
         Usage::NetworkMirrorWithoutList => "leave out `--all`, and pass a set that names the providers",
         Usage::NotPrunable => "export a new bundle, or export a filesystem mirror to a new folder",
+        Usage::Estate(estate::Error::NotCopied { .. }) => {
+            "in the unit's source, put `//` after the folder that has both modules, and keep them out of `exclude_from_copy`"
+        }
         Usage::NotAListing { .. } => "pass an earlier bundle, or the output of `list --json`",
         Usage::ExcludePattern { place: None, .. } => "correct the value of `--exclude`",
         Usage::NoBans => "pass the file that has it with `--settings`",

@@ -36,7 +36,7 @@ pub(crate) enum Folder {
         layers: Vec<Folder>,
         generated: Vec<GeneratedFile>,
     },
-    /// What Terragrunt copies of a folder, in spite of `exclude_from_copy`.
+    /// A folder in a tree that Terragrunt copies, without what `exclude_from_copy` names.
     Copied {
         folder: Box<Folder>,
         /// From the top of the copy.
@@ -54,6 +54,9 @@ pub(crate) struct Excluded {
 impl Excluded {
     /// Terragrunt leaves out every path that starts with the path of a match, even in the middle of a name.
     fn covers(&self, path: &str) -> bool {
+        if self.globs.is_empty() {
+            return false;
+        }
         let starts = (1..=path.len()).filter_map(|end| path.get(..end));
         starts.filter(|start| self.globs.is_match(start)).any(|start| self.top.exists(start))
     }
@@ -84,11 +87,11 @@ impl Folder {
         Self::Working { key: FolderKey::Working(next_id()), layers, generated }
     }
 
-    /// The folder without the files that `patterns` match. Those are relative to the folder that it is `path` below.
-    pub(crate) fn without(self, patterns: &[String], path: &str) -> Self {
+    /// The folder as part of a copy of the one that it is `path` below. What `patterns` match from there is left out.
+    pub(crate) fn copied(self, patterns: &[String], path: &str) -> Self {
         let path = normalize(path).unwrap_or_default();
         let up = "../".repeat(path.split_terminator('/').count());
-        let Some(top) = Some(&self).filter(|_| !patterns.is_empty()).and_then(|it| it.join(&up)) else { return self };
+        let Some(top) = self.join(&up) else { return self };
         let mut globs = GlobSetBuilder::new();
         for pattern in patterns.iter().filter_map(|pattern| normalize(pattern)) {
             if let Ok(glob) = GlobBuilder::new(&pattern).literal_separator(true).build() {
@@ -110,6 +113,7 @@ impl Folder {
             Self::Disk { real_path, .. } => FolderKey::Disk(real_path.clone()),
             Self::Packed { package, real_path } => FolderKey::Packed(package.name.clone(), real_path.clone()),
             Self::Working { key, .. } => key.clone(),
+            Self::Copied { folder, excluded, .. } if excluded.globs.is_empty() => folder.key(),
             Self::Copied { path, excluded, .. } => FolderKey::Copied(excluded.id, path.clone()),
         }
     }
@@ -153,11 +157,8 @@ impl Folder {
             Self::Disk { path, .. } => Self::on_disk(path.join(relative.trim_start_matches("./"))),
             Self::Packed { package, real_path } => Self::in_package(package, &format!("{real_path}/{relative}")),
             Self::Copied { folder, path, excluded } => {
-                let joined = folder.join(relative).filter(|_| !self.excludes(relative))?;
-                Some(match normalize(&format!("{path}/{relative}")) {
-                    Some(path) => Self::Copied { folder: Box::new(joined), path, excluded: excluded.clone() },
-                    None => joined,
-                })
+                let path = normalize(&format!("{path}/{relative}")).filter(|_| !self.excludes(relative))?;
+                Some(Self::Copied { folder: Box::new(folder.join(relative)?), path, excluded: excluded.clone() })
             }
             Self::Working { layers, generated, .. } => {
                 let Some(below) = normalize(relative) else { return layers[0].join(relative) };
@@ -176,6 +177,15 @@ impl Folder {
                     _ => Some(Self::working(joined, generated)),
                 }
             }
+        }
+    }
+
+    /// Whether the path leads to a folder that exists, but that Terragrunt does not copy.
+    pub(crate) fn is_left_behind(&self, relative: &str) -> bool {
+        match self {
+            Self::Disk { .. } | Self::Packed { .. } => false,
+            Self::Copied { folder, .. } => folder.join(relative).is_some() && self.join(relative).is_none(),
+            Self::Working { layers, .. } => layers[0].is_left_behind(relative),
         }
     }
 

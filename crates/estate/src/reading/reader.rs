@@ -218,6 +218,13 @@ fn follow_local(root: &mut Root, folder: &Folder, calls: Vec<Call>, errors: &mut
         };
         match folder.join(source) {
             Some(callee) => callees.push((callee, call)),
+            None if folder.is_left_behind(source) => {
+                errors.push(Error::NotCopied {
+                    place: call.place.clone(),
+                    subject: call.subject.clone(),
+                    path: source.clone(),
+                });
+            }
             None if folder.is_direct(source) => root.skipped_calls.push((call, Unfollowed::Direct)),
             None => match no_folder(folder, &call, source) {
                 Some(error) => errors.push(error),

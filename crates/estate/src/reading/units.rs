@@ -65,7 +65,9 @@ impl<'a> UnitReader<'a> {
         root.guesses.extend(unit.guess.take());
         root.defines_from_environment = unit.defines_from_environment;
         root.dependencies = std::mem::take(&mut unit.dependencies);
-        let copied = own.clone().without(&unit.excluded_from_copy, "");
+        // Before 1.0, Terragrunt ran a unit without a source in place, where it can call the folders around it.
+        let is_in_place = unit.excluded_from_copy.is_empty();
+        let copied = if is_in_place { own.clone() } else { own.clone().copied(&unit.excluded_from_copy, "") };
         if own.exists(LockFile::NAME) && !copied.exists(LockFile::NAME) {
             (root.lock, root.lock_source) = (None, None);
             root.unlockable = Some("`exclude_from_copy` keeps `init` from using it".to_owned());
@@ -87,7 +89,7 @@ impl<'a> UnitReader<'a> {
                 let source = if unit.is_source_in_catalog { own.join(&text) } else { mounts.folder(&folder) };
                 let Some(source) = source else { return root.fail(no_source_folder(place, &text)) };
                 let subdir = text.split_once("//").map_or("", |(_, subdir)| subdir);
-                let layers = vec![source.without(&unit.excluded_from_copy, subdir), copied];
+                let layers = vec![source.copied(&unit.excluded_from_copy, subdir), copied];
                 self.add_working_folder(root, mounts, layers, unit, &CallPath::default());
             }
             Some((Source::Remote { source, fixed_host }, place)) => {
