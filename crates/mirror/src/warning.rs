@@ -59,6 +59,12 @@ impl Warning {
     }
 }
 
+impl From<&Gap> for Warning {
+    fn from(gap: &Gap) -> Self {
+        Self::new(gap.to_string(), Advice::Gap(Box::new(gap.clone())))
+    }
+}
+
 impl From<String> for Warning {
     fn from(text: String) -> Self {
         Self { text, advice: None }

@@ -35,7 +35,6 @@ pub(crate) mod files;
 pub(crate) use self::argument::{Argument, JsonStrings};
 pub(crate) use self::budget::Budget;
 pub(crate) use self::expression::Evaluation;
-
 pub(crate) use self::names::{Constants, Names};
 pub(crate) use self::strings::clean_path;
 pub(crate) use self::text::either;

@@ -90,8 +90,7 @@ impl Folder {
     /// The folder as part of a copy of the one that it is `path` below. What `patterns` match from there is left out.
     pub(crate) fn copied(self, patterns: &[String], path: &str) -> Self {
         let path = normalize(path).unwrap_or_default();
-        let up = "../".repeat(path.split_terminator('/').count());
-        let Some(top) = self.join(&up) else { return self };
+        let Some(top) = self.above(&path) else { return self };
         let mut globs = GlobSetBuilder::new();
         for pattern in patterns.iter().filter_map(|pattern| normalize(pattern)) {
             if let Ok(glob) = GlobBuilder::new(&pattern).literal_separator(true).build() {
@@ -100,6 +99,11 @@ impl Folder {
         }
         let excluded = Arc::new(Excluded { id: next_id(), top, globs: globs.build().unwrap_or_default() });
         Self::Copied { folder: Box::new(self), path, excluded }
+    }
+
+    /// The folder from which the normalized `path` leads to this one.
+    pub(crate) fn above(&self, path: &str) -> Option<Self> {
+        self.join(&"../".repeat(path.split_terminator('/').count()))
     }
 
     /// Whether `exclude_from_copy` keeps this file or folder below it from being copied.

@@ -71,8 +71,7 @@ impl CallSite {
         let (path, package) = match (&self.local, folder.path_in_package()) {
             (None, Some(subdir)) => {
                 let top = self.key.as_ref().map(|key| joined(&working.data_folder(), &format!("modules/{key}")));
-                let files = folder.join(&"../".repeat(subdir.split_terminator('/').count()));
-                (top.as_ref().map(|top| joined(top, subdir)), files.map(|files| (top, files)))
+                (top.as_ref().map(|top| joined(top, subdir)), folder.above(subdir).map(|files| (top, files)))
             }
             (local, _) => (path.as_ref().zip(local.as_ref()).map(|(path, local)| joined(path, local)), package.clone()),
         };

@@ -57,10 +57,7 @@ impl<'a> Judge<'a> {
 
     fn task(&self, need: &Need, chosen: &Chosen) -> Task {
         let task = self.acquirer.task(&need.address, &chosen.version);
-        if self.is_for_exec && need.is_provider() {
-            return Task { platforms: Platforms::Only([Platform::current()].into()), ..task };
-        }
-        task
+        if self.is_for_exec && need.is_provider() { on_this_machine(task) } else { task }
     }
 
     async fn verdict(&self, task: &Task, chosen: &Chosen) -> Verdict {
@@ -88,7 +85,9 @@ impl<'a> Judge<'a> {
             verdict.outcome?;
             return match chosen.gaps.iter().find(|gap| matches!(gap, Gap::LargeFiles(_))) {
                 Some(gap) => Err(gap.clone().into()),
-                None => Ok(chosen.warnings.iter().map(Warning::from).chain(chosen.gap_warnings()).collect()),
+                None => {
+                    Ok(chosen.warnings.iter().map(Warning::from).chain(chosen.gaps.iter().map(Warning::from)).collect())
+                }
             };
         }
         // Only `exec` and `serve` can hide a version.
@@ -125,10 +124,7 @@ impl<'a> Judge<'a> {
         if self.acquirer.config.settings.policy(&provider).platforms.is_some() {
             return Ok(());
         }
-        let own = Task {
-            platforms: Platforms::Only([Platform::current()].into()),
-            ..self.acquirer.task(&task.address(), &task.version)
-        };
+        let own = on_this_machine(self.acquirer.task(&task.address(), &task.version));
         found.check_platforms(&own, release).map(drop).map_err(|error| error.with_remedy(Remedy::AddPlatform))
     }
 
@@ -168,6 +164,10 @@ impl<'a> Judge<'a> {
             _ => error,
         }
     }
+}
+
+fn on_this_machine(task: Task) -> Task {
+    Task { platforms: Platforms::Only([Platform::current()].into()), ..task }
 }
 
 /// The error for an address of which `store` has no version. It names the repository, in case the store is mistyped.

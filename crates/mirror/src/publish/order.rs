@@ -4,12 +4,12 @@
 
 use std::collections::{HashMap, HashSet};
 
-use model::{Address, Version};
+use model::Address;
 use tokio::sync::SetOnce;
 
 use crate::acquire::{Acquirer, Found};
 use crate::error::{Error, Unusable};
-use crate::installable::installable;
+use crate::installable::{installable, installable_versions};
 use crate::resolve::{Dependency, Range, Selected, VersionId};
 use crate::scheduler::Slot;
 
@@ -88,12 +88,12 @@ impl<'a> Order<'a> {
 /// Whether a client with this range can install from the destination as it is.
 async fn is_satisfied(acquirer: &Acquirer<'_>, address: &Address, range: &Range) -> bool {
     let Some(destination) = acquirer.destination else { return false };
-    let is_admitted = |version: &Version| acquirer.config.settings.admission.check(address, version, None).is_ok();
-    let versions = destination.versions(address).await.unwrap_or_default();
-    let Some(version) = range.newest(versions.iter().filter(|version| is_admitted(version))) else { return false };
+    let admission = &acquirer.config.settings.admission;
+    let versions = installable_versions(admission, address, destination.versions(address).await.unwrap_or_default());
+    let Some(version) = range.newest(&versions.unwrap_or_default()) else { return false };
     let task = acquirer.task(address, &version);
     let found = Found::in_store(&task, destination);
-    installable(&acquirer.config.settings.admission, &task, found).await.outcome.is_ok()
+    installable(admission, &task, found).await.outcome.is_ok()
 }
 
 fn ids(Dependency { address, versions, .. }: &Dependency) -> impl Iterator<Item = VersionId> {

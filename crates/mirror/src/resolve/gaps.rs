@@ -54,7 +54,7 @@ pub(crate) fn report_gaps(context: &Context, roots: &[ResolvedRoot], for_consume
     context.events.warn_of(gaps.map(|(_, gap)| Finding {
         cause: gap.cause(),
         place: gap.place(),
-        message: Warning::new(gap.to_string(), Advice::Gap(Box::new(gap.clone()))),
+        message: gap.into(),
     }));
     Vec::new()
 }

@@ -8,7 +8,6 @@ use model::{Address, Constraints, LockEntry, Place, Version};
 use super::range::Range;
 use crate::acquire::Candidate;
 use crate::error::{Error, Gap, Remedy};
-use crate::warning::{Advice, Warning};
 
 #[derive(Clone)]
 pub struct Need {
@@ -58,12 +57,6 @@ pub struct Chosen {
 impl From<Version> for Chosen {
     fn from(version: Version) -> Self {
         Self { version, older: Arc::default(), warnings: Vec::new(), gaps: Vec::new(), located: None }
-    }
-}
-
-impl Chosen {
-    pub(crate) fn gap_warnings(&self) -> impl Iterator<Item = Warning> {
-        self.gaps.iter().map(|gap| Warning::new(gap.to_string(), Advice::Gap(Box::new(gap.clone()))))
     }
 }
 

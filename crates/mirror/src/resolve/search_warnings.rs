@@ -19,7 +19,6 @@ pub(super) fn report(context: &Context, warnings: Vec<estate::Warning>) -> Resul
                 ));
             }
             estate::Warning::SettingsFile { top, file } => other_settings(context, &top, file)?,
-
             estate::Warning::UnitNotRun { folder, role } => {
                 let cause = format!(
                     "is not read as a unit, because {role}; if it is run too, add its lock file; otherwise exclude it"

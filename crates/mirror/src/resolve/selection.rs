@@ -95,7 +95,7 @@ impl Selected {
     fn add(&mut self, need: &Need, chosen: &Chosen, user: Option<String>) {
         self.located = self.located.take().or_else(|| chosen.located.clone());
         self.warnings.extend(chosen.warnings.iter().cloned());
-        self.gaps = chosen.gap_warnings().collect();
+        self.gaps = chosen.gaps.iter().map(Warning::from).collect();
         self.roots.extend(user);
         let entries = &mut self.task.lock_entries;
         if let Some(entry) = need.lock_entry().filter(|entry| !entry.hashes.is_empty())

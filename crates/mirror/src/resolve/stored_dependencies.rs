@@ -22,6 +22,9 @@ pub(crate) async fn add_stored_dependencies(
     selection: &mut Selection,
     stored: &[VersionId],
 ) {
+    if stored.is_empty() {
+        return;
+    }
     let selected: HashSet<_> = selection.versions.iter().map(Selected::id).collect();
     let (mut by_address, mut by_commit) = (BTreeMap::<_, Vec<_>>::new(), BTreeMap::<_, Vec<_>>::new());
     for id @ (address, version) in stored {
@@ -30,7 +33,7 @@ pub(crate) async fn add_stored_dependencies(
     }
     let is_selected = |address: &Address, version: &Version| selected.contains(&(address.clone(), version.clone()));
     let pool = &Pool::default();
-    let modules = selection.versions.iter_mut().filter(|it| !stored.is_empty() && it.task.address().is_module());
+    let modules = selection.versions.iter_mut().filter(|it| it.task.address().is_module());
     let work = modules.map(async |module| {
         // Publishing reports a module that cannot be read.
         let (ranges, commits) = Box::pin(read(acquirer, pool, module)).await.unwrap_or_default();

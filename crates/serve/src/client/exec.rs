@@ -48,6 +48,13 @@ pub enum Reach {
     Set,
 }
 
+impl Reach {
+    /// Whether the command may be Terragrunt or start it, and so run in several root modules.
+    fn may_run_terragrunt(self) -> bool {
+        matches!(self, Self::Units | Self::Set)
+    }
+}
+
 pub struct Exec {
     context: Arc<Context>,
     intent: Intent,
@@ -141,18 +148,16 @@ impl Exec {
     async fn read(&mut self, paths: &[PathBuf], scope: Scope) -> Option<Resolution> {
         let read = self.consumer.read(paths, scope).await;
         self.has_unread_roots |= read.is_none();
-        let (mut resolution, may_run_terragrunt) = (read?, matches!(self.intent.reach, Reach::Units | Reach::Set));
+        let (mut resolution, may_run_terragrunt) = (read?, self.intent.reach.may_run_terragrunt());
         if may_run_terragrunt {
             self.units.note_sources(&resolution);
         }
         if self.intent.reach != Reach::Nothing {
             self.consumer.follow_calls(&mut resolution).await;
         }
-        if may_run_terragrunt {
-            self.units.note_constraints(&resolution);
-        }
         self.redirects.add_roots(&self.context.config, &resolution);
         if may_run_terragrunt {
+            self.units.note_constraints(&resolution);
             let roots = || resolution.roots.iter().map(|it| &it.root);
             self.read_folders.extend(roots().map(|root| estate::real_path(&root.path)));
             self.dependencies.extend(roots().flat_map(|root| &root.dependencies).map(|path| estate::real_path(path)));
@@ -222,7 +227,7 @@ impl Exec {
             "the root modules could not be read in time, so the command may have asked a private registry itself"
                 .to_owned()
         });
-        let one_root = !matches!(self.intent.reach, Reach::Units | Reach::Set);
+        let one_root = !self.intent.reach.may_run_terragrunt();
         (Box::pin(self.consumer.explain(one_root)).await, undiscovered.chain(unread).collect())
     }
 }

@@ -193,7 +193,6 @@ impl<'a> Evaluation<'a> {
         }
         match (name, call.args.get(0)) {
             ("try" | "can", _) if !call.args.expand_final() => return self.attempt(call),
-
             (TEMPLATE_FUNCTION, Some(template @ Expression::HeredocTemplate(heredoc))) => {
                 return Ok(match heredoc.template.iter().collect::<Vec<_>>()[..] {
                     // A lone interpolation keeps the type of its value.

@@ -35,16 +35,18 @@ pub(super) async fn still_needed(
         let read = async |tag: &String| {
             let manifest = &inventory.tagged()[tag];
             let own = identity::read(manifest).and_then(|(address, _)| identity::of_tag(&address, tag, Some(manifest)));
-            let Some((address, version)) = own.filter(|(address, _)| address.is_git()) else { return Ok(Vec::new()) };
+            let Some((address, version)) = own.filter(|(address, _)| address.is_git()) else {
+                return Ok(BTreeSet::new());
+            };
             let commits = async {
                 let task = Task::new(config, &address, &version, false);
                 let found = Found::of_tagged(&task, repository.clone(), manifest.clone()).await?;
-                let Some(commit) = found.stored().and_then(Stored::commit) else { return Ok(Vec::new()) };
+                let Some(commit) = found.stored().and_then(Stored::commit) else { return Ok(BTreeSet::new()) };
                 Ok(Files::open(pool, commit, Reading::Parts).await?.submodules().into_values().collect())
             };
             commits.await.map_err(|error| (address, version, error))
         };
-        let commits: Vec<String> = stream::iter(unread).map(read).buffered(CONCURRENT_READS).try_concat().await?;
+        let commits: BTreeSet<String> = stream::iter(unread).map(read).buffered(CONCURRENT_READS).try_concat().await?;
         unread = doubtful.extract_if(.., |_, commit| commits.contains(commit)).map(|(tag, _)| tag).collect();
         needed.extend(unread.iter().map(|tag| (*tag).clone()));
     }
