@@ -116,3 +116,16 @@ fn many_roots_read_their_git_modules_in_parts_at_once() {
     scene.run("publish set --modules=all --to STORE").success();
     scene.run("check set --modules=all --from STORE --jobs 100").success().stderr_has("80 ok");
 }
+
+/// The same for a copy, which reads each branch to learn what it needs.
+#[test]
+fn a_copy_reads_many_branches_in_parts_at_once() {
+    let scene = Scene::with_git_hosts(&[]);
+    let script = "for n in $(seq 80); do (printf '#%s' $n; head -c 30000 /dev/zero | tr '\\0' a) > main.tf
+                  git add -A; git commit -qm $n; git branch b$n; done";
+    scene.in_repository("net", script);
+    let queries: Vec<_> = (1..=80).map(|number| format!("?ref=b{number}")).collect();
+    scene.publish_refs("STORE", &queries.iter().map(String::as_str).collect::<Vec<_>>());
+    scene.run("export set --modules=all --from STORE --output all.tar").success();
+    scene.run("import all.tar --to ./copy --jobs 100").success().stderr_has("80 added");
+}

@@ -6,7 +6,6 @@ use estate::{Call, Callee, ModuleSource, Package, Reader, Root, Unfollowed};
 use futures::future::join_all;
 use model::{Address, Latest, ModuleConstraints, Modules, OciSource, Program, Version};
 use oci::Memo;
-use tokio::sync::Semaphore;
 
 use super::git_modules::{Checkout, GitModules};
 use super::module_files;
@@ -17,9 +16,6 @@ use super::versions::Chooser;
 use crate::acquire::{Acquirer, Candidate, Task, is_mirrored, locate, recheck};
 use crate::config::Config;
 use crate::error::Error;
-
-/// A reader of a git module may wait for a download, which needs the other blocking threads.
-const MAX_READERS: usize = 16;
 
 type PackageId = (Address, Version);
 
@@ -32,7 +28,7 @@ pub(super) struct CallFollower<'a> {
     git_modules: GitModules<'a>,
     follows_git: bool,
     reader: Arc<Reader>,
-    readers: Semaphore,
+
     identified: Memo<(OciSource, Program), Identified>,
     mirrored: Memo<PackageId, bool>,
     located: Memo<PackageId, Result<Arc<Candidate>, Error>>,
@@ -64,7 +60,7 @@ impl<'a> CallFollower<'a> {
             git_modules: GitModules::new(acquirer, chooser),
             follows_git: modules == Modules::All,
             reader: Arc::default(),
-            readers: Semaphore::new(MAX_READERS),
+
             identified: Memo::default(),
             mirrored: Memo::default(),
             located: Memo::default(),
@@ -93,7 +89,7 @@ impl<'a> CallFollower<'a> {
                 match callee {
                     Ok(Some(source)) if call.is_root_source() => {
                         needs.extend(own);
-                        let roots = self.read_files(move || source.resume(root, &reader)).await;
+                        let roots = module_files::read(move || source.resume(root, &reader)).await;
                         let followed = roots.into_iter().map(|root| Box::pin(self.follow(root, needs.clone())));
                         return join_all(followed).await.into_iter().flatten().collect();
                     }
@@ -105,22 +101,16 @@ impl<'a> CallFollower<'a> {
                     }
                 }
             }
-            (root, needs) = self
-                .read_files(move || {
-                    for (callee, own) in found {
-                        needs.extend(read(&callee, own, &mut root, &reader));
-                    }
-                    (root, needs)
-                })
-                .await;
+            (root, needs) = module_files::read(move || {
+                for (callee, own) in found {
+                    needs.extend(read(&callee, own, &mut root, &reader));
+                }
+                (root, needs)
+            })
+            .await;
         }
         root.has_failed_call = needs.iter().any(|need| need.error().is_some());
         vec![(root, needs)]
-    }
-
-    async fn read_files<T: Send + 'static>(&self, work: impl FnOnce() -> T + Send + 'static) -> T {
-        let _slot = self.readers.acquire().await;
-        oci::blocking(work).await
     }
 
     async fn follow_call(&self, call: &Call, program: Program) -> Followed {

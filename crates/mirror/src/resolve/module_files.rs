@@ -6,9 +6,19 @@ use estate::{ModuleSource, Package, PackageEntry, PackageError};
 use git::{Files, TreeEntry};
 use model::{Platform, Unresolved, normalize, resolve_links};
 use package::ZipReader;
+use tokio::sync::Semaphore;
 
 use crate::acquire::{Acquirer, Stored, Task};
 use crate::error::{Error, Gap, Unusable};
+
+/// A reader of a git module may wait for a download, which needs the other blocking threads.
+static READERS: Semaphore = Semaphore::const_new(16);
+
+/// Runs work that reads the files of a package.
+pub(super) async fn read<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> T {
+    let _slot = READERS.acquire().await;
+    oci::blocking(work).await
+}
 
 /// The files in a registry module's zip.
 pub(super) async fn of_zip(acquirer: &Acquirer<'_>, task: &Task, stored: &Stored) -> Result<Arc<Package>, Error> {
@@ -53,6 +63,6 @@ fn file(read: impl Fn(u64) -> Result<Vec<u8>, Error> + Send + Sync + 'static) ->
 pub(crate) async fn calls_remote_module(acquirer: &Acquirer<'_>, task: &Task, stored: &Stored) -> Result<bool, Error> {
     let (package, direct) = (of_zip(acquirer, task, stored).await?, acquirer.config.settings.direct.clone());
     let top = stored.artifact.subdir();
-    let calls = oci::blocking(move || estate::calls_of(&package, &top, &direct)).await;
+    let calls = read(move || estate::calls_of(&package, &top, &direct)).await;
     Ok(calls.iter().any(|call| !matches!(call.source, ModuleSource::Oci(_))))
 }

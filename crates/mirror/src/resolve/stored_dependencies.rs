@@ -75,7 +75,7 @@ async fn read(
     } else {
         (module_files::of_zip(acquirer, task, stored).await?, Vec::new())
     };
-    let (requirements, sources) = oci::blocking(move || estate::needs_of(&package)).await;
+    let (requirements, sources) = module_files::read(move || estate::needs_of(&package)).await;
     // An address without a hostname may be mirrored for either program.
     let hosts = |own: &model::Hostname| {
         let other = (*own == Program::Tofu.registry()).then(|| Program::Terraform.registry());
