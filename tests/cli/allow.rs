@@ -29,6 +29,7 @@ fn an_address_that_is_not_allowed_is_never_asked_for_whoever_needs_it() {
       hint: if it is approved, add "evil/net/aws" to `allow`
       hint: if it is approved, add "evil/widget" to `allow`
       hint: if it is approved, add "github.com/evil/net" to `allow`
+    publishing to `localhost:[PORT]/mirror`, with the settings in `tofumirror.hcl`
     1 added, 3 refused, 1 failed
     "#);
     assert_eq!(scene.origin.traffic().count(|request| request.path.contains("evil")), 0);
@@ -44,7 +45,7 @@ fn an_address_that_is_not_allowed_is_never_asked_for_whoever_needs_it() {
       hint: if it is approved, add "evil/net/aws" to `allow`
       hint: if it is approved, add "evil/widget" to `allow`
       hint: if it is approved, add "github.com/evil/net" to `allow`
-    2 ok, 3 refused
+    checked 1 root module: 2 ok, 3 refused
     "#);
 }
 

@@ -65,11 +65,13 @@ fn a_stalled_upload_times_out() {
     $ tofumirror publish --to localhost:[PORT]/mirror --platform linux_amd64 --timeout 1 --retries 0
     error: registry.opentofu.org/acme/widget 1.0.0: https://localhost:[PORT]/v2/mirror/acme/widget/blobs/uploads/[UUID]: timed out: no data was transferred for 1 s
       hint: run the command again to continue; on a slow link, raise `--timeout` or lower `--jobs`
+    publishing to `localhost:[PORT]/mirror`
     1 failed
 
     $ tofumirror publish --to localhost:[PORT]/mirror --platform linux_amd64 --timeout 1 --retries 0
     error: registry.opentofu.org/acme/widget 1.0.0: https://localhost:[PORT]/v2/mirror/acme/widget/blobs/uploads/[UUID]: timed out: no data was transferred for 1 s
       hint: run the command again to continue; on a slow link, raise `--timeout` or lower `--jobs`
+    publishing to `localhost:[PORT]/mirror`
     1 failed
     ");
 }
@@ -140,18 +142,22 @@ fn replies_that_are_garbled_or_over_a_limit_are_refused_at_once() {
     assert_messages!(runs, @"
     $ tofumirror publish --to localhost:[PORT]/mirror
     error: registry.opentofu.org/acme/widget 1.0.0: https://localhost:[PORT]/registry.opentofu.org/providers/acme/widget/versions: the response is over the limit of 32 MiB
+    publishing to `localhost:[PORT]/mirror`
     1 failed
 
     $ tofumirror publish --to localhost:[PORT]/mirror
     error: registry.opentofu.org/acme/widget 1.0.0: the reply from https://localhost:[PORT]/registry.opentofu.org/providers/acme/widget/versions is not the JSON that the protocol requires: expected value at line 1 column 1
+    publishing to `localhost:[PORT]/mirror`
     1 failed
 
     $ tofumirror publish --to localhost:[PORT]/mirror
     error: registry.opentofu.org/acme/widget 1.0.0: https://localhost:[PORT]/v2/mirror/acme/widget/manifests/1.0.0: the response is over the limit of 4 MiB
+    publishing to `localhost:[PORT]/mirror`
     1 failed
 
     $ tofumirror publish --to localhost:[PORT]/mirror
     error: registry.opentofu.org/acme/widget 1.0.0: `localhost:[PORT]/mirror/acme/widget:1.0.0`: not a valid OCI manifest: expected value at line 1 column 1
+    publishing to `localhost:[PORT]/mirror`
     1 failed
     ");
     assert!(scene.registry.tags(WIDGET).is_empty());

@@ -15,6 +15,7 @@ const BAN: &str = "provider \"acme/widget\" {\n  deny = [\"2.0.0\"]\n}\n";
 fn banned() -> Scene {
     let scene = Scene::mirrored_widgets(&["1.0.0", "2.0.0"]);
     scene.run("export --output b.tar").success();
+    scene.run("build").success();
     scene.sandbox.remove("versions.tf");
     scene.sandbox.require("app", &[("acme/widget", ">= 1.0")]);
     scene.run("lock app --from STORE").success();
@@ -31,6 +32,7 @@ fn a_range_skips_a_denied_version_and_a_lock_gets_a_replacement() {
     assert_eq!(run.column("version"), ["1.0.0", "1.1.0"]);
     assert_messages!(run, @r#"
     warning: registry.opentofu.org/acme/widget 1.1.0: other versions were skipped as denied by `deny = ["2.0.0"]` at tofumirror.hcl:3: 2.0.0
+    publishing to `localhost:[PORT]/mirror`, with the settings in `tofumirror.hcl`
     2 added
     "#);
 
@@ -54,12 +56,12 @@ fn check_and_exec_name_the_root_and_the_rule() {
     $ tofumirror check . --from localhost:[PORT]/mirror
     error: app: registry.opentofu.org/acme/widget 2.0.0: it is denied by `deny = ["2.0.0"]` at tofumirror.hcl:2
       hint: if a root module uses it, change its constraint or `ref` to another version, and for a locked provider, run `tofumirror lock --upgrade`
-    1 refused
+    checked 1 root module: 1 refused
 
     $ tofumirror check . --set .
     error: app: registry.opentofu.org/acme/widget 2.0.0: it is denied by `deny = ["2.0.0"]` at tofumirror.hcl:2
       hint: if a root module uses it, change its constraint or `ref` to another version, and for a locked provider, run `tofumirror lock --upgrade`
-    1 refused
+    checked 1 root module: 1 refused
 
     $ tofumirror exec --from localhost:[PORT]/mirror -- tofu -chdir=app init
     error: app: registry.opentofu.org/acme/widget 2.0.0: it is denied by `deny = ["2.0.0"]` at tofumirror.hcl:2
@@ -68,7 +70,7 @@ fn check_and_exec_name_the_root_and_the_rule() {
     scene.sandbox.remove("app/.terraform.lock.hcl");
     assert_messages!(scene.run("check . --from STORE").success().stdout_has("1.0.0"), @r#"
     warning: app: registry.opentofu.org/acme/widget 1.0.0: other versions were skipped as denied by `deny = ["2.0.0"]` at tofumirror.hcl:2: 2.0.0; a client that reads the store itself is still offered that, until you run `tofumirror prune --denied`
-    1 ok
+    checked 1 root module: 1 ok
     "#);
     scene.exec("tofu -chdir=app init").success().stdout_has("Installed acme/widget v1.0.0");
 }
@@ -112,7 +114,7 @@ fn prune_deletes_only_what_is_denied_and_it_does_not_come_back() {
     scene.sandbox.write("empty.hcl", "");
     assert_messages!(scene.run("prune --denied --yes --from STORE --settings empty.hcl").exits(2), @"
     error: the settings have no `deny` list
-      hint: pass the file that has it with `--settings`
+      hint: run the command in the project whose `tofumirror.hcl` has the `deny` list
     ");
     assert_messages!(scene.run("prune . --denied --from STORE").success().stdout_has("denied registry"), @"1 denied; to delete the denied versions, pass `--yes`");
     assert_messages!(scene.run("prune . --denied --yes --dry-run --from STORE").success(), @"
@@ -131,14 +133,21 @@ fn prune_deletes_only_what_is_denied_and_it_does_not_come_back() {
     assert_eq!(scene.registry.tags(REPOSITORY), ["1.0.0", "2.0.0"]);
 
     scene.sandbox.remove("broken");
-    assert_messages!(scene.run("prune . --denied --yes --from STORE").success().stdout_has("used by: app"), @"1 deleted");
+    assert_messages!(scene.run("prune . --denied --yes --from STORE").success().stdout_has("used by: app"), @"
+    deleting from `localhost:[PORT]/mirror`, with the settings in `tofumirror.hcl`
+    1 deleted
+    ");
     assert_messages!(scene.run("prune . --denied --yes --from STORE").success(), @"
     warning: registry.opentofu.org/acme/widget 2.0.0 is denied and not in the store, but is still used by: app
+    deleting from `localhost:[PORT]/mirror`, with the settings in `tofumirror.hcl`
     nothing to report
     ");
-    assert_messages!(scene.run("prune --denied --yes --from .tofumirror").success(), @"1 deleted; freed [SIZE] in 5 blobs");
+    assert_messages!(scene.run("prune --denied --yes --from .tofumirror").success(), @"
+    deleting from `.tofumirror`, with the settings in `tofumirror.hcl`
+    1 deleted; freed [SIZE] in 5 blobs
+    ");
     scene.sandbox.require("pinned", &[("acme/widget", "2.0.0")]);
-    scene.run("lock . --upgrade --from STORE --dry-run").exits(1).stdout_has("refused").lacks("add to the set");
+    scene.run("lock . --upgrade --from STORE --dry-run").exits(1).stdout_has("refused").lacks("tofumirror publish");
     scene.origin.traffic().reset();
     for command in
         ["import b.tar --to STORE", "publish --to STORE", "publish --from b.tar --to STORE", "export --output c.tar"]
@@ -162,6 +171,7 @@ fn prune_fails_if_a_denied_version_remains_and_warns_of_a_label_that_matches_not
     warning: tofumirror.hcl:4: the store has no version of this block's address; if it should, check the label
     error: registry.opentofu.org/acme/widget 2.0.0: it is denied, but is still in the store
       hint: delete the other tag with the registry's own tools, or stop the job that publishes it, then prune again
+    deleting from `localhost:[PORT]/mirror`, with the settings in `tofumirror.hcl`
     1 deleted, 1 failed
     ");
     assert_eq!(run.lacks("tofumirror.hcl:2: the store").column("status"), ["failed", "deleted"]);
@@ -173,6 +183,7 @@ fn a_ban_for_one_registry_leaves_the_other_registrys_provider() {
     scene.sandbox.write("tofumirror.hcl", BAN.replace("acme", "registry.terraform.io/acme"));
     assert_messages!(scene.run("prune --denied --yes --from STORE").success(), @"
     warning: tofumirror.hcl:2: the store has no version of this block's address; if it should, check the label
+    deleting from `localhost:[PORT]/mirror`, with the settings in `tofumirror.hcl`
     nothing to report
     ");
     assert_eq!(scene.registry.tags(REPOSITORY), ["2.0.0"]);
@@ -196,6 +207,7 @@ fn a_module_is_banned_however_it_is_called() {
     warning: registry.opentofu.org/acme/net/aws 1.0.0: other versions were skipped as denied by `deny = ["1.1.0"]` at tofumirror.hcl:2: 1.1.0
     error: registry.opentofu.org/acme/net/aws 1.1.0: it is denied by `deny = ["1.1.0"]` at tofumirror.hcl:2
       hint: if a root module uses it, change its constraint or `ref` to another version, and for a locked provider, run `tofumirror lock --upgrade`
+    publishing to `localhost:[PORT]/mirror`, with the settings in `tofumirror.hcl`
     2 unchanged, 1 refused
     "#);
     assert_messages!(scene.run("check . --modules --from STORE").exits(1).lacks("publish a set"), @r#"
@@ -203,7 +215,7 @@ fn a_module_is_banned_however_it_is_called() {
     error: oci: registry.opentofu.org/acme/net/aws 1.1.0: it is denied by `deny = ["1.1.0"]` at tofumirror.hcl:2
       also in: pinned
       hint: if a root module uses it, change its constraint or `ref` to another version, and for a locked provider, run `tofumirror lock --upgrade`
-    5 ok, 2 refused
+    checked 5 root modules: 5 ok, 2 refused
     "#);
     assert_messages!(scene.run("lock . --from STORE").exits(1), @r#"
     error: oci: registry.opentofu.org/acme/net/aws 1.1.0: it is denied by `deny = ["1.1.0"]` at tofumirror.hcl:2
@@ -212,10 +224,9 @@ fn a_module_is_banned_however_it_is_called() {
     3 added, 2 refused
     "#);
     assert_messages!(scene.run("check pinned --from STORE --settings tofumirror.hcl").exits(1), @r#"
-    warning: `pinned` has no lock file and may need more providers, because the module `net` at pinned/main.tf:1 was not read; pass `--modules` to read registry modules
     error: pinned: registry.opentofu.org/acme/net/aws 1.1.0: it is denied by `deny = ["1.1.0"]` at tofumirror.hcl:2
       hint: if a root module uses it, change its constraint or `ref` to another version, and for a locked provider, run `tofumirror lock --upgrade`
-    1 refused
+    checked 1 root module: 1 refused
     "#);
     scene.exec("tofu -chdir=range init").success().stdout_has("acme/net/aws 1.0.0");
     assert_messages!(scene.exec("tofu -chdir=pinned init").exits(1), @r#"
@@ -245,6 +256,7 @@ fn a_denied_commit_is_refused_under_every_name_and_its_branch_goes_back() {
     warning: git::github.com/acme/net main@[HEX]: other versions were skipped as denied by `deny = ["[COMMIT]"]` at tofumirror.hcl:3: main@[HEX]
     error: git::github.com/acme/net v2: it is denied by `deny = ["[COMMIT]"]` at tofumirror.hcl:3
       hint: if a root module uses it, change its constraint or `ref` to another version, and for a locked provider, run `tofumirror lock --upgrade`
+    publishing to `localhost:[PORT]/mirror`, with the settings in `tofumirror.hcl`
     1 unchanged, 1 refused
     "#);
     let mut runs = Vec::new();
@@ -256,12 +268,14 @@ fn a_denied_commit_is_refused_under_every_name_and_its_branch_goes_back() {
     error: git::github.com/acme/net main: it is denied by `deny = ["[COMMIT]"]` at tofumirror.hcl:3
     error: git::github.com/acme/net v2: it is denied by `deny = ["[COMMIT]"]` at tofumirror.hcl:3
       hint: if a root module uses it, change its constraint or `ref` to another version, and for a locked provider, run `tofumirror lock --upgrade`
+    publishing to `localhost:[PORT]/mirror-new`, with the settings in `tofumirror.hcl`
     2 refused
 
     $ tofumirror import b.tar --to localhost:[PORT]/mirror-new
     error: git::github.com/acme/net main@[HEX]: it is denied by `deny = ["[COMMIT]"]` at tofumirror.hcl:3
     error: git::github.com/acme/net v2: it is denied by `deny = ["[COMMIT]"]` at tofumirror.hcl:3
       hint: if a root module uses it, change its constraint or `ref` to another version, and for a locked provider, run `tofumirror lock --upgrade`
+    publishing to `localhost:[PORT]/mirror-new`, with the settings in `tofumirror.hcl`
     2 refused
     "#);
     assert!(scene.registry.tags("mirror-new/tofumirror/git").is_empty());
@@ -282,7 +296,10 @@ fn a_denied_commit_is_refused_under_every_name_and_its_branch_goes_back() {
         .stdout_has("used by: tag")
         .stdout_has("used by: branch")
         .lacks("warning");
-    assert_messages!(run, @"2 deleted");
+    assert_messages!(run, @"
+    deleting from `localhost:[PORT]/mirror`, with the settings in `tofumirror.hcl`
+    2 deleted
+    ");
     assert_eq!(scene.registry.tags(GIT_REPOSITORY).len(), 1);
 }
 

@@ -104,6 +104,7 @@ fn a_damaged_zip_gets_no_tag_and_a_good_copy_finishes_the_job() {
     assert_messages!(scene.run("import b.tar.001 --to STORE").exits(3), @"
     error: registry.opentofu.org/acme/widget 1.0.0: `b.tar.002` is damaged: expected sha256:[SHA256], found sha256:[SHA256]
       hint: the checksum does not match, so the data was not used; download or copy it again, and if the result is the same, ask whoever provides it
+    publishing to `localhost:[PORT]/mirror`
     1 failed
     ");
     assert!(scene.registry.tags("mirror/acme/widget").is_empty());

@@ -37,7 +37,7 @@ fn export_and_import_keep_the_digests_and_tofu_installs() {
     let scene = Scene::with(&[WIDGET, GADGET, ("acme/vault", "1.0.0+ent.1")]);
     let exported = scene.run("export --json --output b.tar").success();
     scene.origin.stop();
-    scene.sandbox.remove(".tofumirror");
+    scene.sandbox.forget_downloads();
 
     let imported = scene.run("import b.tar --json --to STORE").success();
     assert_eq!(imported.column("status"), ["added"; 3]);
@@ -46,7 +46,7 @@ fn export_and_import_keep_the_digests_and_tofu_installs() {
         assert_eq!(imported.column(field), exported.column(field));
     }
     assert_eq!(scene.registry.tags("mirror/acme/vault"), ["1.0.0_ent.1"]);
-    assert!(!scene.sandbox.path(".tofumirror").exists(), "an import unpacks nothing");
+    assert!(!scene.sandbox.path("~/.cache/tofumirror").exists(), "an import unpacks nothing");
     scene.registry.repositories().iter().for_each(|repository| scene.registry.assert_whole(repository));
     scene.sandbox.use_mirror(&scene.store());
     scene.sandbox.tofu("init").success().stdout_has("acme/vault v1.0.0+ent.1");
@@ -72,6 +72,7 @@ fn importing_twice_writes_nothing_and_deletes_nothing() {
 fn a_bundle_depends_only_on_its_set() {
     let scene = Scene::with(&[WIDGET, GADGET]);
     scene.run("publish --to STORE").success();
+    scene.run("build").success();
     scene.sandbox.require(".", &[WIDGET]);
     let report = scene.run("export --json --output a.tar").success().json();
     assert_eq!(zips_in(&scene, "a.tar"), zips_of(&report, "widget"));
@@ -172,8 +173,8 @@ fn an_export_never_includes_a_missing_or_damaged_zip() {
     scene.run("export --from STORE --output out/b.tar").exits(1).stderr_has(&zip);
     assert_eq!(scene.sandbox.sh("ls -A out").stdout, "keep\n");
 
-    // The layout is only a cache, so anything missing from it is downloaded again.
-    scene.sandbox.remove(&format!(".tofumirror/blobs/{}", zip.replace(':', "/")));
+    // Anything that is missing from the cache is downloaded again.
+    scene.sandbox.remove(&format!("~/.cache/tofumirror/blobs/{}", zip.replace(':', "/")));
     scene.run("export --output out/b.tar").success();
     assert_eq!(zips_in(&scene, "out/b.tar"), zips_of(&report, "widget"));
 }
@@ -208,6 +209,7 @@ fn deltas_contain_only_new_zips_and_a_skipped_delta_can_be_replaced() {
     assert_messages!(skipped, @"
     error: registry.opentofu.org/acme/gadget 1.0.0: the bundle is incremental (a delta) and omits what the destination does not have: the zip for linux_amd64 (sha256:[SHA256]), the zip for linux_arm64 (sha256:[SHA256])
       hint: import the earlier bundle first, or export again with `--since` and the destination's `list --json`
+    publishing to `localhost:[PORT]/mirror`
     1 added, 1 unchanged, 1 failed
     ");
     assert_eq!(skipped.column("status"), ["failed", "added", "unchanged"]);
@@ -256,6 +258,7 @@ fn import_checks_the_bundles_checksum_and_the_pinned_keys_first() {
     assert_messages!(scene.run("import b.tar --require-signatures --to STORE").exits(3), @"
     error: registry.opentofu.org/acme/widget 1.0.0: a signature is required, and a key that comes from the store itself does not identify the publisher
       hint: confirm the fingerprint [FINGERPRINT] with the publisher, then add it to `signing_keys`
+    publishing to `localhost:[PORT]/mirror`
     1 failed
     ");
     let pin = |key: &Key| scene.sandbox.write("tofumirror.hcl", format!("signing_keys = [\"{}\"]", key.fingerprint()));

@@ -23,22 +23,22 @@ fn a_missing_version_is_reported_with_its_root_module_and_a_line_that_fixes_the_
     $ tofumirror check roots --set versions.tf --json
     error: roots/b: registry.opentofu.org/acme/widget 1.1.0: the set does not include this version
     error: roots/c: registry.opentofu.org/acme/widget: the set has no version that matches the constraints (roots/c/versions.tf:3)
-      hint: to mirror it with the next `tofumirror publish`, add to the set: widget-v1-1-0 = { source = "registry.opentofu.org/acme/widget", version = "1.1.0" }
-      hint: to mirror it with the next `tofumirror publish`, add to the set: widget-v2-0 = { source = "registry.opentofu.org/acme/widget", version = "~> 2.0" }
-    1 ok, 2 missing
+      hint: run `tofumirror publish` on this root module; if the mirror is published from a separate set, add to that: widget-v1-1-0 = { source = "registry.opentofu.org/acme/widget", version = "1.1.0" }
+      hint: run `tofumirror publish` on this root module; if the mirror is published from a separate set, add to that: widget-v2-0 = { source = "registry.opentofu.org/acme/widget", version = "~> 2.0" }
+    checked 3 root modules: 1 ok, 2 missing
 
     $ tofumirror check roots --from localhost:[PORT]/mirror --json
     error: roots/b: registry.opentofu.org/acme/widget 1.1.0: the mirror does not have this version; it has only 1.0.0
     error: roots/c: registry.opentofu.org/acme/widget: no version matches `~> 2.0` (roots/c/versions.tf:3); the newest available is 1.0.0
-      hint: to mirror it with the next `tofumirror publish`, add to the set: widget-v1-1-0 = { source = "registry.opentofu.org/acme/widget", version = "1.1.0" }
-      hint: to mirror it with the next `tofumirror publish`, add to the set: widget-v2-0 = { source = "registry.opentofu.org/acme/widget", version = "~> 2.0" }
-    1 ok, 2 missing
+      hint: run `tofumirror publish` on this root module; if the mirror is published from a separate set, add to that: widget-v1-1-0 = { source = "registry.opentofu.org/acme/widget", version = "1.1.0" }
+      hint: run `tofumirror publish` on this root module; if the mirror is published from a separate set, add to that: widget-v2-0 = { source = "registry.opentofu.org/acme/widget", version = "~> 2.0" }
+    checked 3 root modules: 1 ok, 2 missing
     "#);
     let lines = reports.map(|report| {
         assert_eq!(report.column("root"), ["roots/c", "roots/a", "roots/b"]);
         assert_eq!(report.column("status"), ["missing", "ok", "missing"]);
         let errors = report.column("error");
-        errors.iter().filter_map(|error| Some(error.split_once("add to the set: ")?.1)).collect::<Vec<_>>().join("\n")
+        errors.iter().filter_map(|error| Some(error.split_once("add to that: ")?.1)).collect::<Vec<_>>().join("\n")
     });
     assert_eq!(lines[0], lines[1]);
 
@@ -100,22 +100,22 @@ fn a_lock_with_only_one_hash_scheme_is_reported_when_tofu_would_fail() {
     $ tofumirror check app --set versions.tf
     error: app: registry.opentofu.org/acme/widget 1.0.0: app/.terraform.lock.hcl:4 has only `h1:` hashes, but tofu checks a package from an OCI mirror against `zh:` hashes
       hint: run `tofumirror lock` on this root module
-    1 missing
+    checked 1 root module: 1 missing
 
     $ tofumirror check app --from localhost:[PORT]/mirror
     error: app: registry.opentofu.org/acme/widget 1.0.0: app/.terraform.lock.hcl:4 has only `h1:` hashes, but tofu checks a package from an OCI mirror against `zh:` hashes
       hint: run `tofumirror lock` on this root module
-    1 missing
+    checked 1 root module: 1 missing
 
     $ tofumirror check app --set versions.tf
     error: app: registry.opentofu.org/acme/widget 1.0.0: app/.terraform.lock.hcl:4 has only `zh:` hashes, but an unpacked package is checked against `h1:` hashes
       hint: run `tofumirror lock` on this root module
-    1 missing
+    checked 1 root module: 1 missing
 
     $ tofumirror check app --from localhost:[PORT]/mirror
     error: app: registry.opentofu.org/acme/widget 1.0.0: app/.terraform.lock.hcl:4 has only `zh:` hashes, but an unpacked package is checked against `h1:` hashes
       hint: run `tofumirror lock` on this root module
-    1 missing
+    checked 1 root module: 1 missing
     ");
 }
 
@@ -146,32 +146,33 @@ fn a_missing_platform_or_hash_is_named() {
     $ tofumirror check app --set versions.tf --platform darwin_arm64
     error: app: registry.opentofu.org/acme/widget 1.0.0: the set does not include darwin_arm64
       hint: add the platform to `platforms` in the set's `tofumirror.hcl`
-    1 missing
+    checked 1 root module: 1 missing
 
     $ tofumirror check app --from localhost:[PORT]/mirror --platform darwin_arm64
     error: app: registry.opentofu.org/acme/widget 1.0.0: `localhost:[PORT]/mirror/acme/widget:1.0.0` has no package for darwin_arm64
-      hint: publish again with that platform in `--platform`, or in `platforms` in `tofumirror.hcl`
-    1 missing
+      hint: add that platform to `platforms` in `tofumirror.hcl`, and run `tofumirror publish`
+    checked 1 root module: 1 missing
     ");
     let assets = scene.origin.add(&Release::new("acme/widget", "1.0.0"));
     scene.lock_widget("app", "1.0.0", "1.0.0", &[FALSE_H1, &zh(&assets, "linux_amd64")]);
     assert_messages!(scene.run("check app --from STORE").exits(1), @"
     error: app: registry.opentofu.org/acme/widget 1.0.0: app/.terraform.lock.hcl:1 has no `zh:` hash for linux_arm64
       hint: run `tofumirror lock` on this root module
-    1 missing
+    checked 1 root module: 1 missing
     ");
     assert_messages!(scene.run("check app --from STORE --platform linux_amd64").exits(1), @"
     error: app: registry.opentofu.org/acme/widget 1.0.0: app/.terraform.lock.hcl:1 has no `h1:` hash for linux_amd64
       hint: run `tofumirror lock` on this root module
-    1 missing
+    checked 1 root module: 1 missing
     ");
+    scene.sandbox.remove("app/.terraform.lock.hcl");
     scene.run("lock app --from STORE").success();
     scene.run("check app --from STORE --platform linux_amd64,linux_arm64").success().lacks("warning");
     scene.lose_widget_child("1.0.0");
     assert_messages!(scene.run("check app --from STORE").exits(1), @"
     error: app: registry.opentofu.org/acme/widget 1.0.0: `localhost:[PORT]/mirror/acme/widget:1.0.0` is missing its package for linux_amd64
       hint: run `tofumirror publish` again to restore it, or import the bundle that has it
-    1 missing
+    checked 1 root module: 1 missing
     ");
 }
 
@@ -213,6 +214,6 @@ fn a_check_that_finds_nothing_to_check_fails() {
     assert_messages!(scene.run("check . --set . --from STORE").exits(2), @"error: pass either `--set` or `--from`, not both");
     assert_messages!(scene.run("check .").exits(2), @"
     error: no store was given
-      hint: pass `--from STORE`, or set `to` in `tofumirror.hcl` in the set's folder
+      hint: run `tofumirror init STORE` at the top of your repository, or pass `--from STORE`
     ");
 }

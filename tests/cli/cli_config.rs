@@ -65,6 +65,7 @@ fn an_explicit_configuration_file_disables_the_others() {
     assert_messages!(scene.run("build").exits(1), @r#"
     error: origin.example.com/acme/widget 1.0.0: `origin.example.com` requires a token (401 Unauthorized)
       hint: set `TF_TOKEN_origin_example_com` or a `credentials "origin.example.com"` block in the CLI configuration
+    writing to `.tofumirror`
     1 failed
     "#);
 

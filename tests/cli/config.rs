@@ -43,7 +43,9 @@ fn tofu_installs_through_every_shape_of_template() {
 #[test]
 fn both_programs_install_from_a_filesystem_or_a_network_mirror() {
     let scene = Scene::with(&[("acme/widget", "1.0.0"), ("origin.example.com/team/private", "1.0.0")]);
-    scene.run("export versions.tf --for both --format filesystem-mirror --output ./files").success();
+    scene
+        .run("export versions.tf --for both --format filesystem-mirror --output ./files --layout .tofumirror")
+        .success();
     let certificates = scene.sandbox.certificates();
     let serve = scene.sandbox.command("tofumirror").args("serve .tofumirror --listen 127.0.0.1:0 --tls-cert");
     let mut server = serve.arg(&certificates.certificate).arg("--tls-key").arg(&certificates.key).spawn();

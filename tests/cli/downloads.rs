@@ -31,7 +31,7 @@ fn a_netrc_login_goes_with_downloads_and_to_nothing_else() {
     let (host, login) = (scene.origin.host(), "login me password hunter2");
     let build = |text: String| {
         scene.sandbox.write("~/.netrc", text);
-        scene.sandbox.sh("rm -rf .tofumirror; tofumirror build --modules --verbose").lacks("hunter2")
+        scene.sandbox.sh("rm -rf .tofumirror ~/.cache; tofumirror build --modules --verbose").lacks("hunter2")
     };
     for (text, works) in [
         (format!("machine {host} {login}"), true),
@@ -86,7 +86,11 @@ fn a_registrys_token_does_not_displace_the_login_for_its_downloads() {
         scene.origin.add_module(&module("net").location(&format!("https://{user_info}{host}/moved.tgz")));
         scene.sandbox.write("~/.netrc", format!("machine {host} login me password {password}"));
         scene.sandbox.sh("rm -rf .terraform; tofu get").success();
-        scene.sandbox.sh("rm -rf .tofumirror; tofumirror build --modules --verbose").success().lacks("hunter2");
+        scene
+            .sandbox
+            .sh("rm -rf .tofumirror ~/.cache; tofumirror build --modules --verbose")
+            .success()
+            .lacks("hunter2");
     }
 }
 
@@ -110,6 +114,7 @@ fn a_page_may_name_the_next_location_in_a_header_or_a_meta_tag() {
     scene.origin.reply("/loop", 200, &[("x-terraform-get", &scene.origin.url("/loop"))], "");
     assert_messages!(publish(&scene, "bad", &module("bad").location("/loop")).exits(1), @"
     error: registry.opentofu.org/acme/bad/aws 1.0.0: the module's download location points to another more than 10 times
+    publishing to `localhost:[PORT]/mirror`
     1 failed
     ");
     scene.origin.reply(
@@ -121,6 +126,7 @@ fn a_page_may_name_the_next_location_in_a_header_or_a_meta_tag() {
     assert_messages!(publish(&scene, "bad", &module("bad").location("/local")).exits(1), @"
     error: registry.opentofu.org/acme/bad/aws 1.0.0: the module's download location is not allowed: only git and HTTP sources are supported, not local paths
       hint: if you trust the module, publish a copy with `tofumirror release module`
+    publishing to `localhost:[PORT]/mirror`
     1 failed
     ");
 }
@@ -165,6 +171,7 @@ fn every_kind_of_checksum_is_checked() {
     assert_messages!(run, @"
     error: registry.opentofu.org/acme/net/aws 1.0.0: the module's download location is not allowed: its `checksum` is not an MD5, SHA-1, SHA-256 or SHA-512 checksum
       hint: if you trust the module, publish a copy with `tofumirror release module`
+    publishing to `localhost:[PORT]/mirror`
     1 failed
     ");
 }
@@ -177,10 +184,12 @@ fn a_subdirectory_pattern_must_match_one_folder() {
     };
     assert_messages!(publish(&scene, "net", &at("v*/*")).exits(1), @r#"
     error: registry.opentofu.org/acme/net/aws 1.0.0: "v*/*" in the module matches more than one file or folder, although the registry names it as the module's folder
+    publishing to `localhost:[PORT]/mirror`
     1 failed
     "#);
     assert_messages!(publish(&scene, "net", &at("m*")).exits(1), @r#"
     error: registry.opentofu.org/acme/net/aws 1.0.0: "m*" in the module is not a folder, although the registry names it as the module's folder
+    publishing to `localhost:[PORT]/mirror`
     1 failed
     "#);
     publish(&scene, "net", &at("*/[b-c]")).success().stdout_has("//v1/b?tag=1.0.0");
@@ -199,6 +208,7 @@ fn gzip_content_encoding_is_undone() {
     serve(zip, encoded(zip)[..1000].to_vec());
     assert_messages!(scene.run("publish --to STORE").exits(1), @"
     error: registry.opentofu.org/acme/widget 1.0.0: https://127.0.0.1:[PORT]/storage/1/terraform-provider-widget_1.0.0_linux_amd64.zip: the response is not the gzip data that it claims to be
+    publishing to `localhost:[PORT]/mirror`
     1 failed
     ");
     serve(zip, encoded(zip));
@@ -211,6 +221,7 @@ fn gzip_content_encoding_is_undone() {
     serve(&assets.sums, gzipped(&scene, vec![b' '; 33 << 20]));
     assert_messages!(scene.run("build --layout other").exits(1), @"
     error: registry.opentofu.org/acme/widget 1.0.0: https://127.0.0.1:[PORT]/storage/1/terraform-provider-widget_1.0.0_SHA256SUMS: the response is over the limit of 32 MiB
+    writing to `other`
     1 failed
     ");
 }
@@ -230,12 +241,14 @@ fn a_403_from_the_public_registry_does_not_ask_for_a_token() {
     assert_messages!(scene.run("build").exits(1).lacks("token").lacks("TOKEN"), @"
     error: registry.opentofu.org/acme/widget 1.0.0: `registry.opentofu.org` refused the request (403 Forbidden), although the public registry needs no login
       hint: the server that its `host` block names is blocking this machine, has an outage, or is private and needs a login
+    writing to `.tofumirror`
     1 failed
     ");
     scene.sandbox.require(".", &[(&format!("{}/acme/widget", Origin::PRIVATE_HOST), "1.0.0")]);
     assert_messages!(scene.run("build").exits(1), @r#"
     error: origin.example.com/acme/widget 1.0.0: `origin.example.com` requires a token (403 Forbidden)
       hint: set `TF_TOKEN_origin_example_com` or a `credentials "origin.example.com"` block in the CLI configuration
+    writing to `.tofumirror`
     1 failed
     "#);
 
@@ -245,6 +258,7 @@ fn a_403_from_the_public_registry_does_not_ask_for_a_token() {
     assert_messages!(scene.run("build").exits(1), @r#"
     error: registry.opentofu.org/acme/widget 1.0.0: `registry.opentofu.org` requires a token (401 Unauthorized)
       hint: set `TF_TOKEN_registry_opentofu_org` or a `credentials "registry.opentofu.org"` block in the CLI configuration
+    writing to `.tofumirror`
     1 failed
     "#);
 }
@@ -263,9 +277,11 @@ fn a_netrc_login_neither_breaks_a_signed_url_nor_is_hidden_when_it_is_rejected()
     $ tofumirror build --platform linux_amd64
     error: registry.opentofu.org/acme/widget 1.0.0: https://localhost:[PORT]/assets/0/terraform-provider-widget_1.0.0_linux_amd64.zip: the server answered 401 Unauthorized
       hint: for a private origin, give this host a token with `TF_TOKEN_*` or a `credentials` block, or a login in `~/.netrc`
+    writing to `.tofumirror`
     1 failed
 
     $ tofumirror build --platform linux_amd64
+    writing to `.tofumirror`
     1 added
     ");
 }

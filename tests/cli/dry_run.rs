@@ -99,7 +99,7 @@ fn exports_imports_and_promotions_agree() {
     agrees(&scene, "publish --modules --from STORE --to ./copy", &["added", "added"]);
 
     scene.origin.add(&Release::new("acme/widget", "1.0.0").entry("rebuilt", ""));
-    scene.run("build --layout rebuilt").success();
+    scene.run("build --modules=false --layout rebuilt").success();
     agrees(&scene, "publish --from ./rebuilt --to STORE", &["conflict"]);
 }
 
@@ -148,6 +148,7 @@ fn a_damaged_or_unusable_layout_agrees() {
 fn pruning_prints_what_it_would_delete() {
     let scene = Scene::with(&[("acme/widget", "1.0.0"), ("acme/widget", "2.0.0")]);
     scene.run("publish --to STORE").success();
+    scene.run("build").success();
     scene.sandbox.require(".", &[("acme/widget", "2.0.0")]);
     let mut runs = Vec::new();
     for store in ["STORE", "./.tofumirror"] {

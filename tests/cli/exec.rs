@@ -152,29 +152,29 @@ fn a_miss_is_named_with_its_remedy_and_the_origin_is_never_asked() {
     assert_messages!(runs, @r#"
     $ tofumirror exec --from localhost:[PORT]/mirror -- tofu init
     error: .: registry.opentofu.org/acme/gadget: the mirror does not have it; it would be in `localhost:[PORT]/mirror/acme/gadget`, and main.tf:3 needs it
-      hint: to mirror it with the next `tofumirror publish`, add to the set: gadget-v1-0-0 = { source = "registry.opentofu.org/acme/gadget", version = ">= 1.0.0" }
+      hint: run `tofumirror publish` on this root module; if the mirror is published from a separate set, add to that: gadget-v1-0-0 = { source = "registry.opentofu.org/acme/gadget", version = ">= 1.0.0" }
 
     $ tofumirror exec --from localhost:[PORT]/mirror -- tofu init
     error: .: registry.opentofu.org/acme/widget 1.1.0: the mirror does not have this version; it has only 1.0.0
-      hint: to mirror it with the next `tofumirror publish`, add to the set: widget-v1-1-0 = { source = "registry.opentofu.org/acme/widget", version = "1.1.0" }
+      hint: run `tofumirror publish` on this root module; if the mirror is published from a separate set, add to that: widget-v1-1-0 = { source = "registry.opentofu.org/acme/widget", version = "1.1.0" }
 
     $ tofumirror exec --from localhost:[PORT]/mirror -- tofu providers lock -platform=darwin_arm64
     error: registry.opentofu.org/acme/widget 1.0.0: `localhost:[PORT]/mirror/acme/widget:1.0.0` has no package for darwin_arm64
-      hint: publish again with that platform in `--platform`, or in `platforms` in `tofumirror.hcl`
+      hint: add that platform to `platforms` in `tofumirror.hcl`, and run `tofumirror publish`
 
     $ tofumirror exec --from localhost:[PORT]/mirror -- terraform init
-    error: registry.terraform.io/acme/widget 1.0.0: the mirror has it only as `registry.opentofu.org/acme/widget`
-      hint: publish with `--for terraform` for Terraform, or with `--for both` and `${hostname}` in the repository template for both programs
+    error: .: registry.terraform.io/acme/widget 1.0.0: the mirror does not have it; it would be in `localhost:[PORT]/mirror/acme/widget_terraform`, and main.tf:3 needs it
+      hint: run `tofumirror publish --for terraform` on this root module; if the mirror is published from a separate set, add to that: widget-v1-0-0 = { source = "registry.terraform.io/acme/widget", version = "1.0.0" }
 
     $ tofumirror exec --from localhost:[PORT]/mirror -- tofu init
     error: .: registry.opentofu.org/acme/net/aws: no version matches `2.0.0` (main.tf:1); the newest available is 1.0.0
-      hint: publish a set that calls this module, with `--modules`
+      hint: run `tofumirror publish` on this root module
     "#);
     // Without a set, only the requests show what is missing.
     let blind = |root| scene.run(&format!("exec absent --from STORE -- tofu -chdir={root} init")).exits(1);
     assert_messages!(blind("root0"), @r#"
     error: registry.opentofu.org/acme/gadget: the mirror does not have it; it would be in `localhost:[PORT]/mirror/acme/gadget`
-      hint: to mirror it with the next `tofumirror publish`, add to the set: gadget = { source = "registry.opentofu.org/acme/gadget" }
+      hint: run `tofumirror publish` on this root module; if the mirror is published from a separate set, add to that: gadget = { source = "registry.opentofu.org/acme/gadget" }
     "#);
     assert_messages!(blind("root1"), @"warning: registry.opentofu.org/acme/widget: the command may need a version that the mirror does not have; it has only 1.0.0");
     assert_eq!(scene.origin.traffic().requests().len(), 0);

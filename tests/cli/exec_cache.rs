@@ -124,14 +124,18 @@ fn a_damaged_copy_in_the_cache_is_replaced_and_one_in_the_store_is_explained() {
 #[test]
 fn a_layout_that_cannot_be_used_costs_only_a_warning() {
     let (scene, _front, _) = stocked(["acme/widget"]);
-    assert_messages!(scene.run("exec --layout versions.tf/cache --from STORE -- tofu init").success(), @"warning: packages are not kept for later runs: failed to create directory `versions.tf/cache`: Not a directory (os error 20); pass another folder as `--layout`");
+    assert_messages!(scene.run("exec --layout versions.tf/cache --from STORE -- tofu init").success(), @"warning: packages are not kept for later runs: failed to create directory `versions.tf/cache`: Not a directory (os error 20); set `XDG_CACHE_HOME`, or pass `--layout`, to use a folder that can be written to");
 }
 
 #[test]
 fn trim_deletes_the_least_recently_used_and_nothing_that_has_a_tag() {
     let (scene, _front, zips) = stocked(["acme/a", "acme/b", "acme/c"]);
     let is_cached = || zips.each_ref().map(|zip| scene.sandbox.path(&format!("{CACHE}/{zip}")).exists());
-    assert_messages!(scene.run("trim --max-size 0").success(), @"freed 0 B in 0 blobs");
+    scene.sandbox.forget_downloads();
+    assert_messages!(scene.run("trim --max-size 0").success(), @"
+    trimming `[TEMP]/home/.cache/tofumirror`
+    freed 0 B in 0 blobs
+    ");
     for (number, name) in ["a", "b", "c", "a"].into_iter().enumerate() {
         scene.sandbox.require(&format!("root{number}"), &[(&format!("acme/{name}"), "1.0.0")]);
         scene.exec(&format!("tofu -chdir=root{number} init")).success();

@@ -94,19 +94,19 @@ fn a_ref_that_is_not_mirrored_fails_and_is_named() {
     assert_messages!(runs, @"
     $ tofumirror exec --from localhost:[PORT]/mirror -- tofu -chdir=tag init
     error: tag: git::github.com/acme/net v2: `localhost:[PORT]/mirror/tofumirror/git` does not have this git module with this `ref`
-      hint: publish a set that calls this module with this `ref`, with `--modules=all`; if consumers reach the repository themselves, add it to `direct` in the settings file
+      hint: run `tofumirror publish` on this root module; if consumers reach the repository themselves, add it to `direct` in the settings file
 
     $ tofumirror exec --from localhost:[PORT]/mirror -- tofu -chdir=branch init
     error: branch: git::github.com/acme/net main: `localhost:[PORT]/mirror/tofumirror/git` does not have this git module with this `ref`
-      hint: publish a set that calls this module with this `ref`, with `--modules=all`; if consumers reach the repository themselves, add it to `direct` in the settings file
+      hint: run `tofumirror publish` on this root module; if consumers reach the repository themselves, add it to `direct` in the settings file
 
     $ tofumirror exec --from localhost:[PORT]/mirror -- tofu -chdir=default init
     error: default: git::github.com/acme/net HEAD: `localhost:[PORT]/mirror/tofumirror/git` does not have this git module with this `ref`
-      hint: publish a set that calls this module with this `ref`, with `--modules=all`; if consumers reach the repository themselves, add it to `direct` in the settings file
+      hint: run `tofumirror publish` on this root module; if consumers reach the repository themselves, add it to `direct` in the settings file
 
     $ tofumirror exec --from localhost:[PORT]/mirror -- tofu -chdir=repository init
     error: repository: git::git.example.com/acme/other v1: `localhost:[PORT]/mirror/tofumirror/git` does not have this git module with this `ref`
-      hint: publish a set that calls this module with this `ref`, with `--modules=all`; if consumers reach the repository themselves, add it to `direct` in the settings file
+      hint: run `tofumirror publish` on this root module; if consumers reach the repository themselves, add it to `direct` in the settings file
     ");
     assert_messages!(scene.run("exec absent --from STORE -- tofu -chdir=tag init").exits(1), @"warning: git::github.com/acme/net: the command may need a version that the mirror does not have; it has only v1");
     assert_eq!(scene.origin.traffic().requests().len(), 0);

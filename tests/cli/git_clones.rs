@@ -94,6 +94,7 @@ fn a_tag_with_the_name_of_the_default_branch_is_refused_because_the_programs_dis
     assert_messages!(scene.run("publish app --modules=all --to ./store").exits(1), @"
     error: git::git.example.com/acme/net main@[HEX]: app/main.tf:1: the `ref` is the default branch and also a tag at another commit, and versions of tofu and Terraform differ in which they take
       hint: write `origin/NAME` for the branch, or `refs/tags/NAME` for the tag
+    publishing to `./store`
     1 failed
     ");
 }

@@ -27,7 +27,7 @@ fn a_ref_that_git_cannot_clone_with_depth_fails_check_as_it_fails_init() {
     assert_messages!(runs.remove(0), @"
     error: app: git::github.com/acme/net [COMMIT]: app/main.tf:1: with `depth`, git clones only a branch or a tag, so `init` fails for this `ref`
       hint: remove `depth` from the source
-    1 failed
+    checked 1 root module: 1 failed
     ");
     for query in ["ref=2024&depth=1", "depth=1", &format!("ref={commit}&depth=0")] {
         scene.calls("app", &[&format!("github.com/acme/net?{query}")]);
@@ -50,6 +50,7 @@ fn a_tag_is_not_mirrored_for_a_source_whose_depth_selects_the_branch() {
     assert_messages!(scene.run(PUBLISH).exits(1), @"
     error: git::github.com/acme/net both: app/main.tf:1: the `ref` is a tag and also a branch at another commit, which `depth` makes git prefer
       hint: remove `depth` from the source; the `ref` then means the tag, and `origin/NAME` means the branch
+    publishing to `localhost:[PORT]/mirror`
     1 failed
     ");
     scene.run(CHECK).exits(1);
@@ -73,11 +74,13 @@ fn a_submodule_that_is_not_declared_fails_as_it_does_at_the_origin() {
     $ tofumirror publish app --modules=all --to localhost:[PORT]/mirror
     error: git::github.com/acme/net v1: the submodule "stray" has no URL in `.gitmodules`, so git cannot check it out
       hint: `init` fails for this commit at its git host too; use one that declares the submodule, or does not have it
+    publishing to `localhost:[PORT]/mirror`
     1 failed
 
     $ tofumirror publish app --modules=all --to localhost:[PORT]/mirror
     error: git::github.com/acme/net v2: the submodule "stray" has no URL in `.gitmodules`, so git cannot check it out
       hint: `init` fails for this commit at its git host too; use one that declares the submodule, or does not have it
+    publishing to `localhost:[PORT]/mirror`
     1 failed
     "#);
 }
@@ -99,12 +102,13 @@ fn pointers_of_git_lfs_are_named_and_keep_check_from_passing() {
     $ tofumirror publish app --modules=all --to localhost:[PORT]/mirror
     warning: git::github.com/acme/net lfs: Git LFS objects are not mirrored, and the commit has only pointers for "files/code.zip"; through the mirror, `init` fails if Git LFS is installed, and otherwise gets the pointers; add the repository to `direct` in the settings file, or publish a checkout with `tofumirror release module`
     warning: registry.opentofu.org/acme/hosted/aws 1.0.0: "files/code.zip" is only a pointer to a file in Git LFS; to mirror such files, install Git LFS before a version is published
+    publishing to `localhost:[PORT]/mirror`
     2 added
 
     $ tofumirror check app --modules=all --from localhost:[PORT]/mirror
     error: app: git::github.com/acme/net lfs: Git LFS objects are not mirrored, and the commit has only pointers for "files/code.zip"
       hint: through the mirror, `init` fails if Git LFS is installed, and otherwise gets the pointers; add the repository to `direct` in the settings file, or publish a checkout with `tofumirror release module`
-    1 ok, 1 unknown
+    checked 1 root module: 1 ok, 1 unknown
     "#);
 }
 
@@ -127,23 +131,28 @@ fn a_link_that_cannot_be_followed_is_named() {
     runs.push(scene.run(PUBLISH).exits(1));
     assert_messages!(runs, @r#"
     $ tofumirror publish app --modules=all --to localhost:[PORT]/mirror
+    publishing to `localhost:[PORT]/mirror`
     1 added
 
     $ tofumirror publish app --modules=all --to localhost:[PORT]/mirror
     error: git::github.com/acme/net long: cannot read the module's package: the link "linked.tf" starts a chain of over 32 links; point it at its final target
+    publishing to `localhost:[PORT]/mirror`
     1 failed
 
     $ tofumirror publish app --modules=all --to localhost:[PORT]/mirror
     error: git::github.com/acme/net cycle: cannot read the module's package: the link "linked.tf" leads into a cycle of links
+    publishing to `localhost:[PORT]/mirror`
     1 failed
 
     $ tofumirror publish app --modules=all --to localhost:[PORT]/mirror
     error: git::github.com/acme/net dangling: cannot read the module's package: the link "linked.tf" has no target
+    publishing to `localhost:[PORT]/mirror`
     1 failed
 
     $ tofumirror publish app --modules=all --to localhost:[PORT]/mirror
     warning: git::github.com/acme/net unused: the link "33" is not followed, because it starts a chain of over 32 links; if a root module needs what is behind it, point the link at its final target
     error: registry.opentofu.org/acme/hosted/aws 1.0.0: "33" in the module starts a chain of over 32 links; point it at its final target
+    publishing to `localhost:[PORT]/mirror`
     1 added, 1 failed
     "#);
 }

@@ -98,20 +98,13 @@ fn a_git_modules_providers_and_calls_join_the_set() {
 }
 
 #[test]
-fn plain_modules_warns_of_each_git_call_by_name_and_asks_no_git_host() {
+fn without_modules_one_line_counts_the_calls_and_no_git_host_is_asked() {
     let scene = Scene::with_git_hosts(&[("acme/widget", "1.0.0")]);
     scene.sandbox.require("app", &[("acme/widget", "1.0.0")]);
     scene.calls("app", &["github.com/acme/net?ref=v1", "github.com/acme/db"]);
-    let run = scene.run("publish app --modules --to STORE").success();
-    assert_messages!(run, @"
-    warning: app/main.tf:1: the module `m0` is not mirrored, because its source is a git repository; pass `--modules=all` to mirror git modules too
-      also in: app/main.tf:4 (module `m1`)
-    1 added
-    ");
-    assert_eq!(run.stderr.matches("warning").count(), 1, "{run}");
-    assert_messages!(run, @"
-    warning: app/main.tf:1: the module `m0` is not mirrored, because its source is a git repository; pass `--modules=all` to mirror git modules too
-      also in: app/main.tf:4 (module `m1`)
+    assert_messages!(scene.run("publish app --modules=false --to STORE").success(), @"
+    warning: 2 module calls were skipped (such as app/main.tf:1), so those modules and the providers that only they require are left out; to include them, remove `modules = false` or `--modules=false`
+    publishing to `localhost:[PORT]/mirror`
     1 added
     ");
     assert_eq!(scene.origin.traffic().count(|request| request.path.starts_with("/git/")), 0);
@@ -166,7 +159,7 @@ fn pinned_refs_need_no_git_host_once_they_are_mirrored() {
     let sources = ["v1", &commit, &commit[..7]].map(|name| format!("github.com/acme/net?ref={name}"));
     scene.calls("app", &sources.each_ref().map(String::as_str));
     scene.run(PUBLISH).success();
-    scene.sandbox.remove(".tofumirror");
+    scene.sandbox.forget_downloads();
     scene.sandbox.install_script("git", "exit 1");
     let front = Front::start(&scene.registry);
 
@@ -235,6 +228,7 @@ fn submodules_are_mirrored_at_their_commits_and_their_files_are_read() {
     scene.calls("app", &["github.com/acme/top?ref=v2"]);
     assert_messages!(scene.run(PUBLISH).exits(1), @r#"
     error: git::github.com/acme/top v2: the submodule "vendor/inner" is not allowed: a git source must use HTTP(S) or SSH
+    publishing to `localhost:[PORT]/mirror`
     1 unchanged, 1 failed
     "#);
 }
@@ -314,44 +308,53 @@ fn a_source_that_cannot_be_followed_fails_only_itself_and_never_reaches_git() {
     assert_messages!(runs, @"
     $ tofumirror publish app --modules=all --json --retries 0 --to localhost:[PORT]/mirror
     error: app/main.tf:1: the module `m0` is not mirrored, because a git source must use HTTP(S) or SSH
+    publishing to `localhost:[PORT]/mirror`
     1 added, 1 failed
 
     $ tofumirror publish app --modules=all --json --retries 0 --to localhost:[PORT]/mirror
     error: app/main.tf:1: the module `m0` is not mirrored, because a git source must use HTTP(S) or SSH
+    publishing to `localhost:[PORT]/mirror`
     1 unchanged, 1 failed
 
     $ tofumirror publish app --modules=all --json --retries 0 --to localhost:[PORT]/mirror
     error: app/main.tf:1: the module `m0` is not mirrored, because a git source must use HTTP(S) or SSH
+    publishing to `localhost:[PORT]/mirror`
     1 unchanged, 1 failed
 
     $ tofumirror publish app --modules=all --json --retries 0 --to localhost:[PORT]/mirror
     error: app/main.tf:1: the module `m0` is not mirrored, because its host or user could be mistaken for a command-line option
       hint: if consumers can reach its host, add that to `direct` in the settings file; otherwise publish a copy with `tofumirror release module`
+    publishing to `localhost:[PORT]/mirror`
     1 unchanged, 1 failed
 
     $ tofumirror publish app --modules=all --json --retries 0 --to localhost:[PORT]/mirror
     error: app/main.tf:1: the module `m0` is not mirrored, because its `ref` is not a commit, tag or branch
       hint: if consumers can reach its host, add that to `direct` in the settings file; otherwise publish a copy with `tofumirror release module`
+    publishing to `localhost:[PORT]/mirror`
     1 unchanged, 1 failed
 
     $ tofumirror publish app --modules=all --json --retries 0 --to localhost:[PORT]/mirror
     error: app/main.tf:1: the module `m0` is not mirrored, because it has a git argument other than `ref` and `depth`
       hint: if consumers can reach its host, add that to `direct` in the settings file; otherwise publish a copy with `tofumirror release module`
+    publishing to `localhost:[PORT]/mirror`
     1 unchanged, 1 failed
 
     $ tofumirror publish app --modules=all --json --retries 0 --to localhost:[PORT]/mirror
     error: app/main.tf:1: the module `m0` is not mirrored, because its subdirectory leaves the package
       hint: if consumers can reach its host, add that to `direct` in the settings file; otherwise publish a copy with `tofumirror release module`
+    publishing to `localhost:[PORT]/mirror`
     1 unchanged, 1 failed
 
     $ tofumirror publish app --modules=all --json --retries 0 --to localhost:[PORT]/mirror
     error: app/main.tf:1: the module `m0` is not mirrored, because only registry and git sources can be mirrored, not HTTP, S3, GCS or Mercurial
       hint: if consumers can reach its host, add that to `direct` in the settings file; otherwise publish a copy with `tofumirror release module`
+    publishing to `localhost:[PORT]/mirror`
     1 unchanged, 1 failed
 
     $ tofumirror publish app --modules=all --json --retries 0 --to localhost:[PORT]/mirror
     error: app/main.tf:1: the module `m0` is not mirrored, because only registry and git sources can be mirrored, not HTTP, S3, GCS or Mercurial
       hint: if consumers can reach its host, add that to `direct` in the settings file; otherwise publish a copy with `tofumirror release module`
+    publishing to `localhost:[PORT]/mirror`
     1 unchanged, 1 failed
     ");
     assert_eq!(scene.registry.tags("mirror/acme/widget"), ["1.0.0"]);
@@ -376,26 +379,31 @@ fn a_missing_ref_folder_or_repository_is_named() {
     $ tofumirror publish app --modules=all --json --retries 0 --to localhost:[PORT]/mirror
     error: git::github.com/acme/net v2: https://github.com/acme/net has no commit, tag or branch `v2`
       hint: correct the `ref` in the module's source
+    publishing to `localhost:[PORT]/mirror`
     1 failed
 
     $ tofumirror publish app --modules=all --json --retries 0 --to localhost:[PORT]/mirror
     error: git::github.com/acme/net [COMMIT]: https://github.com/acme/net has no commit, tag or branch `[COMMIT]`
       hint: correct the `ref` in the module's source
+    publishing to `localhost:[PORT]/mirror`
     1 failed
 
     $ tofumirror publish app --modules=all --json --retries 0 --to localhost:[PORT]/mirror
     error: git::github.com/acme/net v1: the package has no folder `absent`, which app/main.tf:1 calls
+    publishing to `localhost:[PORT]/mirror`
     1 failed
 
     $ tofumirror publish app --modules=all --json --retries 0 --to localhost:[PORT]/mirror
     error: git::github.com/acme/gone v1: `git ls-remote` failed for https://github.com/acme/gone: fatal: repository 'https://localhost:[PORT]/git/acme/gone/' not found
       hint: check that `git ls-remote` can read this repository here; if consumers reach it themselves, add it to `direct` in the settings file
+    publishing to `localhost:[PORT]/mirror`
     1 failed
     ");
     let tag_object = scene.in_repository("net", "git rev-parse v1");
     scene.calls("app", &[&format!("github.com/acme/net?ref={tag_object}")]);
     assert_messages!(scene.run(PUBLISH).exits(1), @"
     error: git::github.com/acme/net [COMMIT]: the `ref` [COMMIT] is the ID of an annotated tag, not of a commit; use the tag's name, or the commit [COMMIT]
+    publishing to `localhost:[PORT]/mirror`
     1 failed
     ");
     scene.calls("app", &["github.com/acme/gone?ref=v1", "github.com/acme/gone?ref=v2"]);
@@ -425,7 +433,10 @@ fn a_slow_repository_does_not_hold_up_another() {
     gate.wait_for_request();
     scene.origin.traffic().wait_for(|request| request.method == "POST");
     gate.open();
-    assert_messages!(build.wait().success(), @"2 added");
+    assert_messages!(build.wait().success(), @"
+    writing to `.tofumirror`
+    2 added
+    ");
 }
 
 #[test]
@@ -440,6 +451,7 @@ fn a_few_objects_that_describe_a_huge_tree_are_over_the_limit() {
     scene.calls("app", &["github.com/acme/wide"]);
     assert_messages!(scene.run(PUBLISH).exits(1), @"
     error: git::github.com/acme/wide HEAD: the module is over the limit of 4 GiB and 100,000 entries
+    publishing to `localhost:[PORT]/mirror`
     1 failed
     ");
     assert!(scene.registry.repositories().is_empty());

@@ -75,6 +75,7 @@ fn importing_an_older_commit_of_a_branch_warns_that_consumers_keep_the_later_one
     let run = scene.run("import old.tar --to STORE").success().stderr_has(&format!("the later main@{}", &later[..12]));
     assert_messages!(run, @"
     warning: git::github.com/acme/net main@[HEX]: the destination already has the later main@[HEX], which consumers of the branch still get; if the branch was rewound, export it from its git host again, with `--since` for this destination
+    publishing to `localhost:[PORT]/mirror`
     1 added
     ");
 }
@@ -121,12 +122,13 @@ fn objects_that_are_not_those_of_the_commit_are_an_integrity_failure() {
     $ tofumirror publish app --to ./copy --modules=all --from localhost:[PORT]/mirror --layout empty
     error: git::github.com/acme/net v1: the package of the commit [COMMIT] does not have the commit `[COMMIT]`, or has other content under that ID
       hint: remove that tag, then publish again
+    publishing to `./copy`
     2 added, 1 failed
 
     $ tofumirror check app --modules=all --from localhost:[PORT]/mirror --layout empty
     error: app: git::github.com/acme/net v1: the package of the commit [COMMIT] does not have the commit `[COMMIT]`, or has other content under that ID
       hint: remove that tag, then publish again
-    2 ok, 1 failed
+    checked 1 root module: 2 ok, 1 failed
     ");
 }
 
@@ -146,18 +148,18 @@ fn check_names_the_missing_ref_against_a_store_and_against_a_set() {
     assert_messages!(runs, @"
     $ tofumirror check next --modules=all --json --from localhost:[PORT]/mirror
     error: next: git::github.com/acme/net v2: `localhost:[PORT]/mirror/tofumirror/git` does not have this git module with this `ref`
-      hint: publish a set that calls this module with this `ref`, with `--modules=all`; if consumers reach the repository themselves, add it to `direct` in the settings file
-    1 missing
+      hint: run `tofumirror publish` on this root module; if consumers reach the repository themselves, add it to `direct` in the settings file
+    checked 1 root module: 1 missing
 
     $ tofumirror check next --modules=all --json --set app
     warning: `next` has no lock file and may need more providers, because the module `m0` at next/main.tf:1 was not read; only `check --from` reads modules
     error: next: git::github.com/acme/net v2: the set does not call this git module with this `ref`
-      hint: publish a set that calls this module with this `ref`, with `--modules=all`; if consumers reach the repository themselves, add it to `direct` in the settings file
-    1 missing
+      hint: run `tofumirror publish` on this root module; if consumers reach the repository themselves, add it to `direct` in the settings file
+    checked 1 root module: 1 missing
     ");
     assert_messages!(scene.run("lock next --modules=all --from STORE").exits(1), @"
     error: next: git::github.com/acme/net v2: `localhost:[PORT]/mirror/tofumirror/git` does not have this git module with this `ref`
-      hint: publish a set that calls this module with this `ref`, with `--modules=all`; if consumers reach the repository themselves, add it to `direct` in the settings file
+      hint: run `tofumirror publish` on this root module; if consumers reach the repository themselves, add it to `direct` in the settings file
     1 failed
     ");
     assert!(!scene.sandbox.path("next/.terraform.lock.hcl").exists());
@@ -175,7 +177,7 @@ fn prune_deletes_unused_refs_of_the_sets_repositories_and_nothing_else() {
     scene.calls("app", &[V1, "github.com/acme/net?ref=main"]);
     scene.run("lock app --from STORE").success();
 
-    for flags in ["--modules --keep 0 --yes", "--modules=all --keep 4 --yes", "--modules=all --keep 0"] {
+    for flags in ["--modules=false --keep 0 --yes", "--modules=all --keep 4 --yes", "--modules=all --keep 0"] {
         scene.run(&format!("prune app --from STORE {flags}")).success();
         assert_eq!(scene.registry.tags(GIT_REPOSITORY), tags, "{flags}");
     }
@@ -214,7 +216,7 @@ fn a_dry_run_reports_what_the_real_run_does_and_writes_nothing() {
     let (scene, _) = two_tags();
     scene.calls("app", &[V1, "github.com/acme/net?ref=main"]);
     let planned = scene.run("publish app --modules=all --json --dry-run --to STORE").success();
-    assert!(scene.registry.repositories().is_empty() && !scene.sandbox.path(".tofumirror").exists());
+    assert!(scene.registry.repositories().is_empty() && !scene.sandbox.path("~/.cache/tofumirror").exists());
     let real = scene.run("publish app --modules=all --json --to STORE").success();
     assert_eq!((commits(&planned), planned.column("status")), (commits(&real), real.column("status")));
 }

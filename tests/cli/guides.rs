@@ -4,7 +4,7 @@ use std::fs;
 use std::net::TcpListener;
 use std::path::{Path, PathBuf};
 
-use testkit::{Module, Output, Release};
+use testkit::{Module, Release};
 
 use crate::minimum_age::add_old;
 use crate::modules::{call, requires};
@@ -75,13 +75,8 @@ fn secured() -> (Scene, [String; 8]) {
     }
     scene.sandbox.require("mirror", &[("acme/widget", "1.0.0")]);
     scene.sandbox.require("stacks/app", &[("acme/widget", ">= 1.0")]);
-    scene.sandbox.write("mirror/tofumirror.hcl", &blocks("docs/security.md", "hcl")[0]);
-    for command in [
-        "publish mirror stacks --to STORE",
-        "export mirror stacks --output old.tar",
-        "import old.tar --to STORE-inside",
-        "lock stacks --from STORE",
-    ] {
+    scene.project(&blocks("docs/security.md", "hcl")[0]);
+    for command in ["publish", "export --output old.tar", "import old.tar --to STORE-inside", "lock stacks"] {
         scene.run(command).success();
     }
     let with_stores = |block| format!("MIRROR={0} INSIDE={0}-inside\n{block}", scene.store());
@@ -93,7 +88,7 @@ fn secured() -> (Scene, [String; 8]) {
 fn the_security_guide_bans_a_version_on_both_sides_of_the_gap() {
     let (scene, [prune, replace, carry, .., audit, scan]) = secured();
     let settings = blocks("docs/security.md", "hcl");
-    scene.sandbox.write("mirror/tofumirror.hcl", [&*settings[0], &settings[2]].concat());
+    scene.project(&[&*settings[0], &settings[2]].concat());
     scene.sandbox.sh(&prune).success().stdout_has("used by: stacks/app");
     for block in [replace, carry, audit] {
         scene.sandbox.sh(&block).success();
@@ -149,18 +144,18 @@ fn the_server_guide_leads_to_tofu_init() {
 
 #[test]
 fn the_readme_and_the_short_guides_lead_to_tofu_init() {
-    let scene = Scene::with(&[("acme/widget", "1.0.0")]);
+    let scene = Scene::with(&[]);
+    scene.origin.add(&Release::new("acme/widget", "1.0.0").platforms(&PLATFORMS));
     for folder in ["mirror", "stacks/network"] {
         scene.sandbox.require(folder, &[("acme/widget", "1.0.0")]);
     }
-    let ours = |block: &String| {
-        let block = block.replace("registry.example.com/mirrors", &scene.store());
-        block.lines().filter(|line| !line.starts_with("cargo ")).collect::<Vec<_>>().join("\n")
-    };
-    scene.sandbox.sh(&ours(&blocks("README.md", "sh")[0])).success().stdout_has("Installed acme/widget v1.0.0");
+    let ours = |block: &String| block.replace("registry.example.com/mirrors", &scene.store());
+    let [_, start, install, ..] = &blocks("README.md", "sh")[..] else { panic!("the README has other blocks") };
+    scene.sandbox.sh(&ours(start)).success();
+    scene.sandbox.sh(install).success().stdout_has("Installed acme/widget v1.0.0");
     let guides = ["docs/lock-files.md", "docs/terragrunt.md", "docs/exec.md"].map(|page| blocks(page, "sh")).concat();
     scene.sandbox.write("live/app/terragrunt.hcl", source("../../mirror"));
-    assert_eq!(guides.len(), 6);
+    assert_eq!(guides.len(), 5);
     for block in &guides {
         scene.sandbox.sh(&ours(block)).success();
     }
@@ -177,12 +172,6 @@ fn scripts(example: &str) -> Vec<String> {
         rest.lines().map_while(|line| line.strip_prefix(indent)).collect::<Vec<_>>().join("\n")
     };
     text.split(" |\n").skip(1).map(script).collect()
-}
-
-/// Runs a block as the rollout guide prepares the shell for it.
-#[track_caller]
-fn in_estate(scene: &Scene, block: &str) -> Output {
-    scene.sandbox.sh(&format!("{}{block}", blocks("docs/scheduled-mirror.md", "sh")[0]))
 }
 
 /// An estate after the rollout guide's first four steps. Only a lock file selects `acme/widget` 1.0.0, and only modules
@@ -203,16 +192,13 @@ fn rolled_out() -> (Scene, [String; 3]) {
     scene.origin.add_module(&Module::new("acme/net/aws", "1.0.0").file("main.tf", &gadget));
     sandbox.write("stacks/app/main.tf", call("net", "acme/net/aws", "1.0.0") + &call("dns", &dns("v1"), ""));
     sandbox.write("stacks/unit/terragrunt.hcl", source(&dns("v1")));
-    sandbox.write("mirror/versions.tf", "");
-    let settings = &blocks("docs/scheduled-mirror.md", "hcl")[0];
-    sandbox.write("mirror/tofumirror.hcl", settings.replace("registry.example.com/mirrors", &scene.store()));
-
-    let [_, publish, lock, check, exec, config, prune] =
+    let [init, publish, lock, check, exec, config, prune] =
         blocks("docs/scheduled-mirror.md", "sh").try_into().expect("the guide has the blocks that these tests know");
-    in_estate(&scene, &publish).success();
-    in_estate(&scene, &check).exits(1).stderr_has("darwin_arm64");
-    in_estate(&scene, &lock).success();
-    in_estate(&scene, &check).success().lacks("warning");
+    sandbox.sh(&init.replace("registry.example.com/mirrors", &scene.store())).success();
+    scene.sandbox.sh(&publish).success();
+    scene.sandbox.sh(&check).exits(1).stderr_has("darwin_arm64");
+    scene.sandbox.sh(&lock).success();
+    scene.sandbox.sh(&check).success().lacks("warning");
     (scene, [exec, config, prune])
 }
 
@@ -224,18 +210,18 @@ fn dns(tag: &str) -> String {
 fn after_the_rollout_guide_every_root_initialises_without_the_origin() {
     let (scene, [exec, config, prune]) = rolled_out();
     scene.origin.stop();
-    scene.sandbox.sh("rm -r ~/.gitconfig .tofumirror").success();
-    in_estate(&scene, &prune).success();
-    in_estate(&scene, &exec).success().stdout_has("Installed acme/widget v1.0.0");
-    in_estate(&scene, "tofumirror exec -- tofu -chdir=stacks/app init -lockfile=readonly").success();
-    in_estate(&scene, "cd stacks/unit; tofumirror exec -- terragrunt --non-interactive init").success();
+    scene.sandbox.sh("rm -r ~/.gitconfig ~/.cache/tofumirror").success();
+    scene.sandbox.sh(&prune).success();
+    scene.sandbox.sh(&exec).success().stdout_has("Installed acme/widget v1.0.0");
+    scene.sandbox.sh("tofumirror exec -- tofu -chdir=stacks/app init -lockfile=readonly").success();
+    scene.sandbox.sh("cd stacks/unit; tofumirror exec -- terragrunt --non-interactive init").success();
     for (root, provider) in [("network", "widget"), ("app", "gadget"), ("unit", "gadget")] {
         assert_eq!(scene.registry.platforms(&format!("mirror/acme/{provider}"), "1.0.0").len(), PLATFORMS.len());
         let lock = scene.sandbox.read(&format!("stacks/{root}/.terraform.lock.hcl"));
         assert_eq!(lock.matches("h1:").count(), PLATFORMS.len(), "{root}");
     }
 
-    scene.sandbox.configure(&in_estate(&scene, &config).success().stdout);
+    scene.sandbox.configure(&scene.sandbox.sh(&config).success().stdout);
     scene.sandbox.remove("stacks/network/.terraform");
     scene.sandbox.tofu("-chdir=stacks/network init -lockfile=readonly").success();
     assert_eq!(scene.sandbox.proxy().refused(), [""; 0]);
@@ -245,13 +231,13 @@ fn after_the_rollout_guide_every_root_initialises_without_the_origin() {
 /// push. Leaves `main` checked out, and returns the assignment of the branch's commit to `COMMIT`.
 fn propose(scene: &Scene) -> String {
     let sandbox = &scene.sandbox;
-    sandbox.write(".gitignore", ".tofumirror\n");
+
     sandbox.sh("git init -q -b main; git add -A; git commit -q -m Estate; git checkout -q -b bot/bump").success();
     scene.commit("dns", "v2", &[]);
     sandbox.require("stacks/network", &[("acme/widget", "~> 1.1")]);
     sandbox.write("stacks/unit/terragrunt.hcl", source(&dns("v2")));
-    let settings = sandbox.read("mirror/tofumirror.hcl");
-    sandbox.write("mirror/tofumirror.hcl", settings.replace(&scene.store(), &format!("{}-other", scene.store())));
+    let settings = sandbox.read("tofumirror.hcl");
+    sandbox.write("tofumirror.hcl", settings.replace(&scene.store(), &format!("{}-other", scene.store())));
     let push = "git commit -q -am Upgrade; git init -q --bare ~/remote; git remote add origin ~/remote
         git push -q --all origin; git rev-parse HEAD; git checkout -q main";
     format!("COMMIT={}", sandbox.sh(push).success().stdout)
@@ -264,18 +250,18 @@ fn the_upgrade_guide_mirrors_a_pull_request_and_prune_keeps_it() {
         panic!("the guide has other blocks than this test knows");
     };
     let commit = propose(&scene);
-    let on_branch = |block: &str| in_estate(&scene, &format!("git checkout -q bot/bump -- stacks\n{block}"));
+    let on_branch = |block: &str| scene.sandbox.sh(&format!("git checkout -q bot/bump -- stacks\n{block}"));
     on_branch(check).exits(1).stdout_has("missing");
     on_branch(lock).exits(1);
     scene.sandbox.sh("git reset -q --hard").success();
-    in_estate(&scene, &format!("{commit}{publish}")).success();
+    scene.sandbox.sh(&format!("{commit}{publish}")).success();
 
     // With five newer versions, `--keep` does not protect the branch's.
-    scene.sandbox.require("newer", &[("acme/widget", "~> 2.0")]);
-    scene.sandbox.write("newer/tofumirror.hcl", "latest = 5\n");
-    scene.run("publish newer --to STORE").success();
-    in_estate(&scene, "tofumirror prune mirror stacks --keep 5").success().stdout_has("unselected");
-    in_estate(&scene, prune).success().lacks("deleted");
+    scene.sandbox.require(".newer", &[("acme/widget", "~> 2.0")]);
+    scene.sandbox.write(".newer/tofumirror.hcl", "latest = 5\n");
+    scene.run("publish .newer --to STORE").success();
+    scene.sandbox.sh("tofumirror prune --keep 5").success().stdout_has("unselected");
+    scene.sandbox.sh(prune).success().lacks("deleted");
 
     scene.origin.stop();
     on_branch(&format!("{lock}{check}")).success();
@@ -289,17 +275,15 @@ fn the_example_jobs_mirror_the_root_modules_and_a_pull_request() {
             panic!("{files:?} have other scripts than this test knows");
         };
         let (scene, _) = rolled_out();
-        let settings = scene.sandbox.read("mirror/tofumirror.hcl");
-        scene
-            .sandbox
-            .write("mirror/tofumirror.hcl", settings.replace(&scene.store(), &format!("{}-ci", scene.store())));
+        let settings = scene.sandbox.read("tofumirror.hcl");
+        scene.sandbox.write("tofumirror.hcl", settings.replace(&scene.store(), &format!("{}-ci", scene.store())));
         let job = |script: &str| scene.sandbox.sh(&format!("GITHUB_STEP_SUMMARY=$HOME/summary.md\n{script}"));
         job(check).exits(1);
         job(publish).success();
         job(check).success();
         job(&format!("{}{publish}", propose(&scene))).success();
         assert_eq!(scene.registry.tags("mirror-ci/acme/widget"), ["1.0.0", "1.1.0"]);
-        assert!(!scene.sandbox.path("proposed/.tofumirror").exists(), "a pull request could supply the cache");
+        assert!(scene.registry.repositories().iter().all(|name| !name.contains("-other")), "the push was redirected");
     }
 }
 
@@ -328,7 +312,7 @@ fn every_link_in_the_docs_has_a_target() {
             let target = if file.is_empty() { page.clone() } else { page.with_file_name(file) };
             assert!(target.exists(), "{}: {link}", page.display());
             let is_anchor = |line: &str| {
-                line.trim_start_matches(['#', ' ']).to_lowercase().replace(' ', "-").replace([':', '`', '/'], "")
+                line.trim_start_matches(['#', ' ']).to_lowercase().replace(' ', "-").replace([':', '`', '/', '\''], "")
                     == anchor
             };
             let headings =

@@ -42,8 +42,14 @@ fn gitea_holds_a_mirror_from_doctor_to_prune() {
     plan: registry.opentofu.org/acme/widget 2.0.0: fetch and verify the package for linux_amd64; copy the package for linux_amd64; create the tag
     8 added (dry run: nothing was changed)
     ");
-    assert_messages!(scene.run("publish --to STORE --platform linux_amd64").success(), @"8 added");
-    assert_messages!(scene.run("publish --to STORE").success(), @"8 updated");
+    assert_messages!(scene.run("publish --to STORE --platform linux_amd64").success(), @"
+    publishing to `localhost:[PORT]/infra`
+    8 added
+    ");
+    assert_messages!(scene.run("publish --to STORE").success(), @"
+    publishing to `localhost:[PORT]/infra`
+    8 updated
+    ");
 
     scene.origin.add_module(&Module::new("acme/net/aws", "1.0.0").file("main.tf", ""));
     scene.sandbox.require("app", &[TWO[1]]);
@@ -52,11 +58,17 @@ fn gitea_holds_a_mirror_from_doctor_to_prune() {
     scene.sandbox.write("app/main.tf", call("net", &source, ""));
     scene.origin.stop();
 
-    assert_messages!(scene.run("publish versions.tf --to STORE --layout empty").success(), @"8 unchanged");
+    assert_messages!(scene.run("publish versions.tf --to STORE --layout empty").success(), @"
+    publishing to `localhost:[PORT]/infra`
+    8 unchanged
+    ");
     scene.run("doctor app --modules --to STORE").success().stdout_has("makes for 2.0.0").stdout_has("makes for 1.0.0");
     scene.run("verify versions.tf --from STORE --deep").success();
     assert_messages!(scene.run("list --all --from STORE").success(), @"9 present");
-    assert_messages!(scene.run("prune app --modules --from STORE --keep 0 --yes").success().lacks("warning"), @"1 deleted");
+    assert_messages!(scene.run("prune app --modules --from STORE --keep 0 --yes").success().lacks("warning"), @"
+    deleting from `localhost:[PORT]/infra`
+    1 deleted
+    ");
     assert_eq!(scene.sandbox.run("crane", &format!("ls {}/acme/widget", scene.store())).success().stdout, "2.0.0\n");
     scene.run("lock app --from STORE").success();
     scene.sandbox.use_mirror(&scene.store());
@@ -69,7 +81,10 @@ fn the_scope_that_a_challenge_names_is_asked_for() {
     scene.run("publish --to STORE").success();
     assert_eq!(scene.run("list . --from STORE --json").success().column("version"), ["1.0.0", "2.0.0"]);
     scene.run("doctor --to STORE").success().stdout_has("(2 tags)");
-    assert_messages!(scene.run("prune new --from STORE --keep 0 --yes").success(), @"1 deleted");
+    assert_messages!(scene.run("prune new --from STORE --keep 0 --yes").success(), @"
+    deleting from `localhost:[PORT]/mirror`
+    1 deleted
+    ");
 }
 
 #[test]
@@ -88,9 +103,11 @@ fn prune_works_without_a_delete_scope_and_where_tags_must_go_first() {
     }
     assert_messages!(runs, @"
     $ tofumirror prune new --from localhost:[PORT]/mirror --keep 0 --yes
+    deleting from `localhost:[PORT]/mirror`
     1 deleted
 
     $ tofumirror prune new --from localhost:[PORT]/mirror --keep 0 --yes
+    deleting from `localhost:[PORT]/mirror`
     1 deleted
     ");
 }
@@ -102,6 +119,7 @@ fn only_a_run_that_writes_asks_for_a_token_that_would_create_the_repository() {
     assert_messages!(scene.run("publish typo --to STORE").exits(1), @"
     error: registry.opentofu.org/acme/wigdet 1.0.0: `registry.opentofu.org` has no such provider
       hint: check the `source` argument
+    publishing to `localhost:[PORT]/mirror`
     1 failed
     ");
     assert_messages!(scene.run("publish new --to STORE --dry-run").success(), @"
@@ -112,7 +130,7 @@ fn only_a_run_that_writes_asks_for_a_token_that_would_create_the_repository() {
     assert_messages!(scene.run("check new --from STORE").exits(1), @"
     error: new: registry.opentofu.org/acme/widget 2.0.0: the registry denied read access to `localhost:[PORT]/mirror/acme/widget`: 401 Unauthorized: UNAUTHORIZED: authentication required
       hint: the credential from the entry `localhost:[PORT]` of `[TEMP]/home/.docker/config.json` is wrong or has no permission for this path, or the repository does not exist yet, which Quay and Docker Hub report in this way, or the path is too deep: GitLab allows two segments below the project; try a flatter template, such as `'localhost:[PORT]/mirror/${namespace}-${type}'`
-    1 failed
+    checked 1 root module: 1 failed
     ");
     assert_eq!(front.traffic().count(asks_to_push), 0);
 
@@ -166,6 +184,7 @@ fn a_module_path_that_is_too_deep_suggests_a_flag_that_works() {
     $ tofumirror publish new --modules --to localhost:[PORT]/mirror
     error: registry.opentofu.org/acme/net/aws 1.0.0: the registry denied read access to `localhost:[PORT]/mirror/modules/acme/net/aws`: 401 Unauthorized
       hint: the credential from the entry `localhost:[PORT]` of `[TEMP]/home/.docker/config.json` is wrong or has no permission for this path, or the repository does not exist yet, which Quay and Docker Hub report in this way, or the path is too deep: GitLab allows two segments below the project; try a flatter template, such as `--modules-to 'localhost:[PORT]/mirror/module-${namespace}-${name}-${system}'`
+    publishing to `localhost:[PORT]/mirror`
     1 added, 1 failed
 
     $ tofumirror doctor new --modules --to localhost:[PORT]/mirror
@@ -184,6 +203,7 @@ fn tofu_is_pointed_at_the_name_of_docker_hub_that_it_sends_a_login_to() {
     assert_messages!(scene.run("publish new --to docker.io/org/deep").exits(1).stderr_has(flat), @"
     error: registry.opentofu.org/acme/widget 2.0.0: the registry denied read access to `docker.io/org/deep/acme/widget`: 401 Unauthorized
       hint: Docker Hub allows only two path segments; try a flatter template, such as `'docker.io/org/${namespace}-${type}'`
+    publishing to `docker.io/org/deep`
     1 failed
     ");
     scene.run(&format!("publish new --to {flat}")).success();

@@ -80,6 +80,7 @@ fn a_curve_that_cannot_be_checked_is_called_unsupported() {
     assert_messages!(publish_what_both_programs_accept(&scene, "large").exits(3), @"
     error: registry.opentofu.org/acme/large 1.0.0: the signature by [FINGERPRINT] cannot be checked, because the curve brainpoolP512r1 is unsupported
       hint: ask the publisher to sign with another kind of key, or add the provider to `direct` in the settings file
+    publishing to `./store`
     1 failed
     ");
 }
@@ -121,6 +122,7 @@ fn a_key_whose_old_subkey_has_expired_is_not_called_expired() {
     assert_messages!(strictly("tofumirror", "publish old --to ./other").exits(3), @"
     error: registry.opentofu.org/acme/old 1.0.0: the key [FINGERPRINT] is valid, but the subkey that signed the release has since expired, and `OPENTOFU_ENFORCE_GPG_EXPIRATION` is set
       hint: if the publisher has renewed the key, put the renewed armored key in `signing_keys`
+    publishing to `./other`
     1 failed
     ");
 }

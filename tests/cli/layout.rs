@@ -24,7 +24,7 @@ fn stuck_publish(scene: &Scene) -> Background {
 #[test]
 fn damage_to_any_file_is_repaired_and_only_a_damaged_zip_is_fetched_again() {
     let scene = Scene::with(&[("acme/widget", "1.0.0")]);
-    let built = scene.run("build --json").success();
+    let built = scene.run("build --json --layout .tofumirror").success();
     let zips = built.column("packages").concat();
     let mut victims = files(&scene, ".tofumirror/blobs/sha256");
     victims.extend(["index.json", "oci-layout"].map(|name| scene.sandbox.path(&format!(".tofumirror/{name}"))));
@@ -34,7 +34,10 @@ fn damage_to_any_file_is_repaired_and_only_a_damaged_zip_is_fetched_again() {
         for command in ["build".to_owned(), format!("publish --to STORE/{number}")] {
             fs::write(victim, &intact[..intact.len() / 2]).unwrap();
             scene.origin.traffic().reset();
-            assert_eq!(scene.run(&format!("{command} --json")).success().column("digest"), built.column("digest"));
+            assert_eq!(
+                scene.run(&format!("{command} --json --layout .tofumirror")).success().column("digest"),
+                built.column("digest")
+            );
             assert_eq!(scene.origin.traffic().count(Request::is_zip_download), usize::from(is_zip), "{victim:?}");
             assert_eq!(fs::read(victim).unwrap(), intact, "{victim:?} after {command}");
         }
@@ -46,10 +49,10 @@ fn damage_to_any_file_is_repaired_and_only_a_damaged_zip_is_fetched_again() {
 fn a_damaged_cached_hash_is_not_published() {
     let scene = Scene::with(&[("acme/widget", "1.0.0")]);
     let built = scene.run("build --json").success();
-    for note in files(&scene, ".tofumirror/notes") {
+    for note in files(&scene, "~/.cache/tofumirror/notes") {
         fs::write(&note, fs::read_to_string(&note).unwrap().replace("h1:", "h1:A")).unwrap();
     }
-    scene.sandbox.remove(".tofumirror/index.json");
+    scene.sandbox.remove("~/.cache/tofumirror/origins");
     assert_eq!(scene.run("publish --to STORE --json").success().column("digest"), built.column("digest"));
 }
 
@@ -69,10 +72,10 @@ fn a_full_disk_fails_what_does_not_fit_and_leaves_no_temporary_files() {
         .sandbox
         .sh(&format!("trap '' XFSZ; ulimit -f 500; exec tofumirror publish --json --to {}", scene.store()));
     assert_eq!(
-        output.exits(1).stderr_has(".tofumirror").stderr_has("the disk is full").column("status"),
+        output.exits(1).stderr_has(".cache/tofumirror").stderr_has("the disk is full").column("status"),
         ["failed", "added"]
     );
-    assert!(files(&scene, ".tofumirror/ingest").is_empty());
+    assert!(files(&scene, "~/.cache/tofumirror/ingest").is_empty());
     scene.run("publish --to STORE").success();
     assert_both_published(&scene, "mirror");
 }
@@ -84,19 +87,21 @@ fn a_signal_leaves_no_tag_and_the_next_run_finishes() {
     for (signal, code) in [(Background::interrupt as fn(_) -> Output, 130), (Background::terminate, 143)] {
         runs.push(signal(stuck_publish(&scene)).exits(code));
         assert!(scene.registry.tags("mirror/acme/large").is_empty());
-        assert!(files(&scene, ".tofumirror/ingest").len() <= 1);
+        assert!(files(&scene, "~/.cache/tofumirror/ingest").len() <= 1);
     }
     assert_messages!(runs, @"
     $ tofumirror publish --timeout 600 --to localhost:[PORT]/mirror
     error: interrupted; no tag is broken, and running the command again continues the work
+    publishing to `localhost:[PORT]/mirror`
 
     $ tofumirror publish --timeout 600 --to localhost:[PORT]/mirror
     error: interrupted; no tag is broken, and running the command again continues the work
+    publishing to `localhost:[PORT]/mirror`
     ");
     scene.origin.traffic().reset();
     scene.run("publish --to STORE").success();
     assert_both_published(&scene, "mirror");
-    assert!(files(&scene, ".tofumirror/ingest").is_empty());
+    assert!(files(&scene, "~/.cache/tofumirror/ingest").is_empty());
 }
 
 #[test]
@@ -104,24 +109,24 @@ fn temporary_files_of_killed_runs_do_not_accumulate() {
     let (scene, _front) = both_sizes(Habits::default());
     for _ in 0..3 {
         assert_eq!(stuck_publish(&scene).kill().code, None);
-        assert_eq!(files(&scene, ".tofumirror/ingest").len(), 1);
+        assert_eq!(files(&scene, "~/.cache/tofumirror/ingest").len(), 1);
         assert!(scene.registry.tags("mirror/acme/large").is_empty());
         scene.registry.assert_whole(WIDGET);
     }
     scene.origin.traffic().reset();
     scene.run("publish --to STORE").success();
     assert_both_published(&scene, "mirror");
-    assert!(files(&scene, ".tofumirror/ingest").is_empty());
+    assert!(files(&scene, "~/.cache/tofumirror/ingest").is_empty());
 }
 
 #[test]
 fn a_run_keeps_the_unfinished_files_of_another_running_process() {
     let (scene, _front) = both_sizes(Habits::default());
     let stuck = stuck_publish(&scene);
-    let theirs = files(&scene, ".tofumirror/ingest");
+    let theirs = files(&scene, "~/.cache/tofumirror/ingest");
     scene.origin.traffic().reset();
     scene.run("build").success();
-    assert_eq!(files(&scene, ".tofumirror/ingest"), theirs);
+    assert_eq!(files(&scene, "~/.cache/tofumirror/ingest"), theirs);
     stuck.interrupt().exits(130);
 }
 

@@ -38,7 +38,7 @@ fn lock_removes_what_a_killed_lock_left_beside_the_file() {
     let files = || scene.sandbox.sh("LC_ALL=C ls -A").stdout;
     assert!(files().contains("temporary") && !files().contains(".terraform.lock.hcl"));
     scene.run("lock . --from STORE").success();
-    assert_eq!(files(), ".terraform.lock.hcl\n.tofumirror\nversions.tf\n");
+    assert_eq!(files(), ".terraform.lock.hcl\nversions.tf\n");
 }
 
 #[test]

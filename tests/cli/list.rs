@@ -32,7 +32,7 @@ fn a_registry_shows_every_version_of_the_sets_providers_in_order() {
 #[test]
 fn a_local_store_shows_everything_it_contains_unless_a_set_is_named() {
     let scene = Scene::with(&[("acme/gadget", "2.0.0"), ("acme/widget", "1.0.0")]);
-    scene.run("export --output set.tar").success();
+    scene.run("export --output set.tar --layout .tofumirror").success();
     scene.run("export --output ./files --format filesystem-mirror").success();
     scene.sandbox.require(".", &[("acme/widget", "")]);
     for store in [".tofumirror", "set.tar", "./files"] {

@@ -143,7 +143,7 @@ fn a_mirror_made_with_oras_gives_the_hashes_of_its_own_zips() {
 fn every_kind_of_store_gives_the_same_lock() {
     let scene = Scene::mirrored_widgets(&["1.0.0"]);
     scene.sandbox.require("app", &[("acme/widget", "1.0.0")]);
-    scene.run("export app --output set.tar").success();
+    scene.run("export app --output set.tar --layout .tofumirror").success();
     scene.run("export app --output ./files --format filesystem-mirror").success();
     let lock_from = |store: &str| {
         scene.run(&format!("lock app --from {store} --layout cache")).success();
@@ -218,15 +218,15 @@ fn a_migration_keeps_every_version_and_no_hash() {
     scene.sandbox.require("app", &[("acme/widget", "~> 1.0"), ("hashicorp/gadget", "~> 1.0")]);
     scene.sandbox.run("terraform", &format!("-chdir=app providers lock {LINUX}")).success();
     let terraforms = scene.sandbox.read(LOCK);
-    assert_eq!(scene.run("publish app --to STORE --json").success().column("version"), ["1.0.0"; 2]);
+    assert_eq!(scene.run("publish app --to STORE --json").success().column("version"), ["1.0.0"; 4]);
 
-    assert_messages!(scene.run("check app --from STORE").success(), @"
-    warning: app: registry.opentofu.org/acme/widget 1.0.0: the lock file was written by terraform, and tofu would not keep all its versions; if you still use terraform, pass `--for terraform`; to switch, run `tofumirror lock --migrate`
-    2 ok
+    assert_messages!(scene.run("check app --for tofu --from STORE").success(), @"
+    warning: app: registry.opentofu.org/acme/widget 1.0.0: the lock file was written by terraform, and tofu would not keep all its versions; if you still use Terraform, leave out `--for` and the `for` setting, so that the lock file decides; to switch, run `tofumirror lock --migrate` on this root module, which keeps the versions and replaces the hashes
+    checked 1 root module: 2 ok
     ");
-    assert_messages!(scene.run("lock app --from STORE").exits(1), @"
+    assert_messages!(scene.run("lock app --for tofu --from STORE").exits(1), @"
     error: app: registry.opentofu.org/acme/widget: the lock file was written by terraform
-      hint: if you still use terraform, pass `--for terraform`; to switch, pass `--migrate`, which keeps the versions and replaces the hashes
+      hint: if you still use Terraform, leave out `--for` and the `for` setting, so that the lock file decides; to switch, run `tofumirror lock --migrate` on this root module, which keeps the versions and replaces the hashes
     2 failed
     ");
     assert_eq!(scene.sandbox.read(LOCK), terraforms);
@@ -263,9 +263,9 @@ fn an_entry_is_dropped_only_when_every_module_was_read() {
     scene.sandbox.require("app", &[("acme/widget", "1.0.0")]);
     scene.sandbox.write(LOCK, entry("registry.opentofu.org/acme/gadget", "1.0.0", &[]));
     scene.sandbox.write("app/main.tf", "module \"far\" { source = \"git::https://origin.example.com/far.git\" }\n");
-    let kept = scene.run("lock app --from STORE --json").success();
+    let kept = scene.run("lock app --modules=false --from STORE --json").success();
     assert_messages!(kept, @"
-    warning: `app` keeps its lock entries, but may be missing providers and constraints, because git::origin.example.com/far HEAD was not read; publish it to the mirror with `--modules=all`
+    warning: `app` keeps its lock entries, but may be missing providers and constraints, because git::origin.example.com/far HEAD was not read; publish it to the mirror with `--modules`
     1 added, 1 updated
     ");
     assert_eq!(kept.column("status"), ["updated", "added"]);
@@ -283,14 +283,10 @@ fn a_root_that_fails_keeps_its_file_and_stops_no_other() {
     assert_messages!(scene.run("lock app other --from STORE").exits(1), @r#"
     error: app: registry.opentofu.org/acme/gadget: no version matches `2.0.0` (app/versions.tf:7); no versions are available
     error: app: registry.opentofu.org/acme/widget 1.0.0: the lock file was not updated, because another of its providers failed
-      hint: to mirror it with the next `tofumirror publish`, add to the set: gadget-v2-0-0 = { source = "registry.opentofu.org/acme/gadget", version = "2.0.0" }
+      hint: run `tofumirror publish` on this root module; if the mirror is published from a separate set, add to that: gadget-v2-0-0 = { source = "registry.opentofu.org/acme/gadget", version = "2.0.0" }
     1 added, 1 outdated, 1 failed
     "#);
     assert!(!scene.sandbox.path(LOCK).exists() && scene.sandbox.path("other/.terraform.lock.hcl").exists());
-    assert_messages!(scene.run("lock other --from STORE --for both").exits(2), @"
-    error: a lock file is written for one program at a time
-      hint: pass `--for tofu` or `--for terraform`
-    ");
 }
 
 #[test]

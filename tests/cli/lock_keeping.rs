@@ -44,8 +44,8 @@ fn a_provider_that_only_the_state_needs_stays_until_its_resources_are_gone() {
     scene.sandbox.remove(LOCK);
     assert_messages!(scene.run("check app --from STORE-other").exits(1), @r#"
     error: app: registry.opentofu.org/hashicorp/random: the mirror does not have it; it would be in `localhost:[PORT]/mirror-other/hashicorp/random`, and app/terraform.tfstate:1 needs it
-      hint: to mirror it with the next `tofumirror publish`, add to the set: random = { source = "registry.opentofu.org/hashicorp/random" }
-    1 missing
+      hint: run `tofumirror publish` on this root module; if the mirror is published from a separate set, add to that: random = { source = "registry.opentofu.org/hashicorp/random" }
+    checked 1 root module: 1 missing
     "#);
     scene.run("lock app --from STORE").success().stdout_has("added");
     scene.sandbox.sh("cd app; tofu init -lockfile=readonly; tofu apply -auto-approve").success();
@@ -120,7 +120,7 @@ fn an_entry_is_kept_while_the_state_cannot_be_read() {
 
     $ tofumirror check app --from localhost:[PORT]/mirror
     warning: `app` has `registry.opentofu.org/acme/gadget` only in its lock file, so that was not checked, but the state is in the `s3` backend and may still need it
-    1 ok
+    checked 1 root module: 1 ok
 
     $ tofumirror lock app --from localhost:[PORT]/mirror --check
     warning: app: registry.opentofu.org/acme/gadget 1.0.0: the root module no longer requires it, but its entry is kept, because the state is in the `cloud` backend and may still need it; to remove it, pass `--remove-unused`
@@ -136,7 +136,7 @@ fn an_entry_is_kept_while_the_state_cannot_be_read() {
 
     $ tofumirror check app --from localhost:[PORT]/mirror
     warning: `app` has `registry.opentofu.org/acme/gadget` only in its lock file, so that was not checked, but the state is in the `cloud` backend and may still need it
-    1 ok
+    checked 1 root module: 1 ok
 
     $ tofumirror lock app --from localhost:[PORT]/mirror --check
     warning: app: registry.opentofu.org/acme/gadget 1.0.0: the root module no longer requires it, but its entry is kept, because the state may be in a backend, since there is a `terragrunt.hcl`, and may still need it; to remove it, pass `--remove-unused`
@@ -152,7 +152,7 @@ fn an_entry_is_kept_while_the_state_cannot_be_read() {
 
     $ tofumirror check app --from localhost:[PORT]/mirror
     warning: `app` has `registry.opentofu.org/acme/gadget` only in its lock file, so that was not checked, but the state may be in a backend, since there is a `terragrunt.hcl`, and may still need it
-    1 ok
+    checked 1 root module: 1 ok
 
     $ tofumirror lock app --from localhost:[PORT]/mirror --check
     warning: app: registry.opentofu.org/acme/gadget 1.0.0: the root module no longer requires it, but its entry is kept, because the state in `app/terraform.tfstate` is encrypted and may still need it; to remove it, pass `--remove-unused`
@@ -168,7 +168,7 @@ fn an_entry_is_kept_while_the_state_cannot_be_read() {
 
     $ tofumirror check app --from localhost:[PORT]/mirror
     warning: `app` has `registry.opentofu.org/acme/gadget` only in its lock file, so that was not checked, but the state in `app/terraform.tfstate` is encrypted and may still need it
-    1 ok
+    checked 1 root module: 1 ok
 
     $ tofumirror lock app --from localhost:[PORT]/mirror --check
     warning: app: registry.opentofu.org/acme/gadget 1.0.0: the root module no longer requires it, but its entry is kept, because the state in `app/terraform.tfstate` is not a valid state file and may still need it; to remove it, pass `--remove-unused`
@@ -184,7 +184,7 @@ fn an_entry_is_kept_while_the_state_cannot_be_read() {
 
     $ tofumirror check app --from localhost:[PORT]/mirror
     warning: `app` has `registry.opentofu.org/acme/gadget` only in its lock file, so that was not checked, but the state in `app/terraform.tfstate` is not a valid state file and may still need it
-    1 ok
+    checked 1 root module: 1 ok
     ");
 }
 

@@ -69,6 +69,7 @@ fn variables_override_the_tofu_configuration_which_overrides_docker() {
     assert_messages!(publish(&scene).run().exits(1).lacks("stale"), @"
     error: registry.opentofu.org/acme/widget 1.0.0: the registry rejected the login for `localhost:[PORT]/mirror/acme/widget`: 401 Unauthorized
       hint: the registry rejects the credential from the entry `localhost:[PORT]/mirror` of `[TEMP]/home/.docker/config.json`; check that it is correct and has not expired
+    publishing to `localhost:[PORT]/mirror`
     1 failed
     ");
     scene.sandbox.configure(&block("hunter2"));
@@ -77,6 +78,7 @@ fn variables_override_the_tofu_configuration_which_overrides_docker() {
     assert_messages!(publish(&scene).run().exits(1), @r#"
     error: registry.opentofu.org/acme/widget 1.0.0: the registry rejected the login for `localhost:[PORT]/mirror/acme/widget`: 401 Unauthorized
       hint: the registry rejects the credential from `oci_credentials "localhost:[PORT]"` in tofu's CLI configuration; check that it is correct and has not expired
+    publishing to `localhost:[PORT]/mirror`
     1 failed
     "#);
     let with_name = || publish(&scene).env("TOFUMIRROR_USERNAME", "ci");
@@ -97,7 +99,10 @@ fn the_most_specific_entry_wins_by_complete_path_segments_across_files() {
         .sandbox
         .write("~/.config/containers/auth.json", json!({ "auths": { front.host(): auth("wide") } }).to_string());
     scene.sandbox.docker_login(&front.store("mirror/acme"), "ci", "narrow");
-    assert_messages!(publish(&scene).run().success(), @"2 added");
+    assert_messages!(publish(&scene).run().success(), @"
+    publishing to `localhost:[PORT]/mirror`
+    2 added
+    ");
 }
 
 #[test]
@@ -131,6 +136,7 @@ fn a_helper_that_fails_is_named_and_its_output_is_not_shown() {
     scene.sandbox.write(DOCKER, r#"{ "credsStore": "vault" }"#);
     assert_messages!(publish(&scene).run().exits(1), @"
     error: registry.opentofu.org/acme/widget 1.0.0: cannot get a credential for `localhost:[PORT]`: `docker-credential-vault`, named by `[TEMP]/home/.docker/config.json`, cannot be started: No such file or directory (os error 2); install it, or remove that setting
+    publishing to `localhost:[PORT]/mirror`
     1 failed
     ");
     let mut runs = Vec::new();
@@ -145,20 +151,24 @@ fn a_helper_that_fails_is_named_and_its_output_is_not_shown() {
     assert_messages!(runs, @"
     $ tofumirror publish --verbose --to localhost:[PORT]/mirror
     error: registry.opentofu.org/acme/widget 1.0.0: cannot get a credential for `localhost:[PORT]`: `docker-credential-vault`, named by `[TEMP]/home/.docker/config.json`, ended with exit status: 1; run `echo localhost:[PORT] | docker-credential-vault get` to see why
+    publishing to `localhost:[PORT]/mirror`
     1 failed
 
     $ tofumirror publish --verbose --to localhost:[PORT]/mirror
     error: registry.opentofu.org/acme/widget 1.0.0: cannot get a credential for `localhost:[PORT]`: `docker-credential-vault`, named by `[TEMP]/home/.docker/config.json`, printed no credential
+    publishing to `localhost:[PORT]/mirror`
     1 failed
 
     $ tofumirror publish --verbose --to localhost:[PORT]/mirror
     error: registry.opentofu.org/acme/widget 1.0.0: the registry denied read access to `localhost:[PORT]/mirror/acme/widget`: 401 Unauthorized: UNAUTHORIZED: authentication required
       hint: no credential was found for `localhost:[PORT]`; run `docker login localhost:[PORT]`, or set `TOFUMIRROR_USERNAME` and `TOFUMIRROR_PASSWORD` (`TOFUMIRROR_FROM_…` for the source, when both are registries)
+    publishing to `localhost:[PORT]/mirror`
     1 failed
     ");
     scene.sandbox.install_script("docker-credential-vault", "exec tail -f /dev/null");
     assert_messages!(publish(&scene).args("--timeout 1").run().exits(1), @"
     error: registry.opentofu.org/acme/widget 1.0.0: cannot get a credential for `localhost:[PORT]`: `docker-credential-vault`, named by `[TEMP]/home/.docker/config.json`, gave no answer in 1 s
+    publishing to `localhost:[PORT]/mirror`
     1 failed
     ");
 }
@@ -179,12 +189,14 @@ fn a_broken_file_or_entry_is_named_and_not_quoted() {
     warning: [TEMP]/home/.docker/config.json:1: not a valid Docker-style configuration; its logins are not used, and tofu ignores all such files until it is fixed
     error: registry.opentofu.org/acme/widget 1.0.0: the registry denied read access to `localhost:[PORT]/mirror/acme/widget`: 401 Unauthorized: UNAUTHORIZED: authentication required
       hint: no credential was found for `localhost:[PORT]`; run `docker login localhost:[PORT]`, or set `TOFUMIRROR_USERNAME` and `TOFUMIRROR_PASSWORD` (`TOFUMIRROR_FROM_…` for the source, when both are registries)
+    publishing to `localhost:[PORT]/mirror`
     1 failed
 
     $ tofumirror publish --verbose --to localhost:[PORT]/mirror
     warning: the entry `localhost:[PORT]` of `[TEMP]/home/.docker/config.json` is not used: its `auth` must be `user:password` in base64
     error: registry.opentofu.org/acme/widget 1.0.0: the registry denied read access to `localhost:[PORT]/mirror/acme/widget`: 401 Unauthorized: UNAUTHORIZED: authentication required
       hint: no credential was found for `localhost:[PORT]`; run `docker login localhost:[PORT]`, or set `TOFUMIRROR_USERNAME` and `TOFUMIRROR_PASSWORD` (`TOFUMIRROR_FROM_…` for the source, when both are registries)
+    publishing to `localhost:[PORT]/mirror`
     1 failed
     ");
 }
@@ -234,6 +246,7 @@ fn a_wrong_password_is_tried_once_for_a_repository() {
     error: registry.opentofu.org/acme/widget 2.0.0: the registry rejected the login for `localhost:[PORT]/mirror/acme/widget`: 401 Unauthorized
     error: registry.opentofu.org/acme/widget 3.0.0: the registry rejected the login for `localhost:[PORT]/mirror/acme/widget`: 401 Unauthorized
       hint: the registry rejects the credential from the entry `localhost:[PORT]` of `[TEMP]/home/.docker/config.json`; check that it is correct and has not expired
+    publishing to `localhost:[PORT]/mirror`
     3 failed
     ");
     assert_eq!(front.traffic().count(|request| request.has_authorization), 1);
@@ -268,6 +281,7 @@ fn no_credential_goes_to_a_token_service_without_tls() {
     scene.sandbox.docker_login(&front.host(), "ci", "hunter2");
     assert_messages!(publish(&scene).run().exits(1), @"
     error: registry.opentofu.org/acme/widget 1.0.0: cannot get a credential for `localhost:[PORT]`: its token service `http://127.0.0.1:[PORT]/token` uses plain HTTP, so no credential was sent
+    publishing to `localhost:[PORT]/mirror`
     1 failed
     ");
     assert_eq!(front.traffic().count(|request| request.path == "/token"), 0);

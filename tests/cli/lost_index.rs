@@ -53,72 +53,92 @@ fn every_tag_comes_back_with_or_without_the_journal() {
     assert_messages!(runs, @"
     $ tofumirror import second.tar --to ./copy-0-true
     warning: `./copy-0-true/index.json` is missing, so 3 tags were recovered from the layout's other files; the file was rebuilt
+    publishing to `./copy-0-true`
     1 added
 
     $ tofumirror prune second --from ./copy-0-true --keep 0 --yes
+    deleting from `./copy-0-true`
     freed [SIZE] in 2 blobs
 
     $ tofumirror import second.tar --to ./copy-0-false
     warning: `./copy-0-false/index.json` is missing, so 3 tags were recovered from the layout's other files; the file was rebuilt
+    publishing to `./copy-0-false`
     1 added
 
     $ tofumirror prune second --from ./copy-0-false --keep 0 --yes
+    deleting from `./copy-0-false`
     freed [SIZE] in 2 blobs
 
     $ tofumirror import second.tar --to ./copy-1-true
     warning: `./copy-1-true/index.json` is empty, so 3 tags were recovered from the layout's other files; the file was rebuilt, and the old one was renamed to `index.json.damaged`
+    publishing to `./copy-1-true`
     1 added
 
     $ tofumirror prune second --from ./copy-1-true --keep 0 --yes
+    deleting from `./copy-1-true`
     freed [SIZE] in 2 blobs
 
     $ tofumirror import second.tar --to ./copy-1-false
     warning: `./copy-1-false/index.json` is empty, so 3 tags were recovered from the layout's other files; the file was rebuilt, and the old one was renamed to `index.json.damaged`
+    publishing to `./copy-1-false`
     1 added
 
     $ tofumirror prune second --from ./copy-1-false --keep 0 --yes
+    deleting from `./copy-1-false`
     freed [SIZE] in 2 blobs
 
     $ tofumirror import second.tar --to ./copy-2-true
     warning: `./copy-2-true/index.json` has no list of manifests, so 3 tags were recovered from the layout's other files; the file was rebuilt, and the old one was renamed to `index.json.damaged`
+    publishing to `./copy-2-true`
     1 added
 
     $ tofumirror prune second --from ./copy-2-true --keep 0 --yes
+    deleting from `./copy-2-true`
     freed [SIZE] in 2 blobs
 
     $ tofumirror import second.tar --to ./copy-2-false
     warning: `./copy-2-false/index.json` has no list of manifests, so 3 tags were recovered from the layout's other files; the file was rebuilt, and the old one was renamed to `index.json.damaged`
+    publishing to `./copy-2-false`
     1 added
 
     $ tofumirror prune second --from ./copy-2-false --keep 0 --yes
+    deleting from `./copy-2-false`
     freed [SIZE] in 2 blobs
 
     $ tofumirror import second.tar --to ./copy-3-true
     warning: `./copy-3-true/index.json` is not a valid index (expected value at line 1 column 1), so 3 tags were recovered from the layout's other files; the file was rebuilt, and the old one was renamed to `index.json.damaged`
+    publishing to `./copy-3-true`
     1 added
 
     $ tofumirror prune second --from ./copy-3-true --keep 0 --yes
+    deleting from `./copy-3-true`
     freed [SIZE] in 2 blobs
 
     $ tofumirror import second.tar --to ./copy-3-false
     warning: `./copy-3-false/index.json` is not a valid index (expected value at line 1 column 1), so 3 tags were recovered from the layout's other files; the file was rebuilt, and the old one was renamed to `index.json.damaged`
+    publishing to `./copy-3-false`
     1 added
 
     $ tofumirror prune second --from ./copy-3-false --keep 0 --yes
+    deleting from `./copy-3-false`
     freed [SIZE] in 2 blobs
 
     $ tofumirror import second.tar --to ./copy-4-true
     warning: `./copy-4-true/index.json` is not a valid index (EOF while parsing a list at line 1 column 15), so 3 tags were recovered from the layout's other files; the file was rebuilt, and the old one was renamed to `index.json.damaged`
+    publishing to `./copy-4-true`
     1 added
 
     $ tofumirror prune second --from ./copy-4-true --keep 0 --yes
+    deleting from `./copy-4-true`
     freed [SIZE] in 2 blobs
 
     $ tofumirror import second.tar --to ./copy-4-false
     warning: `./copy-4-false/index.json` is not a valid index (EOF while parsing a list at line 1 column 15), so 3 tags were recovered from the layout's other files; the file was rebuilt, and the old one was renamed to `index.json.damaged`
+    publishing to `./copy-4-false`
     1 added
 
     $ tofumirror prune second --from ./copy-4-false --keep 0 --yes
+    deleting from `./copy-4-false`
     freed [SIZE] in 2 blobs
     ");
 }
@@ -131,6 +151,7 @@ fn a_pruned_version_does_not_come_back_even_if_its_blobs_are_still_there() {
     writer.lock().unwrap();
     assert_messages!(scene.run("prune newest --from ./store --keep 0 --yes").success(), @"
     warning: another process is writing to the layout, so no blobs were freed; prune again later
+    deleting from `./store`
     1 deleted
     ");
     drop(writer);
@@ -139,6 +160,7 @@ fn a_pruned_version_does_not_come_back_even_if_its_blobs_are_still_there() {
     assert_messages!(scene.run("prune newest --from ./store --keep 0 --yes").success(), @"
     warning: `./store/index.json` is missing, so 2 tags were recovered from the layout's other files; the file was rebuilt
     warning: `./store/index.json` is missing, so 2 tags were recovered from the layout's other files; the next run that writes to the layout will repair the file
+    deleting from `./store`
     freed [SIZE] in 7 blobs
     ");
     assert_eq!((listed(&scene, "./store"), before.len()), (before, 2));
@@ -169,18 +191,22 @@ fn no_blob_is_freed_while_a_version_has_lost_its_tag() {
     assert_messages!(runs, @"
     $ tofumirror prune second --from ./store --keep 0 --yes
     warning: no blobs were freed, because these manifests have no tag in `index.json` although `prune` did not delete one: registry.opentofu.org/acme/widget:1.0.0 in `./store/blobs/sha256/[SHA256]`, registry.opentofu.org/acme/widget:2.0.0 in `./store/blobs/sha256/[SHA256]`, registry.opentofu.org/modules/acme/net/aws:1.0.0_a in `./store/blobs/sha256/[SHA256]`; to get the tags back, publish or import them again, or rename `index.json` so that it is rebuilt; if you no longer need them, delete those files
+    deleting from `./store`
     nothing to report
 
     $ tofumirror prune second --from ./store --keep 0 --yes
     warning: no blobs were freed, because these manifests have no tag in `index.json` although `prune` did not delete one: registry.opentofu.org/acme/widget:1.0.0 in `./store/blobs/sha256/[SHA256]`, registry.opentofu.org/acme/widget:2.0.0 in `./store/blobs/sha256/[SHA256]`, registry.opentofu.org/modules/acme/net/aws:1.0.0_a in `./store/blobs/sha256/[SHA256]`; to get the tags back, publish or import them again, or rename `index.json` so that it is rebuilt; if you no longer need them, delete those files
+    deleting from `./store`
     nothing to report
 
     $ tofumirror prune second --from ./store --keep 0 --yes
     warning: no blobs were freed, because these manifests have no tag in `index.json` although `prune` did not delete one: registry.opentofu.org/acme/widget:1.0.0 in `./store/blobs/sha256/[SHA256]`, registry.opentofu.org/acme/widget:1.0.0 in `./store/blobs/sha256/[SHA256]`, registry.opentofu.org/acme/widget:2.0.0 in `./store/blobs/sha256/[SHA256]`, registry.opentofu.org/acme/widget:2.0.0 in `./store/blobs/sha256/[SHA256]`, registry.opentofu.org/modules/acme/net/aws:1.0.0_a in `./store/blobs/sha256/[SHA256]`; to get the tags back, publish or import them again, or rename `index.json` so that it is rebuilt; if you no longer need them, delete those files
+    deleting from `./store`
     nothing to report
 
     $ tofumirror prune second --from ./store --keep 0 --yes
     warning: no blobs were freed, because these manifests have no tag in `index.json` although `prune` did not delete one: registry.opentofu.org/acme/widget:1.0.0 in `./store/blobs/sha256/[SHA256]`, registry.opentofu.org/acme/widget:1.0.0 in `./store/blobs/sha256/[SHA256]`, registry.opentofu.org/acme/widget:2.0.0 in `./store/blobs/sha256/[SHA256]`, registry.opentofu.org/acme/widget:2.0.0 in `./store/blobs/sha256/[SHA256]`, registry.opentofu.org/modules/acme/net/aws:1.0.0_a in `./store/blobs/sha256/[SHA256]`; to get the tags back, publish or import them again, or rename `index.json` so that it is rebuilt; if you no longer need them, delete those files
+    deleting from `./store`
     nothing to report
     ");
 }
@@ -202,6 +228,7 @@ fn a_tag_that_no_manifest_names_comes_back_from_the_journal_or_is_left_alone() {
     warning: `./store/index.json` is missing, so 1 tag was recovered from the layout's other files; the file was rebuilt
     warning: `./store/index.json` is missing, so 1 tag was recovered from the layout's other files; the next run that writes to the layout will repair the file
     warning: no blobs were freed, because these manifests have no tag in `index.json` although `prune` did not delete one: `./store/blobs/sha256/[SHA256]`; to get the tags back, publish or import them again, or rename `index.json` so that it is rebuilt; if you no longer need them, delete those files
+    deleting from `./store`
     nothing to report
     ");
     scene.sandbox.sh("rm store/tags.jsonl store/blobs/*/*; : > store/index.json").success();
@@ -232,10 +259,12 @@ fn a_version_whose_manifest_was_lost_with_the_index_keeps_its_zips() {
     assert_messages!(runs, @"
     $ tofumirror prune second --from ./store --keep 0 --yes
     warning: no blobs were freed: `./store/blobs/sha256/[SHA256]` is damaged: expected sha256:[SHA256], found sha256:[SHA256]; repair the layout with `tofumirror build`, then prune again
+    deleting from `./store`
     nothing to report
 
     $ tofumirror prune second --from ./store --keep 0 --yes
     warning: no blobs were freed, because these manifests have no tag in `index.json` although `prune` did not delete one: the damaged `./store/blobs/sha256/[SHA256]`; to get the tags back, publish or import them again, or rename `index.json` so that it is rebuilt; if you no longer need them, delete those files
+    deleting from `./store`
     nothing to report
     ");
 }

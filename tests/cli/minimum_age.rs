@@ -51,6 +51,7 @@ fn a_range_skips_a_release_if_any_of_its_dates_is_recent() {
     let run = scene.run("publish --to STORE --json").success();
     assert_messages!(run, @r#"
     warning: registry.opentofu.org/acme/widget 1.0.0: other versions were skipped as too new for `minimum_age = "7d"` at tofumirror.hcl:1: 1.3.0 (admitted on [TIME]), 1.2.0 (admitted on [TIME]), 1.1.0 (admitted on [TIME])
+    publishing to `localhost:[PORT]/mirror`, with the settings in `tofumirror.hcl`
     1 added
     "#);
     assert_eq!(
@@ -111,6 +112,7 @@ fn a_range_with_nothing_old_enough_names_the_release_that_comes_first() {
     assert_messages!(run, @r#"
     error: registry.opentofu.org/acme/widget: every version that matches `~> 1.0` (versions.tf:3) is refused: 1.0.0 was released on [TIME], so `minimum_age = "7d"` at tofumirror.hcl:1 admits it on [TIME]
       hint: wait until then, or to admit it now, set `minimum_age = "0d"` in its `provider`, `module` or `tofu` block in the settings file
+    publishing to `localhost:[PORT]/mirror`, with the settings in `tofumirror.hcl`
     1 refused
     "#);
     assert!(scene.registry.tags(REPOSITORY).is_empty());
@@ -161,6 +163,7 @@ fn a_module_is_dated_by_its_commit_or_by_its_archive() {
     let run = scene.run("publish --modules --to STORE --json").success();
     assert_messages!(run, @r#"
     warning: registry.opentofu.org/acme/net/aws 1.0.0: other versions were skipped as too new for `minimum_age = "7d"` at tofumirror.hcl:1: 1.2.0 (admitted on [TIME]), 1.1.0 (admitted on [TIME])
+    publishing to `localhost:[PORT]/mirror`, with the settings in `tofumirror.hcl`
     1 added
     "#);
     assert_eq!(
@@ -176,6 +179,7 @@ fn a_module_is_dated_by_its_commit_or_by_its_archive() {
     assert_messages!(scene.run("publish --modules --to STORE").exits(1).stdout_has("refused"), @r#"
     error: registry.opentofu.org/acme/net/aws 2.0.0: every version that matches `2.0.0` (main.tf:1) is refused: 2.0.0 has no release date, because its origin sends no `Last-Modified` header, so it cannot satisfy `minimum_age = "7d"` at tofumirror.hcl:1
       hint: to admit it without a date, set `minimum_age = "0d"` in its `provider`, `module` or `tofu` block in the settings file
+    publishing to `localhost:[PORT]/mirror`, with the settings in `tofumirror.hcl`
     1 refused
     "#);
 }
@@ -203,16 +207,19 @@ fn a_git_tag_waits_and_a_branch_stays_where_it_was() {
     assert_messages!(runs, @r#"
     $ tofumirror publish --to localhost:[PORT]/mirror --layout .tofumirror --json
     warning: git::github.com/acme/net main@[HEX]: other versions were skipped as too new for `minimum_age = "7d"` at tofumirror.hcl:1: main@[HEX] (admitted on [TIME])
+    publishing to `localhost:[PORT]/mirror`, with the settings in `tofumirror.hcl`
     1 unchanged
 
     $ tofumirror publish --to localhost:[PORT]/mirror --layout empty --json
     warning: git::github.com/acme/net main@[HEX]: other versions were skipped as too new for `minimum_age = "7d"` at tofumirror.hcl:1: main@[HEX] (admitted on [TIME])
+    publishing to `localhost:[PORT]/mirror`, with the settings in `tofumirror.hcl`
     1 unchanged
     "#);
     scene.run("export --output b.tar").success();
     assert_messages!(scene.run("publish --to STORE-second --layout empty2").exits(1), @r#"
     error: git::github.com/acme/net main: it was released on [TIME], so `minimum_age = "7d"` at tofumirror.hcl:1 admits it on [TIME]
       hint: wait until then, or to admit it now, set `minimum_age = "0d"` in its `provider`, `module` or `tofu` block in the settings file
+    publishing to `localhost:[PORT]/mirror-second`, with the settings in `tofumirror.hcl`
     1 refused
     "#);
     scene.calls(".", &["github.com/acme/net?ref=v2"]);

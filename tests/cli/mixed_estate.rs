@@ -59,7 +59,7 @@ fn every_root_initialises_on_the_far_side_and_check_agrees() {
     scene.origin.add(&Release::new("acme/widget", "1.1.0"));
     scene.commit("net", "v2", &[]);
     scene.origin.stop();
-    sandbox.sh("rm -r ~/.gitconfig .tofumirror").success();
+    sandbox.sh("rm -r ~/.gitconfig ~/.cache/tofumirror").success();
     scene.run(&format!("import estate.tar --to {STORE}")).success();
 
     for (root, program) in ROOTS {
@@ -78,11 +78,11 @@ fn every_root_initialises_on_the_far_side_and_check_agrees() {
     assert_messages!(runs, @r#"
     $ tofumirror exec --from localhost:[PORT]/mirror/${hostname}/${namespace}/${type} -- tofu init
     error: .: registry.opentofu.org/acme/widget 1.1.0: the mirror does not have this version; it has only 1.0.0
-      hint: to mirror it with the next `tofumirror publish`, add to the set: widget-v1-1-0 = { source = "registry.opentofu.org/acme/widget", version = "1.1.0" }
+      hint: run `tofumirror publish` on this root module; if the mirror is published from a separate set, add to that: widget-v1-1-0 = { source = "registry.opentofu.org/acme/widget", version = "1.1.0" }
 
     $ tofumirror exec --from localhost:[PORT]/mirror/${hostname}/${namespace}/${type} -- terragrunt init
     error: .: git::git.example.com/acme/net v2: `localhost:[PORT]/mirror/registry.opentofu.org/tofumirror/git` does not have this git module with this `ref`
-      hint: publish a set that calls this module with this `ref`, with `--modules=all`; if consumers reach the repository themselves, add it to `direct` in the settings file
+      hint: run `tofumirror publish` on this root module; if consumers reach the repository themselves, add it to `direct` in the settings file
     "#);
     assert_eq!(sandbox.proxy().refused(), [""; 0]);
 }

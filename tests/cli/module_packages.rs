@@ -87,11 +87,13 @@ fn git_submodules_are_packed_at_their_commits() {
 
     assert_messages!(publish(&scene, "local", &at("local", "?ref=v1")).exits(1), @r#"
     error: registry.opentofu.org/acme/local/aws 1.0.0: the submodule "sub" is not allowed: a git source must use HTTP(S) or SSH
+    publishing to `localhost:[PORT]/mirror`
     1 failed
     "#);
     assert_messages!(publish(&scene, "leaf", &at("leaf", "?ref=v2")).exits(1), @"
     error: registry.opentofu.org/acme/leaf/aws 1.0.0: https://localhost:[PORT]/files/leaf/.git has no commit, tag or branch `v2`
       hint: ask the module's publisher to fix the release
+    publishing to `localhost:[PORT]/mirror`
     1 failed
     ");
     publish(&scene, "leaf", &at("leaf", "")).success();
@@ -110,6 +112,7 @@ fn archives_are_detected_by_content_and_checked_against_their_checksum() {
     publish(&scene, "net", &at(&"0".repeat(64))).exits(3).stderr_has(&sum);
     assert_messages!(publish(&scene, "net", &module("net").location("/files/page")).exits(1), @"
     error: registry.opentofu.org/acme/net/aws 1.0.0: the module's archive is not a readable zip or tar: failed to read entire block
+    publishing to `localhost:[PORT]/mirror`
     1 failed
     ");
     publish(&scene, "net", &at(&sum)).success().stdout_has("//top-1.0?tag=1.0.0");
@@ -127,6 +130,7 @@ fn a_private_registrys_token_is_sent_for_its_archive_and_to_no_other_host() {
     assert_messages!(scene.run("build --modules").exits(1), @r#"
     error: origin.example.com/acme/net/aws: `origin.example.com` requires a token (401 Unauthorized)
       hint: set `TF_TOKEN_origin_example_com` or a `credentials "origin.example.com"` block in the CLI configuration
+    writing to `.tofumirror`
     1 failed
     "#);
     let build = scene.sandbox.command("tofumirror").args("build --modules --verbose");
@@ -141,7 +145,7 @@ fn a_location_cannot_name_a_local_path_or_pass_options_to_git() {
     let scene = Scene::with(&[]);
     prepare(&scene, "start own; finish");
     let (own, host) = (scene.origin.files().join("own").display().to_string(), scene.origin.host());
-    scene.sandbox.install_script("git", "echo ran >> \"$HOME/git-ran\"; exit 1");
+    scene.sandbox.install_script("git", "case $* in *\" init \"*) ;; *) echo ran >> \"$HOME/git-ran\";; esac; exit 1");
     for location in [
         own.clone(),
         format!("file://{own}"),
@@ -176,16 +180,19 @@ fn a_secret_in_a_location_is_not_printed() {
     $ tofumirror publish main.tf --modules --json --retries 0 --to localhost:[PORT]/mirror
     error: registry.opentofu.org/acme/net/aws 1.0.0: `git ls-remote` failed for https://localhost:[PORT]/git/absent: fatal: repository 'https://localhost:[PORT]/git/absent/' not found
       hint: check that `git ls-remote` can read this repository here; if consumers reach it themselves, add it to `direct` in the settings file
+    publishing to `localhost:[PORT]/mirror`
     1 failed
 
     $ tofumirror publish main.tf --modules --json --retries 0 --to localhost:[PORT]/mirror
     error: registry.opentofu.org/acme/net/aws 1.0.0: `git ls-remote` failed for https://localhost:[PORT]/git/absent: fatal: repository 'https://localhost:[PORT]/git/absent/' not found
       hint: check that `git ls-remote` can read this repository here; if consumers reach it themselves, add it to `direct` in the settings file
+    publishing to `localhost:[PORT]/mirror`
     1 failed
 
     $ tofumirror publish main.tf --modules --json --retries 0 --to localhost:[PORT]/mirror
     error: registry.opentofu.org/acme/net/aws 1.0.0: https://localhost:[PORT]/files/absent.zip: the server answered 404 Not Found
       hint: the source lists a file that does not exist; ask the publisher to fix the release, or leave out that platform or version
+    publishing to `localhost:[PORT]/mirror`
     1 failed
     ");
 }
@@ -204,30 +211,37 @@ fn no_link_or_name_can_point_outside_the_package() {
     assert_messages!(runs, @r#"
     $ tofumirror publish main.tf --modules --json --retries 0 --to localhost:[PORT]/mirror
     error: registry.opentofu.org/acme/net/aws 1.0.0: "leak" in the module is a link that leaves the package
+    publishing to `localhost:[PORT]/mirror`
     1 failed
 
     $ tofumirror publish main.tf --modules --json --retries 0 --to localhost:[PORT]/mirror
     error: registry.opentofu.org/acme/net/aws 1.0.0: "leak" in the module is a link that leaves the package
+    publishing to `localhost:[PORT]/mirror`
     1 failed
 
     $ tofumirror publish main.tf --modules --json --retries 0 --to localhost:[PORT]/mirror
     error: registry.opentofu.org/acme/net/aws 1.0.0: "leak" in the module is a link that leaves the package
+    publishing to `localhost:[PORT]/mirror`
     1 failed
 
     $ tofumirror publish main.tf --modules --json --retries 0 --to localhost:[PORT]/mirror
     error: registry.opentofu.org/acme/net/aws 1.0.0: "leak" in the module is a link that leaves the package
+    publishing to `localhost:[PORT]/mirror`
     1 failed
 
     $ tofumirror publish main.tf --modules --json --retries 0 --to localhost:[PORT]/mirror
     error: registry.opentofu.org/acme/net/aws 1.0.0: "leak" in the module is a link that leaves the package
+    publishing to `localhost:[PORT]/mirror`
     1 failed
 
     $ tofumirror publish main.tf --modules --json --retries 0 --to localhost:[PORT]/mirror
     error: registry.opentofu.org/acme/net/aws 1.0.0: "leak" in the module is a link that leaves the package
+    publishing to `localhost:[PORT]/mirror`
     1 failed
 
     $ tofumirror publish main.tf --modules --json --retries 0 --to localhost:[PORT]/mirror
     error: registry.opentofu.org/acme/net/aws 1.0.0: "../planted" in the module has a path that leaves the package
+    publishing to `localhost:[PORT]/mirror`
     1 failed
     "#);
     assert!(scene.registry.repositories().is_empty());
@@ -281,26 +295,32 @@ fn archive_and_git_bombs_are_rejected_before_they_are_unpacked() {
     assert_messages!(runs, @r#"
     $ tofumirror publish main.tf --modules --json --retries 0 --to localhost:[PORT]/mirror
     error: registry.opentofu.org/acme/net/aws 1.0.0: the module is over the limit of 4 GiB and 100,000 entries
+    publishing to `localhost:[PORT]/mirror`
     1 failed
 
     $ tofumirror publish main.tf --modules --json --retries 0 --to localhost:[PORT]/mirror
     error: registry.opentofu.org/acme/net/aws 1.0.0: the module's archive is not a readable zip or tar: "main.tf": File is larger than its declared uncompressed size
+    publishing to `localhost:[PORT]/mirror`
     1 failed
 
     $ tofumirror publish main.tf --modules --json --retries 0 --to localhost:[PORT]/mirror
     error: registry.opentofu.org/acme/net/aws 1.0.0: "b/b/b/b/b/b/b/b/b/b/b/b/b/b/b/b/b/b/b/b/b/b/b/b/b/b/b/b/b/b/" in the module is over the limit of 1,024 bytes for a path
+    publishing to `localhost:[PORT]/mirror`
     1 failed
 
     $ tofumirror publish main.tf --modules --json --retries 0 --to localhost:[PORT]/mirror
     error: registry.opentofu.org/acme/net/aws 1.0.0: the module is over the limit of 4 GiB and 100,000 entries
+    publishing to `localhost:[PORT]/mirror`
     1 failed
 
     $ tofumirror publish main.tf --modules --json --retries 0 --to localhost:[PORT]/mirror
     error: registry.opentofu.org/acme/net/aws 1.0.0: the module is over the limit of 4 GiB and 100,000 entries
+    publishing to `localhost:[PORT]/mirror`
     1 failed
 
     $ tofumirror publish main.tf --modules --json --retries 0 --to localhost:[PORT]/mirror
     error: registry.opentofu.org/acme/net/aws 1.0.0: the module is over the limit of 4 GiB and 100,000 entries
+    publishing to `localhost:[PORT]/mirror`
     1 failed
     "#);
     assert_eq!(scene.sandbox.sh("find .tofumirror -type f -size +8").stdout, "");

@@ -60,52 +60,62 @@ fn a_git_command_that_fails_is_reported_and_nothing_is_tagged() {
     $ tofumirror publish main.tf --modules --json --retries 0 --to localhost:[PORT]/mirror
     error: registry.opentofu.org/acme/parent/aws 1.0.0: `git init` failed for https://localhost:[PORT]/files/parent/.git: fatal: no memory
       hint: check that `git ls-remote` can read this repository here; if consumers reach it themselves, add it to `direct` in the settings file
+    publishing to `localhost:[PORT]/mirror`
     1 failed
 
     $ tofumirror publish main.tf --modules --json --retries 0 --to localhost:[PORT]/mirror
     error: registry.opentofu.org/acme/parent/aws 1.0.0: `git fetch` failed for https://localhost:[PORT]/files/parent/.git: fatal: no memory
       hint: check that `git ls-remote` can read this repository here; if consumers reach it themselves, add it to `direct` in the settings file
+    publishing to `localhost:[PORT]/mirror`
     1 failed
 
     $ tofumirror publish main.tf --modules --json --retries 0 --to localhost:[PORT]/mirror
     error: registry.opentofu.org/acme/parent/aws 1.0.0: `git rev-parse` failed for https://localhost:[PORT]/files/parent/.git: fatal: no memory
       hint: check that `git ls-remote` can read this repository here; if consumers reach it themselves, add it to `direct` in the settings file
+    publishing to `localhost:[PORT]/mirror`
     1 failed
 
     $ tofumirror publish main.tf --modules --json --retries 0 --to localhost:[PORT]/mirror
     error: registry.opentofu.org/acme/parent/aws 1.0.0: `git ls-tree` failed for https://localhost:[PORT]/files/parent/.git: fatal: no memory
       hint: check that `git ls-remote` can read this repository here; if consumers reach it themselves, add it to `direct` in the settings file
+    publishing to `localhost:[PORT]/mirror`
     1 failed
 
     $ tofumirror publish main.tf --modules --json --retries 0 --to localhost:[PORT]/mirror
     error: registry.opentofu.org/acme/parent/aws 1.0.0: `git update-ref` failed for https://localhost:[PORT]/files/parent/.git: fatal: no memory
       hint: check that `git ls-remote` can read this repository here; if consumers reach it themselves, add it to `direct` in the settings file
+    publishing to `localhost:[PORT]/mirror`
     1 failed
 
     $ tofumirror publish main.tf --modules --json --retries 0 --to localhost:[PORT]/mirror
     error: registry.opentofu.org/acme/parent/aws 1.0.0: `git read-tree` failed for https://localhost:[PORT]/files/parent/.git: fatal: no memory
       hint: check that `git ls-remote` can read this repository here; if consumers reach it themselves, add it to `direct` in the settings file
+    publishing to `localhost:[PORT]/mirror`
     1 failed
 
     $ tofumirror publish main.tf --modules --json --retries 0 --to localhost:[PORT]/mirror
     error: registry.opentofu.org/acme/parent/aws 1.0.0: `git checkout-index` failed for https://localhost:[PORT]/files/parent/.git: fatal: no memory
       hint: check that `git ls-remote` can read this repository here; if consumers reach it themselves, add it to `direct` in the settings file
+    publishing to `localhost:[PORT]/mirror`
     1 failed
 
     $ tofumirror publish main.tf --modules --json --retries 0 --to localhost:[PORT]/mirror
     error: registry.opentofu.org/acme/parent/aws 1.0.0: `git cat-file` failed for https://localhost:[PORT]/files/parent/.git: fatal: no memory
       hint: check that `git ls-remote` can read this repository here; if consumers reach it themselves, add it to `direct` in the settings file
+    publishing to `localhost:[PORT]/mirror`
     1 failed
 
     $ tofumirror publish main.tf --modules --json --retries 0 --to localhost:[PORT]/mirror
     error: registry.opentofu.org/acme/parent/aws 1.0.0: `git config` failed for https://localhost:[PORT]/files/parent/.git: fatal: no memory
       hint: check that `git ls-remote` can read this repository here; if consumers reach it themselves, add it to `direct` in the settings file
+    publishing to `localhost:[PORT]/mirror`
     1 failed
     ");
     wrap_git(&scene, r#"case "$*" in *checkout-index*) exit 0; esac"#);
     assert_messages!(publish(&scene, "parent", &in_repository(&scene, "parent")).exits(1), @r#"
     error: registry.opentofu.org/acme/parent/aws 1.0.0: `git checkout-index` failed for https://localhost:[PORT]/files/parent/.git: it did not write ".gitmodules"
       hint: check that `git ls-remote` can read this repository here; if consumers reach it themselves, add it to `direct` in the settings file
+    publishing to `localhost:[PORT]/mirror`
     1 failed
     "#);
     assert!(scene.registry.repositories().is_empty());
@@ -123,6 +133,7 @@ fn no_submodule_is_left_out_in_silence() {
     let has_submodule = |name| entries(&scene, name).contains(&"sub/main.tf 644".to_owned());
     assert_messages!(publish(&scene, "bare", &in_repository(&scene, "bare")).success(), @r#"
     warning: registry.opentofu.org/acme/bare/aws 1.0.0: the submodule "sub" is left out, because there is no `.gitmodules` file
+    publishing to `localhost:[PORT]/mirror`
     1 added
     "#);
     publish(&scene, "unwanted", &in_repository(&scene, "unwanted")).success();
@@ -151,6 +162,7 @@ fn a_token_in_place_of_a_user_name_is_not_printed() {
     assert_messages!(publish(&scene, "private", &module).exits(1).lacks("hunter2"), @"
     error: registry.opentofu.org/acme/private/aws 1.0.0: `git ls-remote` failed for https://localhost:[PORT]/private.git: fatal: could not read Password for 'https://localhost:[PORT]': terminal prompts disabled
       hint: check that `git ls-remote` can read this repository here; if consumers reach it themselves, add it to `direct` in the settings file
+    publishing to `localhost:[PORT]/mirror`
     1 failed
     ");
 }
@@ -207,6 +219,7 @@ fn a_git_download_is_stopped_at_the_size_limit() {
     let scene = behind_ssh(&format!("{START}; truncate -s 5G .git/objects/pack/tmp_pack; wait"));
     assert_messages!(scene.run("build --modules").exits(1), @"
     error: registry.opentofu.org/acme/net/aws 1.0.0: git's download from ssh://git.example.com/net is over the limit of 4 GiB
+    writing to `.tofumirror`
     1 failed
     ");
     assert_ssh_ends(&scene);

@@ -104,10 +104,10 @@ fn a_modules_providers_join_the_set_as_tofu_would_select_them() {
     scene.sandbox.require(".", &[("acme/widget", ">= 1.0")]);
     scene.sandbox.write("main.tf", call("net", "acme/net/aws", ""));
 
-    let without = scene.run("publish --dry-run --json --to STORE").success();
+    let without = scene.run("publish --modules=false --dry-run --json --to STORE").success();
     assert_messages!(without, @"
     plan: registry.opentofu.org/acme/widget 2.0.0: fetch and verify the packages for linux_amd64, linux_arm64; copy the packages for linux_amd64, linux_arm64; create the tag
-    warning: module calls such as the one at main.tf:1 are not followed, so providers that only those modules require are left out; pass `--modules`, or add a lock file
+    warning: 1 module call was skipped (main.tf:1), so those modules and the providers that only they require are left out; to include them, remove `modules = false` or `--modules=false`
     1 added (dry run: nothing was changed)
     ");
     assert_eq!(selected(&without), ["acme/widget 2.0.0"]);
@@ -119,7 +119,7 @@ fn a_modules_providers_join_the_set_as_tofu_would_select_them() {
         "hashicorp/implied 1.0.0",
     ];
     assert_eq!(selected(&scene.run("publish --modules --dry-run --json --to STORE").success()), expected);
-    assert!(scene.registry.repositories().is_empty() && !scene.sandbox.path(".tofumirror").exists());
+    assert!(scene.registry.repositories().is_empty() && !scene.sandbox.path("~/.cache/tofumirror").exists());
     assert_eq!(selected(&scene.run("publish --modules --json --to STORE").success()), expected);
     scene.sandbox.use_mirror(&scene.store());
     scene.sandbox.tofu("init").success().stdout_has("acme/widget v1.5.0");
@@ -143,6 +143,7 @@ fn versions_are_chosen_by_the_rules_for_modules() {
     scene.sandbox.write("main.tf", call("net", "acme/net/aws", "> 5"));
     assert_messages!(scene.run("publish --modules --to STORE").exits(1), @"
     error: registry.opentofu.org/acme/net/aws: no version matches `> 5` (main.tf:1); the newest available is 4.0.0+b
+    publishing to `localhost:[PORT]/mirror`
     1 failed
     ");
 }
@@ -174,10 +175,10 @@ fn a_rerun_fetches_and_writes_nothing_even_on_an_empty_runner() {
     let first = scene.run(&publish).success();
     assert_eq!(selected(&first), ["acme/leaf/aws 3.0.0", "acme/mid/aws 2.1.0", "acme/top/aws 1.2.0"]);
     // Three manifests, three zips and the config: the downloaded archive is not kept.
-    assert_eq!(std::fs::read_dir(scene.sandbox.path(".tofumirror/blobs/sha256")).unwrap().count(), 7);
+    assert_eq!(std::fs::read_dir(scene.sandbox.path("~/.cache/tofumirror/blobs/sha256")).unwrap().count(), 7);
     scene.origin.traffic().reset();
     scene.run("export --modules --output b.tar").success();
-    scene.sandbox.remove(".tofumirror");
+    scene.sandbox.forget_downloads();
     front.traffic().reset();
 
     let second = scene.run(&publish).success();
@@ -193,7 +194,7 @@ fn a_pinned_module_needs_no_origin_and_a_missing_zip_is_restored() {
     let report = scene.run("publish --modules --json --to STORE").success().json();
     let zip = report["items"][0]["packages"][0]["digest"].as_str().unwrap();
     scene.registry.delete_blob(NET, zip);
-    scene.sandbox.remove(".tofumirror");
+    scene.sandbox.forget_downloads();
     assert_messages!(scene.run("verify --modules --from STORE").exits(1), @"
     error: registry.opentofu.org/acme/net/aws 1.0.0: `localhost:[PORT]/mirror/modules/acme/net/aws:1.0.0` is missing its package
       hint: run `tofumirror publish` again to restore it, or import the bundle that has it
@@ -203,7 +204,7 @@ fn a_pinned_module_needs_no_origin_and_a_missing_zip_is_restored() {
     scene.registry.assert_whole(NET);
 
     scene.origin.stop();
-    scene.sandbox.remove(".tofumirror");
+    scene.sandbox.forget_downloads();
     assert_eq!(scene.run("publish --modules --json --to STORE").success().column("status"), ["unchanged"]);
 }
 
@@ -234,6 +235,7 @@ fn content_that_changed_upstream_is_a_conflict() {
     $ tofumirror import b.tar --to localhost:[PORT]/mirror
     error: registry.opentofu.org/acme/net/aws 1.0.0: `localhost:[PORT]/mirror/modules/acme/net/aws:1.0.0` already has a package (sha256:[SHA256]) that differs from the source's, and a published version never changes
       hint: the tag was left as it is; ask the publisher whether the release was rebuilt, or, if the content is your own, release a new version
+    publishing to `localhost:[PORT]/mirror`
     1 conflict
 
     $ tofumirror verify --modules --upstream --from localhost:[PORT]/mirror
@@ -244,6 +246,7 @@ fn content_that_changed_upstream_is_a_conflict() {
     $ tofumirror import b.tar --to localhost:[PORT]/mirror
     error: registry.opentofu.org/acme/net/aws 1.0.0: `localhost:[PORT]/mirror/modules/acme/net/aws:1.0.0` already has a package (sha256:[SHA256]) that differs from the source's, and a published version never changes
       hint: the tag was left as it is; ask the publisher whether the release was rebuilt, or, if the content is your own, release a new version
+    publishing to `localhost:[PORT]/mirror`
     1 conflict
 
     $ tofumirror verify --modules --upstream --from localhost:[PORT]/mirror
@@ -254,6 +257,7 @@ fn content_that_changed_upstream_is_a_conflict() {
     $ tofumirror import b.tar --to localhost:[PORT]/mirror
     error: registry.opentofu.org/acme/net/aws 1.0.0: `localhost:[PORT]/mirror/modules/acme/net/aws:1.0.0` already has a package (sha256:[SHA256]) that differs from the source's, and a published version never changes
       hint: the tag was left as it is; ask the publisher whether the release was rebuilt, or, if the content is your own, release a new version
+    publishing to `localhost:[PORT]/mirror`
     1 conflict
     ");
 }
@@ -266,24 +270,24 @@ fn list_verify_check_and_prune_handle_modules() {
     for version in ["1.0.0", "1.1.0", "1.2.0"] {
         scene.sandbox.write("main.tf", call("net", "acme/net/aws", version));
         runs.push(scene.run("check . --modules --from STORE").exits(1));
-        scene.run("publish --modules --to STORE").success();
+        scene.run("publish --modules --to STORE --layout .tofumirror").success();
         scene.run("check . --modules --from STORE").success();
     }
     assert_messages!(runs, @"
     $ tofumirror check . --modules --from localhost:[PORT]/mirror
     error: .: registry.opentofu.org/acme/net/aws: the mirror does not have it; it would be in `localhost:[PORT]/mirror/modules/acme/net/aws`, and main.tf:1 needs it
-      hint: publish a set that calls this module, with `--modules`
-    1 missing
+      hint: run `tofumirror publish` on this root module
+    checked 1 root module: 1 missing
 
     $ tofumirror check . --modules --from localhost:[PORT]/mirror
     error: .: registry.opentofu.org/acme/net/aws: no version matches `1.1.0` (main.tf:1); the newest available is 1.0.0
-      hint: publish a set that calls this module, with `--modules`
-    1 missing
+      hint: run `tofumirror publish` on this root module
+    checked 1 root module: 1 missing
 
     $ tofumirror check . --modules --from localhost:[PORT]/mirror
     error: .: registry.opentofu.org/acme/net/aws: no version matches `1.2.0` (main.tf:1); the newest available is 1.1.0
-      hint: publish a set that calls this module, with `--modules`
-    1 missing
+      hint: run `tofumirror publish` on this root module
+    checked 1 root module: 1 missing
     ");
     for store in ["STORE", ".tofumirror"] {
         let listed = scene.run(&format!("list --modules --json --from {store}")).success();
@@ -306,6 +310,7 @@ fn a_delta_leaves_out_a_modules_zip() {
     assert_messages!(scene.run("import 2.tar --to STORE").exits(1), @"
     error: registry.opentofu.org/acme/net/aws 1.0.0: the bundle is incremental (a delta) and omits what the destination does not have: the zip (sha256:[SHA256])
       hint: import the earlier bundle first, or export again with `--since` and the destination's `list --json`
+    publishing to `localhost:[PORT]/mirror`
     1 failed
     ");
     assert!(scene.registry.tags(NET).is_empty());
@@ -324,17 +329,20 @@ fn a_delta_leaves_out_a_modules_zip() {
 
 #[test]
 fn each_call_that_is_not_mirrored_is_reported_with_its_file_and_line() {
-    let calls = call("git", "git::https://example.com/r.git", "")
+    let calls = call("archive", "https://example.com/r.zip", "")
         + "module \"computed\" {\n  source = var.source\n}\n"
         + &call("above", "../beside", "")
         + &call("itself", "acme/net/aws", "1.0.0");
     let scene = calling("1.0.0", &[Module::new("acme/net/aws", "1.0.0").file("main.tf", &calls)]);
-    let run = scene.run("publish --modules --to STORE").success();
+    let run = scene.run("publish --modules --to STORE").exits(1);
     assert_messages!(run, @"
-    warning: registry.opentofu.org/acme/net/aws 1.0.0//main.tf:1: the module `git` is not mirrored, because its source is a git repository; pass `--modules=all` to mirror git modules too
-    warning: registry.opentofu.org/acme/net/aws 1.0.0//main.tf:4: the module `computed` is not mirrored, because its source or version cannot be computed: `var.source` is not declared; make it depend only on constants, locals, variables and files in the checkout
-    warning: registry.opentofu.org/acme/net/aws 1.0.0//main.tf:7: the module `above` is not mirrored, because its source is outside the package
-    1 added
+    error: .: registry.opentofu.org/acme/net/aws 1.0.0//main.tf:1: the module `archive` is not mirrored, because only registry and git sources can be mirrored, not HTTP, S3, GCS or Mercurial
+    error: .: registry.opentofu.org/acme/net/aws 1.0.0//main.tf:4: the module `computed` is not mirrored, because its source or version cannot be computed: `var.source` is not declared
+    error: .: registry.opentofu.org/acme/net/aws 1.0.0//main.tf:7: the module `above` is not mirrored, because its source is outside the package
+      hint: if consumers can reach its host, add that to `direct` in the settings file; otherwise publish a copy with `tofumirror release module`
+      hint: make it depend only on constants, locals, variables and files in the checkout
+    publishing to `localhost:[PORT]/mirror`
+    1 added, 3 failed
     ");
 }
 
@@ -352,6 +360,7 @@ fn one_bad_module_does_not_stop_the_rest() {
       |     module "a" {
     error: registry.opentofu.org/acme/net/aws 1.0.0: the package has no folder `typo`, which others.tf:7 calls
       hint: check the `source` argument
+    publishing to `localhost:[PORT]/mirror`
     1 added, 3 failed
     "#);
     assert_messages!(run, @r#"
@@ -360,6 +369,7 @@ fn one_bad_module_does_not_stop_the_rest() {
       |     module "a" {
     error: registry.opentofu.org/acme/net/aws 1.0.0: the package has no folder `typo`, which others.tf:7 calls
       hint: check the `source` argument
+    publishing to `localhost:[PORT]/mirror`
     1 added, 3 failed
     "#);
     assert_eq!(scene.registry.repositories(), [NET]);
@@ -373,6 +383,7 @@ fn calls_stop_at_32_deep() {
     let run = calling("", &[deep]).run("publish --modules --to STORE");
     assert_messages!(run.exits(1), @"
     error: registry.opentofu.org/acme/net/aws 1.0.0: registry.opentofu.org/acme/net/aws 1.0.0//30/main.tf:1: module calls are nested over 32 deep
+    publishing to `localhost:[PORT]/mirror`
     1 added, 1 failed
     ");
 }

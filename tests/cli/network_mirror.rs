@@ -100,13 +100,13 @@ fn one_platforms_h1_is_enough_only_beside_the_publishers_checksum_list() {
     scene.origin.traffic().reset();
     assert_messages!(scene.run(&format!("check . --from {url}")).success(), @"
     warning: .: registry.opentofu.org/acme/widget 1.0.0: .terraform.lock.hcl:4 has no `h1:` hash for linux_arm64; run `tofumirror lock` on this root module
-    1 ok
+    checked 1 root module: 1 ok
     ");
     assert_eq!(downloads(&scene), 0);
     assert_messages!(scene.run(&format!("check . --platform all --from {url}")).exits(1), @"
     error: .: registry.opentofu.org/acme/widget 1.0.0: .terraform.lock.hcl:4 has no `h1:` hash for linux_arm64
       hint: run `tofumirror lock` on this root module
-    1 missing
+    checked 1 root module: 1 missing
     ");
 
     scene.sandbox.remove(LOCK);
@@ -114,7 +114,7 @@ fn one_platforms_h1_is_enough_only_beside_the_publishers_checksum_list() {
     assert_messages!(scene.run(&format!("check . --from {url}")).exits(1), @"
     error: .: registry.opentofu.org/acme/widget 1.0.0: .terraform.lock.hcl:4 has no `zh:` hash for linux_arm64
       hint: run `tofumirror lock` on this root module
-    1 missing
+    checked 1 root module: 1 missing
     ");
 }
 
@@ -151,7 +151,7 @@ fn a_version_without_packages_fails_every_command() {
     $ tofumirror check . --from https://localhost:[PORT]/files/
     error: .: registry.opentofu.org/acme/widget 1.0.0: `registry.opentofu.org/acme/widget:1.0.0` has no packages
       hint: run `tofumirror publish` again to restore it, or import the bundle that has it
-    1 missing
+    checked 1 root module: 1 missing
 
     $ tofumirror verify . --from https://localhost:[PORT]/files/
     warning: registry.opentofu.org/acme/widget 1.0.0: this copy of the release is unsigned: the mirror that it was read from has no checksum list or signature for it
@@ -213,21 +213,25 @@ fn a_listed_name_that_is_not_a_valid_version_is_reported_as_skipped() {
     $ tofumirror publish --to localhost:[PORT]/mirror
     error: registry.opentofu.org/acme/widget: no version matches `~> 1.2` (versions.tf:3); "v1.2.0" is listed, but was skipped because it is not a valid version
       hint: tofu does not accept the leading letter either; the source must list the version as `1.2.0`
+    publishing to `localhost:[PORT]/mirror`
     1 failed
 
     $ tofumirror publish --to localhost:[PORT]/mirror
     error: registry.opentofu.org/acme/widget 1.2.0: `registry.opentofu.org` has no version 1.2.0; "v1.2.0" is listed, but was skipped because it is not a valid version
       hint: tofu does not accept the leading letter either; the source must list the version as `1.2.0`
+    publishing to `localhost:[PORT]/mirror`
     1 failed
 
     $ tofumirror publish --to localhost:[PORT]/mirror --from https://localhost:[PORT]/old/
     error: registry.opentofu.org/acme/widget: no version matches `~> 1.2` (versions.tf:3); "v1.2.0" is listed, but was skipped because it is not a valid version
       hint: tofu does not accept the leading letter either; the source must list the version as `1.2.0`
+    publishing to `localhost:[PORT]/mirror`
     1 failed
 
     $ tofumirror publish --to localhost:[PORT]/mirror --from https://localhost:[PORT]/old/
     error: registry.opentofu.org/acme/widget 1.2.0: the network mirror does not have https://localhost:[PORT]/old/registry.opentofu.org/acme/widget/1.2.0.json; "v1.2.0" is listed, but was skipped because it is not a valid version
       hint: tofu does not accept the leading letter either; the source must list the version as `1.2.0`
+    publishing to `localhost:[PORT]/mirror`
     1 failed
     "#);
     scene.run(&format!("list {from}")).success().stderr_has(skipped);
@@ -238,6 +242,7 @@ fn a_listed_name_that_is_not_a_valid_version_is_reported_as_skipped() {
     assert_messages!(run, @r#"
     warning: `registry.opentofu.org/acme/net/aws` lists "release-1", which is not a valid version
     error: registry.opentofu.org/acme/net/aws: no version matches `>= 1.0` (app/main.tf:1); "release-1" is listed, but was skipped because it is not a valid version
+    writing to `.tofumirror`
     1 failed
     "#);
 }

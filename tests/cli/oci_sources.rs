@@ -18,7 +18,7 @@ fn published(address: &str, flags: &str) -> (Scene, serde_json::Value) {
     let mut reports = VERSIONS.map(|version| {
         scene.origin.add_module(&Module::new(address, version).file("main.tf", "").file("part/main.tf", needs));
         scene.sandbox.write("set/main.tf", call("net", address, version));
-        scene.run(&format!("publish set --modules --to STORE --json {flags}")).success().json()
+        scene.run(&format!("publish set --modules --to STORE --layout .tofumirror --json {flags}")).success().json()
     });
     (scene, reports[0]["items"][0].take())
 }
@@ -45,7 +45,7 @@ fn the_mirror_tells_the_address_where_the_repositorys_name_cannot() {
     let (scene, item) = published("registry.terraform.io/acme-labs/big-net/aws", flags);
     scene.sandbox.write("app/main.tf", call("net", item["source"].as_str().unwrap(), ""));
     scene.run(&format!("prune set app --modules --from STORE --keep 0 --yes {flags}")).success().lacks("warning");
-    assert_eq!(scene.registry.tags("mirror/acme-labs-big-net-aws"), ["1.0.0", "3.0.0"]);
+    assert_eq!(scene.registry.tags("mirror/acme-labs-big-net-aws_terraform"), ["1.0.0", "3.0.0"]);
 
     scene.sandbox.write("app/main.tf", call("net", &item["source"].as_str().unwrap().replace("1.0.0", "2.0.0"), ""));
     let report = scene.run(&format!("publish app --modules --to STORE --json {flags}")).success();
@@ -63,8 +63,11 @@ fn every_command_follows_the_source_to_the_providers_that_the_module_needs() {
     assert_eq!(run("check app --json").exits(1).column("status"), ["missing"]);
     assert_eq!(run("check app --set set --json").exits(1).column("status"), ["missing"]);
     run("doctor app").success().stdout_has("acme/net/aws");
-    assert_messages!(run("export set app --output b.tar").success().lacks("warning"), @"3 added; wrote [SIZE] to `b.tar`");
-    assert_messages!(run("publish set app --platform all").success().lacks("warning"), @"3 added");
+    assert_messages!(run("export set app --platform all --output b.tar").success().lacks("warning"), @"3 added; wrote [SIZE] to `b.tar`");
+    assert_messages!(run("publish set app --platform all").success().lacks("warning"), @"
+    publishing to `localhost:[PORT]/mirror-new`, with the settings in `tofumirror.hcl`
+    3 added
+    ");
     run("doctor app").success().stdout_has("makes for 1.0.0");
     scene.origin.stop();
     for command in
@@ -93,11 +96,7 @@ fn no_module_is_deleted_while_a_call_could_not_be_followed() {
         ["oci://alias.example.com/modules/acme/net/aws?tag=1.0.0", "git::https://git.example.com/a", "${var.a}"]
     {
         scene.sandbox.write("app/main.tf", call("net", source, ""));
-        let report = scene.run("prune set app --modules --from STORE --keep 0 --yes --json").success();
-        assert_eq!(
-            report.stderr_has("at app/main.tf:1 was not read, so any of them may be in use").column("status"),
-            ["kept", "kept"]
-        );
+        scene.run("prune set app --from STORE --keep 0 --yes").exits(1).stderr_has("nothing was deleted");
     }
     assert_eq!(scene.registry.tags(NET), VERSIONS);
 }
@@ -112,20 +111,26 @@ fn a_public_module_is_never_taken_for_a_private_one_of_the_same_name() {
     scene.sandbox.write("tofumirror.hcl", format!("to = \"{}\"\nmodules = true\n", scene.store()));
     let mut runs = Vec::new();
     for command in ["build", "export --output b.tar", "publish --to STORE-other"] {
-        runs.push(scene.run(command).success().lacks("acme/net/aws 1.0.0"));
+        runs.push(scene.run(command).exits(1).lacks("acme/net/aws 1.0.0"));
     }
     assert_messages!(runs, @"
     $ tofumirror build
-    warning: main.tf:1: the module `net` is not mirrored, because nothing shows which registry and version its `oci://` source stands for; call the module by its registry address somewhere in the set, or pass a mirror that has it as `--from`
-    1 added
+    error: .: main.tf:1: the module `net` is not mirrored, because nothing shows which registry and version its `oci://` source stands for
+      hint: call the module by its registry address somewhere in the set, or pass a mirror that has it as `--from`
+    writing to `.tofumirror`, with the settings in `tofumirror.hcl`
+    1 added, 1 failed
 
     $ tofumirror export --output b.tar
-    warning: main.tf:1: the module `net` is not mirrored, because nothing shows which registry and version its `oci://` source stands for; call the module by its registry address somewhere in the set, or pass a mirror that has it as `--from`
-    1 added; wrote [SIZE] to `b.tar`
+    error: .: main.tf:1: the module `net` is not mirrored, because nothing shows which registry and version its `oci://` source stands for
+    error: nothing was written, because an export fails if any of its items fails
+      hint: call the module by its registry address somewhere in the set, or pass a mirror that has it as `--from`
+    1 added, 1 failed
 
     $ tofumirror publish --to localhost:[PORT]/mirror-other
-    warning: main.tf:1: the module `net` is not mirrored, because nothing shows which registry and version its `oci://` source stands for; call the module by its registry address somewhere in the set, or pass a mirror that has it as `--from`
-    1 added
+    error: .: main.tf:1: the module `net` is not mirrored, because nothing shows which registry and version its `oci://` source stands for
+      hint: call the module by its registry address somewhere in the set, or pass a mirror that has it as `--from`
+    publishing to `localhost:[PORT]/mirror-other`, with the settings in `tofumirror.hcl`
+    1 added, 1 failed
     ");
     for command in ["publish", "export --from STORE --output b.tar", "check . --from b.tar"] {
         scene.run(command).success().stdout_has("tf.example.com/acme/net/aws 1.0.0").lacks("warning");
@@ -141,5 +146,5 @@ fn the_sets_own_call_tells_which_registry_a_source_stands_for() {
     for command in ["doctor", "publish"] {
         scene.run(&format!("{command} set app --modules --to STORE-new")).success().lacks("opentofu.org");
     }
-    assert_eq!(scene.registry.tags("mirror-new/modules/acme/net/aws"), ["1.0.0", "3.0.0"]);
+    assert_eq!(scene.registry.tags("mirror-new/modules/acme/net/aws_terraform"), ["1.0.0", "3.0.0"]);
 }

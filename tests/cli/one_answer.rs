@@ -131,13 +131,13 @@ fn what_is_missing_is_named_with_the_calls_that_lead_to_it() {
     $ tofumirror check app --modules --json --from localhost:[PORT]/mirror
     error: app: registry.opentofu.org/acme/widget 2.0.0: the mirror does not have this version; it has only 1.0.0
       needed through: module `network` (app/main.tf:1) > module `inner` (app/network/main.tf:1)
-      hint: to mirror it with the next `tofumirror publish`, add to the set: widget-v2-0-0 = { source = "registry.opentofu.org/acme/widget", version = "2.0.0" }
-    1 ok, 1 missing
+      hint: run `tofumirror publish` on this root module; if the mirror is published from a separate set, add to that: widget-v2-0-0 = { source = "registry.opentofu.org/acme/widget", version = "2.0.0" }
+    checked 1 root module: 1 ok, 1 missing
 
     $ tofumirror exec --from localhost:[PORT]/mirror -- tofu -chdir=app init
     error: app: registry.opentofu.org/acme/widget 2.0.0: the mirror does not have this version; it has only 1.0.0
       needed through: module `network` (app/main.tf:1) > module `inner` (app/network/main.tf:1)
-      hint: to mirror it with the next `tofumirror publish`, add to the set: widget-v2-0-0 = { source = "registry.opentofu.org/acme/widget", version = "2.0.0" }
+      hint: run `tofumirror publish` on this root module; if the mirror is published from a separate set, add to that: widget-v2-0-0 = { source = "registry.opentofu.org/acme/widget", version = "2.0.0" }
     "#);
 }
 

@@ -169,12 +169,17 @@ fn an_oci_source_is_shown_only_if_it_is_enough_to_install_the_module() {
     scene.origin.add_module(&top.file("inner/main.tf", &call("leaf", "acme/leaf/aws", "1.0.0")));
     scene.sandbox.write("main.tf", call("top", "acme/top/aws", "1.0.0"));
     scene.run("export --modules --output b.tar").success();
-    scene.sandbox.write("own/main.tf", call("leaf", "git::https://git.example.com/leaf.git", ""));
 
-    for command in ["publish --modules --to STORE", "publish --modules --to STORE", "import b.tar --to STORE-far"] {
+    for command in [
+        "publish --modules --to STORE",
+        "publish --modules --to STORE",
+        "import b.tar --to STORE-far",
+        "list --from STORE",
+    ] {
         let run = scene.run(&format!("{command} --summary summary.md")).success();
         run.stdout_has("/acme/leaf/aws?tag=1.0.0").lacks("/acme/top/aws?tag").stdout_has("install it with `exec`");
     }
     assert!(!scene.sandbox.read("summary.md").contains("/acme/top/aws?tag"));
+    scene.sandbox.write("own/main.tf", call("leaf", "git::https://git.example.com/leaf.git", ""));
     scene.run("release module acme/own/aws 1.0.0 own --to STORE").success().lacks("oci://");
 }

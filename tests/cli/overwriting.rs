@@ -6,7 +6,8 @@ use crate::scene::Scene;
 /// Every kind of input, some of them under a second name.
 fn inputs() -> Scene {
     let scene = Scene::with(&[("acme/widget", "1.0.0")]);
-    let script = "tofumirror export -o b.tar; tofumirror export -o parts.tar --split 10kB
+    let script =
+        "tofumirror export -o b.tar; ln -s ~/.cache/tofumirror .cache; tofumirror export -o parts.tar --split 10kB
         tofumirror export --format filesystem-mirror -o tree; tofumirror build --layout store
         tofumirror lock . --from b.tar; tofumirror list --from b.tar --json >listing.tar
         echo 'exclude = [\"tree\"]' >tofumirror.hcl; echo 'a: b' >values.yaml; cp b.tar tofu
@@ -39,7 +40,7 @@ fn export_refuses_each_input_under_each_name_before_it_writes_anything() {
         "--from ./store -o store/index.json",
         "--from ./store -o here/store --format filesystem-mirror",
         "--from ./tree -o tree --format filesystem-mirror",
-        "-o .tofumirror/index.json",
+        "-o .cache/index.json",
         "--layout new -o new/index.json",
         "-o tofumirror.hcl",
         "versions.tf -o versions.tf",

@@ -32,7 +32,7 @@ fn tofu_installs_a_teams_own_provider() {
         assert_eq!([run.column("status"), run.column("signature")], [[status], ["none"]]);
     }
     assert_eq!(scene.registry.platforms("mirror/acme/widget", "1.0.0").len(), 4);
-    assert!(!scene.sandbox.path(".tofumirror").exists());
+    assert!(!scene.sandbox.path("~/.cache/tofumirror").exists());
     scene.sandbox.require(".", &[("acme/widget", "1.0.0")]);
     scene.sandbox.use_mirror(&scene.store());
     scene.sandbox.tofu("init").success();
@@ -54,11 +54,13 @@ fn a_given_key_must_have_signed_the_checksum_list() {
     $ tofumirror release provider acme/widget dist --json --to localhost:[PORT]/mirror --signing-key key.asc
     error: registry.opentofu.org/acme/widget 1.0.0: the checksum list is signed by the key [FINGERPRINT], but the available keys are [FINGERPRINT]
       hint: sign the checksum list again, or pass the key that signed it
+    publishing to `localhost:[PORT]/mirror`
     1 failed
 
     $ tofumirror release provider acme/widget dist --json --to localhost:[PORT]/mirror --signing-key key.asc
     error: registry.opentofu.org/acme/widget 1.0.0: the checksum list has no signature (`.sig` file)
       hint: sign the checksum list again, or pass the key that signed it
+    publishing to `localhost:[PORT]/mirror`
     1 failed
     ");
     scene.run(&format!("{RELEASE} --require-signatures")).exits(3);
@@ -121,11 +123,13 @@ fn a_folder_that_is_not_a_complete_release_is_refused() {
     $ tofumirror release provider acme/widget dist --json --to localhost:[PORT]/mirror
     error: registry.opentofu.org/acme/widget 1.0.0: `terraform-provider-widget_1.0.0_linux_arm64.zip` has the checksum sha256:[SHA256] at its source, but the checksum list has sha256:[SHA256]
       hint: the zip and the checksum list are from different builds; the publisher must generate and sign the list again
+    publishing to `localhost:[PORT]/mirror`
     1 failed
 
     $ tofumirror release provider acme/widget dist --json --to localhost:[PORT]/mirror
     error: registry.opentofu.org/acme/widget 1.0.0: the checksum list has no line for `terraform-provider-widget_1.0.0_linux_386.zip`
       hint: ask the publisher to fix the release
+    publishing to `localhost:[PORT]/mirror`
     1 failed
     ");
     assert!(scene.registry.repositories().is_empty());
@@ -190,6 +194,7 @@ fn a_released_module_is_never_replaced() {
     assert_messages!(scene.run(release).exits(3), @"
     error: registry.opentofu.org/acme/net/aws 1.0.0: `localhost:[PORT]/mirror/modules/acme/net/aws:1.0.0` already has a package (sha256:[SHA256]) that differs from the source's, and a published version never changes
       hint: the tag was left as it is; ask the publisher whether the release was rebuilt, or, if the content is your own, release a new version
+    publishing to `localhost:[PORT]/mirror`
     1 conflict
     ");
     assert_eq!(scene.registry.digest("mirror/modules/acme/net/aws", "1.0.0"), digest);
@@ -221,18 +226,22 @@ fn the_same_files_from_a_system_without_executable_bits_are_no_conflict() {
     assert_messages!(runs, @r#"
     $ tofumirror release module acme/net/aws 1.0.0 net --json --to localhost:[PORT]/mirror
     warning: registry.opentofu.org/acme/net/aws 1.0.0: the published version has the same files, and keeps its own executable bits, which differ for "a.sh"; to change them, release a new version
+    publishing to `localhost:[PORT]/mirror`
     1 unchanged
 
     $ tofumirror release module acme/net/aws 1.0.0 net --json --to localhost:[PORT]/mirror
     warning: registry.opentofu.org/acme/net/aws 1.0.0: the published version has the same files, and keeps its own executable bits, which differ for "b.sh", "main.tf"; to change them, release a new version
+    publishing to `localhost:[PORT]/mirror`
     1 unchanged
 
     $ tofumirror release module acme/net/aws 2.0.0 net --json --to localhost:[PORT]/mirror
     warning: registry.opentofu.org/acme/net/aws 2.0.0: the published version has the same files, and keeps its own executable bits, which differ for "a.sh"; to change them, release a new version
+    publishing to `localhost:[PORT]/mirror`
     1 unchanged
 
     $ tofumirror release module acme/net/aws 2.0.0 net --json --to localhost:[PORT]/mirror
     warning: registry.opentofu.org/acme/net/aws 2.0.0: the published version has the same files, and keeps its own executable bits, which differ for "a.sh", "b.sh", "main.tf"; to change them, release a new version
+    publishing to `localhost:[PORT]/mirror`
     1 unchanged
     "#);
     assert_eq!(entries(&scene, "net"), ["a.sh 755 #1", "b.sh 644 #1", "main.tf 644 #1"]);

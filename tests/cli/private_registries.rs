@@ -22,7 +22,7 @@ fn hidden_registry() -> Scene {
     scene.origin.add_module(&Module::new("acme/outer/aws", "1.0.0").file("main.tf", &outer));
     scene.sandbox.write("live/app/main.tf", call("outer", "acme/outer/aws", "1.0.0"));
     scene.run(&format!("publish live --for both --modules=all --to {STORE}")).success();
-    scene.sandbox.sh("rm -r ~/.gitconfig .tofumirror").success();
+    scene.sandbox.sh("rm -r ~/.gitconfig ~/.cache/tofumirror").success();
     scene.origin.traffic().reset();
     scene
 }

@@ -16,7 +16,7 @@ fn every_kind_of_source_gives_the_same_platform_manifests() {
     scene.origin.add(&Release::new("acme/widget", "1.0.0").entry("docs/", "").file_name("linux_amd64", odd_name));
     scene.sandbox.require(".", &[("acme/widget", "~> 1.0")]);
     scene.run("publish --to STORE").success();
-    scene.run("export --output b.tar").success();
+    scene.run("export --output b.tar --layout .tofumirror").success();
     scene.sandbox.tofu(&format!("{MIRROR} {}", scene.origin.files().display())).success();
     scene.origin.withdraw("acme/widget", "1.0.0");
 
@@ -75,11 +75,13 @@ fn a_source_is_asked_only_for_what_it_has() {
     assert_messages!(scene.run("publish --platform darwin_arm64 --from STORE --to ./wide").exits(1), @"
     error: registry.opentofu.org/acme/widget 1.0.0: the source store has packages only for linux_amd64, linux_arm64
       hint: publish darwin_arm64 to the source store first
+    publishing to `./wide`
     1 failed
     ");
     scene.sandbox.require(".", &[("acme/widget", "2.0.0")]);
     assert_messages!(scene.run("publish --from STORE --to ./newer").exits(1), @"
     error: registry.opentofu.org/acme/widget 2.0.0: `localhost:[PORT]/mirror/acme/widget` has no tag `2.0.0`
+    publishing to `./newer`
     1 failed
     ");
 }
@@ -151,11 +153,13 @@ fn an_existing_mirror_is_checked_against_its_own_hashes() {
     $ tofumirror publish --from [TEMP]/files --to localhost:[PORT]/mirror
     warning: registry.opentofu.org/acme/widget 1.0.0: this copy of the release is unsigned: the mirror that it was read from has no checksum list or signature for it
     error: registry.opentofu.org/acme/widget 1.0.0: `[TEMP]/files/registry.opentofu.org/acme/widget/terraform-provider-widget_1.0.0_linux_amd64.zip` matches none of the hashes that the mirror's JSON lists for it
+    publishing to `localhost:[PORT]/mirror`
     1 failed
 
     $ tofumirror publish --from https://localhost:[PORT]/files/ --to localhost:[PORT]/mirror
     warning: registry.opentofu.org/acme/widget 1.0.0: this copy of the release is unsigned: the mirror that it was read from has no checksum list or signature for it
     error: registry.opentofu.org/acme/widget 1.0.0: `terraform-provider-widget_1.0.0_linux_amd64.zip` matches none of the hashes that the mirror's JSON lists for it
+    publishing to `localhost:[PORT]/mirror`
     1 failed
     ");
     assert!(scene.registry.tags("mirror/acme/widget").is_empty());

@@ -100,15 +100,17 @@ fn a_signed_zip_with_a_wrong_crc_is_refused_even_if_an_earlier_release_cached_it
     assert_messages!(scene.run("release provider acme/widget dist --to STORE").exits(1), @r#"
     warning: registry.opentofu.org/acme/widget 1.0.0: this copy of the release is unsigned: no signing key was given
     error: registry.opentofu.org/acme/widget 1.0.0: `terraform-provider-widget_1.0.0_linux_amd64.zip` is not a usable zip: its entry "terraform-provider-widget_v1" does not match its CRC-32 checksum
+    publishing to `localhost:[PORT]/mirror`
     1 failed
     "#);
     assert_messages!(scene.run(publish).exits(1), @r#"
     error: registry.opentofu.org/acme/widget 1.0.0: `terraform-provider-widget_1.0.0_linux_amd64.zip` is not a usable zip: its entry "terraform-provider-widget_v1" does not match its CRC-32 checksum
+    publishing to `localhost:[PORT]/mirror`
     1 failed
     "#);
 
     // A note that claims the zip is sound gets it into the cache. Then it becomes a note as they used to be written.
-    let note = scene.sandbox.path(&format!(".tofumirror/notes/{sha256}"));
+    let note = scene.sandbox.path(&format!("~/.cache/tofumirror/notes/{sha256}"));
     let write_note = |checks: &str| {
         let text = format!(r#"{{"h1":"{0}","archive":"{0}"{checks}}}"#, crate::widget::FALSE_H1);
         fs::create_dir_all(note.parent().unwrap()).unwrap();
@@ -119,6 +121,7 @@ fn a_signed_zip_with_a_wrong_crc_is_refused_even_if_an_earlier_release_cached_it
     write_note("");
     assert_messages!(scene.run(publish).exits(1), @r#"
     error: registry.opentofu.org/acme/widget 1.0.0: `terraform-provider-widget_1.0.0_linux_amd64.zip` is not a usable zip: its entry "terraform-provider-widget_v1" does not match its CRC-32 checksum
+    publishing to `localhost:[PORT]/mirror`
     1 failed
     "#);
     let run = scene.run("verify --deep --platform linux_amd64 --from ./.tofumirror --layout other").exits(1);

@@ -75,7 +75,7 @@ fn any_error_stops_it_before_the_first_deletion() {
         ("set empty", 2),
         ("set unpublished", 1),
         ("set unmatched", 1),
-        ("set --for terraform", 3),
+        ("set --for terraform", 1),
     ] {
         runs.push(scene.run(&format!("prune {sets} --from STORE --keep 0 --yes")).exits(code));
     }
@@ -84,7 +84,7 @@ fn any_error_stops_it_before_the_first_deletion() {
     warning: nothing was deleted, because of the errors above
     error: broken/main.tf:1: a block or bracket opened here is not closed; add the closing one
       |     terraform {
-    to skip the folders that cannot be read, put this in `tofumirror.hcl`, or add to its `exclude`:
+    to skip the folders that cannot be read, put this in a `tofumirror.hcl` in the set's folder:
       exclude = ["/*.tf"]
     1 failed
 
@@ -108,9 +108,9 @@ fn any_error_stops_it_before_the_first_deletion() {
 
     $ tofumirror prune set --for terraform --from localhost:[PORT]/mirror --keep 0 --yes
     warning: nothing was deleted, because of the errors above
-    error: registry.terraform.io/acme/widget 2.0.0: `localhost:[PORT]/mirror/acme/widget:2.0.0` contains `registry.opentofu.org/acme/widget`, and two addresses never share a repository
-      hint: use another prefix, or put `${hostname}` in the template
-    1 conflict
+    error: registry.terraform.io/acme/widget 1.0.0: the set selects this version, but `localhost:[PORT]/mirror/acme/widget_terraform` does not have it
+      hint: run `tofumirror publish` before you prune
+    1 failed
     "#);
     let front = Front::start(&scene.registry);
     front.traffic().inject(|_, _, path| path.ends_with("/2.0.0").then_some(Fault::Status(500)));
@@ -134,6 +134,7 @@ fn a_digest_that_another_tag_uses_is_kept() {
     scene.registry.put_manifest(REPOSITORY, Some("next"), &index);
     assert_messages!(scene.run("prune set --from STORE --keep 0 --yes").success(), @"
     warning: registry.opentofu.org/acme/widget 1.2.0: it is kept, because another tag uses its digest
+    deleting from `localhost:[PORT]/mirror`
     1 kept, 2 deleted
     ");
     assert_eq!(scene.registry.tags(REPOSITORY), ["1.0.0", "1.2.0", "next", "stable"]);
@@ -166,6 +167,7 @@ fn a_store_that_cannot_delete_says_so() {
     error: registry.opentofu.org/acme/widget 1.2.0: the registry refused to delete from `localhost:[PORT]/mirror/acme/widget`: 405 Method Not Allowed: UNSUPPORTED: The operation is unsupported.
     error: registry.opentofu.org/acme/widget 2.0.0: the registry refused to delete from `localhost:[PORT]/mirror/acme/widget`: 405 Method Not Allowed: UNSUPPORTED: The operation is unsupported.
       hint: this registry does not allow deleting through its API; enable deletion (`storage.delete.enabled` in distribution), or delete these tags with its own tools
+    deleting from `localhost:[PORT]/mirror`
     3 failed
     ");
     scene.run("export --output set.tar").success();
@@ -199,6 +201,7 @@ fn a_layout_whose_blobs_cannot_be_removed_still_reports_what_was_deleted() {
     let report = scene.run("prune . --from .tofumirror --keep 0 --yes --json").success();
     assert_messages!(report, @"
     warning: no blobs were freed: `.tofumirror` is missing sha256:[SHA256]; repair the layout with `tofumirror build`, then prune again
+    deleting from `.tofumirror`
     1 deleted
     ");
     assert_eq!(report.column("status"), ["deleted"]);
@@ -209,13 +212,13 @@ fn nothing_is_deleted_while_an_unread_module_may_choose_the_version() {
     let scene = Scene::mirrored_widgets(&["1.0.0", "2.0.0"]);
     scene.sandbox.require("app", &[("acme/widget", ">= 1.0")]);
     scene.sandbox.write("app/main.tf", "module \"old\" {\n  source = \"git::https://git.test/old\"\n}\n");
-    assert_messages!(scene.run("prune app --from STORE --keep 0 --yes").exits(2), @"
-    warning: module calls such as the one at app/main.tf:1 are not followed, so providers that only those modules require are left out; pass `--modules=all`, or add a lock file
+    assert_messages!(scene.run("prune app --modules=false --from STORE --keep 0 --yes").exits(2), @"
+    warning: 1 module call was skipped (app/main.tf:1), so those modules and the providers that only they require are left out; to include them, remove `modules = false` or `--modules=false`
     error: `app` has no lock file, and the module `old` at app/main.tf:1 was not read, so any provider version may be in use
-      hint: create its lock file, or pass `--modules=all` if the mirror has those modules
+      hint: create its lock file, or pass `--modules` if the mirror has those modules
     ");
     assert_eq!(scene.registry.tags(REPOSITORY), ["1.0.0", "2.0.0"]);
     scene.lock_widget("app", ">= 1.0", "1.0.0", &[]);
-    scene.run("prune app --from STORE --keep 0 --yes").success();
+    scene.run("prune app --modules=false --from STORE --keep 0 --yes").success();
     assert_eq!(scene.registry.tags(REPOSITORY), ["1.0.0"]);
 }

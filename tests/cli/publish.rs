@@ -126,7 +126,7 @@ fn a_dry_run_shows_the_plan_and_moves_nothing() {
     assert_eq!(output.column("platforms"), [r#"["linux_amd64","linux_arm64"]"#; 2]);
     assert_eq!(front.traffic().count(Request::is_write), 0);
     assert_eq!(scene.origin.traffic().count(Request::is_zip_download), 0);
-    assert!(!scene.sandbox.path(".tofumirror").exists());
+    assert!(!scene.sandbox.path("~/.cache/tofumirror").exists());
 }
 
 #[test]
@@ -153,6 +153,7 @@ fn one_failure_does_not_stop_the_rest() {
     assert_messages!(output, @"
     error: registry.opentofu.org/acme/b 1.0.0: https://127.0.0.1:[PORT]/storage/3/terraform-provider-b_1.0.0_linux_arm64.zip: the server answered 404 Not Found
       hint: the source lists a file that does not exist; ask the publisher to fix the release, or leave out that platform or version
+    publishing to `localhost:[PORT]/mirror`
     2 added, 1 failed
     ");
     assert_eq!(output.column("status"), ["added", "failed", "added"]);
@@ -183,11 +184,12 @@ fn exit_codes_distinguish_failures_usage_errors_and_integrity_errors() {
     $ tofumirror publish unknown --to localhost:[PORT]/mirror
     error: registry.opentofu.org/acme/unknown 1.0.0: `registry.opentofu.org` has no such provider
       hint: check the `source` argument
+    publishing to `localhost:[PORT]/mirror`
     1 failed
 
     $ tofumirror publish forged
     error: no store was given
-      hint: pass `--to STORE`, or set `to` in `tofumirror.hcl` in the set's folder
+      hint: run `tofumirror init STORE` at the top of your repository, or pass `--to STORE`
 
     $ tofumirror publish nowhere --to localhost:[PORT]/mirror
     error: failed to open file `nowhere`: No such file or directory (os error 2)
@@ -211,6 +213,7 @@ fn exit_codes_distinguish_failures_usage_errors_and_integrity_errors() {
     error: registry.opentofu.org/acme/unknown 1.0.0: `registry.opentofu.org` has no such provider
       hint: check the `source` argument
       hint: the zip and the checksum list are from different builds; the publisher must generate and sign the list again
+    publishing to `localhost:[PORT]/mirror`
     2 failed
     ");
     assert!(scene.registry.repositories().is_empty());
@@ -229,11 +232,13 @@ fn a_platform_that_was_never_built_warns_unless_it_is_required_or_the_only_one()
     $ tofumirror publish --to localhost:[PORT]/mirror --require-platforms
     error: registry.opentofu.org/acme/widget 1.0.0: there is no package for linux_arm64, only for darwin_amd64, linux_amd64
       hint: set `platforms` for this provider in `tofumirror.hcl`
+    publishing to `localhost:[PORT]/mirror`
     1 failed
 
     $ tofumirror publish --to localhost:[PORT]/mirror --platform linux_arm64
     error: registry.opentofu.org/acme/widget 1.0.0: there is no package for linux_arm64, only for darwin_amd64, linux_amd64
       hint: set `platforms` for this provider in `tofumirror.hcl`
+    publishing to `localhost:[PORT]/mirror`
     1 failed
     ");
     assert!(scene.registry.tags(WIDGET).is_empty());
@@ -244,10 +249,12 @@ fn a_platform_that_was_never_built_warns_unless_it_is_required_or_the_only_one()
     assert_messages!(runs, @"
     $ tofumirror publish --to localhost:[PORT]/mirror
     warning: registry.opentofu.org/acme/widget 1.0.0: there is no package for linux_arm64, only for darwin_amd64, linux_amd64
+    publishing to `localhost:[PORT]/mirror`
     1 added
 
     $ tofumirror publish --to localhost:[PORT]/mirror
     warning: registry.opentofu.org/acme/widget 1.0.0: there is no package for linux_arm64, only for darwin_amd64, linux_amd64
+    publishing to `localhost:[PORT]/mirror`
     1 unchanged
     ");
     scene.sandbox.write("tofumirror.hcl", "provider \"acme/widget\" {\n  platforms = [\"linux_amd64\"]\n}\n");
@@ -263,6 +270,7 @@ fn the_origins_warnings_are_passed_on() {
     assert_messages!(output, @"
     warning: registry.opentofu.org/acme/widget 1.0.0: the registry says: archived�[2J
     warning: registry.opentofu.org/acme/widget 1.0.0: tofu cannot run it, because it supports only plugin protocol 4.0
+    publishing to `localhost:[PORT]/mirror`
     1 added
     ");
 }
@@ -277,6 +285,7 @@ fn a_throttled_discovery_is_waited_for_and_shared() {
     scene.sandbox.require(".", &pinned(&sources));
     scene.origin.traffic().inject(|number, _, _| (number < 2).then_some(Fault::Throttle(1)));
     assert_messages!(scene.run("build --platform linux_amd64").success(), @"
+    writing to `.tofumirror`
     20 added
     ");
     assert_eq!(scene.origin.traffic().count(|request| request.path.contains(".well-known")), 3);
@@ -290,6 +299,7 @@ fn a_private_origins_token_is_sent_for_its_files_and_to_no_other_host() {
     assert_messages!(scene.run("build").exits(1), @r#"
     error: origin.example.com/acme/widget 1.0.0: `origin.example.com` requires a token (401 Unauthorized)
       hint: set `TF_TOKEN_origin_example_com` or a `credentials "origin.example.com"` block in the CLI configuration
+    writing to `.tofumirror`
     1 failed
     "#);
 
@@ -298,6 +308,7 @@ fn a_private_origins_token_is_sent_for_its_files_and_to_no_other_host() {
     assert_messages!(build("hunter1").exits(1).lacks("hunter1"), @r#"
     error: origin.example.com/acme/widget 1.0.0: `origin.example.com` rejected the token (401 Unauthorized)
       hint: check `TF_TOKEN_origin_example_com` or a `credentials "origin.example.com"` block in the CLI configuration
+    writing to `.tofumirror`
     1 failed
     "#);
     build("hunter2").success().lacks("hunter2");

@@ -142,9 +142,11 @@ fn publish_pushes_again_what_prune_deletes_under_it() {
     }
     assert_messages!(runs, @"
     $ tofumirror prune new --from localhost:[PORT]/mirror --keep 0 --yes
+    deleting from `localhost:[PORT]/mirror`
     1 deleted
 
     $ tofumirror prune new --from localhost:[PORT]/mirror --keep 0 --yes
+    deleting from `localhost:[PORT]/mirror`
     1 deleted
     ");
 }
@@ -170,6 +172,7 @@ fn the_next_prune_finishes_one_that_was_killed() {
     let report = scene.run("prune new --from STORE --keep 0 --yes --json").success();
     assert_messages!(report, @"
     warning: registry.opentofu.org/acme/widget 1.0.0: an earlier `prune` deleted its tag, but did not finish
+    deleting from `localhost:[PORT]/mirror`
     1 deleted
     ");
     assert_eq!((report.column("version"), report.column("status")), (vec!["1.0.0".into()], vec!["deleted".into()]));
@@ -182,7 +185,10 @@ fn what_a_killed_prune_listed_is_kept_if_it_has_been_published_again() {
     let (scene, children) = prunable("");
     prune_paused_at(&scene, &children[0]).process.kill();
     scene.run("publish old --to STORE").success();
-    assert_messages!(scene.run("prune old new --from STORE --keep 0 --yes").success(), @"nothing to report");
+    assert_messages!(scene.run("prune old new --from STORE --keep 0 --yes").success(), @"
+    deleting from `localhost:[PORT]/mirror`
+    nothing to report
+    ");
     assert_eq!(scene.registry.tags(REPOSITORY), ["1.0.0", "2.0.0"]);
     scene.registry.assert_whole(REPOSITORY);
 }

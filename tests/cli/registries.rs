@@ -38,104 +38,48 @@ fn every_quirk_allows_a_publish_and_a_rerun_without_writes() {
         front.change(habit);
         log_in(&scene, &front, Scheme::Token);
         let command = format!("publish --to {}", front.store(&format!("habit{number}")));
-        runs.push(scene.run(&format!("{command} --dry-run")).success());
+        scene.run(&format!("{command} --dry-run")).success().stderr_has("2 added (dry run").lacks("warning");
         runs.push(scene.run(&format!("{command} --layout layout{number}")).success());
         assert_both_published(&scene, &format!("habit{number}"));
         front.traffic().reset();
-        runs.push(scene.run(&command).success());
+        scene.run(&command).success().stderr_has("2 unchanged").lacks("warning");
         assert_eq!(front.traffic().count(Request::is_write), 0);
     }
     assert_messages!(runs, @"
-    $ tofumirror publish --to localhost:[PORT]/habit0 --dry-run
-    plan: registry.opentofu.org/acme/large 1.0.0: fetch and verify the packages for linux_amd64, linux_arm64; copy the packages for linux_amd64, linux_arm64; create the tag
-    plan: registry.opentofu.org/acme/widget 1.0.0: fetch and verify the packages for linux_amd64, linux_arm64; copy the packages for linux_amd64, linux_arm64; create the tag
-    2 added (dry run: nothing was changed)
-
     $ tofumirror publish --to localhost:[PORT]/habit0 --layout layout0
+    publishing to `localhost:[PORT]/habit0`
     2 added
-
-    $ tofumirror publish --to localhost:[PORT]/habit0
-    2 unchanged
-
-    $ tofumirror publish --to localhost:[PORT]/habit1 --dry-run
-    plan: registry.opentofu.org/acme/large 1.0.0: fetch and verify the packages for linux_amd64, linux_arm64; copy the packages for linux_amd64, linux_arm64; create the tag
-    plan: registry.opentofu.org/acme/widget 1.0.0: fetch and verify the packages for linux_amd64, linux_arm64; copy the packages for linux_amd64, linux_arm64; create the tag
-    2 added (dry run: nothing was changed)
 
     $ tofumirror publish --to localhost:[PORT]/habit1 --layout layout1
+    publishing to `localhost:[PORT]/habit1`
     2 added
-
-    $ tofumirror publish --to localhost:[PORT]/habit1
-    2 unchanged
-
-    $ tofumirror publish --to localhost:[PORT]/habit2 --dry-run
-    plan: registry.opentofu.org/acme/large 1.0.0: fetch and verify the packages for linux_amd64, linux_arm64; copy the packages for linux_amd64, linux_arm64; create the tag
-    plan: registry.opentofu.org/acme/widget 1.0.0: fetch and verify the packages for linux_amd64, linux_arm64; copy the packages for linux_amd64, linux_arm64; create the tag
-    2 added (dry run: nothing was changed)
 
     $ tofumirror publish --to localhost:[PORT]/habit2 --layout layout2
+    publishing to `localhost:[PORT]/habit2`
     2 added
-
-    $ tofumirror publish --to localhost:[PORT]/habit2
-    2 unchanged
-
-    $ tofumirror publish --to localhost:[PORT]/habit3 --dry-run
-    plan: registry.opentofu.org/acme/large 1.0.0: fetch and verify the packages for linux_amd64, linux_arm64; copy the packages for linux_amd64, linux_arm64; create the tag
-    plan: registry.opentofu.org/acme/widget 1.0.0: fetch and verify the packages for linux_amd64, linux_arm64; copy the packages for linux_amd64, linux_arm64; create the tag
-    2 added (dry run: nothing was changed)
 
     $ tofumirror publish --to localhost:[PORT]/habit3 --layout layout3
+    publishing to `localhost:[PORT]/habit3`
     2 added
-
-    $ tofumirror publish --to localhost:[PORT]/habit3
-    2 unchanged
-
-    $ tofumirror publish --to localhost:[PORT]/habit4 --dry-run
-    plan: registry.opentofu.org/acme/large 1.0.0: fetch and verify the packages for linux_amd64, linux_arm64; copy the packages for linux_amd64, linux_arm64; create the tag
-    plan: registry.opentofu.org/acme/widget 1.0.0: fetch and verify the packages for linux_amd64, linux_arm64; copy the packages for linux_amd64, linux_arm64; create the tag
-    2 added (dry run: nothing was changed)
 
     $ tofumirror publish --to localhost:[PORT]/habit4 --layout layout4
+    publishing to `localhost:[PORT]/habit4`
     2 added
-
-    $ tofumirror publish --to localhost:[PORT]/habit4
-    2 unchanged
-
-    $ tofumirror publish --to localhost:[PORT]/habit5 --dry-run
-    plan: registry.opentofu.org/acme/large 1.0.0: fetch and verify the packages for linux_amd64, linux_arm64; copy the packages for linux_amd64, linux_arm64; create the tag
-    plan: registry.opentofu.org/acme/widget 1.0.0: fetch and verify the packages for linux_amd64, linux_arm64; copy the packages for linux_amd64, linux_arm64; create the tag
-    2 added (dry run: nothing was changed)
 
     $ tofumirror publish --to localhost:[PORT]/habit5 --layout layout5
     warning: `localhost:[PORT]/habit5/acme/large` rejected a request of 1200414 bytes as too large; uploading in chunks of 1000000 bytes
+    publishing to `localhost:[PORT]/habit5`
     2 added
-
-    $ tofumirror publish --to localhost:[PORT]/habit5
-    2 unchanged
-
-    $ tofumirror publish --to localhost:[PORT]/habit6 --dry-run
-    plan: registry.opentofu.org/acme/large 1.0.0: fetch and verify the packages for linux_amd64, linux_arm64; copy the packages for linux_amd64, linux_arm64; create the tag
-    plan: registry.opentofu.org/acme/widget 1.0.0: fetch and verify the packages for linux_amd64, linux_arm64; copy the packages for linux_amd64, linux_arm64; create the tag
-    2 added (dry run: nothing was changed)
 
     $ tofumirror publish --to localhost:[PORT]/habit6 --layout layout6
     warning: `localhost:[PORT]/habit6/acme/large` rejected a request of 1000000 bytes as too large; uploading in chunks of 250000 bytes
     warning: `localhost:[PORT]/habit6/acme/large` rejected a request of 1200414 bytes as too large; uploading in chunks of 1000000 bytes
+    publishing to `localhost:[PORT]/habit6`
     2 added
-
-    $ tofumirror publish --to localhost:[PORT]/habit6
-    2 unchanged
-
-    $ tofumirror publish --to localhost:[PORT]/habit7 --dry-run
-    plan: registry.opentofu.org/acme/large 1.0.0: fetch and verify the packages for linux_amd64, linux_arm64; copy the packages for linux_amd64, linux_arm64; create the tag
-    plan: registry.opentofu.org/acme/widget 1.0.0: fetch and verify the packages for linux_amd64, linux_arm64; copy the packages for linux_amd64, linux_arm64; create the tag
-    2 added (dry run: nothing was changed)
 
     $ tofumirror publish --to localhost:[PORT]/habit7 --layout layout7
+    publishing to `localhost:[PORT]/habit7`
     2 added
-
-    $ tofumirror publish --to localhost:[PORT]/habit7
-    2 unchanged
     ");
 }
 
@@ -173,6 +117,7 @@ fn a_blob_that_the_login_may_not_read_is_reported_as_denied_by_the_registry() {
     assert_messages!(scene.run("build --from STORE --layout copy").exits(1).lacks("TF_TOKEN"), @"
     error: registry.opentofu.org/acme/widget 1.0.0: the registry denied the download of a blob from `localhost:[PORT]/mirror/acme/widget`: 403 Forbidden
       hint: the credential from the entry `localhost:[PORT]` of `[TEMP]/home/.docker/config.json` may not have this permission, or a quota or rule of the registry applies
+    writing to `copy`
     1 failed
     ");
 }
@@ -192,6 +137,7 @@ fn an_exhausted_quota_is_reported_instead_of_waited_for() {
     assert_messages!(scene.run("publish --to STORE").exits(1), @"
     error: registry.opentofu.org/acme/widget 1.0.0: https://localhost:[PORT]/v2/mirror/acme/widget/manifests/1.0.0: the server answered 429 Too Many Requests
       hint: the server's rate limit was reached; wait, lower `--jobs`, or log in for a higher limit
+    publishing to `localhost:[PORT]/mirror`
     1 failed
     ");
     assert_eq!(front.traffic().requests().len(), 1);
@@ -206,6 +152,7 @@ fn blobs_go_in_one_request_unless_a_chunk_size_is_set() {
     assert_messages!(scene.run("publish --to STORE/wide --chunk-size 1MB").exits(1), @"
     error: registry.opentofu.org/acme/large 1.0.0: the registry denied the push to `localhost:[PORT]/mirror/wide/acme/large`: 413 Payload Too Large
       hint: a proxy limits the size of a request (`client_max_body_size` in nginx); pass a smaller `--chunk-size`
+    publishing to `localhost:[PORT]/mirror/wide`
     1 added, 1 failed
     ");
     front.traffic().reset();
@@ -261,16 +208,19 @@ fn an_immutable_tag_is_left_alone_and_explained_when_it_would_have_to_move() {
     $ tofumirror publish --to localhost:[PORT]/mirror
     error: registry.opentofu.org/acme/widget 1.0.0: the registry denied the push of a tag to `localhost:[PORT]/mirror/acme/widget`: 400 Bad Request: TAG_INVALID: the tag exists and cannot be overwritten because it is immutable
       hint: the tag is immutable, so it cannot be deleted and no platform can be added; make tags mutable for one run, or leave the version as it is
+    publishing to `localhost:[PORT]/mirror`
     1 failed
 
     $ tofumirror publish --to localhost:[PORT]/mirror
     error: registry.opentofu.org/acme/widget 1.0.0: the registry denied the push of a tag to `localhost:[PORT]/mirror/acme/widget`: 409 Conflict: TAG_IMMUTABLE: the tag exists and cannot be overwritten because it is immutable
       hint: the tag is immutable, so it cannot be deleted and no platform can be added; make tags mutable for one run, or leave the version as it is
+    publishing to `localhost:[PORT]/mirror`
     1 failed
 
     $ tofumirror publish --to localhost:[PORT]/mirror
     error: registry.opentofu.org/acme/widget 1.0.0: the registry denied the push of a tag to `localhost:[PORT]/mirror/acme/widget`: 412 Precondition Failed: PRECONDITION: the tag exists and cannot be overwritten because it is immutable
       hint: the tag is immutable, so it cannot be deleted and no platform can be added; make tags mutable for one run, or leave the version as it is
+    publishing to `localhost:[PORT]/mirror`
     1 failed
     ");
     assert_eq!(scene.registry.digest(WIDGET, "1.0.0"), before);
@@ -319,21 +269,25 @@ fn each_refusal_is_explained_and_not_retried() {
     $ tofumirror publish --to localhost:[PORT]/mirror
     error: registry.opentofu.org/acme/widget 1.0.0: the registry denied the push to `localhost:[PORT]/mirror/acme/widget`: 400 Bad Request: NAME_INVALID: invalid name
       hint: if the registry limits how deep a path may be, try a flatter template, such as `'localhost:[PORT]/mirror/${namespace}-${type}'`
+    publishing to `localhost:[PORT]/mirror`
     1 failed
 
     $ tofumirror publish --to localhost:[PORT]/mirror
     error: registry.opentofu.org/acme/widget 1.0.0: the registry denied the push to `localhost:[PORT]/mirror/acme/widget`: 404 Not Found
       hint: check that this host is an OCI registry, and that the project in the path exists
+    publishing to `localhost:[PORT]/mirror`
     1 failed
 
     $ tofumirror publish --to localhost:[PORT]/mirror
     error: registry.opentofu.org/acme/widget 1.0.0: the registry denied the push to `localhost:[PORT]/mirror/acme/widget`: 403 Forbidden: DENIED: over quota
       hint: the credential from the entry `localhost:[PORT]` of `[TEMP]/home/.docker/config.json` may not have this permission, or a quota or rule of the registry applies
+    publishing to `localhost:[PORT]/mirror`
     1 failed
 
     $ tofumirror publish --to localhost:[PORT]/mirror
     error: registry.opentofu.org/acme/widget 1.0.0: the registry denied the push of a manifest to `localhost:[PORT]/mirror/acme/widget`: 400 Bad Request: MANIFEST_INVALID: unknown type
       hint: the registry must accept OCI 1.1 artifacts of OpenTofu's types: Artifactory from 7.90.1, Quay from 3.12, a recent GitLab
+    publishing to `localhost:[PORT]/mirror`
     1 failed
     ");
 }
@@ -351,6 +305,7 @@ fn a_login_that_cannot_read_overwrites_no_tag() {
     $ tofumirror publish --to localhost:[PORT]/mirror
     error: registry.opentofu.org/acme/widget 1.0.0: the registry denied read access to `localhost:[PORT]/mirror/acme/widget`: 403 Forbidden
       hint: no credential was found for `localhost:[PORT]`; run `docker login localhost:[PORT]`, or set `TOFUMIRROR_USERNAME` and `TOFUMIRROR_PASSWORD` (`TOFUMIRROR_FROM_…` for the source, when both are registries)
+    publishing to `localhost:[PORT]/mirror`
     1 failed
 
     $ tofumirror publish --to localhost:[PORT]/mirror --dry-run
@@ -371,6 +326,7 @@ fn a_private_ca_is_trusted_only_once_it_is_named() {
     error: registry.opentofu.org/acme/large 1.0.0: https://localhost:[PORT]/v2/mirror/acme/large/manifests/1.0.0: the server's certificate is not trusted: UnknownIssuer
     error: registry.opentofu.org/acme/widget 1.0.0: https://localhost:[PORT]/v2/mirror/acme/widget/manifests/1.0.0: the server's certificate is not trusted: UnknownIssuer
       hint: for a private CA, pass its certificate with `--ca-file`, or set `SSL_CERT_FILE`
+    publishing to `localhost:[PORT]/mirror`
     2 failed
     ");
     untrusting().arg("--ca-file").arg(&scene.sandbox.certificates().authority).run().success();
@@ -389,6 +345,7 @@ fn a_registry_behind_a_proxy_is_reached_through_it() {
     error: registry.opentofu.org/acme/large 1.0.0: https://other.example.com/v2/mirror/acme/large/manifests/1.0.0: cannot connect: tunnel error: unsuccessful
     error: registry.opentofu.org/acme/widget 1.0.0: https://other.example.com/v2/mirror/acme/widget/manifests/1.0.0: cannot connect: tunnel error: unsuccessful
       hint: check the host and port, and `HTTPS_PROXY` and `NO_PROXY` if there is a proxy
+    publishing to `other.example.com/mirror`
     2 failed
     ");
 }
@@ -410,6 +367,7 @@ fn plain_http_is_used_only_on_request() {
     error: registry.opentofu.org/acme/large 1.0.0: https://localhost:[PORT]/v2/mirror/acme/large/manifests/1.0.0: the server does not use TLS
     error: registry.opentofu.org/acme/widget 1.0.0: https://localhost:[PORT]/v2/mirror/acme/widget/manifests/1.0.0: the server does not use TLS
       hint: for an OCI registry without TLS, pass `--plain-http`; tofu itself will need HTTPS
+    publishing to `localhost:[PORT]/mirror`
     2 failed
     ");
     scene.run("publish --to STORE --plain-http").success();

@@ -80,6 +80,7 @@ fn text_from_a_server_or_a_file_name_cannot_act_on_a_terminal_or_a_ci_log() {
     error: registry.opentofu.org/acme/widget 1.0.0: the registry denied the push to `localhost:[PORT]/mirror/acme/widget`: 403 Forbidden: DENIED: no
       | ::error::a�::error::b # #[error]c # #vso[task.d]�
       hint: no credential was found for `localhost:[PORT]`; run `docker login localhost:[PORT]`, or set `TOFUMIRROR_USERNAME` and `TOFUMIRROR_PASSWORD` (`TOFUMIRROR_FROM_…` for the source, when both are registries)
+    publishing to `localhost:[PORT]/mirror`
     1 failed
     ");
     let name = "a\u{1b}[2J\n::error::b.tar";

@@ -40,7 +40,7 @@ fn index(artifact_type: &str, entries: &[Value]) -> Value {
 fn a_rerun_on_an_empty_runner_moves_nothing_and_asks_no_origin() {
     let (scene, front) = both_sizes(Habits::default());
     let first = scene.run("publish --to STORE --json").success();
-    scene.sandbox.remove(".tofumirror");
+    scene.sandbox.forget_downloads();
     front.traffic().reset();
     scene.origin.traffic().reset();
 
@@ -49,7 +49,7 @@ fn a_rerun_on_an_empty_runner_moves_nothing_and_asks_no_origin() {
     assert_eq!(second.column("digest"), first.column("digest"));
     assert_eq!(front.traffic().count(Request::is_write), 0);
     assert_eq!(scene.origin.traffic().requests().len(), 0);
-    assert!(!scene.sandbox.path(".tofumirror").exists());
+    assert!(!scene.sandbox.path("~/.cache/tofumirror").exists());
 }
 
 #[test]
@@ -57,7 +57,7 @@ fn a_range_adds_only_the_new_release_and_keeps_the_old() {
     let scene = Scene::with(ONE);
     scene.sandbox.require(".", &[("acme/widget", "~> 1.0")]);
     scene.run("publish --to STORE").success();
-    scene.sandbox.remove(".tofumirror");
+    scene.sandbox.forget_downloads();
     scene.origin.add(&Release::new("acme/widget", "1.1.0"));
     scene.origin.traffic().reset();
     for status in ["added", "unchanged"] {
@@ -71,11 +71,12 @@ fn a_range_adds_only_the_new_release_and_keeps_the_old() {
 fn a_withdrawn_release_stays_and_can_be_exported() {
     let scene = Scene::with(ONE);
     scene.run("publish --to STORE --platform all").success();
-    scene.sandbox.remove(".tofumirror");
+    scene.sandbox.forget_downloads();
     scene.origin.withdraw("acme/widget", "1.0.0");
     scene.run("publish --to STORE").success().stdout_has("unchanged");
     assert_messages!(scene.run("publish --to STORE --platform all").success().stdout_has("unchanged"), @"
     warning: registry.opentofu.org/acme/widget 1.0.0: could not ask the origin registry for the missing platforms: `registry.opentofu.org` has no version 1.0.0
+    publishing to `localhost:[PORT]/mirror`
     1 unchanged
     ");
     scene.run("export --from STORE --output kept.tar").success().stdout_has("acme/widget 1.0.0");
@@ -87,10 +88,11 @@ fn a_platform_that_is_built_later_is_added_beside_the_untouched_others() {
     scene.origin.add(&Release::new("acme/widget", "1.0.0").platforms(&["linux_amd64"]));
     assert_messages!(scene.run("publish --to STORE").success(), @"
     warning: registry.opentofu.org/acme/widget 1.0.0: there is no package for linux_arm64, only for linux_amd64
+    publishing to `localhost:[PORT]/mirror`
     1 added
     ");
     let before = child(&scene, WIDGET, 0);
-    scene.sandbox.remove(".tofumirror");
+    scene.sandbox.forget_downloads();
     scene.origin.add(&Release::new("acme/widget", "1.0.0"));
     scene.origin.traffic().reset();
 
@@ -112,11 +114,13 @@ fn a_platform_that_was_never_built_needs_no_origin_but_one_that_was_does() {
     assert_messages!(with("plan9_amd64").success(), @"
     warning: registry.opentofu.org/acme/widget 1.0.0: could not ask the origin registry for the missing platforms: https://localhost:[PORT]/registry.opentofu.org/providers/acme/widget/versions: cannot connect: Connection refused (os error 111)
     warning: registry.opentofu.org/acme/widget 1.0.0: there is no package for plan9_amd64, only for linux_amd64, linux_arm64
+    publishing to `localhost:[PORT]/mirror`
     1 unchanged
     ");
     assert_messages!(with("darwin_arm64").exits(1), @"
     error: registry.opentofu.org/acme/widget 1.0.0: https://localhost:[PORT]/registry.opentofu.org/providers/acme/widget/versions: cannot connect: Connection refused (os error 111)
       hint: check the host and port, and `HTTPS_PROXY` and `NO_PROXY` if there is a proxy
+    publishing to `localhost:[PORT]/mirror`
     1 failed
     ");
 }
@@ -142,6 +146,7 @@ fn a_rebuilt_release_is_a_conflict_and_the_tag_stays() {
     $ tofumirror publish --to localhost:[PORT]/mirror --json
     error: registry.opentofu.org/acme/widget 1.0.0: `localhost:[PORT]/mirror/acme/widget:1.0.0` already has a package for linux_amd64 (sha256:[SHA256]) that differs from the source's, and a published version never changes
       hint: the tag was left as it is; ask the publisher whether the release was rebuilt, or, if the content is your own, release a new version
+    publishing to `localhost:[PORT]/mirror`
     1 conflict
     ");
     assert_eq!(front.traffic().count(Request::is_write), 0);
@@ -189,6 +194,7 @@ fn a_tag_that_points_to_another_kind_of_artifact_is_not_overwritten() {
     assert_messages!(scene.run("publish --to STORE").exits(3), @"
     error: registry.opentofu.org/acme/widget 1.0.0: tofu cannot install from `localhost:[PORT]/mirror/acme/widget:1.0.0`, because it is not an index of type `application/vnd.opentofu.provider`
       hint: remove that tag, then publish again
+    publishing to `localhost:[PORT]/mirror`
     1 conflict
     ");
     assert_eq!(scene.registry.digest(WIDGET, "1.0.0").as_deref(), other["digest"].as_str());
@@ -198,7 +204,7 @@ fn a_tag_that_points_to_another_kind_of_artifact_is_not_overwritten() {
 fn missing_platform_manifests_are_restored_even_under_an_immutable_tag() {
     let (scene, _front) = both_sizes(Habits { immutable_tags: Some(400), ..Habits::default() });
     let first = scene.run("publish --to STORE --json").success();
-    scene.sandbox.remove(".tofumirror");
+    scene.sandbox.forget_downloads();
     scene.registry.delete_manifest(WIDGET, &child(&scene, WIDGET, 1));
     let zip = first.json()["items"][0]["packages"][1]["digest"].take();
     scene.registry.delete_blob("mirror/acme/large", zip.as_str().unwrap());
@@ -222,7 +228,7 @@ fn a_missing_platform_manifest_is_not_replaced_by_a_rebuilt_one() {
     let scene = Scene::with(ONE);
     scene.run("publish --to STORE --platform linux_amd64").success();
     let before = scene.registry.digest(WIDGET, "1.0.0");
-    scene.sandbox.remove(".tofumirror");
+    scene.sandbox.forget_downloads();
     scene.registry.delete_manifest(WIDGET, &child(&scene, WIDGET, 0));
     scene.origin.add(&Release::new("acme/widget", "1.0.0").entry("rebuilt", "yes"));
     scene.run("publish --to STORE --platform linux_amd64").exits(3).stdout_has("conflict");
@@ -237,7 +243,10 @@ fn blobs_that_the_destination_has_are_not_uploaded() {
         .inject(|_, method, path| (method == "PUT" && path.ends_with("/1.0.0")).then_some(Fault::Status(500)));
     scene.run("publish --to STORE --retries 0").exits(1);
     front.traffic().reset();
-    assert_messages!(scene.run("publish --to STORE --layout empty").success(), @"2 added");
+    assert_messages!(scene.run("publish --to STORE --layout empty").success(), @"
+    publishing to `localhost:[PORT]/mirror`
+    2 added
+    ");
     assert_eq!(front.traffic().count(|request| request.path.contains("/uploads/")), 0);
 }
 
@@ -292,12 +301,14 @@ fn two_origins_never_share_a_repository() {
     assert_messages!(runs, @"
     $ tofumirror publish same --to localhost:[PORT]/mirror
     error: registry.terraform.io/acme/widget 1.0.0: `localhost:[PORT]/mirror/acme/widget:1.0.0` contains `registry.opentofu.org/acme/widget`, and two addresses never share a repository
-      hint: use another prefix, or put `${hostname}` in the template
+      hint: a repository holds the copies from one origin registry; publish to a new prefix, with `${hostname}` in its template if a private registry has a provider of the same name
+    publishing to `localhost:[PORT]/mirror`
     1 conflict
 
     $ tofumirror publish newer --to localhost:[PORT]/mirror
     error: registry.terraform.io/acme/widget 2.0.0: `localhost:[PORT]/mirror/acme/widget:1.0.0` contains `registry.opentofu.org/acme/widget`, and two addresses never share a repository
-      hint: use another prefix, or put `${hostname}` in the template
+      hint: a repository holds the copies from one origin registry; publish to a new prefix, with `${hostname}` in its template if a private registry has a provider of the same name
+    publishing to `localhost:[PORT]/mirror`
     1 conflict
     ");
     assert_eq!(scene.registry.tags(WIDGET), ["1.0.0"]);

@@ -149,7 +149,7 @@ fn a_program_without_build_information_is_marked_and_every_kind_is_listed() {
     for name in ["/acme/widget", "/acme/net/aws", "github.com/acme/net"] {
         assert_eq!(property(packages(&document, name).next().unwrap(), "root"), ["app"]);
     }
-    let unread = scene.run("sbom --from STORE").success().json();
+    let unread = scene.run("sbom --modules=false --from STORE").success().json();
     assert!(property(&unread["metadata"], "omitted")[0].contains("`app`"), "{unread}");
     let everything = scene.run("sbom --all --from STORE").success().json();
     assert_eq!(everything["dependencies"], document["dependencies"]);

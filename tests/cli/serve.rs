@@ -45,6 +45,7 @@ pub(crate) fn stocked(padding: u64) -> (Scene, String, Vec<u8>) {
     let scene = Scene::with(&[("acme/widget", "1.0.0")]);
     let assets = scene.origin.add(&Release::new("acme/widget", "1.0.0").platforms(&["linux_amd64"]).padding(padding));
     scene.run("publish --to STORE").success();
+    scene.run("build").success();
     scene.run("export --output b.tar").success();
     let zip = &assets.packages["linux_amd64"];
     let bytes = std::fs::read(&zip.path).unwrap();
@@ -58,7 +59,7 @@ fn tofu_and_terraform_install_from_a_bundle_a_layout_and_a_registry() {
     scene.sandbox.require(".", &[("acme/widget", "~> 1.0"), ("acme/gadget", "1.0.0+ent.1")]);
     let registry = "STORE/${hostname}/${namespace}/${type}";
     scene.run(&format!("publish --for both --platform all --to {registry}")).success();
-    scene.run("export --for both --platform all --split 20kB --output b.tar").success();
+    scene.run("export --for both --platform all --split 20kB --output b.tar --layout .tofumirror").success();
     scene.origin.stop();
 
     for store in ["b.tar.001", ".tofumirror", registry] {
@@ -120,8 +121,7 @@ fn it_is_read_only_and_serves_only_its_store() {
     let (scene, digest, _) = stocked(0);
     for store in ["b.tar", ".tofumirror", "STORE"] {
         let served = Served::start(&scene, store);
-        // Without `${hostname}` in the template, both hosts lead to one repository, which belongs to the other address.
-        let other_host = if store == "STORE" { "NAME_UNKNOWN" } else { "MANIFEST_UNKNOWN" };
+
         for (method, path, status, code) in [
             ("PUT", format!("{WIDGET}/manifests/1.0.0"), 405, "UNSUPPORTED"),
             ("POST", format!("{WIDGET}/blobs/uploads/"), 405, "UNSUPPORTED"),
@@ -133,7 +133,7 @@ fn it_is_read_only_and_serves_only_its_store() {
             ("GET", format!("{WIDGET}/blobs/..%2F..%2Findex.json"), 404, "NAME_UNKNOWN"),
             ("GET", "/providers/registry.opentofu.org/acme/widget/..%2F..%2Fversions.tf".into(), 404, "BLOB_UNKNOWN"),
             ("GET", "/providers/registry.opentofu.org/acme/other/index.json".into(), 404, "NAME_UNKNOWN"),
-            ("GET", "/providers/registry.terraform.io/acme/widget/1.0.0.json".into(), 404, other_host),
+            ("GET", "/providers/registry.terraform.io/acme/widget/1.0.0.json".into(), 404, "MANIFEST_UNKNOWN"),
             ("GET", "/modules/registry.opentofu.org/acme/net/aws/versions".into(), 404, "NAME_UNKNOWN"),
         ] {
             let reply = served.ask(method, &path, &[]);
@@ -155,7 +155,7 @@ fn new_versions_appear_without_a_restart_and_tags_come_in_pages() {
     let blob = format!("{WIDGET}/blobs/{}", assets.packages["linux_amd64"].digest());
     assert!(servers.iter().all(|served| served.get(&blob).status == 404));
     scene.sandbox.require(".", &[("acme/widget", "1.1.0")]);
-    scene.run("publish --to STORE").success();
+    scene.run("publish --to STORE --layout .tofumirror").success();
     for served in &servers {
         let first = served.get(&format!("{WIDGET}/tags/list?n=1"));
         let next = first.header("link").unwrap().split(['<', '>']).nth(1).unwrap();
@@ -266,7 +266,7 @@ fn it_listens_on_loopback_and_refuses_what_it_cannot_serve() {
 
     $ tofumirror serve ./tree
     error: only a layout, a bundle or a registry can be served
-      hint: convert this mirror to a layout with `tofumirror build --from MIRROR --layout DIR`, and use that
+      hint: convert this mirror to a layout with `tofumirror publish --from MIRROR --to ./DIR`, and use that
 
     $ tofumirror serve b.tar --tls-cert versions.tf
     error: the following required arguments were not provided:

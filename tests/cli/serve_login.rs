@@ -25,7 +25,7 @@ pub(crate) fn stocked() -> Scene {
         "app/main.tf",
         call("a", "acme/net/aws", "1.0.0") + &call("b", "git@git.example.com:acme/net.git?ref=v1", ""),
     );
-    scene.run("export app --for both --modules=all --output b.tar").success();
+    scene.run("export app --for both --output b.tar --layout .tofumirror").success();
     scene.origin.stop();
     scene.sandbox.remove("~/.gitconfig");
     scene.sandbox.write("tokens", format!("\u{feff}# For CI\r\n{TOKEN}\r\n"));
@@ -170,7 +170,10 @@ fn every_client_installs_with_what_config_prints_and_a_token() {
 fn config_warns_that_terragrunt_cannot_read_an_oci_mirror_and_git_needs_a_server() {
     let scene = Scene::with(&[]);
     scene.sandbox.write("unit/terragrunt.hcl", source("tfr:///acme/net/aws?version=1.0.0"));
-    assert_messages!(scene.run("config unit --from STORE").success(), @"warning: `unit` has a `tfr://` source, and Terragrunt cannot download that if the CLI configuration has an `oci_mirror` block; run Terragrunt through `tofumirror exec` instead");
+    assert_messages!(scene.run("config unit --from STORE").success(), @"
+    warning: `unit` has a `tfr://` source, and Terragrunt cannot download that if the CLI configuration has an `oci_mirror` block; run Terragrunt through `tofumirror exec` instead
+    warning: there is no `host` block for modules, because tofu has no mirror setting for them; use `tofumirror exec`, or run `tofumirror serve` and pass `--from https://HOST/providers/`
+    ");
     assert_messages!(scene.run("config --format git --from STORE").exits(2), @"
     error: git can fetch modules only from `tofumirror serve`
       hint: use `tofumirror exec`, or run `tofumirror serve` on the store and pass `--from https://HOST/providers/`

@@ -41,6 +41,7 @@ fn a_constraint_selects_the_newest_match_and_each_entry_selects_a_version() {
     let report = scene.run("build --json").exits(1);
     assert_messages!(report, @"
     error: registry.opentofu.org/acme/widget: no version matches `~> 4.0` (versions.tf:3); the newest available is 3.0.0-rc1
+    writing to `.tofumirror`
     1 added, 1 failed
     ");
     assert_eq!(report.column("status"), ["failed", "added"]);
@@ -110,9 +111,10 @@ fn no_init_is_needed_and_skipped_input_is_reported() {
     let text = "terraform {\n  backend \"s3\" {}\n}\nmodule \"vpc\" { source = \"acme/vpc/aws\" }\n";
     scene.sandbox.write("main.tf", text);
     scene.sandbox.write("SHOUTED.TF", "");
-    assert_messages!(scene.run("build").success(), @"
+    assert_messages!(scene.run("build --modules=false").success(), @"
+    warning: 1 module call was skipped (main.tf:4), so those modules and the providers that only they require are left out; to include them, remove `modules = false` or `--modules=false`
     warning: `SHOUTED.TF` is not read, because tofu requires a lower-case file extension
-    warning: module calls such as the one at main.tf:4 are not followed, so providers that only those modules require are left out; pass `--modules`, or add a lock file
+    writing to `.tofumirror`
     1 added
     ");
 }
@@ -159,7 +161,8 @@ fn the_for_flag_selects_the_registry_and_a_terraform_lock_carries_over() {
     let (tofus, terraforms) = ("widget 1.9.0", "registry.terraform.io/widget 1.9.0");
     scene.sandbox.require("app", &[("acme/widget", "~> 1.0")]);
     scene.sandbox.write(LOCK, entry("registry.terraform.io/acme/widget", "1.9.0", &[]));
-    assert_eq!(selected(&scene, "app"), [tofus]);
+    assert_eq!(selected(&scene, "app"), [tofus, terraforms]);
+    assert_eq!(selected(&scene, "app --for tofu"), [tofus]);
     assert_eq!(selected(&scene, "app --for terraform"), [terraforms]);
     assert_eq!(selected(&scene, "app --for both"), [tofus, terraforms]);
     scene.sandbox.require("app", &[("registry.terraform.io/acme/widget", "~> 1.0")]);
@@ -169,12 +172,13 @@ fn the_for_flag_selects_the_registry_and_a_terraform_lock_carries_over() {
 #[test]
 fn two_registries_never_share_a_repository() {
     let scene = Scene::widgets(&["1.0.0"]);
-    assert_messages!(scene.run("publish --for both --to STORE").exits(2), @"
+    scene.sandbox.require(".", &[("acme/widget", "1.0.0"), ("registry.terraform.io/acme/widget", "1.0.0")]);
+    assert_messages!(scene.run("publish --to STORE").exits(2), @"
     error: `registry.opentofu.org/acme/widget` and `registry.terraform.io/acme/widget` would be stored in the same repository, `localhost:[PORT]/mirror/acme/widget`
       hint: put `${hostname}` in the template, as in `'HOST/PREFIX/${hostname}/${namespace}/${type}'`
     ");
     assert!(scene.registry.repositories().is_empty());
-    scene.run("publish --for both --to STORE/${hostname}/${namespace}/${type}").success();
+    scene.run("publish  --to STORE/${hostname}/${namespace}/${type}").success();
     assert_eq!(scene.registry.repositories().len(), 2);
 }
 

@@ -37,10 +37,12 @@ fn the_settings_beside_a_set_give_destination_platforms_and_keys() {
     assert_messages!(runs, @"
     $ tofumirror publish set --json
     warning: set/tofumirror.hcl:5: the set has no provider `acme/misspelt`, so this block has no effect
+    publishing to `localhost:[PORT]/mirror`, with the settings in `set/tofumirror.hcl`
     2 added
 
     $ tofumirror publish set/versions.tf --json
     warning: set/tofumirror.hcl:5: the set has no provider `acme/misspelt`, so this block has no effect
+    publishing to `localhost:[PORT]/mirror`, with the settings in `set/tofumirror.hcl`
     2 unchanged
     ");
     assert_eq!(scene.run("verify set --json").success().column("signature"), ["pinned"; 2]);
@@ -95,7 +97,7 @@ fn a_mistake_is_shown_with_its_file_line_and_text() {
     }
     assert_messages!(runs, @r#"
     $ tofumirror build
-    error: tofumirror.hcl:2: unknown key `platform`; use one of `to`, `for`, `modules`, `modules_to`, `exclude`, `direct`, `hosts`, `require_platforms`, `allow`, `minimum_age`, `provider`, `module`, `tofu`, `latest`, `platforms`, `signing_keys`, `require_signatures`
+    error: tofumirror.hcl:2: unknown key `platform`; did you mean `platforms`?
       |     platform = ["linux_amd64"]
 
     $ tofumirror build
@@ -132,19 +134,26 @@ fn two_settings_files_are_an_error_until_one_is_chosen() {
     }
     assert_messages!(scene.run("build a b").exits(2), @"
     error: both `a/tofumirror.hcl` and `b/tofumirror.hcl` contain settings
-      hint: choose one with `--settings`, or run each set separately
+      hint: each is a project with a policy of its own, so run the command once for each; if one is inside the other, add it to that one's `exclude`
     ");
+    assert_messages!(scene.run("build").exits(2), @"
+    error: `a/tofumirror.hcl` has a policy for the root modules below it, which this run would ignore
+      hint: run the command in that folder, or skip the folder with `--exclude`
+    ");
+    for folder in ["a", "b"] {
+        scene.sandbox.write(&format!("{folder}/tofumirror.hcl"), "latest = 2");
+    }
     assert_messages!(scene.run("build --dry-run").success(), @"
     plan: registry.opentofu.org/acme/widget 1.0.0: fetch and verify the packages for linux_amd64, linux_arm64; copy the packages for linux_amd64, linux_arm64; create the tag
-    warning: `a/tofumirror.hcl` is ignored, because it is not at the top of a SET folder; to use it, pass `--settings`
-    warning: `b/tofumirror.hcl` is ignored, because it is not at the top of a SET folder; to use it, pass `--settings`
+    warning: `a/tofumirror.hcl` is ignored, because it is in a subfolder of the set; to use it, run the command in that folder
+    warning: `b/tofumirror.hcl` is ignored, because it is in a subfolder of the set; to use it, run the command in that folder
     1 added (dry run: nothing was changed)
     ");
     scene.run("check . --set a").success();
     scene.sandbox.write("tofumirror.hcl", "");
     assert_messages!(scene.run("build").exits(2), @"
     error: both `tofumirror.hcl` and `a/tofumirror.hcl` contain settings
-      hint: choose one with `--settings`, or run each set separately
+      hint: each is a project with a policy of its own, so run the command once for each; if one is inside the other, add it to that one's `exclude`
     ");
     scene.run("build --settings tofumirror.hcl").success().lacks("warning");
 }
@@ -191,7 +200,13 @@ fn every_spelling_of_a_store_leads_to_the_same_place() {
         assert_eq!(scene.run(&format!("publish --to {store} --json")).success().column("status"), ["unchanged"]);
     }
     assert_eq!(scene.registry.repositories(), [REPOSITORY]);
-    for path in ["plain", "plain-too/below", "./with.dot", &scene.sandbox.path("absolute").display().to_string()] {
+    for path in [
+        "plain",
+        "./plain-too/below",
+        "plain-too/beside",
+        "./with.dot",
+        &scene.sandbox.path("absolute").display().to_string(),
+    ] {
         scene.run(&format!("publish --to {path}")).success();
         assert!(scene.sandbox.path(path).join("oci-layout").exists());
     }
@@ -249,7 +264,7 @@ fn a_misspelt_store_is_refused_with_the_right_spelling() {
     "#);
     assert_messages!(scene.run("publish").exits(2), @"
     error: no store was given
-      hint: pass `--to STORE`, or set `to` in `tofumirror.hcl` in the set's folder
+      hint: run `tofumirror init STORE` at the top of your repository, or pass `--to STORE`
     ");
     assert!(scene.registry.repositories().is_empty());
 }

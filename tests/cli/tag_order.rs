@@ -43,6 +43,7 @@ fn a_range_stays_until_the_providers_of_the_new_version_are_mirrored() {
     error: registry.opentofu.org/acme/top/aws 1.1.0: it is held back, because it needs registry.opentofu.org/acme/mid/aws, which failed
       hint: a module that is held back is added by the first run in which what it needs succeeds
       hint: check the `source` argument
+    publishing to `localhost:[PORT]/mirror`
     1 unchanged, 3 failed
     ");
     scene.run("exec app --from STORE -- tofu -chdir=app init").success().stdout_has("acme/top/aws 1.0.0");
@@ -132,6 +133,7 @@ fn a_range_does_not_move_to_a_version_with_a_call_that_cannot_be_mirrored() {
     error: registry.opentofu.org/acme/top/aws 1.2.0: it is held back, because it needs the module at registry.opentofu.org/acme/top/aws 1.2.0//main.tf:1, which cannot be mirrored
       hint: a module that is held back is added by the first run in which what it needs succeeds
       hint: if consumers can reach its host, add that to `direct` in the settings file; otherwise publish a copy with `tofumirror release module`
+    publishing to `localhost:[PORT]/mirror`
     1 added, 2 failed
     ");
     scene.run("list app --modules --from STORE").success().lacks("1.2.0");

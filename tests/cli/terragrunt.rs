@@ -152,12 +152,12 @@ fn a_tfr_source_is_a_registry_module_and_one_with_a_host_is_reported_with_its_ed
     assert_messages!(check, @"
     error: live/app/terragrunt.hcl:2: Terragrunt always downloads a `tfr://registry.opentofu.org/…` source from that host, so no mirror can serve it
       hint: replace `tfr://registry.opentofu.org/` with `tfr:///`
-    2 ok, 1 unknown
+    checked 1 root module: 2 ok, 1 unknown
     ");
     assert_messages!(check, @"
     error: live/app/terragrunt.hcl:2: Terragrunt always downloads a `tfr://registry.opentofu.org/…` source from that host, so no mirror can serve it
       hint: replace `tfr://registry.opentofu.org/` with `tfr:///`
-    2 ok, 1 unknown
+    checked 1 root module: 2 ok, 1 unknown
     ");
     scene.sandbox.write("live/app/terragrunt.hcl", source("tfr:///acme/net/aws//parts/a?version=1.0.0"));
     scene.run("check live --modules=all --from ./store").success();
@@ -190,9 +190,9 @@ fn a_unit_in_json_syntax_is_read_and_a_broken_one_fails_only_itself() {
       |     terraform {
     error: live/gone/terragrunt.hcl:2: the source `../modules/gone` is not a folder
       hint: correct the source, or skip the root module with `exclude` in the settings file
-    to skip the folders that cannot be read, put this in `tofumirror.hcl`, or add to its `exclude`:
+    to skip the folders that cannot be read, put this in a `tofumirror.hcl` in the set's folder:
       exclude = ["/cut", "/gone"]
-    1 ok, 2 failed
+    checked 3 root modules: 1 ok, 2 failed
     "#);
     assert_eq!(run.column("root"), ["live/app", "live/cut", "live/gone"]);
     terragrunt(&scene, "live/app", "init").success();
@@ -306,7 +306,7 @@ fn a_units_own_modules_are_read_although_its_source_is_not() {
     scene.sandbox.write("live/app/terragrunt.hcl", source("github.com/acme/net"));
     scene.calls("live/app", &["./extra"]);
     scene.sandbox.require("live/app/extra", &[("acme/widget", "1.1.0")]);
-    assert_eq!(selected(&scene.run("build live --json").success()), ["acme/widget 1.1.0"]);
+    assert_eq!(selected(&scene.run("build live --modules=false --json").success()), ["acme/widget 1.1.0"]);
 }
 
 #[test]

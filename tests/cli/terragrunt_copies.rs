@@ -169,6 +169,7 @@ fn two_blocks_that_write_one_file_are_reported_if_their_order_matters() {
     assert_messages!(scene.run("publish live --modules=all --to ./store").exits(1), @"
     error: live/terragrunt.hcl:13: the generated file `v.tf` cannot be computed, because another block writes the same file, and Terragrunt runs them in any order (live/terragrunt.hcl:1)
       hint: remove one of the blocks, or give them the same label, so that the unit's own replaces the included one
+    publishing to `./store`
     1 added, 1 failed
     ");
 }

@@ -21,7 +21,7 @@ fn what_cannot_be_computed_is_named_and_the_units_lock_is_mirrored_and_left_alon
         "include {\n  path = \"../absent.hcl\"\n}\n".to_owned(),
     ] {
         scene.sandbox.write("live/app/terragrunt.hcl", &text);
-        runs.push(scene.run("publish live --to STORE").success());
+        runs.push(scene.run("publish live --to STORE").exits(1));
         assert!(scene.registry.tags(REPOSITORY).contains(&"1.1.0".to_owned()));
         runs.push(scene.run("check live --modules=all --from STORE").exits(1).stdout_has("unknown"));
         runs.push(scene.run("lock live --upgrade --remove-unused --from STORE"));
@@ -29,76 +29,91 @@ fn what_cannot_be_computed_is_named_and_the_units_lock_is_mirrored_and_left_alon
     }
     assert_messages!(runs, @"
     $ tofumirror publish live --to localhost:[PORT]/mirror
-    warning: live/app/terragrunt.hcl:2: the unit's source cannot be computed, because `run_cmd` runs a command, which tofumirror never does; the unit's locked providers are still mirrored, and its lock file is never changed; to cover all of it, make that value a constant or an environment variable
-    2 added
+    error: live/app/terragrunt.hcl:2: the unit's source cannot be computed, because `run_cmd` runs a command, which tofumirror never does
+      hint: the unit's locked providers are still mirrored, and its lock file is never changed; to cover all of it, make that value a constant or an environment variable
+    publishing to `localhost:[PORT]/mirror`
+    2 added, 1 failed
 
     $ tofumirror check live --modules=all --from localhost:[PORT]/mirror
     error: live/app/terragrunt.hcl:2: the unit's source cannot be computed, because `run_cmd` runs a command, which tofumirror never does
       hint: the unit's locked providers are still mirrored, and its lock file is never changed; to cover all of it, make that value a constant or an environment variable
-    2 ok, 1 unknown
+    checked 2 root modules: 2 ok, 1 unknown
 
     $ tofumirror lock live --upgrade --remove-unused --from localhost:[PORT]/mirror
-    warning: live/app/terragrunt.hcl:2: the unit's source cannot be computed, because `run_cmd` runs a command, which tofumirror never does; the unit's locked providers are still mirrored, and its lock file is never changed; to cover all of it, make that value a constant or an environment variable
     warning: the lock file of `live/modules/a` is not written, because `live/app` may use the folder; if it is a root module, pass it on its own
-    nothing to report
+    error: live/app/terragrunt.hcl:2: the unit's source cannot be computed, because `run_cmd` runs a command, which tofumirror never does
+      hint: the unit's locked providers are still mirrored, and its lock file is never changed; to cover all of it, make that value a constant or an environment variable
+    1 failed
 
     $ tofumirror publish live --to localhost:[PORT]/mirror
-    warning: live/app/terragrunt.hcl:2: the unit's source cannot be computed, because the environment variable `MODULE` is not set; set that variable as you do for Terragrunt; until then, only the unit's locked providers are mirrored
-    2 unchanged
+    error: live/app/terragrunt.hcl:2: the unit's source cannot be computed, because the environment variable `MODULE` is not set
+      hint: set that variable as you do for Terragrunt; until then, only the unit's locked providers are mirrored
+    publishing to `localhost:[PORT]/mirror`
+    2 unchanged, 1 failed
 
     $ tofumirror check live --modules=all --from localhost:[PORT]/mirror
     error: live/app/terragrunt.hcl:2: the unit's source cannot be computed, because the environment variable `MODULE` is not set
       hint: set that variable as you do for Terragrunt; until then, only the unit's locked providers are mirrored
-    2 ok, 1 unknown
+    checked 2 root modules: 2 ok, 1 unknown
 
     $ tofumirror lock live --upgrade --remove-unused --from localhost:[PORT]/mirror
-    warning: live/app/terragrunt.hcl:2: the unit's source cannot be computed, because the environment variable `MODULE` is not set; set that variable as you do for Terragrunt; until then, only the unit's locked providers are mirrored
     warning: the lock file of `live/modules/a` is not written, because `live/app` may use the folder; if it is a root module, pass it on its own
-    nothing to report
+    error: live/app/terragrunt.hcl:2: the unit's source cannot be computed, because the environment variable `MODULE` is not set
+      hint: set that variable as you do for Terragrunt; until then, only the unit's locked providers are mirrored
+    1 failed
 
     $ tofumirror publish live --to localhost:[PORT]/mirror
-    warning: live/app/terragrunt.hcl:2: the unit's source cannot be computed, because `TOFUMIRROR_PASSWORD` is one of tofumirror's own variables; the unit's locked providers are still mirrored, and its lock file is never changed; to cover all of it, make that value a constant or an environment variable
-    2 unchanged
+    error: live/app/terragrunt.hcl:2: the unit's source cannot be computed, because `TOFUMIRROR_PASSWORD` is one of tofumirror's own variables
+      hint: the unit's locked providers are still mirrored, and its lock file is never changed; to cover all of it, make that value a constant or an environment variable
+    publishing to `localhost:[PORT]/mirror`
+    2 unchanged, 1 failed
 
     $ tofumirror check live --modules=all --from localhost:[PORT]/mirror
     error: live/app/terragrunt.hcl:2: the unit's source cannot be computed, because `TOFUMIRROR_PASSWORD` is one of tofumirror's own variables
       hint: the unit's locked providers are still mirrored, and its lock file is never changed; to cover all of it, make that value a constant or an environment variable
-    2 ok, 1 unknown
+    checked 2 root modules: 2 ok, 1 unknown
 
     $ tofumirror lock live --upgrade --remove-unused --from localhost:[PORT]/mirror
-    warning: live/app/terragrunt.hcl:2: the unit's source cannot be computed, because `TOFUMIRROR_PASSWORD` is one of tofumirror's own variables; the unit's locked providers are still mirrored, and its lock file is never changed; to cover all of it, make that value a constant or an environment variable
     warning: the lock file of `live/modules/a` is not written, because `live/app` may use the folder; if it is a root module, pass it on its own
-    nothing to report
+    error: live/app/terragrunt.hcl:2: the unit's source cannot be computed, because `TOFUMIRROR_PASSWORD` is one of tofumirror's own variables
+      hint: the unit's locked providers are still mirrored, and its lock file is never changed; to cover all of it, make that value a constant or an environment variable
+    1 failed
 
     $ tofumirror publish live --to localhost:[PORT]/mirror
-    warning: live/app/terragrunt.hcl:4: the `generate` block `v_tf` cannot be computed, because a dependency's outputs are in its state, which is never read (live/app/terragrunt.hcl:7); the unit's locked providers are still mirrored, and its lock file is never changed; to cover all of it, make that value a constant or an environment variable
     warning: live/modules/a/main.tf:3: `registry.opentofu.org/acme/widget` is locked at 1.1.0, which no longer matches the constraints, so both that version and a matching one are selected
-    2 unchanged
+    error: live/app/terragrunt.hcl:4: the `generate` block `v_tf` cannot be computed, because a dependency's outputs are in its state, which is never read (live/app/terragrunt.hcl:7)
+      hint: the unit's locked providers are still mirrored, and its lock file is never changed; to cover all of it, make that value a constant or an environment variable
+    publishing to `localhost:[PORT]/mirror`
+    2 unchanged, 1 failed
 
     $ tofumirror check live --modules=all --from localhost:[PORT]/mirror
     error: live/app/terragrunt.hcl:4: the `generate` block `v_tf` cannot be computed, because a dependency's outputs are in its state, which is never read (live/app/terragrunt.hcl:7)
     error: live/app: registry.opentofu.org/acme/widget: it is locked at 1.1.0, which does not match `< 1.1.0` (live/modules/a/main.tf:3)
       hint: run `tofumirror lock --upgrade` on this root module
       hint: the unit's locked providers are still mirrored, and its lock file is never changed; to cover all of it, make that value a constant or an environment variable
-    1 unknown, 1 failed
+    checked 1 root module: 1 unknown, 1 failed
 
     $ tofumirror lock live --upgrade --remove-unused --from localhost:[PORT]/mirror
-    warning: live/app/terragrunt.hcl:4: the `generate` block `v_tf` cannot be computed, because a dependency's outputs are in its state, which is never read (live/app/terragrunt.hcl:7); the unit's locked providers are still mirrored, and its lock file is never changed; to cover all of it, make that value a constant or an environment variable
-    nothing to report
+    error: live/app/terragrunt.hcl:4: the `generate` block `v_tf` cannot be computed, because a dependency's outputs are in its state, which is never read (live/app/terragrunt.hcl:7)
+      hint: the unit's locked providers are still mirrored, and its lock file is never changed; to cover all of it, make that value a constant or an environment variable
+    1 failed
 
     $ tofumirror publish live --to localhost:[PORT]/mirror
-    warning: live/app/terragrunt.hcl:1: the included file cannot be computed, because there is no file `live/absent.hcl`; the unit's locked providers are still mirrored, and its lock file is never changed; to cover all of it, make that value a constant or an environment variable
-    2 unchanged
+    error: live/app/terragrunt.hcl:1: the included file cannot be computed, because there is no file `live/absent.hcl`
+      hint: the unit's locked providers are still mirrored, and its lock file is never changed; to cover all of it, make that value a constant or an environment variable
+    publishing to `localhost:[PORT]/mirror`
+    2 unchanged, 1 failed
 
     $ tofumirror check live --modules=all --from localhost:[PORT]/mirror
     error: live/app/terragrunt.hcl:1: the included file cannot be computed, because there is no file `live/absent.hcl`
       hint: the unit's locked providers are still mirrored, and its lock file is never changed; to cover all of it, make that value a constant or an environment variable
-    2 ok, 1 unknown
+    checked 2 root modules: 2 ok, 1 unknown
 
     $ tofumirror lock live --upgrade --remove-unused --from localhost:[PORT]/mirror
-    warning: live/app/terragrunt.hcl:1: the included file cannot be computed, because there is no file `live/absent.hcl`; the unit's locked providers are still mirrored, and its lock file is never changed; to cover all of it, make that value a constant or an environment variable
     warning: the lock file of `live/modules/a` is not written, because `live/app` may use the folder; if it is a root module, pass it on its own
-    nothing to report
+    error: live/app/terragrunt.hcl:1: the included file cannot be computed, because there is no file `live/absent.hcl`
+      hint: the unit's locked providers are still mirrored, and its lock file is never changed; to cover all of it, make that value a constant or an environment variable
+    1 failed
     ");
 }
 
@@ -117,7 +132,7 @@ fn a_bump_in_a_generated_file_fails_check_until_it_is_locked() {
     assert_messages!(scene.run("check live --from STORE").exits(1), @"
     error: live/app: registry.opentofu.org/acme/widget: it is locked at 1.0.0, which does not match `2.0.0` (v.tf (generated by live/app/terragrunt.hcl:1):3)
       hint: run `tofumirror lock --upgrade` on this root module
-    1 failed
+    checked 1 root module: 1 failed
     ");
     scene.run("lock live/app/terragrunt.hcl --upgrade --from STORE").success();
     scene.run("check live --from STORE").success();
@@ -131,13 +146,13 @@ fn a_unit_whose_remote_source_is_not_mirrored_keeps_its_lock_entries() {
     let scene = widgets();
     scene.sandbox.write("live/app/terragrunt.hcl", source("github.com/acme/net?ref=v1"));
     scene.sandbox.write("live/app/.terraform.lock.hcl", format!("\n{}", entry(WIDGET, "1.1.0", &[])));
-    scene.run("publish live --to STORE").success();
-    scene.run("lock live --remove-unused --from STORE").success();
+    scene.run("publish live --modules=false --to STORE").success();
+    scene.run("lock live --modules=false --remove-unused --from STORE").success();
     assert_eq!(locked(&scene, "live/app"), ["acme/widget 1.1.0"]);
     assert_messages!(scene.run("check live --modules=all --from STORE").exits(1), @"
     error: live/app: git::github.com/acme/net v1: `localhost:[PORT]/mirror/tofumirror/git` does not have this git module with this `ref`
-      hint: publish a set that calls this module with this `ref`, with `--modules=all`; if consumers reach the repository themselves, add it to `direct` in the settings file
-    1 ok, 1 missing
+      hint: run `tofumirror publish` on this root module; if consumers reach the repository themselves, add it to `direct` in the settings file
+    checked 1 root module: 1 ok, 1 missing
     ");
 }
 
@@ -177,7 +192,7 @@ fn lock_creates_no_file_in_a_folder_that_an_unread_unit_or_stack_may_use() {
     warning: the lock file of `live/units/db` is not written, because `live/app` may use the folder; if it is a root module, pass it on its own
     error: live/app/terragrunt.stack.hcl:1: a block or bracket opened here is not closed; add the closing one
       |     unit {
-    to skip the folders that cannot be read, put this in `tofumirror.hcl`, or add to its `exclude`:
+    to skip the folders that cannot be read, put this in a `tofumirror.hcl` in the set's folder:
       exclude = ["/app"]
     1 failed
 
@@ -185,7 +200,7 @@ fn lock_creates_no_file_in_a_folder_that_an_unread_unit_or_stack_may_use() {
     warning: the lock file of `live` is not written, because `live/app` may use the folder; if it is a root module, pass it on its own
     error: live/app/terragrunt.hcl:1: a block or bracket opened here is not closed; add the closing one
       |     include {
-    to skip the folders that cannot be read, put this in `tofumirror.hcl`, or add to its `exclude`:
+    to skip the folders that cannot be read, put this in a `tofumirror.hcl` in the set's folder:
       exclude = ["/app"]
     1 failed
     "#);

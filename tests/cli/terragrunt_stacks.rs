@@ -82,22 +82,22 @@ fn a_stack_that_contains_itself_or_leaves_its_folder_fails_only_itself() {
     assert_messages!(runs, @r#"
     $ tofumirror check live --set live
     error: live/stack/terragrunt.stack.hcl:6: the stack is over the limit of 10,000 units and stacks, nested 10 deep
-    to skip the folders that cannot be read, put this in `tofumirror.hcl`, or add to its `exclude`:
+    to skip the folders that cannot be read, put this in a `tofumirror.hcl` in the set's folder:
       exclude = ["/stack"]
-    1 ok, 1 failed
+    checked 2 root modules: 1 ok, 1 failed
 
     $ tofumirror check live --set live
     error: live/stack/terragrunt.stack.hcl:1: the unit `../../a` must have a `path` within the stack
-    to skip the folders that cannot be read, put this in `tofumirror.hcl`, or add to its `exclude`:
+    to skip the folders that cannot be read, put this in a `tofumirror.hcl` in the set's folder:
       exclude = ["/stack"]
-    1 ok, 1 failed
+    checked 2 root modules: 1 ok, 1 failed
 
     $ tofumirror check live --set live
     error: live/stack/.terragrunt-stack/a: live/stack/terragrunt.stack.hcl:1: the source `../absent` is not a folder
       hint: correct the source, or skip the root module with `exclude` in the settings file
-    to skip the folders that cannot be read, put this in `tofumirror.hcl`, or add to its `exclude`:
+    to skip the folders that cannot be read, put this in a `tofumirror.hcl` in the set's folder:
       exclude = ["/stack/.terragrunt-stack/a"]
-    1 ok, 1 failed
+    checked 2 root modules: 1 ok, 1 failed
     "#);
 }
 
@@ -132,16 +132,19 @@ fn a_member_can_be_excluded_and_one_with_an_unknown_source_keeps_its_locked_vers
         entry("registry.opentofu.org/acme/widget", "1.1.0", &[]),
     );
     assert_messages!(scene.run("build live --exclude .terragrunt-stack").exits(1), @r#"
-    warning: live/terragrunt.stack.hcl:6: the unit `odd` cannot be computed, because `run_cmd` runs a command, which tofumirror never does (live/terragrunt.stack.hcl:7); the unit's locked providers are still mirrored, and its lock file is never changed; to cover all of it, make that value a constant or an environment variable
     error: live/.terragrunt-stack/bad: live/terragrunt.stack.hcl:1: the source `absent` is not a folder
+    error: live/terragrunt.stack.hcl:6: the unit `odd` cannot be computed, because `run_cmd` runs a command, which tofumirror never does (live/terragrunt.stack.hcl:7)
       hint: correct the source, or skip the root module with `exclude` in the settings file
-    to skip the folders that cannot be read, put this in `tofumirror.hcl`, or add to its `exclude`:
+      hint: the unit's locked providers are still mirrored, and its lock file is never changed; to cover all of it, make that value a constant or an environment variable
+    writing to `.tofumirror`
+    to skip the folders that cannot be read, put this in a `tofumirror.hcl` in the set's folder:
       exclude = ["/.terragrunt-stack/bad"]
-    1 added, 1 failed
+    1 added, 2 failed
     "#);
-    let run = scene.run("build live --json --exclude /.terragrunt-stack/bad").success();
+    let run = scene.run("build live --modules=false --json --exclude /.terragrunt-stack/bad").success();
     assert_messages!(run, @"
     warning: live/terragrunt.stack.hcl:6: the unit `odd` cannot be computed, because `run_cmd` runs a command, which tofumirror never does (live/terragrunt.stack.hcl:7); the unit's locked providers are still mirrored, and its lock file is never changed; to cover all of it, make that value a constant or an environment variable
+    writing to `.tofumirror`
     1 unchanged
     ");
     assert_eq!(selected(&run), ["acme/widget 1.1.0"]);

@@ -76,12 +76,12 @@ fn a_release_crosses_the_gap_and_is_checked_again_on_the_far_side() {
     install("--platform windows_amd64 --from STORE").success().stdout_has("bin/tofu.exe");
     assert_messages!(install("--platform darwin_arm64 --from STORE").exits(1), @"
     error: tofu 1.11.5: `localhost:[PORT]/mirror/tofumirror/tofu:1.11.5` has no package for darwin_arm64
-      hint: publish again with that platform in `--platform`, or in `platforms` in `tofumirror.hcl`
+      hint: add that platform to `platforms` in `tofumirror.hcl`, and run `tofumirror publish`
     1 failed
     ");
     assert_messages!(install("1.9.0 --from STORE").exits(1), @"
     error: the mirror has no release of tofu that matches `1.9.0`; it has only 1.10.9, 1.11.5, 1.12.0-rc1
-      hint: to mirror it with the next `tofumirror publish`, add the version to `versions` in the `tofu` block of `tofumirror.hcl`
+      hint: add the version to `versions` in the `tofu` block of `tofumirror.hcl`, and run `tofumirror publish`
     ");
 }
 
@@ -107,6 +107,7 @@ fn a_wrong_tarball_or_key_is_never_tagged_or_installed() {
     error: tofu 1.11.4: the checksum list is signed by the key [FINGERPRINT], but the available keys are [FINGERPRINT]
     error: tofu 1.11.5: the checksum list is signed by the key [FINGERPRINT], but the available keys are [FINGERPRINT]
       hint: try again, and if the result is the same, ask the publisher to fix the release
+    publishing to `localhost:[PORT]/mirror/other`, with the settings in `tofumirror.hcl`
     2 failed
     ");
     fs::remove_file(files.join("opentofu.asc")).unwrap();

@@ -71,12 +71,14 @@ fn a_tampered_list_or_signature_is_refused() {
     assert_messages!(refused(&scene, ""), @"
     error: registry.opentofu.org/acme/widget 1.0.0: the checksum list does not match its signature by [FINGERPRINT]
       hint: try again, and if the result is the same, ask the publisher to fix the release
+    publishing to `localhost:[PORT]/mirror`
     1 failed
     ");
     std::fs::write(scene.origin.add(&widget()).signature, "<html>").unwrap();
     assert_messages!(refused(&scene, ""), @"
     error: registry.opentofu.org/acme/widget 1.0.0: the checksum list's signature is not a detached OpenPGP signature
       hint: try again, and if the result is the same, ask the publisher to fix the release
+    publishing to `localhost:[PORT]/mirror`
     1 failed
     ");
 }
@@ -92,18 +94,20 @@ fn a_tampered_zip_is_not_stored_anywhere() {
         std::fs::write(&package.path, bytes).unwrap();
 
         runs.push(refused(&scene, "").stderr_has(&package.sha256));
-        assert!(!scene.sandbox.path(&format!(".tofumirror/blobs/sha256/{}", package.sha256)).exists());
-        assert!(!scene.sandbox.read(".tofumirror/index.json").contains("widget"));
+        assert!(!scene.sandbox.path(&format!("~/.cache/tofumirror/blobs/sha256/{}", package.sha256)).exists());
+        assert!(!scene.sandbox.path("~/.cache/tofumirror/origins").exists());
     }
     assert_messages!(runs, @"
     $ tofumirror publish --to localhost:[PORT]/mirror
     error: registry.opentofu.org/acme/widget 1.0.0: `terraform-provider-widget_1.0.0_linux_arm64.zip` is damaged: expected sha256:[SHA256], found sha256:[SHA256]
       hint: the checksum does not match, so the data was not used; download or copy it again, and if the result is the same, ask whoever provides it
+    publishing to `localhost:[PORT]/mirror`
     1 failed
 
     $ tofumirror publish --to localhost:[PORT]/mirror
     error: registry.opentofu.org/acme/widget 1.0.0: `terraform-provider-widget_1.0.0_linux_arm64.zip` is damaged: expected sha256:[SHA256], found sha256:[SHA256]
       hint: the checksum does not match, so the data was not used; download or copy it again, and if the result is the same, ask whoever provides it
+    publishing to `localhost:[PORT]/mirror`
     1 failed
     ");
 }
@@ -122,19 +126,23 @@ fn an_expired_key_warns_unless_tofus_strict_mode_is_on() {
     $ tofumirror build
     error: registry.opentofu.org/acme/widget 1.0.0: the signing key [FINGERPRINT] has expired since it signed the release, and `OPENTOFU_ENFORCE_GPG_EXPIRATION` is set
       hint: if the publisher has renewed the key, put the renewed armored key in `signing_keys`
+    writing to `.tofumirror`
     1 failed
 
     $ tofumirror publish --to localhost:[PORT]/mirror
     warning: registry.opentofu.org/acme/widget 1.0.0: the signing key [FINGERPRINT] has expired since it signed the release
+    publishing to `localhost:[PORT]/mirror`
     1 added
 
     $ tofumirror build
     error: registry.opentofu.org/acme/widget 1.0.0: the release was signed after its key [FINGERPRINT] had expired, and `OPENTOFU_ENFORCE_GPG_EXPIRATION` is set
       hint: if the publisher has renewed the key, put the renewed armored key in `signing_keys`
+    writing to `.tofumirror`
     1 failed
 
     $ tofumirror publish --to localhost:[PORT]/mirror
     warning: registry.opentofu.org/acme/widget 1.0.0: the release was signed after its key [FINGERPRINT] had expired
+    publishing to `localhost:[PORT]/mirror`
     1 added
     ");
 }
@@ -187,11 +195,13 @@ fn a_revoked_copy_of_a_key_outweighs_the_others() {
     $ tofumirror publish --to localhost:[PORT]/mirror
     error: registry.opentofu.org/acme/widget 1.0.0: the signing key [FINGERPRINT] is revoked
       hint: try again, and if the result is the same, ask the publisher to fix the release
+    publishing to `localhost:[PORT]/mirror`
     1 failed
 
     $ tofumirror publish --to localhost:[PORT]/mirror
     error: registry.opentofu.org/acme/widget 1.0.0: the signing key [FINGERPRINT] is revoked
       hint: try again, and if the result is the same, ask the publisher to fix the release
+    publishing to `localhost:[PORT]/mirror`
     1 failed
     ");
     scene.origin.add(&widget().signer(&key).offer(&[&revoked]));
@@ -199,6 +209,7 @@ fn a_revoked_copy_of_a_key_outweighs_the_others() {
     assert_messages!(refused(&scene, ""), @"
     error: registry.opentofu.org/acme/widget 1.0.0: the signing key [FINGERPRINT] is revoked
       hint: try again, and if the result is the same, ask the publisher to fix the release
+    publishing to `localhost:[PORT]/mirror`, with the settings in `tofumirror.hcl`
     1 failed
     ");
 }
@@ -208,9 +219,9 @@ fn an_expired_copy_of_a_key_stays_in_a_published_tag_but_is_not_taken_from_the_c
     let (scene, expired) = (Scene::with(ONE), Key::expired());
     let renewed = expired.renewed(80);
     scene.origin.add(&widget().signer(&expired));
-    scene.run("publish --to STORE/old").success();
+    scene.run("publish --layout cache --to STORE/old").success();
     scene.origin.add(&widget().signer(&expired).offer(&[&expired, &renewed]));
-    assert_eq!(scene.run("publish --to STORE/old --json").success().column("status"), ["unchanged"]);
+    assert_eq!(scene.run("publish --layout cache --to STORE/old --json").success().column("status"), ["unchanged"]);
     assert_messages!(strictly(&scene, "verify --from STORE/old").exits(3), @"
     error: registry.opentofu.org/acme/widget 1.0.0: the signing key [FINGERPRINT] has expired since it signed the release, and `OPENTOFU_ENFORCE_GPG_EXPIRATION` is set
       hint: if the publisher has renewed the key, put the renewed armored key in `signing_keys`
@@ -219,16 +230,17 @@ fn an_expired_copy_of_a_key_stays_in_a_published_tag_but_is_not_taken_from_the_c
     strictly(&scene, "verify --upstream --from STORE/old").success();
 
     scene.origin.traffic().inject(|_, _, _| Some(testkit::Fault::Status(503)));
-    assert_messages!(scene.run("publish --to STORE/offline --retries 0").success(), @"
+    assert_messages!(scene.run("publish --layout cache --to STORE/offline --retries 0").success(), @"
     warning: registry.opentofu.org/acme/widget 1.0.0: the signing key [FINGERPRINT] has expired since it signed the release
+    publishing to `localhost:[PORT]/mirror/offline`
     1 added
     ");
     scene.origin.traffic().reset();
-    scene.run("publish --to STORE/new").success().lacks("expired");
+    scene.run("publish --layout cache --to STORE/new").success().lacks("expired");
     assert_eq!(scene.origin.traffic().count(Request::is_zip_download), 0);
     assert_eq!(embedded_key(&scene, "new"), renewed.armor());
 
-    scene.run("publish --to STORE/old --platform darwin_arm64").success();
+    scene.run("publish --layout cache --to STORE/old --platform darwin_arm64").success();
     assert_eq!(embedded_key(&scene, "old"), renewed.armor());
     scene.origin.withdraw("acme/widget", "1.0.0");
     assert_messages!(strictly(&scene, "verify --upstream --from STORE/offline").exits(3), @"
@@ -245,15 +257,18 @@ fn a_missing_key_is_a_warning_on_the_public_registry_and_an_error_elsewhere() {
     assert_messages!(refused(&scene, "--for terraform"), @"
     error: registry.terraform.io/acme/widget 1.0.0: the registry offers no signing key, which tofu does not accept either
       hint: put the publisher's armored key in `signing_keys` to check the release with that
+    publishing to `localhost:[PORT]/mirror`
     1 failed
     ");
     assert_messages!(refused(&scene, "--require-signatures"), @"
     error: registry.opentofu.org/acme/widget 1.0.0: a signature is required, but this copy of the release is unsigned: the registry has no signing key for it; to check it, put the publisher's armored key in `signing_keys`
+    publishing to `localhost:[PORT]/mirror`
     1 failed
     ");
     let output = scene.run("publish --to STORE --json").success();
     assert_messages!(output, @"
     warning: registry.opentofu.org/acme/widget 1.0.0: this copy of the release is unsigned: the registry has no signing key for it; to check it, put the publisher's armored key in `signing_keys`
+    publishing to `localhost:[PORT]/mirror`
     1 added
     ");
     assert_eq!(output.column("signature"), ["none"]);
@@ -280,6 +295,7 @@ fn a_pinned_fingerprint_allows_only_that_signer_whatever_is_cached_or_published(
     assert_messages!(refused(&scene, "").stderr_has(&publisher).stderr_has(&other), @"
     error: registry.opentofu.org/acme/widget 1.0.0: it is signed by [FINGERPRINT], but `signing_keys` allows only [FINGERPRINT]
       hint: if the publisher confirms the new key, add it to `signing_keys`
+    publishing to `localhost:[PORT]/mirror`, with the settings in `tofumirror.hcl`
     1 failed
     ");
     pin(&scene, &publisher);
@@ -288,6 +304,7 @@ fn a_pinned_fingerprint_allows_only_that_signer_whatever_is_cached_or_published(
     assert_messages!(scene.run("publish --to STORE").exits(3), @"
     error: registry.opentofu.org/acme/widget 1.0.0: it is signed by [FINGERPRINT], but `signing_keys` allows only [FINGERPRINT]
       hint: if the publisher confirms the new key, add it to `signing_keys`
+    publishing to `localhost:[PORT]/mirror`, with the settings in `tofumirror.hcl`
     1 failed
     ");
 }
@@ -312,6 +329,7 @@ fn a_new_signer_is_a_warning() {
     let output = scene.run("publish --to STORE --json --layout empty").success();
     assert_messages!(output, @"
     warning: registry.opentofu.org/acme/widget 1.1.0: the signer has changed: this version is signed by [FINGERPRINT], but 1.0.0 was signed by [FINGERPRINT]; confirm the new key with the publisher
+    publishing to `localhost:[PORT]/mirror`
     2 added
     ");
     let warnings = output.column("warnings");
@@ -337,11 +355,13 @@ fn a_release_that_matches_none_of_a_locks_zips_is_a_conflict() {
     $ tofumirror publish --to localhost:[PORT]/mirror
     error: registry.opentofu.org/acme/widget 1.0.0: the packages do not match the hashes at .terraform.lock.hcl:1
       hint: the release was rebuilt or replaced after it was locked; find out which packages are genuine before you change the lock file
+    publishing to `localhost:[PORT]/mirror`
     1 conflict
 
     $ tofumirror publish --to localhost:[PORT]/mirror
     error: registry.opentofu.org/acme/widget 1.0.0: the packages do not match the hashes at .terraform.lock.hcl:1
       hint: the release was rebuilt or replaced after it was locked; find out which packages are genuine before you change the lock file
+    publishing to `localhost:[PORT]/mirror`
     1 conflict
     ");
     lock(&scene, &format!("zh:{}", assets.packages["darwin_arm64"].sha256));
@@ -356,10 +376,12 @@ fn a_lock_with_only_another_platforms_h1_is_checked_against_that_zip() {
     scene.run("publish --to STORE/mac --platform darwin_arm64 --layout mac").success();
     let index = scene.registry.manifest("mirror/mac/acme/widget", "1.0.0");
     lock(&scene, index["manifests"][0]["annotations"]["dev.tofumirror.h1"].as_str().unwrap());
-    scene.run("publish --to STORE").success().lacks("warning");
+    scene.run("publish --to STORE").success().lacks("only `h1:`").stderr_has("a platform that is not mirrored");
     assert_eq!(scene.registry.platforms(WIDGET, "1.0.0"), ["linux_amd64", "linux_arm64"]);
     assert_messages!(scene.run("publish --to STORE").success(), @"
+    warning: .terraform.lock.hcl:1: a hash of registry.opentofu.org/acme/widget 1.0.0 is for a platform that is not mirrored; `init` works only on linux_amd64, linux_arm64; add the others that you use to `platforms` in `tofumirror.hcl`, and run `tofumirror publish`
     warning: registry.opentofu.org/acme/widget 1.0.0: .terraform.lock.hcl:1 has only `h1:` hashes, and none is for a mirrored platform; run `tofumirror lock` on this root module
+    publishing to `localhost:[PORT]/mirror`
     1 unchanged
     ");
 }

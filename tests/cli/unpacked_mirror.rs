@@ -46,13 +46,13 @@ fn the_zip_is_reproducible_and_has_tofus_hash_of_the_folder() {
     let scene = unpacked();
     let publish = "publish --from ./plugins --json --to STORE";
     let planned = scene.run(&format!("{publish} --dry-run")).success();
-    assert!(scene.registry.repositories().is_empty() && !scene.sandbox.path(".tofumirror").exists());
+    assert!(scene.registry.repositories().is_empty() && !scene.sandbox.path("~/.cache/tofumirror").exists());
     let published = scene.run(publish).success().lacks("skipped");
     assert_eq!(published.column("packages"), planned.column("packages"));
     assert_eq!(published.column("packages"), scene.run("list --json --from ./plugins").success().column("packages"));
     assert_eq!(published.column("digest"), ["sha256:374d15ad1fa3d34ea5aa67f785cb69b5b2693f20cab0b84ef2e489eb4ae9dbbd"]);
 
-    scene.sandbox.sh("chmod 700 build/widget; touch -t 200001010000 build/widget; rm -r .tofumirror").success();
+    scene.sandbox.sh("chmod 700 build/widget; touch -t 200001010000 build/widget; rm -r ~/.cache").success();
     assert_eq!(scene.run(publish).success().column("status"), ["unchanged"]);
 
     scene.sandbox.tofu("providers lock -fs-mirror=plugins -platform=linux_amd64 -platform=linux_arm64").success();
@@ -87,7 +87,7 @@ fn the_other_commands_read_it_too() {
     assert_messages!(scene.run("check . --from ./plugins").exits(1), @"
     error: .: registry.opentofu.org/acme/widget 1.0.0: .terraform.lock.hcl:4 has no `h1:` hash for linux_amd64
       hint: run `tofumirror lock` on this root module
-    1 missing
+    checked 1 root module: 1 missing
     ");
 }
 
@@ -112,6 +112,7 @@ fn a_tree_may_mix_zips_and_folders_and_a_zip_replaces_only_a_folder_with_the_sam
     warning: registry.opentofu.org/acme/widget 1.0.0: `./plugins/registry.opentofu.org/acme/widget/terraform-provider-widget_1.0.0_linux_amd64.zip` is skipped, because tofu installs the folder `./plugins/registry.opentofu.org/acme/widget/1.0.0/linux_amd64`, which has other files
     warning: registry.opentofu.org/acme/widget 1.0.0: `./plugins/registry.opentofu.org/acme/widget/terraform-provider-widget_1.0.0_linux_arm64.zip` is skipped, because tofu installs the folder `./plugins/registry.opentofu.org/acme/widget/1.0.0/linux_arm64`, which has other files
     warning: registry.opentofu.org/acme/widget 1.0.0: this copy of the release is unsigned: the mirror that it was read from has no checksum list or signature for it
+    publishing to `localhost:[PORT]/mirror`
     1 added
     ");
     let is_used = |platform: &str| run.column("packages")[0].contains(&assets.packages[platform].sha256);
@@ -146,6 +147,7 @@ fn a_folder_that_tofu_cannot_use_fails_alone() {
     error: registry.opentofu.org/acme/widget 2.0.0: `./plugins/registry.opentofu.org/acme/widget/2.0.0/linux_amd64` is not a usable provider: it has no file named `terraform-provider-widget` or `terraform-provider-widget_…`, which tofu would run
     error: registry.opentofu.org/acme/widget 3.0.0: `./plugins/registry.opentofu.org/acme/widget/3.0.0/linux_amd64` is not a usable provider: tofu cannot hash "up", which does not lead to a file
     error: registry.opentofu.org/acme/widget 4.0.0: `./plugins/registry.opentofu.org/acme/widget/4.0.0/linux_amd64` is not a usable provider: failed to query resolved metadata `./plugins/registry.opentofu.org/acme/widget/4.0.0/linux_amd64/terraform-provider-widget`: No such file or directory (os error 2)
+    publishing to `localhost:[PORT]/mirror`
     1 added, 3 failed
     "#);
     assert_messages!(scene.run("publish --from ./build --to STORE").exits(2), @"error: `./build` is neither an OCI layout nor a filesystem mirror (`HOST/NAMESPACE/TYPE/*.zip` or `HOST/NAMESPACE/TYPE/VERSION/OS_ARCH/`)");

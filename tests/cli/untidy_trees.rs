@@ -31,7 +31,8 @@ fn an_unreadable_root_fails_only_itself_and_the_suggested_line_skips_it() {
     error: tree/draft/main.tf:1: a block or bracket opened here is not closed; add the closing one
       |     terraform {
       hint: correct the source, or skip the root module with `exclude` in the settings file
-    to skip the folders that cannot be read, put this in `tofumirror.hcl`, or add to its `exclude`:
+    publishing to `localhost:[PORT]/mirror`
+    to skip the folders that cannot be read, put this in a `tofumirror.hcl` in the set's folder:
       exclude = ["/app/modules/old\\ \\[1\\]", "/draft"]
     1 added, 2 failed
     "#);
@@ -50,25 +51,25 @@ fn an_unreadable_root_fails_only_itself_and_the_suggested_line_skips_it() {
     error: tree/draft/main.tf:1: a block or bracket opened here is not closed; add the closing one
       |     terraform {
       hint: correct the source, or skip the root module with `exclude` in the settings file
-    to skip the folders that cannot be read, put this in `tofumirror.hcl`, or add to its `exclude`:
+    to skip the folders that cannot be read, put this in a `tofumirror.hcl` in the set's folder:
       exclude = ["/app/modules/old\\ \\[1\\]", "/draft"]
-    1 ok, 2 failed
+    checked 3 root modules: 1 ok, 2 failed
 
     $ tofumirror check tree --from localhost:[PORT]/mirror
     error: tree/app/modules/old [1]/main.tf:1: the module `m0` has the source `../gone`, but there is no such folder
     error: tree/draft/main.tf:1: a block or bracket opened here is not closed; add the closing one
       |     terraform {
       hint: correct the source, or skip the root module with `exclude` in the settings file
-    to skip the folders that cannot be read, put this in `tofumirror.hcl`, or add to its `exclude`:
+    to skip the folders that cannot be read, put this in a `tofumirror.hcl` in the set's folder:
       exclude = ["/app/modules/old\\ \\[1\\]", "/draft"]
-    1 ok, 2 failed
+    checked 3 root modules: 1 ok, 2 failed
 
     $ tofumirror list tree --from localhost:[PORT]/mirror
     error: tree/app/modules/old [1]/main.tf:1: the module `m0` has the source `../gone`, but there is no such folder
     error: tree/draft/main.tf:1: a block or bracket opened here is not closed; add the closing one
       |     terraform {
       hint: correct the source, or skip the root module with `exclude` in the settings file
-    to skip the folders that cannot be read, put this in `tofumirror.hcl`, or add to its `exclude`:
+    to skip the folders that cannot be read, put this in a `tofumirror.hcl` in the set's folder:
       exclude = ["/app/modules/old\\ \\[1\\]", "/draft"]
     1 present, 2 failed
 
@@ -77,7 +78,7 @@ fn an_unreadable_root_fails_only_itself_and_the_suggested_line_skips_it() {
     error: tree/draft/main.tf:1: a block or bracket opened here is not closed; add the closing one
       |     terraform {
       hint: correct the source, or skip the root module with `exclude` in the settings file
-    to skip the folders that cannot be read, put this in `tofumirror.hcl`, or add to its `exclude`:
+    to skip the folders that cannot be read, put this in a `tofumirror.hcl` in the set's folder:
       exclude = ["/app/modules/old\\ \\[1\\]", "/draft"]
     1 ok, 2 failed
 
@@ -86,7 +87,7 @@ fn an_unreadable_root_fails_only_itself_and_the_suggested_line_skips_it() {
     error: tree/draft/main.tf:1: a block or bracket opened here is not closed; add the closing one
       |     terraform {
       hint: correct the source, or skip the root module with `exclude` in the settings file
-    to skip the folders that cannot be read, put this in `tofumirror.hcl`, or add to its `exclude`:
+    to skip the folders that cannot be read, put this in a `tofumirror.hcl` in the set's folder:
       exclude = ["/app/modules/old\\ \\[1\\]", "/draft"]
 
     $ tofumirror lock tree --from localhost:[PORT]/mirror
@@ -94,7 +95,7 @@ fn an_unreadable_root_fails_only_itself_and_the_suggested_line_skips_it() {
     error: tree/draft/main.tf:1: a block or bracket opened here is not closed; add the closing one
       |     terraform {
       hint: correct the source, or skip the root module with `exclude` in the settings file
-    to skip the folders that cannot be read, put this in `tofumirror.hcl`, or add to its `exclude`:
+    to skip the folders that cannot be read, put this in a `tofumirror.hcl` in the set's folder:
       exclude = ["/app/modules/old\\ \\[1\\]", "/draft"]
     1 added, 2 failed
     "#);
@@ -126,7 +127,7 @@ fn export_and_prune_do_nothing_while_a_root_is_unreadable() {
     error: tree/draft/main.tf:1: a block or bracket opened here is not closed; add the closing one
       |     terraform {
       hint: correct the source, or skip the root module with `exclude` in the settings file
-    to skip the folders that cannot be read, put this in `tofumirror.hcl`, or add to its `exclude`:
+    to skip the folders that cannot be read, put this in a `tofumirror.hcl` in the set's folder:
       exclude = ["/app/modules/old\\ \\[1\\]", "/draft"]
     2 failed
     "#);
@@ -144,7 +145,7 @@ fn with_no_readable_root_the_input_is_unusable_and_each_is_still_reported() {
     error: tree/draft/main.tf:1: a block or bracket opened here is not closed; add the closing one
       |     terraform {
       hint: correct the source, or skip the root module with `exclude` in the settings file
-    to skip the folders that cannot be read, put this in `tofumirror.hcl`, or add to its `exclude`:
+    to skip the folders that cannot be read, put this in a `tofumirror.hcl` in the set's folder:
       exclude = ["/app/modules/old\\ \\[1\\]", "/draft"]
     "#);
 }
@@ -220,7 +221,7 @@ fn what_is_direct_is_not_mirrored_or_missed_and_tofu_gets_it_from_its_origin() {
     assert!(scene.sandbox.read("app/.terraform.lock.hcl").contains("corp/gadget"));
     assert_messages!(scene.run("check app --modules=all --from STORE").success(), @"
     warning: `app` is checked only as far as its lock file goes, because the module `m0` at app/main.tf:1 was not read; it is `direct`, so let `init` lock its providers
-    1 ok
+    checked 1 root module: 1 ok
     ");
     scene.sandbox.write("app/tofumirror.hcl", r#"direct = ["github.com/acm", "registry.opentofu.org/cor"]"#);
     let check = scene.run("check app --modules=all --json --from STORE").exits(1);
@@ -244,20 +245,20 @@ fn one_cause_in_many_roots_is_said_once_with_a_count_and_a_remedy() {
         scene.sandbox.write(&format!("tree/locked{number}/.terraform.lock.hcl"), lock);
         scene.sandbox.write(&format!("tree/calling{number}/main.tf"), call("net", "acme/net/aws", ""));
     }
-    let run = scene.run("check tree --set tree").success();
-    for remedy in ["pass `--for terraform`", "pass `--modules`"] {
+    let run = scene.run("check tree --for tofu --set tree").success();
+    for remedy in ["lock --migrate", "only `check --from`"] {
         assert_eq!(run.stderr.matches(remedy).count(), 1, "{run}");
     }
     assert!(run.stderr.lines().count() < 10, "{run}");
     assert_messages!(run, @"
-    warning: `tree/calling10` has no lock file and may need more providers, because the module `net` at tree/calling10/main.tf:1 was not read; pass `--modules` to read registry modules
+    warning: `tree/calling10` has no lock file and may need more providers, because the module `net` at tree/calling10/main.tf:1 was not read; only `check --from` reads modules
       also in 19 more places, such as: tree/calling11, tree/calling12, tree/calling13, tree/calling14, tree/calling15 (`--verbose` shows each)
-    warning: tree/locked10: registry.opentofu.org/acme/widget 1.0.0: the lock file was written by terraform, and tofu would not keep all its versions; if you still use terraform, pass `--for terraform`; to switch, run `tofumirror lock --migrate`
+    warning: tree/locked10: registry.opentofu.org/acme/widget 1.0.0: the lock file was written by terraform, and tofu would not keep all its versions; if you still use Terraform, leave out `--for` and the `for` setting, so that the lock file decides; to switch, run `tofumirror lock --migrate` on this root module, which keeps the versions and replaces the hashes
       also in 19 more places, such as: tree/locked11, tree/locked12, tree/locked13, tree/locked14, tree/locked15 (`--verbose` shows each)
-    20 ok
+    checked 40 root modules: 40 ok
     ");
-    let verbose = scene.run("check tree --set tree --verbose").success();
-    assert_eq!(verbose.stderr.matches("pass `--modules`").count(), 20);
-    let warnings = scene.run("check tree --set tree --json").success().column("warnings");
-    assert_eq!(warnings.iter().filter(|list| list.contains("--for terraform")).count(), 20);
+    let verbose = scene.run("check tree --for tofu --set tree --verbose").success();
+    assert_eq!(verbose.stderr.matches("only `check --from`").count(), 20);
+    let warnings = scene.run("check tree --for tofu --set tree --json").success().column("warnings");
+    assert_eq!(warnings.iter().filter(|list| list.contains("lock --migrate")).count(), 20);
 }

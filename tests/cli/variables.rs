@@ -64,6 +64,7 @@ fn a_variable_without_a_value_is_named_with_its_remedy() {
     assert_messages!(scene.run("publish app --modules=all --to ./store").exits(1), @"
     error: app/main.tf:4: the module `net` is not mirrored, because its source or version cannot be computed: `var.pin` has no value
       hint: give the variable the value that `init` gets, with `--var`, `--var-file` or `TF_VAR_NAME`
+    publishing to `./store`
     1 failed
     ");
 }
@@ -90,17 +91,19 @@ fn nothing_is_removed_that_another_run_may_select() {
     assert_messages!(runs, @"
     $ tofumirror prune app --modules --keep 0 --yes --json --from ./store
     warning: no module version is deleted, because the module `net` at app/main.tf:4 depends on the environment, so any of them may be in use
+    deleting from `./store`
     2 kept; freed 0 B in 0 blobs
 
     $ tofumirror prune app --modules --keep 0 --yes --json --from ./store
     warning: no module version is deleted, because the module `net` at app/main.tf:4 uses `var.pin`, which `app/env/prod.tfvars` also sets, and that file was not read, so any of them may be in use
     warning: the module `net` at app/main.tf:4 uses `var.pin`, which `app/env/prod.tfvars` also sets, and that file was not read; if `init` gets that file, run `publish` and `check` a second time, with it as `--var-file`
+    deleting from `./store`
     2 kept; freed 0 B in 0 blobs
 
     $ tofumirror prune app --modules --keep 0 --yes --json --from ./store
     warning: the module `net` at app/main.tf:4 uses the default of `var.pin`; if `init` gets another value, pass that with `--var` or `--var-file`
     error: `app` has no lock file, and the module `net` at app/main.tf:4 uses the default of `var.pin`, so any provider version may be in use
-      hint: create its lock file, or pass `--modules=all` if the mirror has those modules
+      hint: create its lock file, or pass `--modules` if the mirror has those modules
 
     $ tofumirror lock app --modules --from ./store
     warning: app: registry.opentofu.org/acme/p2 1.0.0: the root module no longer requires it, but its entry is kept, because the module `net` at app/main.tf:4 uses the default of `var.pin`; to remove it, pass `--remove-unused`
@@ -209,9 +212,9 @@ fn the_generic_hostname_is_the_host_of_the_cloud_block() {
 #[test]
 fn only_terraform_accepts_an_underscore_in_a_namespace() {
     let scene = Scene::with(&[("my_org/widget", "1.0.0")]);
-    scene.run("publish . --for terraform --to STORE").success().stdout_has("/mirror/my_org/widget:1.0.0");
+    scene.run("publish . --for terraform --to STORE").success().stdout_has("/mirror/my_org/widget_terraform:1.0.0");
     scene.run("lock . --for terraform --from STORE").success();
     scene.run("check . --for terraform --from STORE").success();
     scene.sandbox.tofu("init -no-color").exits(1).stderr_has("Invalid provider namespace");
-    scene.run("check . --from STORE").exits(2).stderr_has("only Terraform accepts `_`");
+    scene.run("check . --for tofu --from STORE").exits(2).stderr_has("only Terraform accepts `_`");
 }

@@ -10,6 +10,7 @@ use crate::widget::{FALSE_H1, REPOSITORY};
 #[test]
 fn an_intact_mirror_passes_offline_with_no_write_and_no_download() {
     let scene = Scene::mirrored_widgets(&["1.0.0", "1.1.0"]);
+    scene.run("build").success();
     scene.origin.stop();
     let front = Front::start(&scene.registry);
     let report = scene.run(&format!("verify --from {} --json --layout unused", front.store("mirror"))).success();

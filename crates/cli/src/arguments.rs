@@ -1,15 +1,19 @@
 //! The commands. Their doc comments are the help text and the CLI reference.
 
+mod brief;
 mod groups;
 mod help;
+mod mistakes;
+mod presentation;
 mod subcommands;
 
 use std::ffi::OsString;
 use std::path::PathBuf;
 
+use clap::error::ErrorKind;
 use clap::{CommandFactory, FromArgMatches, Parser, Subcommand, ValueEnum};
 
-pub(crate) use self::groups::{All, ExecFlags, FromFlag, Look, MirrorFlags, Serve, Transfer};
+pub(crate) use self::groups::{All, ExecFlags, Look, MirrorFlags, Serve, Transfer};
 pub(crate) use self::subcommands::{Install, Release};
 use crate::flags::{self, Choice, Destination, Global, Moving, Strictness};
 use crate::progress::ItemLog;
@@ -26,9 +30,20 @@ pub(crate) struct Arguments {
 
 #[derive(Subcommand)]
 pub(crate) enum Command {
+    /// Make this folder a project, by writing its `tofumirror.hcl`
+    ///
+    /// Reads the root modules, tries the registry as `doctor` does, and chooses repository names that it accepts. In a
+    /// project, from any of its folders, no other command needs a set or a store. No file is replaced.
+    #[command(after_help = help::INIT)]
+    Init {
+        /// Where the mirror will be: an OCI registry as `HOST/PREFIX` or a repository template, or a layout folder
+        store: String,
+        #[command(flatten)]
+        programs: flags::For,
+    },
     /// Download and verify providers and modules, without publishing them
     ///
-    /// The versions that the set selects are stored as OCI artifacts in the local layout, the folder named by
+    /// The versions that the set selects are stored as OCI artifacts in the layout `.tofumirror`, or the one named by
     /// `--layout`. You do not need to run this before `publish` or `export`, which download what they need.
     #[command(after_help = help::BUILD)]
     Build {
@@ -102,16 +117,17 @@ pub(crate) enum Command {
     ///
     /// Providers, registry modules and git modules come from the store, with no file edited and no server to operate.
     /// There is no fallback to the internet, except for what the `direct` setting names. Your own CLI configuration and
-    /// credentials still apply. Packages from a registry are cached in the layout, which `trim` makes smaller.
+    /// credentials still apply. Packages from a registry are kept in your cache.
     ///
     /// The exit code is that of the command. If it fails, `exec` says what the mirror was missing.
+    #[command(override_usage = "tofumirror exec [OPTIONS] [[SET]... --] <COMMAND>...")]
     #[command(after_help = help::EXEC, mut_arg("from", |from| from.long_help(help::STORE_ONLY)))]
     Exec {
         /// Configuration files, lock files or folders whose packages to fetch ahead, and whose private registries to
         /// cover [default: the folder that the command runs in]
         #[arg(value_name = "SET")]
         sets: Vec<PathBuf>,
-        /// The command to run, and its arguments
+        /// The command to run, and its arguments; the `--` before it is needed only after a SET
         #[arg(last = true, required = true, value_name = "COMMAND")]
         command: Vec<OsString>,
         #[command(flatten)]
@@ -131,7 +147,7 @@ pub(crate) enum Command {
     ///
     /// Add the output to `~/.tofurc`, or to the file named by `TF_CLI_CONFIG_FILE`. It contains a
     /// `provider_installation` block with no fallback to the origin registry, except for what the `direct` setting
-    /// names. A CLI configuration may have only one such block. This command does not use the network.
+    /// names. A CLI configuration may have only one such block. The mirror need not be up yet.
     ///
     /// tofu cannot read a layout or a bundle from disk. Use `exec`, or run `serve` on it and pass the server's URL as `--from`.
     #[command(after_help = help::CONFIG, mut_arg("sets", |sets| sets.help(help::CONFIG_SETS)))]
@@ -152,8 +168,8 @@ pub(crate) enum Command {
     /// it downloads packages only if the hashes that the mirror states are not enough to decide.
     #[command(after_help = help::CHECK)]
     Check {
-        /// Root modules or Terragrunt units, or folders to search recursively for them
-        #[arg(value_name = "ROOT_MODULE", required = true)]
+        /// Root modules or Terragrunt units, or folders to search recursively for them [default: the current folder]
+        #[arg(value_name = "ROOT_MODULE")]
         consumers: Vec<PathBuf>,
         /// Check against the files of this set instead of a mirror, without using the network (repeatable)
         ///
@@ -168,11 +184,11 @@ pub(crate) enum Command {
     ///
     /// Creates or updates `.terraform.lock.hcl` in each root module, as `tofu providers lock` would, using only the
     /// mirror. Locked versions are kept unless you pass `--upgrade`. Packages are downloaded to compute their `h1:`
-    /// hashes, and the results are cached in the local layout.
+    /// hashes, and the results are cached.
     #[command(after_help = help::LOCK)]
     Lock {
-        /// Root modules or Terragrunt units, or folders to search recursively for them
-        #[arg(value_name = "ROOT_MODULE", required = true)]
+        /// Root modules or Terragrunt units, or folders to search recursively for them [default: the current folder]
+        #[arg(value_name = "ROOT_MODULE")]
         consumers: Vec<PathBuf>,
         /// Upgrade to the newest versions in the mirror that the version constraints allow
         #[arg(long)]
@@ -253,15 +269,16 @@ pub(crate) enum Command {
     },
     /// List or delete mirrored versions that the set does not select, or that the settings deny
     ///
-    /// Nothing is deleted unless you pass both `--keep` and `--yes`. Pass your root modules as well as the set that you
-    /// publish, so that the versions in their lock files are kept. Providers and modules that no SET names are left
+    /// Nothing is deleted unless you pass both `--keep` and `--yes`. What any root module of the project needs is
+    /// kept. If others use the mirror too, pass their folders as well. Providers and modules that no SET names are left
     /// alone. The store must be an OCI registry or a layout.
     ///
     /// With `--denied --yes`, it deletes only the versions that a `deny` list names, even if they are locked.
     #[command(after_help = help::PRUNE)]
     Prune {
-        /// Configuration files, lock files or folders that select the versions to keep
-        #[arg(value_name = "SET", required_unless_present = "denied")]
+        /// Configuration files, lock files or folders that name what to prune, and select the versions to keep [default: in
+        /// a project, the current folder]
+        #[arg(value_name = "SET")]
         sets: Vec<PathBuf>,
         /// Also keep the newest N versions of each provider or module; `--yes` requires this or `--denied`
         #[arg(long, value_name = "N", group = "extent")]
@@ -304,15 +321,15 @@ pub(crate) enum Command {
     /// Install a program from the mirror
     #[command(after_help = help::INSTALL, subcommand)]
     Install(Install),
-    /// Delete packages from the cache of `exec`
+    /// Delete the least recently used packages from the cache
     ///
-    /// The least recently used packages are deleted first. Anything that has a tag in the layout is kept. It is safe to
-    /// run this while `exec` is running.
+    /// Other commands keep the cache under its size limit, so this is only needed to free space now. It is safe to run
+    /// while they do. With `--layout`, it deletes only what `exec` has cached there, and nothing that has a tag.
     #[command(after_help = help::TRIM)]
     Trim {
-        /// How much to keep, such as `10GB`, or `0` to empty the cache
+        /// How much to keep, such as `10GB`, or `0` to empty the cache [default: `--cache-size`]
         #[arg(long, value_name = "SIZE", value_parser = flags::size_or_zero)]
-        max_size: u64,
+        max_size: Option<u64>,
         #[command(flatten)]
         dry_run: flags::DryRun,
     },
@@ -339,8 +356,26 @@ pub(crate) enum Format {
 impl Arguments {
     /// Exits with 2 on a bad call.
     pub(crate) fn read() -> Self {
-        let matches = without_empty_variables(Self::command()).get_matches();
-        Self::from_arg_matches(&matches).unwrap_or_else(|error| error.exit())
+        let words: Vec<_> = std::env::args_os().collect();
+        Self::parse_words(words.clone()).unwrap_or_else(|error| match error.kind() {
+            ErrorKind::DisplayHelp | ErrorKind::DisplayHelpOnMissingArgumentOrSubcommand => {
+                presentation::print_help(Self::documented(), &words, &error)
+            }
+            _ => mistakes::with_tip(error, &Self::command(), &words).exit(),
+        })
+    }
+
+    /// The first of `words` is the program.
+    pub(crate) fn parse_words(words: Vec<OsString>) -> Result<Self, clap::Error> {
+        let command = without_empty_variables(Self::command());
+        let words = mistakes::with_separator(&command, words);
+        mistakes::check_values(&words)?;
+        Self::from_arg_matches(&command.try_get_matches_from(words)?)
+    }
+
+    /// The commands as the help, the reference and the completions show them: without the flags that they do not use.
+    pub(crate) fn documented() -> clap::Command {
+        presentation::without_unused_flags(Self::command())
     }
 }
 

@@ -4,21 +4,20 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
-use clap::CommandFactory;
 use mirror::commands::{self, ExportFormat, ExportOptions, InstallOptions, LockOptions, VerifyOptions};
-use mirror::{Advice, Catalog, Context, Event, Mode, Options, Report, Warning};
+use mirror::{Advice, CacheSettings, Catalog, Context, Event, Mode, Options, Output, Report, Warning};
 use model::{Modules, Platform, Platforms, StoreLocation};
 use serve::{Audience, Server};
 
 use crate::arguments::{
-    Arguments, Command, ConfigFormat, ExecFlags, Format, FromFlag, Install, Look, MirrorFlags, Release, Serve, Transfer,
+    Arguments, Command, ConfigFormat, ExecFlags, Format, Install, Look, MirrorFlags, Release, Serve, Transfer,
 };
 use crate::error::Error;
 use crate::exec::{self, CommandLine};
-use crate::flags::{Apply, Destination, Global, store};
+use crate::flags::{Apply, Destination, Global};
 use crate::queued::Queued;
 use crate::terminal::Terminal;
-use crate::{access_log, hint, json, signal, summary};
+use crate::{access_log, hint, init, json, signal, stores, summary};
 
 /// The options so far, and where the run's events go.
 struct Setup<'a> {
@@ -59,14 +58,9 @@ pub(crate) async fn run(Arguments { command, global }: Arguments, terminal: &Arc
 impl Setup<'_> {
     async fn operate(&mut self, command: Command) -> Result<Outcome, Error> {
         let report = match command {
-            Command::Build { transfer } => {
-                let (context, from) = self.transferring(transfer)?;
-                commands::build(&context, from.as_ref()).await?
-            }
-            Command::Publish { destination, transfer } => {
-                let (context, from) = self.transferring(transfer)?;
-                commands::publish(&context, from.as_ref(), &to(&context, &destination)?).await?
-            }
+            Command::Init { store, programs } => return self.init(&store, &programs).await,
+            Command::Build { transfer } => self.build(&transfer).await?,
+            Command::Publish { destination, transfer } => self.publish(&destination, &transfer).await?,
             Command::Export { output, format, since, split, transfer } => {
                 let format = if matches!(format, Format::Bundle) {
                     ExportFormat::Bundle
@@ -76,7 +70,7 @@ impl Setup<'_> {
                 if format != ExportFormat::Bundle && (split.is_some() || !since.is_empty()) {
                     return Err(Error::BundleOnlyFlags);
                 }
-                let (context, from) = self.transferring(transfer)?;
+                let (context, from) = (self.transferring(&transfer)?, stores::source(transfer.from.as_deref(), None)?);
                 let report =
                     commands::export(&context, from.as_ref(), &ExportOptions { output, format, since, split }).await?;
                 if report.has_failures() {
@@ -86,15 +80,15 @@ impl Setup<'_> {
             }
             Command::Import { bundle, sha256, destination, modules, strictness, moving } => {
                 let context = self.with_all_platforms(&[&modules, &strictness, &moving])?;
-                commands::import(&context, &bundle, sha256, &to(&context, &destination)?).await?
+                commands::import(&context, &bundle, sha256, &self.destination(&context, &destination)?).await?
             }
             Command::Release(release) => self.release(release).await?,
-            Command::Check { consumers, set, mirror } => self.check(&consumers, set, &mirror).await?,
+            Command::Check { consumers, set, mirror } => self.check(consumers, set, &mirror).await?,
             Command::Lock { consumers, upgrade, migrate, check, trust_mirror, remove_unused, dry_run, mirror } => {
                 dry_run.apply(&mut self.options)?;
-                let (context, from) = self.reading(consumers.clone(), &mirror)?;
+                let (context, from) = self.reading(consumers, &mirror)?;
                 let options = LockOptions { upgrade, migrate, check, trust_mirror, remove_unused };
-                commands::lock(&context, &consumers, &from, options).await?
+                commands::lock(&context, &from, options).await?
             }
             Command::Sbom { all, look } => {
                 let (context, from) = self.reading(look.sets, &look.mirror)?;
@@ -113,6 +107,9 @@ impl Setup<'_> {
             Command::Prune { sets, keep, denied, yes, dry_run, mirror } => {
                 dry_run.apply(&mut self.options)?;
                 let (context, from) = self.reading(sets, &mirror)?;
+                if yes {
+                    self.name_destination(&context, "deleting from", &from);
+                }
                 if denied {
                     commands::prune_denied(&context, &from, yes).await?
                 } else {
@@ -120,20 +117,27 @@ impl Setup<'_> {
                 }
             }
             Command::Doctor { sets, destination, choice } => {
-                // `doctor` should finish in seconds.
-                (self.options.sets, self.options.retries) = (sets, self.options.retries.min(1));
-                self.options.timeout = self.options.timeout.min(Duration::from_secs(10));
-                let context = self.context(&[&choice])?;
-                commands::doctor(&context, &to(&context, &destination)?).await?
+                self.options.sets = sets;
+                let context = self.probing(&choice)?;
+                commands::doctor(&context, &stores::destination(&context.config, destination.to.as_deref())?).await?
             }
             Command::Install(Install::Tofu { constraints, store, output, platform }) => {
                 let (context, platform) = (self.context(&[])?, platform.unwrap_or_else(Platform::current));
                 let options = InstallOptions { version: constraints, platform, output };
-                commands::install_tofu(&context, &from(&context, &store)?, &options).await?
+                commands::install_tofu(
+                    &context,
+                    &stores::mirror(&context.config, store.from.as_deref(), "--from")?,
+                    &options,
+                )
+                .await?
             }
             Command::Trim { max_size, dry_run } => {
-                self.use_cache_folder();
-                commands::trim(&self.context(&[&dry_run])?, max_size).await?
+                self.options.cache.max_size = max_size.unwrap_or(self.options.cache.max_size);
+                let context = self.context(&[&dry_run])?;
+                if let Some(folder) = context.config.cache.folder().filter(|_| !self.global.quiet) {
+                    self.terminal.status(&format!("trimming `{}`", folder.display()));
+                }
+                commands::trim(&context).await?
             }
             Command::Config { format, look } => return self.config(format, look).await.map(Outcome::Exit),
             Command::Exec { sets, command, mirror } => {
@@ -145,11 +149,41 @@ impl Setup<'_> {
             Command::Serve(flags) => return self.serve(flags).await.map(|()| Outcome::Exit(0)),
             Command::Completions { shell } => {
                 let mut script = Vec::new();
-                clap_complete::generate(shell, &mut Arguments::command(), "tofumirror", &mut script);
+                clap_complete::generate(shell, &mut Arguments::documented(), "tofumirror", &mut script);
                 return self.terminal.result(&String::from_utf8_lossy(&script)).map(|()| Outcome::Exit(0));
             }
         };
         Ok(Outcome::Report(report))
+    }
+
+    async fn init(&mut self, store: &str, programs: &dyn Apply) -> Result<Outcome, Error> {
+        let to = stores::parse(Some(store), "STORE")?.expect("it was given");
+        let project = commands::init(&self.probing(programs)?, &to).await?;
+        init::warning(&project).inspect(|warning| self.terminal.warning(warning));
+        let text = if self.global.json {
+            let output = Some(Output { files: vec![project.file], tar: None });
+            json::document(&Report { output, ..Report::default() }, false)
+        } else {
+            init::next_steps(&project, &self.global.connection_variables())
+        };
+        self.terminal.result(&text).map(|()| Outcome::Exit(0))
+    }
+
+    async fn build(&mut self, transfer: &Transfer) -> Result<Report, Error> {
+        let context = self.transferring(transfer)?;
+        let to = StoreLocation::Path(
+            context.config.cache.layout.clone().unwrap_or_else(|| CacheSettings::BUILD_LAYOUT.into()),
+        );
+        self.name_destination(&context, "writing to", &to);
+        Ok(commands::build(&context, stores::source(transfer.from.as_deref(), Some(&to))?.as_ref()).await?)
+    }
+
+    async fn publish(&mut self, destination: &Destination, transfer: &Transfer) -> Result<Report, Error> {
+        let context = self.transferring(transfer)?;
+        let (from, to) = (transfer.from.as_deref(), self.destination(&context, destination)?);
+        // Within one registry, `--modules-to` can give the modules other names.
+        let may_be_same = self.options.modules_to.is_some() && !stores::is_from_variable(from);
+        Ok(commands::publish(&context, stores::source(from, (!may_be_same).then_some(&to))?.as_ref(), &to).await?)
     }
 
     async fn config(&mut self, format: ConfigFormat, look: Look) -> Result<i32, Error> {
@@ -160,7 +194,7 @@ impl Setup<'_> {
             self.options.modules = Some(Modules::All);
         }
         let context = self.context(&[])?;
-        let from = from(&context, &look.mirror.store)?;
+        let from = stores::mirror(&context.config, look.mirror.store.from.as_deref(), "--from")?;
         let (text, report) = match format {
             ConfigFormat::Tofu => serve::client::cli_config(&context, &from).await?,
             ConfigFormat::Git => serve::client::git_config(&context, &from).await?,
@@ -170,7 +204,6 @@ impl Setup<'_> {
     }
 
     async fn exec(&mut self, sets: Vec<PathBuf>, line: &CommandLine, flags: &ExecFlags) -> Result<i32, Error> {
-        self.use_cache_folder();
         self.options.sets = sets;
         self.apply(&[&flags.programs, &flags.exclude, &flags.variables, &flags.modules, &flags.signatures])?;
         self.options.programs = line.program().map(|program| vec![program]).or(self.options.programs.take());
@@ -178,22 +211,19 @@ impl Setup<'_> {
         let terminal = self.terminal.clone();
         // The terminal belongs to the command, and what is wrong with the set is no concern of that.
         let observer = move |event: Event<'_>| {
-            if matches!(event, Event::Warning(Warning { advice: Some(Advice::OtherCache), .. })) {
+            if matches!(event, Event::Warning(Warning { advice: Some(Advice::OtherCache | Advice::TrustSettings), .. }))
+            {
                 terminal.observe(event);
             }
         };
         let context = Context::new(self.options.clone(), line.environment_for_reading(), observer)?;
-        let from = from(&context, &flags.store)?;
+        let from = stores::mirror(&context.config, flags.store.from.as_deref(), "--from")?;
         exec::run(context, &from, line, self.terminal).await
-    }
-
-    fn use_cache_folder(&mut self) {
-        self.options.layout = self.global.layout.clone().unwrap_or_else(exec::cache_folder);
     }
 
     async fn serve(&mut self, flags: Serve) -> Result<(), Error> {
         let context = self.context(&[&flags.modules])?;
-        let from = or_default(&context, store(Some(&flags.store), "STORE")?, "STORE")?;
+        let from = stores::mirror(&context.config, flags.store.as_deref(), "STORE")?;
         let tls = flags.tls_cert.as_deref().zip(flags.tls_key.as_deref());
         let audience = match &flags.tokens {
             Some(file) => Audience::Holders { file, url_lifetime: Duration::from_secs(flags.url_lifetime.into()) },
@@ -224,31 +254,45 @@ impl Setup<'_> {
                     &address,
                     &folder,
                     signing_key.as_deref(),
-                    &to(&context, &destination)?,
+                    &self.destination(&context, &destination)?,
                 )
                 .await?
             }
             Release::Module { address, number, folder, destination, modules, writing } => {
                 let context = self.with_all_platforms(&[&modules, &writing])?;
-                commands::release_module(&context, &address, &number, &folder, &to(&context, &destination)?).await?
+                commands::release_module(
+                    &context,
+                    &address,
+                    &number,
+                    &folder,
+                    &self.destination(&context, &destination)?,
+                )
+                .await?
             }
         })
     }
 
-    async fn check(&mut self, consumers: &[PathBuf], set: Vec<PathBuf>, flags: &MirrorFlags) -> Result<Report, Error> {
+    async fn check(
+        &mut self,
+        consumers: Vec<PathBuf>,
+        set: Vec<PathBuf>,
+        flags: &MirrorFlags,
+    ) -> Result<Report, Error> {
         if set.is_empty() {
-            let (context, from) = self.reading(consumers.to_vec(), flags)?;
-            return Ok(commands::check_store(&context, consumers, &from).await?);
+            let (context, from) = self.reading(consumers, flags)?;
+            return Ok(commands::check_store(&context, &from).await?);
         }
         // A flag wins over a variable, but two flags contradict each other.
-        if flags.store.from.is_some() && flags.store.from != std::env::var("TOFUMIRROR_FROM").ok() {
+        if flags.store.from.is_some() && !stores::is_from_variable(flags.store.from.as_deref()) {
             return Err(Error::SetAndFrom);
         }
+        let consumers = if consumers.is_empty() { vec![".".into()] } else { consumers };
         self.options.sets = set;
+        self.options.other_paths.clone_from(&consumers);
         self.apply(&[&flags.choice, &flags.strictness])?;
         // Here the flag gives the platforms of the root modules, and the settings give those of the set.
         let platforms = self.options.platforms.take();
-        Ok(commands::check_set(&self.context(&[])?, consumers, platforms.as_ref())?)
+        Ok(commands::check_set(&self.context(&[])?, &consumers, platforms.as_ref())?)
     }
 
     fn apply(&mut self, groups: &[&dyn Apply]) -> Result<(), Error> {
@@ -258,15 +302,44 @@ impl Setup<'_> {
     fn context(&mut self, groups: &[&dyn Apply]) -> Result<Context, Error> {
         self.apply(groups)?;
         let terminal = self.terminal.clone();
-        Ok(Context::new(self.options.clone(), std::env::vars_os().collect(), move |event| terminal.observe(event))?)
+        let context =
+            Context::new(self.options.clone(), std::env::vars_os().collect(), move |event| terminal.observe(event))?;
+        self.terminal.use_settings(context.config.settings_file.as_deref());
+        Ok(context)
     }
 
-    fn transferring(&mut self, transfer: Transfer) -> Result<(Context, Option<StoreLocation>), Error> {
-        self.options.sets = transfer.sets;
-        Ok((
-            self.context(&[&transfer.choice, &transfer.strictness, &transfer.moving])?,
-            store(transfer.from.as_deref(), "--from")?,
-        ))
+    fn transferring(&mut self, transfer: &Transfer) -> Result<Context, Error> {
+        self.options.sets.clone_from(&transfer.sets);
+        self.context(&[&transfer.choice, &transfer.strictness, &transfer.moving])
+    }
+
+    /// For a command that only tries a registry, and should finish in seconds.
+    fn probing(&mut self, flags: &dyn Apply) -> Result<Context, Error> {
+        self.options.retries = self.options.retries.min(1);
+        self.options.timeout = self.options.timeout.min(Duration::from_secs(10));
+        self.context(&[flags])
+    }
+
+    fn destination(&self, context: &Context, flag: &Destination) -> Result<StoreLocation, Error> {
+        stores::destination(&context.config, flag.to.as_deref())
+            .inspect(|to| self.name_destination(context, "publishing to", to))
+    }
+
+    /// A variable or a file far above may have chosen it.
+    fn name_destination(&self, context: &Context, action: &str, store: &StoreLocation) {
+        if self.options.mode == Mode::Execute {
+            let name = if let StoreLocation::Registry(template) = store { template.prefix() } else { None };
+            let settings = context
+                .config
+                .settings_file
+                .as_ref()
+                .map(|file| format!(", with the settings in `{}`", file.display()));
+            self.terminal.say_at_start(format!(
+                "{action} `{}`{}",
+                name.unwrap_or_else(|| store.to_string()),
+                settings.unwrap_or_default()
+            ));
+        }
     }
 
     /// For a source that is published completely, whatever platforms the settings have.
@@ -278,27 +351,9 @@ impl Setup<'_> {
     fn reading(&mut self, sets: Vec<PathBuf>, flags: &MirrorFlags) -> Result<(Context, StoreLocation), Error> {
         self.options.sets = sets;
         let context = self.context(&[&flags.choice, &flags.strictness])?;
-        let from = from(&context, &flags.store)?;
+        let from = stores::mirror(&context.config, flags.store.from.as_deref(), "--from")?;
         Ok((context, from))
     }
-}
-
-fn from(context: &Context, flag: &FromFlag) -> Result<StoreLocation, Error> {
-    // The mirror is where `publish` would write, so the variable must win over the settings here too.
-    let given = match &flag.from {
-        Some(text) => store(Some(text), "--from")?,
-        None => store(std::env::var("TOFUMIRROR_TO").ok().as_deref().filter(|to| !to.is_empty()), "TOFUMIRROR_TO")?,
-    };
-    or_default(context, given, "--from")
-}
-
-fn to(context: &Context, destination: &Destination) -> Result<StoreLocation, Error> {
-    or_default(context, store(destination.to.as_deref(), "--to")?, "--to")
-}
-
-/// The store that was given with `flag`, or else the one in the settings' `to`.
-fn or_default(context: &Context, given: Option<StoreLocation>, flag: &'static str) -> Result<StoreLocation, Error> {
-    given.or_else(|| context.config.settings.to.clone()).ok_or(Error::NoStore { flag })
 }
 
 fn exit_code(report: &Report) -> i32 {

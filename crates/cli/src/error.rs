@@ -1,6 +1,7 @@
 //! Why a command failed as a whole, and its exit code.
 
 use std::io;
+use std::path::{Path, PathBuf};
 
 use crate::hint;
 
@@ -19,7 +20,9 @@ pub(crate) enum Error {
     #[error("`--var` must be of the form `NAME=VALUE`")]
     InvalidVariable,
     #[error("no store was given")]
-    NoStore { flag: &'static str },
+    NoStore { flag: &'static str, settings: Option<PathBuf> },
+    #[error("`{store}` is both the source and the destination, so nothing would be mirrored")]
+    SourceIsDestination { store: String, is_from_variable: bool },
     #[error("`--since` and `--split` apply only to bundles, not to a filesystem mirror")]
     BundleOnlyFlags,
     #[error("pass either `--set` or `--from`, not both")]
@@ -45,6 +48,7 @@ impl Error {
             | Self::HttpStore { .. }
             | Self::UnusableFile { .. }
             | Self::NoStore { .. }
+            | Self::SourceIsDestination { .. }
             | Self::BundleOnlyFlags
             | Self::InvalidVariable
             | Self::SetAndFrom
@@ -62,10 +66,20 @@ impl Error {
             Self::Mirror(error) => hint::for_error(error, None),
             Self::Serve(error) => hint::for_serve(error),
             Self::HttpStore { .. } => Some("for an OCI registry without TLS, pass `--plain-http`".to_owned()),
-            Self::NoStore { flag } => {
-                Some(format!("pass `{flag} STORE`, or set `to` in `{}` in the set's folder", model::Settings::NAME))
-            }
-            Self::BeforePlan(error) => error.hint(),
+            Self::NoStore { flag, settings } => {
+    let pass = if *flag == "STORE" { "pass it as an argument".to_owned() } else { format!("pass `{flag} STORE`") };
+    Some(match settings {
+        Some(file) => format!("set `to` in `{}`, or {pass}", file.display()),
+        None => format!("run `tofumirror init STORE` at the top of your repository, or {pass}"),
+    })
+}
+Self::SourceIsDestination { is_from_variable: true, .. } => Some(
+    "`TOFUMIRROR_FROM` is set; unset it, since the commands that only read a mirror use `TOFUMIRROR_TO` or the `to` setting without it".to_owned()),
+Self::SourceIsDestination { .. } => Some("to download from the origin registries, leave out `--from`".to_owned()),
+Self::NotStarted { program, .. } if Path::new(program).is_dir() => {
+    Some("after a SET, put `--` before the command, as in `tofumirror exec live/ -- terragrunt init`".to_owned())
+}
+Self::BeforePlan(error) => error.hint(),
             _ => None,
         }
     }

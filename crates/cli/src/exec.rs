@@ -25,7 +25,7 @@ pub(crate) struct CommandLine(pub(crate) Vec<OsString>);
 impl CommandLine {
     /// `None` for a script or for Terragrunt, which may run either.
     pub(crate) fn program(&self) -> Option<Program> {
-        [Program::Tofu, Program::Terraform].into_iter().find(|program| self.runs(&program.to_string()))
+        Program::of_command(&self.0[0].to_string_lossy())
     }
 
     /// Our variables, with the program's arguments in `TF_CLI_ARGS`, which is where the reader of roots looks for `-var`.
@@ -34,7 +34,8 @@ impl CommandLine {
         let quoted = words.map(|word| format!("'{}'", word.to_string_lossy().replace('\'', r"'\''")));
         let all: Vec<_> = std::env::var(ARGUMENTS).into_iter().chain(quoted).collect();
         let others = std::env::vars_os().filter(|(name, _)| name != ARGUMENTS);
-        others.chain((!all.is_empty()).then(|| (ARGUMENTS.into(), all.join(" ").into()))).collect()
+        let tf_path = self.value_of("--tf-path").map(|path| ("TG_TF_PATH".into(), path.into()));
+        others.chain((!all.is_empty()).then(|| (ARGUMENTS.into(), all.join(" ").into()))).chain(tf_path).collect()
     }
 
     fn runs(&self, name: &str) -> bool {
@@ -66,10 +67,15 @@ impl CommandLine {
 
     /// The folder of tofu's `-chdir` or Terragrunt's `--working-dir`, or else the current one.
     pub(crate) fn working_folder(&self) -> PathBuf {
-        let words: Vec<_> = self.0.iter().filter_map(|word| word.to_str()).collect();
-        let joined = words.iter().find_map(|word| word.strip_prefix("-chdir=").or(word.strip_prefix("--working-dir=")));
-        let separate = || words.iter().skip_while(|word| **word != "--working-dir").nth(1).copied();
-        joined.or_else(separate).unwrap_or(".").into()
+        let chdir = self.0.iter().find_map(|word| word.to_str()?.strip_prefix("-chdir="));
+        chdir.or_else(|| self.value_of("--working-dir")).unwrap_or(".").into()
+    }
+
+    /// The value of one of Terragrunt's flags.
+    fn value_of(&self, flag: &str) -> Option<&str> {
+        let words = || self.0.iter().filter_map(|word| word.to_str());
+        let joined = words().find_map(|word| word.strip_prefix(flag)?.strip_prefix('='));
+        joined.or_else(|| words().skip_while(|word| *word != flag).nth(1))
     }
 
     /// Whether the exit code 2 means that a plan has succeeded and has changes.
@@ -130,21 +136,4 @@ pub(crate) async fn run(
     }
     drop(exec);
     Ok(child::end_like(status))
-}
-
-/// The default of `--layout`. It holds what the user's logins can read, so it is created for the user alone.
-pub(crate) fn cache_folder() -> PathBuf {
-    let variable = |name| std::env::var_os(name).map(PathBuf::from).filter(|path| path.is_absolute());
-    let system = if cfg!(windows) {
-        variable("LOCALAPPDATA")
-    } else {
-        variable("HOME").map(|home| home.join(if cfg!(target_os = "macos") { "Library/Caches" } else { ".cache" }))
-    };
-    let Some(parent) = variable("XDG_CACHE_HOME").or(system) else { return crate::flags::DEFAULT_LAYOUT.into() };
-    let (folder, mut builder) = (parent.join("tofumirror"), std::fs::DirBuilder::new());
-    #[cfg(unix)]
-    std::os::unix::fs::DirBuilderExt::mode(&mut builder, 0o700);
-    // A failure is reported if the cache is needed.
-    builder.recursive(true).create(&folder).ok();
-    folder
 }

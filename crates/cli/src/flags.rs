@@ -8,25 +8,28 @@ use std::time::Duration;
 
 use clap::builder::{BoolishValueParser, TypedValueParser};
 use clap::{Args, ValueEnum, value_parser};
-use mirror::{Mode, Options, Shard};
-use model::{Modules, Platforms, Program, StoreLocation, Template};
+use mirror::{CacheSettings, Mode, Options, Shard};
+use model::{Modules, Platforms, Program, Template};
 
 pub(crate) use self::variables::Variables;
 use crate::error::Error;
-
-pub(crate) const DEFAULT_LAYOUT: &str = ".tofumirror";
 
 #[derive(Args)]
 #[command(next_help_heading = "Global options", next_display_order = 100)]
 #[expect(clippy::struct_excessive_bools, reason = "each is a separate flag")]
 pub(crate) struct Global {
-    /// The folder for cached downloads, in OCI image layout format [default: `.tofumirror`, or for `exec` and `trim`,
-    /// `tofumirror` in your cache folder]
+    /// Keep downloads in this OCI image layout instead of your cache [default: `tofumirror` in your cache folder]
     ///
-    /// This is the only cache. It is also where `build` writes its result.
+    /// It has no size limit, and can be read as a store. It is also where `build` writes, in place of `.tofumirror`.
     #[arg(long, global = true, value_name = "DIR", env = "TOFUMIRROR_LAYOUT")]
-    pub(crate) layout: Option<PathBuf>,
-    /// The settings file to use [default: `tofumirror.hcl` in the folder of a SET, if there is one]
+    layout: Option<PathBuf>,
+    /// The size limit of your cache, such as `30GB`, or `0` to keep nothing
+    ///
+    /// A run that adds to the cache ends by deleting the least recently used packages, down to this size.
+    #[arg(long, global = true, value_name = "SIZE", default_value = "10GB", env = "TOFUMIRROR_CACHE_SIZE")]
+    #[arg(value_parser = size_or_zero)]
+    cache_size: u64,
+    /// The settings file to use [default: the nearest `tofumirror.hcl` in or above each SET, or the current folder]
     #[arg(long, global = true, value_name = "FILE", env = "TOFUMIRROR_SETTINGS")]
     settings: Option<PathBuf>,
     /// The number of versions to process in parallel
@@ -75,7 +78,7 @@ pub(crate) struct Destination {
 #[derive(Args)]
 pub(crate) struct Choice {
     /// The provider platforms to use, or `all` (repeatable or comma-separated) [default: `platforms` in the settings
-    /// file, then `linux_amd64,linux_arm64` from an origin registry, or every platform in a store]
+    /// file; otherwise `linux_amd64`, `linux_arm64` and this machine's from an origin registry, or every platform in a store]
     #[arg(long, value_name = "OS_ARCH", value_delimiter = ',', env = "TOFUMIRROR_PLATFORM")]
     platform: Vec<String>,
     #[command(flatten)]
@@ -84,11 +87,11 @@ pub(crate) struct Choice {
     exclude: Exclude,
     #[command(flatten)]
     variables: Variables,
-    /// Include the registry modules that the configuration calls, and the providers they require; with `all`, git modules
-    /// too [default: `modules` in the settings file, or false; true for `lock`]
+    /// Whether to include the registry and git modules that are called, and the providers that they require [default:
+    /// `modules` in the settings file, or true]
     ///
-    /// With `--modules=all`, a call that cannot be mirrored is a failure instead of a warning.
-    #[arg(long, env = "TOFUMIRROR_MODULES", value_name = "true|false|all", num_args = 0..=1, require_equals = true)]
+    /// A call that cannot be mirrored is a failure. `all` means the same as `true`.
+    #[arg(long, env = "TOFUMIRROR_MODULES", value_name = "BOOL", num_args = 0..=1, require_equals = true)]
     #[arg(default_missing_value = "true", value_parser = modules)]
     modules: Option<Modules>,
     #[command(flatten)]
@@ -97,10 +100,11 @@ pub(crate) struct Choice {
 
 #[derive(Args)]
 pub(crate) struct For {
-    /// Which program's public registry to use when a source address has no hostname [default: `for` in the settings
-    /// file, or `tofu`]
+    /// The program that every root module is for [default: `for` in the settings file, or each root module's own]
     ///
-    /// `tofu` uses `registry.opentofu.org`, `terraform` uses `registry.terraform.io`, and `both` uses each of them.
+    /// A source address without a hostname means `registry.opentofu.org` to `tofu`, and `registry.terraform.io` to
+    /// `terraform`. A root module's own program is the one that its `terraform_binary`, its lock file or a file such as
+    /// `.terraform-version` names, and otherwise `tofu`.
     #[arg(long = "for", value_enum, value_name = "PROGRAM", env = "TOFUMIRROR_FOR")]
     programs: Option<Programs>,
 }
@@ -196,12 +200,26 @@ pub(crate) trait Apply {
 }
 
 impl Global {
+    /// The variables for those flags that were passed, and without which the registry cannot be reached.
+    pub(crate) fn connection_variables(&self) -> Vec<&'static str> {
+        let all = [("TOFUMIRROR_CA_FILE", !self.ca_file.is_empty()), ("TOFUMIRROR_PLAIN_HTTP", self.plain_http)];
+        all.into_iter()
+            .filter(|(name, is_used)| *is_used && std::env::var_os(name).is_none())
+            .map(|(name, _)| name)
+            .collect()
+    }
+
     pub(crate) fn options(&self) -> Options {
         Options {
             sets: Vec::new(),
             working_folder: ".".into(),
+            other_paths: Vec::new(),
             settings: self.settings.clone(),
-            layout: self.layout.clone().unwrap_or_else(|| DEFAULT_LAYOUT.into()),
+            cache: CacheSettings {
+                layout: self.layout.clone(),
+                user_folder: cache_folder(),
+                max_size: self.cache_size,
+            },
             platforms: None,
             programs: None,
             exclude: Vec::new(),
@@ -306,11 +324,15 @@ impl Apply for Moving {
     }
 }
 
-/// Parsed here rather than by clap, whose errors repeat the value, password and all.
-pub(crate) fn store(text: Option<&str>, flag: &'static str) -> Result<Option<StoreLocation>, Error> {
-    let is_http = text.is_some_and(|text| text.to_ascii_lowercase().starts_with("http://"));
-    let invalid = |cause| if is_http { Error::HttpStore { flag, cause } } else { Error::InvalidFlag { flag, cause } };
-    text.map(str::parse).transpose().map_err(invalid)
+/// `None` if the user has no home folder.
+fn cache_folder() -> Option<PathBuf> {
+    let variable = |name| std::env::var_os(name).map(PathBuf::from).filter(|path| path.is_absolute());
+    let system = if cfg!(windows) {
+        variable("LOCALAPPDATA")
+    } else {
+        variable("HOME").map(|home| home.join(if cfg!(target_os = "macos") { "Library/Caches" } else { ".cache" }))
+    };
+    Some(variable("XDG_CACHE_HOME").or(system)?.join("tofumirror"))
 }
 
 pub(crate) fn size(text: &str) -> Result<u64, String> {
@@ -340,9 +362,9 @@ pub(crate) fn address(text: &str) -> Result<SocketAddr, &'static str> {
 fn modules(text: &str) -> Result<Modules, &'static str> {
     match BoolishValueParser::new().parse_ref(&clap::Command::default(), None, text.as_ref()) {
         _ if text.eq_ignore_ascii_case("all") => Ok(Modules::All),
-        Ok(true) => Ok(Modules::Registry),
+        Ok(true) => Ok(Modules::All),
         Ok(false) => Ok(Modules::None),
-        Err(_) => Err("expected `true`, `false` or `all`"),
+        Err(_) => Err("expected `true` or `false`"),
     }
 }
 

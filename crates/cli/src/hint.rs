@@ -95,7 +95,9 @@ fn for_disk(error: &io::Error) -> Option<String> {
         let variable = if cfg!(windows) { "TEMP" } else { "TMPDIR" };
         format!("the disk of the system's temporary folder {problem} set `{variable}` to a folder {better}")
     } else {
-        format!("the disk {problem} put that folder {better}; it is set by `--to`, `--output` or `--layout`")
+        format!(
+            "the disk {problem} put that folder {better}; it is set by `--to`, `--output`, `--layout` or `XDG_CACHE_HOME`"
+        )
     })
 }
 

@@ -36,7 +36,7 @@ fn item(item: &Item) -> Value {
     // Scripts compare these between runs and stores, so what only some runs know is kept out of them.
     let packages =
         item.packages.iter().map(|it| json!({ "platform": platform(it), "digest": it.digest, "size": it.size }));
-    let h1: BTreeMap<_, _> = item.packages.iter().filter_map(|it| platform(it).zip(it.h1.as_ref())).collect();
+    let h1: BTreeMap<_, _> = item.packages.iter().filter_map(|it| platform(it).zip(it.h1.first())).collect();
     let downloads = item
         .packages
         .iter()

@@ -9,6 +9,7 @@ mod error;
 mod exec;
 mod flags;
 mod hint;
+mod init;
 mod json;
 mod overview;
 mod printable;
@@ -17,6 +18,7 @@ mod queued;
 #[cfg(test)]
 mod reference;
 mod signal;
+mod stores;
 mod summary;
 mod table;
 mod terminal;

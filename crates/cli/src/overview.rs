@@ -5,8 +5,10 @@ use model::Program;
 
 use crate::table;
 
+pub(crate) const HOW_TO_LIST: &str = " (`--verbose` lists them)";
+
 pub(crate) struct Overview<'a> {
-    /// Problems, then changes, then the rest.
+    /// Problems, then changes, then the rest, unless the report is by root module.
     pub(crate) shown: Vec<&'a Item>,
     /// Items that are as they should be, and have nothing else to say.
     pub(crate) folded: Vec<&'a Item>,
@@ -16,12 +18,14 @@ impl<'a> Overview<'a> {
     pub(crate) fn of(report: &'a Report) -> Self {
         let is_routine = |item: &Item| matches!(item.status, Status::Unchanged | Status::Ok | Status::Kept);
         let is_foldable = |item: &&Item| is_routine(item) && item.notes.is_empty() && item.warnings.is_empty();
-        let (mut folded, mut shown): (Vec<_>, Vec<_>) = report.items.iter().partition(is_foldable);
-        // A count of one would take as much room as the item.
-        if folded.len() == 1 {
-            shown.append(&mut folded);
+        let (mut folded, mut shown): (Vec<_>, Vec<_>) = report.ordered().into_iter().partition(is_foldable);
+        if !report.is_by_root {
+            // A count of one would take as much room as the item.
+            if folded.len() == 1 {
+                shown.append(&mut folded);
+            }
+            shown.sort_by_key(|item| (!item.status.is_failure(), is_routine(item)));
         }
-        shown.sort_by_key(|item| (!item.status.is_failure(), is_routine(item)));
         Self { shown, folded }
     }
 }
@@ -40,8 +44,9 @@ pub(crate) fn rows(report: &Report, columns: usize) -> String {
     let widths = table::widths(&rows(true)).into_iter().filter(|width| *width > 0);
     let fits = widths.map(|width| width + 2).sum::<usize>() <= columns + 2;
     let mut text = table::columns(&rows(fits));
-    if !folded.is_empty() {
-        text = format!("{text}{} (`--verbose` lists them)\n", table::counts(folded));
+    // The total of a report by root module counts them.
+    if !folded.is_empty() && !report.is_by_root {
+        text = format!("{text}{}{HOW_TO_LIST}\n", table::counts(folded));
     }
     text + &table::checksum(report)
 }

@@ -19,3 +19,23 @@ pub(crate) fn line(text: &str) -> String {
 pub(crate) fn message(text: &str) -> String {
     text.lines().map(line).collect::<Vec<_>>().join("\n  | ")
 }
+
+/// Breaks lines only between words, and not inside a short command, so that it can be copied.
+pub(crate) fn wrapped(text: &str, columns: usize) -> String {
+    // `line` lets no control character through, so this one stands for a space that must not break.
+    const GLUE: &str = "\u{1f}";
+    let wrap = |line: &str| {
+        let words = line.trim_start();
+        let glued = words.split('`').enumerate().map(|(number, part)| match number % 2 {
+            1 if part.len() < columns / 2 => part.replace(' ', GLUE),
+            // GitHub obeys `::` at the start of a line.
+            _ => part.replace(" ::", &format!("{GLUE}::")),
+        });
+        let indent = &line[..line.len() - words.len()];
+        let hanging = format!("{indent}    ");
+        let options = textwrap::Options::new(columns).initial_indent(indent).subsequent_indent(&hanging);
+        let options = options.break_words(false).word_splitter(textwrap::WordSplitter::NoHyphenation);
+        textwrap::fill(&glued.collect::<Vec<_>>().join("`"), options).replace(GLUE, " ")
+    };
+    text.split('\n').map(wrap).collect::<Vec<_>>().join("\n")
+}

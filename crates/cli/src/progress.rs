@@ -68,7 +68,11 @@ impl Progress {
     pub(crate) fn lines(&self, text: &str, details: &[String]) {
         let all: Vec<_> =
             [text].into_iter().chain(details.iter().map(String::as_str)).map(printable::message).collect();
-        let text = format!("{}\n", all.join("\n  "));
+        let mut text = all.join("\n  ");
+        if let Some((columns, _)) = terminal_size::terminal_size_of(io::stderr()) {
+            text = printable::wrapped(&text, columns.0.into());
+        }
+        text.push('\n');
         match self.queue.get() {
             Some(queue) => queue.write(text),
             None => drop(self.bars.suspend(|| io::stderr().write_all(text.as_bytes()))),

@@ -2,7 +2,7 @@
 
 use std::fmt::Write;
 
-use clap::{Arg, Command, CommandFactory};
+use clap::{Arg, Command};
 
 use crate::arguments::Arguments;
 
@@ -16,9 +16,7 @@ See [Output](output.md) for exit codes and the JSON format.
 ";
 
 fn program() -> Command {
-    let mut command = Arguments::command();
-    command.build();
-    command
+    Arguments::documented()
 }
 
 /// `command` and every visible command below it, except clap's own `help`.
@@ -77,7 +75,8 @@ fn section(command: &Command) -> String {
     let about = sentences(&command.get_long_about().or(command.get_about()).unwrap().to_string(), "\n\n");
     let usage = command.clone().render_usage().to_string().replace("Usage: ", "");
     let examples = after_help(command).replace("\n  ", "\n").replace("Examples:\n", "Examples:\n\n```sh\n");
-    let arguments = table(command.get_arguments().filter(|argument| !argument.is_global_set()));
+    let arguments =
+        table(command.get_arguments().filter(|argument| !argument.is_global_set() && !argument.is_hide_set()));
     format!("\n## {}\n\n{about}\n\n```text\n{usage}\n```\n\n{examples}\n```\n\n{arguments}", name(command))
 }
 
@@ -114,8 +113,11 @@ fn every_command_has_examples_that_parse() {
         assert!(!examples.is_empty(), "`{name}` has no example");
         for words in examples {
             let example = words.join(" ");
-            assert!(example.starts_with(&format!("{name} ")), "`{example}` is not an example of `{name}`");
-            if let Err(error) = program.clone().try_get_matches_from(words) {
+            assert!(
+                format!("{example} ").starts_with(&format!("{name} ")),
+                "`{example}` is not an example of `{name}`"
+            );
+            if let Err(error) = Arguments::parse_words(words.into_iter().map(Into::into).collect()) {
                 panic!("`{example}` does not parse: {error}");
             }
         }

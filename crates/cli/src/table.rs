@@ -1,6 +1,6 @@
 //! A report as text for people.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fmt::Write;
 
 use indicatif::HumanBytes;
@@ -18,6 +18,7 @@ pub(crate) fn status(status: Status) -> &'static str {
         Status::Present => "present",
         Status::Ok => "ok",
         Status::Kept => "kept",
+        Status::Skipped => "skipped",
         Status::Unselected => "unselected",
         Status::Denied => "denied",
         Status::Deleted => "deleted",
@@ -69,7 +70,7 @@ pub(crate) fn rows(report: &Report) -> String {
         let place = root(item).or_else(|| pinned_reference(item)).unwrap_or_default();
         [status(item.status).to_owned(), item.name(), platforms_meant(item).join(","), place]
     };
-    columns(&report.items.iter().map(|item| (item, cells(item))).collect::<Vec<_>>()) + &checksum(report)
+    columns(&report.ordered().into_iter().map(|item| (item, cells(item))).collect::<Vec<_>>()) + &checksum(report)
 }
 
 pub(crate) fn widths(rows: &[(&Item, [String; 4])]) -> [usize; 4] {
@@ -112,6 +113,10 @@ pub(crate) fn counts<'a>(items: impl IntoIterator<Item = &'a Item>) -> String {
 pub(crate) fn totals(report: &Report, dry_run: bool) -> String {
     let (items, is_empty) = (&report.items, report.items.is_empty());
     let mut text = if is_empty { "nothing to report".to_owned() } else { counts(items) };
+    if report.is_by_root && !is_empty {
+        let roots = items.iter().map(|item| &item.root).collect::<BTreeSet<_>>().len();
+        text = format!("checked {roots} root module{}: {text}", if roots == 1 { "" } else { "s" });
+    }
     match &report.output {
         Some(Output { files, tar: Some((size, _)) }) if files.len() > 1 => {
             write!(text, "; wrote {} in {} parts", HumanBytes(*size), files.len())

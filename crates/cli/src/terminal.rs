@@ -2,7 +2,8 @@
 
 use std::collections::HashSet;
 use std::io::{self, ErrorKind, IsTerminal, Write};
-use std::sync::{Arc, Mutex};
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex, OnceLock};
 
 use mirror::{Event, Finding, Item, Report};
 use tracing::field::Field;
@@ -13,6 +14,7 @@ use tracing_subscriber::layer::{Context, SubscriberExt};
 
 use crate::arguments::{Arguments, Command};
 use crate::error::Error;
+use crate::overview::Overview;
 use crate::progress::Progress;
 use crate::queued::Queued;
 use crate::{causes, hint, overview, table};
@@ -26,6 +28,9 @@ pub(crate) struct Terminal {
     verbose: bool,
     /// Warnings and hints that were shown, since many items can share one.
     shown: Mutex<HashSet<String>>,
+    /// What to say once the run has got as far as its items.
+    heading: Mutex<Option<String>>,
+    settings_file: OnceLock<PathBuf>,
 }
 
 impl Terminal {
@@ -36,6 +41,8 @@ impl Terminal {
             quiet: global.quiet,
             verbose: global.verbose,
             shown: Mutex::default(),
+            heading: Mutex::default(),
+            settings_file: OnceLock::new(),
         });
         let level = match command {
             _ if global.verbose => Level::DEBUG,
@@ -50,12 +57,24 @@ impl Terminal {
         terminal
     }
 
+    pub(crate) fn say_at_start(&self, text: String) {
+        *self.heading.lock().unwrap() = Some(text);
+    }
+
+    /// Hints name the file.
+    pub(crate) fn use_settings(&self, file: Option<&Path>) {
+        file.map(|file| self.settings_file.set(file.to_owned()));
+    }
+
     pub(crate) fn observe(&self, event: Event<'_>) {
         match event {
             Event::Warning(warning) => self.warning(&hint::warning(warning)),
             Event::Findings(findings) => self.warnings(findings.iter().cloned()),
             Event::Done(items) => self.explain(items),
             Event::Failed(item) => self.explain(std::slice::from_ref(item)),
+            Event::Total(_) if !self.quiet => {
+                self.heading.lock().unwrap().take().inspect(|heading| self.status(heading));
+            }
             Event::Plan { subject, actions } if !self.quiet => {
                 self.status(&format!("plan: {subject}: {}", actions.join("; ")));
             }
@@ -72,9 +91,10 @@ impl Terminal {
             self.progress.lines(&format!("error: {}", group.first.message.text), &details);
         }
         if let Some(line) = hint::exclude_line(items) {
-            let advice =
-                "to skip the folders that cannot be read, put this in `tofumirror.hcl`, or add to its `exclude`:";
-            self.progress.lines(advice, &[line]);
+            let place = self.settings_file.get().map_or("a `tofumirror.hcl` in the set's folder".to_owned(), |file| {
+                format!("`{}`, or add to its `exclude`", file.display())
+            });
+            self.progress.lines(&format!("to skip the folders that cannot be read, put this in {place}:"), &[line]);
         }
     }
 
@@ -118,11 +138,15 @@ impl Terminal {
 
     /// The items as text for standard output.
     pub(crate) fn rows(&self, report: &Report) -> String {
-        if self.verbose || !io::stdout().is_terminal() {
+        if !self.is_overview() {
             return table::rows(report);
         }
         let size = terminal_size::terminal_size_of(io::stdout());
         overview::rows(report, size.map_or(DEFAULT_COLUMNS, |(width, _)| width.0.into()))
+    }
+
+    fn is_overview(&self) -> bool {
+        !self.verbose && io::stdout().is_terminal()
     }
 
     /// A closed pipe is not an error: the reader, such as `head`, has read enough.
@@ -140,7 +164,10 @@ impl Terminal {
         if !uncreated.is_empty() {
             self.progress.lines("create these repositories, then run again:", &uncreated);
         }
-        let totals = table::totals(report, dry_run);
+        let mut totals = table::totals(report, dry_run);
+        if report.is_by_root && self.is_overview() && !Overview::of(report).folded.is_empty() {
+            totals.push_str(overview::HOW_TO_LIST);
+        }
         let is_repetition = io::stderr().is_terminal() && result.starts_with(&totals);
         if !self.quiet && !is_repetition {
             self.progress.line(&totals);

@@ -6,9 +6,11 @@
 //! A module imports only from the groups above its own in this file. The same holds within each folder.
 
 mod error;
+mod exclusions;
 mod guess;
-mod options;
 mod warning;
+
+mod options;
 
 mod evaluate;
 
@@ -27,9 +29,10 @@ mod reading;
 
 pub use error::{Error, PackageError};
 pub use evaluate::Remedy;
+pub use exclusions::Exclusions;
 pub use folders::files::{folder_entries, read_input, real_path};
 pub use folders::package::{Package, PackageEntry};
-pub use folders::search::has_configuration;
+pub use folders::search::{first_settings_file, has_configuration};
 pub use guess::{Basis, Guess};
 pub use module::{
     Backend, CloudHost, Module, ModuleCall, ModuleSource, Requirement, SourceFile, is_configuration_file, is_test_file,
@@ -40,7 +43,7 @@ pub use needs::providers::{LockedVersion, Provider, Reason, providers};
 pub use needs::root::Root;
 pub use needs::state::State;
 pub use needs::state_file::state_providers;
-pub use options::{Assignment, Options, Scope, Variables};
+pub use options::{Assignment, Options, Programs, Scope, Variables};
 pub use reading::estate::Estate;
 pub use reading::reader::{KEPT_TERRAFORM_LOCK, Reader};
 pub use reading::remote::{Callee, calls_of, needs_of};

@@ -3,23 +3,34 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use ignore::gitignore::Gitignore;
 use model::{DirectPrefix, Program};
+
+use crate::exclusions::Exclusions;
 
 /// Gives the value of an environment variable.
 pub type Variables = Arc<dyn Fn(&str) -> Option<String> + Send + Sync>;
 
 #[derive(Clone)]
 pub struct Options {
-    /// Every root module is read once for each.
-    pub programs: Vec<Program>,
-    /// For paths that are relative to a folder that is searched.
-    pub excluded: Gitignore,
+    pub programs: Programs,
+    pub excluded: Exclusions,
     /// What consumers download themselves.
     pub direct: Vec<DirectPrefix>,
     pub variables: Variables,
     /// For every root module. A later one wins, and each wins over what the root module's own files say.
     pub assignments: Vec<Assignment>,
+}
+
+/// Which programs a root module is read for.
+#[derive(Clone, Default)]
+pub enum Programs {
+    /// The one that its files show.
+    #[default]
+    Own,
+    /// The same, and as a counterpart for the other program if it may move to that, or back.
+    OwnWithCounterparts,
+    /// Once for each of these.
+    Each(Vec<Program>),
 }
 
 /// Gives values to a root module's variables, as an argument of `init` does.

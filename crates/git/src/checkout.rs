@@ -8,7 +8,6 @@ use std::io::Read;
 use std::path::Path;
 
 use model::MAX_FILE_SIZE;
-use net::Url;
 use package::{Budget, Contents, Entry, LINK_LIMIT};
 
 use crate::command::Git;
@@ -35,12 +34,12 @@ struct Checkout {
 /// Submodules are not left to `git submodule update`, so that their URLs and sizes are checked like the module's.
 pub async fn check_out(
     client: &net::Client,
-    url: &Url,
+    location: Location,
     reference: Option<&str>,
     folder: &Path,
 ) -> Result<(Contents, Option<u64>), Error> {
     let reference = reference.unwrap_or("HEAD").to_owned();
-    let mut pending = vec![Checkout { location: url.clone().into(), reference, prefix: String::new() }];
+    let mut pending = vec![Checkout { location, reference, prefix: String::new() }];
     let (mut contents, mut budget, mut committed_at) = (Contents::default(), Budget::default(), None);
     for number in 0..=MAX_SUBMODULES {
         let Some(Checkout { location, reference, prefix }) = pending.pop() else { return Ok((contents, committed_at)) };

@@ -1,8 +1,9 @@
 //! Runs the user's own `git`, so that their credentials, proxies, CAs and `ssh` command apply.
 
+use std::ffi::OsStr;
 use std::fs::File;
 use std::io::{self, Read, Seek, SeekFrom, Write};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::Stdio;
 use std::time::Duration;
 
@@ -223,7 +224,20 @@ impl Git<'_> {
         for name in ["GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_OBJECT_DIRECTORY", "GIT_COMMON_DIR"] {
             command.env_remove(name);
         }
+        command.envs(self.path_from_caller().map(|path| ("GIT_DIR", path)));
         command
+    }
+
+    /// The repository's path, written to start in the folder of the root module, where tofu would have cloned it.
+    ///
+    /// git matches `includeIf gitdir:` patterns against this text too, and takes a `..` in it literally.
+    fn path_from_caller(&self) -> Option<PathBuf> {
+        let caller = self.location.caller.as_ref()?;
+        let repository = self.folder.join(".git").canonicalize().ok()?;
+        let shared = caller.ancestors().find(|above| repository.starts_with(above))?;
+        let up = caller.strip_prefix(shared).ok()?.iter().map(|_| OsStr::new(".."));
+        let rest: PathBuf = up.chain(repository.strip_prefix(shared).ok()?).collect();
+        Some(caller.join(rest))
     }
 
     /// The end of git's messages on one line, without progress reports or secrets.

@@ -19,6 +19,7 @@ mod urls;
 
 mod files;
 mod pack;
+mod rewrites;
 mod tree;
 
 mod placeholder;
@@ -37,6 +38,7 @@ pub use placeholder::Placeholder;
 pub use pool::Pool;
 pub use remote::Remote;
 pub use remote_refs::Target;
+pub use rewrites::url_rewrites;
 pub use served_refs::ServedRefs;
 pub use submodules::{Gitmodules, MAX_SUBMODULES, Submodule};
 pub use urls::Urls;

@@ -1,5 +1,7 @@
 //! A repository's URL in the spelling that git would be given for it, since the user's `insteadOf` rules compare text.
 
+use std::path::{Path, PathBuf};
+
 use model::git_url;
 use net::Url;
 use percent_encoding::percent_decode_str;
@@ -10,16 +12,24 @@ pub struct Location {
     pub url: Url,
     /// What precedes the path in `USER@HOST:PATH`. Without a slash, that path starts in the user's home folder.
     scp_start: Option<String>,
+    /// The folder of a root module that needs it, whose `includeIf gitdir:` rules apply.
+    pub(crate) caller: Option<PathBuf>,
 }
 
 /// go-getter gives git a real URL, however a source is written.
 impl From<Url> for Location {
     fn from(url: Url) -> Self {
-        Self { url, scp_start: None }
+        Self { url, scp_start: None, caller: None }
     }
 }
 
 impl Location {
+    /// `folder` is the real path of a folder that exists.
+    #[must_use]
+    pub fn needed_in(self, folder: &Path) -> Self {
+        Self { caller: Some(folder.to_owned()), ..self }
+    }
+
     /// The `url` of a submodule of this repository. The error says why it is not allowed.
     pub(crate) fn join(&self, text: &str) -> Result<Self, &'static str> {
         if text.starts_with("./") || text.starts_with("../") {
@@ -31,7 +41,7 @@ impl Location {
         let own_login = format!("{}@{}", url.username(), url.host_str().unwrap_or_default());
         let scp = text.split_once(':').filter(|(login, _)| login.eq_ignore_ascii_case(&own_login));
         let scp_start = scp.map(|(login, path)| format!("{login}:{}", if path.starts_with('/') { "/" } else { "" }));
-        Ok(Self { url, scp_start })
+        Ok(Self { url, scp_start, caller: self.caller.clone() })
     }
 
     pub(crate) fn text(&self) -> String {

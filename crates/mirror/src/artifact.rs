@@ -84,8 +84,12 @@ impl Metadata {
 
     /// Every hash by which tofu would recognise the package.
     pub(crate) fn all_hashes(&self) -> impl Iterator<Item = String> {
-        let archive = self.hashes.iter().map(|hashes| &hashes.archive).filter(|hash| self.h1().all(|h1| h1 != *hash));
-        archive.chain(self.h1()).cloned().chain(self.zh())
+        self.archive_h1().into_iter().chain(self.h1().cloned()).chain(self.zh())
+    }
+
+    /// The `h1:` hash of the zip's entries, if that differs from the one of its files.
+    pub(crate) fn archive_h1(&self) -> Option<String> {
+        self.hashes.as_ref().map(|hashes| hashes.archive.clone()).filter(|hash| self.h1().all(|h1| h1 != hash))
     }
 }
 

@@ -1,16 +1,19 @@
 //! The configuration of one run: flags and variables, merged with the settings file.
 
-use std::path::{Path, PathBuf};
+use std::path::{Component, Path, PathBuf};
 use std::time::Duration;
 
-use estate::Assignment;
+use estate::{Assignment, Exclusions};
 use ignore::gitignore::{Gitignore, GitignoreBuilder};
 use logins::Environment;
-use model::{Address, Hostname, Modules, Platforms, Program, Settings, StoreLocation, Template};
+use model::{Address, Hostname, Modules, Place, Platforms, Program, Settings, StoreLocation, Template};
 use oci::Digest;
 
+use crate::cache::CacheSettings;
 use crate::error::{Error, Usage};
+use crate::event::Events;
 use crate::mode::Mode;
+use crate::project::Project;
 
 /// The values of flags and variables. `None` leaves the choice to the settings file.
 #[derive(Clone, Debug)]
@@ -18,8 +21,10 @@ pub struct Options {
     pub sets: Vec<PathBuf>,
     /// What stands in for the set if there is none. For `exec`, that is the folder that its command changes to.
     pub working_folder: PathBuf,
+    /// Other paths that the command reads, in case no set is in a project.
+    pub other_paths: Vec<PathBuf>,
     pub settings: Option<PathBuf>,
-    pub layout: PathBuf,
+    pub cache: CacheSettings,
     pub platforms: Option<Platforms>,
     pub programs: Option<Vec<Program>>,
     /// In addition to those in the settings file.
@@ -55,20 +60,19 @@ pub struct Config {
     pub set_paths: Vec<PathBuf>,
     /// With the values of flags and variables in place of the file's. A path in it is relative to the current folder.
     pub settings: Settings,
-    pub(crate) settings_file: Option<PathBuf>,
+    /// The one that the sets are in, even if the user has named other settings.
+    pub project: Option<Project>,
+    pub settings_file: Option<PathBuf>,
     /// Whether the user named the settings file, rather than it being found.
     pub(crate) has_named_settings: bool,
-    /// At least one.
-    pub programs: Vec<Program>,
-    /// Whether a flag or the file chose a program other than the default.
+    /// At least one. `None` if each root module has its own.
+    pub programs: Option<Vec<Program>>,
+    /// Whether `tofumirror lock` without a flag may take a root module for another program than this run does.
     has_other_program: bool,
-    /// The calls that are read from a mirror for their constraints, even where modules are not mirrored.
-    pub(crate) modules_to_read: Modules,
-    /// For paths that are relative to a SET argument.
-    pub(crate) excluded: Gitignore,
+    pub(crate) excluded: Exclusions,
     /// The values for the variables of every root module.
     pub(crate) assignments: Vec<Assignment>,
-    pub(crate) layout: PathBuf,
+    pub cache: CacheSettings,
     shard: Option<Shard>,
     pub(crate) mode: Mode,
     pub(crate) jobs: usize,
@@ -81,20 +85,29 @@ pub struct Config {
 }
 
 impl Config {
-    pub(crate) fn resolve(options: Options, environment: &Environment) -> Result<Self, Error> {
-        let settings_file = find_settings(&options)?.map(|file| file.strip_prefix(".").unwrap_or(&file).to_owned());
+    pub(crate) fn resolve(options: Options, environment: &Environment, events: &Events) -> Result<Self, Error> {
+        let fallbacks = [&options.other_paths[..], &[options.working_folder.clone(), ".".into()]].concat();
+        let project = match &options.settings {
+            None => Project::find(&options.sets, &fallbacks, events)?,
+            Some(_) => Project::find(&options.sets, &fallbacks, &Events::ignored()).ok().flatten(),
+        };
+        let named = options.settings.as_ref().map(|file| file.strip_prefix(".").unwrap_or(file).to_owned());
+        let settings_file = named.or_else(|| Some(project.as_ref()?.file.clone()));
         let mut settings = match &settings_file {
             Some(file) => estate::read_settings(file)?,
             None => Settings::default(),
         };
-        let excluded = exclusions(&options, &settings)?;
-        let has_other_program =
-            [&options.programs, &settings.programs].into_iter().flatten().any(|it| *it != [Program::Tofu]);
-
-        if let (Some(StoreLocation::Path(path)), Some(folder)) =
-            (&mut settings.to, settings_file.as_deref().and_then(Path::parent))
-        {
-            *path = folder.join(&*path);
+        let excluded = Exclusions {
+            project: project.as_ref().filter(|_| options.settings.is_none()).map(|it| it.real_folder.clone()),
+            in_settings: patterns(settings.exclude.iter().map(|(pattern, place)| (pattern, Some(place.clone()))))?,
+            for_sets: patterns(options.exclude.iter().map(|pattern| (pattern, None)))?,
+        };
+        let programs = options.programs.clone().or(settings.programs.clone());
+        let has_other_program = programs
+            .as_deref()
+            .is_some_and(|it| it.len() > 1 || it != settings.programs.as_deref().unwrap_or(&[Program::Tofu]));
+        if let (Some(to), Some(file)) = (&mut settings.to, &settings_file) {
+            *to = relative_to(to.clone(), file.parent().unwrap_or(Path::new("")))?;
         }
         settings.modules = options.modules.unwrap_or(settings.modules);
         settings.modules_to = options.modules_to.or(settings.modules_to);
@@ -105,15 +118,15 @@ impl Config {
         Ok(Self {
             set_paths: if options.sets.is_empty() { vec![options.working_folder] } else { options.sets.clone() },
             sets: options.sets,
-            programs: options.programs.or(settings.programs.take()).unwrap_or_else(|| vec![Program::Tofu]),
+            programs,
+            project,
             has_other_program,
             settings,
             settings_file,
             has_named_settings: options.settings.is_some(),
-            modules_to_read: if options.modules == Some(Modules::None) { Modules::None } else { Modules::All },
             excluded,
             assignments: options.assignments,
-            layout: options.layout,
+            cache: options.cache,
             shard: options.shard,
             mode: options.mode,
             jobs: options.jobs,
@@ -124,6 +137,11 @@ impl Config {
         })
     }
 
+    /// The program for what has no root module to tell.
+    pub fn default_program(&self) -> Program {
+        self.programs.as_ref().map_or(Program::Tofu, |programs| programs[0])
+    }
+
     /// The program that a hint about `tofumirror lock` must name. `None` if the default is right.
     pub(crate) fn lock_for(&self, program: Program) -> Option<Program> {
         self.has_other_program.then_some(program)
@@ -131,10 +149,7 @@ impl Config {
 
     /// The origin registries that are known without reading any root module.
     pub fn named_hosts(&self) -> impl Iterator<Item = Hostname> {
-        [Program::Tofu, Program::Terraform]
-            .map(Program::registry)
-            .into_iter()
-            .chain(self.settings.named_hosts().cloned())
+        Program::BOTH.map(Program::registry).into_iter().chain(self.settings.named_hosts().cloned())
     }
 
     /// Whether consumers reach `location`, which is `host[:port]/path`, without the mirror.
@@ -151,11 +166,23 @@ impl Config {
     }
 }
 
-/// A later pattern wins, so the flags come last.
-fn exclusions(options: &Options, settings: &Settings) -> Result<Gitignore, Error> {
-    let in_settings = settings.exclude.iter().map(|(pattern, place)| (pattern, Some(place.clone())));
+/// A store whose path, if it has one, was written in `folder`. It fails if that looks like a registry without its domain.
+pub fn relative_to(store: StoreLocation, folder: &Path) -> Result<StoreLocation, Error> {
+    let StoreLocation::Path(path) = store else { return Ok(store) };
+    let mut parts = path.components();
+    if let (Some(Component::Normal(first)), Some(_)) = (parts.next(), parts.next())
+        && !first.to_string_lossy().starts_with('.')
+        && !folder.join(first).exists()
+    {
+        return Err(Usage::AmbiguousStore(path).into());
+    }
+    Ok(StoreLocation::Path(folder.join(path)))
+}
+
+/// Each pattern has its place, if it is from a file.
+fn patterns<'a>(lines: impl Iterator<Item = (&'a String, Option<Place>)>) -> Result<Gitignore, Error> {
     let mut patterns = GitignoreBuilder::new("");
-    for (pattern, place) in in_settings.chain(options.exclude.iter().map(|it| (it, None))) {
+    for (pattern, place) in lines {
         // PowerShell completes a folder as `.\draft\`. In any other pattern, a backslash is an escape.
         let is_native = cfg!(windows) && pattern.starts_with(r".\");
         let pattern = &if is_native { pattern.replace('\\', "/") } else { pattern.clone() };
@@ -164,23 +191,4 @@ fn exclusions(options: &Options, settings: &Settings) -> Result<Gitignore, Error
         patterns.add_line(None, pattern).map_err(|error| Usage::ExcludePattern { place, reason: error.to_string() })?;
     }
     Ok(patterns.build().map_err(|error| Usage::ExcludePattern { place: None, reason: error.to_string() })?)
-}
-
-fn find_settings(options: &Options) -> Result<Option<PathBuf>, Error> {
-    if options.settings.is_some() {
-        return Ok(options.settings.clone());
-    }
-    if options.sets.is_empty() {
-        let candidates = [options.working_folder.join(Settings::NAME), Settings::NAME.into()];
-        return Ok(candidates.into_iter().find(|file| file.exists()));
-    }
-    let beside =
-        |set: &PathBuf| if set.is_dir() { set.join(Settings::NAME) } else { set.with_file_name(Settings::NAME) };
-    let candidates = options.sets.iter().map(beside);
-    let mut found = candidates.filter_map(|file| Some((file.canonicalize().ok()?, file)));
-    let Some((identity, first)) = found.next() else { return Ok(None) };
-    match found.find(|(other, _)| *other != identity) {
-        None => Ok(Some(first)),
-        Some((_, second)) => Err(Usage::TwoSettingsFiles { first, second }.into()),
-    }
 }

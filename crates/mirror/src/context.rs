@@ -38,7 +38,7 @@ impl Context {
             roots: Vec::new(),
         };
         let ca_files = options.ca_files.clone();
-        let config = Config::resolve(options, &environment)?;
+        let config = Config::resolve(options, &environment, &events)?;
         let network = Network::new(settings, ca_files, environment, events.clone())?;
         let scheduler = Scheduler::new(config.jobs, events.clone());
         Ok(Self { config, network, scheduler, events })

@@ -60,6 +60,10 @@ pub enum Direction {
 pub struct Events(pub(crate) Arc<dyn Fn(Event<'_>) + Send + Sync>);
 
 impl Events {
+    pub(crate) fn ignored() -> Self {
+        Self(Arc::new(|_| ()))
+    }
+
     pub(crate) fn emit(&self, event: Event<'_>) {
         (self.0)(event);
     }

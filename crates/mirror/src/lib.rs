@@ -4,6 +4,7 @@
 //!
 //! A module imports only from the groups above its own in this file.
 
+mod callers;
 mod text;
 
 pub mod error;
@@ -17,10 +18,12 @@ mod report;
 mod event;
 
 mod mode;
+mod project;
 mod scheduler;
 
 mod artifact;
 mod cache;
+
 mod config;
 mod network;
 
@@ -43,12 +46,14 @@ mod catalog;
 
 pub mod commands;
 
+pub use cache::CacheSettings;
 pub use catalog::{Catalog, CatalogPackage, ProviderRelease, WantedCommits, WantedRefs};
-pub use config::{Config, Options, Shard};
+pub use config::{Config, Options, Shard, relative_to};
 pub use context::Context;
 pub use error::Error;
 pub use event::{Direction, Event, Events, Finding};
 pub use mode::Mode;
+pub use project::Project;
 pub use report::{Item, Output, Package, Report, Status};
 pub use resolve::{Choice, Chosen, Need, Purpose, Range, Resolution, ResolvedRoot};
 pub use sources::{Relay, Relayed, absent_repository, check_names};

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use logins::{Environment, User};
 
+use crate::callers::Callers;
 use crate::error::{Error, Usage};
 use crate::event::Events;
 
@@ -13,6 +14,7 @@ pub(crate) struct Network {
     pub(crate) client: net::Client,
     pub(crate) user: Arc<User>,
     pub(crate) events: Events,
+    pub(crate) callers: Arc<Callers>,
 }
 
 impl Network {
@@ -37,6 +39,6 @@ impl Network {
         let client = net::Client::with_no_proxy(settings, no_proxy.unwrap_or_default());
         let observer = events.clone();
         let user = User::new(environment, client.settings().timeout, move |text| observer.warn(text));
-        Ok(Self { client, user: Arc::new(user), events })
+        Ok(Self { client, user: Arc::new(user), events, callers: Arc::default() })
     }
 }

@@ -1,6 +1,6 @@
 //! What a command found or did, item by item.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
 use estate::CallPath;
@@ -15,6 +15,8 @@ use crate::warning::Warning;
 pub struct Report {
     /// Sorted by address, then version. The items of root modules come last.
     pub items: Vec<Item>,
+    /// Whether it is about root modules, and so is shown in their order.
+    pub is_by_root: bool,
     pub output: Option<Output>,
     /// What `prune` freed in a layout.
     pub freed: Option<oci::Freed>,
@@ -73,8 +75,8 @@ pub struct Package {
     pub platform: Option<Platform>,
     pub digest: Option<Digest>,
     pub size: Option<u64>,
-    /// As the store states it, unless the package was assembled in this run.
-    pub h1: Option<String>,
+    /// As the store states it, unless the package was assembled in this run. Some zips have a second, for Terraform.
+    pub h1: Vec<String>,
     /// Only if it came from an origin.
     pub download_url: Option<String>,
 }
@@ -97,6 +99,8 @@ pub enum Status {
     Present,
     Ok,
     Kept,
+    /// Only in events: a copy that only a counterpart needs could not be mirrored.
+    Skipped,
     Unselected,
     Denied,
     Deleted,
@@ -229,7 +233,16 @@ impl Report {
         items.sort_by_cached_key(|item| {
             (item.address.is_none(), item.subject(), item.version.clone(), item.root.clone())
         });
-        Self { items, output: None, freed: None }
+        Self { items, ..Self::default() }
+    }
+
+    /// The items in the order in which a person reads them.
+    pub fn ordered(&self) -> Vec<&Item> {
+        let mut items: Vec<_> = self.items.iter().collect();
+        if self.is_by_root {
+            items.sort_by_key(|item| item.root.as_deref().map(Path::new));
+        }
+        items
     }
 
     pub fn has_failures(&self) -> bool {

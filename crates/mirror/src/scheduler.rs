@@ -92,7 +92,6 @@ impl Scheduler {
 
 #[cfg(test)]
 mod tests {
-    use std::sync::Arc;
 
     use tokio::sync::Barrier;
 
@@ -102,7 +101,7 @@ mod tests {
     #[test]
     fn only_a_released_slot_admits_another_item() {
         for releases in [false, true] {
-            let (scheduler, all) = (Scheduler::new(2, Events(Arc::new(|_| ()))), Barrier::new(5));
+            let (scheduler, all) = (Scheduler::new(2, Events::ignored()), Barrier::new(5));
             let work = async |_, slot: &Slot<'_>| {
                 if releases {
                     slot.release();

@@ -16,16 +16,20 @@ pub enum Advice {
     Gap(Box<Gap>),
     /// Name a settings file that was not found by itself.
     NameSettings,
+    /// Name a settings file that belongs to another user.
+    TrustSettings,
+    /// Mirror only for the one program that is in use.
+    OnlyOwnProgram,
+    /// Name the platforms to mirror.
+    AddPlatforms,
     /// Give a variable the value that `init` will get.
     SetVariable,
     /// Read a file of variables that `init` may be given.
     PassVariablesFile,
     /// Name the test directory that `init` will get.
     NameTestFolder,
-    /// Turn on the mirroring of modules, or else lock the providers that they require.
-    MirrorModules { git: bool },
-    /// Turn on the reading of modules.
-    ReadModules { git: bool },
+    /// Turn on the mirroring of modules.
+    MirrorModules,
     /// Mirror a module that could not be read.
     PublishModule,
     /// Check against a store instead of a set, to read the modules.

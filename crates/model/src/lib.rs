@@ -48,7 +48,7 @@ pub use package_name::{PackageName, package_name, tofu_package_name};
 pub use path::{MAX_LINKS, Unresolved, normalize, resolve_links};
 pub use platform::{Platform, Platforms};
 pub use program::Program;
-pub use settings::{Modules, Policy, Settings, SigningKey, TofuBlock};
+pub use settings::{Modules, Policy, Settings, SigningKey, TofuBlock, UnusedBlock};
 pub use store_location::StoreLocation;
 pub use syntax::{MAX_FILE_SIZE, quote};
 pub use template::Template;

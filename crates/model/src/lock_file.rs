@@ -20,6 +20,8 @@ pub struct LockEntry {
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct LockFile {
     pub providers: BTreeMap<ProviderAddress, LockEntry>,
+    /// The program that its first comment names.
+    pub writer: Option<Program>,
 }
 
 impl LockFile {
@@ -27,7 +29,9 @@ impl LockFile {
 
     pub fn parse(file: &str, bytes: &[u8]) -> Result<Self, InputError> {
         let source = SourceText::new(file, bytes, Syntax::Native)?;
-        let mut lock = Self::default();
+        let first_line = String::from_utf8_lossy(bytes.split(|byte| *byte == b'\n').next().unwrap_or_default());
+        let writer = Program::BOTH.into_iter().find(|program| first_line.contains(&format!("\"{program} init\"")));
+        let mut lock = Self { writer, ..Self::default() };
         for entry in &source.parse()? {
             match entry.name.as_ref() {
                 "provider" => entry.blocks(1)?.iter().try_for_each(|block| lock.add(block))?,
@@ -37,6 +41,18 @@ impl LockFile {
             }
         }
         Ok(lock)
+    }
+
+    /// The program that it is for. `None` if nothing in it tells.
+    pub fn program(&self) -> Option<Program> {
+        let has = |program: Program| self.providers.keys().any(|address| *address.hostname() == program.registry());
+        // A root module of tofu's often names Terraform's registry, but hardly one of Terraform's names tofu's.
+        match (has(Program::Tofu), has(Program::Terraform)) {
+            (true, false) => Some(Program::Tofu),
+            (true, true) => self.writer.or(Some(Program::Tofu)),
+            (false, true) => self.writer.or(Some(Program::Terraform)),
+            (false, false) => self.writer,
+        }
     }
 
     fn add(&mut self, block: &Block<'_>) -> Result<(), InputError> {

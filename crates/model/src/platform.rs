@@ -44,9 +44,14 @@ impl Platform {
         Self { os: os.to_owned(), arch: arch.to_owned() }
     }
 
-    /// The platforms to mirror when none are given. They do not depend on this machine, so results are reproducible.
+    /// The platforms to mirror when none are given: the two usual ones for Linux, and this machine's.
     pub fn defaults() -> BTreeSet<Self> {
-        ["amd64", "arm64"].map(|arch| Self { os: "linux".to_owned(), arch: arch.to_owned() }).into()
+        Self::defaults_on(Self::current())
+    }
+
+    pub fn defaults_on(machine: Self) -> BTreeSet<Self> {
+        let linux = ["amd64", "arm64"].map(|arch| Self { os: "linux".to_owned(), arch: arch.to_owned() });
+        linux.into_iter().chain([machine]).collect()
     }
 }
 

@@ -11,6 +11,8 @@ pub enum Program {
 }
 
 impl Program {
+    pub const BOTH: [Self; 2] = [Self::Tofu, Self::Terraform];
+
     /// The public registry to use when a source has no hostname.
     pub fn registry(self) -> Hostname {
         Hostname::known(match self {
@@ -21,8 +23,17 @@ impl Program {
 
     /// The programs that the `for` setting names.
     pub fn named(name: &str) -> Option<Vec<Self>> {
-        let all = [Self::Tofu, Self::Terraform].into_iter();
+        let all = Self::BOTH.into_iter();
         Some(all.filter(|it| name == "both" || it.to_string() == name).collect()).filter(|it: &Vec<_>| !it.is_empty())
+    }
+
+    /// The program that a command runs, such as `terraform`, `/opt/bin/tofu1.12.6` or `terraform.exe`.
+    pub fn of_command(command: &str) -> Option<Self> {
+        let name = command.rsplit(['/', '\\']).next().unwrap_or(command).to_ascii_lowercase();
+        let is_version =
+            |rest: &str| rest.trim_start_matches(['-', '_', 'v']).starts_with(|it: char| it.is_ascii_digit());
+        let is_suffix = |rest: &str| ["", ".exe", ".cmd", ".bat"].contains(&rest) || is_version(rest);
+        Self::BOTH.into_iter().find(|program| name.strip_prefix(&program.to_string()).is_some_and(is_suffix))
     }
 
     pub fn other(self) -> Self {

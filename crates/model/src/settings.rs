@@ -33,10 +33,9 @@ const TOFU_KEYS: &[&str] = &["versions", "url", "signing_keys", "platforms", "la
 /// Which module calls are followed and mirrored.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Modules {
-    #[default]
     None,
-    Registry,
-    /// Git sources too. A call that cannot be followed is a failure.
+    /// A call that cannot be followed is a failure.
+    #[default]
     All,
 }
 
@@ -120,6 +119,14 @@ struct ProviderBlock {
     overlay: Overlay,
     /// Whether it has nothing but `deny`, which is of use even if no set has the provider.
     only_denies: bool,
+}
+
+/// A `provider` block for a provider that nothing requires.
+pub struct UnusedBlock {
+    pub label: String,
+    pub place: Place,
+    /// A typo in the label of such a block leaves the provider without its pinned key.
+    pub pins_keys: bool,
 }
 
 /// Which releases of tofu itself to mirror.
@@ -305,13 +312,25 @@ impl Settings {
         self.overrides.over(self.tofu.iter().fold(base, |policy, block| block.overlay.over(policy)))
     }
 
-    /// The labels that match none of the addresses, in the file's order. A typo in one would disable a pinned key.
-    pub fn unused_blocks<'a>(&self, addresses: impl Iterator<Item = &'a ProviderAddress>) -> Vec<(String, Place)> {
+    /// The blocks that match none of the addresses, in the file's order.
+    pub fn unused_blocks<'a>(&self, addresses: impl Iterator<Item = &'a ProviderAddress>) -> Vec<UnusedBlock> {
         let used: BTreeSet<_> = addresses.flat_map(|it| Selector::matching(&it.clone().into())).collect();
         let unused = self.providers.iter().filter(|(selector, block)| !used.contains(selector) && !block.only_denies);
-        let mut unused: Vec<_> = unused.map(|(_, block)| (block.label.clone(), block.place.clone())).collect();
-        unused.sort_by_key(|(_, place)| place.line);
+        let describe = |ProviderBlock { label, place, overlay, .. }: &ProviderBlock| UnusedBlock {
+            label: label.clone(),
+            place: place.clone(),
+            pins_keys: overlay.signing_keys.is_some(),
+        };
+        let mut unused: Vec<_> = unused.map(|(_, block)| describe(block)).collect();
+        unused.sort_by_key(|block| block.place.line);
         unused
+    }
+
+    /// Whether they keep anything out of a mirror that is otherwise let in.
+    pub fn has_policy(&self) -> bool {
+        let mut overlays = self.providers.values().map(|block| &block.overlay).chain([&self.top_level]);
+        self.admission != Admission::default()
+            || overlays.any(|it| it.signing_keys.is_some() || it.require_signatures == Some(true))
     }
 }
 
@@ -343,9 +362,8 @@ fn read_url(entry: &Entry<'_>) -> Result<Url, InputError> {
 fn read_modules(entry: &Entry<'_>) -> Result<Modules, InputError> {
     match entry.value.constant().and_then(Constant::into_text).as_deref() {
         Some("false") => Ok(Modules::None),
-        Some("true") => Ok(Modules::Registry),
-        Some("all") => Ok(Modules::All),
-        _ => Err(entry.must_be(r#"`true`, `false` or `"all"`"#)),
+        Some("true" | "all") => Ok(Modules::All),
+        _ => Err(entry.must_be("`true` or `false`")),
     }
 }
 

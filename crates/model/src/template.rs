@@ -6,7 +6,7 @@ use std::net::Ipv6Addr;
 
 use crate::error::excerpt;
 use crate::hostname::parse_port;
-use crate::{Address, Hostname, ModuleAddress, ParseError, ProviderAddress};
+use crate::{Address, Hostname, ModuleAddress, ParseError, Program, ProviderAddress};
 
 const PROVIDER_VARIABLES: &[&str] = &["hostname", "namespace", "type"];
 const MODULE_VARIABLES: &[&str] = &["hostname", "namespace", "name", "system"];
@@ -161,9 +161,22 @@ impl Template {
         self.path.contains("${type}")
     }
 
+    /// `host[:port][/path]`, if the template is the one that this is short for.
+    pub fn prefix(&self) -> Option<String> {
+        self.to_string().strip_suffix("/${namespace}/${type}").filter(|prefix| !prefix.contains('$')).map(str::to_owned)
+    }
+
     /// The registry, with its port.
     pub fn host(&self) -> &str {
         &self.host
+    }
+
+    /// Where the copies from Terraform's registry go, so that they and tofu's have repositories of their own.
+    ///
+    /// No provider's type and no module's system has a `_`. `None` if the names already tell the registry.
+    pub fn for_terraform(&self) -> Option<Self> {
+        let tells = self.uses_hostname() || self.path.contains(&Program::Terraform.registry().ascii());
+        (!tells).then(|| Self { host: self.host.clone(), path: format!("{}_terraform", self.path) })
     }
 
     /// Where modules go by default: under `modules/`, beside the providers.

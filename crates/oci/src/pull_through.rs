@@ -44,7 +44,7 @@ impl PullThrough {
 
     /// Gets a blob of one of those repositories into the layout, unless it seems to be there.
     pub async fn prefetch(&self, repository: &dyn ReadOnlyTarget, blob: &Descriptor) -> Result<(), Error> {
-        if !self.0.clone().layout().await?.blob_path(blob.digest).exists() {
+        if !self.0.clone().has(repository.name(), blob.digest).await? {
             repository.blob(blob).open(blob.size).try_next().await?;
         }
         Ok(())
@@ -52,6 +52,11 @@ impl PullThrough {
 }
 
 impl Shared {
+    async fn has(self: Arc<Self>, repository: &str, digest: Digest) -> Result<bool, Error> {
+        let layout = self.layout().await?;
+        Ok(layout.blob_path(digest).exists() && layout.answers_for(repository, digest))
+    }
+
     async fn layout(self: Arc<Self>) -> Result<Layout, Error> {
         blocking(move || self.layout.clone()).await
     }
@@ -92,8 +97,7 @@ impl ReadOnlyTarget for Repository {
         Content::new(move |offset| {
             let (shared, remote, blob) = (shared.clone(), remote.clone(), blob.clone());
             let pieces = async move {
-                let place = format!("a blob of `{}`", remote.name());
-                let file = layout::pull(&shared.layout().await?, &blob, remote.blob(&blob), &place).await?;
+                let file = layout::pull(&shared.layout().await?, &blob, remote.blob(&blob), remote.name()).await?;
                 Ok::<_, Error>(Content::from_open_file(file).open(offset))
             };
             stream::once(pieces).try_flatten()
@@ -102,7 +106,7 @@ impl ReadOnlyTarget for Repository {
 
     /// A part is not kept, so the layout answers only if it has the whole blob.
     async fn blob_part(&self, descriptor: &Descriptor, bytes: Range<u64>) -> Result<Option<ByteStream>, Error> {
-        if self.shared.clone().layout().await?.blob_path(descriptor.digest).exists() {
+        if self.shared.clone().has(self.name(), descriptor.digest).await? {
             return Ok(None);
         }
         self.remote.blob_part(descriptor, bytes).await

@@ -29,7 +29,7 @@ pub(crate) async fn respond(
     }
     let Range { start, end } = asked.clone().unwrap_or(0..size);
     let blob = Descriptor::new("", digest, size);
-    let content = served.catalog.content(address, &blob)?;
+    let content = served.catalog.content(address, &blob).await?;
     let content = match &served.spool {
         Some(spool) => spool.clone().through(blob, content),
         None => content,

@@ -62,12 +62,13 @@ fn main() {
     sandbox.write("versions.tf", std::fs::read(set.join("versions.tf")).unwrap());
     sandbox.write("main.tf", ROOT);
     show(&sandbox, "cat versions.tf main.tf");
-    show(&sandbox, &format!("tofumirror publish . --modules=all --to {store}"));
+    show(&sandbox, &format!("tofumirror init {store}"));
+    show(&sandbox, "tofumirror publish");
 
     heading("Stop the origin, and use the mirror");
     origin.stop();
-    show(&sandbox, &format!("tofumirror exec --from {store} -- tofu init"));
-    show(&sandbox, &format!("tofumirror exec --from {store} -- tofu apply -auto-approve"));
+    show(&sandbox, "tofumirror exec tofu init");
+    show(&sandbox, "tofumirror exec tofu apply -auto-approve");
 
     heading(
         "OpenTofu used a provider, a registry module and a git module from the mirror, with the origin switched off",

@@ -30,6 +30,9 @@ pub struct Sandbox {
 }
 
 impl Sandbox {
+    /// The user's cache.
+    pub const CACHE: &str = "~/.cache/tofumirror";
+
     /// `tofumirror` is the binary under test; in a test of its package, `env!("CARGO_BIN_EXE_tofumirror")`.
     pub fn new(tofumirror: impl AsRef<Path>, origin: &Origin) -> Self {
         let mut sandbox = Self::for_tools(origin.address());
@@ -94,12 +97,22 @@ impl Sandbox {
         fs::read_to_string(self.path(path)).unwrap_or_else(|error| panic!("{path}: {error}"))
     }
 
-    /// Removes a file or a folder with its content, for example the layout, to imitate a new CI runner.
+    /// Removes a file or a folder with its content.
     #[track_caller]
     pub fn remove(&self, path: &str) {
         let full = self.path(path);
         let removed = if full.is_dir() { fs::remove_dir_all(full) } else { fs::remove_file(full) };
         removed.unwrap_or_else(|error| panic!("{path}: {error}"));
+    }
+
+    /// Removes the user's cache and what `build` has written, to imitate a new CI runner.
+    #[track_caller]
+    pub fn forget_downloads(&self) {
+        let folders: Vec<_> = [Self::CACHE, ".tofumirror"].into_iter().filter(|it| self.path(it).exists()).collect();
+        assert!(!folders.is_empty(), "nothing has been downloaded");
+        for folder in folders {
+            self.remove(folder);
+        }
     }
 
     /// Puts a shell script on `PATH`, such as a credential helper.

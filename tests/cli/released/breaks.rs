@@ -19,6 +19,8 @@ struct Break {
 const BREAKS: &[Break] = &[
     Break { name: "--key", file: "flags.jsonl", apply: drop_key_alias },
     Break { name: "on_import", file: "results.jsonl", apply: move_on_import_to_status },
+    Break { name: "modules = false", file: "results.jsonl", apply: decline_modules },
+    Break { name: "--layout .tofumirror", file: "results.jsonl", apply: name_the_layout },
 ];
 
 fn drop_key_alias(flag: &mut Value) {
@@ -30,6 +32,25 @@ fn move_on_import_to_status(result: &mut Value) {
         if let Some(status) = item.as_object_mut().unwrap().remove("on_import") {
             item["status"] = status;
         }
+    }
+}
+
+/// A later command reads what these have downloaded as a store.
+fn name_the_layout(result: &mut Value) {
+    add_flag(result, &["build", "publish", "export", "lock"], "--layout", " .tofumirror");
+}
+
+fn decline_modules(result: &mut Value) {
+    if result["command"].as_str().unwrap().ends_with("tofumirror publish --json first") {
+        add_flag(result, &["publish"], "--modules", "=false");
+    }
+}
+
+fn add_flag(result: &mut Value, commands: &[&str], flag: &str, value: &str) {
+    let line = result["command"].as_str().unwrap();
+    let start = commands.iter().map(|command| format!("tofumirror {command} ")).find(|start| line.contains(start));
+    if let Some(start) = start.filter(|_| !line.contains(flag)) {
+        result["command"] = line.replace(&start, &format!("{start}{flag}{value} ")).into();
     }
 }
 

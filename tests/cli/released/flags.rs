@@ -57,13 +57,16 @@ fn every_flag_is_accepted_with_each_of_its_names_and_values() {
 fn every_variable_still_sets_the_same_flag() {
     let replay = LAST.start();
     for (command, flags) in flags_by_command() {
-        let current = flags_in_help(&replay.sandbox.tofumirror(&format!("{command} --help")).success().stdout);
-        for flag in flags.iter().filter(|flag| flag["variable"].is_string()) {
+        let help = replay.sandbox.tofumirror(&format!("{command} --help")).success().stdout;
+        let (current, words) = (flags_in_help(&help), help.split_whitespace().collect::<Vec<_>>().join(" "));
+        for (flag, variable) in flags.iter().filter_map(|flag| Some((flag, flag["variable"].as_str()?))) {
             let name = strings(&flag["names"]).next().unwrap();
+            let long = strings(&flag["names"]).find(|name| name.starts_with("--")).unwrap();
             let found = current.iter().find(|current| current.names.iter().any(|other| other == name));
-            assert_eq!(
-                found.and_then(|found| found.variable.as_deref()),
-                flag["variable"].as_str(),
+            // A flag that has no effect on the command is named only at the end.
+            let is_unused = words.contains(&format!("{long} ({variable})"));
+            assert!(
+                is_unused || found.and_then(|found| found.variable.as_deref()) == Some(variable),
                 "{command} {name}"
             );
         }

@@ -9,8 +9,9 @@ use crate::flags::{self, Choice, Moving, Strictness};
 
 #[derive(Args)]
 pub(crate) struct Serve {
-    /// What to serve: a layout folder, a bundle file, or an OCI registry as `HOST/PREFIX`
-    pub(crate) store: String,
+    /// What to serve: a layout folder, a bundle file, or an OCI registry as `HOST/PREFIX` [default: `TOFUMIRROR_FROM`,
+    /// `TOFUMIRROR_TO`, then `to` in the settings file]
+    pub(crate) store: Option<String>,
     /// The address and port to listen on
     #[arg(long, value_name = "ADDRESS", default_value = "127.0.0.1:8443", env = "TOFUMIRROR_LISTEN")]
     #[arg(value_parser = flags::address)]
@@ -73,7 +74,7 @@ pub(crate) struct All {
     /// Include everything in the store, whatever the set names
     ///
     /// An OCI registry is asked for its catalog, which many registries show only to an administrator. SET then only
-    /// tells where the settings file is.
+    /// tells which project's settings apply.
     #[arg(long)]
     pub(crate) all: bool,
 }

@@ -2,7 +2,20 @@
 //!
 //! clap keeps these line breaks, so lines stay within 80 columns. A command continues after a trailing `\`.
 
-pub(super) const OVERVIEW: &str = r"Sets and stores:
+pub(super) const OVERVIEW: &str = r"Getting started:
+  # At the top of your repository: write tofumirror.hcl, and fill the mirror
+  tofumirror init registry.example.com/mirrors
+  tofumirror publish
+  tofumirror lock
+  tofumirror check
+
+  # In a root module: run OpenTofu, Terraform or Terragrunt with only the mirror
+  tofumirror exec tofu init
+
+Projects, sets and stores:
+  A project is the folder of the nearest tofumirror.hcl, which names its mirror.
+  In any folder of a project, no command needs a set or a store.
+
   A SET says what to mirror. It is a configuration file such as versions.tf, a
   .terraform.lock.hcl file, or a folder, which is searched for root modules.
 
@@ -19,14 +32,14 @@ pub(super) const OVERVIEW: &str = r"Sets and stores:
   The origin registry is the one that a source address refers to, such as
   registry.opentofu.org. Packages are downloaded from it unless you pass --from.
 
-Getting started:
-  # Copy the providers and modules that this folder needs into your registry
-  tofumirror publish . --modules=all --to registry.example.com/mirrors
-
-  # Run OpenTofu, Terraform or Terragrunt with only that registry
-  tofumirror exec --from registry.example.com/mirrors -- tofu init
-
 Run `tofumirror help COMMAND` for a command's options and examples.";
+
+pub(super) const INIT: &str = r"Examples:
+  # Mirror this repository's root modules into a registry
+  tofumirror init registry.example.com/mirrors
+
+  # The same where every root module is for Terraform, locked or not
+  tofumirror init registry.example.com/mirrors --for terraform";
 
 pub(super) const BUILD: &str = r"Examples:
   # Download the providers that versions.tf requires into .tofumirror
@@ -36,24 +49,19 @@ pub(super) const BUILD: &str = r"Examples:
   tofumirror build --from ./providers --layout ./mirror";
 
 pub(super) const PUBLISH: &str = r"Examples:
-  # Mirror the providers that versions.tf requires
-  tofumirror publish versions.tf --to registry.example.com/mirrors
+  # In a project: mirror what the root modules in this folder and below need
+  tofumirror publish
 
-  # Preview mirroring the providers and modules used anywhere under stacks/
-  tofumirror publish stacks/ --modules --dry-run \
-      --to registry.example.com/mirrors
+  # Preview that for stacks/, except one folder
+  tofumirror publish stacks/ --exclude /sandbox --dry-run
 
-  # Mirror a Terragrunt repository with its git modules, except one folder
-  tofumirror publish live/ --modules=all --exclude /sandbox \
-      --to registry.example.com/mirrors
-
-  # Choose the platforms and the repository names
+  # Without a project: choose the platforms and the repository names
   tofumirror publish versions.tf --platform linux_amd64,darwin_arm64 \
-      --to 'registry.example.com/mirrors/${namespace}-${type}'
+    --to 'registry.example.com/mirrors/${namespace}-${type}'
 
   # Promote from a staging registry to a production registry
-  tofumirror publish versions.tf --from staging.example.com/mirrors \
-      --to registry.example.com/mirrors";
+  tofumirror publish --from staging.example.com/mirrors \
+    --to registry.example.com/mirrors";
 
 pub(super) const EXPORT: &str = r"Examples:
   # Write a bundle of the providers that versions.tf requires
@@ -74,15 +82,14 @@ pub(super) const IMPORT: &str = r#"Examples:
   tofumirror import all.tar.001 --to ./mirror"#;
 
 pub(super) const EXEC: &str = r"Examples:
-  # Initialise a root module from a registry
-  tofumirror exec --from registry.example.com/mirrors -- tofu init
+  # In a project: initialise this root module from its mirror
+  tofumirror exec tofu init
 
   # The same with Terraform, from a bundle
-  tofumirror exec --from week1.tar -- terraform -chdir=stacks/network init
+  tofumirror exec --from week1.tar terraform -chdir=stacks/network init
 
   # Plan every Terragrunt unit, and fetch their packages in parallel
-  tofumirror exec live/ --from registry.example.com/mirrors -- \
-      terragrunt run --all --working-dir live plan";
+  tofumirror exec live/ -- terragrunt run --all --working-dir live plan";
 
 /// For the commands that cannot read a network or filesystem mirror.
 pub(super) const STORE_ONLY: &str = "The store that contains the mirror [default: `TOFUMIRROR_TO`, then `to` in the \
@@ -96,8 +103,8 @@ pub(super) const INSTALL: &str = r"Examples:
   tofumirror install tofu 1.11.5 --from week1.tar --output /usr/local/bin";
 
 pub(super) const TRIM: &str = r"Examples:
-  # Keep the most recently used 10 GB of packages
-  tofumirror trim --max-size 10GB";
+  # Keep only the most recently used 2 GB of packages
+  tofumirror trim --max-size 2GB";
 
 pub(super) const SERVE: &str = r"Examples:
   # Serve a bundle over HTTPS to the machines that have a token
@@ -119,26 +126,29 @@ pub(super) const CONFIG: &str = r"Examples:
   tofumirror config stacks/ --format git \
       --from https://mirror.example.com:8443/providers/";
 
-/// Unlike the other commands, `config` reads no files when SET is omitted.
+/// Unlike the other commands, `config` does not default to the current folder.
 pub(super) const CONFIG_SETS: &str = "Configuration files, lock files or folders that name the providers to cover \
-    [default: cover every provider on the public registry]";
+    [default: every provider on the public registry, and what the project needs]";
 
 pub(super) const CHECK: &str = r"Examples:
-  # Check the root modules under stacks/ against a registry
+  # In a project: check the root modules in this folder and below
+  tofumirror check
+
+  # Check those under stacks/ against another registry
   tofumirror check stacks/ --from registry.example.com/mirrors
 
   # Check them against the set in mirror/, without using the network
   tofumirror check stacks/ --set mirror/";
 
 pub(super) const LOCK: &str = r"Examples:
-  # Write a lock file for each root module under stacks/
-  tofumirror lock stacks/ --from registry.example.com/mirrors
+  # In a project: write the lock file of each root module here and below
+  tofumirror lock
 
   # Upgrade one root module to the newest allowed versions in the mirror
-  tofumirror lock stacks/network --upgrade --from registry.example.com/mirrors
+  tofumirror lock stacks/network --upgrade
 
   # In CI, fail if a lock file is out of date
-  tofumirror lock stacks/ --check --from registry.example.com/mirrors";
+  tofumirror lock --check";
 
 pub(super) const LIST: &str = r"Examples:
   # List every mirrored version of the providers named in versions.tf
@@ -152,7 +162,7 @@ pub(super) const LIST: &str = r"Examples:
 
 pub(super) const SBOM: &str = r"Examples:
   # Describe what the root modules under stacks/ install from the mirror
-  tofumirror sbom stacks/ --modules=all --from registry.example.com/mirrors
+  tofumirror sbom stacks/ --from registry.example.com/mirrors
 
   # Describe everything in a bundle, for a scanner such as grype or trivy
   tofumirror sbom --from week1.tar > week1.cdx.json";
@@ -166,16 +176,14 @@ pub(super) const VERIFY: &str = r"Examples:
       --from registry.example.com/mirrors";
 
 pub(super) const PRUNE: &str = r"Examples:
-  # List the versions that neither mirror/ nor stacks/ selects
-  tofumirror prune mirror/ stacks/ --from registry.example.com/mirrors
+  # In a project: list the versions that none of its root modules needs
+  tofumirror prune
 
   # Delete them, but keep the newest five versions of each provider
-  tofumirror prune mirror/ stacks/ --keep 5 --yes \
-      --from registry.example.com/mirrors
+  tofumirror prune --keep 5 --yes
 
   # Delete the denied versions, and name the root modules that use them
-  tofumirror prune mirror/ stacks/ --denied --yes \
-      --from registry.example.com/mirrors";
+  tofumirror prune . --denied --yes";
 
 pub(super) const DOCTOR: &str = r"Examples:
   # Test access to the repositories that publishing versions.tf would use

@@ -14,31 +14,28 @@ pub(crate) fn warning(Warning { text, advice }: &Warning) -> String {
 fn words(advice: &Advice) -> Option<String> {
     let words = match advice {
         Advice::Gap(gap) => return for_gap(gap),
-        Advice::NameSettings => "to use it, pass `--settings`",
+        Advice::NameSettings => "to use it, run the command in that folder",
         Advice::SetVariable => "if `init` gets another value, pass that with `--var` or `--var-file`",
         Advice::PassVariablesFile => {
             "if `init` gets that file, run `publish` and `check` a second time, with it as `--var-file`"
         }
         Advice::NameTestFolder => "to include it, set `TF_CLI_ARGS_init=-test-directory=FOLDER`",
-        Advice::MirrorModules { git: true } => "pass `--modules=all`, or add a lock file",
-        Advice::MirrorModules { git: false } => "pass `--modules`, or add a lock file",
-        Advice::ReadModules { git: true } => "pass `--modules=all` to read registry and git modules",
-        Advice::ReadModules { git: false } => "pass `--modules` to read registry modules",
-        Advice::PublishModule => "publish it to the mirror with `--modules=all`",
+        Advice::TrustSettings => "if you trust it, pass it with `--settings`",
+        Advice::OnlyOwnProgram => "to stop mirroring such copies, set `for` in `tofumirror.hcl`",
+        Advice::AddPlatforms => {
+            "add the others that you use to `platforms` in `tofumirror.hcl`, and run `tofumirror publish`"
+        }
+        Advice::MirrorModules => "to include them, remove `modules = false` or `--modules=false`",
+        Advice::PublishModule => "publish it to the mirror with `--modules`",
         Advice::CheckStoreForModules => "only `check --from` reads modules",
         Advice::CheckStoreForCommit => "only `check --from` can tell whether this `ref` is at a denied commit",
         Advice::Lock(program) => return Some(format!("run `{}` on this root module", lock_command(*program))),
-        Advice::Migrate(program) => {
-            let lock = lock_command(*program);
-            return Some(format!(
-                "if you still use terraform, pass `--for terraform`; to switch, run `{lock} --migrate`"
-            ));
-        }
+        Advice::Migrate(program) => return Some(for_other_lock(Program::Terraform, &lock_command(*program))),
         Advice::RemoveUnused => "to remove it, pass `--remove-unused`",
         Advice::PruneDenied => {
             "a client that reads the store itself is still offered that, until you run `tofumirror prune --denied`"
         }
-        Advice::OtherCache => "pass another folder as `--layout`",
+        Advice::OtherCache => "set `XDG_CACHE_HOME`, or pass `--layout`, to use a folder that can be written to",
         Advice::ServeModules => {
             "use `tofumirror exec`, or run `tofumirror serve` and pass `--from https://HOST/providers/`"
         }
@@ -61,4 +58,19 @@ pub(crate) fn risk(risk: Risk) -> &'static str {
 /// `program` is given if the command has to name it.
 pub(super) fn lock_command(program: Option<Program>) -> String {
     program.map_or_else(|| "tofumirror lock".to_owned(), |program| format!("tofumirror lock --for {program}"))
+}
+
+/// For a lock file that `writer` wrote, in a root module that is read for the other program.
+pub(super) fn for_other_lock(writer: Program, lock: &str) -> String {
+    match writer {
+        Program::Terraform => format!(
+            "if you still use Terraform, leave out `--for` and the `for` setting, so that the lock file decides; to switch, \
+             run `{lock} --migrate` on this root module, which keeps the versions and replaces the hashes"
+        ),
+        Program::Tofu => {
+            "if you use tofu, remove what names Terraform: `--for`, the `for` setting or `terraform_binary`; \
+                          otherwise restore Terraform's lock file"
+                .to_owned()
+        }
+    }
 }

@@ -23,7 +23,6 @@ pub(super) fn for_refused(error: &Refused, lock: &str) -> String {
 
 pub(super) fn for_gap(error: &Gap) -> Option<String> {
     let hint = match error {
-        Gap::Call { reason: Unfollowed::Git, .. } => "pass `--modules=all` to mirror git modules too",
         Gap::Computed { remedy: Some(Remedy::SetInputVariable), .. } => {
             "give the variable the value that `init` gets, with `--var`, `--var-file` or `TF_VAR_NAME`"
         }

@@ -4,6 +4,9 @@ use mirror::error::{Conflict, Integrity};
 use model::TofuBlock;
 use package::KeySource;
 
+pub(super) const OTHER_ADDRESS: &str = "a repository holds the copies from one origin registry; publish to a new prefix, \
+    with `${hostname}` in its template if a private registry has a provider of the same name";
+
 pub(super) fn for_integrity(error: &Integrity) -> Option<String> {
     let hint = match error {
         Integrity::Package(error) => return for_package(error),
@@ -63,7 +66,7 @@ fn for_package(error: &package::Integrity) -> Option<String> {
 
 pub(super) fn for_conflict(error: &Conflict) -> &'static str {
     match error {
-        Conflict::OtherAddress { .. } => "use another prefix, or put `${hostname}` in the template",
+        Conflict::OtherAddress { .. } => OTHER_ADDRESS,
         Conflict::OtherVersion { .. } | Conflict::NotInstallable { .. } => "remove that tag, then publish again",
         Conflict::Published { .. } => {
             "the tag was left as it is; ask the publisher whether the release was rebuilt, \

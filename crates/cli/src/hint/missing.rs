@@ -7,7 +7,7 @@ use model::Address;
 pub(super) fn for_missing(error: &Missing, lock: &str, address: Option<&Address>) -> Option<String> {
     let hint = match error {
         Missing::WithRemedy { cause, remedy } => {
-            return for_missing(cause, lock, address).or_else(|| Some(for_remedy(remedy)));
+            return for_missing(cause, lock, address).or_else(|| Some(for_remedy(remedy, lock)));
         }
         Missing::Version { skipped, .. }
         | Missing::MatchingVersion { skipped, .. }
@@ -19,13 +19,10 @@ pub(super) fn for_missing(error: &Missing, lock: &str, address: Option<&Address>
         }
         Missing::Address { .. } => "check the `source` argument",
         Missing::ModulesInProviderMirror => {
-            "pass a registry, a layout or a bundle as `--from`, or leave out `--modules`"
+            "pass a registry, a layout or a bundle as `--from`, or pass `--modules=false`"
         }
         Missing::TofuInProviderMirror => "pass a registry, a layout or a bundle as `--from`",
-        Missing::OtherRegistry(_) => {
-            "publish with `--for terraform` for Terraform, or with `--for both` and `${hostname}` in the repository \
-                 template for both programs"
-        }
+        Missing::OtherRegistry(_) => super::integrity::OTHER_ADDRESS,
         Missing::DirectSpelling => {
             "write it in `direct` with the same letter case as in the source, and keep credentials out of that URL"
         }
@@ -59,8 +56,10 @@ pub(super) fn for_missing(error: &Missing, lock: &str, address: Option<&Address>
     Some(hint.to_owned())
 }
 
-fn for_remedy(error: &Remedy) -> String {
-    const MIRROR_IT: &str = "to mirror it with the next `tofumirror publish`";
+fn for_remedy(error: &Remedy, lock: &str) -> String {
+    const OTHER_SET: &str = "if the mirror is published from a separate set, add to that";
+    // If `lock` has to be told the program, so has `publish`.
+    let mirror_it = format!("run `{}` on this root module", lock.replacen("lock", "publish", 1));
     match error {
         Remedy::Mirror(Address::Provider(source), version) => {
             // The name includes the version, so that it differs from the entry that the set already has.
@@ -70,23 +69,24 @@ fn for_remedy(error: &Remedy) -> String {
             let suffix = if parts.is_empty() { String::new() } else { format!("-v{}", parts.join("-")) };
             let name = format!("{}{suffix}", source.type_name());
             let version = if version.is_empty() { String::new() } else { format!(", version = \"{version}\"") };
-            format!("{MIRROR_IT}, add to the set: {name} = {{ source = \"{source}\"{version} }}")
+            format!("{mirror_it}; {OTHER_SET}: {name} = {{ source = \"{source}\"{version} }}")
         }
         Remedy::AddModule { source, version } => {
             let version = if version.is_empty() { String::new() } else { format!(" and `version = \"{version}\"`") };
-            format!("{MIRROR_IT}, add to the set a `module` block with `source = \"{source}\"`{version}")
+            format!("add to the set a `module` block with `source = \"{source}\"`{version}")
         }
         Remedy::Mirror(Address::Tofu, _) => {
-            format!("{MIRROR_IT}, add the version to `versions` in the `tofu` block of `tofumirror.hcl`")
+            "add the version to `versions` in the `tofu` block of `tofumirror.hcl`, and run `tofumirror publish`"
+                .to_owned()
         }
         Remedy::AddPlatform => {
-            "publish again with that platform in `--platform`, or in `platforms` in `tofumirror.hcl`".to_owned()
+            "add that platform to `platforms` in `tofumirror.hcl`, and run `tofumirror publish`".to_owned()
         }
-        Remedy::Mirror(Address::Module(_), _) => "publish a set that calls this module, with `--modules`".to_owned(),
+        Remedy::Mirror(Address::Module(_), _) => mirror_it,
         Remedy::Mirror(Address::Git(_), _) => {
-            "publish a set that calls this module with this `ref`, with `--modules=all`; if \
-                consumers reach the repository themselves, add it to `direct` in the settings file"
-                .to_owned()
+            format!(
+                "{mirror_it}; if consumers reach the repository themselves, add it to `direct` in the settings file"
+            )
         }
         Remedy::PublishAgain => "add it to the mirror with `tofumirror publish` or `tofumirror export`".to_owned(),
     }

@@ -3,6 +3,8 @@
 use mirror::error::Unusable;
 use model::Hostname;
 
+use super::advice::for_other_lock;
+
 pub(super) fn for_unusable(error: &Unusable, lock: &str) -> Option<String> {
     let hint = match error {
         Unusable::NoService { configured: true, .. } => "add the service to the `host` block in the CLI configuration",
@@ -32,12 +34,7 @@ pub(super) fn for_unusable(error: &Unusable, lock: &str) -> Option<String> {
         Unusable::LockedOutsideConstraints { .. } => {
             return Some(format!("run `{lock} --upgrade` on this root module"));
         }
-        Unusable::OtherProgramsLock(program) => {
-            return Some(format!(
-                "if you still use {program}, pass `--for {program}`; to switch, pass `--migrate`, which keeps the \
-                     versions and replaces the hashes"
-            ));
-        }
+        Unusable::OtherProgramsLock(program) => return Some(for_other_lock(*program, lock)),
         Unusable::DepthWithoutName { .. } => "remove `depth` from the source",
         Unusable::TagNamedAsDefaultBranch { .. } => {
             "write `origin/NAME` for the branch, or `refs/tags/NAME` for the tag"

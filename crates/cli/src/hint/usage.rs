@@ -5,7 +5,9 @@ use mirror::error::{ReleaseFault, Usage};
 pub(super) fn for_usage(error: &Usage) -> Option<String> {
     let hint = match error {
         Usage::NotUtf8(_) | Usage::Utf16(_) => "save the file as UTF-8",
-        Usage::TwoSettingsFiles { .. } => "choose one with `--settings`, or run each set separately",
+        Usage::TwoSettingsFiles { .. } => {
+            "each is a project with a policy of its own, so run the command once for each; if one is inside the other, add it to that one's `exclude`"
+        }
         Usage::Estate(estate::Error::SettingsAsSet(_)) => "pass the folder that contains it as the set",
         Usage::Login(logins::Error::IncompleteLogin { .. }) => "set both or neither",
         Usage::SharedRepository { first, second, .. } if first.hostname() == second.hostname() => {
@@ -18,6 +20,7 @@ pub(super) fn for_usage(error: &Usage) -> Option<String> {
             "write a bundle with `tofumirror export --output FILE`"
         }
         Usage::NetworkMirrorAsDestination(_) => "for an OCI registry, leave out `https://`",
+        Usage::CacheAsDestination(_) => "pass another folder; to make the cache smaller, run `tofumirror trim`",
         Usage::FolderAsBundle(_) => "to publish from a folder, use `tofumirror publish --from FOLDER`",
         Usage::EmptySet => "pass a file or folder with a `required_providers` block, or a lock file",
         Usage::NoRootModules => "pass a folder with `.tf` files or a lock file",
@@ -36,15 +39,26 @@ pub(super) fn for_usage(error: &Usage) -> Option<String> {
         }
         Usage::NotAListing { .. } => "pass an earlier bundle, or the output of `list --json`",
         Usage::ExcludePattern { place: None, .. } => "correct the value of `--exclude`",
-        Usage::NoBans => "pass the file that has it with `--settings`",
-        Usage::LockForBoth => "pass `--for tofu` or `--for terraform`",
+        Usage::NoBans => "run the command in the project whose `tofumirror.hcl` has the `deny` list",
+        Usage::AmbiguousStore(path) => {
+            return Some(format!(
+                "for a registry, write its full hostname, as in `registry.example.com/mirrors`; for a new folder, write `./{}`",
+                path.display()
+            ));
+        }
+        Usage::ProjectExists(_) => "to change the mirror, edit `to` in that file",
+        Usage::IgnoredPolicy(_) => "run the command in that folder, or skip the folder with `--exclude`",
+        Usage::UnusedPin { .. } => "correct the block's label, or remove the block if the provider is no longer used",
+        Usage::NothingToKeep => {
+            "pass every folder whose root modules use this mirror, or run `tofumirror init STORE` above them"
+        }
         Usage::EmptyPruneInput(_) => "check out its files, or leave it out of the command",
-        Usage::UnknownNeeds { .. } => "create its lock file, or pass `--modules=all` if the mirror has those modules",
+        Usage::UnknownNeeds { .. } => "create its lock file, or pass `--modules` if the mirror has those modules",
         Usage::BrokenLink(_) => {
             "check out what it points to, remove it, or skip it with `exclude` in the settings file"
         }
         Usage::NotServable => {
-            "convert this mirror to a layout with `tofumirror build --from MIRROR --layout DIR`, and use that"
+            "convert this mirror to a layout with `tofumirror publish --from MIRROR --to ./DIR`, and use that"
         }
         _ => return None,
     };

@@ -15,7 +15,7 @@ use super::search::Search;
 use super::variables_files::{Assignments, OptionalFiles};
 use crate::error::Error;
 use crate::evaluate::PLACEHOLDER;
-use crate::options::{Options, Variables};
+use crate::options::{Options, Programs, Variables};
 use crate::terragrunt::{ConfigFile, File, Machine, Texts, clean};
 
 #[derive(Clone, Default)]
@@ -27,6 +27,7 @@ pub(crate) struct Mounts {
 
 #[derive(Default)]
 struct Shared {
+    programs: Programs,
     variables: Option<Variables>,
     current_folder: PathBuf,
     checkout: Checkout,
@@ -42,6 +43,7 @@ impl Mounts {
     pub(crate) fn new(options: &Options, trees: &[&PathBuf], search: &Search) -> Result<Self, Error> {
         let home = ["HOME", "USERPROFILE"].into_iter().find_map(&*options.variables).map(PathBuf::from);
         let shared = Shared {
+            programs: options.programs.clone(),
             variables: Some(options.variables.clone()),
             current_folder: std::env::current_dir().unwrap_or_default(),
             checkout: Checkout::new(trees.iter().map(|tree| tree.as_path()), home),
@@ -50,6 +52,15 @@ impl Mounts {
             ..Shared::default()
         };
         Ok(Self { shared: Arc::new(shared), mounted: Vec::new() })
+    }
+
+    pub(crate) fn programs(&self) -> &Programs {
+        &self.shared.programs
+    }
+
+    /// Whether the file is in the checkout of the root module in `folder`, rather than one of this machine's.
+    pub(crate) fn is_in_checkout(&self, folder: &Path, file: &Path) -> bool {
+        self.shared.checkout.admit(folder, file, false).is_some()
     }
 
     pub(crate) fn assignments(&self) -> &Assignments {

@@ -3,11 +3,11 @@
 use std::collections::{BTreeMap, BTreeSet, HashSet, VecDeque};
 use std::path::{Path, PathBuf};
 
-use ignore::gitignore::Gitignore;
 use model::{LockFile, Settings};
 
 use super::files::folder_entries;
 use crate::error::Error;
+use crate::exclusions::{Exclusions, Relative};
 use crate::module::{is_configuration_file, is_test_file, is_variables_file};
 use crate::terragrunt::{STACK_FILE, UNIT_FILES, clean};
 use crate::warning::Warning;
@@ -18,8 +18,8 @@ pub(crate) const DEFAULT_TEST_FOLDER: &str = "tests";
 #[derive(Clone)]
 pub(crate) struct FoundFolder {
     pub(crate) real_path: PathBuf,
-    /// The path from the SET argument. `None` if a file of the folder was the argument.
-    pub(crate) relative: Option<PathBuf>,
+    /// `None` if a file of the folder was the argument.
+    pub(crate) relative: Option<Relative>,
     /// The names of the files that tofu or Terragrunt read.
     pub(crate) names: BTreeSet<String>,
     /// Why it could not be listed.
@@ -57,7 +57,7 @@ pub(crate) struct Search {
 
 impl Search {
     /// Returns warnings about files that look as if they were meant to be read.
-    pub(crate) fn add_tree(&mut self, top: &Path, excluded: &Gitignore) -> Vec<Warning> {
+    pub(crate) fn add_tree(&mut self, top: &Path, excluded: &Exclusions) -> Vec<Warning> {
         let warning = |(name, file): (String, _)| match name.as_str() {
             Settings::NAME => Warning::SettingsFile { top: top.to_owned(), file },
             _ => Warning::UpperCaseExtension(file),
@@ -69,14 +69,14 @@ impl Search {
     pub(crate) fn without_exclusions(trees: &[&PathBuf]) -> Self {
         let mut search = Self::default();
         for top in trees {
-            search.walk(top, &Gitignore::empty());
+            search.walk(top, &Exclusions::default());
         }
         search
     }
 
     /// Returns the name and the path of each file that is not read, although its name suggests that it should be.
-    fn walk(&mut self, top: &Path, excluded: &Gitignore) -> Vec<(String, PathBuf)> {
-        let mut unvisited = VecDeque::from([(top.to_owned(), PathBuf::new())]);
+    fn walk(&mut self, top: &Path, excluded: &Exclusions) -> Vec<(String, PathBuf)> {
+        let mut unvisited = VecDeque::from([(top.to_owned(), excluded.start(top))]);
         let mut unread = Vec::new();
         let mut repeated = Vec::new();
         while let Some((folder, relative)) = unvisited.pop_front() {
@@ -88,7 +88,7 @@ impl Search {
             for (name, path) in entries {
                 let is_folder = path.is_dir();
                 let path = PathBuf::from(shown(&path));
-                if excluded.matched(relative.join(&name), is_folder).is_ignore() {
+                if excluded.matches(&relative.join(&name), is_folder) {
                     found.names.remove(&name);
                     self.has_excluded = true;
                 } else if is_folder {
@@ -144,16 +144,15 @@ impl Search {
     }
 
     /// The units and stacks below a folder that was first reached another way. Terragrunt evaluates them at each path.
-    fn linked_units(&self, link: &Path, relative: &Path, excluded: &Gitignore) -> Vec<(PathBuf, FoundFolder)> {
+    fn linked_units(&self, link: &Path, relative: &Relative, excluded: &Exclusions) -> Vec<(PathBuf, FoundFolder)> {
         let Ok(target) = link.canonicalize() else { return Vec::new() };
         if link.ancestors().skip(1).any(|parent| parent.canonicalize().is_ok_and(|real| real.starts_with(&target))) {
             return Vec::new();
         }
         let linked = |found: &FoundFolder| {
             let rest = found.real_path.strip_prefix(&target).ok()?;
-            let [path, relative] = [link, relative].map(|top| top.iter().chain(rest).collect::<PathBuf>());
-            let is_wanted = found.names.iter().any(|name| is_terragrunt_file(name))
-                && !excluded.matched_path_or_any_parents(&relative, true).is_ignore();
+            let (path, relative) = (link.iter().chain(rest).collect::<PathBuf>(), relative.join(rest));
+            let is_wanted = found.names.iter().any(|name| is_terragrunt_file(name)) && !excluded.hides(&relative);
             is_wanted.then(|| (path, FoundFolder { relative: Some(relative), ..found.clone() }))
         };
         self.folders.values().filter_map(linked).collect()
@@ -206,10 +205,16 @@ impl Search {
 }
 
 /// Whether there is any configuration or lock file at `path` or below it.
-pub fn has_configuration(path: &Path, excluded: &Gitignore) -> bool {
+pub fn has_configuration(path: &Path, excluded: &Exclusions) -> bool {
     let mut search = Search::default();
     search.walk(path, excluded);
     !path.is_dir() || !search.folders.is_empty()
+}
+
+/// The first settings file in the folder `top` or below it.
+pub fn first_settings_file(top: &Path) -> Option<PathBuf> {
+    let files = Search::default().walk(top, &Exclusions::default());
+    files.into_iter().find(|(name, _)| name == Settings::NAME).map(|(_, file)| file)
 }
 
 pub(crate) fn is_terragrunt_file(name: &str) -> bool {
@@ -233,9 +238,13 @@ pub(crate) fn shown(path: &Path) -> String {
     path.strip_prefix(".").unwrap_or(path).display().to_string()
 }
 
-/// The pattern that matches only this path from a SET argument.
-pub(crate) fn pattern(relative: &Path) -> String {
-    relative.iter().map(|part| escaped(&part.to_string_lossy())).fold(String::new(), |path, name| path + "/" + &name)
+/// The pattern that matches only this path.
+pub(crate) fn pattern(relative: &Relative) -> String {
+    relative
+        .path
+        .iter()
+        .map(|part| escaped(&part.to_string_lossy()))
+        .fold(String::new(), |path, name| path + "/" + &name)
 }
 
 fn escaped(name: &str) -> String {

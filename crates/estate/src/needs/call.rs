@@ -39,8 +39,7 @@ struct Step {
 pub enum Unfollowed {
     #[error("consumers download it themselves")]
     Direct,
-    #[error("its source is a git repository")]
-    Git,
+
     #[error("its source or version cannot be computed")]
     Computed,
     /// Another protocol, which consumers may be able to use themselves.

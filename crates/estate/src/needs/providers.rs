@@ -110,7 +110,7 @@ fn installed_for_state(root: &Root, address: &ProviderAddress, required: &Requir
     }
     // A lock file that has both hosts shows that a module which was not read names this one.
     let is_named = root.is_incomplete()
-        && root.lock.as_ref().is_some_and(|LockFile { providers }| {
+        && root.lock.as_ref().is_some_and(|LockFile { providers, .. }| {
             providers.contains_key(address) && providers.keys().any(|other| *other.hostname() == ours)
         });
     (root.program == Program::Tofu && !is_named).then(|| address.with_hostname(ours))
@@ -118,7 +118,7 @@ fn installed_for_state(root: &Root, address: &ProviderAddress, required: &Requir
 
 /// The lock file's entries, by the address that the root's program would install.
 fn locked_versions(root: &Root, required: &Required) -> BTreeMap<ProviderAddress, LockedVersion> {
-    let Some(LockFile { providers: entries }) = &root.lock else { return BTreeMap::new() };
+    let Some(LockFile { providers: entries, .. }) = &root.lock else { return BTreeMap::new() };
     let ours = root.program.registry();
     let theirs = root.program.other().registry();
     let is_other_programs_lock = entries.keys().all(|address| *address.hostname() != ours);

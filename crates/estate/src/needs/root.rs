@@ -24,6 +24,10 @@ pub struct Root {
     /// The folder, or the file if it was read alone. The folder of a stack's unit need not exist.
     pub path: PathBuf,
     pub program: Program,
+    /// The program that Terragrunt is told to run for it.
+    pub(crate) named_program: Option<Program>,
+    /// Whether its own program is the other one. What it needs is then mirrored only if that exists.
+    pub is_counterpart: bool,
     /// Why it cannot be read. The other fields are then incomplete.
     pub error: Option<Error>,
     /// The `exclude` patterns that would skip it. Only a stack's member and an unreadable root have them.
@@ -33,6 +37,8 @@ pub struct Root {
     /// The calls that have not been followed.
     pub calls: Vec<Call>,
     pub lock: Option<LockFile>,
+    /// Whether `lock` is the file of Terraform's that a migration has kept.
+    pub has_kept_lock: bool,
     /// The folder that `lock` was read from.
     pub(crate) lock_source: Option<FolderKey>,
     /// Where its lock file belongs. That differs from `path` if a stack copies the file there.
@@ -76,6 +82,9 @@ impl Root {
         Self {
             path: path.to_owned(),
             program,
+            named_program: None,
+            is_counterpart: false,
+            has_kept_lock: false,
             error: None,
             requirements: Vec::new(),
             calls: Vec::new(),
@@ -173,10 +182,9 @@ impl Root {
     }
 
     /// Gives up on the calls whose source alone shows that they cannot be followed.
-    pub fn skip_unfollowable_calls(&mut self, direct: &[DirectPrefix], follows_git: bool) {
+    pub fn skip_unfollowable_calls(&mut self, direct: &[DirectPrefix]) {
         self.skip_direct_calls(direct);
         self.skip_calls(|source| match source {
-            ModuleSource::Git(_) if !follows_git => Some(Unfollowed::Git),
             ModuleSource::Unsupported { reason, location: Some(_) } => Some(Unfollowed::Remote(reason)),
             ModuleSource::Unsupported { reason, .. } => Some(Unfollowed::Other(reason)),
             ModuleSource::Symbols => Some(Unfollowed::Symbols),

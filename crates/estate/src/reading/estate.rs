@@ -20,6 +20,8 @@ impl Estate {
         root.error = root.error.take().or_else(|| providers(&root).err());
         if root.error.is_none() {
             return self.roots.push(root);
+        } else if root.is_counterpart {
+            return;
         } else if root.patterns.is_empty() {
             root.patterns = patterns();
         }

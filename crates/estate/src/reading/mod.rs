@@ -2,10 +2,13 @@
 
 mod found;
 mod parser;
+mod version_files;
 
 pub(crate) mod estate;
 pub(crate) mod reader;
 mod uses;
+
+mod programs;
 
 mod module_roots;
 mod units;

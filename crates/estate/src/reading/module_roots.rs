@@ -79,7 +79,7 @@ pub(super) fn add_tests(roots: &mut Vec<Root>, search: &Search, (reader, mounts,
             };
             root.into_iter().filter(|root| !is_called(root)).for_each(|root| reader.note_other_tests(root, &relative));
         } else if program == Program::Terraform && !search.folders.contains_key(path) {
-            let is_default = found.relative.as_ref().is_some_and(|it| it.ends_with(DEFAULT_TEST_FOLDER));
+            let is_default = found.relative.as_ref().is_some_and(|it| it.path.ends_with(DEFAULT_TEST_FOLDER));
             let top = path.parent().filter(|_| is_default).unwrap_or(path);
             let top = if top == Path::new("") { Path::new(".") } else { top };
             if let Some(folder) = Folder::on_disk(top.to_owned()).filter(|_| !positions.contains_key(top)) {

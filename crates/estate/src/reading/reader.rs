@@ -237,9 +237,17 @@ fn follow_local(root: &mut Root, folder: &Folder, calls: Vec<Call>, errors: &mut
 
 /// Gives the root the lock file in `folder`, if there is one and it has none yet.
 pub(crate) fn read_lock(root: &mut Root, folder: &Folder) {
-    let mut names = [KEPT_TERRAFORM_LOCK, LockFile::NAME].into_iter().skip(usize::from(root.program == Program::Tofu));
-    let Some(file) = names.find_map(|name| folder.read(name)).filter(|_| root.lock.is_none()) else { return };
-    match file.and_then(|file| Ok(LockFile::parse(&file.shown_as, &file.bytes)?)) {
+    if root.lock.is_some() {
+        return;
+    }
+    let read = |name| Some(folder.read(name)?.and_then(|file| Ok(LockFile::parse(&file.shown_as, &file.bytes)?)));
+    let current = read(LockFile::NAME);
+    // Once it has been copied back, the kept file is only left over.
+    let is_terraforms = matches!(&current, Some(Ok(lock)) if lock.program() == Some(Program::Terraform));
+    let kept = (root.program == Program::Terraform && !is_terraforms).then(|| read(KEPT_TERRAFORM_LOCK)).flatten();
+    root.has_kept_lock = kept.is_some();
+    let Some(lock) = kept.or(current) else { return };
+    match lock {
         Ok(lock) => (root.lock, root.lock_source) = (Some(lock), folder.parts().pop()),
         Err(error) => root.fail(error),
     }

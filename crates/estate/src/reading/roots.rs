@@ -8,6 +8,7 @@ use model::{LockFile, Program};
 use super::estate::Estate;
 use super::found::readable;
 use super::module_roots::{add_tests, module_roots};
+use super::programs::for_programs;
 use super::reader::{Reader, read_lock};
 use super::unit_roots::terragrunt_roots;
 use super::units::UnitReader;
@@ -44,7 +45,7 @@ pub fn read(paths: &[PathBuf], scope: Scope, options: &Options) -> Result<Estate
     }
     let reader = Reader::default();
     let mounts = Mounts::new(options, &trees, &search)?;
-    for &program in &options.programs {
+    let roots = for_programs(&mounts, |program| {
         let (mut roots, uses, warnings) = roots_among(options, &search, &reader, &mounts, program);
         estate.warnings.extend(warnings);
         if is_locking {
@@ -56,11 +57,12 @@ pub fn read(paths: &[PathBuf], scope: Scope, options: &Options) -> Result<Estate
         for file in &alone {
             roots.push(reader.alone(&mounts, file, program)?);
         }
-        for mut root in roots {
-            root.skip_direct_calls(&options.direct);
-            let path = root.path.clone();
-            estate.add(root, || search.patterns_for(&path));
-        }
+        Ok::<_, Error>(roots)
+    })?;
+    for mut root in roots {
+        root.skip_direct_calls(&options.direct);
+        let path = root.path.clone();
+        estate.add(root, || search.patterns_for(&path));
     }
     estate.warnings.extend(reader.take_warnings());
     estate.broken_links = search.broken_links;

@@ -1,11 +1,13 @@
 //! Turns Terragrunt's units and stacks into root modules.
 
+use std::convert::Infallible;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
 use model::{InputError, LockFile, Place, Program};
 
+use super::programs::for_programs;
 use super::reader::{Reader, read_lock, start};
 use super::uses::Uses;
 use crate::error::Error;
@@ -18,6 +20,7 @@ use crate::module::{Module, is_configuration_file, is_override_file};
 use crate::needs::call::{Call, CallPath};
 use crate::needs::root::{Root, UnreadSource};
 use crate::needs::state::State;
+use crate::options::Programs;
 use crate::terragrunt::{ConfigFile, FromStack, Machine, Member, STACK_FILE, Source, Stack, UNIT_FILES, Unit};
 
 const MAX_STACK_DEPTH: usize = 10;
@@ -62,6 +65,7 @@ impl<'a> UnitReader<'a> {
 
     fn add_source(&mut self, root: &mut Root, mounts: &Mounts, own: &Folder, mut unit: Unit) {
         root.doubts = std::mem::take(&mut unit.doubts);
+        root.named_program = unit.program;
         root.guesses.extend(unit.guess.take());
         root.defines_from_environment = unit.defines_from_environment;
         root.dependencies = std::mem::take(&mut unit.dependencies);
@@ -162,8 +166,17 @@ impl<'a> UnitReader<'a> {
                 self.add_working_folder(&mut root, &mounts, vec![source, own], *unit, &call.path());
                 vec![root]
             }
+            // Its own root module reads the member for both programs.
+            Some(UnreadSource::Member { .. }) if root.is_counterpart => Vec::new(),
             Some(UnreadSource::Member { member, stack }) => {
-                let mut roots = self.member(&stack, &root.path, *member, &source);
+                let read = |program| {
+                    UnitReader::new(self.reader, program).member(&stack, &root.path, (*member).clone(), &source)
+                };
+                let mut roots = match stack.mounts.programs() {
+                    Programs::Each(_) => read(self.program),
+                    _ => for_programs(&stack.mounts, |program| Ok::<_, Infallible>(read(program)))
+                        .unwrap_or_else(|never| match never {}),
+                };
                 // Even an empty stack has to be mirrored.
                 roots.extend(
                     roots.is_empty().then(|| Root { has_configuration: true, ..Root::new(&root.path, self.program) }),

@@ -24,6 +24,8 @@ pub struct Unit {
     pub(crate) excluded_from_copy: Vec<String>,
     /// Whether Terragrunt copies the lock file that `init` writes into the unit's folder.
     pub(crate) gets_lock_file: bool,
+    /// The program that `TG_TF_PATH` or `terraform_binary` names.
+    pub(crate) program: Option<Program>,
     pub(crate) inputs: Arc<Inputs>,
     pub doubts: Vec<Doubt>,
     pub(crate) guess: Option<Guess>,
@@ -75,6 +77,7 @@ impl Unit {
             generated: Vec::new(),
             excluded_from_copy: Vec::new(),
             gets_lock_file: setting("copy_terraform_lock_file").is_none_or(|(it, _)| it.bool() == Some(true)),
+            program: named_program(scope, &merged),
             inputs: Arc::new(Inputs::new(scope.clone())),
             doubts,
             guess: None,
@@ -142,6 +145,12 @@ fn backend_block(merged: &[Layer]) -> Option<Value> {
     let mut arguments = merged.iter().rev().find_map(own)?.opened().object()?.clone();
     arguments.insert("contents".to_owned(), "".into());
     Some(arguments.into_iter().collect())
+}
+
+fn named_program(scope: &Scope, merged: &[Layer]) -> Option<Program> {
+    let variable = |name| scope.machine().variable(name).filter(|value| !value.is_empty());
+    let in_file = || merged.iter().rev().find_map(|layer| layer.argument("terraform_binary"))?.text();
+    Program::of_command(&variable("TG_TF_PATH").or_else(|| variable("TERRAGRUNT_TFPATH")).or_else(in_file)?)
 }
 
 fn dependencies(scope: &Scope) -> Vec<PathBuf> {

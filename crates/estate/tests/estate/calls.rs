@@ -117,12 +117,12 @@ fn a_call_is_skipped_for_what_its_source_shows() {
     for (source, expected) in [
         ("n/m/aws", None),
         ("direct.example/n/m/aws", Some(Unfollowed::Direct)),
-        ("github.com/n/m", Some(Unfollowed::Git)),
+        ("github.com/n/m", None),
         ("${var.unset}", Some(Unfollowed::Computed)),
     ] {
         let text = call("m", source);
         let mut root = Tree::of(&[("main.tf", &text)]).root();
-        root.skip_unfollowable_calls(&direct, false);
+        root.skip_unfollowable_calls(&direct);
         assert_eq!(root.skipped_calls.pop().map(|(_, reason)| reason), expected, "{source}");
         let calls = calls_of(&package(&[("main.tf", &text)]), "", &direct);
         assert_eq!(calls.is_empty(), expected == Some(Unfollowed::Direct), "{source}");

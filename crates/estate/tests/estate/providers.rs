@@ -1,7 +1,7 @@
 //! The providers of a root module, from its modules, its state and its lock file.
 
 use model::Program;
-use tofumirror_estate::{Provider, Reason, providers};
+use tofumirror_estate::{Programs, Provider, Reason, providers};
 
 use crate::tree::{LOCK, Tree, call, locking, requiring};
 
@@ -91,7 +91,7 @@ fn a_lock_entry_of_the_other_program_is_migrated_without_its_hashes() {
     ] {
         let configuration = requiring(&format!("a = {{ source = \"{source}\" }}"));
         let mut tree = Tree::of(&[("main.tf", &configuration), (LOCK, &locking(locked))]);
-        tree.options.programs = vec![program];
+        tree.options.programs = Programs::Each(vec![program]);
         let found = providers(&tree.root()).unwrap();
         assert_eq!(found.len(), expected.len(), "{source} {locked:?}");
         for (provider, &(address, reason, is_migrated)) in found.iter().zip(expected) {

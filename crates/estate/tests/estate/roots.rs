@@ -184,7 +184,7 @@ fn what_is_not_followed_is_a_skipped_call() {
         ("main.tf", "symbols \"a\" {\n source = \"n/a/aws\"\n}", Unfollowed::Symbols),
     ] {
         let mut root = Tree::of(&[(name, text)]).root();
-        root.skip_unfollowable_calls(&[], true);
+        root.skip_unfollowable_calls(&[]);
         assert!(matches!(&root.skipped_calls[..], [(call, own)] if *own == reason && call.place.file.ends_with(name)));
     }
 }

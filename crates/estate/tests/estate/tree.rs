@@ -6,7 +6,7 @@ use std::sync::Arc;
 use ignore::gitignore::GitignoreBuilder;
 use model::Program;
 use tempfile::TempDir;
-use tofumirror_estate::{Estate, Options, Root, Scope, providers};
+use tofumirror_estate::{Estate, Exclusions, Options, Programs, Root, Scope, providers};
 
 pub(crate) const LOCK: &str = ".terraform.lock.hcl";
 
@@ -18,8 +18,8 @@ pub(crate) struct Tree {
 impl Tree {
     pub(crate) fn of(files: &[(&str, &str)]) -> Self {
         let options = Options {
-            programs: vec![Program::Tofu],
-            excluded: GitignoreBuilder::new("").build().unwrap(),
+            programs: Programs::Each(vec![Program::Tofu]),
+            excluded: Exclusions::default(),
             direct: Vec::new(),
             variables: Arc::new(|_| None),
             assignments: Vec::new(),
@@ -38,7 +38,7 @@ impl Tree {
         for pattern in patterns {
             builder.add_line(None, pattern.as_ref()).unwrap();
         }
-        self.options.excluded = builder.build().unwrap();
+        self.options.excluded.in_settings = builder.build().unwrap();
         self
     }
 

@@ -12,11 +12,13 @@ use package::Release;
 
 use super::candidate::Candidate;
 use super::found::{Found, Stored, StoredIn};
+use super::origins::Origins;
 use super::received::Received;
 use super::staged::Staged;
 use super::task::Task;
 use crate::artifact::{Artifact, Package};
 use crate::cache::Cache;
+use crate::callers::Callers;
 use crate::config::Config;
 use crate::context::Context;
 use crate::download::{Commits, Downloaded, Downloader};
@@ -30,7 +32,9 @@ pub(crate) struct Acquirer<'a> {
     pub(crate) destination: Option<&'a Store>,
     pub(crate) received: Received,
     pub(crate) config: &'a Config,
+    pub(crate) callers: &'a Callers,
     cache: &'a Cache,
+    origins: Origins<'a>,
     pub(super) downloader: Downloader<'a>,
     published_before: Memo<(Address, Version), Option<Stored>>,
 }
@@ -44,7 +48,18 @@ impl<'a> Acquirer<'a> {
     ) -> Self {
         let downloader = Downloader::new(&context.network, cache);
         let (received, published_before) = Default::default();
-        Self { source, destination, received, config: &context.config, cache, downloader, published_before }
+        let (callers, origins) = (&context.network.callers, Origins::new(context, cache));
+        Self {
+            source,
+            destination,
+            received,
+            config: &context.config,
+            callers,
+            cache,
+            origins,
+            downloader,
+            published_before,
+        }
     }
 
     pub(crate) fn task(&self, address: &Address, version: &Version) -> Task {
@@ -89,13 +104,14 @@ impl<'a> Acquirer<'a> {
 
     /// The complete packages in the cache. A version that cannot be read there counts as absent.
     pub(super) async fn cached(&self, task: &Task) -> Result<Option<Stored>, Error> {
-        let Some(cache) = self.cache_store()? else { return Ok(None) };
-        let Ok(Some(cached)) = Stored::read(task, &cache, StoredIn::Cache).await else { return Ok(None) };
-        let mut artifact = cached.artifact.without_incomplete();
+        let address = &task.address();
+        let Some(repository) = self.cached_repository(address).await? else { return Ok(None) };
+        let Ok(Some(artifact)) = task.kind.read(&*repository, &task.version).await else { return Ok(None) };
+        let (mut artifact, origin) = (artifact.without_incomplete(), self.origins.of(address).await?);
         for package in artifact.packages.values_mut() {
-            package.metadata.provenance = self.cache.saved_provenance(&task.address(), package.entry.digest);
+            package.metadata.provenance = self.cache.saved_provenance(address, origin, package.entry.digest);
         }
-        Ok(Some(Stored { artifact, ..cached }))
+        Ok(Some(Stored { artifact, repository, location: StoredIn::Cache, in_registry: false }))
     }
 
     /// Fails if tofu could not unpack a zip for one of `platforms`. Each zip is read at most once on this machine.
@@ -108,12 +124,19 @@ impl<'a> Acquirer<'a> {
 
     /// Keeps packages that were downloaded in this run for later runs.
     pub(crate) async fn save(&self, task: &Task, staged: &Staged<'_>) -> Result<(), Error> {
-        if self.uses_cache() { staged.tag_in_cache(&*self.staging(task)?).await } else { Ok(()) }
+        if !self.uses_cache() {
+            return Ok(());
+        }
+        let (address, origin) = (task.address(), self.origins.of(&task.address()).await?);
+        staged.tag_in_cache(&*Cache::repository(self.cache.staging()?, &address, origin)).await
     }
 
-    /// The results of earlier runs, if this one may use them.
-    pub(crate) fn cache_store(&self) -> Result<Option<Store>, Error> {
-        self.uses_cache().then(|| Ok(Store::Layout(self.cache.saved()?.clone()))).transpose()
+    /// What earlier runs got from the address's origin, if this one may use that.
+    pub(crate) async fn cached_repository(&self, address: &Address) -> Result<Option<Repository>, Error> {
+        if !self.uses_cache() {
+            return Ok(None);
+        }
+        Ok(Some(Cache::repository(self.cache.saved()?, address, self.origins.of(address).await?)))
     }
 
     pub(crate) fn commits(&self) -> &Commits<'a> {
@@ -142,7 +165,8 @@ impl<'a> Acquirer<'a> {
         };
         let offered = offer.packages.iter().filter(|(platform, _)| platforms.contains(platform));
         let downloads = offered.map(async |(platform, offered)| {
-            let downloaded = self.downloader.download(offered, &task.label(platform), upload_to).await?;
+            let downloaded =
+                self.downloader.download(&task.address(), offered, &task.label(platform), upload_to).await?;
             Ok::<_, Error>((platform.clone(), downloaded))
         });
         self.assemble(task, release, try_join_all(downloads).await?).await
@@ -168,7 +192,12 @@ impl<'a> Acquirer<'a> {
             let (manifest, entry) = task.kind.package_manifest(&version, &platform, &zip, &metadata)?;
             staging.push_manifest(&manifest).await?;
             if let Some(provenance) = &metadata.provenance {
-                self.cache.save_provenance(&task.address(), entry.digest, provenance)?;
+                self.cache.save_provenance(
+                    &task.address(),
+                    self.origins.of(&task.address()).await?,
+                    entry.digest,
+                    provenance,
+                )?;
             }
             packages.insert(platform, Package { entry, zip: Some(zip), metadata, complete: true });
             all_warnings.extend(warnings);
@@ -203,7 +232,7 @@ impl<'a> Acquirer<'a> {
         let commit = self.nearest_commit(task, stored).await?;
         // A bundle leaves out a zip that it has checked already, or that its destination has and checks on import.
         if let Some(bundle @ Store::NewBundle(_)) = self.destination
-            && bundle.repository(&task.address())?.has_blob(&commit.zip).await?
+            && bundle.repository(&task.address()).await?.has_blob(&commit.zip).await?
         {
             return Ok(Files::open(&Pool::default(), commit, Reading::Parts).await.map(drop)?);
         }
@@ -224,7 +253,7 @@ impl<'a> Acquirer<'a> {
         let mut from = stored.repository.clone();
         if !package.complete && !from.has_blob(zip).await? {
             // A delta leaves out what the destination already has.
-            from = self.destination.ok_or_else(missing)?.repository(&task.address())?;
+            from = self.destination.ok_or_else(missing)?.repository(&task.address()).await?;
             if !from.has_blob(zip).await? {
                 return Err(missing().into());
             }

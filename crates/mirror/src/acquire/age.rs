@@ -15,7 +15,7 @@ use crate::error::{Error, Objection};
 pub(crate) async fn check_age(acquirer: &Acquirer<'_>, task: &Task) -> Result<(), Error> {
     let Some(destination) = acquirer.destination.filter(|_| task.minimum_age.is_some()) else { return Ok(()) };
     if acquirer.received.has_version(task)
-        || destination.repository(&task.address())?.resolve(&task.version.tag()).await?.is_some()
+        || destination.repository(&task.address()).await?.resolve(&task.version.tag()).await?.is_some()
     {
         return Ok(());
     }
@@ -39,7 +39,7 @@ pub(super) async fn check_offer(
     let new =
         offer.packages.iter_mut().filter(|(platform, it)| is_new(acquirer, task, platform, &it.metadata, published));
     let dated = try_join_all(new.map(async |(_, offered)| {
-        offered.metadata.provenance = acquirer.downloader.provenance(offered).await?;
+        offered.metadata.provenance = acquirer.downloader.provenance(&task.address(), offered).await?;
         Ok::<_, Error>(&offered.metadata)
     }));
     Ok(judge(rule, &dated.await?)?)

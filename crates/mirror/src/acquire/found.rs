@@ -41,7 +41,7 @@ pub(crate) enum StoredIn {
 
 impl Stored {
     pub(super) async fn read(task: &Task, store: &Store, location: StoredIn) -> Result<Option<Self>, Error> {
-        let repository = store.repository(&task.address())?;
+        let repository = store.repository(&task.address()).await?;
         let artifact = task.kind.read(&*repository, &task.version).await?;
         Ok(artifact.map(|artifact| Self { artifact, repository, location, in_registry: store.is_registry() }))
     }
@@ -74,7 +74,7 @@ impl Found {
         if let Some(stored) = Stored::read(task, store, StoredIn::Source).await? {
             return Ok(stored.into());
         }
-        let repository = store.repository(&task.address())?.name().to_owned();
+        let repository = store.repository(&task.address()).await?.name().to_owned();
         Err(Missing::Tag { repository, tag: task.version.tag() }.into())
     }
 

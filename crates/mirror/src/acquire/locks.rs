@@ -27,7 +27,7 @@ pub(crate) async fn check_locks(
             Build::Other => return Err(lock.conflict().into()),
             Build::Unknown if !may_download => {
                 let text = format!("{} has only `h1:` hashes, and none is for a mirrored platform", lock.place());
-                warnings.push(Warning::new(text, Advice::Lock(config.lock_for(config.programs[0]))));
+                warnings.push(Warning::new(text, Advice::Lock(config.lock_for(config.default_program()))));
                 continue;
             }
             Build::Unknown => {}

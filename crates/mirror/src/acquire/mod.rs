@@ -1,5 +1,6 @@
 //! The second stage: finds the nearest copy of a version, checks it with `trust`, and stages its packages.
 
+mod origins;
 mod task;
 
 mod found;

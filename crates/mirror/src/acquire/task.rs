@@ -69,7 +69,7 @@ impl Task {
             platform: Some(platform).filter(|platform| *platform != Platform::ANY),
             digest: metadata.digest,
             size: metadata.size,
-            h1: metadata.h1().next().cloned().filter(|_| self.kind.has_h1_hashes()),
+            h1: metadata.h1().cloned().chain(metadata.archive_h1()).filter(|_| self.kind.has_h1_hashes()).collect(),
             download_url: metadata.provenance.as_ref().map(|provenance| provenance.url.clone()),
         };
         let released_at = packages.values().filter_map(Metadata::released_at).max();

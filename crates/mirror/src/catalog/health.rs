@@ -59,7 +59,7 @@ impl Health {
     async fn check_registry(&self, registry: &Registry) -> Result<(), Error> {
         let known = self.last_read.lock().unwrap().clone();
         let address = known.clone().unwrap_or_else(|| ProviderAddress::of_git_modules().into());
-        let repository = &*registry.client.repository(&registry.repository_name(&address)?)?;
+        let repository = &*registry.client.repository(&registry.repository_name(&address).await?)?;
         let was_refused = self.last_refusal.lock().unwrap().is_some_and(|time| time.elapsed() < REFUSAL_COUNTS_FOR);
         if known.is_none() {
             Probe(repository).ping().await?;

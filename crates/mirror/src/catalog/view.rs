@@ -60,7 +60,7 @@ impl Catalog {
     pub fn open(context: &Context, location: &StoreLocation) -> Result<Self, Error> {
         let source = Source::open(context, Some(location), Side::OnlyRegistry)?;
         source.store().ok_or(Usage::NotServable)?.catalog()?;
-        let program = context.config.programs[0];
+        let program = context.config.default_program();
         let default_hosts = vec![program.registry(), program.other().registry()];
         let (commits, health) = (Recent::new(COMMIT_LIFETIME), Health::new(location));
         let (clones, screen) = (Clones::default(), Screen::new(context.config.clone()));
@@ -86,25 +86,25 @@ impl Catalog {
         if let Store::Registry(registry) = self.store() { registry.make_anonymous().await } else { true }
     }
 
-    fn repository(&self, address: &Address) -> Result<Arc<dyn oci::ReadOnlyTarget>, Error> {
+    async fn repository(&self, address: &Address) -> Result<Arc<dyn oci::ReadOnlyTarget>, Error> {
         self.screen.check_repository(address)?;
-        self.store().repository(address)
+        self.store().repository(address).await
     }
 
     pub async fn tags(&self, address: &Address) -> Result<Vec<String>, Error> {
-        self.screen.tags(&self.repository(address)?, address).await
+        self.screen.tags(&self.repository(address).await?, address).await
     }
 
     /// `None` if the store does not have the blob, or has it only for a version that the settings forbid.
     pub async fn blob_size(&self, address: &Address, digest: Digest) -> Result<Option<u64>, Error> {
-        let repository = self.repository(address)?;
+        let repository = self.repository(address).await?;
         let Some(size) = repository.blob_size(digest).await? else { return Ok(None) };
         Ok((!self.screen.withholds(&repository, address, digest).await?).then_some(size))
     }
 
     /// `None` if the store has no referrers API.
     pub async fn referrers(&self, address: &Address, digest: Digest) -> Result<Option<Vec<Descriptor>>, Error> {
-        Ok(self.repository(address)?.referrers(digest).await?)
+        Ok(self.repository(address).await?.referrers(digest).await?)
     }
 
     /// Fails if the store cannot be read now.
@@ -187,12 +187,12 @@ impl Catalog {
     }
 
     async fn git_repository<'a>(&'a self, git: &'a GitAddress) -> Result<GitRepository<'a>, Error> {
-        GitRepository::open(self.repository(&git.clone().into())?, git, &self.commits, &self.screen).await
+        GitRepository::open(self.repository(&git.clone().into()).await?, git, &self.commits, &self.screen).await
     }
 
     /// A package's bytes, which end in an error if they are damaged.
-    pub fn content(&self, address: &Address, blob: &Descriptor) -> Result<Content, Error> {
-        let content = self.repository(address)?.blob(blob);
+    pub async fn content(&self, address: &Address, blob: &Descriptor) -> Result<Content, Error> {
+        let content = self.repository(address).await?.blob(blob);
         let Some((journal, _)) = &self.consumer else { return Ok(content) };
         let (journal, address) = (journal.clone(), address.clone());
         Ok(Content::new(move |offset| {
@@ -204,7 +204,7 @@ impl Catalog {
 
     /// `reference` is a digest or a valid tag.
     pub async fn manifest(&self, address: &Address, reference: &str) -> Result<Option<Manifest>, Error> {
-        let repository = self.repository(address)?;
+        let repository = self.repository(address).await?;
         let manifest = match reference.parse::<Digest>() {
             Ok(digest) => match repository.manifest(digest).await? {
                 Some(_) if self.screen.withholds(&repository, address, digest).await? => None,

@@ -5,6 +5,7 @@ use model::StoreLocation;
 use oci::Access;
 
 use super::pipeline;
+use crate::cache::CacheSettings;
 use crate::context::Context;
 use crate::error::Error;
 use crate::report::Report;
@@ -12,5 +13,6 @@ use crate::sources::Source;
 
 pub async fn build(context: &Context, from: Option<&StoreLocation>) -> Result<Report, Error> {
     let source = Source::open(context, from, Side::OnlyRegistry)?;
-    pipeline::run(context, Access::Push, &source, None).await
+    let default = StoreLocation::Path(CacheSettings::BUILD_LAYOUT.into());
+    pipeline::run(context, Access::Push, &source, context.config.cache.layout.is_none().then_some(&default)).await
 }

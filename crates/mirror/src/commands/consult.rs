@@ -1,7 +1,7 @@
 //! Learns from a mirror what a set's remote modules call, which a client's configuration has to cover too.
 
 use logins::Side;
-use model::{Hostname, StoreLocation};
+use model::{Address, Hostname, ProviderAddress, StoreLocation, Template};
 use oci::Access;
 
 use super::pipeline;
@@ -35,6 +35,24 @@ pub async fn follow_in_mirror(context: &Context, from: &StoreLocation, set: &mut
         ));
     }
     Ok(())
+}
+
+/// Those of `providers` that the registry of `template` has in the repositories for Terraform. It may not be up yet.
+pub async fn in_terraforms_repositories(
+    context: &Context,
+    template: &Template,
+    providers: &[ProviderAddress],
+) -> Vec<ProviderAddress> {
+    let Ok(registry) = &Registry::open(context, template, Side::OnlyRegistry, Access::Pull) else { return Vec::new() };
+    registry.homes.note_read_by_tofu(providers.iter().cloned().map(Address::from).collect());
+    let work = providers.iter().map(async |provider| {
+        let address = provider.clone().into();
+        let own = registry.names(&address).ok()?.1?;
+        (registry.repository_name(&address).await.ok()? == own).then(|| provider.clone())
+    });
+    let mut found: Vec<_> = context.scheduler.run(work).await.into_iter().flatten().collect();
+    found.sort();
+    found
 }
 
 async fn open(context: &Context, from: &StoreLocation) -> Result<Option<Registry>, Error> {

@@ -11,7 +11,7 @@ use crate::acquire::{Acquirer, Task};
 use crate::context::Context;
 use crate::error::{Error, Usage};
 use crate::report::{Item, Report, Status};
-use crate::resolve::{Resolution, Resolver, everything};
+use crate::resolve::{Resolution, Resolver, calls_remote_module, everything};
 use crate::sources::{Source, Versions, absent_repository};
 use crate::text::listed;
 
@@ -43,9 +43,18 @@ async fn named_by_set(
     if set.is_empty(&context.config) && (!context.config.sets.is_empty() || source.contents().await?.is_none()) {
         return Err(Usage::EmptySet.into());
     }
-    let lookups = set.addresses().into_iter().map(async |address| (acquirer.versions(&address).await, address));
+    // An older mirror may have Terraform's copies where tofu's would be.
+    let mut addresses = set.addresses();
+    if let Some(store) = source.store() {
+        let (required, mut taken) = (set.required_addresses(), BTreeSet::new());
+        for address in required.iter().filter(|_| addresses.len() > required.len()) {
+            taken.extend(store.repository(address).await.map(|repository| repository.name().to_owned()));
+        }
+        addresses.retain(|address| required.contains(address) || !taken.contains(&store.likely_name(address)));
+    }
+    let lookups = addresses.into_iter().map(async |address| (acquirer.versions(&address).await, address));
     let (mut present, mut absent) = (Vec::new(), BTreeSet::new());
-    let results = context.scheduler.run(lookups).await;
+    let (results, required) = (context.scheduler.run(lookups).await, set.required_addresses());
 
     let can_read = results.iter().any(|(versions, _)| versions.is_ok());
     for (versions, address) in results {
@@ -56,6 +65,7 @@ async fn named_by_set(
             Ok(Versions { skipped, .. }) if !skipped.0.is_empty() => {
                 context.events.warn(format!("`{from}` has no version of {address}{skipped}"));
             }
+            Ok(_) | Err(_) if !required.contains(&address) => {}
             Ok(_) | Err(Error::Missing(_)) => drop(absent.insert(address)),
             Err(ref error) if let Some(refusal) = absent_repository(error, can_read) => {
                 context.events.warn(format!("{refusal}; it is taken to be a repository that does not exist yet"));
@@ -77,6 +87,14 @@ async fn describe(acquirer: &Acquirer<'_>, task: &Task) -> Item {
     };
     let item = item.with_placement(found.placement(task));
     let forbidden = acquirer.config.settings.admission.check(&task.address(), &task.version, item.commit.as_deref());
+    let item = match found.stored().filter(|_| item.source.is_some()) {
+        // The source is shown only if tofu can install the module by that alone.
+        Some(stored) => match calls_remote_module(acquirer, task, stored).await {
+            Ok(calls_remote_module) if forbidden.is_ok() => Item { calls_remote_module, ..item },
+            _ => Item { source: None, ..item },
+        },
+        None => item,
+    };
     let item = item.with_warnings(forbidden.err().map(|rule| Error::from(rule).to_string()));
     if let Some(Err(error)) = found.offer().map(|_| found.check_not_empty(task)) {
         return item.with_error(error);

@@ -27,8 +27,9 @@ impl Inputs {
         };
         let files = config.sets.iter().chain(&config.settings_file).filter(|path| path.is_file()).cloned();
         let paths = store.into_iter().chain(bundles).flat_map(with_parts).chain(files).collect();
-        let layouts = store.filter(|path| Layout::exists(path)).into_iter().chain([&config.layout]);
-        Self { paths, layouts: layouts.map(|path| real_path(path)).collect() }
+        let layouts =
+            store.filter(|path| Layout::exists(path)).map(PathBuf::as_path).into_iter().chain(config.cache.folder());
+        Self { paths, layouts: layouts.map(real_path).collect() }
     }
 
     /// Fails if `output` is an input under any name, or may be a file of a layout that is read.

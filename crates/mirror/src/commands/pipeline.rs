@@ -9,12 +9,14 @@ use crate::context::Context;
 use crate::error::{Error, Usage};
 use crate::publish::Publisher;
 use crate::report::Report;
-use crate::resolve::{Resolution, Resolver, Selection, add_stored_dependencies, warn_of_omissions};
+use crate::resolve::{
+    Resolution, Resolver, Selection, add_stored_dependencies, assign_repositories, check_blocks, warn_of_omissions,
+};
 use crate::sources::{Source, Store};
 
-/// With `Push`, downloads are kept in `--layout`. With `Pull` that is only read.
+/// With `Push`, downloads are kept in the cache. With `Pull` that is only read.
 pub(super) fn cache(context: &Context, access: Access) -> Cache {
-    Cache::new(&context.config.layout, context.config.mode.access(access), &context.events)
+    Cache::new(&context.config.cache, context.config.mode.access(access), &context.events)
 }
 
 /// Call this before the destination is opened, so that an invalid set leaves no new layout behind.
@@ -25,6 +27,7 @@ pub(super) async fn read_set(context: &Context, source: &Source) -> Result<Resol
         warn_of_omissions(context, &set);
         return Err(Usage::EmptySet.into());
     }
+    check_blocks(context, &set, true)?;
     Ok(set)
 }
 
@@ -35,14 +38,16 @@ pub(super) async fn select(
     destination: &Store,
 ) -> Result<Selection, Error> {
     let resolver = Resolver::new(context, acquirer);
-    let failures = resolver.follow_set(&mut set).await?;
-    destination.check_names(set.addresses())?;
+    resolver.follow_calls(&mut set).await?;
+    check_blocks(context, &set, true)?;
+    assign_repositories(context, &mut set, destination).await?;
+    let failures = warn_of_omissions(context, &set);
     let mut selection = resolver.select(&mut set, failures).await?;
     add_stored_dependencies(context, acquirer, &mut selection, &set.stored).await;
     Ok(selection)
 }
 
-/// Publishes the set from `source` to `to`, which defaults to the cache itself. `access` is that of the cache.
+/// Publishes the set from `source` to `to`, which defaults to the layout that is named as the cache. `access` is that of the cache.
 pub(super) async fn run(
     context: &Context,
     access: Access,

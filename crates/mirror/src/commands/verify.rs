@@ -66,7 +66,7 @@ pub async fn verify(context: &Context, from: &StoreLocation, options: VerifyOpti
 
 /// tofu lists the tags even for a locked version, and reads a tag like `1.2` as a version that it then cannot fetch.
 async fn check_tags(store: &Store, address: &Address) -> Result<Vec<String>, Error> {
-    let repository = store.repository(address)?;
+    let repository = store.repository(address).await?;
     let (name, tags) = (repository.name(), repository.tags().await?);
     let versions = tags.iter().filter_map(|tag| Some((tag, Version::listed_as(tag)?)));
     let misread = versions.filter(|(tag, version)| **tag != version.tag() && !tags.contains(&version.tag()));

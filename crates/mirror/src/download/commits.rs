@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use git::{Location, Remote, Target, Urls};
-use model::{GitAddress, GitRef, GitSource, GitVersion};
+use model::{Address, GitAddress, GitRef, GitSource, GitVersion};
 use net::Url;
 use oci::{Descriptor, Memo};
 use tokio::sync::Semaphore;
@@ -79,8 +79,13 @@ impl<'a> Commits<'a> {
     }
 
     /// For a registry module, whose location names one URL.
-    pub(super) async fn provenance_at(&self, url: &Url, reference: Option<&str>) -> Result<Provenance, Error> {
-        let remote = self.remote_at(&url.clone().into()).await?;
+    pub(super) async fn provenance_at(
+        &self,
+        address: &Address,
+        url: &Url,
+        reference: Option<&str>,
+    ) -> Result<Provenance, Error> {
+        let remote = self.remote_at(address, url.clone().into()).await?;
         self.date(&remote, &remote.target(reference.unwrap_or(GitSource::DEFAULT_BRANCH)).await?).await
     }
 
@@ -93,7 +98,8 @@ impl<'a> Commits<'a> {
         Ok(Provenance::new(remote.url()).dated(date))
     }
 
-    async fn remote_at(&self, location: &Location) -> Result<Arc<Remote>, Error> {
+    async fn remote_at(&self, address: &Address, location: Location) -> Result<Arc<Remote>, Error> {
+        let location = &location.needed_in(&self.network.callers.folder_of(address));
         let connect = async {
             let _slot = self.slots.acquire().await;
             Ok(Arc::new(
@@ -107,7 +113,7 @@ impl<'a> Commits<'a> {
     async fn remote(&self, address: &GitAddress) -> Result<Arc<Remote>, Error> {
         let mut first_error = None;
         for location in self.urls.of(address) {
-            match self.remote_at(&location).await {
+            match self.remote_at(&address.clone().into(), location).await {
                 Ok(remote) => return Ok(remote),
                 Err(error) => first_error = first_error.or(Some(error)),
             }

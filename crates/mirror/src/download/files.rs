@@ -4,6 +4,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use futures::stream::{StreamExt, TryStreamExt};
+use model::Address;
 use oci::{Content, Descriptor, Layout};
 use package::{Contents, MAX_ZIP_SIZE};
 
@@ -17,6 +18,7 @@ use crate::sources::Files;
 /// The downloaded files are in `folder`, which must outlive the result.
 pub(super) async fn download(
     network: &Network,
+    address: &Address,
     files: &Files,
     label: &str,
     folder: &Path,
@@ -25,7 +27,9 @@ pub(super) async fn download(
     let (contents, provenance) = match files {
         Files::Local(contents) => return Ok((contents.clone(), None)),
         Files::Git { url, reference } => {
-            let (contents, committed_at) = git::check_out(&network.client, url, reference.as_deref(), &folder).await?;
+            let location = git::Location::from(url.clone()).needed_in(&network.callers.folder_of(address));
+            let (contents, committed_at) =
+                git::check_out(&network.client, location, reference.as_deref(), &folder).await?;
             (contents, Provenance::new(url).dated(committed_at))
         }
         Files::Archive { request, checksum } => {

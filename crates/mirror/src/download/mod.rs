@@ -7,6 +7,7 @@ mod modified;
 mod queue;
 mod zip;
 
+use model::Address;
 use net::Url;
 use oci::{Descriptor, Digest, Memo, Repository};
 
@@ -51,7 +52,7 @@ impl<'a> Downloader<'a> {
     }
 
     /// Where the package is and when it was released, found out without downloading it.
-    pub(crate) async fn provenance(&self, offered: &Offered) -> Result<Option<Provenance>, Error> {
+    pub(crate) async fn provenance(&self, address: &Address, offered: &Offered) -> Result<Option<Provenance>, Error> {
         match &offered.location {
             Location::Zip(ZipLocation::Remote(request))
             | Location::Tarball(ZipLocation::Remote(request))
@@ -63,7 +64,7 @@ impl<'a> Downloader<'a> {
                 ))
             }
             Location::Files { files: Files::Git { url, reference }, .. } => {
-                Box::pin(self.commits.provenance_at(url, reference.as_deref())).await.map(Some)
+                Box::pin(self.commits.provenance_at(address, url, reference.as_deref())).await.map(Some)
             }
             Location::Commit(version) => Box::pin(self.commits.provenance(version)).await.map(Some),
             _ => Ok(None),
@@ -73,6 +74,7 @@ impl<'a> Downloader<'a> {
     /// `label` names the package in progress events. If possible, the zip is uploaded to `upload_to` as it arrives.
     pub(crate) async fn download(
         &self,
+        address: &Address,
         offered: &Offered,
         label: &str,
         upload_to: Option<&Repository>,
@@ -97,7 +99,8 @@ impl<'a> Downloader<'a> {
             }
             Location::Files { files, subdir } => {
                 let folder = tempfile::tempdir_in(cache.staging()?.scratch_folder()?)?;
-                let (contents, provenance) = Box::pin(files::download(network, files, label, folder.path())).await?;
+                let (contents, provenance) =
+                    Box::pin(files::download(network, address, files, label, folder.path())).await?;
                 let subdir = subdir.as_deref().map(|subdir| contents.find_folder(subdir)).transpose()?;
                 let (zip, warnings) = files::pack(contents, name, cache.staging()?).await?;
                 (zip, Metadata { subdir, provenance, ..offered.metadata.clone() }, warnings)

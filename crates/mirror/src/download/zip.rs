@@ -60,7 +60,10 @@ pub(super) struct ZipDownload<'a> {
 impl ZipDownload<'_> {
     pub(super) async fn run(&self) -> Result<HashedZip, Error> {
         let (layout, name) = (self.cache.staging()?, &format!("`{}`", self.name));
+        let url =
+            if let ZipLocation::Remote(request) = self.location { Some(net::redacted(&request.url)) } else { None };
         if let Some(digest) = self.digest
+            && url.as_ref().is_none_or(|url| layout.answers_for(url, digest))
             && let Some(size) = layout.intact(digest).await
         {
             let hashing = self.hashes(digest, name, Inflated::default());
@@ -79,6 +82,7 @@ impl ZipDownload<'_> {
         let stored = async move {
             let (digest, size) = ingest.write(pieces, name, self.digest, MAX_ZIP_SIZE).await?;
             drop(download_slot);
+            url.map(|url| layout.note_source(&url, digest)).transpose()?;
             let inflated = match inflating {
                 Some(inflating) => inflating.await.unwrap_or_default(),
                 None => Inflated::default(),

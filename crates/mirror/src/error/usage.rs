@@ -34,6 +34,8 @@ pub enum Usage {
     NetworkMirrorAsDestination(String),
     #[error("`{0}` is the path of a bundle, which cannot be a destination")]
     BundleAsDestination(PathBuf),
+    #[error("`{0}` is your cache, which is not a store")]
+    CacheAsDestination(PathBuf),
     #[error("`{0}` is a folder, but a bundle is a file")]
     FolderAsBundle(PathBuf),
     #[error("`{0}` contains no provider or module")]
@@ -65,8 +67,16 @@ pub enum Usage {
     IgnorePattern { file: PathBuf, line: usize, reason: String },
     #[error("cannot package `{folder}`: {reason}")]
     ModuleFolder { folder: PathBuf, reason: String },
-    #[error("a lock file is written for one program at a time")]
-    LockForBoth,
+    #[error("`{0}` is not a registry, because its first part has no dot or port, and there is no such folder")]
+    AmbiguousStore(PathBuf),
+    #[error("`{0}` has a policy for the root modules below it, which this run would ignore")]
+    IgnoredPolicy(PathBuf),
+    #[error("{place}: no root module of the project uses `{label}`, so this `signing_keys` protects nothing")]
+    UnusedPin { label: String, place: model::Place },
+    #[error("`{0}` already has the settings of a project here")]
+    ProjectExists(PathBuf),
+    #[error("there is no project, so nothing says what to keep")]
+    NothingToKeep,
     #[error("a network mirror has no list of its providers")]
     NetworkMirrorWithoutList,
     #[error("`{0}` contains no provider or module")]

@@ -172,6 +172,5 @@ fn on_this_machine(task: Task) -> Task {
 
 /// The error for an address of which `store` has no version. It names the repository, in case the store is mistyped.
 pub(crate) fn absent(store: &Store, address: &Address, place: Option<&Place>) -> Missing {
-    let repository = store.repository(address).map_or_else(|_| address.repository(), |it| it.name().to_owned());
-    Missing::InMirror { repository, place: place.cloned() }
+    Missing::InMirror { repository: store.likely_name(address), place: place.cloned() }
 }

@@ -20,7 +20,7 @@ pub(super) async fn warn_of_later_commits(context: &Context, acquirer: &Acquirer
         }
     }
     let Some((destination, branch)) = acquirer.destination.zip(newest.keys().next()) else { return };
-    let Ok(repository) = destination.repository(&branch.address().clone().into()) else { return };
+    let Ok(repository) = destination.repository(&branch.address().clone().into()).await else { return };
     let tags = repository.tags().await.unwrap_or_default();
     for (version, item) in newest.into_values() {
         let latest = version.git_ref().versions_in(&tags).into_iter().next();

@@ -111,7 +111,7 @@ fn move_into_place(staging: &Path, output: &Path, folders: &BTreeSet<PathBuf>) -
 
 impl ExportedVersion<'_> {
     async fn stage(&self, from: &Store, cache: &Cache, staging: &Path, output: &Path) -> Result<(), ExportFailure> {
-        let repository = from.repository(&self.address.clone().into())?;
+        let repository = from.repository(&self.address.clone().into()).await?;
         let (staging, output) = (staging.join(folder_of(self.address)), output.join(folder_of(self.address)));
         fs_err::create_dir_all(&staging)?;
         let list = format!("{}.json", self.version);

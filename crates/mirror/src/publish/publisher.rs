@@ -17,8 +17,9 @@ use super::signers::Signers;
 use crate::acquire::{Acquirer, Candidate, Stored, StoredIn, locate};
 use crate::context::Context;
 use crate::error::{Error, Unusable};
+use crate::installable::warn_of_unmirrored_hashes;
 use crate::report::{Item, Report, Status};
-use crate::resolve::{Selected, Selection, calls_remote_module};
+use crate::resolve::{Selected, Selection, calls_remote_module, warn_of_left_out};
 use crate::scheduler::Slot;
 use crate::sources::Store;
 
@@ -42,16 +43,31 @@ impl<'a> Publisher<'a> {
 
     pub(crate) async fn publish(&self, Selection { versions, failures }: Selection) -> Report {
         let Context { scheduler, events, .. } = self.context;
-        let written = Mutex::new(Vec::new());
+        let (written, left_out) = (Mutex::new(Vec::new()), Mutex::new(Vec::new()));
         let order = &Order::of(&versions);
         let work = async |selected, slot: &Slot<'_>| {
             let (item, seen) = self.attempt(selected, Some((order, slot))).await;
             order.finish(selected, !item.status.is_failure());
+            if selected.is_optional && item.status.is_failure() {
+                left_out.lock().unwrap().push(item);
+                return selected.task.item(Status::Skipped);
+            }
             let is_written = item.status != Status::Unchanged;
             written.lock().unwrap().extend(seen.filter(|_| is_written).map(|seen| (selected, seen)));
             item
         };
         let mut items = scheduler.report(failures, order.versions.iter().copied(), work).await.items;
+        items.retain(|item| item.status != Status::Skipped);
+        warn_of_left_out(events, &left_out.into_inner().unwrap());
+        let by_id: HashMap<_, _> =
+            items.iter().map(|item| ((item.address.clone(), item.version.clone()), item)).collect();
+        let locked = versions.iter().filter_map(|Selected { task, .. }| {
+            Some((&task.lock_entries, by_id.get(&(Some(task.address()), Some(task.version.clone())))?))
+        });
+        warn_of_unmirrored_hashes(
+            events,
+            locked.flat_map(|(entries, item)| entries.iter().map(move |entry| (entry, *item))),
+        );
         self.confirm(written.into_inner().unwrap(), &mut items).await;
         if let Err(error) = self.destination.sync().await {
             let succeeded = items.iter_mut().filter(|item| !item.status.is_failure());
@@ -95,7 +111,7 @@ impl<'a> Publisher<'a> {
         seen: &Seen,
         round: u32,
     ) -> Result<Option<(Item, Seen)>, Error> {
-        let (task, target) = (&selected.task, self.destination.writable_repository(&selected.task.address())?);
+        let (task, target) = (&selected.task, self.destination.writable_repository(&selected.task.address()).await?);
         if seen.has_lasted(&*target, &task.version.tag(), round).await? {
             return Ok(None);
         } else if round + 1 == MAX_ROUNDS {
@@ -129,7 +145,7 @@ impl<'a> Publisher<'a> {
         turn: Option<Turn<'_, '_>>,
     ) -> Result<(Item, Option<Seen>), Error> {
         let (task, events) = (&selected.task, &self.context.events);
-        let target = &self.destination.writable_repository(&task.address())?;
+        let target = &self.destination.writable_repository(&task.address()).await?;
         let (published, candidate) = Box::pin(self.read_both_sides(selected, &**target)).await?;
         let candidate = &candidate;
         let (published, to_registry) = (published.as_ref().map(|it| &it.artifact), self.destination.is_registry());

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use estate::{Call, Callee, ModuleSource, Package, Reader, Root, Unfollowed};
 use futures::future::join_all;
-use model::{Address, Latest, ModuleConstraints, Modules, OciSource, Program, Version};
+use model::{Address, Latest, ModuleConstraints, OciSource, Program, Version};
 use oci::Memo;
 
 use super::git_modules::{Checkout, GitModules};
@@ -26,7 +26,7 @@ pub(super) struct CallFollower<'a> {
     chooser: &'a Chooser<'a>,
     oci_sources: OciSources<'a>,
     git_modules: GitModules<'a>,
-    follows_git: bool,
+
     reader: Arc<Reader>,
 
     identified: Memo<(OciSource, Program), Identified>,
@@ -50,7 +50,6 @@ impl<'a> CallFollower<'a> {
         acquirer: &'a Acquirer<'a>,
         chooser: &'a Chooser<'a>,
         oci_sources: OciSources<'a>,
-        modules: Modules,
     ) -> Self {
         Self {
             config,
@@ -58,7 +57,7 @@ impl<'a> CallFollower<'a> {
             chooser,
             oci_sources,
             git_modules: GitModules::new(acquirer, chooser),
-            follows_git: modules == Modules::All,
+
             reader: Arc::default(),
 
             identified: Memo::default(),
@@ -76,14 +75,14 @@ impl<'a> CallFollower<'a> {
     /// Adds to `needs`. Returns several roots if `root` stands for a Terragrunt stack that had to be downloaded.
     pub(super) async fn follow(&self, mut root: Root, mut needs: Vec<Need>) -> Vec<(Root, Vec<Need>)> {
         while root.error.is_none() {
-            root.skip_unfollowable_calls(&self.config.settings.direct, self.follows_git);
+            root.skip_unfollowable_calls(&self.config.settings.direct);
             let level = match root.calls.iter().position(Call::is_root_source) {
                 // The files of a Terragrunt source may replace the calls that are known so far.
                 Some(source) => vec![root.calls.remove(source)],
                 None if root.calls.is_empty() => break,
                 None => std::mem::take(&mut root.calls),
             };
-            let outcomes = join_all(level.iter().map(|call| self.follow_call(call, root.program))).await;
+            let outcomes = join_all(level.iter().map(|call| self.follow_call(call, &root))).await;
             let (reader, mut found) = (self.reader.clone(), Vec::new());
             for (Followed { needs: own, callee }, call) in outcomes.into_iter().zip(level) {
                 match callee {
@@ -113,16 +112,17 @@ impl<'a> CallFollower<'a> {
         vec![(root, needs)]
     }
 
-    async fn follow_call(&self, call: &Call, program: Program) -> Followed {
+    async fn follow_call(&self, call: &Call, root: &Root) -> Followed {
+        let need = Need::of_call(call).inspect(|need| self.acquirer.callers.add(&need.address, &root.path));
         let skipped = |reason| Followed { needs: Vec::new(), callee: Err(reason) };
-        let (Checkout { mut needs, package }, path) = match (&call.source, Need::of_call(call)) {
+        let (Checkout { mut needs, package }, path) = match (&call.source, need) {
             (ModuleSource::Git(source), _) => (self.git_modules.checkout(call, source).await, source.subdir.clone()),
             (ModuleSource::Registry { subdir, .. }, Some(need)) => {
                 let (checkout, top) = self.registry_module(need).await;
                 (checkout, format!("{top}/{}", subdir.as_deref().unwrap_or_default()))
             }
             // The source's own `//subdir` is relative to the top of the zip.
-            (ModuleSource::Oci(source), _) => match self.oci_module(call, source, program).await {
+            (ModuleSource::Oci(source), _) => match self.oci_module(call, source, root.program).await {
                 Ok(checkout) => (checkout, source.subdir.clone()),
                 Err(reason) => return skipped(reason),
             },

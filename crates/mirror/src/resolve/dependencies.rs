@@ -49,11 +49,11 @@ impl Dependencies {
     }
 }
 
-/// Those of each module version that a root module installs.
-pub(super) fn of(resolution: &Resolution) -> BTreeMap<VersionId, Dependencies> {
+/// Those of each module version that a root module installs, or else that a counterpart does.
+pub(super) fn of(resolution: &Resolution, of_counterparts: bool) -> BTreeMap<VersionId, Dependencies> {
     let mut all = BTreeMap::<_, Dependencies>::new();
     let id = |module: &Need| Some((module.address.clone(), module.chosen()?.version.clone()));
-    for root in &resolution.roots {
+    for root in resolution.roots.iter().filter(|it| it.root.is_counterpart == of_counterparts) {
         let by_call = modules_by_call(root);
         for (module, need) in with_callers(root, &by_call) {
             // A part of the module itself that cannot be read is a need of its own.

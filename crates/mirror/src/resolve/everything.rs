@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use model::{Address, ProviderAddress, Template, Version};
+use model::{Address, Program, ProviderAddress, Template, Version};
 use oci::ReadOnlyTarget;
 
 use super::purpose::Purpose;
@@ -12,7 +12,7 @@ use crate::error::{Conflict, Error, Unusable, Usage};
 use crate::identity;
 use crate::kinds;
 use crate::report::Item;
-use crate::sources::{Registry, Source, Store};
+use crate::sources::{Registry, Source, Store, with_terraforms};
 
 pub(crate) async fn everything(context: &Context, source: &Source) -> Result<Resolution, Error> {
     let empty = Resolution::empty(&context.config, Purpose::Mirror);
@@ -50,7 +50,11 @@ async fn repositories(registry: &Registry) -> Result<BTreeSet<String>, Error> {
             other => other.into(),
         })?;
         let all = paths.iter().map(|path| format!("{host}/{path}"));
-        names.extend(all.filter(|name| templates.iter().any(|template| template.covers(name))));
+        names.extend(
+            all.filter(|name| {
+                templates.iter().copied().flat_map(with_terraforms).any(|template| template.covers(name))
+            }),
+        );
     }
     Ok(names)
 }
@@ -69,7 +73,9 @@ async fn versions_in(
 ) -> Result<Vec<(Address, Version)>, Error> {
     let repository = registry.client.repository(name)?;
     let tags = repository.tags().await?;
-    let is_at_home = |address: &Address| registry.repository_name(address).is_ok_and(|home| home == name);
+    let is_at_home = |address: &Address| {
+        registry.names(address).is_ok_and(|(shared, own)| shared == name || own.is_some_and(|own| own == name))
+    };
     let shared = [ProviderAddress::of_git_modules(), ProviderAddress::of_tofu()].map(Address::from);
     if let Some(address) = shared.iter().find(|address| is_at_home(address)) {
         return store.contents_of(address, tags).await;
@@ -100,7 +106,14 @@ async fn versions_in(
 }
 
 fn by_name(context: &Context, registry: &Registry, name: &str) -> impl Iterator<Item = Address> {
-    let host = context.config.programs[0].registry();
-    let provider = registry.providers.provider_in(name, &host).map(Address::from);
-    provider.into_iter().chain(registry.modules.module_in(name, &host).map(Address::from))
+    let read = |providers: Option<Template>, modules: Option<Template>, program: Program| {
+        let provider = providers.and_then(|it| it.provider_in(name, &program.registry())).map(Address::from);
+        provider.into_iter().chain(modules.and_then(|it| it.module_in(name, &program.registry())).map(Address::from))
+    };
+    let Registry { providers, modules, .. } = registry;
+    read(providers.for_terraform(), modules.for_terraform(), Program::Terraform).chain(read(
+        Some(providers.clone()),
+        Some(modules.clone()),
+        context.config.default_program(),
+    ))
 }

@@ -1,11 +1,10 @@
 //! Reports the parts of root modules that the mirror does not cover.
 
-use std::collections::HashSet;
+use std::collections::{BTreeSet, HashSet};
 
 use estate::{Basis, Guess, ModuleSource, Unfollowed};
 use model::Modules;
 
-use super::need::Choice;
 use super::resolution::Resolution;
 use super::root::ResolvedRoot;
 use crate::context::Context;
@@ -16,32 +15,32 @@ use crate::warning::{Advice, Warning};
 
 /// Warns of what a set leaves out. Returns the failures that are not those of a need.
 pub(crate) fn warn_of_omissions(context: &Context, set: &Resolution) -> Vec<Item> {
-    let Context { config, events, .. } = context;
-    let mut unlocked = set.roots.iter().map(|it| &it.root).filter(|root| root.lock.is_none());
-    if let Some(first) = unlocked.find_map(estate::Root::first_remote_call).filter(|_| set.modules == Modules::None) {
-        let text = format!(
-            "module calls such as the one at {} are not followed, so providers that only those modules require \
-                 are left out",
-            first.place
-        );
-        let git = set.needs().any(|need| matches!(need.choice, Choice::Skipped) && need.range.git_source().is_some());
-        events.warn(Warning::new(text, Advice::MirrorModules { git }));
-    }
+    warn_of_skipped_calls(context, set);
     set.warn_of_stale_locks(context);
-    let failures = [set.failures(), report_gaps(context, &set.roots, false)].concat();
-    if set.stored.is_empty() && !set.roots.is_empty() {
-        for (label, place) in config.settings.unused_blocks(set.providers().iter()) {
-            events.warn(format!("{place}: the set has no provider `{label}`, so this block has no effect"));
-        }
-    }
-    failures
+    [set.failures(), report_gaps(context, &set.roots, false)].concat()
 }
 
-/// If all modules are to be mirrored, each gap is a failure. Otherwise it is a warning, and there are no items.
+/// Says in one line how many calls are not followed, if modules are turned off.
+pub(crate) fn warn_of_skipped_calls(context: &Context, resolution: &Resolution) {
+    let calls = resolution.own_roots().flat_map(|it| &it.root.calls).filter(|_| resolution.modules == Modules::None);
+    let remote = calls.filter(|call| !matches!(call.source, ModuleSource::Local(_)));
+    let places: BTreeSet<_> = remote.map(|call| (&call.place.file, call.place.line)).collect();
+    let Some((file, line)) = places.first() else { return };
+    let skipped = match places.len() {
+        1 => format!("1 module call was skipped ({file}:{line})"),
+        count => format!("{count} module calls were skipped (such as {file}:{line})"),
+    };
+    let text = format!("{skipped}, so those modules and the providers that only they require are left out");
+    context.events.warn(Warning::new(text, Advice::MirrorModules));
+}
+
+/// If modules are to be mirrored, each gap is a failure. Otherwise it is a warning, and there are no items.
 ///
 /// A source that is mirrored but cannot be served counts only `for_consumers`.
 pub(crate) fn report_gaps(context: &Context, roots: &[ResolvedRoot], for_consumers: bool) -> Vec<Item> {
-    context.events.warn_of(roots.iter().flat_map(|it| &it.root.guesses).filter_map(finding_of_guess));
+    context.events.warn_of(
+        roots.iter().filter(|it| !it.root.is_counterpart).flat_map(|it| &it.root.guesses).filter_map(finding_of_guess),
+    );
     let gaps = roots.iter().flat_map(|root| root.gaps.iter().map(move |gap| (root, gap)));
     let gaps = gaps.filter(|(_, gap)| for_consumers || gap.is_unmirrored());
     if context.config.settings.modules == Modules::All {
@@ -72,15 +71,15 @@ fn finding_of_guess(guess: &Guess) -> Option<Finding> {
 
 /// Says that a root has a call that was not read, and how to get it read. `effect` completes a sentence about the root.
 ///
-/// `None` if it has no such call, other than those that [`report_gaps`] reports.
+/// `None` if it has no such call, other than those that [`report_gaps`] and [`warn_of_skipped_calls`] report.
 pub(crate) fn unread_modules(context: &Context, resolved: &ResolvedRoot, effect: &str) -> Option<Finding> {
     let root = &resolved.root;
-    let git_call = root.calls.iter().find(|call| matches!(call.source, ModuleSource::Git(_)));
-    let (what, remedy) = if let Some(call) = git_call.or(root.calls.first()) {
+
+    let (what, remedy) = if let Some(call) = root.calls.first() {
         let remedy = match &call.source {
             ModuleSource::Local(_) => Err("pass its folder instead of one file"),
             _ if context.config.settings.modules != Modules::None => Ok(Advice::CheckStoreForModules),
-            _ => Ok(Advice::ReadModules { git: git_call.is_some() }),
+            _ => return None,
         };
         (format!("{} at {}", call.subject, call.place), remedy)
     } else if let Some(need) = resolved.modules().find(|need| need.error().is_some()) {

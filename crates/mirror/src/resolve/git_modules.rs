@@ -169,6 +169,7 @@ impl<'a> GitModules<'a> {
         let (urls, mut sources) = (self.acquirer.commits().urls(), BTreeMap::new());
         for submodule in declared.submodules(&commits) {
             let own = submodule.source(&source.url.clone().into())?;
+            self.acquirer.callers.add_submodule(&own.address.clone().into(), &source.address.clone().into());
             // A relative URL has as many spellings as its parent, of which only one may work here.
             for parent in urls.of(&source.address) {
                 urls.add_location(&own.address, submodule.location(&parent)?);

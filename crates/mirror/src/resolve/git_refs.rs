@@ -30,7 +30,7 @@ impl<'a> RefChooser<'a> {
         admission.check(&address, &pinned, None)?;
         if let Some(store) = acquirer.source.store() {
             let known = self.versions_in(store, StoredIn::Source, git_ref).await?;
-            let repository = store.repository(&address)?.name().to_owned();
+            let repository = store.repository(&address).await?.name().to_owned();
             return Ok(self.first_admitted(git_ref, known).await?.ok_or(Missing::GitModule { repository })?);
         }
         let task = acquirer.task(&address, &pinned);
@@ -88,11 +88,12 @@ impl<'a> RefChooser<'a> {
 
     /// The branch's versions in the destination, and then those in the cache.
     async fn in_stores(&self, branch: &GitRef) -> Result<Vec<Vec<GitVersion>>, Error> {
-        let (cache, mut found) = (self.acquirer.cache_store()?, Vec::new());
-        for (store, location) in [(self.acquirer.destination, StoredIn::Destination), (cache.as_ref(), StoredIn::Cache)]
-        {
-            let Some(store) = store else { continue };
-            found.push(self.versions_in(store, location, branch).await?);
+        let mut found = Vec::new();
+        if let Some(destination) = self.acquirer.destination {
+            found.push(self.versions_in(destination, StoredIn::Destination, branch).await?);
+        }
+        if let Some(cached) = self.acquirer.cached_repository(&branch.address().clone().into()).await? {
+            found.push(branch.versions_in(&cached.tags().await?));
         }
         Ok(found)
     }
@@ -103,7 +104,7 @@ impl<'a> RefChooser<'a> {
 
     async fn versions_in(&self, store: &Store, location: StoredIn, git_ref: &GitRef) -> Result<Vec<GitVersion>, Error> {
         let list = async {
-            let repository = store.repository(&git_ref.address().clone().into())?;
+            let repository = store.repository(&git_ref.address().clone().into()).await?;
             let is_destination = location == StoredIn::Destination;
             Ok(Arc::new(if is_destination { existing_tags(&*repository).await? } else { repository.tags().await? }))
         };

@@ -11,7 +11,7 @@ use super::range::Range;
 use crate::config::Config;
 use crate::error::Error;
 use crate::identity;
-use crate::sources::Store;
+use crate::sources::{Store, with_terraforms};
 
 pub(crate) struct OciSources<'a> {
     /// The stores of this run.
@@ -49,10 +49,25 @@ impl<'a> OciSources<'a> {
             catalogs.iter().flat_map(|catalog| catalog.keys()).filter_map(|name| Address::from_repository(name));
         let called = needs.filter(|need| need.is_mirrored() && !need.is_provider()).map(|need| need.address.clone());
         let mut known: HashMap<_, BTreeSet<_>> = HashMap::new();
-        for address in stored.chain(called) {
-            let Address::Module(module) = &address else { continue };
-            for repository in templates.iter().filter_map(|template| template.repository(&address).ok()) {
-                known.entry(model::pulled_as(&repository)).or_default().insert(module.clone());
+        let modules =
+            stored.chain(called).filter_map(|it| if let Address::Module(module) = it { Some(module) } else { None });
+        let (terraforms, others): (BTreeSet<_>, BTreeSet<_>) =
+            modules.partition(|it| *it.hostname() == Program::Terraform.registry());
+        let name = |template: &Template, module: &ModuleAddress| {
+            Some(model::pulled_as(&template.repository(&module.clone().into()).ok()?))
+        };
+        for template in &templates {
+            let own = template.for_terraform();
+            let homes = others
+                .iter()
+                .map(|it| (template, it))
+                .chain(terraforms.iter().map(|it| (own.as_ref().unwrap_or(template), it)));
+            for (repository, module) in homes.filter_map(|(template, module)| Some((name(template, module)?, module))) {
+                known.entry(repository).or_default().insert(module.clone());
+            }
+            // An older mirror has Terraform's copies under the template's own names.
+            for (repository, module) in terraforms.iter().filter_map(|module| Some((name(template, module)?, module))) {
+                known.entry(repository).or_insert_with(|| [module.clone()].into());
             }
         }
         Self { stores, templates, known, assumes_public_registry: false }
@@ -97,7 +112,8 @@ impl<'a> OciSources<'a> {
                 }
             }
         }
-        let is_ours = address.is_some() || self.templates.iter().any(|template| template.covers(&source.repository));
+        let is_ours = address.is_some()
+            || self.templates.iter().flat_map(with_terraforms).any(|template| template.covers(&source.repository));
         match address.zip(version) {
             Some((address, version)) => Identified::Module(address, version),
             None if is_ours => Identified::Unknown(Unfollowed::UnknownOciSource),
@@ -110,7 +126,12 @@ impl<'a> OciSources<'a> {
             return known.first().filter(|_| known.len() == 1).cloned();
         }
         let mut usable = self.templates.iter().filter(|template| assume_public || template.uses_hostname());
-        usable.find_map(|template| template.module_in(&source.repository, &program.registry()))
+        let of_terraform = |template: &Template| {
+            template.for_terraform()?.module_in(&source.repository, &Program::Terraform.registry())
+        };
+        usable
+            .find_map(|template| template.module_in(&source.repository, &program.registry()))
+            .or_else(|| self.templates.iter().find_map(of_terraform))
     }
 }
 
@@ -120,7 +141,7 @@ async fn stated_in(
     source: &OciSource,
     by_name: Option<&ModuleAddress>,
 ) -> Result<Option<(ModuleAddress, Option<Version>)>, Error> {
-    let Some(repository) = store.repository_of_source(source, by_name)? else { return Ok(None) };
+    let Some(repository) = store.repository_of_source(source, by_name).await? else { return Ok(None) };
     let stated = |manifest: Option<Manifest>| match identity::read(&manifest?)? {
         (Address::Module(address), version) => Some((address, version)),
         _ => None,
@@ -139,8 +160,7 @@ async fn stated_in(
         },
     };
     // A copy of a module under another name is not the one that the store keeps for that address.
-    let is_at_home = |address: &ModuleAddress| {
-        store.repository(&address.clone().into()).is_ok_and(|home| home.name() == repository.name())
-    };
-    Ok(found.filter(|(address, _)| is_at_home(address)))
+    let Some((address, version)) = found else { return Ok(None) };
+    let home = store.repository(&address.clone().into()).await;
+    Ok(home.is_ok_and(|home| home.name() == repository.name()).then_some((address, version)))
 }

@@ -1,7 +1,7 @@
 //! What root modules are resolved for. That decides how they are found and read, and which calls are followed.
 
-use estate::Scope;
-use model::Modules;
+use estate::{Programs, Scope};
+use model::{Modules, Program};
 
 use crate::config::Config;
 
@@ -9,12 +9,14 @@ use crate::config::Config;
 pub enum Purpose {
     /// To know what a mirror should have.
     Mirror,
+    /// The same, for the whole project of a run that is about a part of it.
+    Project,
     /// The same, to find the users of denied versions.
     FindBans,
     /// To know what `init` installs.
     Check,
     /// The same, to write lock files. With `upgrade`, their versions do not count.
-    Lock { upgrade: bool },
+    Lock { upgrade: bool, migrate: bool },
     /// The same, for the command of an `exec`.
     Run(Scope),
 }
@@ -22,7 +24,7 @@ pub enum Purpose {
 impl Purpose {
     pub(super) fn scope(self) -> Scope {
         match self {
-            Self::Mirror | Self::FindBans | Self::Check => Scope::Tree,
+            Self::Mirror | Self::Project | Self::FindBans | Self::Check => Scope::Tree,
             Self::Lock { .. } => Scope::Lockable,
             Self::Run(scope) => scope,
         }
@@ -30,17 +32,29 @@ impl Purpose {
 
     /// In a set, several entries for one provider are alternatives, and every entry of a lock file counts.
     pub(super) fn reads_as_set(self) -> bool {
-        matches!(self, Self::Mirror | Self::FindBans)
+        matches!(self, Self::Mirror | Self::Project | Self::FindBans)
     }
 
-    /// The kinds of module whose calls are followed.
+    pub(super) fn programs(self, config: &Config) -> Programs {
+        match (&config.programs, self) {
+            // A lock file is for one program.
+            (Some(programs), _) if programs.len() == 1 || !matches!(self, Self::Lock { .. }) => {
+                Programs::Each(programs.clone())
+            }
+            (_, Self::Lock { migrate: true, .. }) => Programs::Each(vec![Program::Tofu]),
+            (_, Self::Mirror | Self::Project) => Programs::OwnWithCounterparts,
+            _ => Programs::Own,
+        }
+    }
+
+    /// Whether module calls are followed.
     pub(super) fn modules(self, config: &Config) -> Modules {
         let bans_modules = || config.settings.admission.banned_addresses().any(|(address, _)| address.is_module());
         match self {
-            Self::Mirror | Self::Check => config.settings.modules,
+            Self::Mirror | Self::Project | Self::Check => config.settings.modules,
             Self::FindBans if config.settings.modules == Modules::None && !bans_modules() => Modules::None,
-            Self::FindBans => Modules::All,
-            Self::Lock { .. } | Self::Run(_) => config.modules_to_read,
+            // A mirror may have modules that the settings do not ask for, and their constraints count.
+            Self::FindBans | Self::Lock { .. } | Self::Run(_) => Modules::All,
         }
     }
 }

@@ -22,9 +22,9 @@ use crate::sources::Source;
 
 pub struct Resolution {
     pub(super) purpose: Purpose,
-    /// The kinds of module whose calls are followed.
+    /// Whether module calls are followed.
     pub modules: Modules,
-    /// Each root module is here once for each of its programs.
+    /// Each root module is here once for each of its programs, and may be here as a counterpart too.
     pub roots: Vec<ResolvedRoot>,
     pub unreadable: Vec<Root>,
     /// The symbolic links that lead nowhere, and may be meant for a lock file or a folder of root modules.
@@ -33,7 +33,7 @@ pub struct Resolution {
     pub(super) tofu: Vec<Need>,
     /// What a store contains, where that stands in for root modules.
     pub(crate) stored: Vec<(Address, Version)>,
-    /// The repositories of such a store that could not be read.
+    /// What could not be read or copied of such a store.
     pub(super) unlisted: Vec<Item>,
 }
 
@@ -46,23 +46,27 @@ impl Resolution {
     /// Reads the root modules of `paths`. It fails if there are some, and none can be read.
     pub fn read(context: &Context, paths: &[PathBuf], purpose: Purpose) -> Result<Self, Error> {
         let (config, user) = (&context.config, context.network.user.clone());
+        let mut excluded = config.excluded.clone();
+        if purpose == Purpose::Project {
+            excluded.for_sets = estate::Exclusions::default().for_sets;
+        }
         let options = estate::Options {
-            programs: config.programs.clone(),
-            excluded: config.excluded.clone(),
+            programs: purpose.programs(config),
+            excluded,
             direct: config.settings.direct.clone(),
             assignments: config.assignments.clone(),
             variables: Arc::new(move |name| user.environment.text_or_empty(name).map(str::to_owned)),
         };
         let estate = estate::read(paths, purpose.scope(), &options)?;
         // A second settings file in the tree must not keep `exec` from learning its hosts.
-        if !matches!(purpose, Purpose::Run(_)) {
+        if !matches!(purpose, Purpose::Run(_) | Purpose::Project) {
             search_warnings::report(context, estate.warnings)?;
         }
         let mut resolution =
             Self { unreadable: estate.unreadable, broken_links: estate.broken_links, ..Self::empty(config, purpose) };
         for mut root in estate.roots {
             if resolution.modules != Modules::None {
-                root.skip_unfollowable_calls(&config.settings.direct, resolution.modules == Modules::All);
+                root.skip_unfollowable_calls(&config.settings.direct);
             }
             resolution.add(ResolvedRoot::new(config, purpose, root, Vec::new()));
         }
@@ -93,10 +97,21 @@ impl Resolution {
         Self::read(context, &config.set_paths, Purpose::Mirror)
     }
 
+    /// The whole project, unless the set already covers it.
+    pub(crate) fn of_project(context: &Context) -> Result<Option<Self>, Error> {
+        let project = context.config.project.as_ref().filter(|project| !project.is_within(&context.config.set_paths));
+        project.map(|project| Self::read(context, &[project.folder().to_owned()], Purpose::Project)).transpose()
+    }
+
+    /// The root modules as their own programs read them.
+    pub fn own_roots(&self) -> impl Iterator<Item = &ResolvedRoot> + Clone {
+        self.roots.iter().filter(|it| !it.root.is_counterpart)
+    }
+
     /// The roots of a set as `init` sees them, without reading them again.
     pub(crate) fn for_check(self, config: &Config) -> Self {
         let mut resolution = Self { unreadable: self.unreadable, ..Self::empty(config, Purpose::Check) };
-        for resolved in self.roots {
+        for resolved in self.roots.into_iter().filter(|it| !it.root.is_counterpart) {
             resolution.add(ResolvedRoot::new(config, Purpose::Check, resolved.root, Vec::new()));
         }
         resolution
@@ -105,6 +120,7 @@ impl Resolution {
     pub(super) fn add(&mut self, root: Result<ResolvedRoot, Box<Root>>) {
         match root {
             Ok(root) => self.roots.push(root),
+            Err(root) if root.is_counterpart => {}
             Err(root) => self.unreadable.push(*root),
         }
     }
@@ -133,6 +149,14 @@ impl Resolution {
         all.into_iter().cloned().collect()
     }
 
+    /// The same without those that only counterparts need.
+    pub fn required_addresses(&self) -> BTreeSet<Address> {
+        let needs = self.own_roots().flat_map(|root| &root.needs).chain(&self.tofu).filter(|need| need.is_mirrored());
+        let all: BTreeSet<_> =
+            needs.map(|need| &need.address).chain(self.stored.iter().map(|(address, _)| address)).collect();
+        all.into_iter().cloned().collect()
+    }
+
     /// The providers among [`Resolution::addresses`].
     pub fn providers(&self) -> Vec<ProviderAddress> {
         let provider = |address| if let Address::Provider(provider) = address { Some(provider) } else { None };
@@ -143,6 +167,17 @@ impl Resolution {
     pub(crate) fn forget(&mut self, address: &Address) {
         self.roots.iter_mut().for_each(|root| root.needs.retain(|need| need.address != *address));
         self.stored.retain(|(stored, _)| stored != address);
+    }
+
+    /// Fails all that needs an address, for a fault with it as a whole.
+    pub(crate) fn fail(&mut self, address: &Address, error: &Error) {
+        for need in self.roots.iter_mut().flat_map(|root| &mut root.needs) {
+            if need.address == *address && need.is_mirrored() {
+                *need = need.failed(error.clone());
+            }
+        }
+        let stored = self.stored.extract_if(.., |(stored, _)| stored == address);
+        self.unlisted.extend(stored.map(|(address, version)| Item::failure(address, Some(version), error.clone())));
     }
 
     /// One item for each root module that cannot be read, however many programs it is read for, and each repository.
@@ -177,19 +212,23 @@ impl Resolution {
             let remote = || root.first_remote_call().map(not_read);
             Some((root.name(), uncertainty(root).or_else(remote)?))
         };
-        self.roots.iter().map(|it| &it.root).filter(|root| root.lock.is_none()).find_map(undecided)
+        self.own_roots().map(|it| &it.root).filter(|root| root.lock.is_none()).find_map(undecided)
     }
 
     /// Why some root module may need a module that was not read.
     pub(crate) fn uncertainty(&self) -> Option<String> {
-        self.roots.iter().find_map(|it| uncertainty(&it.root))
+        self.own_roots().find_map(|it| uncertainty(&it.root))
     }
 
     /// Warns of each lock entry for which a set selects a second version.
     pub fn warn_of_stale_locks(&self, context: &Context) {
         let finding = |(root, need): (Option<&ResolvedRoot>, &Need)| {
             let (Need { address, place, range, .. }, locked) = (need, &need.lock_entry()?.version);
-            if !need.is_mirrored() || need.reason == Reason::LockFile || range.allows(locked) {
+            if !need.is_mirrored()
+                || need.reason == Reason::LockFile
+                || range.allows(locked)
+                || root?.root.is_counterpart
+            {
                 return None;
             }
             let cause = format!(

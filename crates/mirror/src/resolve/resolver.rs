@@ -1,10 +1,11 @@
 //! Completes a resolution by asking a source: follows the module calls, and chooses the providers' versions.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, HashMap, HashSet};
 
 use model::{Address, Constraints, Latest};
 
 use super::calls::CallFollower;
+use super::counterparts::{is_absence, is_in_source, warn_of_left_out};
 use super::gaps::warn_of_omissions;
 use super::need::{Choice, Chosen, Need};
 use super::oci_sources::OciSources;
@@ -12,6 +13,7 @@ use super::resolution::Resolution;
 use super::root::ResolvedRoot;
 use super::search_warnings;
 use super::selection::{Selected, Selection};
+use super::unused_blocks::check_blocks;
 use super::versions::Chooser;
 use crate::acquire::Acquirer;
 use crate::context::Context;
@@ -45,12 +47,15 @@ impl<'a> Resolver<'a> {
         let stores = self.acquirer.destination.into_iter().chain(self.acquirer.source.store());
         let oci_sources = OciSources::new(config, stores, resolution.needs())
             .assuming_public_registry(!self.acquirer.source.is_origin());
-        // The URL that is tried first must not depend on which root is read first.
-        let git_sources =
-            resolution.needs().filter(|need| need.is_mirrored()).filter_map(|need| need.range.git_source());
-        git_sources.for_each(|source| self.acquirer.commits().urls().add(source));
+        // How a module is fetched must not depend on which root is read first.
+        for root in &resolution.roots {
+            for need in root.modules().filter(|need| need.is_mirrored()) {
+                self.acquirer.callers.add(&need.address, &root.root.path);
+                need.range.git_source().into_iter().for_each(|source| self.acquirer.commits().urls().add(source));
+            }
+        }
 
-        let follower = &CallFollower::new(config, self.acquirer, &self.chooser, oci_sources, resolution.modules);
+        let follower = &CallFollower::new(config, self.acquirer, &self.chooser, oci_sources);
         let work = std::mem::take(&mut resolution.roots)
             .into_iter()
             .enumerate()
@@ -104,6 +109,7 @@ impl<'a> Resolver<'a> {
     /// Follows the calls of a set, and warns of what it leaves out. Returns the failures that are not those of a need.
     pub(crate) async fn follow_set(&self, set: &mut Resolution) -> Result<Vec<Item>, Error> {
         self.follow_calls(set).await?;
+        check_blocks(self.context, set, false)?;
         Ok(warn_of_omissions(self.context, set))
     }
 
@@ -113,7 +119,17 @@ impl<'a> Resolver<'a> {
             return Err(Usage::EmptySet.into());
         }
         self.choose(set.roots.iter_mut().flat_map(|root| &mut root.needs).chain(&mut set.tofu), true).await;
-        let mut selection = Selection::of(set, self.acquirer, failures);
+        let (mut selection, mut optional_failures) = Selection::of(set, self.acquirer, failures);
+        if self.acquirer.source.is_origin() {
+            warn_of_left_out(&self.context.events, &optional_failures);
+        } else {
+            optional_failures.retain(|item| !item.error.as_ref().is_some_and(is_absence));
+            selection.failures.append(&mut optional_failures);
+            let optional = selection.versions.iter().filter(|it| it.is_optional);
+            let work = optional.map(async |it| (!is_in_source(self.acquirer, &it.task).await).then(|| it.id()));
+            let absent: HashSet<_> = self.context.scheduler.run(work).await.into_iter().flatten().collect();
+            selection.versions.retain(|it| !it.is_optional || !absent.contains(&it.id()));
+        }
         set.stored.sort();
         set.stored.dedup();
         let stored = set.stored.iter().filter(|(address, _)| self.context.config.in_shard(address));

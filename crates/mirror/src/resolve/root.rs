@@ -40,7 +40,9 @@ impl ResolvedRoot {
         let (mut needs, unused): (Vec<_>, _) = all.partition(|need| need.reason != Reason::LockFile || counts_locked);
         needs.extend(followed);
         needs.extend(unfollowed_needs(&root, purpose.modules(config)));
-        Ok(Self { needs, unused, gaps: gaps(&root), root })
+        // The same root module reports them as its own program reads it.
+        let gaps = if root.is_counterpart { Vec::new() } else { gaps(&root) };
+        Ok(Self { root, needs, unused, gaps })
     }
 
     /// One root that needs all that both do, under the name of this one.
@@ -99,7 +101,7 @@ fn provider_needs(config: &Config, purpose: Purpose, provider: &Provider) -> Vec
             let kept = Need { fixed: Some(locked.clone()), lock: lock.clone(), ..need(range) };
             [kept].into_iter().chain(upgrades.map(|range| Need { is_upgrade: true, ..need(range) })).collect()
         }
-        Some(locked) if purpose != Purpose::Lock { upgrade: true } => {
+        Some(locked) if !matches!(purpose, Purpose::Lock { upgrade: true, .. }) => {
             if constraints.allows(locked) {
                 return vec![Need { fixed: Some(locked.clone()), ..installed }];
             }

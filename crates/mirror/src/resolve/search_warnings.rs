@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use crate::context::Context;
 use crate::error::{Error, Usage};
 use crate::event::Finding;
+use crate::project::is_downloaded;
 use crate::warning::{Advice, Warning};
 
 pub(super) fn report(context: &Context, warnings: Vec<estate::Warning>) -> Result<(), Error> {
@@ -34,14 +35,18 @@ pub(super) fn report(context: &Context, warnings: Vec<estate::Warning>) -> Resul
 
 fn other_settings(Context { config, events, .. }: &Context, top: &Path, file: PathBuf) -> Result<(), Error> {
     let in_use = config.settings_file.as_deref();
-    if config.has_named_settings || in_use.and_then(|it| it.canonicalize().ok()) == file.canonicalize().ok() {
+    let real_file = estate::real_path(&file);
+    if config.has_named_settings || is_downloaded(&real_file) || in_use.map(estate::real_path) == Some(real_file) {
         return Ok(());
     }
     // It may pin signing keys, so a warning is not enough if other settings would be used instead.
     if let Some(first) = in_use.filter(|_| config.set_paths.iter().any(|set| set == top)) {
         return Err(Usage::TwoSettingsFiles { first: first.to_owned(), second: file }.into());
     }
-    let text = format!("`{}` is ignored, because it is not at the top of a SET folder", file.display());
+    if estate::read_settings(&file)?.has_policy() {
+        return Err(Usage::IgnoredPolicy(file).into());
+    }
+    let text = format!("`{}` is ignored, because it is in a subfolder of the set", file.display());
     events.warn(Warning::new(text, Advice::NameSettings));
     Ok(())
 }

@@ -25,6 +25,8 @@ pub(crate) struct Selection {
 
 pub(crate) struct Selected {
     pub(crate) task: Task,
+    /// Whether only counterparts need it, so that its failure fails nothing.
+    pub(crate) is_optional: bool,
     /// Set if the version had to be located during resolution.
     pub(crate) located: Option<Arc<Candidate>>,
     /// About the newer versions that the settings refuse.
@@ -38,18 +40,24 @@ pub(crate) struct Selected {
 
 impl Selection {
     /// Has the needs whose version has been chosen, or has failed. `failures` come first.
-    pub(super) fn of(resolution: &Resolution, acquirer: &Acquirer<'_>, mut failures: Vec<Item>) -> Self {
+    ///
+    /// Also returns the failures of what only counterparts need.
+    pub(super) fn of(resolution: &Resolution, acquirer: &Acquirer<'_>, mut failures: Vec<Item>) -> (Self, Vec<Item>) {
         let (mut versions, mut failed) = (BTreeMap::new(), BTreeMap::new());
         let mut seen = HashSet::new();
         for (root, need) in resolution.needs_by_root() {
-            let (address, user) = (&need.address, root.filter(|_| !need.is_upgrade).map(ResolvedRoot::name));
+            let is_optional = root.is_some_and(|it| it.root.is_counterpart);
+            let (address, user) =
+                (&need.address, root.filter(|_| !need.is_upgrade && !is_optional).map(ResolvedRoot::name));
             match &need.choice {
                 Choice::Chosen(chosen) if acquirer.config.in_shard(address) => {
-                    let older = if seen.insert(Arc::as_ptr(&chosen.older)) { &chosen.older[..] } else { &[] };
+                    let older =
+                        if seen.insert((Arc::as_ptr(&chosen.older), is_optional)) { &chosen.older[..] } else { &[] };
                     for version in older.iter().chain([&chosen.version]) {
                         let selected = versions
                             .entry((address, version))
-                            .or_insert_with(|| Selected::new(acquirer, address, version));
+                            .or_insert_with(|| Selected { is_optional, ..Selected::new(acquirer, address, version) });
+                        selected.is_optional &= is_optional;
                         if *version == chosen.version {
                             selected.add(need, chosen, user.clone());
                         }
@@ -58,21 +66,24 @@ impl Selection {
                 Choice::Failed { version, error } => {
                     // If a registry cannot be reached, every version of its module fails in the same way.
                     let is_own = !matches!(address, Address::Module(_)) || matches!(error, Error::Refused(_));
-                    let key = (address, version.as_ref().filter(|_| is_own), error.to_string());
+                    let key = (address, version.as_ref().filter(|_| is_own), error.to_string(), is_optional);
                     failed.entry(key).or_insert_with(|| (version, error, Roots::new())).2.extend(user);
                 }
                 _ => {}
             }
         }
-        for ((address, ..), (version, error, roots)) in failed {
-            failures.push(failure(address.clone(), version.clone(), error.clone(), roots));
+        let mut optional_failures = Vec::new();
+        for ((address, .., is_optional), (version, error, roots)) in failed {
+            let list = if is_optional { &mut optional_failures } else { &mut failures };
+            list.push(failure(address.clone(), version.clone(), error.clone(), roots));
         }
-        let mut dependencies = dependencies::of(resolution);
+        // A git module is the same for both programs, and must not wait for the other's providers.
+        let mut dependencies = [false, true].map(|of_counterparts| dependencies::of(resolution, of_counterparts));
         let complete = |selected: Selected| Selected {
-            dependencies: dependencies.remove(&selected.id()).unwrap_or_default(),
+            dependencies: dependencies[usize::from(selected.is_optional)].remove(&selected.id()).unwrap_or_default(),
             ..selected
         };
-        Self { versions: versions.into_values().map(complete).collect(), failures }
+        (Self { versions: versions.into_values().map(complete).collect(), failures }, optional_failures)
     }
 }
 
@@ -80,6 +91,7 @@ impl Selected {
     pub(crate) fn new(acquirer: &Acquirer<'_>, address: &Address, version: &Version) -> Self {
         Self {
             task: acquirer.task(address, version),
+            is_optional: false,
             located: None,
             warnings: BTreeSet::new(),
             gaps: Vec::new(),

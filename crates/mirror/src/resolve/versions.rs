@@ -136,6 +136,6 @@ impl<'a> Chooser<'a> {
     async fn commit_in_source(&self, address: &Address, version: &Version) -> Result<Option<String>, Error> {
         let store = self.acquirer.source.store().filter(|_| self.admission.bans_commits(address));
         let Some(store) = store else { return Ok(None) };
-        Ok(store.repository(address)?.tagged(&version.tag()).await?.as_ref().and_then(identity::commit))
+        Ok(store.repository(address).await?.tagged(&version.tag()).await?.as_ref().and_then(identity::commit))
     }
 }

@@ -1,14 +1,14 @@
-//! A registry, layout or bundle, and the repository that each address has in it.
+//! A registry, layout or bundle, behind one interface.
 
-use std::collections::BTreeMap;
 use std::path::Path;
 use std::sync::Arc;
 
 use futures::stream::{self, StreamExt, TryStreamExt};
-use logins::{Logins, Side};
+use logins::Side;
 use model::{Address, GitVersion, ModuleAddress, OciSource, StoreLocation, Template, Version};
-use oci::{Access, Bundle, BundleWriter, Durability, Layout, PullThrough, Registries, Repository};
+use oci::{Access, Bundle, BundleWriter, Durability, Layout, Repository};
 
+use super::registry::{Registry, with_terraforms};
 use crate::cache::open_layout;
 use crate::context::Context;
 use crate::error::{Error, Usage};
@@ -25,70 +25,6 @@ pub(crate) enum Store {
     NewBundle(BundleWriter),
 }
 
-pub(crate) struct Registry {
-    pub(crate) client: Registries,
-    pub(crate) logins: Arc<Logins>,
-    /// If this is set, reads go through it.
-    pub(crate) cache: Option<PullThrough>,
-    pub(crate) providers: Template,
-    pub(crate) modules: Template,
-}
-
-impl Registry {
-    pub(crate) fn open(context: &Context, template: &Template, side: Side, access: Access) -> Result<Self, Error> {
-        let (config, network) = (&context.config, &context.network);
-        let logins = Arc::new(Logins::new(&network.user, template.host(), side)?);
-        let mut settings = config.registry;
-        // A blob that goes from one registry to another is no faster than its one upload connection.
-        settings.parallel_ranges &= side == Side::OnlyRegistry;
-        let client = Registries::new(network.client.clone(), logins.clone(), settings, access);
-        // With two registries, `--modules-to` applies to the destination.
-        let modules = config.settings.modules_to.as_ref().filter(|_| side != Side::SecondRegistry);
-        let modules = modules.cloned().unwrap_or_else(|| template.for_modules());
-        Ok(Self { client, logins, cache: None, providers: template.clone(), modules })
-    }
-
-    pub(crate) fn repository_name(&self, address: &Address) -> Result<String, Error> {
-        Ok(self.template(address).repository(address).map_err(Usage::InvalidName)?)
-    }
-
-    pub(crate) fn check_names(&self, addresses: impl IntoIterator<Item = Address>) -> Result<(), Error> {
-        check_names(addresses, |address| self.template(address))
-    }
-
-    /// Stops using logins. If there is one for any of its repositories, this changes nothing and returns `false`.
-    pub(crate) async fn make_anonymous(&self) -> bool {
-        for template in [&self.providers, &self.modules].map(ToString::to_string) {
-            let fixed = template.split('$').next().and_then(|start| start.rsplit_once('/')).unwrap_or_default().0;
-            if self.logins.has_login_below(fixed).await {
-                return false;
-            }
-        }
-        self.logins.stay_anonymous();
-        true
-    }
-
-    fn template(&self, address: &Address) -> &Template {
-        if matches!(address, Address::Module(_)) { &self.modules } else { &self.providers }
-    }
-}
-
-/// Rejects addresses other than git modules that would share a repository, or for which their template gives no valid name.
-pub fn check_names<'a>(
-    addresses: impl IntoIterator<Item = Address>,
-    template_for: impl Fn(&Address) -> &'a Template,
-) -> Result<(), Error> {
-    let mut owners = BTreeMap::new();
-    for second in addresses {
-        let repository = template_for(&second).repository(&second).map_err(Usage::InvalidName)?;
-        let is_other = |first: &Address| *first != second && !(first.is_git() && second.is_git());
-        if let Some(first) = owners.insert(repository.clone(), second.clone()).filter(is_other) {
-            return Err(Usage::SharedRepository { first, second, repository }.into());
-        }
-    }
-    Ok(())
-}
-
 impl Store {
     /// Opens a store that a real run changes. A dry run passes `Access::Pull`.
     pub(crate) fn open_destination(context: &Context, location: &StoreLocation, access: Access) -> Result<Self, Error> {
@@ -103,6 +39,9 @@ impl Store {
             {
                 Err(Usage::BundleAsDestination(path.clone()).into())
             }
+            StoreLocation::Path(path) if context.config.cache.is_users(path) => {
+                Err(Usage::CacheAsDestination(path.clone()).into())
+            }
             StoreLocation::Path(path) => Ok(Self::Layout(open_layout(path, access, Durability::Store)?)),
         }
     }
@@ -116,23 +55,29 @@ impl Store {
         matches!(self, Self::Registry(registry) if registry.cache.is_some())
     }
 
-    pub(crate) fn repository(&self, address: &Address) -> Result<Arc<dyn oci::ReadOnlyTarget>, Error> {
+    pub(crate) async fn repository(&self, address: &Address) -> Result<Arc<dyn oci::ReadOnlyTarget>, Error> {
         match self {
             Self::Bundle(bundle) => Ok(bundle.repository(address.repository())),
             Self::Registry(registry) if let Some(cache) = &registry.cache => {
-                Ok(cache.repository(self.writable_repository(address)?))
+                Ok(cache.repository(self.writable_repository(address).await?))
             }
-            _ => Ok(self.writable_repository(address)?),
+            _ => Ok(self.writable_repository(address).await?),
         }
     }
 
-    pub(crate) fn writable_repository(&self, address: &Address) -> Result<Repository, Error> {
+    pub(crate) async fn writable_repository(&self, address: &Address) -> Result<Repository, Error> {
         match self {
-            Self::Registry(registry) => Ok(registry.client.repository(&registry.repository_name(address)?)?),
+            Self::Registry(registry) => Ok(registry.client.repository(&registry.repository_name(address).await?)?),
             Self::Layout(layout) => Ok(layout.repository(address.repository())),
             Self::NewBundle(writer) => Ok(writer.repository(address.repository())),
             Self::Bundle(_) => Err(Usage::ReadOnlyBundle.into()),
         }
+    }
+
+    /// The name of an address's repository for a message, without asking the registry.
+    pub(crate) fn likely_name(&self, address: &Address) -> String {
+        let Self::Registry(registry) = self else { return address.repository() };
+        registry.new_repository_name(address).unwrap_or_else(|_| address.repository())
     }
 
     /// The repository names of modules, if this is a registry.
@@ -142,20 +87,21 @@ impl Store {
     }
 
     /// The repository that an `oci://` source reads, or else the one for `address`, which the source stands for.
-    pub(crate) fn repository_of_source(
+    pub(crate) async fn repository_of_source(
         &self,
         source: &OciSource,
         address: Option<&ModuleAddress>,
     ) -> Result<Option<Arc<dyn oci::ReadOnlyTarget>>, Error> {
         let (_, path) = source.repository.split_once('/').unwrap_or_default();
         match self {
-            Self::Registry(registry) if registry.modules.covers(&source.repository) => {
+            Self::Registry(registry) if with_terraforms(&registry.modules).any(|it| it.covers(&source.repository)) => {
                 Ok(Some(registry.client.repository(&format!("{}/{path}", registry.modules.host()))?))
             }
             // `serve` gives each repository the name that it has in a layout, and may be on any host.
             _ => {
                 let served = Address::from_repository(path).filter(|address| matches!(address, Address::Module(_)));
-                address.cloned().map(Address::from).or(served).map(|address| self.repository(&address)).transpose()
+                let Some(address) = address.cloned().map(Address::from).or(served) else { return Ok(None) };
+                self.repository(&address).await.map(Some)
             }
         }
     }
@@ -168,7 +114,7 @@ impl Store {
     }
 
     pub(crate) async fn versions(&self, address: &Address) -> Result<Vec<Version>, Error> {
-        let mut tags = self.repository(address)?.tags().await?;
+        let mut tags = self.repository(address).await?.tags().await?;
         let Address::Git(git) = address else {
             return Ok(tags.iter().filter_map(|tag| Version::from_tag(tag)).collect());
         };
@@ -206,7 +152,7 @@ impl Store {
         if !identity::is_reserved(home) {
             return Ok(tags.iter().filter_map(|tag| identity::of_tag(home, tag, None)).collect());
         }
-        let repository = &*self.repository(home)?;
+        let repository = &*self.repository(home).await?;
         let read = |tag: String| async move {
             match repository.tagged(&tag).await {
                 Ok(manifest) => Ok(identity::of_tag(home, &tag, manifest.as_ref())),
@@ -216,14 +162,6 @@ impl Store {
         };
         let found: Vec<_> = stream::iter(tags).map(read).buffered(CONCURRENT_READS).try_collect().await?;
         Ok(found.into_iter().flatten().collect())
-    }
-
-    /// See [`check_names`]. In the other stores, every address has a repository of its own.
-    pub(crate) fn check_names(&self, addresses: impl IntoIterator<Item = Address>) -> Result<(), Error> {
-        match self {
-            Self::Registry(registry) => registry.check_names(addresses),
-            _ => Ok(()),
-        }
     }
 }
 

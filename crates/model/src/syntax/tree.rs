@@ -139,7 +139,12 @@ impl<'a> Entry<'a> {
     }
 
     pub fn unknown(&self, known: &[&str]) -> InputError {
-        self.error(format!("unknown key `{}`; use one of `{}`", excerpt(&self.name), known.join("`, `")))
+        let name = excerpt(&self.name);
+        let distance = |key: &str| strsim::osa_distance(key, &name.to_lowercase());
+        match known.iter().min_by_key(|key| distance(key)).filter(|key| distance(key) <= (key.len() / 4).max(1)) {
+            Some(meant) => self.error(format!("unknown key `{name}`; did you mean `{meant}`?")),
+            None => self.error(format!("unknown key `{name}`; use one of `{}`", known.join("`, `"))),
+        }
     }
 
     pub fn string(&self) -> Result<String, InputError> {

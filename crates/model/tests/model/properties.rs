@@ -87,7 +87,7 @@ proptest! {
         let providers = entries.into_iter().map(|(address, (version, constraints, hashes))| {
             (address, LockEntry { version, constraints, hashes, place: None })
         });
-        let lock = LockFile { providers: providers.collect() };
+        let lock = LockFile { providers: providers.collect(), writer: Some(Program::Tofu) };
         let mut read = LockFile::parse("lock", lock.render(Program::Tofu).as_bytes()).unwrap();
         read.providers.values_mut().for_each(|entry| entry.place = None);
         prop_assert_eq!(read, lock);

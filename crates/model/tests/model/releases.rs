@@ -1,6 +1,6 @@
 //! Checksum lists and the names of zips.
 
-use tofumirror_model::{Checksums, PackageName, package_name};
+use tofumirror_model::{Checksums, PackageName, Platform, package_name};
 
 use crate::{assert_refused, parse};
 
@@ -39,4 +39,13 @@ fn a_name_gives_a_platform_only_for_its_own_version() {
     let name = "Provider_V1.2.3-RC1_Linux_arm64.zip";
     assert_eq!(PackageName::platform_for(name, &parse("1.2.3-rc1")), Some(parse("linux_arm64")));
     assert_eq!(PackageName::platform_for(name, &parse("1.2.3")), None);
+}
+
+#[test]
+fn the_default_platforms_include_the_machines_own() {
+    let names = |machine: &str| {
+        Platform::defaults_on(machine.parse().unwrap()).iter().map(ToString::to_string).collect::<Vec<_>>()
+    };
+    assert_eq!(names("darwin_arm64"), ["darwin_arm64", "linux_amd64", "linux_arm64"]);
+    assert_eq!(names("linux_arm64"), ["linux_amd64", "linux_arm64"]);
 }

@@ -39,7 +39,7 @@ fn variables_in_a_destination_are_template_text() {
     let settings = read(SETTINGS).unwrap();
     assert_eq!(settings.to.unwrap().to_string(), "r.example/mirrors/${namespace}-${type}");
     assert_eq!(settings.modules_to.unwrap().to_string(), "r.example/${name}/${system}");
-    assert!(settings.modules == Modules::Registry && !settings.require_platforms);
+    assert!(settings.modules == Modules::All && !settings.require_platforms);
 }
 
 #[test]
@@ -68,7 +68,7 @@ fn the_most_specific_block_wins_key_by_key() {
 fn blocks_that_match_nothing_are_found() {
     let unused = |address| {
         let blocks = read(SETTINGS).unwrap().unused_blocks([parse::<ProviderAddress>(address)].iter());
-        blocks.iter().map(|(label, place)| format!("{label} {place}")).collect::<Vec<_>>()
+        blocks.iter().map(|block| format!("{} {}", block.label, block.place)).collect::<Vec<_>>()
     };
     assert!(unused("registry.terraform.io/hashicorp/aws").is_empty());
     assert_eq!(unused("null"), ["registry.terraform.io/hashicorp/aws settings:9", "hashicorp/aws settings:13"]);
@@ -100,7 +100,7 @@ fn a_mistake_is_shown_with_its_line() {
         ("provider {}", "a block of the form"),
         ("latest = 0", "at least 1"),
         ("latest = 1.5", "an integer"),
-        ("modules = \"yes\"", "`true`, `false` or `\"all\"`"),
+        ("modules = \"yes\"", "`true` or `false`"),
         ("for = \"opentofu\"", "`\"tofu\"`"),
         ("exclude = \"draft\"", "list"),
         ("platforms = []", "empty"),

@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 use std::io::{self, ErrorKind, Read};
 use std::path::{Path, PathBuf};
+use std::time::SystemTime;
 
 use sha2::{Digest as _, Sha256};
 
@@ -86,4 +87,9 @@ pub(super) fn hash_reader(mut file: impl Read) -> io::Result<(Digest, u64)> {
         size += count as u64;
     }
     Ok((hasher.into(), size))
+}
+
+/// Records that the file is being used now.
+pub(super) fn touch(file: &Path) -> io::Result<()> {
+    std::fs::File::options().write(true).open(file)?.set_modified(SystemTime::now())
 }

@@ -18,19 +18,25 @@ mod ingest;
 mod pulled;
 mod repository;
 
+mod remembered;
+
+mod trim;
+
 use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 pub(crate) use self::blobs::BLOBS;
-use self::blobs::Blobs;
 pub use self::blobs::hash_file;
+use self::blobs::{Blobs, touch};
 pub(crate) use self::index::INDEX_FILE;
 use self::index::Index;
 pub use self::ingest::Ingest;
 use self::journal::JOURNAL_FILE;
 pub(crate) use self::pulled::pull;
 pub use self::recovery::{Identify, Identity};
+use self::remembered::Remembered;
 use self::repository::LayoutRepository;
 pub use self::scratch::Durability;
 use self::scratch::Scratch;
@@ -49,6 +55,10 @@ struct Shared {
     blobs: Blobs,
     index: Arc<Index>,
     mode: Mode,
+    /// Whether all that has no tag in `index.json` is only cached. The time of such a file is that of its last use.
+    is_cache: bool,
+    /// Whether this process has added a blob.
+    has_grown: AtomicBool,
     /// The sizes of the blobs that this process has hashed.
     intact: Memo<Digest, u64>,
 }
@@ -105,7 +115,23 @@ impl Layout {
     }
 
     fn new(root: &Path, index: Arc<Index>, mode: Mode) -> Self {
-        Self(Arc::new(Shared { root: root.to_owned(), blobs: Blobs::of(root), index, mode, intact: Memo::default() }))
+        let (is_cache, has_grown, intact) = Default::default();
+        Self(Arc::new(Shared {
+            root: root.to_owned(),
+            blobs: Blobs::of(root),
+            index,
+            mode,
+            is_cache,
+            has_grown,
+            intact,
+        }))
+    }
+
+    /// Declares that all which has no tag is only cached, and so may be trimmed. Call this before the layout is cloned.
+    #[must_use]
+    pub fn into_cache(mut self) -> Self {
+        Arc::get_mut(&mut self.0).expect("the layout has just been opened").is_cache = true;
+        self
     }
 
     /// Whether both are clones of the same opened layout.
@@ -115,6 +141,11 @@ impl Layout {
 
     pub fn repository(&self, name: String) -> Repository {
         Arc::new(LayoutRepository { layout: self.clone(), name })
+    }
+
+    /// A repository whose tags are not in `index.json`, and are seen only with the same `origin`.
+    pub fn remembered(&self, name: String, origin: Digest) -> Repository {
+        Arc::new(Remembered::new(LayoutRepository { layout: self.clone(), name }, origin))
     }
 
     pub fn catalog(&self) -> Result<Arc<Catalog>, Error> {
@@ -137,6 +168,7 @@ impl Layout {
 
     /// The size of the blob if it is there and hashes to its digest.
     pub async fn intact(&self, digest: Digest) -> Option<u64> {
+        self.note_use(digest);
         let path = self.blob_path(digest);
         let check = blocking(move || match hash_file(&path) {
             Ok((found, size)) if found == digest => Ok(size),
@@ -163,6 +195,20 @@ impl Layout {
         Ok(scratch.replace_unsynced(&self.0.root.join(NOTES).join(digest.hex()), &with_checksum(note))?)
     }
 
+    /// Whether a blob that is here may be taken for the one that `source` has. In a cache, it must have come from there.
+    ///
+    /// Otherwise one source could pass off another's private package as its own, or hide that its own is damaged.
+    pub fn answers_for(&self, source: &str, digest: Digest) -> bool {
+        let note = self.0.root.join(NOTES).join(source_key(source, digest).hex());
+        // The note has to last as long as the blob does.
+        !self.0.is_cache || (self.writer().is_ok() && touch(&note).is_ok()) || note.exists()
+    }
+
+    /// Records that `source` has given the whole blob.
+    pub fn note_source(&self, source: &str, digest: Digest) -> Result<(), Error> {
+        if self.0.is_cache { self.write_note(source_key(source, digest), &[]) } else { Ok(()) }
+    }
+
     /// Syncs what this run has found in a store, or has repaired without moving a tag. Other layouts need nothing.
     pub fn sync(&self) -> Result<(), Error> {
         let (root, Mode::Write(writer)) = (&self.0.root, &self.0.mode) else { return Ok(()) };
@@ -182,14 +228,19 @@ impl Layout {
 
     /// What [`Layout::trim`] would free.
     pub fn excess(&self, max_size: u64) -> Result<Freed, Error> {
-        let excess = pulled::excess(&self.0.root, &self.0.index, max_size)?;
-        Ok(Freed { blobs: excess.len(), bytes: excess.iter().map(|(_, size)| size).sum() })
+        trim::excess(self, max_size)
     }
 
-    /// Deletes the least recently used of the blobs that a [`crate::PullThrough`] has kept, down to `max_size` bytes.
+    /// Deletes the least recently used of what is only cached, down to `max_size` bytes.
+    ///
+    /// That is what a [`crate::PullThrough`] has kept, and after [`Layout::into_cache`] all that has no tag.
     pub fn trim(&self, max_size: u64) -> Result<Freed, Error> {
-        self.writer()?;
-        pulled::trim(&self.0.root, &self.0.index, max_size)
+        trim::trim(self, max_size)
+    }
+
+    /// Whether this process has added a blob.
+    pub fn has_grown(&self) -> bool {
+        self.0.has_grown.load(Ordering::Relaxed)
     }
 
     fn writer(&self) -> Result<&Arc<Writer>, Error> {
@@ -203,8 +254,16 @@ impl Layout {
     async fn add_blob(&self, file: &Path, digest: Digest, size: u64) -> Result<(), Error> {
         durable::rename(file, &self.blob_path(digest))?;
         self.writer()?.unsynced.written(digest);
+        self.0.has_grown.store(true, Ordering::Relaxed);
         self.0.intact.get(digest, async { size }).await;
         Ok(())
+    }
+
+    /// Keeps another process from trimming a blob that this one is about to use.
+    fn note_use(&self, digest: Digest) {
+        if self.0.is_cache && self.writer().is_ok() {
+            touch(&self.blob_path(digest)).ok();
+        }
     }
 
     fn relies_on(&self, digest: Digest) {
@@ -222,6 +281,7 @@ impl Layout {
     }
 
     fn read_manifest(&self, digest: Digest) -> Result<Option<Manifest>, Error> {
+        self.note_use(digest);
         match self.0.blobs.manifest(digest) {
             Err(Error::Damaged { .. }) if self.treats_damage_as_absence() => Ok(None),
             manifest => Ok(manifest?.inspect(|_| self.relies_on(digest))),
@@ -230,6 +290,7 @@ impl Layout {
 
     fn write_manifest(&self, manifest: &Manifest) -> Result<(), Error> {
         let (writer, digest) = (self.writer()?, manifest.digest());
+        self.note_use(digest);
         if fs_err::read(self.blob_path(digest)).is_ok_and(|present| present == *manifest.bytes()) {
             writer.unsynced.found(digest);
         } else {
@@ -238,6 +299,10 @@ impl Layout {
         }
         Ok(())
     }
+}
+
+fn source_key(source: &str, digest: Digest) -> Digest {
+    Digest::of(format!("{source} {digest}").as_bytes())
 }
 
 /// Puts the note's own digest on a line before it. Unlike a blob, a note cannot be checked against its file name.

@@ -5,6 +5,7 @@
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicU64, Ordering};
+use std::time::SystemTime;
 
 use tempfile::TempDir;
 
@@ -89,4 +90,10 @@ pub(super) fn remove_abandoned(root: &Path) -> io::Result<usize> {
         }
     }
     Ok(alive)
+}
+
+/// When the first of the processes that still write to the layout opened it, other than the owner of `own`.
+pub(super) fn earliest_start(root: &Path, own: &Path) -> io::Result<Option<SystemTime>> {
+    let others = fs_err::read_dir(root.join(FOLDER))?.flatten().filter(|it| own.file_name() != Some(&it.file_name()));
+    Ok(others.filter_map(|folder| folder.path().join(OWNER_LOCK).metadata().ok()?.modified().ok()).min())
 }

@@ -209,6 +209,7 @@ impl Exec {
 
     /// The work to do when the command has ended.
     pub fn finish(&self) -> Result<(), Error> {
+        self.consumer.finish();
         if self.is_default_host() {
             self.units.restore_constraints()?;
         }

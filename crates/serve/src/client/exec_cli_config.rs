@@ -28,7 +28,7 @@ pub(super) struct CliConfig {
 impl CliConfig {
     pub(super) fn load(context: &Context) -> Result<Self, Error> {
         let mut base = CliConfigCopy::default();
-        for (file, content) in context.user().cli_config_files(context.config.programs[0])? {
+        for (file, content) in context.user().cli_config_files(context.config.default_program())? {
             base.add(&file, &content)?;
         }
         if base.methods.is_none() {

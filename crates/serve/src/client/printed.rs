@@ -3,10 +3,10 @@
 use std::collections::BTreeSet;
 use std::fmt::Write;
 
-use mirror::commands::follow_in_mirror;
+use mirror::commands::{follow_in_mirror, in_terraforms_repositories};
 use mirror::error::Usage;
-use mirror::{Advice, Choice, Context, Purpose, Report, Resolution, ResolvedRoot, Warning, check_names};
-use model::{Hostname, Modules, Program, ProviderAddress, StoreLocation, Template, quote};
+use mirror::{Advice, Choice, Context, Need, Purpose, Report, Resolution, ResolvedRoot, Warning, check_names};
+use model::{Address, Hostname, Modules, Program, ProviderAddress, StoreLocation, Template, quote};
 
 use super::exec_terragrunt::has_units;
 use super::redirects::{Redirects, all_providers, direct_providers, discovery_patterns, services};
@@ -15,7 +15,10 @@ use crate::error::Error;
 /// Also reports the root modules that cannot be read. The mirror is asked only for the set's remote modules.
 pub async fn cli_config(context: &Context, from: &StoreLocation) -> Result<(String, Report), Error> {
     let config = &context.config;
-    let mut set = Resolution::read(context, &config.sets, Purpose::Mirror)?;
+    let mut set = read_set(context)?;
+    if matches!(from, StoreLocation::Registry(_)) && config.programs.is_none() {
+        leave_out_terraform(context, &mut set);
+    }
     set.warn_of_stale_locks(context);
     if !config.sets.is_empty()
         && set.roots.iter().flat_map(|root| &root.needs).all(|it| matches!(it.choice, Choice::Direct))
@@ -33,10 +36,16 @@ pub async fn cli_config(context: &Context, from: &StoreLocation) -> Result<(Stri
         (set.providers(), direct_providers(config), set.modules != Modules::None);
     let everything = || hosts.iter().map(all_providers).collect::<Vec<_>>();
     let methods = match from {
-        StoreLocation::Registry(_) if config.programs.contains(&Program::Terraform) => {
+        StoreLocation::Registry(_) if config.programs.iter().flatten().any(|it| *it == Program::Terraform) => {
             return Err(Error::TerraformWithOci);
         }
-        StoreLocation::Registry(template) => oci_methods(template, hosts, &providers, &direct)?,
+        StoreLocation::Registry(template) => {
+            let apart = in_terraforms_repositories(context, template, &providers).await;
+            let mut together = set.required_addresses();
+            together.retain(|address| matches!(address, Address::Provider(provider) if !apart.contains(provider)));
+            check_names(&together, |address| Ok(template.repository(address).map_err(Usage::InvalidName)?))?;
+            oci_methods(template, hosts, &providers, &apart, &direct)?
+        }
         StoreLocation::NetworkMirror(url) => method("network_mirror", "url", &quote(url), &everything(), &direct),
         StoreLocation::Path(path)
             if oci::Layout::exists(path) || path.is_file() || path.extension().is_some_and(|end| end == "tar") =>
@@ -87,7 +96,7 @@ pub async fn cli_config(context: &Context, from: &StoreLocation) -> Result<(Stri
                 }
             }
         }
-        None if follows_modules => {
+        None if follows_modules && set.roots.iter().flat_map(ResolvedRoot::modules).any(Need::is_mirrored) => {
             let text = "there is no `host` block for modules, because tofu has no mirror setting for them";
             context.events.warn(Warning::new(text, Advice::ServeModules));
         }
@@ -104,14 +113,34 @@ pub async fn cli_config(context: &Context, from: &StoreLocation) -> Result<(Stri
     Ok((text, context.report(set.failures())))
 }
 
+/// Without SET arguments, that is the whole project, since the configuration is for the machine and not for a folder.
+pub(super) fn read_set(context: &Context) -> Result<Resolution, Error> {
+    let config = &context.config;
+    let project = config.project.as_ref().filter(|_| config.sets.is_empty());
+    let paths = project.map_or_else(|| config.sets.clone(), |project| vec![project.folder().to_owned()]);
+    Ok(Resolution::read(context, &paths, Purpose::Mirror)?)
+}
+
+/// Terraform cannot read an OCI registry. The counterparts of its root modules stay, for when those move to tofu.
+fn leave_out_terraform(context: &Context, set: &mut Resolution) {
+    if let Some(first) = set.own_roots().find(|it| it.root.program == Program::Terraform) {
+        let text =
+            format!("Terraform cannot use this configuration, and `{}` is one of its root modules", first.name());
+        context.events.warn(Warning::new(text, Advice::ServeModules));
+    }
+    set.roots.retain(|it| it.root.program == Program::Tofu);
+}
+
 /// tofu lets a template leave out a variable only if `include` has one value for it, so each value gets a block.
+///
+/// The providers of `apart` are in the repositories for Terraform.
 fn oci_methods(
     template: &Template,
     hosts: &BTreeSet<Hostname>,
     providers: &[ProviderAddress],
+    apart: &[ProviderAddress],
     direct: &[String],
 ) -> Result<String, Error> {
-    check_names(providers.iter().map(|address| address.clone().into()), |_| template)?;
     let patterns: BTreeSet<String> = match (template.uses_namespace(), template.uses_type()) {
         (true, true) => hosts.iter().map(all_providers).collect(),
         _ if providers.is_empty() => {
@@ -123,11 +152,17 @@ fn oci_methods(
         (_, false) => providers.iter().map(ToString::to_string).collect(),
     };
     let patterns: Vec<String> = patterns.into_iter().collect();
-    let together = template.uses_hostname() && template.uses_namespace() && template.uses_type();
-    // A template contains nothing that needs escaping, and HCL 1 reads its `${…}` as text.
-    let text = format!("\"{}\"", model::pulled_as(&template.to_string()));
-    let blocks = patterns.chunks(if together { patterns.len() } else { 1 });
-    Ok(blocks.map(|patterns| method("oci_mirror", "repository_template", &text, patterns, direct)).collect())
+    let has_all = template.uses_hostname() && template.uses_namespace() && template.uses_type();
+    let block = |template: &Template, include: &[String], exclude: &[String]| {
+        // A template contains nothing that needs escaping, and HCL 1 reads its `${…}` as text.
+        let text = format!("\"{}\"", model::pulled_as(&template.to_string()));
+        method("oci_mirror", "repository_template", &text, include, exclude)
+    };
+    let apart: Vec<_> = apart.iter().map(ToString::to_string).collect();
+    let (own, excluded) = (template.for_terraform(), [direct, &apart].concat());
+    let of_terraform = own.iter().flat_map(|own| apart.chunks(1).map(|pattern| block(own, pattern, &[])));
+    let blocks = patterns.chunks(if has_all { patterns.len() } else { 1 });
+    Ok(blocks.map(|patterns| block(template, patterns, &excluded)).chain(of_terraform).collect())
 }
 
 /// The base URL of `tofumirror serve`, if `from` has the shape of its network mirror or of its repositories.

@@ -3,11 +3,11 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use mirror::commands::follow_in_mirror;
-use mirror::{Choice, Context, Purpose, Report, Resolution};
+use mirror::{Choice, Context, Report};
 use model::{GitAddress, GitSource, StoreLocation, is_full_commit_id};
 use net::Url;
 
-use super::printed::server_url;
+use super::printed::{read_set, server_url};
 use crate::error::Error;
 use crate::git_rewrites::{GitRewrites, as_git_sees};
 use crate::user_git::UserGit;
@@ -23,7 +23,7 @@ const NOTE: &str = "\
 /// The server is asked for the set's remote modules, which may have submodules and call others.
 pub async fn git_config(context: &Context, from: &StoreLocation) -> Result<(String, Report), Error> {
     let base = format!("{}git/", server_url(from).ok_or(Error::GitWithoutServer)?);
-    let mut set = Resolution::read(context, &context.config.sets, Purpose::Mirror)?;
+    let mut set = read_set(context)?;
     follow_in_mirror(context, from, &mut set).await?;
     let needs = set.needs().filter(|need| !matches!(need.choice, Choice::Direct));
     let (left_out, sources): (Vec<_>, Vec<_>) =

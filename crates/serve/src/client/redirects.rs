@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use estate::GenericHost;
 use mirror::{Choice, Config, Resolution};
-use model::{Address, DirectPrefix, Hostname, Modules};
+use model::{Address, DirectPrefix, Hostname, Modules, Program};
 use net::Url;
 use url::form_urlencoded;
 
@@ -32,7 +32,9 @@ pub(super) struct Redirects {
 impl Redirects {
     /// For a configuration that is installed for good, and so redirects no more than the set needs.
     pub(super) fn of_set(config: &Config, set: &Resolution) -> Self {
-        let defaults = || config.programs.iter().map(|program| program.registry());
+        let own = || set.roots.iter().map(|it| it.root.program).chain([Program::Tofu]).collect();
+        let programs: BTreeSet<_> = config.programs.clone().map_or_else(own, BTreeSet::from_iter);
+        let defaults = || programs.iter().map(|program| program.registry());
         let mut provider_hosts: BTreeSet<_> = set.providers().iter().map(|it| it.hostname().clone()).collect();
         let modules = set.roots.iter().flat_map(mirror::ResolvedRoot::modules);
         let in_registries =

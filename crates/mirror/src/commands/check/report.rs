@@ -9,7 +9,7 @@ use crate::context::Context;
 use crate::error::{Error, Usage};
 use crate::event::Finding;
 use crate::report::{Item, Report, Status};
-use crate::resolve::{Need, Resolution, ResolvedRoot, report_gaps, unread_modules};
+use crate::resolve::{Need, Resolution, ResolvedRoot, report_gaps, unread_modules, warn_of_skipped_calls};
 use crate::warning::{Advice, Warning};
 
 pub(super) fn migration_warning(config: &Config, root: &ResolvedRoot, need: &Need) -> Option<Warning> {
@@ -24,6 +24,7 @@ pub(super) fn report(context: &Context, resolution: &Resolution, mut items: Vec<
     items.extend(resolution.failures());
     items.extend(roots.iter().flat_map(|root| denied_calls(config, root)));
     items.extend(report_gaps(context, roots, true).into_iter().map(|item| item.with_status(Status::Unknown)));
+    warn_of_skipped_calls(context, resolution);
     if items.is_empty() && (roots.is_empty() || config.settings.direct.is_empty()) {
         return Err(Usage::NoRootModules.into());
     }
@@ -40,11 +41,11 @@ pub(super) fn report(context: &Context, resolution: &Resolution, mut items: Vec<
     );
     events.warn_of(roots.iter().flat_map(only_locked));
 
-    let mut report = Report::new(items);
+    let mut report = Report { is_by_root: true, ..Report::new(items) };
     // For both programs, a source that has a hostname is checked twice, and a root module may be in the set too.
     let mut seen = HashSet::new();
     report.items.retain(|it| seen.insert((it.name(), it.root.clone(), it.notes.clone(), it.status as u8)));
-    context.scheduler.announce(&report.items);
+    context.scheduler.announce(&report.ordered().into_iter().cloned().collect::<Vec<_>>());
     Ok(report)
 }
 

@@ -1,7 +1,6 @@
 //! `check` against a store: asks for each need whether it can be installed. Metadata is nearly always enough for that.
 
 use std::collections::HashSet;
-use std::path::PathBuf;
 
 use logins::Side;
 use model::StoreLocation;
@@ -12,13 +11,14 @@ use crate::acquire::Acquirer;
 use crate::commands::pipeline;
 use crate::context::Context;
 use crate::error::Error;
-use crate::installable::Judge;
+use crate::installable::{Judge, warn_of_unmirrored_hashes};
 use crate::report::Report;
 use crate::resolve::{Purpose, Resolution, Resolver};
 use crate::sources::Source;
 
-pub async fn check_store(context: &Context, paths: &[PathBuf], from: &StoreLocation) -> Result<Report, Error> {
-    let (config, mut resolution) = (&context.config, Resolution::read(context, paths, Purpose::Check)?);
+pub async fn check_store(context: &Context, from: &StoreLocation) -> Result<Report, Error> {
+    let (config, mut resolution) =
+        (&context.config, Resolution::read(context, &context.config.set_paths, Purpose::Check)?);
     let source = Source::open(context, Some(from), Side::OnlyRegistry)?;
     let cache = pipeline::cache(context, Access::Pull);
     let acquirer = &Acquirer::new(context, &cache, &source, None);
@@ -35,8 +35,13 @@ pub async fn check_store(context: &Context, paths: &[PathBuf], from: &StoreLocat
     let work = needs.map(async |(root, need)| {
         let mut item = judge.item(root, need).await;
         item.warnings.splice(..0, migration_warning(config, root, need));
-        item
+        (need, item)
     });
-    let items = context.scheduler.run(work).await;
+    let judged = context.scheduler.run(work).await;
+    // Any other source is asked only about the platforms that are checked.
+    let locked =
+        judged.iter().filter(|_| source.store().is_some()).filter_map(|(need, item)| Some((need.lock_entry()?, item)));
+    warn_of_unmirrored_hashes(&context.events, locked);
+    let items = judged.into_iter().map(|(_, item)| item).collect();
     report(context, &resolution, items)
 }

@@ -14,7 +14,7 @@ use crate::error::{Error, Usage};
 use crate::installable::installable;
 use crate::kinds;
 use crate::report::{Item, Report, Status};
-use crate::resolve::{OciSources, Purpose, Resolution};
+use crate::resolve::{OciSources, Purpose, Resolution, assign_repositories};
 use crate::sources::{Registry, Store};
 
 struct Anonymous;
@@ -42,10 +42,12 @@ pub async fn doctor(context: &Context, to: &StoreLocation) -> Result<Report, Err
     let store = Store::open_destination(context, to, Access::Push)?;
     let Store::Registry(registry) = &store else { unreachable!("the location is a registry") };
     set.identify_oci_calls(&OciSources::new(config, [&store], set.needs()).assuming_public_registry(true));
+    assign_repositories(context, &mut set, &store).await?;
     let mut addresses = set.addresses();
+    let required = set.required_addresses();
     let refusal = |address: &Address| config.settings.admission.check_address(address).err();
     let mut failures = set.failures();
-    failures.extend(addresses.iter().filter_map(|it| Some(Item::failure(it.clone(), None, refusal(it)?.into()))));
+    failures.extend(required.iter().filter_map(|it| Some(Item::failure(it.clone(), None, refusal(it)?.into()))));
     addresses.retain(|address| refusal(address).is_none());
     // All git modules share one repository, which is examined once.
     let mut homes = BTreeSet::new();
@@ -53,7 +55,6 @@ pub async fn doctor(context: &Context, to: &StoreLocation) -> Result<Report, Err
     if addresses.is_empty() && failures.is_empty() {
         return Err(Usage::EmptySet.into());
     }
-    registry.check_names(addresses.iter().cloned())?;
 
     let reading = |keychain| Registries::new(context.network.client.clone(), keychain, config.registry, Access::Pull);
     let (anonymous, tofu) = (reading(Arc::new(Anonymous)), reading(Arc::new(TofuLogins(registry.logins.clone()))));
@@ -70,7 +71,7 @@ impl Doctor<'_> {
 
     /// Adds notes to `item`, which it keeps if a later step fails. Returns warnings.
     async fn examine(&self, address: &Address, item: &mut Item) -> Result<Vec<String>, Error> {
-        let name = item.reference.insert(self.registry.repository_name(address)?);
+        let name = item.reference.insert(self.registry.repository_name(address).await?);
         let repository = &*self.registry.client.repository(name)?;
         Probe(repository).ping().await?;
         self.describe_connection(item);

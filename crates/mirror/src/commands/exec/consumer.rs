@@ -8,22 +8,21 @@ use std::time::Duration;
 use estate::Scope;
 use futures::stream::{self, StreamExt};
 use model::{Address, Hostname, Platform, StoreLocation};
-use oci::{Access, Durability, Layout, PullThrough};
+use oci::{Access, PullThrough};
 use tokio::sync::oneshot;
 use tokio::time::timeout;
 
 use super::explain::{FromSet, explain};
 use crate::acquire::Acquirer;
-use crate::cache::Cache;
+use crate::cache::{Cache, CacheSettings};
 use crate::catalog::{Catalog, Journal};
 use crate::context::Context;
 use crate::error::Error;
-use crate::identity;
+
 use crate::installable::Judge;
 use crate::report::Item;
 use crate::resolve::{Need, Purpose, Resolution, Resolver};
 use crate::sources::{Relay, Source, Store};
-use crate::warning::{Advice, Warning};
 
 const EXPLANATION_WAIT: Duration = Duration::from_secs(3);
 /// More would slow down the package that the command is waiting for.
@@ -33,6 +32,7 @@ pub struct Consumer {
     context: Arc<Context>,
     pub catalog: Arc<Catalog>,
     journal: Journal,
+    cache: Arc<Cache>,
     temporary: PathBuf,
 }
 
@@ -52,20 +52,18 @@ impl Consumer {
         if let Some(host) = default_host {
             catalog.default_hosts = vec![host];
         }
+        let cache = Arc::new(Cache::new(&context.config.cache, Access::Push, &context.events).optional());
         if let Source::Store(Store::Registry(registry)) = &mut catalog.source {
-            let (layout, fallback) = (context.config.layout.clone(), temporary.join("layout"));
-            let events = context.events.clone();
-            registry.cache = Some(PullThrough::new(move || {
-                Layout::open_for_writing(&layout, identity::in_layout, Durability::Cache).or_else(|error| {
-                    events.warn(Warning::new(
-                        format!("packages are not kept for later runs: {error}"),
-                        Advice::OtherCache,
-                    ));
-                    Layout::create(&fallback)
-                })
-            }));
+            let cache = cache.clone();
+            let open = move || cache.staging().cloned().map_err(|error| std::io::Error::other(error).into());
+            registry.cache = Some(PullThrough::new(open));
         }
-        Ok(Self { context, catalog: Arc::new(catalog), journal, temporary: temporary.to_owned() })
+        Ok(Self { context, catalog: Arc::new(catalog), journal, cache, temporary: temporary.to_owned() })
+    }
+
+    /// The work to do when the command has ended.
+    pub fn finish(&self) {
+        self.cache.apply_limit();
     }
 
     /// Reads the root modules of `paths`. `None` if that takes longer than a request may, as on a disk that hangs.
@@ -137,7 +135,8 @@ impl Consumer {
 
     /// Where modules are read, to follow their calls.
     fn staging(&self) -> Cache {
-        Cache::new(&self.temporary.join("staging"), Access::Push, &self.context.events)
+        let own = CacheSettings { layout: Some(self.temporary.join("staging")), ..self.context.config.cache.clone() };
+        Cache::new(&own, Access::Push, &self.context.events)
     }
 }
 

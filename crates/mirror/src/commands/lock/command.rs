@@ -1,6 +1,5 @@
 //! Works out each root module's lock file, and replaces it if that is complete.
 
-use std::path::PathBuf;
 use std::sync::Arc;
 
 use estate::Reason;
@@ -48,18 +47,10 @@ struct Locker<'a> {
     mirrored: Memo<(Address, Version, bool), Mirrored>,
 }
 
-pub async fn lock(
-    context: &Context,
-    paths: &[PathBuf],
-    from: &StoreLocation,
-    options: LockOptions,
-) -> Result<Report, Error> {
+pub async fn lock(context: &Context, from: &StoreLocation, options: LockOptions) -> Result<Report, Error> {
     let Context { config, events, scheduler, .. } = context;
-    if config.programs.len() > 1 {
-        return Err(Usage::LockForBoth.into());
-    }
-    let purpose = Purpose::Lock { upgrade: options.upgrade };
-    let mut resolution = Resolution::read(context, paths, purpose)?;
+    let purpose = Purpose::Lock { upgrade: options.upgrade, migrate: options.migrate };
+    let mut resolution = Resolution::read(context, &config.set_paths, purpose)?;
     let (source, cache) =
         (Source::open(context, Some(from), Side::OnlyRegistry)?, pipeline::cache(context, Access::Push));
     let acquirer = &Acquirer::new(context, &cache, &source, None);

@@ -20,7 +20,7 @@ pub(super) enum Action {
 pub(super) fn path(root: &Root) -> PathBuf {
     // While both programs are in use, Terraform's lock file has the other name.
     let kept = root.lock_folder.join(KEPT_TERRAFORM_LOCK);
-    if root.program == Program::Terraform && kept.is_file() { kept } else { root.lock_folder.join(LockFile::NAME) }
+    if root.has_kept_lock && kept.is_file() { kept } else { root.lock_folder.join(LockFile::NAME) }
 }
 
 /// The file that `path` leads to through symbolic links. It need not exist yet.

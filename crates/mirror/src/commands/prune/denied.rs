@@ -33,8 +33,11 @@ pub async fn prune_denied(context: &Context, from: &StoreLocation, delete: bool)
     // A template may give several addresses one repository, and some addresses none.
     let mut repositories: BTreeMap<_, Vec<_>> = BTreeMap::new();
     for (address, _) in admission.banned_addresses() {
-        let Ok(repository) = store.repository(&address) else { continue };
-        repositories.entry(repository.name().to_owned()).or_default().push(address);
+        match store.repository(&address).await {
+            Ok(repository) => repositories.entry(repository.name().to_owned()).or_default().push(address),
+            Err(Error::Usage(_)) => {}
+            Err(error) => failures.push(Item::failure(address, None, error)),
+        }
     }
     let work = repositories.values().map(async |addresses| (&addresses[0], plan(store, admission, addresses).await));
     let (results, mut plans) = (scheduler.run(work).await, Vec::new());
@@ -100,7 +103,7 @@ async fn plan(
     admission: &Admission,
     addresses: &[Address],
 ) -> Result<(RepositoryPlan, Vec<Address>), Error> {
-    let repository = &*store.repository(&addresses[0])?;
+    let repository = &*store.repository(&addresses[0]).await?;
     let (inventory, mut denied, mut present) = (Inventory::read(repository).await?, BTreeMap::new(), BTreeSet::new());
     for (tag, manifest) in inventory.tagged() {
         // A manifest from another program does not say what it is, so it counts for each address.

@@ -59,7 +59,7 @@ impl RepositoryPlan {
             unwanted.iter().zip(&plan.removals).map(|(item, removal)| (item.name(), &removal.deletes[..])).collect();
         parts.push((address.to_string(), &plan.records));
         let run = async {
-            match store.writable_repository(address) {
+            match store.writable_repository(address).await {
                 Ok(target) => {
                     let outcomes = Deletion::run(&*target, plan, kinds::of(address).package_type()).await;
                     outcomes.into_iter().map(|outcome| outcome.map_err(Error::from)).collect()

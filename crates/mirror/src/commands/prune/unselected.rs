@@ -16,18 +16,36 @@ use crate::error::{Error, Missing, Usage};
 use crate::identity::{self, check_identity};
 use crate::kinds;
 use crate::report::{Item, Report, Status};
-use crate::resolve::{Resolution, Resolver, Selection};
+use crate::resolve::{Purpose, Resolution, Resolver, Selected, Selection, assign_repositories};
 use crate::sources::{Source, Store};
 
 /// Also keeps the newest `keep` versions of each address. Without `delete`, it only reports.
 pub async fn prune(context: &Context, from: &StoreLocation, keep: usize, delete: bool) -> Result<Report, Error> {
-    let Context { scheduler, events, .. } = context;
+    let Context { scheduler, events, config, .. } = context;
+    if config.sets.is_empty() && config.project.is_none() {
+        return Err(Usage::NothingToKeep.into());
+    }
     let source = Source::open(context, Some(from), Side::OnlyRegistry)?;
     let store = prunable(&source)?;
-    let (Selection { versions, mut failures }, uncertainty) = select(context, &source, store, delete).await?;
+    // A failed checkout leaves an empty folder, which must not be mistaken for root modules that need nothing.
+    if let Some(path) = config.set_paths.iter().find(|path| !estate::has_configuration(path, &config.excluded)) {
+        return Err(Usage::EmptyPruneInput(path.clone()).into());
+    }
+    let set = Resolution::read(context, &config.set_paths, Purpose::Mirror)?;
+    let (Selection { versions, mut failures }, mut uncertainty) = select(context, &source, store, set, delete).await?;
     let mut selected: BTreeMap<Address, BTreeSet<Version>> = BTreeMap::new();
-    for task in versions.into_iter().map(|selected| selected.task) {
-        selected.entry(task.address()).or_default().insert(task.version);
+    for (address, version) in versions.iter().map(Selected::id) {
+        selected.entry(address).or_default().insert(version);
+    }
+    // The set says which providers and modules are pruned, but the rest of the project may need other versions of them.
+    if let Some(project) = Resolution::of_project(context)?.filter(|it| failures.is_empty() && !it.is_empty(config)) {
+        let (needed, doubt) = select(context, &source, store, project, delete).await?;
+        for (address, version) in needed.versions.iter().map(Selected::id) {
+            if let Some(versions) = selected.get_mut(&address) {
+                versions.insert(version);
+            }
+        }
+        (failures, uncertainty) = (needed.failures, uncertainty.or(doubt));
     }
     let mut repositories: BTreeMap<_, Vec<_>> = BTreeMap::new();
     for (address, versions) in &selected {
@@ -53,25 +71,20 @@ async fn select(
     context: &Context,
     source: &Source,
     store: &Store,
+    mut set: Resolution,
     delete: bool,
 ) -> Result<(Selection, Option<String>), Error> {
-    // A failed checkout leaves an empty folder, which must not be mistaken for root modules that need nothing.
-    for path in &context.config.sets {
-        if !estate::has_configuration(path, &context.config.excluded) {
-            return Err(Usage::EmptyPruneInput(path.clone()).into());
-        }
-    }
     let cache = pipeline::cache(context, Access::Pull);
     let acquirer = Acquirer::new(context, &cache, source, None);
     let resolver = Resolver::new(context, &acquirer);
-    let mut set = Resolution::of_set(context, source).await?;
+
     let failures = resolver.follow_set(&mut set).await?;
     if let Some(link) = set.broken_links.first() {
         return Err(Usage::BrokenLink(link.clone()).into());
     } else if let Some((root, cause)) = set.undecided_root().filter(|_| delete) {
         return Err(Usage::UnknownNeeds { root, cause }.into());
     }
-    store.check_names(set.addresses())?;
+    assign_repositories(context, &mut set, store).await?;
     let uncertainty = set.uncertainty();
     Ok((resolver.select(&mut set, failures).await?, uncertainty))
 }
@@ -87,7 +100,7 @@ async fn plan(
     let failed = |address: &Address, version: Option<&Version>, error| {
         Box::new(Item::failure(address.clone(), version.cloned(), error))
     };
-    let shared = store.repository(address).map_err(|error| failed(address, None, error))?;
+    let shared = store.repository(address).await.map_err(|error| failed(address, None, error))?;
     let repository = &*shared;
     let inventory = Inventory::read(repository).await.map_err(|error| failed(address, None, error.into()))?;
     let reference = |tag: &str| format!("{}:{tag}", repository.name());

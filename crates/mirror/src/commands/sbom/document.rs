@@ -61,7 +61,7 @@ impl Document {
         let facts = [
             ("kind", Some(item.kind().to_owned())),
             ("platform", package.platform.as_ref().map(ToString::to_string)),
-            ("h1", package.h1.clone()),
+            ("h1", package.h1.first().cloned()),
             ("commit", item.commit.clone()),
             ("reference", item.reference.clone()),
             ("digest", item.digest.map(|digest| digest.to_string())),
