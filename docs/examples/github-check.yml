@@ -20,4 +20,4 @@ jobs:
     steps:
       - uses: actions/checkout@v4
       - run: |
-          tofumirror check stacks/ --settings mirror/tofumirror.hcl --summary "$GITHUB_STEP_SUMMARY"
+          tofumirror check --summary "$GITHUB_STEP_SUMMARY"

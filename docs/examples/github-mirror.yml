@@ -1,7 +1,6 @@
-# Mirrors what mirror/ and stacks/ need to GHCR.
+# Mirrors what this repository's root modules need to GHCR.
 # Set the variable MIRROR_IMAGE to an image built from tofumirror's Containerfile.
-# In mirror/tofumirror.hcl, write this in lower case:
-#   to = "ghcr.io/OWNER/REPOSITORY"
+# Start with `tofumirror init ghcr.io/OWNER/REPOSITORY`, in lower case, and commit the file that it writes.
 name: Mirror
 
 on:
@@ -37,13 +36,13 @@ jobs:
       - uses: actions/checkout@v4
       - name: Publish, then compare with the origin
         run: |
-          export TOFUMIRROR_SETTINGS="$PWD/mirror/tofumirror.hcl" TOFUMIRROR_SUMMARY="$GITHUB_STEP_SUMMARY"
+          export TOFUMIRROR_SUMMARY="$GITHUB_STEP_SUMMARY"
           if [ -n "${COMMIT:-}" ]; then
             git fetch origin "$COMMIT"
-            git worktree add --force --detach proposed FETCH_HEAD
-            # The cache is trusted, so never use one that the commit brings with it.
-            export TOFUMIRROR_LAYOUT="$PWD/.tofumirror"
-            cd proposed
+            git worktree add --force --detach .proposed FETCH_HEAD
+            # The commit must not choose the policy or the destination.
+            export TOFUMIRROR_SETTINGS="$PWD/tofumirror.hcl"
+            cd .proposed
           fi
-          tofumirror publish mirror/ stacks/
-          tofumirror verify mirror/ stacks/ --upstream
+          tofumirror publish
+          tofumirror verify --upstream

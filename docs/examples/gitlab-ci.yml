@@ -1,8 +1,6 @@
-# Mirrors what mirror/ and stacks/ need to this project's container registry, and checks merge requests against it.
+# Mirrors what this project's root modules need to its container registry, and checks merge requests against it.
 # Add a pipeline schedule, and set MIRROR_IMAGE to an image built from tofumirror's Containerfile.
-# GitLab allows two path segments below a project, so write this in mirror/tofumirror.hcl, without a further prefix:
-#   to         = "REGISTRY/GROUP/PROJECT"
-#   modules_to = "REGISTRY/GROUP/PROJECT/module-${namespace}-${name}-${system}"
+# Start with `tofumirror init REGISTRY/GROUP/PROJECT`, and commit the file that it writes.
 .tofumirror:
   image:
     name: $MIRROR_IMAGE
@@ -24,18 +22,18 @@ mirror-publish:
     - if: $CI_COMMIT_BRANCH == $CI_DEFAULT_BRANCH
   script:
     - |
-      export TOFUMIRROR_SETTINGS="$PWD/mirror/tofumirror.hcl" TOFUMIRROR_SUMMARY="$PWD/mirror.md"
+      export TOFUMIRROR_SUMMARY="$PWD/mirror.md"
       if [ -n "${COMMIT:-}" ]; then
         # The image's user does not own the checkout.
         git config --global --add safe.directory "$PWD"
         git fetch origin "$COMMIT"
-        git worktree add --force --detach proposed FETCH_HEAD
-        # The cache is trusted, so never use one that the commit brings with it.
-        export TOFUMIRROR_LAYOUT="$PWD/.tofumirror"
-        cd proposed
+        git worktree add --force --detach .proposed FETCH_HEAD
+        # The commit must not choose the policy or the destination.
+        export TOFUMIRROR_SETTINGS="$PWD/tofumirror.hcl"
+        cd .proposed
       fi
-      tofumirror publish mirror/ stacks/
-      tofumirror verify mirror/ stacks/ --upstream
+      tofumirror publish
+      tofumirror verify --upstream
 
 mirror-check:
   extends: .tofumirror
@@ -43,4 +41,4 @@ mirror-check:
     - if: $CI_PIPELINE_SOURCE == "merge_request_event"
   script:
     - |
-      tofumirror check stacks/ --settings mirror/tofumirror.hcl --summary mirror.md
+      tofumirror check --summary mirror.md
