@@ -156,6 +156,16 @@ fn prune_deletes_nothing_while_the_rest_of_the_project_is_unknown() {
 }
 
 #[test]
+fn a_bare_ban_names_its_users_and_does_not_wait_for_an_unreadable_root() {
+    let scene = two_roots();
+    scene.project(BAN);
+    scene.run_in("stacks/a", "prune --denied").success().stdout_has("used by: ../../stacks/b").lacks("warning");
+    scene.sandbox.write("stacks/c/main.tf", "{");
+    scene.run("prune --denied --yes").success().stdout_has("used by: stacks/b").stderr_has("not all of the project");
+    assert_eq!(scene.registry.tags(REPOSITORY), ["1.0.0", "3.0.0"]);
+}
+
+#[test]
 fn a_pinned_key_that_protects_nothing_stops_a_run_that_writes() {
     let scene = two_roots();
     let pin = |label: &str| {

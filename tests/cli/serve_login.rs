@@ -149,6 +149,11 @@ fn every_client_installs_with_what_config_prints_and_a_token() {
 
     let (blocks, variables) = printed.split_once("# For Terragrunt").unwrap();
     sandbox.configure(&blocks.replace("# If", "// If").replace("# ", "").replace("\"TOKEN\"", &format!("\"{TOKEN}\"")));
+    for command in ["check", "lock --dry-run"] {
+        scene.run(&format!("{command} app --from https://{host}/providers/")).success().stdout_has("acme/widget");
+    }
+    scene.calls("absent", &["git@git.example.com:acme/net.git?ref=v2"]);
+    scene.run(&format!("check absent --from https://{host}/providers/")).exits(1).stdout_has("missing");
     for program in ["tofu", "terraform"] {
         sandbox.run(program, "-chdir=app init").success().stdout_has("Installed acme/widget");
         sandbox.run(program, "-chdir=app providers lock -platform=linux_arm64").success().stdout_has("signed, key ID");

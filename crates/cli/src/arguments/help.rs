@@ -183,7 +183,7 @@ pub(super) const PRUNE: &str = r"Examples:
   tofumirror prune --keep 5 --yes
 
   # Delete the denied versions, and name the root modules that use them
-  tofumirror prune . --denied --yes";
+  tofumirror prune --denied --yes";
 
 pub(super) const DOCTOR: &str = r"Examples:
   # Test access to the repositories that publishing versions.tf would use

@@ -2,7 +2,7 @@
 
 use logins::Side;
 use model::{Address, Hostname, ProviderAddress, StoreLocation, Template};
-use oci::Access;
+use oci::{Access, Probe};
 
 use super::pipeline;
 use crate::acquire::Acquirer;
@@ -53,6 +53,17 @@ pub async fn in_terraforms_repositories(
     let mut found: Vec<_> = context.scheduler.run(work).await.into_iter().flatten().collect();
     found.sort();
     found
+}
+
+/// Where to read the modules of `set`, if `from` is the network mirror of a server, since that protocol has none.
+pub(super) async fn server_for_modules(context: &Context, from: &StoreLocation, set: &Resolution) -> Option<Source> {
+    if !matches!(from, StoreLocation::NetworkMirror(_)) || !set.has_calls_to_follow() {
+        return None;
+    }
+    let registry = open(context, from).await.ok()??;
+    let name = registry.new_repository_name(&ProviderAddress::of_git_modules().into()).ok()?;
+    Probe(&*registry.client.repository(&name).ok()?).ping().await.ok()?;
+    Some(Source::Store(Store::Registry(registry.into())))
 }
 
 async fn open(context: &Context, from: &StoreLocation) -> Result<Option<Registry>, Error> {

@@ -8,6 +8,7 @@ use oci::Access;
 
 use super::report::{migration_warning, report};
 use crate::acquire::Acquirer;
+use crate::commands::consult::server_for_modules;
 use crate::commands::pipeline;
 use crate::context::Context;
 use crate::error::Error;
@@ -22,9 +23,13 @@ pub async fn check_store(context: &Context, from: &StoreLocation) -> Result<Repo
     let source = Source::open(context, Some(from), Side::OnlyRegistry)?;
     let cache = pipeline::cache(context, Access::Pull);
     let acquirer = &Acquirer::new(context, &cache, &source, None);
-    Resolver::new(context, acquirer).resolve(&mut resolution).await?;
+    let server = server_for_modules(context, from, &resolution).await;
+    let of_server = server.as_ref().map(|server| Acquirer::new(context, &cache, server, None));
+    Resolver::new(context, of_server.as_ref().unwrap_or(acquirer)).follow_calls(&mut resolution).await?;
+    let needs = resolution.roots.iter_mut().flat_map(|root| &mut root.needs);
+    Resolver::new(context, acquirer).choose(needs, false).await;
 
-    let judge = &Judge::new(acquirer);
+    let (judge, of_server) = (&Judge::new(acquirer), &of_server.as_ref().map(Judge::new));
     let needs = resolution.roots.iter().flat_map(|root| {
         let mut seen = HashSet::new();
         let mirrored = root.needs.iter().filter(|need| need.is_mirrored());
@@ -33,7 +38,7 @@ pub async fn check_store(context: &Context, from: &StoreLocation) -> Result<Repo
         distinct.map(move |need| (root, need))
     });
     let work = needs.map(async |(root, need)| {
-        let mut item = judge.item(root, need).await;
+        let mut item = of_server.as_ref().filter(|_| !need.is_provider()).unwrap_or(judge).item(root, need).await;
         item.warnings.splice(..0, migration_warning(config, root, need));
         (need, item)
     });

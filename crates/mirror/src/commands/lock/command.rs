@@ -15,6 +15,7 @@ use super::hashes::MirroredHashes;
 use super::lockable::Lockable;
 use crate::acquire::Acquirer;
 use crate::cache::Cache;
+use crate::commands::consult::server_for_modules;
 use crate::commands::pipeline;
 use crate::context::Context;
 use crate::error::{Error, Missing, Unusable, Usage};
@@ -55,7 +56,9 @@ pub async fn lock(context: &Context, from: &StoreLocation, options: LockOptions)
         (Source::open(context, Some(from), Side::OnlyRegistry)?, pipeline::cache(context, Access::Push));
     let acquirer = &Acquirer::new(context, &cache, &source, None);
     let resolver = &Resolver::new(context, acquirer);
-    resolver.follow_calls(&mut resolution).await?;
+    let server = server_for_modules(context, from, &resolution).await;
+    let of_server = server.as_ref().map(|server| Acquirer::new(context, &cache, server, None));
+    Resolver::new(context, of_server.as_ref().unwrap_or(acquirer)).follow_calls(&mut resolution).await?;
     let Lockable { roots, failures: mut items, has_skipped } = Lockable::of(context, resolution);
     let effect = "keeps its lock entries, but may be missing providers and constraints";
     events.warn_of(roots.iter().filter_map(|root| unread_modules(context, root, effect)));

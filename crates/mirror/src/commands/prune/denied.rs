@@ -1,6 +1,7 @@
 //! `prune --denied`: finds the versions that a `deny` list names, whether or not a root module uses them.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::path::PathBuf;
 
 use logins::Side;
 use model::{Address, Admission, StoreLocation, Version};
@@ -75,11 +76,22 @@ pub async fn prune_denied(context: &Context, from: &StoreLocation, delete: bool)
 
 /// The root modules that lock or pin each denied version, and those that cannot be read.
 async fn users(context: &Context, source: &Source) -> Result<(Users, Vec<Item>), Error> {
-    let (config, admission) = (&context.config, &context.config.settings.admission);
+    let config = &context.config;
     if config.sets.is_empty() {
-        return Ok(Default::default());
+        // A ban must not wait for root modules that nobody asked about.
+        let Some(project) = &config.project else { return Ok(Default::default()) };
+        let found = users_in(context, source, &[project.folder().to_owned()]).await;
+        if !found.as_ref().is_ok_and(|(_, failures)| failures.is_empty()) {
+            context.events.warn("not all of the project can be read, so more root modules may use a denied version");
+        }
+        return Ok((found.map(|(users, _)| users).unwrap_or_default(), Vec::new()));
     }
-    let mut set = Resolution::read(context, &config.sets, Purpose::FindBans)?;
+    users_in(context, source, &config.sets).await
+}
+
+async fn users_in(context: &Context, source: &Source, sets: &[PathBuf]) -> Result<(Users, Vec<Item>), Error> {
+    let admission = &context.config.settings.admission;
+    let mut set = Resolution::read(context, sets, Purpose::FindBans)?;
     let cache = pipeline::cache(context, Access::Pull);
     Resolver::new(context, &Acquirer::new(context, &cache, source, None)).follow_calls(&mut set).await?;
     set.warn_of_stale_locks(context);
