@@ -25,6 +25,10 @@ fn only_build_writes_into_the_folder_and_git_ignores_that() {
     }
     assert_eq!(scene.sandbox.sh("ls -A").stdout, "versions.tf\n");
     assert_eq!(zip_downloads(&scene, || drop(scene.run("build").success())), 0);
+    scene.run("publish --to ../copy").success();
+    let linked = |layout: &str| scene.sandbox.sh(&format!("find {layout} -type f -links +1")).stdout.lines().count();
+    assert_eq!([linked(".tofumirror"), linked("../copy")], [3, 0], "two zips and the empty config");
+    scene.run("trim --max-size 0").success();
     scene.run("verify --deep --from .tofumirror").success();
     assert_eq!(scene.sandbox.sh("git init -q .; git status --porcelain").stdout, "?? versions.tf\n");
 }

@@ -23,6 +23,8 @@ pub struct Content {
     /// The digest and size that reading already checks, so that the bytes are not hashed twice.
     verified_as: Option<(Digest, u64)>,
     remote: Option<Arc<Remote>>,
+    /// The file in a cache that it is read from.
+    cached: Option<Arc<Path>>,
 }
 
 /// The repository of a registry that content is downloaded from.
@@ -48,7 +50,7 @@ impl Content {
     where
         S: Stream<Item = Result<Bytes, Error>> + Send + 'static,
     {
-        Self { open: Arc::new(move |offset| open(offset).boxed()), verified_as: None, remote: None }
+        Self { open: Arc::new(move |offset| open(offset).boxed()), verified_as: None, remote: None, cached: None }
     }
 
     pub fn from_bytes(bytes: Bytes) -> Self {
@@ -103,6 +105,14 @@ impl Content {
         self.remote.as_deref()
     }
 
+    pub(crate) fn cached_at(self, file: &Path) -> Self {
+        Self { cached: Some(file.into()), ..self }
+    }
+
+    pub(crate) fn cached(&self) -> Option<Arc<Path>> {
+        self.cached.clone()
+    }
+
     pub fn open(&self, offset: u64) -> ByteStream {
         (self.open)(offset)
     }
@@ -144,8 +154,8 @@ impl Content {
 
     /// Applies a wrapper that passes the bytes on unchanged, so that what is known about them still holds.
     pub(crate) fn wrap(self, wrapper: impl FnOnce(Self) -> Self) -> Self {
-        let (verified_as, remote) = (self.verified_as, self.remote.clone());
-        Self { verified_as, remote, ..wrapper(self) }
+        let (verified_as, remote, cached) = (self.verified_as, self.remote.clone(), self.cached());
+        Self { verified_as, remote, cached, ..wrapper(self) }
     }
 
     /// Fails if the size differs from the descriptor's. For a destination that checks the digest itself.

@@ -55,7 +55,9 @@ pub(crate) fn open_layout(path: &Path, access: Access, durability: Durability) -
     let opened = if access == Access::Pull {
         Layout::preview(path, identity::in_layout)
     } else {
-        Layout::open_for_writing(path, identity::in_layout, durability).inspect(|_| keep_out_of_git(path))
+        Layout::open_for_writing(path, identity::in_layout, durability).map(|layout| {
+            if path.ends_with(CacheSettings::BUILD_LAYOUT) { as_build_output(layout, path) } else { layout }
+        })
     };
     opened.map_err(|error| match error {
         oci::Error::Io(_) => error.into(),
@@ -64,11 +66,10 @@ pub(crate) fn open_layout(path: &Path, access: Access, durability: Durability) -
     })
 }
 
-/// A layout of any other name may be meant to be committed.
-fn keep_out_of_git(layout: &Path) {
-    if layout.ends_with(CacheSettings::BUILD_LAYOUT)
-        && let Ok(mut file) = std::fs::File::create_new(layout.join(".gitignore"))
-    {
+/// A layout of any other name may be meant to be committed, or to be a copy that is independent of the cache.
+fn as_build_output(layout: Layout, path: &Path) -> Layout {
+    if let Ok(mut file) = std::fs::File::create_new(path.join(".gitignore")) {
         file.write_all(b"*\n").ok();
     }
+    layout.linked_to_cache()
 }

@@ -57,6 +57,7 @@ struct Shared {
     mode: Mode,
     /// Whether all that has no tag in `index.json` is only cached. The time of such a file is that of its last use.
     is_cache: bool,
+    links_to_cache: bool,
     /// Whether this process has added a blob.
     has_grown: AtomicBool,
     /// The sizes of the blobs that this process has hashed.
@@ -115,13 +116,14 @@ impl Layout {
     }
 
     fn new(root: &Path, index: Arc<Index>, mode: Mode) -> Self {
-        let (is_cache, has_grown, intact) = Default::default();
+        let (is_cache, links_to_cache, has_grown, intact) = Default::default();
         Self(Arc::new(Shared {
             root: root.to_owned(),
             blobs: Blobs::of(root),
             index,
             mode,
             is_cache,
+            links_to_cache,
             has_grown,
             intact,
         }))
@@ -131,6 +133,13 @@ impl Layout {
     #[must_use]
     pub fn into_cache(mut self) -> Self {
         Arc::get_mut(&mut self.0).expect("the layout has just been opened").is_cache = true;
+        self
+    }
+
+    /// Makes a blob from a cache a hard link to it where possible. Call this before the layout is cloned.
+    #[must_use]
+    pub fn linked_to_cache(mut self) -> Self {
+        Arc::get_mut(&mut self.0).expect("the layout has just been opened").links_to_cache = true;
         self
     }
 

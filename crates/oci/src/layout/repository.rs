@@ -5,6 +5,7 @@ use std::io::ErrorKind;
 use async_trait::async_trait;
 
 use super::Layout;
+use super::blobs::hash_file;
 use super::index::Update;
 use crate::repository::{digest_of, named, tags_of};
 use crate::{Content, Descriptor, Digest, Error, Manifest, ReadOnlyTarget, Target, blocking};
@@ -12,6 +13,20 @@ use crate::{Content, Descriptor, Digest, Error, Manifest, ReadOnlyTarget, Target
 pub(super) struct LayoutRepository {
     pub(super) layout: Layout,
     pub(super) name: String,
+}
+
+impl LayoutRepository {
+    /// `false` if the blob has to be copied instead, as from another file system.
+    async fn link(&self, descriptor: &Descriptor, content: &Content) -> Result<bool, Error> {
+        let Some(cached) = content.cached().filter(|_| self.layout.0.links_to_cache) else { return Ok(false) };
+        let (link, expected) = (self.layout.writer()?.scratch.new_path(), (descriptor.digest, descriptor.size));
+        let linked = blocking(move || {
+            let found = std::fs::hard_link(cached, &link).and_then(|()| hash_file(&link));
+            found.is_ok_and(|found| found == expected).then_some(link)
+        });
+        let Some(link) = linked.await else { return Ok(false) };
+        self.layout.add_blob(&link, descriptor.digest, descriptor.size).await.map(|()| true)
+    }
 }
 
 #[async_trait]
@@ -53,14 +68,15 @@ impl ReadOnlyTarget for LayoutRepository {
             Error::Io(io) if io.kind() == ErrorKind::NotFound => missing.clone(),
             other => other,
         });
-        content.verified(format!("`{}`", path.display()), descriptor)
+        let content = content.verified(format!("`{}`", path.display()), descriptor);
+        if self.layout.0.is_cache { content.cached_at(&path) } else { content }
     }
 }
 
 #[async_trait]
 impl Target for LayoutRepository {
     async fn push_blob(&self, descriptor: &Descriptor, content: Content) -> Result<(), Error> {
-        if !self.has_blob(descriptor).await? {
+        if !self.has_blob(descriptor).await? && !self.link(descriptor, &content).await? {
             let place = format!("a blob of `{}`", self.name);
             let pieces = content.size_checked(place.clone(), descriptor).open(0);
             self.layout.ingest()?.write(pieces, &place, Some(descriptor.digest), descriptor.size).await?;

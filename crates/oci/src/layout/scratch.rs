@@ -46,8 +46,12 @@ impl Scratch {
         self.folder.path()
     }
 
+    pub(super) fn new_path(&self) -> PathBuf {
+        self.path().join(self.files.fetch_add(1, Ordering::Relaxed).to_string())
+    }
+
     pub(super) fn file(&self) -> io::Result<(fs_err::File, PathBuf)> {
-        let path = self.path().join(self.files.fetch_add(1, Ordering::Relaxed).to_string());
+        let path = self.new_path();
         Ok((fs_err::File::create(&path)?, path))
     }
 
