@@ -72,7 +72,7 @@ fn what_entered_before_the_rule_is_listed_but_reaches_no_one() {
     2 present
     ");
     assert_messages!(scene.exec("tofu init").exits(1).lacks("add to the set"), @r#"
-    error: .: registry.opentofu.org/evil/widget 1.0.0: it is not allowed by the `allow` list at tofumirror.hcl:1
+    error: registry.opentofu.org/evil/widget 1.0.0: it is not allowed by the `allow` list at tofumirror.hcl:1
       hint: if it is approved, add "evil/widget" to `allow`
     "#);
     let served = Served::start(&scene, "STORE");

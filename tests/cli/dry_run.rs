@@ -121,7 +121,7 @@ fn a_filesystem_mirror_agrees_as_an_output_and_as_a_source() {
     agrees(&scene, export, &["added"]);
     assert_messages!(agrees(&scene, "lock . --from ./tree", &["added"]), @"
     plan: .: write `./.terraform.lock.hcl`
-    warning: .: registry.opentofu.org/acme/widget 1.0.0: this copy of the release is unsigned: the mirror that it was read from has no checksum list or signature for it
+    warning: registry.opentofu.org/acme/widget 1.0.0: this copy of the release is unsigned: the mirror that it was read from has no checksum list or signature for it
     1 added (dry run: nothing was changed)
     ");
     agrees(&scene, "lock . --from ./tree", &["unchanged"]).lacks("plan:");

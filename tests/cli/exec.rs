@@ -151,11 +151,11 @@ fn a_miss_is_named_with_its_remedy_and_the_origin_is_never_asked() {
     }
     assert_messages!(runs, @r#"
     $ tofumirror exec --from localhost:[PORT]/mirror -- tofu init
-    error: .: registry.opentofu.org/acme/gadget: the mirror does not have it; it would be in `localhost:[PORT]/mirror/acme/gadget`, and main.tf:3 needs it
+    error: registry.opentofu.org/acme/gadget: the mirror does not have it; it would be in `localhost:[PORT]/mirror/acme/gadget`, and main.tf:3 needs it
       hint: run `tofumirror publish` on this root module; if the mirror is published from a separate set, add to that: gadget-v1-0-0 = { source = "registry.opentofu.org/acme/gadget", version = ">= 1.0.0" }
 
     $ tofumirror exec --from localhost:[PORT]/mirror -- tofu init
-    error: .: registry.opentofu.org/acme/widget 1.1.0: the mirror does not have this version; it has only 1.0.0
+    error: registry.opentofu.org/acme/widget 1.1.0: the mirror does not have this version; it has only 1.0.0
       hint: run `tofumirror publish` on this root module; if the mirror is published from a separate set, add to that: widget-v1-1-0 = { source = "registry.opentofu.org/acme/widget", version = "1.1.0" }
 
     $ tofumirror exec --from localhost:[PORT]/mirror -- tofu providers lock -platform=darwin_arm64
@@ -163,11 +163,11 @@ fn a_miss_is_named_with_its_remedy_and_the_origin_is_never_asked() {
       hint: add that platform to `platforms` in `tofumirror.hcl`, and run `tofumirror publish`
 
     $ tofumirror exec --from localhost:[PORT]/mirror -- terraform init
-    error: .: registry.terraform.io/acme/widget 1.0.0: the mirror does not have it; it would be in `localhost:[PORT]/mirror/acme/widget_terraform`, and main.tf:3 needs it
-      hint: run `tofumirror publish --for terraform` on this root module; if the mirror is published from a separate set, add to that: widget-v1-0-0 = { source = "registry.terraform.io/acme/widget", version = "1.0.0" }
+    error: registry.terraform.io/acme/widget 1.0.0: the mirror does not have it; it would be in `localhost:[PORT]/mirror/acme/widget_terraform`, and main.tf:3 needs it
+      hint: run `tofumirror publish --for terraform` on this root module; if the mirror is published from a separate set, add to that, in a folder that has a `.terraform-version` file: widget-v1-0-0 = { source = "registry.terraform.io/acme/widget", version = "1.0.0" }
 
     $ tofumirror exec --from localhost:[PORT]/mirror -- tofu init
-    error: .: registry.opentofu.org/acme/net/aws: no version matches `2.0.0` (main.tf:1); the newest available is 1.0.0
+    error: registry.opentofu.org/acme/net/aws: no version matches `2.0.0` (main.tf:1); the newest available is 1.0.0
       hint: run `tofumirror publish` on this root module
     "#);
     // Without a set, only the requests show what is missing.

@@ -46,10 +46,11 @@ fn four_commands_take_a_mixed_estate_offline() {
       tofumirror publish             # copy the providers and modules into the mirror
       tofumirror lock                # write each root module's lock file
       tofumirror check               # confirm that every root module can be initialised
-      tofumirror exec tofu init      # in a root module, with no internet access
+      tofumirror exec tofu init      # in a root module for OpenTofu, with no internet access
+      tofumirror exec terraform init # in a root module for Terraform, with no internet access
     # The settings of tofumirror for this folder and all below it.
 
-    # The mirror. `tofumirror publish` writes to it, and the other commands read it.
+    # The mirror. `tofumirror publish` writes to it, and `lock`, `check` and `exec` read it.
     to = "HOST/mirror"
 
     # Where registry modules go. The default names are too deep for this registry.

@@ -265,7 +265,7 @@ fn an_entry_is_dropped_only_when_every_module_was_read() {
     scene.sandbox.write("app/main.tf", "module \"far\" { source = \"git::https://origin.example.com/far.git\" }\n");
     let kept = scene.run("lock app --modules=false --from STORE --json").success();
     assert_messages!(kept, @"
-    warning: `app` keeps its lock entries, but may be missing providers and constraints, because git::origin.example.com/far HEAD was not read; publish it to the mirror with `--modules`
+    warning: `app` keeps its lock entries, but may be missing providers and constraints, because git::origin.example.com/far HEAD was not read; publish it to the mirror, without `modules = false`
     1 added, 1 updated
     ");
     assert_eq!(kept.column("status"), ["updated", "added"]);

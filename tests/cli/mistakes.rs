@@ -18,6 +18,10 @@ fn each_says_what_to_type_instead() {
         "export --to b.tar",
         "serve --from ./mirror",
         "doctor --from registry.example.com/mirror",
+        "lock -upgrade",
+        "publish registry.example.com/mirror",
+        "tofu init",
+        "exec validate",
     ];
     assert_messages!(runs.map(|line| scene.run(line).exits(2)).to_vec(), @"
     $ tofumirror publish --to harbor/mirrors
@@ -76,10 +80,38 @@ fn each_says_what_to_type_instead() {
       tip: 'doctor' names its registry with '--to'
 
     For more information, try '--help'.
+
+    $ tofumirror lock -upgrade
+    error: write `--upgrade`, with two hyphens
+
+    $ tofumirror publish registry.example.com/mirror
+    error: `registry.example.com/mirror` is not a configuration file or folder; if it is a store, pass it with `--to`
+
+    $ tofumirror tofu init
+    error: to run `tofu` with the mirror, write `tofumirror exec tofu`
+
+    $ tofumirror exec validate
+    error: name the program to run, as in `tofumirror exec tofu validate`
     ");
-    scene.sandbox.write("tofumirror.hcl", "to = \"harbor/mirrors\"");
-    scene.run("publish").exits(2).stderr_has("`./harbor/mirrors`");
-    assert_eq!(scene.sandbox.sh("ls -A").stdout, "tofumirror.hcl\nversions.tf\n");
+    assert_eq!(scene.sandbox.sh("ls -A").stdout, "versions.tf\n");
+}
+
+#[test]
+fn settings_that_look_mistyped_get_a_warning_and_keep_their_meaning() {
+    let scene = Scene::widgets(&["1.0.0"]);
+    let ban = |label| format!("provider \"{label}\" {{\n  deny = [\"1.0.0\"]\n}}\n");
+    let top = "to = \"harbor/mirrors\"\nplatforms = [\"linux_amd46\", \"linux_arm64\"]\n".to_owned();
+    scene.sandbox.write("tofumirror.hcl", top + &ban("acme/wigdet") + &ban("acme/gadget"));
+    assert_messages!(scene.run("publish").success(), @"
+    warning: `linux_amd46` is not a known platform; did you mean `linux_amd64`?
+    warning: `to` in `tofumirror.hcl` names a new folder, because its first part has no dot or port; for a registry, write its full hostname
+    warning: registry.opentofu.org/acme/widget 1.0.0: there is no package for linux_amd46, only for darwin_amd64, darwin_arm64, linux_amd64, linux_arm64
+    warning: tofumirror.hcl:3: the set has no provider `acme/wigdet`, so this block has no effect; did you mean `acme/widget`?
+    publishing to `harbor/mirrors`, with the settings in `tofumirror.hcl`
+    1 added
+    ");
+    scene.run("export -o b.tar").success().lacks("new folder");
+    scene.run("verify b.tar").exits(2).stderr_has("pass it with `--from`");
 }
 
 #[test]
@@ -101,7 +133,7 @@ fn exec_needs_a_separator_only_after_a_set() {
     scene.project("");
     scene.sandbox.write("echo/main.tf", "");
     scene.sandbox.write("script.sh", "#!/bin/sh\necho \"$@\"");
-    scene.sandbox.sh("chmod +x script.sh versions.tf").success();
+    scene.sandbox.sh("chmod +x script.sh versions.tf; cp versions.tf set.txt; chmod -x set.txt").success();
     for (line, printed) in [
         ("exec echo a --verbose -h", "a --verbose -h"),
         ("--jobs 2 exec --from STORE -q echo a", "a"),
@@ -109,8 +141,11 @@ fn exec_needs_a_separator_only_after_a_set() {
         ("exec ./script.sh -- a", "-- a"),
         ("exec echo -- echo a", "a"),
         ("exec versions.tf absent -- echo a", "a"),
+        ("exec set.txt -- echo a", "a"),
+        ("exec echo echo --all -- a", "echo --all -- a"),
     ] {
         assert_eq!(scene.run(line).success().stdout.trim_end(), printed, "{line}");
     }
+    scene.run("exec tofu1.99 run -- echo a").exits(127);
     scene.run("exec ./echo tofu init").exits(126).stderr_has("put `--` before the command");
 }

@@ -77,11 +77,11 @@ fn every_root_initialises_on_the_far_side_and_check_agrees() {
     }
     assert_messages!(runs, @r#"
     $ tofumirror exec --from localhost:[PORT]/mirror/${hostname}/${namespace}/${type} -- tofu init
-    error: .: registry.opentofu.org/acme/widget 1.1.0: the mirror does not have this version; it has only 1.0.0
+    error: registry.opentofu.org/acme/widget 1.1.0: the mirror does not have this version; it has only 1.0.0
       hint: run `tofumirror publish` on this root module; if the mirror is published from a separate set, add to that: widget-v1-1-0 = { source = "registry.opentofu.org/acme/widget", version = "1.1.0" }
 
     $ tofumirror exec --from localhost:[PORT]/mirror/${hostname}/${namespace}/${type} -- terragrunt init
-    error: .: git::git.example.com/acme/net v2: `localhost:[PORT]/mirror/registry.opentofu.org/tofumirror/git` does not have this git module with this `ref`
+    error: git::git.example.com/acme/net v2: `localhost:[PORT]/mirror/registry.opentofu.org/tofumirror/git` does not have this git module with this `ref`
       hint: run `tofumirror publish` on this root module; if consumers reach the repository themselves, add it to `direct` in the settings file
     "#);
     assert_eq!(sandbox.proxy().refused(), [""; 0]);

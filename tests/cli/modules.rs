@@ -275,17 +275,17 @@ fn list_verify_check_and_prune_handle_modules() {
     }
     assert_messages!(runs, @"
     $ tofumirror check . --modules --from localhost:[PORT]/mirror
-    error: .: registry.opentofu.org/acme/net/aws: the mirror does not have it; it would be in `localhost:[PORT]/mirror/modules/acme/net/aws`, and main.tf:1 needs it
+    error: registry.opentofu.org/acme/net/aws: the mirror does not have it; it would be in `localhost:[PORT]/mirror/modules/acme/net/aws`, and main.tf:1 needs it
       hint: run `tofumirror publish` on this root module
     checked 1 root module: 1 missing
 
     $ tofumirror check . --modules --from localhost:[PORT]/mirror
-    error: .: registry.opentofu.org/acme/net/aws: no version matches `1.1.0` (main.tf:1); the newest available is 1.0.0
+    error: registry.opentofu.org/acme/net/aws: no version matches `1.1.0` (main.tf:1); the newest available is 1.0.0
       hint: run `tofumirror publish` on this root module
     checked 1 root module: 1 missing
 
     $ tofumirror check . --modules --from localhost:[PORT]/mirror
-    error: .: registry.opentofu.org/acme/net/aws: no version matches `1.2.0` (main.tf:1); the newest available is 1.1.0
+    error: registry.opentofu.org/acme/net/aws: no version matches `1.2.0` (main.tf:1); the newest available is 1.1.0
       hint: run `tofumirror publish` on this root module
     checked 1 root module: 1 missing
     ");

@@ -86,8 +86,8 @@ fn a_mirror_without_hashes_has_to_be_downloaded() {
     scene.run(&format!("check . --from {url}")).success();
     assert_eq!(downloads(&scene), 2);
     assert_messages!(scene.run(&format!("lock . --trust-mirror --from {url} --layout empty")).success(), @"
-    warning: .: registry.opentofu.org/acme/widget 1.0.0: the mirror does not list exactly one `h1:` hash for each package, so the packages are downloaded
-    warning: .: registry.opentofu.org/acme/widget 1.0.0: this copy of the release is unsigned: the mirror that it was read from has no checksum list or signature for it
+    warning: registry.opentofu.org/acme/widget 1.0.0: the mirror does not list exactly one `h1:` hash for each package, so the packages are downloaded
+    warning: registry.opentofu.org/acme/widget 1.0.0: this copy of the release is unsigned: the mirror that it was read from has no checksum list or signature for it
     1 updated
     ");
     assert_eq!(scene.sandbox.read(LOCK).matches("\"h1:").count(), 2);
@@ -99,12 +99,12 @@ fn one_platforms_h1_is_enough_only_beside_the_publishers_checksum_list() {
     scene.sandbox.tofu("providers lock -platform=linux_amd64").success();
     scene.origin.traffic().reset();
     assert_messages!(scene.run(&format!("check . --from {url}")).success(), @"
-    warning: .: registry.opentofu.org/acme/widget 1.0.0: .terraform.lock.hcl:4 has no `h1:` hash for linux_arm64; run `tofumirror lock` on this root module
+    warning: registry.opentofu.org/acme/widget 1.0.0: .terraform.lock.hcl:4 has no `h1:` hash for linux_arm64; run `tofumirror lock` on this root module
     checked 1 root module: 1 ok
     ");
     assert_eq!(downloads(&scene), 0);
     assert_messages!(scene.run(&format!("check . --platform all --from {url}")).exits(1), @"
-    error: .: registry.opentofu.org/acme/widget 1.0.0: .terraform.lock.hcl:4 has no `h1:` hash for linux_arm64
+    error: registry.opentofu.org/acme/widget 1.0.0: .terraform.lock.hcl:4 has no `h1:` hash for linux_arm64
       hint: run `tofumirror lock` on this root module
     checked 1 root module: 1 missing
     ");
@@ -112,7 +112,7 @@ fn one_platforms_h1_is_enough_only_beside_the_publishers_checksum_list() {
     scene.sandbox.remove(LOCK);
     scene.run(&format!("lock . --platform linux_amd64 --from {url}")).success();
     assert_messages!(scene.run(&format!("check . --from {url}")).exits(1), @"
-    error: .: registry.opentofu.org/acme/widget 1.0.0: .terraform.lock.hcl:4 has no `zh:` hash for linux_arm64
+    error: registry.opentofu.org/acme/widget 1.0.0: .terraform.lock.hcl:4 has no `zh:` hash for linux_arm64
       hint: run `tofumirror lock` on this root module
     checked 1 root module: 1 missing
     ");
@@ -149,7 +149,7 @@ fn a_version_without_packages_fails_every_command() {
     1 failed
 
     $ tofumirror check . --from https://localhost:[PORT]/files/
-    error: .: registry.opentofu.org/acme/widget 1.0.0: `registry.opentofu.org/acme/widget:1.0.0` has no packages
+    error: registry.opentofu.org/acme/widget 1.0.0: `registry.opentofu.org/acme/widget:1.0.0` has no packages
       hint: run `tofumirror publish` again to restore it, or import the bundle that has it
     checked 1 root module: 1 missing
 
@@ -160,12 +160,12 @@ fn a_version_without_packages_fails_every_command() {
     1 failed
 
     $ tofumirror lock . --from https://localhost:[PORT]/files/
-    error: .: registry.opentofu.org/acme/widget 1.0.0: `registry.opentofu.org/acme/widget:1.0.0` has no packages
+    error: registry.opentofu.org/acme/widget 1.0.0: `registry.opentofu.org/acme/widget:1.0.0` has no packages
       hint: run `tofumirror publish` again to restore it, or import the bundle that has it
     1 failed
 
     $ tofumirror lock --trust-mirror . --from https://localhost:[PORT]/files/
-    error: .: registry.opentofu.org/acme/widget 1.0.0: `registry.opentofu.org/acme/widget:1.0.0` has no packages
+    error: registry.opentofu.org/acme/widget 1.0.0: `registry.opentofu.org/acme/widget:1.0.0` has no packages
       hint: run `tofumirror publish` again to restore it, or import the bundle that has it
     1 failed
     ");

@@ -124,6 +124,7 @@ fn a_public_module_is_never_taken_for_a_private_one_of_the_same_name() {
     error: .: main.tf:1: the module `net` is not mirrored, because nothing shows which registry and version its `oci://` source stands for
     error: nothing was written, because an export fails if any of its items fails
       hint: call the module by its registry address somewhere in the set, or pass a mirror that has it as `--from`
+      hint: to export from the mirror instead of the origins, pass `--from 'localhost:[PORT]/mirror/${namespace}/${type}'`
     1 added, 1 failed
 
     $ tofumirror publish --to localhost:[PORT]/mirror-other

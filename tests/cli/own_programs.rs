@@ -138,10 +138,14 @@ fn one_prefix_holds_both_copies_and_migrating_needs_no_second_publish() {
 fn both_copies_cross_an_air_gap_in_one_bundle_or_two() {
     for exports in [&[""][..], &["old --for terraform", "new"]] {
         let scene = mixed();
+        scene.origin.add(&Release::new("registry.terraform.io/acme/theirs", "1.0.0"));
+        scene.sandbox.require("old/only", &[("acme/theirs", "1.0.0")]);
+        scene.sandbox.write("old/.terraform-version", "");
         for (number, export) in exports.iter().enumerate() {
             scene.run(&format!("export {export} -o {number}.tar")).success();
             scene.run(&format!("import {number}.tar")).success();
         }
+        assert_eq!(scene.registry.tags("mirror/acme/theirs_terraform"), ["1.0.0"]);
         scene.run("check").success();
         scene.run("publish --from STORE --to STORE-live").success();
         scene.run("check --from STORE-live").success();
@@ -198,6 +202,66 @@ fn prune_keeps_each_programs_locked_version() {
     assert_eq!(scene.registry.tags(TERRAFORMS), ["1.0.0"]);
 }
 
+#[test]
+fn prune_deletes_tofus_copy_of_a_version_only_with_terraforms() {
+    let scene = mixed();
+    scene.sandbox.remove("new");
+    for (version, flag) in [("1.1.0", "both"), ("1.2.0", "tofu")] {
+        release_on_both(&scene, version);
+        scene.sandbox.require(".other", &[("acme/widget", version)]);
+        scene.run(&format!("publish .other --for {flag}")).success();
+    }
+    for command in ["publish", "prune --keep 0 --yes"] {
+        scene.run(command).success();
+    }
+    assert_eq!(scene.registry.tags(REPOSITORY), ["1.0.0", "1.2.0"]);
+}
+
+#[test]
+fn a_root_whose_program_is_in_doubt_gets_the_copies_for_both() {
+    let tofus = entry("registry.opentofu.org/acme/widget", "1.0.0", &[]);
+    for files in [
+        &[("terragrunt.hcl", "terraform_binary = run_cmd(\"--terragrunt-quiet\", \"echo\", \"terraform\")")][..],
+        &[(".terraform-version", ""), (".terraform.lock.hcl", &tofus)],
+    ] {
+        let scene = Scene::widgets(&["1.0.0"]);
+        scene.project("");
+        for (path, text) in files {
+            scene.sandbox.write(path, text);
+        }
+        scene.run("publish").success();
+        assert_eq!([scene.registry.tags(REPOSITORY), scene.registry.tags(TERRAFORMS)], [["1.0.0"]; 2]);
+    }
+}
+
+#[test]
+fn a_unit_that_names_terraform_is_not_migrated_and_check_notices_tofus_lock_file() {
+    let scene = Scene::widgets(&["1.0.0"]);
+    scene.project("");
+    scene.sandbox.write("terragrunt.hcl", "terraform_binary = \"terraform\"");
+    for command in ["publish", "lock"] {
+        scene.run(command).success();
+    }
+    let before = scene.sandbox.read(".terraform.lock.hcl");
+    scene.run("lock --migrate").stderr_has("change `terraform_binary`");
+    assert_eq!(scene.sandbox.read(".terraform.lock.hcl"), before);
+    scene.sandbox.sh("TG_TF_PATH=tofu tofumirror lock --migrate").success();
+    scene.run("check").success().stderr_has("the lock file was written by tofu");
+}
+
+#[test]
+fn a_version_file_at_the_top_of_the_project_counts_from_inside_a_checkout_below_it() {
+    let scene = Scene::with(&[("acme/widget", "1.0.0")]);
+    scene.project("");
+    scene.sandbox.require("checkout/app", &[("acme/widget", "1.0.0")]);
+    scene.sandbox.sh("git init -q checkout; touch .terraform-version").success();
+    scene.run("publish").success();
+    assert_eq!(
+        scene.run_in("checkout/app", "lock --json").success().column("address"),
+        ["registry.terraform.io/acme/widget"]
+    );
+}
+
 /// Terraform's copies are under the template's own names, as they used to be written.
 fn older_mirror() -> (Scene, Front) {
     let mut scene = mixed();
@@ -227,6 +291,7 @@ fn an_older_mirror_for_terraform_is_read_as_it_is_and_grows_in_place() {
         }
     }
     assert_eq!(front.traffic().count(Request::is_write), 0);
+    scene.run("doctor old").success();
     scene.run_in("old", "exec terraform init -lockfile=readonly").success();
 
     scene.sandbox.remove("new");

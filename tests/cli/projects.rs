@@ -1,6 +1,6 @@
 //! In a project, bare commands work from any folder, and its policy binds in all of them.
 
-use testkit::{Output, Release};
+use testkit::{Module, Output, Release};
 
 use crate::messages::assert_messages;
 use crate::scene::Scene;
@@ -90,6 +90,41 @@ fn the_nearest_file_applies_and_one_beside_a_set_wins() {
 }
 
 #[test]
+fn no_run_drops_the_policy_of_a_second_project() {
+    let scene = two_roots();
+    scene.sandbox.sh("mv stacks/a first; mv tofumirror.hcl first/").success();
+    scene.sandbox.write("stacks/tofumirror.hcl", BAN);
+    for command in ["publish", "check", "prune --keep 0 --yes"] {
+        scene.run(&format!("{command} first stacks/b")).exits(2).stderr_has("contain settings");
+    }
+    scene.sandbox.remove("first");
+    scene.project("");
+    assert_messages!(scene.run("exec terragrunt run --all -- init").exits(2), @"
+    error: `stacks/tofumirror.hcl` has a policy for the root modules below it, which this run would ignore
+      hint: run the command in that folder, or skip the folder with `--exclude`
+    ");
+    scene.run("exec tofu -chdir=stacks/b init --help").exits(2).stderr_has("set `to` in `stacks/tofumirror.hcl`");
+}
+
+#[test]
+fn a_variable_for_one_root_does_not_let_prune_delete_what_another_needs() {
+    let scene = Scene::with_git_hosts(&[]);
+    for version in ["1.0.0", "2.0.0"] {
+        scene.origin.add_module(&Module::new("acme/net/aws", version).file("main.tf", ""));
+        let call = "module \"net\" {\n  source = \"acme/net/aws\"\n  version = var.release\n}\n";
+        scene.sandbox.write(
+            &format!("{version}/main.tf"),
+            format!("variable \"release\" {{\n  default = \"{version}\"\n}}\n{call}"),
+        );
+        scene.sandbox.write(&format!("{version}/.terraform.lock.hcl"), "");
+    }
+    scene.project("");
+    scene.run("publish").success();
+    scene.run_in("1.0.0", "prune --var release=1.0.0 --keep 0 --yes").success();
+    assert_eq!(scene.registry.tags("mirror/modules/acme/net/aws"), ["1.0.0", "2.0.0"]);
+}
+
+#[test]
 fn a_file_that_was_downloaded_is_never_used() {
     let scene = two_roots();
     for download in [".terraform/modules/m", ".terragrunt-cache/x/y", ".terragrunt-stack/unit"] {
@@ -173,6 +208,13 @@ fn a_pinned_key_that_protects_nothing_stops_a_run_that_writes() {
     };
     scene.project(&pin("acme/gadget"));
     scene.run_in("stacks/a", "publish").success().lacks("warning");
+    for flag in ["--exclude b", "--for terraform --exclude b"] {
+        scene.run(&format!("publish {flag}")).success().stderr_has("this block has no effect");
+    }
+    scene.project(&pin("registry.opentofu.org/acme/gadget"));
+    scene.sandbox.write("stacks/b/.terraform-version", "");
+    scene.run("publish").exits(2).stderr_has("protects nothing");
+    scene.sandbox.remove("stacks/b/.terraform-version");
     scene.project(&pin("acme/gadgte"));
     for (folder, command) in [(".", "export -o b.tar"), (".", "build"), ("stacks/a", "publish --to ./new")] {
         scene.run_in(folder, command).exits(2).stderr_has("protects nothing");

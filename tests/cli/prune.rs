@@ -215,7 +215,7 @@ fn nothing_is_deleted_while_an_unread_module_may_choose_the_version() {
     assert_messages!(scene.run("prune app --modules=false --from STORE --keep 0 --yes").exits(2), @"
     warning: 1 module call was skipped (app/main.tf:1), so those modules and the providers that only they require are left out; to include them, remove `modules = false` or `--modules=false`
     error: `app` has no lock file, and the module `old` at app/main.tf:1 was not read, so any provider version may be in use
-      hint: create its lock file, or pass `--modules` if the mirror has those modules
+      hint: add the lock file that `tofu init` writes for it
     ");
     assert_eq!(scene.registry.tags(REPOSITORY), ["1.0.0", "2.0.0"]);
     scene.lock_widget("app", ">= 1.0", "1.0.0", &[]);

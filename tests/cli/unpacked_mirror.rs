@@ -85,7 +85,7 @@ fn the_other_commands_read_it_too() {
     // The `zh:` hashes are no help to tofu here.
     scene.sandbox.write(LOCK, scene.sandbox.read(LOCK).replace(&h1_hashes(&scene)[0], FALSE_H1));
     assert_messages!(scene.run("check . --from ./plugins").exits(1), @"
-    error: .: registry.opentofu.org/acme/widget 1.0.0: .terraform.lock.hcl:4 has no `h1:` hash for linux_amd64
+    error: registry.opentofu.org/acme/widget 1.0.0: .terraform.lock.hcl:4 has no `h1:` hash for linux_amd64
       hint: run `tofumirror lock` on this root module
     checked 1 root module: 1 missing
     ");

@@ -103,7 +103,7 @@ fn nothing_is_removed_that_another_run_may_select() {
     $ tofumirror prune app --modules --keep 0 --yes --json --from ./store
     warning: the module `net` at app/main.tf:4 uses the default of `var.pin`; if `init` gets another value, pass that with `--var` or `--var-file`
     error: `app` has no lock file, and the module `net` at app/main.tf:4 uses the default of `var.pin`, so any provider version may be in use
-      hint: create its lock file, or pass `--modules` if the mirror has those modules
+      hint: add the lock file that `tofu init` writes for it
 
     $ tofumirror lock app --modules --from ./store
     warning: app: registry.opentofu.org/acme/p2 1.0.0: the root module no longer requires it, but its entry is kept, because the module `net` at app/main.tf:4 uses the default of `var.pin`; to remove it, pass `--remove-unused`

@@ -368,9 +368,11 @@ impl Arguments {
     /// The first of `words` is the program.
     pub(crate) fn parse_words(words: Vec<OsString>) -> Result<Self, clap::Error> {
         let command = without_empty_variables(Self::command());
-        let words = mistakes::with_separator(&command, words);
-        mistakes::check_values(&words)?;
-        Self::from_arg_matches(&command.try_get_matches_from(words)?)
+        let words = mistakes::with_separator(&command, words)?;
+        mistakes::check_flags(&command, &words)?;
+        let matches = command.try_get_matches_from(words)?;
+        mistakes::check_sets(&matches)?;
+        Self::from_arg_matches(&matches)
     }
 
     /// The commands as the help, the reference and the completions show them: without the flags that they do not use.

@@ -94,6 +94,6 @@ fn calls(item: &Item) -> Option<String> {
 fn prefix(item: &Item) -> String {
     item.root
         .as_ref()
-        .filter(|_| item.address.is_some())
+        .filter(|root| item.address.is_some() && *root != ".")
         .map_or_else(|| item.name(), |root| format!("{root}: {}", item.name()))
 }

@@ -74,7 +74,8 @@ impl Setup<'_> {
                 let report =
                     commands::export(&context, from.as_ref(), &ExportOptions { output, format, since, split }).await?;
                 if report.has_failures() {
-                    self.terminal.error("nothing was written, because an export fails if any of its items fails", None);
+                    let hint = stores::export_hint(&context.config, from.as_ref());
+                    self.terminal.error("nothing was written, because an export fails if any of its items fails", hint);
                 }
                 report
             }

@@ -110,7 +110,7 @@ fn for_cause(cause: &Cause) -> Option<&'static str> {
         }
         Cause::Stalled(_) => "run the command again to continue; on a slow link, raise `--timeout` or lower `--jobs`",
         Cause::Broken(_) => {
-            "run the command again to continue; if a proxy or zot's `readTimeout` interrupts long uploads, pass `--chunk-size 4MiB`"
+            "run the command again to continue; if it was a long upload that a proxy or zot's `readTimeout` interrupted, pass `--chunk-size 4MiB`"
         }
         Cause::Status { status, .. } => match status.as_u16() {
             429 => "the server's rate limit was reached; wait, lower `--jobs`, or log in for a higher limit",

@@ -18,14 +18,18 @@ pub(crate) fn next_steps(project: &NewProject, variables: &[&str]) -> String {
     for variable in variables {
         writeln!(text, "Set {variable} in place of its flag, since every command needs it.").ok();
     }
-    let program = project.roots.keys().next().copied().unwrap_or(Program::Tofu);
+    let programs = project.roots.keys().copied().chain(project.roots.is_empty().then_some(Program::Tofu));
+    let installs = programs
+        .map(|it| (format!("exec {it} init"), format!("in a root module for {}, with no internet access", name(it))));
     text.push_str("Next, run:\n");
-    for (command, effect) in [
+    let steps = [
         ("publish", "copy the providers and modules into the mirror"),
         ("lock", "write each root module's lock file"),
         ("check", "confirm that every root module can be initialised"),
-        (&format!("exec {program} init"), "in a root module, with no internet access"),
-    ] {
+    ];
+    for (command, effect) in
+        steps.map(|(command, effect)| (command.to_owned(), effect.to_owned())).into_iter().chain(installs)
+    {
         writeln!(text, "  tofumirror {command:19} # {effect}").ok();
     }
     text

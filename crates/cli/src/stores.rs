@@ -3,6 +3,7 @@
 use std::path::Path;
 
 use mirror::Config;
+use mirror::error::Usage;
 use model::StoreLocation;
 
 use crate::error::Error;
@@ -15,7 +16,12 @@ pub(crate) fn parse(text: Option<&str>, flag: &'static str) -> Result<Option<Sto
     let Some(text) = text else { return Ok(None) };
     let is_http = text.to_ascii_lowercase().starts_with("http://");
     let invalid = |cause| if is_http { Error::HttpStore { flag, cause } } else { Error::InvalidFlag { flag, cause } };
-    Ok(Some(mirror::relative_to(text.parse().map_err(invalid)?, Path::new(""))?))
+    match text.parse().map_err(invalid)? {
+        StoreLocation::Path(path) if mirror::may_mean_registry(&path, Path::new("")) => {
+            Err(mirror::Error::from(Usage::AmbiguousStore(path)).into())
+        }
+        store => Ok(Some(store)),
+    }
 }
 
 /// The store of a command that only reads one. `text` is the value of `flag`.
@@ -41,6 +47,12 @@ pub(crate) fn source(text: Option<&str>, to: Option<&StoreLocation>) -> Result<O
         }
         from => Ok(from),
     }
+}
+
+/// For an export from the origins that has failed, in a project that has a mirror.
+pub(crate) fn export_hint(config: &Config, from: Option<&StoreLocation>) -> Option<String> {
+    let mirror = config.settings.to.as_ref().filter(|_| from.is_none())?;
+    Some(format!("to export from the mirror instead of the origins, pass `--from '{mirror}'`"))
 }
 
 /// Whether the value of `--from` may have come from its variable.

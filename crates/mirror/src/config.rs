@@ -106,13 +106,21 @@ impl Config {
         let has_other_program = programs
             .as_deref()
             .is_some_and(|it| it.len() > 1 || it != settings.programs.as_deref().unwrap_or(&[Program::Tofu]));
-        if let (Some(to), Some(file)) = (&mut settings.to, &settings_file) {
-            *to = relative_to(to.clone(), file.parent().unwrap_or(Path::new("")))?;
+        if let (Some(StoreLocation::Path(to)), Some(file)) = (&mut settings.to, &settings_file) {
+            let folder = file.parent().unwrap_or(Path::new(""));
+            // A stored file has to keep its meaning, so unlike a flag it is not refused.
+            if may_mean_registry(to, folder) {
+                events.warn(format!("`to` in `{}` names a new folder, because its first part has no dot or port; for a registry, write its full hostname", file.display()));
+            }
+            *to = folder.join(&*to);
         }
         settings.modules = options.modules.unwrap_or(settings.modules);
         settings.modules_to = options.modules_to.or(settings.modules_to);
         settings.require_platforms = options.require_platforms.unwrap_or(settings.require_platforms);
         settings.override_policies(options.platforms, options.require_signatures);
+        for (platform, meant) in settings.misspelt_platforms() {
+            events.warn(format!("`{platform}` is not a known platform; did you mean `{meant}`?"));
+        }
 
         let is_true = |name| environment.text(name) == Some("true");
         Ok(Self {
@@ -166,17 +174,11 @@ impl Config {
     }
 }
 
-/// A store whose path, if it has one, was written in `folder`. It fails if that looks like a registry without its domain.
-pub fn relative_to(store: StoreLocation, folder: &Path) -> Result<StoreLocation, Error> {
-    let StoreLocation::Path(path) = store else { return Ok(store) };
+/// Whether a store's path, which was written in `folder`, looks like a registry without its domain.
+pub fn may_mean_registry(path: &Path, folder: &Path) -> bool {
     let mut parts = path.components();
-    if let (Some(Component::Normal(first)), Some(_)) = (parts.next(), parts.next())
-        && !first.to_string_lossy().starts_with('.')
-        && !folder.join(first).exists()
-    {
-        return Err(Usage::AmbiguousStore(path).into());
-    }
-    Ok(StoreLocation::Path(folder.join(path)))
+    let (Some(Component::Normal(first)), Some(_)) = (parts.next(), parts.next()) else { return false };
+    !first.to_string_lossy().starts_with('.') && !folder.join(first).exists()
 }
 
 /// Each pattern has its place, if it is from a file.

@@ -48,7 +48,7 @@ pub mod commands;
 
 pub use cache::CacheSettings;
 pub use catalog::{Catalog, CatalogPackage, ProviderRelease, WantedCommits, WantedRefs};
-pub use config::{Config, Options, Shard, relative_to};
+pub use config::{Config, Options, Shard, may_mean_registry};
 pub use context::Context;
 pub use error::Error;
 pub use event::{Direction, Event, Events, Finding};

@@ -22,9 +22,11 @@ pub struct Project {
 impl Project {
     /// The nearest to `sets`. If they are in none, it is the nearest to the first of `fallbacks` that is in one.
     pub(crate) fn find(sets: &[PathBuf], fallbacks: &[PathBuf], events: &Events) -> Result<Option<Self>, Error> {
-        let (beside, above): (Vec<_>, Vec<_>) =
+        let (beside, mut above): (Vec<_>, Vec<_>) =
             sets.iter().filter_map(|set| nearest(set, events)).partition(|(_, is_beside)| *is_beside);
-        let mut found = if beside.is_empty() { above } else { beside }.into_iter().map(|(project, _)| project);
+        // A file beside a set wins over one above itself, but not over another set's own project.
+        above.retain(|(outer, _)| !beside.iter().any(|(inner, _)| inner.real_folder.starts_with(&outer.real_folder)));
+        let mut found = beside.into_iter().chain(above).map(|(project, _)| project);
         let Some(first) = found.next() else {
             return Ok(fallbacks.iter().find_map(|folder| nearest(folder, events)).map(|(project, _)| project));
         };

@@ -39,7 +39,7 @@ pub enum Advice {
     /// Update a lock file. The program is given if the command has to name it.
     Lock(Option<Program>),
     /// Name the program that wrote a lock file, or migrate the file.
-    Migrate(Option<Program>),
+    Migrate { writer: Program, lock_for: Option<Program> },
     /// Remove a lock entry in spite of a doubt.
     RemoveUnused,
     /// Delete what is denied from the store.

@@ -8,8 +8,8 @@ use url::Url;
 use crate::selector::Selector;
 use crate::syntax::{Block, Constant, Entry, SourceText, Syntax, Value, Variables};
 use crate::{
-    Address, Admission, Constraints, DirectPrefix, Hostname, InputError, Latest, ParseError, Place, Platforms, Program,
-    ProviderAddress, StoreLocation, Template,
+    Address, Admission, Constraints, DirectPrefix, Hostname, InputError, Latest, ParseError, Place, Platform,
+    Platforms, Program, ProviderAddress, StoreLocation, Template,
 };
 
 const POLICY_KEYS: &[&str] = &["latest", "platforms", "signing_keys", "require_signatures"];
@@ -127,6 +127,8 @@ pub struct UnusedBlock {
     pub place: Place,
     /// A typo in the label of such a block leaves the provider without its pinned key.
     pub pins_keys: bool,
+    /// A provider that is used, and whose name differs by one character.
+    pub meant: Option<String>,
 }
 
 /// Which releases of tofu itself to mirror.
@@ -312,18 +314,36 @@ impl Settings {
         self.overrides.over(self.tofu.iter().fold(base, |policy, block| block.overlay.over(policy)))
     }
 
-    /// The blocks that match none of the addresses, in the file's order.
-    pub fn unused_blocks<'a>(&self, addresses: impl Iterator<Item = &'a ProviderAddress>) -> Vec<UnusedBlock> {
-        let used: BTreeSet<_> = addresses.flat_map(|it| Selector::matching(&it.clone().into())).collect();
-        let unused = self.providers.iter().filter(|(selector, block)| !used.contains(selector) && !block.only_denies);
-        let describe = |ProviderBlock { label, place, overlay, .. }: &ProviderBlock| UnusedBlock {
-            label: label.clone(),
-            place: place.clone(),
-            pins_keys: overlay.signing_keys.is_some(),
+    /// The blocks that match none of the addresses, in the file's order. A mere ban counts only if it seems misspelt.
+    pub fn unused_blocks(&self, addresses: &[ProviderAddress]) -> Vec<UnusedBlock> {
+        let used: BTreeSet<_> = addresses.iter().flat_map(|it| Selector::matching(&it.clone().into())).collect();
+        let describe = |ProviderBlock { label, place, overlay, only_denies }: &ProviderBlock| {
+            let names =
+                addresses.iter().flat_map(|it| [format!("{}/{}", it.namespace(), it.type_name()), it.to_string()]);
+            let meant = names.into_iter().find(|name| is_typo_of(label, name));
+            let pins_keys = overlay.signing_keys.is_some();
+            (meant.is_some() || !only_denies).then(|| UnusedBlock {
+                label: label.clone(),
+                place: place.clone(),
+                pins_keys,
+                meant,
+            })
         };
-        let mut unused: Vec<_> = unused.map(|(_, block)| describe(block)).collect();
+        let unused = self.providers.iter().filter(|(selector, _)| !used.contains(selector));
+        let mut unused: Vec<_> = unused.filter_map(|(_, block)| describe(block)).collect();
         unused.sort_by_key(|block| block.place.line);
         unused
+    }
+
+    /// The platforms that seem misspelt, each with the usual one that differs from it by one character.
+    pub fn misspelt_platforms(&self) -> BTreeSet<(&Platform, String)> {
+        let overlays = self.providers.values().map(|block| &block.overlay).chain([&self.top_level, &self.overrides]);
+        let lists =
+            overlays.filter_map(|it| if let Some(Platforms::Only(list)) = &it.platforms { Some(list) } else { None });
+        let usual =
+            ["linux", "darwin", "windows"].map(|os| ["amd64", "arm64"].map(|arch| format!("{os}_{arch}"))).concat();
+        let meant = |platform: &Platform| usual.iter().find(|name| is_typo_of(&platform.to_string(), name)).cloned();
+        lists.flatten().filter_map(|platform| Some((platform, meant(platform)?))).collect()
     }
 
     /// Whether they keep anything out of a mirror that is otherwise let in.
@@ -332,6 +352,10 @@ impl Settings {
         self.admission != Admission::default()
             || overlays.any(|it| it.signing_keys.is_some() || it.require_signatures == Some(true))
     }
+}
+
+fn is_typo_of(text: &str, name: &str) -> bool {
+    strsim::osa_distance(&text.to_lowercase(), name) == 1
 }
 
 /// Reads a string in which each `${variable}` is kept as literal text.

@@ -26,11 +26,11 @@ fn words(advice: &Advice) -> Option<String> {
             "add the others that you use to `platforms` in `tofumirror.hcl`, and run `tofumirror publish`"
         }
         Advice::MirrorModules => "to include them, remove `modules = false` or `--modules=false`",
-        Advice::PublishModule => "publish it to the mirror with `--modules`",
+        Advice::PublishModule => "publish it to the mirror, without `modules = false`",
         Advice::CheckStoreForModules => "only `check --from` reads modules",
         Advice::CheckStoreForCommit => "only `check --from` can tell whether this `ref` is at a denied commit",
         Advice::Lock(program) => return Some(format!("run `{}` on this root module", lock_command(*program))),
-        Advice::Migrate(program) => return Some(for_other_lock(Program::Terraform, &lock_command(*program))),
+        Advice::Migrate { writer, lock_for } => return Some(for_other_lock(*writer, &lock_command(*lock_for))),
         Advice::RemoveUnused => "to remove it, pass `--remove-unused`",
         Advice::PruneDenied => {
             "a client that reads the store itself is still offered that, until you run `tofumirror prune --denied`"

@@ -13,7 +13,7 @@ pub(super) fn for_refused(error: &Refused, lock: &str) -> String {
         Objection::Forbidden(Forbidden::Denied { .. }) => {
             format!(
                 "if a root module uses it, change its constraint or `ref` to another version, and for a locked provider, \
-                 run `{lock} --upgrade`"
+                 mirror another with `tofumirror publish` and then run `{lock} --upgrade` in that root module"
             )
         }
         Objection::TooYoung { .. } => format!("wait until then, or to admit it now, {EXEMPT}"),

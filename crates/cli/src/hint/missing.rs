@@ -1,7 +1,7 @@
 //! The hints for something that is needed and does not exist.
 
 use mirror::error::{Missing, Remedy};
-use model::Address;
+use model::{Address, Program};
 
 /// `lock` is the command that writes lock files, and `address` is that of the item.
 pub(super) fn for_missing(error: &Missing, lock: &str, address: Option<&Address>) -> Option<String> {
@@ -69,7 +69,10 @@ fn for_remedy(error: &Remedy, lock: &str) -> String {
             let suffix = if parts.is_empty() { String::new() } else { format!("-v{}", parts.join("-")) };
             let name = format!("{}{suffix}", source.type_name());
             let version = if version.is_empty() { String::new() } else { format!(", version = \"{version}\"") };
-            format!("{mirror_it}; {OTHER_SET}: {name} = {{ source = \"{source}\"{version} }}")
+            // In a root module of tofu's, it would claim the repository of tofu's copies.
+            let is_terraforms = *source.hostname() == Program::Terraform.registry();
+            let folder = if is_terraforms { ", in a folder that has a `.terraform-version` file" } else { "" };
+            format!("{mirror_it}; {OTHER_SET}{folder}: {name} = {{ source = \"{source}\"{version} }}")
         }
         Remedy::AddModule { source, version } => {
             let version = if version.is_empty() { String::new() } else { format!(" and `version = \"{version}\"`") };

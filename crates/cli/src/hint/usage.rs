@@ -39,7 +39,9 @@ pub(super) fn for_usage(error: &Usage) -> Option<String> {
         }
         Usage::NotAListing { .. } => "pass an earlier bundle, or the output of `list --json`",
         Usage::ExcludePattern { place: None, .. } => "correct the value of `--exclude`",
-        Usage::NoBans => "run the command in the project whose `tofumirror.hcl` has the `deny` list",
+        Usage::NoBans => {
+            "to ban a version, add a block such as `provider \"acme/widget\" { deny = [\"2.0.0\"] }` to the project's `tofumirror.hcl`"
+        }
         Usage::AmbiguousStore(path) => {
             return Some(format!(
                 "for a registry, write its full hostname, as in `registry.example.com/mirrors`; for a new folder, write `./{}`",
@@ -53,7 +55,7 @@ pub(super) fn for_usage(error: &Usage) -> Option<String> {
             "pass every folder whose root modules use this mirror, or run `tofumirror init STORE` above them"
         }
         Usage::EmptyPruneInput(_) => "check out its files, or leave it out of the command",
-        Usage::UnknownNeeds { .. } => "create its lock file, or pass `--modules` if the mirror has those modules",
+        Usage::UnknownNeeds { .. } => "add the lock file that `tofu init` writes for it",
         Usage::BrokenLink(_) => {
             "check out what it points to, remove it, or skip it with `exclude` in the settings file"
         }

@@ -10,6 +10,7 @@ use model::{InputError, Place};
 
 use super::checkout::Checkout;
 use super::files::read_input;
+use super::files::real_path;
 use super::folder::Folder;
 use super::search::Search;
 use super::variables_files::{Assignments, OptionalFiles};
@@ -31,6 +32,7 @@ struct Shared {
     variables: Option<Variables>,
     current_folder: PathBuf,
     checkout: Checkout,
+    project: Option<PathBuf>,
     assignments: Assignments,
     optional_files: OptionalFiles,
     texts: Texts,
@@ -47,6 +49,7 @@ impl Mounts {
             variables: Some(options.variables.clone()),
             current_folder: std::env::current_dir().unwrap_or_default(),
             checkout: Checkout::new(trees.iter().map(|tree| tree.as_path()), home),
+            project: options.excluded.project.clone(),
             assignments: Assignments::read(&options.assignments)?,
             optional_files: OptionalFiles::of(search, &options.assignments),
             ..Shared::default()
@@ -58,9 +61,10 @@ impl Mounts {
         &self.shared.programs
     }
 
-    /// Whether the file is in the checkout of the root module in `folder`, rather than one of this machine's.
-    pub(crate) fn is_in_checkout(&self, folder: &Path, file: &Path) -> bool {
-        self.shared.checkout.admit(folder, file, false).is_some()
+    /// Whether the file is in the project or in the checkout of the root module in `folder`, rather than one of this machine's.
+    pub(crate) fn is_in_project(&self, folder: &Path, file: &Path) -> bool {
+        self.shared.project.as_ref().is_some_and(|project| real_path(file).starts_with(project))
+            || self.shared.checkout.admit(folder, file, false).is_some()
     }
 
     pub(crate) fn assignments(&self) -> &Assignments {

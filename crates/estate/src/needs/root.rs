@@ -17,7 +17,7 @@ use crate::folders::stack_scope::StackScope;
 use crate::guess::Guess;
 use crate::init::working_folder::WorkingFolder;
 use crate::module::{ModuleSource, Requirement};
-use crate::terragrunt::{Doubt, Member, Unit};
+use crate::terragrunt::{Doubt, Member, NamedProgram, Unit};
 
 #[expect(clippy::struct_excessive_bools, reason = "they are independent facts")]
 pub struct Root {
@@ -25,7 +25,7 @@ pub struct Root {
     pub path: PathBuf,
     pub program: Program,
     /// The program that Terragrunt is told to run for it.
-    pub(crate) named_program: Option<Program>,
+    pub(crate) named_program: NamedProgram,
     /// Whether its own program is the other one. What it needs is then mirrored only if that exists.
     pub is_counterpart: bool,
     /// Why it cannot be read. The other fields are then incomplete.
@@ -78,11 +78,16 @@ pub(crate) enum UnreadSource {
 }
 
 impl Root {
+    /// Whether Terragrunt is told to run Terraform for it.
+    pub fn names_terraform(&self) -> bool {
+        self.named_program == NamedProgram::Is(Program::Terraform)
+    }
+
     pub(crate) fn new(path: &Path, program: Program) -> Self {
         Self {
             path: path.to_owned(),
             program,
-            named_program: None,
+            named_program: NamedProgram::None,
             is_counterpart: false,
             has_kept_lock: false,
             error: None,

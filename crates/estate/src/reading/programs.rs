@@ -12,6 +12,7 @@ use crate::folders::mounts::Mounts;
 use crate::module::is_configuration_file;
 use crate::needs::root::Root;
 use crate::options::Programs;
+use crate::terragrunt::NamedProgram;
 
 /// `read` gives every root module as one program sees it. The result has each for the programs that it is to be read for.
 pub(super) fn for_programs<E>(
@@ -29,9 +30,9 @@ pub(super) fn for_programs<E>(
     for root in &as_tofu {
         own.entry(root.path.clone()).or_insert_with(|| own_program(root, mounts, &mut pins));
     }
-    let locked = as_tofu.iter().filter(|root| has_counterparts && has_terraform_lock(root));
-    let locked: HashSet<_> = locked.map(|root| root.path.clone()).collect();
-    if locked.is_empty() && own.values().all(|program| *program == Program::Tofu) {
+    let doubtful = as_tofu.iter().filter(|root| has_counterparts && may_run_terraform(root, mounts, &mut pins));
+    let doubtful: HashSet<_> = doubtful.map(|root| root.path.clone()).collect();
+    if doubtful.is_empty() && own.values().all(|program| *program == Program::Tofu) {
         return Ok(as_tofu);
     }
 
@@ -41,7 +42,7 @@ pub(super) fn for_programs<E>(
         if program == Program::Terraform {
             of_terraform.insert(root.path.clone());
             roots.push(root);
-        } else if locked.contains(&root.path) {
+        } else if doubtful.contains(&root.path) {
             roots.push(Root { is_counterpart: true, ..root });
         }
     }
@@ -53,7 +54,7 @@ pub(super) fn for_programs<E>(
 
 /// The sign that is most surely about this root module decides.
 fn own_program(root: &Root, mounts: &Mounts, pins: &mut VersionFiles) -> Program {
-    if let Some(program) = root.named_program {
+    if let NamedProgram::Is(program) = root.named_program {
         return program;
     }
     let path = mounts.absolute(&root.path);
@@ -64,7 +65,7 @@ fn own_program(root: &Root, mounts: &Mounts, pins: &mut VersionFiles) -> Program
             Some((Program::Terraform, file)) if file.parent() == Some(folder) => !has_only_tofu_files(folder),
             // A file above the checkout is this machine's, and must not give another result than in CI.
             Some((Program::Terraform, file)) => {
-                mounts.is_in_checkout(folder, &file) && !are_for_tofu(folder).contains(&true)
+                mounts.is_in_project(folder, &file) && !are_for_tofu(folder).contains(&true)
             }
             _ => false,
         },
@@ -72,10 +73,17 @@ fn own_program(root: &Root, mounts: &Mounts, pins: &mut VersionFiles) -> Program
     if is_terraforms { Program::Terraform } else { Program::Tofu }
 }
 
-fn has_terraform_lock(root: &Root) -> bool {
-    root.lock.as_ref().is_some_and(|lock| {
+/// Whether anything points to Terraform, even if a surer sign does not.
+fn may_run_terraform(root: &Root, mounts: &Mounts, pins: &mut VersionFiles) -> bool {
+    let has_its_lock = |lock: &LockFile| {
         lock.program() == Some(Program::Terraform) || root.lock_folder.join(KEPT_TERRAFORM_LOCK).is_file()
-    })
+    };
+    let folder = mounts.absolute(&root.path);
+    root.named_program == NamedProgram::Unknown
+        || root.lock.as_ref().is_some_and(has_its_lock)
+        || pins
+            .nearest(&folder)
+            .is_some_and(|(program, file)| program == Program::Terraform && file.parent() == Some(&folder))
 }
 
 fn has_only_tofu_files(folder: &Path) -> bool {

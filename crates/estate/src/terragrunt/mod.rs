@@ -22,6 +22,7 @@ pub use self::paths::clean;
 pub use self::scope::{FromStack, Machine};
 pub use self::source::Source;
 pub use self::stack::{Member, Stack};
+pub(crate) use self::unit::NamedProgram;
 pub use self::unit::Unit;
 pub use crate::evaluate::files::{File, Texts};
 pub use crate::evaluate::{Doubt, Unknown};

@@ -24,8 +24,7 @@ pub struct Unit {
     pub(crate) excluded_from_copy: Vec<String>,
     /// Whether Terragrunt copies the lock file that `init` writes into the unit's folder.
     pub(crate) gets_lock_file: bool,
-    /// The program that `TG_TF_PATH` or `terraform_binary` names.
-    pub(crate) program: Option<Program>,
+    pub(crate) program: NamedProgram,
     pub(crate) inputs: Arc<Inputs>,
     pub doubts: Vec<Doubt>,
     pub(crate) guess: Option<Guess>,
@@ -33,6 +32,15 @@ pub struct Unit {
     pub(crate) defines_from_environment: bool,
     /// The folders of the units that it depends on, as far as they can be computed.
     pub(crate) dependencies: Vec<PathBuf>,
+}
+
+/// The program that `TG_TF_PATH` or `terraform_binary` names.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum NamedProgram {
+    None,
+    /// A wrapper, or a value that cannot be computed.
+    Unknown,
+    Is(Program),
 }
 
 impl Unit {
@@ -147,10 +155,15 @@ fn backend_block(merged: &[Layer]) -> Option<Value> {
     Some(arguments.into_iter().collect())
 }
 
-fn named_program(scope: &Scope, merged: &[Layer]) -> Option<Program> {
+fn named_program(scope: &Scope, merged: &[Layer]) -> NamedProgram {
     let variable = |name| scope.machine().variable(name).filter(|value| !value.is_empty());
-    let in_file = || merged.iter().rev().find_map(|layer| layer.argument("terraform_binary"))?.text();
-    Program::of_command(&variable("TG_TF_PATH").or_else(|| variable("TERRAGRUNT_TFPATH")).or_else(in_file)?)
+    let in_file = || Some(merged.iter().rev().find_map(|layer| layer.argument("terraform_binary"))?.text());
+    match variable("TG_TF_PATH").or_else(|| variable("TERRAGRUNT_TFPATH")).map(Some).or_else(in_file) {
+        Some(command) => {
+            command.and_then(|it| Program::of_command(&it)).map_or(NamedProgram::Unknown, NamedProgram::Is)
+        }
+        None => NamedProgram::None,
+    }
 }
 
 fn dependencies(scope: &Scope) -> Vec<PathBuf> {

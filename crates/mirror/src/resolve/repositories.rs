@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use model::{Address, Program};
+use model::{Address, Program, ProviderAddress};
 
 use super::resolution::Resolution;
 use super::root::ResolvedRoot;
@@ -47,13 +47,16 @@ fn is_terraforms(address: &Address) -> bool {
 pub(crate) fn read_by_tofu(set: &Resolution) -> BTreeSet<Address> {
     let roots = set.own_roots().filter(|it| it.root.program == Program::Tofu);
     let mut read: BTreeSet<_> = roots.flat_map(ResolvedRoot::providers).map(|need| need.address.clone()).collect();
-    // A store has no root modules to tell. One that was made for tofu has tofu's copies of other providers, but not of these.
+    // A store has no root modules to tell. One that was made only for tofu has tofu's copies, but of none of these.
     let stored =
         set.stored.iter().filter_map(|(address, _)| if let Address::Provider(it) = address { Some(it) } else { None });
-    let (stored, ours): (BTreeSet<_>, _) = (stored.collect(), Program::Tofu.registry());
-    if stored.iter().any(|provider| *provider.hostname() == ours) {
-        let alone = stored.iter().filter(|provider| !stored.contains(&provider.with_hostname(ours.clone())));
-        read.extend(alone.map(|provider| Address::from((*provider).clone())));
+    let host = Program::Tofu.registry();
+    let (ours, others): (BTreeSet<_>, BTreeSet<_>) = stored.partition(|provider| *provider.hostname() == host);
+    let has_both = |provider: &&ProviderAddress| {
+        *provider.hostname() == Program::Terraform.registry() && ours.contains(&provider.with_hostname(host.clone()))
+    };
+    if !ours.is_empty() && !others.iter().any(has_both) {
+        read.extend(others.into_iter().cloned().map(Address::from));
     }
     read.retain(is_terraforms);
     read

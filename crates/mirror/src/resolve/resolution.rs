@@ -29,6 +29,8 @@ pub struct Resolution {
     pub unreadable: Vec<Root>,
     /// The symbolic links that lead nowhere, and may be meant for a lock file or a folder of root modules.
     pub(crate) broken_links: Vec<PathBuf>,
+    /// For `exec`: that a root module is in another project, whose policy this run would not apply.
+    pub ignored_policy: Option<Error>,
     /// The versions of tofu itself that the settings ask for.
     pub(super) tofu: Vec<Need>,
     /// What a store contains, where that stands in for root modules.
@@ -39,31 +41,50 @@ pub struct Resolution {
 
 impl Resolution {
     pub(crate) fn empty(config: &Config, purpose: Purpose) -> Self {
-        let (roots, unreadable, broken_links, tofu, stored, unlisted) = Default::default();
-        Self { purpose, modules: purpose.modules(config), roots, unreadable, broken_links, tofu, stored, unlisted }
+        let (roots, unreadable, broken_links, ignored_policy, tofu, stored, unlisted) = Default::default();
+        Self {
+            purpose,
+            modules: purpose.modules(config),
+            roots,
+            unreadable,
+            broken_links,
+            ignored_policy,
+            tofu,
+            stored,
+            unlisted,
+        }
     }
 
     /// Reads the root modules of `paths`. It fails if there are some, and none can be read.
     pub fn read(context: &Context, paths: &[PathBuf], purpose: Purpose) -> Result<Self, Error> {
         let (config, user) = (&context.config, context.network.user.clone());
-        let mut excluded = config.excluded.clone();
+        let (mut excluded, mut assignments) = (config.excluded.clone(), config.assignments.clone());
+        // The flags are about the set, and say nothing of the other root modules.
         if purpose == Purpose::Project {
+            assignments.clear();
             excluded.for_sets = estate::Exclusions::default().for_sets;
         }
         let options = estate::Options {
             programs: purpose.programs(config),
             excluded,
             direct: config.settings.direct.clone(),
-            assignments: config.assignments.clone(),
+            assignments,
             variables: Arc::new(move |name| user.environment.text_or_empty(name).map(str::to_owned)),
         };
         let estate = estate::read(paths, purpose.scope(), &options)?;
-        // A second settings file in the tree must not keep `exec` from learning its hosts.
-        if !matches!(purpose, Purpose::Run(_) | Purpose::Project) {
-            search_warnings::report(context, estate.warnings)?;
+        let mut ignored_policy = None;
+        match purpose {
+            // Reading goes on, since `exec` has to learn its hosts.
+            Purpose::Run(_) => ignored_policy = search_warnings::ignored_policy(context, &estate),
+            Purpose::Project => {}
+            _ => search_warnings::report(context, estate.warnings)?,
         }
-        let mut resolution =
-            Self { unreadable: estate.unreadable, broken_links: estate.broken_links, ..Self::empty(config, purpose) };
+        let mut resolution = Self {
+            unreadable: estate.unreadable,
+            broken_links: estate.broken_links,
+            ignored_policy,
+            ..Self::empty(config, purpose)
+        };
         for mut root in estate.roots {
             if resolution.modules != Modules::None {
                 root.skip_unfollowable_calls(&config.settings.direct);

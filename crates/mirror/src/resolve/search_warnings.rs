@@ -2,6 +2,9 @@
 
 use std::path::{Path, PathBuf};
 
+use estate::Estate;
+
+use crate::config::Config;
 use crate::context::Context;
 use crate::error::{Error, Usage};
 use crate::event::Finding;
@@ -33,12 +36,27 @@ pub(super) fn report(context: &Context, warnings: Vec<estate::Warning>) -> Resul
     Ok(())
 }
 
+/// The error for another settings file that has a policy, and a root module below it.
+pub(super) fn ignored_policy(Context { config, .. }: &Context, estate: &Estate) -> Option<Error> {
+    estate.warnings.iter().find_map(|warning| {
+        let estate::Warning::SettingsFile { file, .. } = warning else { return None };
+        let has_root =
+            || estate.roots.iter().any(|root| file.parent().is_some_and(|folder| root.path.starts_with(folder)));
+        let has_policy = || estate::read_settings(file).is_ok_and(|settings| settings.has_policy());
+        (is_other(config, file) && has_root() && has_policy()).then(|| Usage::IgnoredPolicy(file.clone()).into())
+    })
+}
+
+fn is_other(config: &Config, file: &Path) -> bool {
+    let (in_use, file) = (config.settings_file.as_deref().map(estate::real_path), estate::real_path(file));
+    !config.has_named_settings && !is_downloaded(&file) && in_use != Some(file)
+}
+
 fn other_settings(Context { config, events, .. }: &Context, top: &Path, file: PathBuf) -> Result<(), Error> {
-    let in_use = config.settings_file.as_deref();
-    let real_file = estate::real_path(&file);
-    if config.has_named_settings || is_downloaded(&real_file) || in_use.map(estate::real_path) == Some(real_file) {
+    if !is_other(config, &file) {
         return Ok(());
     }
+    let in_use = config.settings_file.as_deref();
     // It may pin signing keys, so a warning is not enough if other settings would be used instead.
     if let Some(first) = in_use.filter(|_| config.set_paths.iter().any(|set| set == top)) {
         return Err(Usage::TwoSettingsFiles { first: first.to_owned(), second: file }.into());

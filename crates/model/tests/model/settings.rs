@@ -67,7 +67,7 @@ fn the_most_specific_block_wins_key_by_key() {
 #[test]
 fn blocks_that_match_nothing_are_found() {
     let unused = |address| {
-        let blocks = read(SETTINGS).unwrap().unused_blocks([parse::<ProviderAddress>(address)].iter());
+        let blocks = read(SETTINGS).unwrap().unused_blocks(&[parse::<ProviderAddress>(address)]);
         blocks.iter().map(|block| format!("{} {}", block.label, block.place)).collect::<Vec<_>>()
     };
     assert!(unused("registry.terraform.io/hashicorp/aws").is_empty());

@@ -106,14 +106,14 @@ impl Exec {
             dependencies,
             folder,
         };
-        Box::pin(exec.survey()).await;
+        Box::pin(exec.survey()).await?;
         Ok(exec)
     }
 
-    async fn survey(&mut self) {
+    async fn survey(&mut self) -> Result<(), Error> {
         let (sets, own) = (self.context.config.sets.clone(), [self.intent.folder.clone()]);
         // A folder that others call as a module is no root to a search, but the command may still run in it.
-        let top = self.read(&own, Scope::Top).await;
+        let top = self.read(&own, Scope::Top).await?;
         let own_generic_hosts = self.redirects.generic_hosts.clone();
         let is_whole =
             |top: &Resolution| top.unreadable.is_empty() && !top.roots.iter().any(|it| it.root.is_incomplete());
@@ -125,11 +125,11 @@ impl Exec {
             Reach::Set => (sets.is_empty(), true),
         };
         if reads_folder && has_subfolder(&own[0]) {
-            self.read(&own, Scope::Tree).await;
+            self.read(&own, Scope::Tree).await?;
         }
         self.prefetched = match sets.is_empty() {
             true => top,
-            false if reads_set => self.read(&sets, Scope::Tree).await,
+            false if reads_set => self.read(&sets, Scope::Tree).await?,
             false => None,
         };
         loop {
@@ -137,18 +137,24 @@ impl Exec {
             if unread.is_empty() {
                 break;
             }
-            self.read(&unread, Scope::Top).await;
+            self.read(&unread, Scope::Top).await?;
             self.read_folders.extend(unread);
         }
         if self.intent.reach == Reach::Root && !own_generic_hosts.is_empty() {
             self.redirects.generic_hosts = own_generic_hosts;
         }
+        Ok(())
     }
 
-    async fn read(&mut self, paths: &[PathBuf], scope: Scope) -> Option<Resolution> {
+    async fn read(&mut self, paths: &[PathBuf], scope: Scope) -> Result<Option<Resolution>, Error> {
         let read = self.consumer.read(paths, scope).await;
         self.has_unread_roots |= read.is_none();
-        let (mut resolution, may_run_terragrunt) = (read?, self.intent.reach.may_run_terragrunt());
+        let Some(mut resolution) = read else { return Ok(None) };
+        // tofu and Terraform run in one root module, whose project is the one in use.
+        let may_run_terragrunt = self.intent.reach.may_run_terragrunt();
+        if let Some(error) = resolution.ignored_policy.take().filter(|_| may_run_terragrunt) {
+            return Err(error);
+        }
         if may_run_terragrunt {
             self.units.note_sources(&resolution);
         }
@@ -162,7 +168,7 @@ impl Exec {
             self.read_folders.extend(roots().map(|root| estate::real_path(&root.path)));
             self.dependencies.extend(roots().flat_map(|root| &root.dependencies).map(|path| estate::real_path(path)));
         }
-        Some(resolution)
+        Ok(Some(resolution))
     }
 
     pub fn catalog(&self) -> Arc<Catalog> {

@@ -24,12 +24,12 @@ pub async fn check_store(context: &Context, from: &StoreLocation) -> Result<Repo
     let cache = pipeline::cache(context, Access::Pull);
     let acquirer = &Acquirer::new(context, &cache, &source, None);
     let server = server_for_modules(context, from, &resolution).await;
-    let of_server = server.as_ref().map(|server| Acquirer::new(context, &cache, server, None));
-    Resolver::new(context, of_server.as_ref().unwrap_or(acquirer)).follow_calls(&mut resolution).await?;
+    let of_modules = &Acquirer::new(context, &cache, server.as_ref().unwrap_or(&source), None);
+    Resolver::new(context, of_modules).follow_calls(&mut resolution).await?;
     let needs = resolution.roots.iter_mut().flat_map(|root| &mut root.needs);
     Resolver::new(context, acquirer).choose(needs, false).await;
 
-    let (judge, of_server) = (&Judge::new(acquirer), &of_server.as_ref().map(Judge::new));
+    let (of_providers, of_modules) = (&Judge::new(acquirer), &Judge::new(of_modules));
     let needs = resolution.roots.iter().flat_map(|root| {
         let mut seen = HashSet::new();
         let mirrored = root.needs.iter().filter(|need| need.is_mirrored());
@@ -38,7 +38,7 @@ pub async fn check_store(context: &Context, from: &StoreLocation) -> Result<Repo
         distinct.map(move |need| (root, need))
     });
     let work = needs.map(async |(root, need)| {
-        let mut item = of_server.as_ref().filter(|_| !need.is_provider()).unwrap_or(judge).item(root, need).await;
+        let mut item = if need.is_provider() { of_providers } else { of_modules }.item(root, need).await;
         item.warnings.splice(..0, migration_warning(config, root, need));
         (need, item)
     });

@@ -43,11 +43,10 @@ pub async fn doctor(context: &Context, to: &StoreLocation) -> Result<Report, Err
     let Store::Registry(registry) = &store else { unreachable!("the location is a registry") };
     set.identify_oci_calls(&OciSources::new(config, [&store], set.needs()).assuming_public_registry(true));
     assign_repositories(context, &mut set, &store).await?;
-    let mut addresses = set.addresses();
-    let required = set.required_addresses();
+    let mut addresses = set.required_addresses();
     let refusal = |address: &Address| config.settings.admission.check_address(address).err();
     let mut failures = set.failures();
-    failures.extend(required.iter().filter_map(|it| Some(Item::failure(it.clone(), None, refusal(it)?.into()))));
+    failures.extend(addresses.iter().filter_map(|it| Some(Item::failure(it.clone(), None, refusal(it)?.into()))));
     addresses.retain(|address| refusal(address).is_none());
     // All git modules share one repository, which is examined once.
     let mut homes = BTreeSet::new();

@@ -37,7 +37,10 @@ impl Contents {
         } else {
             quote(&self.store())
         };
-        add("The mirror. `tofumirror publish` writes to it, and the other commands read it.", format!("to = {to}"));
+        add(
+            "The mirror. `tofumirror publish` writes to it, and `lock`, `check` and `exec` read it.",
+            format!("to = {to}"),
+        );
         if let Some(template) = &self.modules_to {
             add(
                 "Where registry modules go. The default names are too deep for this registry.",

@@ -52,13 +52,17 @@ pub async fn lock(context: &Context, from: &StoreLocation, options: LockOptions)
     let Context { config, events, scheduler, .. } = context;
     let purpose = Purpose::Lock { upgrade: options.upgrade, migrate: options.migrate };
     let mut resolution = Resolution::read(context, &config.set_paths, purpose)?;
+    for it in resolution.roots.iter_mut().filter(|it| options.migrate && it.root.names_terraform()) {
+        it.root.unlockable =
+            Some("Terragrunt runs Terraform for it; change `terraform_binary` or `TG_TF_PATH` first".to_owned());
+    }
     let (source, cache) =
         (Source::open(context, Some(from), Side::OnlyRegistry)?, pipeline::cache(context, Access::Push));
     let acquirer = &Acquirer::new(context, &cache, &source, None);
     let resolver = &Resolver::new(context, acquirer);
     let server = server_for_modules(context, from, &resolution).await;
-    let of_server = server.as_ref().map(|server| Acquirer::new(context, &cache, server, None));
-    Resolver::new(context, of_server.as_ref().unwrap_or(acquirer)).follow_calls(&mut resolution).await?;
+    let of_modules = Acquirer::new(context, &cache, server.as_ref().unwrap_or(&source), None);
+    Resolver::new(context, &of_modules).follow_calls(&mut resolution).await?;
     let Lockable { roots, failures: mut items, has_skipped } = Lockable::of(context, resolution);
     let effect = "keeps its lock entries, but may be missing providers and constraints";
     events.warn_of(roots.iter().filter_map(|root| unread_modules(context, root, effect)));

@@ -32,14 +32,16 @@ pub async fn prune(context: &Context, from: &StoreLocation, keep: usize, delete:
         return Err(Usage::EmptyPruneInput(path.clone()).into());
     }
     let set = Resolution::read(context, &config.set_paths, Purpose::Mirror)?;
-    let (Selection { versions, mut failures }, mut uncertainty) = select(context, &source, store, set, delete).await?;
+    let Needed { selection: Selection { versions, mut failures }, mut uncertainty, required } =
+        select(context, &source, store, set, delete).await?;
     let mut selected: BTreeMap<Address, BTreeSet<Version>> = BTreeMap::new();
     for (address, version) in versions.iter().map(Selected::id) {
         selected.entry(address).or_default().insert(version);
     }
     // The set says which providers and modules are pruned, but the rest of the project may need other versions of them.
     if let Some(project) = Resolution::of_project(context)?.filter(|it| failures.is_empty() && !it.is_empty(config)) {
-        let (needed, doubt) = select(context, &source, store, project, delete).await?;
+        let Needed { selection: needed, uncertainty: doubt, .. } =
+            select(context, &source, store, project, delete).await?;
         for (address, version) in needed.versions.iter().map(Selected::id) {
             if let Some(versions) = selected.get_mut(&address) {
                 versions.insert(version);
@@ -51,29 +53,52 @@ pub async fn prune(context: &Context, from: &StoreLocation, keep: usize, delete:
     for (address, versions) in &selected {
         repositories.entry(address.home()).or_default().push((address, versions));
     }
-    let work = repositories.values().map(|addresses| {
-        // No lock file says which modules a module calls.
-        let Some(cause) = uncertainty.as_ref().filter(|_| addresses[0].0.is_module()) else {
-            return plan(context, store, addresses, keep);
-        };
-        events.warn(format!("no module version is deleted, because {cause}, so any of them may be in use"));
-        plan(context, store, addresses, usize::MAX)
-    });
-    let mut plans = Vec::new();
-    for plan in scheduler.run(work).await {
-        plan.map_or_else(|failure| failures.push(*failure), |plan| plans.push(plan));
+    let is_own = |address: &Address| address.is_git() || required.contains(address);
+    let (own, of_counterparts): (Vec<_>, Vec<_>) = repositories.values().partition(|addresses| is_own(addresses[0].0));
+    let mut plans: Vec<RepositoryPlan> = Vec::new();
+    for repositories in [own, of_counterparts] {
+        // Others may install from a counterpart's repository, so a version goes only together with the project's own copy.
+        let going: BTreeSet<_> = plans
+            .iter()
+            .flat_map(|plan| &plan.unwanted)
+            .filter_map(|item| Some(on_any_host(item.address.as_ref()?, item.version.as_ref()?)))
+            .collect();
+        let may_go =
+            &|address: &Address, version: &Version| is_own(address) || going.contains(&on_any_host(address, version));
+        let work = repositories.into_iter().map(|addresses| {
+            // No lock file says which modules a module calls.
+            let Some(cause) = uncertainty.as_ref().filter(|_| addresses[0].0.is_module()) else {
+                return plan(context, store, addresses, keep, may_go);
+            };
+            events.warn(format!("no module version is deleted, because {cause}, so any of them may be in use"));
+            plan(context, store, addresses, usize::MAX, may_go)
+        });
+        for plan in scheduler.run(work).await {
+            plan.map_or_else(|failure| failures.push(*failure), |plan| plans.push(plan));
+        }
     }
     carry_out(context, from, (plans, failures), delete, |item| item).await
 }
 
-/// Also returns why any module version may be in use.
+fn on_any_host(address: &Address, version: &Version) -> (String, Version) {
+    (address.to_string().split_once('/').map(|(_, name)| name.to_owned()).unwrap_or_default(), version.clone())
+}
+
+struct Needed {
+    selection: Selection,
+    /// Why any module version may be in use.
+    uncertainty: Option<String>,
+    /// The addresses that not only counterparts need.
+    required: BTreeSet<Address>,
+}
+
 async fn select(
     context: &Context,
     source: &Source,
     store: &Store,
     mut set: Resolution,
     delete: bool,
-) -> Result<(Selection, Option<String>), Error> {
+) -> Result<Needed, Error> {
     let cache = pipeline::cache(context, Access::Pull);
     let acquirer = Acquirer::new(context, &cache, source, None);
     let resolver = Resolver::new(context, &acquirer);
@@ -85,8 +110,8 @@ async fn select(
         return Err(Usage::UnknownNeeds { root, cause }.into());
     }
     assign_repositories(context, &mut set, store).await?;
-    let uncertainty = set.uncertainty();
-    Ok((resolver.select(&mut set, failures).await?, uncertainty))
+    let (uncertainty, required) = (set.uncertainty(), set.required_addresses());
+    Ok(Needed { selection: resolver.select(&mut set, failures).await?, uncertainty, required })
 }
 
 /// `addresses` are those of one repository, each with its selected versions.
@@ -95,6 +120,7 @@ async fn plan(
     store: &Store,
     addresses: &[(&Address, &BTreeSet<Version>)],
     keep: usize,
+    may_go: &impl Fn(&Address, &Version) -> bool,
 ) -> Result<RepositoryPlan, Box<Item>> {
     let address = addresses[0].0;
     let failed = |address: &Address, version: Option<&Version>, error| {
@@ -127,7 +153,7 @@ async fn plan(
             let (tag, manifest) = (version.tag(), &inventory.tagged()[&version.tag()]);
             check_identity(manifest, &reference(&tag), address, None)
                 .map_err(|error| failed(address, Some(&version), error))?;
-            if age < keep {
+            if age < keep || !may_go(address, &version) {
                 kept.push(kept_item(address, version));
             } else {
                 unselected.insert(tag, (address.clone(), version));
