@@ -16,7 +16,6 @@ use package::{Hashes, Inflated};
 use super::settings::CacheSettings;
 use crate::error::Error;
 use crate::event::{Direction, Events};
-
 use crate::provenance::Provenance;
 use crate::warning::{Advice, Warning};
 

@@ -1,4 +1,4 @@
-//! `build`: mirrors a set into the local layout.
+//! `build`: mirrors a set into `.tofumirror`, or the layout that is named.
 
 use logins::Side;
 use model::StoreLocation;

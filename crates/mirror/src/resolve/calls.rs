@@ -26,9 +26,7 @@ pub(super) struct CallFollower<'a> {
     chooser: &'a Chooser<'a>,
     oci_sources: OciSources<'a>,
     git_modules: GitModules<'a>,
-
     reader: Arc<Reader>,
-
     identified: Memo<(OciSource, Program), Identified>,
     mirrored: Memo<PackageId, bool>,
     located: Memo<PackageId, Result<Arc<Candidate>, Error>>,
@@ -57,9 +55,7 @@ impl<'a> CallFollower<'a> {
             chooser,
             oci_sources,
             git_modules: GitModules::new(acquirer, chooser),
-
             reader: Arc::default(),
-
             identified: Memo::default(),
             mirrored: Memo::default(),
             located: Memo::default(),
