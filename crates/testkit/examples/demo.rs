@@ -52,7 +52,10 @@ fn main() {
     heading("Start a stand-in for registry.opentofu.org and a git host, and an empty OCI registry");
     let (origin, registry) = (Origin::start(), Registry::start());
     let (sandbox, store) = (Sandbox::new(tofumirror, &origin), registry.store("mirror"));
-    origin.add(&Release::new("hashicorp/random", "3.9.0").binary(tool("terraform-provider-random")));
+    let platforms = ["darwin_arm64", "linux_amd64", "linux_arm64", "windows_amd64"];
+    origin.add(
+        &Release::new("hashicorp/random", "3.9.0").platforms(&platforms).binary(tool("terraform-provider-random")),
+    );
     origin.add_module(&Module::new("example/pet/random", "1.0.0").file("main.tf", PET));
     add_git_module(&origin, &sandbox);
     println!("Origin:   {}, with hashicorp/random 3.9.0 signed by key {}", origin.url(""), Release::publisher().id());
