@@ -329,17 +329,12 @@ impl Setup<'_> {
     /// A variable or a file far above may have chosen it.
     fn name_destination(&self, context: &Context, action: &str, store: &StoreLocation) {
         if self.options.mode == Mode::Execute {
-            let name = if let StoreLocation::Registry(template) = store { template.prefix() } else { None };
             let settings = context
                 .config
                 .settings_file
                 .as_ref()
                 .map(|file| format!(", with the settings in `{}`", file.display()));
-            self.terminal.say_at_start(format!(
-                "{action} `{}`{}",
-                name.unwrap_or_else(|| store.to_string()),
-                settings.unwrap_or_default()
-            ));
+            self.terminal.say_at_start(format!("{action} `{}`{}", store.short(), settings.unwrap_or_default()));
         }
     }
 

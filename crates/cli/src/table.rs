@@ -5,7 +5,7 @@ use std::fmt::Write;
 
 use indicatif::HumanBytes;
 use mirror::{Item, Output, Report, Status};
-use model::Program;
+use model::Address;
 
 use crate::printable;
 
@@ -57,8 +57,9 @@ pub(crate) fn platforms_meant(item: &Item) -> Vec<String> {
 
 /// The `oci://` source, unless `init` with that alone would still need the internet, or it is for Terraform, which has none.
 pub(crate) fn source(item: &Item) -> Option<&String> {
-    let is_terraforms = item.address.as_ref().is_some_and(|it| it.hostname() == Program::Terraform.registry());
-    item.source.as_ref().filter(|_| !item.calls_remote_module && !is_terraforms)
+    item.source
+        .as_ref()
+        .filter(|_| !item.calls_remote_module && !item.address.as_ref().is_some_and(Address::is_terraforms))
 }
 
 /// The root module of an item that is about one of its dependencies.

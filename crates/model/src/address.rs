@@ -256,6 +256,11 @@ impl Address {
         matches!(self, Self::Module(_) | Self::Git(_))
     }
 
+    /// Whether it is in Terraform's public registry.
+    pub fn is_terraforms(&self) -> bool {
+        self.hostname() == Program::Terraform.registry()
+    }
+
     pub fn is_git(&self) -> bool {
         matches!(self, Self::Git(_))
     }

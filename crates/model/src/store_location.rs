@@ -17,6 +17,19 @@ pub enum StoreLocation {
     Path(PathBuf),
 }
 
+impl StoreLocation {
+    /// As a user would write it: `HOST/PREFIX` for the usual template.
+    pub fn short(&self) -> String {
+        if let Self::Registry(template) = self
+            && let Some(prefix) = template.prefix()
+        {
+            prefix
+        } else {
+            self.to_string()
+        }
+    }
+}
+
 impl FromStr for StoreLocation {
     type Err = ParseError;
 

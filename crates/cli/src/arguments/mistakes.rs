@@ -30,10 +30,12 @@ pub(super) fn with_separator(program: &Command, mut words: Vec<OsString>) -> Res
     let is_ours = |word: &OsString| {
         word.to_str().and_then(long_name).is_none_or(|name| flags.iter().any(|it| it.get_long() == Some(name)))
     };
-    let may_be_sets = positions[1..].iter().all(may_be_set)
-        && !is_executable(path)
-        && words[first..].iter().take_while(|word| *word != "--").all(is_ours);
-    if words.iter().any(|word| word == "--") && (may_be_sets || !is_program(path)) {
+    let may_be_sets = || {
+        positions[1..].iter().all(may_be_set)
+            && !is_executable(path)
+            && words[first..].iter().take_while(|word| *word != "--").all(is_ours)
+    };
+    if words.iter().any(|word| word == "--") && (may_be_sets() || !is_program(path)) {
         return Ok(words);
     }
     if let Some(name) = SUBCOMMANDS.iter().find(|name| words[first] == **name) {

@@ -1,7 +1,7 @@
 //! The hints for something that is needed and does not exist.
 
 use mirror::error::{Missing, Remedy};
-use model::{Address, Program};
+use model::Address;
 
 /// `lock` is the command that writes lock files, and `address` is that of the item.
 pub(super) fn for_missing(error: &Missing, lock: &str, address: Option<&Address>) -> Option<String> {
@@ -61,7 +61,7 @@ fn for_remedy(error: &Remedy, lock: &str) -> String {
     // If `lock` has to be told the program, so has `publish`.
     let mirror_it = format!("run `{}` on this root module", lock.replacen("lock", "publish", 1));
     match error {
-        Remedy::Mirror(Address::Provider(source), version) => {
+        Remedy::Mirror(address @ Address::Provider(source), version) => {
             // The name includes the version, so that it differs from the entry that the set already has.
             let text = version.to_string().to_lowercase();
             let parts: Vec<_> =
@@ -70,8 +70,9 @@ fn for_remedy(error: &Remedy, lock: &str) -> String {
             let name = format!("{}{suffix}", source.type_name());
             let version = if version.is_empty() { String::new() } else { format!(", version = \"{version}\"") };
             // In a root module of tofu's, it would claim the repository of tofu's copies.
-            let is_terraforms = *source.hostname() == Program::Terraform.registry();
-            let folder = if is_terraforms { ", in a folder that has a `.terraform-version` file" } else { "" };
+
+            let folder =
+                if address.is_terraforms() { ", in a folder that has a `.terraform-version` file" } else { "" };
             format!("{mirror_it}; {OTHER_SET}{folder}: {name} = {{ source = \"{source}\"{version} }}")
         }
         Remedy::AddModule { source, version } => {

@@ -44,9 +44,9 @@ async fn named_by_set(
         return Err(Usage::EmptySet.into());
     }
     // An older mirror may have Terraform's copies where tofu's would be.
-    let mut addresses = set.addresses();
+    let (mut addresses, required) = (set.addresses(), set.required_addresses());
     if let Some(store) = source.store() {
-        let (required, mut taken) = (set.required_addresses(), BTreeSet::new());
+        let mut taken = BTreeSet::new();
         for address in required.iter().filter(|_| addresses.len() > required.len()) {
             taken.extend(store.repository(address).await.map(|repository| repository.name().to_owned()));
         }
@@ -54,7 +54,7 @@ async fn named_by_set(
     }
     let lookups = addresses.into_iter().map(async |address| (acquirer.versions(&address).await, address));
     let (mut present, mut absent) = (Vec::new(), BTreeSet::new());
-    let (results, required) = (context.scheduler.run(lookups).await, set.required_addresses());
+    let results = context.scheduler.run(lookups).await;
 
     let can_read = results.iter().any(|(versions, _)| versions.is_ok());
     for (versions, address) in results {

@@ -38,8 +38,11 @@ pub(super) async fn select(
     destination: &Store,
 ) -> Result<Selection, Error> {
     let resolver = Resolver::new(context, acquirer);
-    resolver.follow_calls(&mut set).await?;
-    check_blocks(context, &set, true)?;
+    // Without calls, `read_set` has checked the blocks.
+    if set.has_calls_to_follow() {
+        resolver.follow_calls(&mut set).await?;
+        check_blocks(context, &set, true)?;
+    }
     assign_repositories(context, &mut set, destination).await?;
     let failures = warn_of_omissions(context, &set);
     let mut selection = resolver.select(&mut set, failures).await?;

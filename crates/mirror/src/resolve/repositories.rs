@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use model::{Address, Program, ProviderAddress};
+use model::{Address, Program};
 
 use super::resolution::Resolution;
 use super::root::ResolvedRoot;
@@ -21,11 +21,11 @@ pub(crate) async fn assign_repositories(context: &Context, set: &mut Resolution,
     check_names(&required, |address| registry.new_repository_name(address))?;
 
     let mut addresses = Vec::from_iter(set.addresses());
-    addresses.retain(|address| !address.is_git() && (context.config.in_shard(address) || !is_terraforms(address)));
+    addresses.retain(|address| !address.is_git() && (context.config.in_shard(address) || !address.is_terraforms()));
     let work = addresses.into_iter().map(async |address| (registry.repository_name(&address).await, address));
     let mut named = context.scheduler.run(work).await;
     // The first gets the repository, and only Terraform's copies can be where the template does not put them.
-    named.sort_by_cached_key(|(_, address)| (!required.contains(address), !is_terraforms(address), address.clone()));
+    named.sort_by_cached_key(|(_, address)| (!required.contains(address), !address.is_terraforms(), address.clone()));
     let mut owners = BTreeMap::new();
     for (name, address) in named {
         match name.map(|name| (owners.entry(name.clone()).or_insert_with(|| address.clone()).clone(), name)) {
@@ -39,10 +39,6 @@ pub(crate) async fn assign_repositories(context: &Context, set: &mut Resolution,
     Ok(())
 }
 
-fn is_terraforms(address: &Address) -> bool {
-    address.hostname() == Program::Terraform.registry()
-}
-
 /// The providers of Terraform's registry that tofu installs too.
 pub(crate) fn read_by_tofu(set: &Resolution) -> BTreeSet<Address> {
     let roots = set.own_roots().filter(|it| it.root.program == Program::Tofu);
@@ -50,14 +46,13 @@ pub(crate) fn read_by_tofu(set: &Resolution) -> BTreeSet<Address> {
     // A store has no root modules to tell. One that was made only for tofu has tofu's copies, but of none of these.
     let stored =
         set.stored.iter().filter_map(|(address, _)| if let Address::Provider(it) = address { Some(it) } else { None });
-    let host = Program::Tofu.registry();
-    let (ours, others): (BTreeSet<_>, BTreeSet<_>) = stored.partition(|provider| *provider.hostname() == host);
-    let has_both = |provider: &&ProviderAddress| {
-        *provider.hostname() == Program::Terraform.registry() && ours.contains(&provider.with_hostname(host.clone()))
-    };
-    if !ours.is_empty() && !others.iter().any(has_both) {
-        read.extend(others.into_iter().cloned().map(Address::from));
+    let on = |program: Program| stored.clone().filter(move |provider| *provider.hostname() == program.registry());
+    let tofus: BTreeSet<_> = on(Program::Tofu).collect();
+    if !tofus.is_empty()
+        && !on(Program::Terraform).any(|it| tofus.contains(&it.with_hostname(Program::Tofu.registry())))
+    {
+        read.extend(on(Program::Terraform).cloned().map(Address::from));
     }
-    read.retain(is_terraforms);
+    read.retain(Address::is_terraforms);
     read
 }

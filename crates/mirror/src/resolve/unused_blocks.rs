@@ -12,8 +12,11 @@ use crate::error::{Error, Usage};
 /// It does nothing until the calls of `set` have been followed.
 pub(crate) fn check_blocks(context: &Context, set: &Resolution, writes: bool) -> Result<(), Error> {
     let config = &context.config;
+    if set.roots.is_empty() || set.has_calls_to_follow() {
+        return Ok(());
+    }
     let mut providers = protected(config, set);
-    if set.roots.is_empty() || set.has_calls_to_follow() || config.settings.unused_blocks(&providers).is_empty() {
+    if config.settings.unused_blocks(&providers).is_empty() {
         return Ok(());
     }
     // The block may be for another part of the project, whose modules are not worth a download to find that out.

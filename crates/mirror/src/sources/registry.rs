@@ -55,7 +55,7 @@ impl Registry {
     /// The name that the template gives, and for a copy from Terraform's registry the one that it may have instead.
     pub(crate) fn names(&self, address: &Address) -> Result<(String, Option<String>), Error> {
         let template = self.template(address);
-        let own = template.for_terraform().filter(|_| address.hostname() == Program::Terraform.registry());
+        let own = template.for_terraform().filter(|_| address.is_terraforms());
         let name =
             |template: &Template| template.repository(address).map_err(|error| Error::from(Usage::InvalidName(error)));
         Ok((name(template)?, own.as_ref().map(name).transpose()?))

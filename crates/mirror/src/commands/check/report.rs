@@ -17,11 +17,13 @@ pub(super) fn migration_warning(config: &Config, root: &ResolvedRoot, need: &Nee
     // Terraform itself does not read the file that a migration has kept.
     let is_others =
         need.needs_migration() || (need.is_provider() && root.root.has_kept_lock && root.root.names_terraform());
-    let text = format!("the lock file was written by {writer}, and {program} would not keep all its versions");
+
     // With `both`, every lock file is the other's for one of the two.
     let is_meant = program == Program::Tofu || config.programs.as_ref().is_none_or(|all| all.len() == 1);
-    (is_others && is_meant)
-        .then(|| Warning::new(text, Advice::Migrate { writer, lock_for: config.lock_for(Program::Tofu) }))
+    (is_others && is_meant).then(|| {
+        let text = format!("the lock file was written by {writer}, and {program} would not keep all its versions");
+        Warning::new(text, Advice::Migrate { writer, lock_for: config.lock_for(Program::Tofu) })
+    })
 }
 
 /// `items` are those of the needs that the mirror is expected to have.

@@ -20,11 +20,10 @@ pub(super) struct Contents {
 impl Contents {
     pub(super) fn store(&self) -> String {
         match &self.to {
-            StoreLocation::Registry(template) => template.prefix().unwrap_or_else(|| template.to_string()),
             StoreLocation::Path(path) if !path.starts_with("..") && !path.starts_with(".") => {
                 Path::new(".").join(path).display().to_string()
             }
-            other => other.to_string(),
+            other => other.short(),
         }
     }
 
