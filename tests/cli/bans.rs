@@ -72,7 +72,7 @@ fn check_and_exec_name_the_root_and_the_rule() {
     warning: app: registry.opentofu.org/acme/widget 1.0.0: other versions were skipped as denied by `deny = ["2.0.0"]` at tofumirror.hcl:2: 2.0.0; a client that reads the store itself is still offered that, until you run `tofumirror prune --denied`
     checked 1 root module: 1 ok
     "#);
-    scene.exec("tofu -chdir=app init").success().stdout_has("Installed acme/widget v1.0.0");
+    scene.exec("tofu -chdir=app init").success().stdout_has("previously-installed acme/widget v1.0.0");
 }
 
 #[test]

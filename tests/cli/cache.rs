@@ -127,8 +127,10 @@ fn every_run_that_adds_to_it_and_trim_keep_it_under_its_limit() {
     assert_eq!(zip_downloads(&scene, || run("a", "export -o b.tar")), 1);
     assert_eq!(zip_downloads(&scene, || run("b", "export -o b.tar")), 0);
     run("c", "exec --from STORE tofu init");
+    scene.run("exec --from STORE tofu -chdir=a init").success();
+    let before = kilobytes(&scene);
     scene.run("trim").success();
-    assert!(kilobytes(&scene) > 200);
+    assert!(before > 150 && kilobytes(&scene) == before);
     scene.run("trim --cache-size 150kB").success();
     assert!(kilobytes(&scene) < 150);
 }

@@ -61,6 +61,7 @@ fn push_and_pull_are_tried_on_each_repository() {
     assert_messages!(run, @"
     error: registry.opentofu.org/acme/gadget: the registry denied the push to `localhost:[PORT]/mirror/acme/gadget`: 401 Unauthorized: UNAUTHORIZED: authentication required
       hint: the credential from the entry `localhost:[PORT]` of `[TEMP]/home/.docker/config.json` does not have this permission
+    shims: not in effect, so plain `tofu init` does not use the mirror; run `tofumirror shim install`
     1 ok, 1 failed
     ");
     front.require_login(Scheme::Token, []);
@@ -75,6 +76,7 @@ fn push_and_pull_are_tried_on_each_repository() {
     error: registry.opentofu.org/acme/gadget: the registry rejected the login for `localhost:[PORT]/mirror/acme/gadget`: 401 Unauthorized
     error: registry.opentofu.org/acme/widget: the registry rejected the login for `localhost:[PORT]/mirror/acme/widget`: 401 Unauthorized
       hint: the registry rejects the credential from the entry `localhost:[PORT]` of `[TEMP]/home/.docker/config.json`; check that it is correct and has not expired
+    shims: not in effect, so plain `tofu init` does not use the mirror; run `tofumirror shim install`
     2 failed
     ");
 }
@@ -111,6 +113,7 @@ fn another_login_that_tofu_would_choose_is_a_warning() {
     assert_messages!(output.stdout_has("logged in with `TOFUMIRROR_USERNAME`"), @"
     warning: registry.opentofu.org/acme/gadget: tofu would log in with the entry `localhost:[PORT]` of `[TEMP]/home/.docker/config.json` instead, and fail: the registry rejected the login for `localhost:[PORT]/mirror/acme/gadget`: 401 Unauthorized; an `oci_credentials` block for this path would take precedence
     warning: registry.opentofu.org/acme/widget: tofu would log in with the entry `localhost:[PORT]` of `[TEMP]/home/.docker/config.json` instead, and fail: the registry rejected the login for `localhost:[PORT]/mirror/acme/widget`: 401 Unauthorized; an `oci_credentials` block for this path would take precedence
+    shims: not in effect, so plain `tofu init` does not use the mirror; run `tofumirror shim install`
     2 ok
     ");
 }
@@ -122,15 +125,20 @@ fn the_cause_of_a_failure_is_named() {
     error: registry.opentofu.org/acme/gadget: the registry denied the push to `localhost:[PORT]/mirror/acme/gadget`: 404 Not Found: NAME_UNKNOWN: the repository `mirror/acme/gadget` does not exist
     error: registry.opentofu.org/acme/widget: the registry denied the push to `localhost:[PORT]/mirror/acme/widget`: 404 Not Found: NAME_UNKNOWN: the repository `mirror/acme/widget` does not exist
       hint: this registry does not create repositories on a push, so create them first
+    shims: not in effect, so plain `tofu init` does not use the mirror; run `tofumirror shim install`
     create these repositories, then run again:
       localhost:[PORT]/mirror/acme/gadget
       localhost:[PORT]/mirror/acme/widget
     2 failed
     ");
-    assert_messages!(scene.run("doctor --to ./folder").exits(2), @"error: `doctor` examines a registry, and `./folder` is not one");
+    assert_messages!(scene.run("doctor --to ./folder").exits(2), @"
+    error: `doctor` examines a registry, and `./folder` is not one
+    shims: not in effect, so plain `tofu init` does not use the mirror; run `tofumirror shim install`
+    ");
     assert_messages!(scene.run(&format!("doctor --to {}/mirror", scene.origin.host())).exits(1), @"
     error: registry.opentofu.org/acme/gadget: https://localhost:[PORT]/v2/: not an OCI registry: the server answered 404 Not Found
     error: registry.opentofu.org/acme/widget: https://localhost:[PORT]/v2/: not an OCI registry: the server answered 404 Not Found
+    shims: not in effect, so plain `tofu init` does not use the mirror; run `tofumirror shim install`
     2 failed
     ");
     let doctor = scene.sandbox.command("tofumirror").args("doctor --to").arg(scene.store());
@@ -138,6 +146,7 @@ fn the_cause_of_a_failure_is_named() {
     error: registry.opentofu.org/acme/gadget: https://localhost:[PORT]/v2/: the server's certificate is not trusted: UnknownIssuer
     error: registry.opentofu.org/acme/widget: https://localhost:[PORT]/v2/: the server's certificate is not trusted: UnknownIssuer
       hint: for a private CA, pass its certificate with `--ca-file`, or set `SSL_CERT_FILE`
+    shims: not in effect, so plain `tofu init` does not use the mirror; run `tofumirror shim install`
     2 failed
     ");
     front.stop();
@@ -145,6 +154,7 @@ fn the_cause_of_a_failure_is_named() {
     error: registry.opentofu.org/acme/gadget: https://localhost:[PORT]/v2/: cannot connect: Connection refused (os error 111)
     error: registry.opentofu.org/acme/widget: https://localhost:[PORT]/v2/: cannot connect: Connection refused (os error 111)
       hint: check the host and port, and `HTTPS_PROXY` and `NO_PROXY` if there is a proxy
+    shims: not in effect, so plain `tofu init` does not use the mirror; run `tofumirror shim install`
     2 failed
     ");
 
@@ -152,6 +162,7 @@ fn the_cause_of_a_failure_is_named() {
     assert_messages!(scene.run(&format!("doctor --plain-http --to {}", plain.store("mirror"))).success(), @"
     warning: registry.opentofu.org/acme/gadget: tofu supports only HTTPS, so it needs another address for this registry
     warning: registry.opentofu.org/acme/widget: tofu supports only HTTPS, so it needs another address for this registry
+    shims: not in effect, so plain `tofu init` does not use the mirror; run `tofumirror shim install`
     2 ok
     ");
 }
@@ -190,6 +201,7 @@ fn a_public_repository_that_tofu_cannot_pull_from_is_a_warning() {
     assert_messages!(output.lacks("can pull without a login"), @r#"
     warning: registry.opentofu.org/acme/gadget: the repository is public, but tofu up to 1.12 cannot pull from it without a login, because it first asks for `/v2/`, which the registry denies; add an `oci_credentials "localhost:[PORT]"` block to its CLI configuration, or run `docker login`
     warning: registry.opentofu.org/acme/widget: the repository is public, but tofu up to 1.12 cannot pull from it without a login, because it first asks for `/v2/`, which the registry denies; add an `oci_credentials "localhost:[PORT]"` block to its CLI configuration, or run `docker login`
+    shims: not in effect, so plain `tofu init` does not use the mirror; run `tofumirror shim install`
     2 ok
     "#);
     scene.sandbox.tofu("init").exits(1);
@@ -213,12 +225,14 @@ fn what_only_tofus_requests_run_into_is_a_failure() {
     $ tofumirror doctor --to localhost:[PORT]/mirror
     error: registry.opentofu.org/acme/gadget: `localhost:[PORT]/mirror/acme/gadget:1.0.0`: the response to HEAD must have `Docker-Content-Digest`, `Content-Type` and `Content-Length`; check whether a proxy removes one of them
     error: registry.opentofu.org/acme/widget: `localhost:[PORT]/mirror/acme/widget:1.0.0`: the response to HEAD must have `Docker-Content-Digest`, `Content-Type` and `Content-Length`; check whether a proxy removes one of them
+    shims: not in effect, so plain `tofu init` does not use the mirror; run `tofumirror shim install`
     2 failed
 
     $ tofumirror doctor --to localhost:[PORT]/mirror
     error: registry.opentofu.org/acme/gadget: the registry denied the download of a blob from `localhost:[PORT]/mirror/acme/gadget`: 403 Forbidden
     error: registry.opentofu.org/acme/widget: the registry denied the download of a blob from `localhost:[PORT]/mirror/acme/widget`: 403 Forbidden
       hint: the credential from the entry `localhost:[PORT]` of `[TEMP]/home/.docker/config.json` may not have this permission, or a quota or rule of the registry applies
+    shims: not in effect, so plain `tofu init` does not use the mirror; run `tofumirror shim install`
     2 failed
     ");
     front.traffic().reset();

@@ -12,6 +12,17 @@ impl Scene {
     pub(crate) fn exec(&self, command: &str) -> Output {
         self.run(&format!("exec --from STORE -- {command}"))
     }
+
+    /// Like [`Scene::run`] with a new plugin cache, so that the program downloads and checks each provider itself.
+    #[track_caller]
+    pub(crate) fn run_unlinked(&self, arguments: &str) -> Output {
+        let cache = self.sandbox.sh("mktemp -d ~/plugins-XXXXXX").success().stdout;
+        self.sandbox
+            .command("tofumirror")
+            .env("TF_PLUGIN_CACHE_DIR", cache.trim())
+            .args(&self.with_store(arguments))
+            .run()
+    }
 }
 
 #[test]
@@ -29,7 +40,8 @@ fn both_programs_check_the_signature_and_write_the_lock_that_the_origin_gives() 
     scene.origin.stop();
 
     for program in ["tofu", "terraform"] {
-        let exec = |arguments| scene.run(&format!("exec --from {store} -- {program} -chdir={program} {arguments}"));
+        let exec =
+            |arguments| scene.run_unlinked(&format!("exec --from {store} -- {program} -chdir={program} {arguments}"));
         let init = exec("init").success().stdout_has(&format!("signed, key ID {}", Release::publisher().id()));
         assert_eq!(init.stderr, "");
         let lock = |folder: &str| scene.sandbox.read(&format!("{folder}/.terraform.lock.hcl"));
@@ -72,7 +84,10 @@ fn a_registry_whose_name_has_a_port_is_served() {
     scene.sandbox.require(".", &[(&format!("{}/acme/widget", scene.origin.host()), "1.0.0")]);
     scene.run("publish --to STORE").success();
     scene.origin.stop();
-    scene.exec("tofu init").success().stdout_has("signed, key ID");
+    scene.run_unlinked("exec --from STORE tofu init").success().stdout_has("signed, key ID");
+    scene.sandbox.remove(".terraform");
+    scene.exec("tofu init").success();
+    assert!(scene.is_linked("."));
 }
 
 #[test]
@@ -84,7 +99,7 @@ fn a_checksum_list_that_tofu_cannot_read_is_not_given_to_it() {
     scene.sandbox.require("blank", &[("acme/widget", "1.0.0")]);
     scene.exec("tofu -chdir=blank init").success().lacks("key ID");
     scene.sandbox.require("marked", &[("acme/widget", "2.0.0")]);
-    scene.exec("tofu -chdir=marked init").success().stdout_has("signed, key ID");
+    scene.run_unlinked("exec --from STORE tofu -chdir=marked init").success().stdout_has("signed, key ID");
 }
 
 #[test]
@@ -118,8 +133,9 @@ fn a_pinned_key_is_enforced_by_both_protocols() {
       hint: if the publisher confirms the new key, add it to `signing_keys`
     ");
     scene.sandbox.write("keys.hcl", format!("signing_keys = [\"{}\"]\n", Release::publisher().fingerprint()));
-    exec("public").success().stdout_has("signed, key ID");
-    exec("private").success().stdout_has("verified checksum");
+    exec("public").success();
+    let private = scene.run_unlinked(&format!("exec public --settings keys.hcl --from {store} -- init private"));
+    private.success().stdout_has("verified checksum");
 }
 
 #[test]

@@ -1,17 +1,19 @@
-//! `exec`: what it fetches from a registry, how often, and what it does about damage.
+//! `exec` and `serve`: what they fetch from a registry, how often, and what they do about damage.
 
 use std::fs;
 
-use testkit::{Account, Fault, Front, Gate, Habits, Release, Scheme};
+use sha2::{Digest, Sha256};
+use testkit::{Account, Fault, Front, Gate, Habits, Release, Sandbox, Scheme};
 
 use crate::fronted::fronted;
 use crate::messages::assert_messages;
 use crate::scene::Scene;
+use crate::serve::Served;
 
 const CACHE: &str = "~/.cache/tofumirror/blobs/sha256";
 
 /// The store has a version 1.0.0 of each, which `versions.tf` pins. Returns the SHA-256 of their `linux_amd64` zips.
-fn stocked<const N: usize>(sources: [&str; N]) -> (Scene, Front, [String; N]) {
+pub(crate) fn stocked<const N: usize>(sources: [&str; N]) -> (Scene, Front, [String; N]) {
     let (scene, front) = fronted(&sources.map(|source| (source, "1.0.0")), Habits::default());
     let add = |source| {
         scene.origin.add(&Release::new(source, "1.0.0").padding(100_000)).packages["linux_amd64"].sha256.clone()
@@ -23,7 +25,7 @@ fn stocked<const N: usize>(sources: [&str; N]) -> (Scene, Front, [String; N]) {
     (scene, front, zips)
 }
 
-fn downloads(front: &Front, zip: &str) -> usize {
+pub(crate) fn downloads(front: &Front, zip: &str) -> usize {
     front.traffic().count(|it| it.method == "GET" && it.path.ends_with(zip) && it.status == Some(200))
 }
 
@@ -90,7 +92,7 @@ fn a_damaged_copy_in_the_cache_is_replaced_and_one_in_the_store_is_explained() {
     let cached = scene.sandbox.path(&format!("{CACHE}/{zip}"));
     let bytes = fs::read(&cached).unwrap();
     fs::write(&cached, vec![0; bytes.len()]).unwrap();
-    scene.sandbox.remove(".terraform");
+    scene.sandbox.sh("rm -r .terraform ~/.cache/tofumirror/unpacked").success();
     scene.exec("tofu init").success();
     assert_eq!((downloads(&front, &zip), fs::read(&cached).unwrap()), (2, bytes));
 
@@ -100,7 +102,7 @@ fn a_damaged_copy_in_the_cache_is_replaced_and_one_in_the_store_is_explained() {
     let start = bundle.windows(zip.len() + 1).position(|name| name == format!("/{zip}").as_bytes()).unwrap();
     bundle[start + 50_000] ^= 1;
     scene.sandbox.write("b.tar", bundle);
-    fs::remove_file(&cached).unwrap();
+    scene.sandbox.forget_downloads();
     let mut runs = Vec::new();
     for store in ["STORE", "b.tar"] {
         scene.sandbox.remove(".terraform");
@@ -130,7 +132,8 @@ fn a_layout_that_cannot_be_used_costs_only_a_warning() {
 #[test]
 fn trim_deletes_the_least_recently_used_and_nothing_that_has_a_tag() {
     let (scene, _front, zips) = stocked(["acme/a", "acme/b", "acme/c"]);
-    let is_cached = || zips.each_ref().map(|zip| scene.sandbox.path(&format!("{CACHE}/{zip}")).exists());
+    let is_cached =
+        || zips.each_ref().map(|zip| scene.sandbox.path(&format!("{}/unpacked/{zip}", Sandbox::CACHE)).exists());
     scene.sandbox.forget_downloads();
     assert_messages!(scene.run("trim --max-size 0").success(), @"
     trimming `[TEMP]/home/.cache/tofumirror`
@@ -140,9 +143,9 @@ fn trim_deletes_the_least_recently_used_and_nothing_that_has_a_tag() {
         scene.sandbox.require(&format!("root{number}"), &[(&format!("acme/{name}"), "1.0.0")]);
         scene.exec(&format!("tofu -chdir=root{number} init")).success();
     }
-    let planned = scene.run("trim --max-size 250kB --dry-run --json").success().json();
+    let planned = scene.run("trim --max-size 330kB --dry-run --json").success().json();
     assert_eq!(is_cached(), [true; 3]);
-    assert_eq!(scene.run("trim --max-size 250kB --json").success().json()["freed"], planned["freed"]);
+    assert_eq!(scene.run("trim --max-size 330kB --json").success().json()["freed"], planned["freed"]);
     assert_eq!(is_cached(), [true, false, true]);
 
     scene
@@ -150,5 +153,33 @@ fn trim_deletes_the_least_recently_used_and_nothing_that_has_a_tag() {
         .sh(&format!("tofumirror build root2 --from {} --layout ~/.cache/tofumirror", scene.store()))
         .success();
     scene.run("trim --max-size 0").success();
-    assert_eq!(is_cached(), [false, false, true]);
+    assert_eq!(is_cached(), [false; 3]);
+    assert_eq!(zips.map(|zip| scene.sandbox.path(&format!("{CACHE}/{zip}")).exists()), [false, false, true]);
+}
+
+#[test]
+fn the_clients_of_a_server_share_one_download_which_outlasts_a_restart_but_not_the_limit() {
+    let (scene, front, [first, second]) = stocked(["acme/a", "acme/b"]);
+    scene.sandbox.forget_downloads();
+    let get = |served: &Served, name: &str, zip: &str| {
+        let reply = served.get(&format!("/providers/registry.opentofu.org/acme/{name}/{zip}.zip"));
+        assert_eq!(hex::encode(Sha256::digest(reply.body)), zip);
+    };
+    for _ in 0..2 {
+        let served = Served::start(&scene, "STORE --cache-size 150kB");
+        std::thread::scope(|scope| (0..8).for_each(|_| drop(scope.spawn(|| get(&served, "a", &first)))));
+        get(&served, "a", &first);
+        served.process.terminate().success();
+    }
+    assert_eq!(downloads(&front, &first), 1);
+
+    let served = Served::start(&scene, "STORE --cache-size 150kB");
+    get(&served, "b", &second);
+    scene
+        .sandbox
+        .sh(&format!("while test -e {CACHE}/{first}; do sleep 0.05; done; test -e {CACHE}/{second}"))
+        .success();
+    // The registry still decides who may have it.
+    front.require_login(Scheme::Token, []);
+    assert_ne!(served.get(&format!("/providers/registry.opentofu.org/acme/b/{second}.zip")).status, 200);
 }

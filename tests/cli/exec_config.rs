@@ -56,7 +56,7 @@ fn a_provider_that_the_user_keeps_off_the_network_does_not_come_from_the_mirror(
     scene.check_cannot_know("the user's own configuration excludes the provider");
     scene.exec("tofu init").exits(1);
     configure("network_mirror { url = \"https://localhost:1/\", include = [\"registry.opentofu.org/acme/*\"] }");
-    scene.exec("tofu init").success().stdout_has("Installed acme/widget v1.5.0");
+    scene.exec("tofu init").success().stdout_has("previously-installed acme/widget v1.5.0");
 }
 
 #[test]

@@ -1,7 +1,11 @@
 //! `exec`: git modules, and the user's own git configuration.
 
+use testkit::Front;
+
+use crate::git_clones::NET;
 use crate::messages::assert_messages;
 use crate::scene::Scene;
+use crate::serve::Served;
 use crate::terragrunt::source;
 
 fn installed(scene: &Scene, folder: &str, file: &str) -> String {
@@ -240,4 +244,37 @@ fn the_systems_configuration_still_applies_unless_it_was_turned_off() {
         let printed = exec.args("exec --from localhost:1/mirror -- sh -euc").arg(script).run().success().stdout;
         assert!(printed.starts_with(&format!("{expected}http://127.0.0.1:")), "{printed}");
     }
+}
+
+#[test]
+fn a_large_commit_is_streamed_intact_is_kept_for_an_outage_and_is_named_if_damaged() {
+    let mut scene = Scene::with_git_hosts(&[]);
+    let front = Front::start(&scene.registry);
+    scene.use_store(front.store("mirror"));
+    let sums = scene.in_repository("net", "head -c 9M /dev/urandom >noise; seq 100000 >text; touch empty; sha256sum *");
+    scene.commit("net", "v1", &[("main.tf", "#net\n")]);
+    scene.calls("app", &[&format!("{NET}?ref=v1")]);
+    let zip = scene.run("publish app --to STORE --json").success().json()["items"][0]["packages"][0]["digest"].clone();
+    scene.run("publish app --to ./layout").success();
+    scene.sandbox.forget_downloads();
+    scene.origin.stop();
+    let assert_intact = || {
+        let check =
+            "(cd app/.terraform/modules/m0; git fsck --strict; sha256sum empty noise text); rm -r app/.terraform";
+        assert_eq!(scene.sandbox.sh(check).success().stdout.trim(), sums);
+    };
+    for store in ["STORE", "./layout"] {
+        scene.through_server(&Served::start(&scene, store), "tofu -chdir=app init").success();
+        assert_intact();
+        scene.run(&format!("exec --from {store} tofu -chdir=app init")).success();
+        assert_intact();
+    }
+    front.stop();
+    assert_eq!(scene.exec("tofu -chdir=app init").success().stderr, "");
+    assert_intact();
+
+    let file = format!("layout/blobs/{}", zip.as_str().unwrap().replace(':', "/"));
+    scene.sandbox.sh(&format!("printf XXXX | dd of={file} bs=1 seek=5000000 conv=notrunc")).success();
+    let damaged = scene.run("exec --from ./layout tofu -chdir=app init").exits(1);
+    damaged.stderr_has("error: git::git.example.com/acme/net v1: ").stderr_has("is damaged");
 }

@@ -112,8 +112,10 @@ fn a_set_that_is_empty_absent_broken_or_hanging_does_not_stop_the_command() {
     scene.sandbox.write("broken/main.tf", "terraform {");
     scene.sandbox.sh("mkdir empty hanging; mkfifo hanging/main.tf").success();
     for set in ["empty", "absent", "broken", "hanging", "broken/main.tf"] {
-        let run =
-            scene.run(&format!("exec {set} --from STORE -- tofu init")).success().stdout_has("Installed acme/widget");
+        let run = scene
+            .run(&format!("exec {set} --from STORE -- tofu init"))
+            .success()
+            .stdout_has("previously-installed acme/widget");
         assert_eq!(run.stderr, "");
         scene.sandbox.remove(".terraform");
     }

@@ -49,14 +49,14 @@ fn the_air_gap_guide_leads_to_tofu_init() {
     let printed = run(export).stdout;
     let sha256 = printed.lines().last().unwrap().split(' ').next().unwrap();
     scene.origin.traffic().reset();
-    run(&format!("SHA256={sha256}\n{import}")).stdout_has("Installed acme/widget v1.0.0");
+    run(&format!("SHA256={sha256}\n{import}")).stdout_has("previously-installed acme/widget v1.0.0");
     assert_eq!(scene.origin.traffic().requests().len(), 0);
 
     sandbox.require("set", &[("acme/widget", "1.0.0"), ("acme/widget", "1.1.0")]);
     sandbox.remove("app/.terraform");
-    run(from_bundle).stdout_has("Installed acme/widget v1.0.0");
+    run(from_bundle).stdout_has("previously-installed acme/widget v1.0.0");
     run(delta);
-    scene.exec("tofu -chdir=app init -upgrade").success().stdout_has("Installed acme/widget v1.1.0");
+    scene.exec("tofu -chdir=app init -upgrade").success().stdout_has("previously-installed acme/widget v1.1.0");
 
     scene.origin.stop();
     for block in [by_list, split, install, tree, promote] {
@@ -116,7 +116,7 @@ fn the_security_guide_replaces_a_rebuilt_release_and_each_step_is_needed() {
     scene.run("import rebuilt.tar --to STORE-inside").exits(3);
     scene.sandbox.sh(&carry).success();
     let init = scene.run("exec --from STORE-inside -- tofu -chdir=stacks/app init -lockfile=readonly");
-    init.success().stdout_has("Installed acme/widget v2.0.0");
+    init.success().stdout_has("previously-installed acme/widget v2.0.0");
     scene.run("verify stacks --from STORE-inside --upstream").success();
 }
 
@@ -152,7 +152,7 @@ fn the_readme_and_the_short_guides_lead_to_tofu_init() {
     let ours = |block: &String| block.replace("registry.example.com/mirrors", &scene.store());
     let [_, start, install, ..] = &blocks("README.md", "sh")[..] else { panic!("the README has other blocks") };
     scene.sandbox.sh(&ours(start)).success();
-    scene.sandbox.sh(install).success().stdout_has("Installed acme/widget v1.0.0");
+    scene.sandbox.sh(install).success().stdout_has("previously-installed acme/widget v1.0.0");
     let guides = ["docs/lock-files.md", "docs/terragrunt.md", "docs/exec.md"].map(|page| blocks(page, "sh")).concat();
     scene.sandbox.write("live/app/terragrunt.hcl", source("../../mirror"));
     assert_eq!(guides.len(), 5);
@@ -212,7 +212,7 @@ fn after_the_rollout_guide_every_root_initialises_without_the_origin() {
     scene.origin.stop();
     scene.sandbox.sh("rm -r ~/.gitconfig ~/.cache/tofumirror").success();
     scene.sandbox.sh(&prune).success();
-    scene.sandbox.sh(&exec).success().stdout_has("Installed acme/widget v1.0.0");
+    scene.sandbox.sh(&exec).success().stdout_has("previously-installed acme/widget v1.0.0");
     scene.sandbox.sh("tofumirror exec -- tofu -chdir=stacks/app init -lockfile=readonly").success();
     scene.sandbox.sh("cd stacks/unit; tofumirror exec -- terragrunt --non-interactive init").success();
     for (root, provider) in [("network", "widget"), ("app", "gadget"), ("unit", "gadget")] {

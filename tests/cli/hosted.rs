@@ -190,6 +190,7 @@ fn a_module_path_that_is_too_deep_suggests_a_flag_that_works() {
     $ tofumirror doctor new --modules --to localhost:[PORT]/mirror
     error: registry.opentofu.org/acme/net/aws: the registry denied the push to `localhost:[PORT]/mirror/modules/acme/net/aws`: 401 Unauthorized: UNAUTHORIZED: authentication required
       hint: the credential from the entry `localhost:[PORT]` of `[TEMP]/home/.docker/config.json` is wrong or has no permission for this path, or the path is too deep: GitLab allows two segments below the project; try a flatter template, such as `--modules-to 'localhost:[PORT]/mirror/module-${namespace}-${name}-${system}'`
+    shims: not in effect, so plain `tofu init` does not use the mirror; run `tofumirror shim install`
     1 ok, 1 failed
     ");
 }
@@ -213,6 +214,7 @@ fn tofu_is_pointed_at_the_name_of_docker_hub_that_it_sends_a_login_to() {
     scene.sandbox.configure(&scene.run(&format!("config new --from {flat}")).success().stdout);
     assert_messages!(scene.run(&format!("doctor new --to {flat}")).success(), @r#"
     warning: registry.opentofu.org/acme/widget: tofu would not read the login from the entry `docker.io` of `[TEMP]/home/.docker/config.json`; add an `oci_credentials "registry-1.docker.io"` block to its CLI configuration
+    shims: not in effect, so plain `tofu init` does not use the mirror; run `tofumirror shim install`
     1 ok
     "#);
     scene.sandbox.tofu("-chdir=new init").exits(1);

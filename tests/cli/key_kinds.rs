@@ -98,12 +98,15 @@ fn untidy_armor_and_an_unreadable_subkey_make_no_difference() {
     ] {
         release(&scene, name, &["1.0.0"], &armor, ("keys", ""));
         publish_what_both_programs_accept(&scene, name).success().lacks("warning");
-        scene.run(&format!("exec --from ./store -- tofu -chdir={name} init")).success().stdout_has("signed, key ID");
+        scene
+            .run_unlinked(&format!("exec --from ./store -- tofu -chdir={name} init"))
+            .success()
+            .stdout_has("signed, key ID");
     }
     // Neither program reads this, so they are given it in the usual form.
     release(&scene, "indented", &["1.0.0"], &armor.replace('\n', "\n  "), ("keys", ""));
     scene.run("publish indented --to ./store").success();
-    scene.run("exec --from ./store -- tofu -chdir=indented init").success().stdout_has("signed, key ID");
+    scene.run_unlinked("exec --from ./store -- tofu -chdir=indented init").success().stdout_has("signed, key ID");
 }
 
 #[test]

@@ -6,8 +6,13 @@ mod git_clones;
 mod git_costs;
 mod git_faults;
 mod git_host;
+mod linking;
+mod linking_locks;
 mod messages;
+mod outage;
+mod own_clones;
 mod scene;
+mod shims;
 
 mod bad_days;
 mod cache;

@@ -76,12 +76,13 @@ fn idle_clients_make_room_for_others_when_descriptors_are_short() {
 }
 
 #[test]
-fn downloads_work_after_a_cleaner_has_removed_the_temporary_folder() {
+fn downloads_work_after_a_cleaner_has_removed_the_cache_and_the_temporary_folder() {
     let (scene, digest, zip) = stocked(0);
-    let served = Served::start(&scene, "STORE");
-    for _ in 0..2 {
-        scene.sandbox.sh("rmdir \"$TMPDIR\"").success();
+    for cleaner in ["rm -r ~/.cache", "rm -r ~/.cache $TMPDIR; touch ~/.cache"] {
+        let served = Served::start(&scene, "STORE");
+        scene.sandbox.sh(cleaner).success();
         assert_eq!(served.get(&format!("{WIDGET}/blobs/{digest}")).body, zip);
+        served.process.terminate().success();
     }
 }
 

@@ -14,7 +14,7 @@ use clap::error::ErrorKind;
 use clap::{CommandFactory, FromArgMatches, Parser, Subcommand, ValueEnum};
 
 pub(crate) use self::groups::{All, ExecFlags, Look, MirrorFlags, Serve, Transfer};
-pub(crate) use self::subcommands::{Install, Release};
+pub(crate) use self::subcommands::{Install, Release, Shim};
 use crate::flags::{self, Choice, Destination, Global, Moving, Strictness};
 use crate::progress::ItemLog;
 
@@ -117,7 +117,7 @@ pub(crate) enum Command {
     ///
     /// Providers, registry modules and git modules come from the store, with no file edited and no server to operate.
     /// There is no fallback to the internet, except for what the `direct` setting names. Your own CLI configuration and
-    /// credentials still apply. Packages from a registry are kept in your cache.
+    /// credentials still apply. Each provider is unpacked once, into your cache, and root modules get hard links to it.
     ///
     /// The exit code is that of the command. If it fails, `exec` says what the mirror was missing.
     #[command(override_usage = "tofumirror exec [OPTIONS] [[SET]... --] <COMMAND>...")]
@@ -133,6 +133,9 @@ pub(crate) enum Command {
         #[command(flatten)]
         mirror: ExecFlags,
     },
+    /// Make plain `tofu`, `terraform` and `terragrunt` install from the project's mirror
+    #[command(after_help = help::SHIM, subcommand)]
+    Shim(Shim),
     /// Serve a layout, a bundle or a registry to tofu, Terraform and Terragrunt on other machines
     ///
     /// Runs a read-only server for providers, registry modules and git modules. `config` prints the settings that its
@@ -324,7 +327,7 @@ pub(crate) enum Command {
     /// Delete the least recently used packages from the cache
     ///
     /// Other commands keep the cache under its size limit, so this is only needed to free space now. It is safe to run
-    /// while they do. With `--layout`, it deletes only what `exec` has cached there, and nothing that has a tag.
+    /// while they do. With `--layout`, it deletes only what `exec` or `serve` has cached there, and nothing that has a tag.
     #[command(after_help = help::TRIM)]
     Trim {
         /// How much to keep, such as `10GB`, or `0` to empty the cache [default: `--cache-size`]
@@ -355,13 +358,12 @@ pub(crate) enum Format {
 
 impl Arguments {
     /// Exits with 2 on a bad call.
-    pub(crate) fn read() -> Self {
-        let words: Vec<_> = std::env::args_os().collect();
-        Self::parse_words(words.clone()).unwrap_or_else(|error| match error.kind() {
+    pub(crate) fn read(words: &[OsString]) -> Self {
+        Self::parse_words(words.to_vec()).unwrap_or_else(|error| match error.kind() {
             ErrorKind::DisplayHelp | ErrorKind::DisplayHelpOnMissingArgumentOrSubcommand => {
-                presentation::print_help(Self::documented(), &words, &error)
+                presentation::print_help(Self::documented(), words, &error)
             }
-            _ => mistakes::with_tip(error, &Self::command(), &words).exit(),
+            _ => mistakes::with_tip(error, &Self::command(), words).exit(),
         })
     }
 

@@ -5,19 +5,19 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use mirror::commands::{self, ExportFormat, ExportOptions, InstallOptions, LockOptions, VerifyOptions};
-use mirror::{Advice, CacheSettings, Catalog, Context, Event, Mode, Options, Output, Report, Warning};
+use mirror::{CacheSettings, Catalog, Context, Mode, Options, Output, Report};
 use model::{Modules, Platform, Platforms, StoreLocation};
 use serve::{Audience, Server};
 
 use crate::arguments::{
-    Arguments, Command, ConfigFormat, ExecFlags, Format, Install, Look, MirrorFlags, Release, Serve, Transfer,
+    Arguments, Command, ConfigFormat, ExecFlags, Format, Install, Look, MirrorFlags, Release, Serve, Shim, Transfer,
 };
+use crate::command_line::CommandLine;
 use crate::error::Error;
-use crate::exec::{self, CommandLine};
 use crate::flags::{Apply, Destination, Global};
 use crate::queued::Queued;
 use crate::terminal::Terminal;
-use crate::{access_log, hint, init, json, signal, stores, summary};
+use crate::{access_log, exec, hint, init, json, shim, signal, stores, summary};
 
 /// The options so far, and where the run's events go.
 struct Setup<'a> {
@@ -67,17 +67,7 @@ impl Setup<'_> {
                 } else {
                     ExportFormat::FilesystemMirror
                 };
-                if format != ExportFormat::Bundle && (split.is_some() || !since.is_empty()) {
-                    return Err(Error::BundleOnlyFlags);
-                }
-                let (context, from) = (self.transferring(&transfer)?, stores::source(transfer.from.as_deref(), None)?);
-                let report =
-                    commands::export(&context, from.as_ref(), &ExportOptions { output, format, since, split }).await?;
-                if report.has_failures() {
-                    let hint = stores::export_hint(&context.config, from.as_ref());
-                    self.terminal.error("nothing was written, because an export fails if any of its items fails", hint);
-                }
-                report
+                self.export(&transfer, &ExportOptions { output, format, since, split }).await?
             }
             Command::Import { bundle, sha256, destination, modules, strictness, moving } => {
                 let context = self.with_all_platforms(&[&modules, &strictness, &moving])?;
@@ -120,6 +110,9 @@ impl Setup<'_> {
             Command::Doctor { sets, destination, choice } => {
                 self.options.sets = sets;
                 let context = self.probing(&choice)?;
+                if !self.global.quiet {
+                    self.terminal.status(&shim::status());
+                }
                 commands::doctor(&context, &stores::destination(&context.config, destination.to.as_deref())?).await?
             }
             Command::Install(Install::Tofu { constraints, store, output, platform }) => {
@@ -147,6 +140,7 @@ impl Setup<'_> {
                     if line.has_detailed_exit_code() { Error::BeforePlan(Box::new(error)) } else { error }
                 });
             }
+            Command::Shim(command) => return self.shim(command).map(|()| Outcome::Exit(0)),
             Command::Serve(flags) => return self.serve(flags).await.map(|()| Outcome::Exit(0)),
             Command::Completions { shell } => {
                 let mut script = Vec::new();
@@ -187,6 +181,19 @@ impl Setup<'_> {
         Ok(commands::publish(&context, stores::source(from, (!may_be_same).then_some(&to))?.as_ref(), &to).await?)
     }
 
+    async fn export(&mut self, transfer: &Transfer, options: &ExportOptions) -> Result<Report, Error> {
+        if options.format != ExportFormat::Bundle && (options.split.is_some() || !options.since.is_empty()) {
+            return Err(Error::BundleOnlyFlags);
+        }
+        let (context, from) = (self.transferring(transfer)?, stores::source(transfer.from.as_deref(), None)?);
+        let report = commands::export(&context, from.as_ref(), options).await?;
+        if report.has_failures() {
+            let hint = stores::export_hint(&context.config, from.as_ref());
+            self.terminal.error("nothing was written, because an export fails if any of its items fails", hint);
+        }
+        Ok(report)
+    }
+
     async fn config(&mut self, format: ConfigFormat, look: Look) -> Result<i32, Error> {
         // The mirror need not be up yet.
         (self.options.sets, self.options.retries) = (look.sets, self.options.retries.min(1));
@@ -210,16 +217,19 @@ impl Setup<'_> {
         self.options.programs = line.program().map(|program| vec![program]).or(self.options.programs.take());
         self.options.working_folder = line.working_folder();
         let terminal = self.terminal.clone();
-        // The terminal belongs to the command, and what is wrong with the set is no concern of that.
-        let observer = move |event: Event<'_>| {
-            if matches!(event, Event::Warning(Warning { advice: Some(Advice::OtherCache | Advice::TrustSettings), .. }))
-            {
-                terminal.observe(event);
-            }
-        };
-        let context = Context::new(self.options.clone(), line.environment_for_reading(), observer)?;
+        let environment = line.environment_for_reading(std::env::vars_os());
+        let context = Context::new(self.options.clone(), environment, move |event| terminal.observe_for_exec(event))?;
         let from = stores::mirror(&context.config, flags.store.from.as_deref(), "--from")?;
         exec::run(context, &from, line, self.terminal).await
+    }
+
+    fn shim(&self, command: Shim) -> Result<(), Error> {
+        let (files, text) = match command {
+            Shim::Install { folder, name } => shim::install(folder, name)?,
+            Shim::Uninstall { folder } => shim::uninstall(folder)?,
+        };
+        let report = Report { output: Some(Output { files, tar: None }), ..Report::default() };
+        self.terminal.result(&if self.global.json { json::document(&report, false) } else { text })
     }
 
     async fn serve(&mut self, flags: Serve) -> Result<(), Error> {

@@ -31,6 +31,10 @@ pub(crate) enum Error {
     SummaryFile(io::Error),
     #[error("cannot run `{program}`: {cause}")]
     NotStarted { program: String, cause: io::Error },
+    #[error("`{0}` is not a shim, so it is not replaced")]
+    NotAShim(PathBuf),
+    #[error("there is no home folder to put the shims in")]
+    NoShimFolder,
     /// From `exec`, for a command whose exit code 2 means success.
     #[error(transparent)]
     BeforePlan(Box<Self>),
@@ -52,6 +56,8 @@ impl Error {
             | Self::BundleOnlyFlags
             | Self::InvalidVariable
             | Self::SetAndFrom
+            | Self::NotAShim(_)
+            | Self::NoShimFolder
             | Self::SummaryFile(_) => 2,
             Self::BeforePlan(error) => Some(error.exit_code()).filter(|code| *code != 2).unwrap_or(1),
             // As in a shell.
@@ -67,19 +73,23 @@ impl Error {
             Self::Serve(error) => hint::for_serve(error),
             Self::HttpStore { .. } => Some("for an OCI registry without TLS, pass `--plain-http`".to_owned()),
             Self::NoStore { flag, settings } => {
-    let pass = if *flag == "STORE" { "pass it as an argument".to_owned() } else { format!("pass `{flag} STORE`") };
-    Some(match settings {
-        Some(file) => format!("set `to` in `{}`, or {pass}", file.display()),
-        None => format!("run `tofumirror init STORE` at the top of your repository, or {pass}"),
-    })
-}
-Self::SourceIsDestination { is_from_variable: true, .. } => Some(
-    "`TOFUMIRROR_FROM` is set; unset it, since the commands that only read a mirror use `TOFUMIRROR_TO` or the `to` setting without it".to_owned()),
-Self::SourceIsDestination { .. } => Some("to download from the origin registries, leave out `--from`".to_owned()),
-Self::NotStarted { program, .. } if Path::new(program).is_dir() => {
-    Some("after a SET, put `--` before the command, as in `tofumirror exec live/ -- terragrunt init`".to_owned())
-}
-Self::BeforePlan(error) => error.hint(),
+                let pass = if *flag == "STORE" { "pass it as an argument".to_owned() } else { format!("pass `{flag} STORE`") };
+                Some(match settings {
+                    Some(file) => format!("set `to` in `{}`, or {pass}", file.display()),
+                    None => format!("run `tofumirror init STORE` at the top of your repository, or {pass}"),
+                })
+            }
+            Self::SourceIsDestination { is_from_variable: true, .. } => Some(
+                "`TOFUMIRROR_FROM` is set; unset it, since the commands that only read a mirror use `TOFUMIRROR_TO` or \
+                 the `to` setting without it".to_owned()),
+            Self::SourceIsDestination { .. } => Some("to download from the origin registries, leave out `--from`".to_owned()),
+            Self::NotStarted { program, .. } if Path::new(program).is_dir() => {
+                Some("after a SET, put `--` before the command, as in `tofumirror exec live/ -- terragrunt init`".to_owned())
+            }
+            Self::NotAShim(_) | Self::NoShimFolder => {
+                Some("name a folder for the shims alone, as in `tofumirror shim install /opt/shims`".to_owned())
+            }
+            Self::BeforePlan(error) => error.hint(),
             _ => None,
         }
     }

@@ -13,6 +13,7 @@ use model::{Modules, Platforms, Program, Template};
 
 pub(crate) use self::variables::Variables;
 use crate::error::Error;
+use crate::user_folders;
 
 #[derive(Args)]
 #[command(next_help_heading = "Global options", next_display_order = 100)]
@@ -217,7 +218,7 @@ impl Global {
             settings: self.settings.clone(),
             cache: CacheSettings {
                 layout: self.layout.clone(),
-                user_folder: cache_folder(),
+                user_folder: user_folders::cache(),
                 max_size: self.cache_size,
             },
             platforms: None,
@@ -324,15 +325,11 @@ impl Apply for Moving {
     }
 }
 
-/// `None` if the user has no home folder.
-fn cache_folder() -> Option<PathBuf> {
-    let variable = |name| std::env::var_os(name).map(PathBuf::from).filter(|path| path.is_absolute());
-    let system = if cfg!(windows) {
-        variable("LOCALAPPDATA")
-    } else {
-        variable("HOME").map(|home| home.join(if cfg!(target_os = "macos") { "Library/Caches" } else { ".cache" }))
-    };
-    Some(variable("XDG_CACHE_HOME").or(system)?.join("tofumirror"))
+pub(crate) fn shim_name(text: &str) -> Result<String, String> {
+    let is_valid = !text.contains(['/', '\\']) && crate::command_line::is_client(text);
+    is_valid
+        .then(|| text.to_owned())
+        .ok_or_else(|| "expected a program's name with a version, as in `tofu1.12.6`".to_owned())
 }
 
 pub(crate) fn size(text: &str) -> Result<u64, String> {

@@ -4,6 +4,7 @@ mod access_log;
 mod arguments;
 mod causes;
 mod child;
+mod command_line;
 mod commands;
 mod error;
 mod exec;
@@ -17,11 +18,13 @@ mod progress;
 mod queued;
 #[cfg(test)]
 mod reference;
+mod shim;
 mod signal;
 mod stores;
 mod summary;
 mod table;
 mod terminal;
+mod user_folders;
 
 use std::sync::Arc;
 
@@ -45,7 +48,7 @@ fn main() {
 }
 
 fn start() -> ! {
-    let arguments = Arguments::read();
+    let arguments = Arguments::read(&shim::run_if_one(std::env::args_os().collect()));
     let terminal = Terminal::install(&arguments);
     let runtime =
         tokio::runtime::Builder::new_multi_thread().enable_all().max_blocking_threads(BLOCKING_THREADS).build();

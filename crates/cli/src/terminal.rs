@@ -3,9 +3,10 @@
 use std::collections::HashSet;
 use std::io::{self, ErrorKind, IsTerminal, Write};
 use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, OnceLock};
 
-use mirror::{Event, Finding, Item, Report};
+use mirror::{Advice, Event, Finding, Item, Report};
 use tracing::field::Field;
 use tracing::{Level, Subscriber};
 use tracing_subscriber::Layer;
@@ -31,6 +32,8 @@ pub(crate) struct Terminal {
     /// What to say once the run has got as far as its items.
     heading: Mutex<Option<String>>,
     settings_file: OnceLock<PathBuf>,
+    /// Whether the command of an `exec` has started.
+    is_handed_over: AtomicBool,
 }
 
 impl Terminal {
@@ -43,6 +46,7 @@ impl Terminal {
             shown: Mutex::default(),
             heading: Mutex::default(),
             settings_file: OnceLock::new(),
+            is_handed_over: AtomicBool::new(false),
         });
         let level = match command {
             _ if global.verbose => Level::DEBUG,
@@ -81,6 +85,28 @@ impl Terminal {
             _ => {}
         }
         self.progress.observe(event);
+    }
+
+    /// The terminal belongs to the command of an `exec`, and what is wrong with the set is no concern of that.
+    pub(crate) fn observe_for_exec(&self, event: Event<'_>) {
+        let is_shown = match event {
+            Event::Warning(warning) => {
+                matches!(warning.advice, Some(Advice::OtherCache | Advice::TrustSettings | Advice::RestoreRegistry))
+            }
+            Event::Started { .. } | Event::Progress { .. } | Event::Finished { .. } => {
+                !self.is_handed_over.load(Ordering::Relaxed) && io::stderr().is_terminal()
+            }
+            _ => false,
+        };
+        if is_shown {
+            self.observe(event);
+        }
+    }
+
+    /// Call this before the command of an `exec` starts.
+    pub(crate) fn hand_over(&self) {
+        self.is_handed_over.store(true, Ordering::Relaxed);
+        self.clear();
     }
 
     fn explain(&self, items: &[Item]) {

@@ -34,6 +34,7 @@ pub use folders::files::{folder_entries, read_input, real_path};
 pub use folders::package::{Package, PackageEntry};
 pub use folders::search::{first_settings_file, has_configuration};
 pub use guess::{Basis, Guess};
+pub use init::arguments::Arguments as InitArguments;
 pub use module::{
     Backend, CloudHost, Module, ModuleCall, ModuleSource, Requirement, SourceFile, is_configuration_file, is_test_file,
 };

@@ -67,4 +67,6 @@ pub enum Scope {
     Lockable,
     /// No subfolder is searched.
     Top,
+    /// The same, and as tofu itself reads the folder, to which Terragrunt's files mean nothing.
+    Module,
 }

@@ -1,19 +1,19 @@
 //! Reads single objects from a commit's zip in a store, and checks each against its ID.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::io::{self, Write};
+use std::io::{self, Read, Write};
 use std::ops::Range;
 use std::sync::{Arc, Mutex};
 
 use futures::stream::{self, StreamExt, TryStreamExt};
 use model::GitAddress;
-use oci::{Descriptor, ReadOnlyTarget};
+use oci::{ByteStream, Descriptor, ReadOnlyTarget};
 use package::{MAX_ZIP_SIZE, Unusable};
 use tokio::sync::{OnceCell, OwnedMutexGuard};
 
 use crate::error::Error;
 use crate::object_id::ObjectHasher;
-use crate::object_zip::{Directory, HEADER_LENGTH, content_offset, directory_start, read_directory};
+use crate::object_zip::{Directory, Extent, HEADER_LENGTH, content_offset, directory_start, read_directory};
 use crate::pool::{Part, Pool, Scratch, Shared};
 
 /// Reading this many bytes for nothing costs less than another request.
@@ -31,6 +31,13 @@ pub struct StoredCommit {
     pub id: String,
     pub repository: Arc<dyn ReadOnlyTarget>,
     pub zip: Descriptor,
+}
+
+impl StoredCommit {
+    /// Whether making a copy of its zip would keep a client waiting for longer than a few more requests do.
+    pub fn is_large(&self) -> bool {
+        self.zip.size > 8 << 20
+    }
 }
 
 /// How much of a zip is downloaded.
@@ -124,9 +131,37 @@ impl Objects {
         Ok(self.zip.shared.scratch.read(copy.start..copy.end.min(copy.start.saturating_add(limit)))?)
     }
 
-    /// The content of an object that has been fetched.
-    pub(crate) fn reader(&self, name: &str) -> Result<impl io::Read + use<'_>, Error> {
-        Ok(self.zip.shared.scratch.reader(self.copy_of(name)?))
+    pub(crate) fn zip(&self) -> ByteStream {
+        self.zip.commit.repository.blob(&self.zip.commit.zip).open(0)
+    }
+
+    /// Passes the name, size and content of each object to `read`: from all of the `zip`, or else as it has been fetched.
+    pub(crate) fn read_each(
+        &self,
+        zip: Option<impl Read>,
+        mut read: impl FnMut(&str, u64, &mut dyn Read) -> io::Result<()>,
+    ) -> io::Result<()> {
+        let mut entries: Vec<_> = self.directory.iter().collect();
+        entries.sort_by_key(|(_, extent)| extent.bytes.start);
+        let Some(mut zip) = zip else {
+            return entries.into_iter().try_for_each(|(name, extent)| {
+                read(
+                    name,
+                    extent.size,
+                    &mut self.zip.shared.scratch.reader(self.copy_of(name).map_err(io::Error::other)?),
+                )
+            });
+        };
+        skip(&mut zip, entries.first().map_or(0, |(_, extent)| extent.bytes.start))?;
+        for (name, Extent { bytes, size }) in entries {
+            let (mut entry, mut header) = (zip.by_ref().take(bytes.end - bytes.start), [0; HEADER_LENGTH]);
+            entry.read_exact(&mut header)?;
+            skip(&mut entry, content_offset(&header).unwrap_or_default().saturating_sub(HEADER_LENGTH as u64))?;
+            read(name, *size, &mut entry.by_ref().take(*size))?;
+            skip(entry, u64::MAX)?;
+        }
+        // The digest is checked at the end.
+        skip(zip, u64::MAX)
     }
 
     pub(crate) fn is_fetched(&self, name: &str) -> bool {
@@ -244,6 +279,10 @@ impl Zip {
     fn damaged(&self) -> Error {
         Error::DamagedZip { commit: self.commit.id.clone() }
     }
+}
+
+fn skip(reader: impl Read, length: u64) -> io::Result<()> {
+    io::copy(&mut reader.take(length), &mut io::sink()).map(drop)
 }
 
 /// Where the content of an entry in the scratch file is. `None` unless it is the object that `name` stands for.

@@ -3,8 +3,6 @@
 //! Its only content is a submodule that cannot be cloned, so the download itself fails, and the next `init` starts
 //! again. An empty commit would pass for a module without resources, and an invalid file would stay in the client's copy.
 
-use std::io;
-
 use crate::object_id::object_id;
 use crate::pack::Pack;
 
@@ -35,9 +33,9 @@ impl Placeholder {
         &self.0[2].1
     }
 
-    pub fn add_to(&self, pack: &mut Pack) -> io::Result<()> {
-        self.0
-            .iter()
-            .try_for_each(|(kind, id, content)| pack.add(format!("{kind}/{id}"), content.len() as u64, &content[..]))
+    pub fn add_to(self, pack: &mut Pack) {
+        for (kind, id, content) in self.0 {
+            pack.add(format!("{kind}/{id}"), content);
+        }
     }
 }

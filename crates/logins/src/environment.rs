@@ -61,8 +61,8 @@ impl Environment {
     }
 
     /// The variables whose values are valid text.
-    pub(crate) fn all(&self) -> impl Iterator<Item = (&str, &str)> {
-        self.variables.keys().filter_map(|name| Some((name.as_str(), self.text(name)?)))
+    pub fn all(&self) -> impl Iterator<Item = (&str, &str)> {
+        self.variables.keys().filter_map(|name| Some((name.as_str(), self.text_or_empty(name)?)))
     }
 
     pub fn path(&self, name: &str) -> Option<PathBuf> {
@@ -77,21 +77,28 @@ impl Environment {
     ///
     /// On Windows, `Command` tries only `.exe`. A shell also tries `PATHEXT`, and gcloud's helper is a `.cmd` file.
     pub fn program(&self, name: &OsStr) -> PathBuf {
-        let name = Path::new(name);
-        if self.system != System::Windows {
-            return name.to_owned();
+        let found = if self.system == System::Windows { self.programs(name).next() } else { None };
+        found.unwrap_or_else(|| name.into())
+    }
+
+    /// Every file that a shell could start for a program's name, in its order.
+    pub fn programs(&self, name: &OsStr) -> impl Iterator<Item = PathBuf> + use<> {
+        let mut folders: Vec<_> = self.path("PATH").iter().flat_map(std::env::split_paths).collect();
+        let mut names = vec![name.to_owned()];
+        if self.system == System::Windows {
+            folders.retain(|folder| folder.is_absolute());
+            let endings = self.text("PATHEXT").unwrap_or(".exe;.bat;.cmd").to_ascii_lowercase();
+            // The other kinds, such as `.js`, need an interpreter.
+            let endings = endings.split(';').filter(|ending| [".com", ".exe", ".bat", ".cmd"].contains(ending));
+            names = endings.map(|ending| [name, ending.as_ref()].join(OsStr::new(""))).collect();
         }
-        let folders: Vec<_> = if name.components().count() > 1 {
-            vec![PathBuf::new()]
-        } else {
-            self.path("PATH").iter().flat_map(std::env::split_paths).filter(|folder| folder.is_absolute()).collect()
-        };
-        let endings = self.text("PATHEXT").unwrap_or(".exe;.bat;.cmd").to_ascii_lowercase();
-        // The other kinds, such as `.js`, need an interpreter.
-        let endings = endings.split(';').filter(|ending| [".com", ".exe", ".bat", ".cmd"].contains(ending));
-        let names: Vec<_> = endings.map(|ending| [name.as_os_str(), ending.as_ref()].join(OsStr::new(""))).collect();
-        let mut files = folders.iter().flat_map(|folder| names.iter().map(|name| folder.join(name)));
-        files.find(|file| file.is_file()).unwrap_or_else(|| name.to_owned())
+        if Path::new(name).components().count() > 1 {
+            folders = vec![".".into()];
+        }
+        // An empty entry is the current folder.
+        let in_folder =
+            move |folder: PathBuf| names.iter().map(|name| Path::new(".").join(&folder).join(name)).collect::<Vec<_>>();
+        folders.into_iter().flat_map(in_folder).filter(|file| file.is_file())
     }
 
     /// The folders that tofu searches for providers if its configuration has no `provider_installation` block.

@@ -30,7 +30,7 @@ impl TofuConfig {
             config.merged.merge(parsed);
         }
         let token = |(name, value): (&str, &str)| Some((model::token_variable_host(name)?, value.to_owned()));
-        config.merged.tokens.extend(environment.all().filter_map(token));
+        config.merged.tokens.extend(environment.all().filter(|(_, value)| !value.is_empty()).filter_map(token));
         Ok(config)
     }
 

@@ -44,6 +44,8 @@ mod publish;
 
 mod catalog;
 
+mod linking;
+
 pub mod commands;
 
 pub use cache::CacheSettings;
@@ -52,6 +54,7 @@ pub use config::{Config, Options, Shard, may_mean_registry};
 pub use context::Context;
 pub use error::Error;
 pub use event::{Direction, Event, Events, Finding};
+pub use linking::{Init, InitCommand, LockAhead};
 pub use mode::Mode;
 pub use project::Project;
 pub use report::{Item, Output, Package, Report, Status};

@@ -37,6 +37,11 @@ impl Project {
         }
     }
 
+    /// Whether any of `folders` is in a project.
+    pub fn is_around(folders: &[&Path]) -> bool {
+        folders.iter().any(|folder| nearest(folder, &Events::ignored()).is_some())
+    }
+
     /// As messages show it.
     pub fn folder(&self) -> &Path {
         oci::durable::parent(&self.file)

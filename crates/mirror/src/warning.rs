@@ -46,6 +46,8 @@ pub enum Advice {
     PruneDenied,
     /// Use a cache folder that can be written to.
     OtherCache,
+    /// Bring back a registry that does not answer.
+    RestoreRegistry,
     /// Run a server for the modules, which tofu has no mirror setting for.
     ServeModules,
     /// Export a rewound branch so that it becomes the newest.

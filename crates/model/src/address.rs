@@ -61,6 +61,11 @@ impl ProviderAddress {
         &self.type_name
     }
 
+    /// What the names of its program and of its release files start with.
+    pub fn file_stem(&self) -> String {
+        format!("terraform-provider-{}", self.type_name())
+    }
+
     pub fn with_hostname(&self, hostname: Hostname) -> Self {
         Self { hostname, namespace: self.namespace.clone(), type_name: self.type_name.clone() }
     }

@@ -47,7 +47,7 @@ pub use oci_source::{OciSource, pulled_as};
 pub use package_name::{PackageName, package_name, tofu_package_name};
 pub use path::{MAX_LINKS, Unresolved, normalize, resolve_links};
 pub use platform::{Platform, Platforms};
-pub use program::Program;
+pub use program::{Program, is_command_for};
 pub use settings::{Modules, Policy, Settings, SigningKey, TofuBlock, UnusedBlock};
 pub use store_location::StoreLocation;
 pub use syntax::{MAX_FILE_SIZE, quote};

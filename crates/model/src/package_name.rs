@@ -6,7 +6,7 @@ use crate::{Platform, ProviderAddress, Version};
 
 /// The name that a filesystem mirror must give a zip, whatever its publisher called it.
 pub fn package_name(address: &ProviderAddress, version: &Version, platform: &Platform) -> String {
-    format!("terraform-provider-{}_{version}_{platform}.zip", address.type_name())
+    format!("{}_{version}_{platform}.zip", address.file_stem())
 }
 
 /// The name of a tarball in a release of tofu.

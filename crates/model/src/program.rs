@@ -29,11 +29,7 @@ impl Program {
 
     /// The program that a command runs, such as `terraform`, `/opt/bin/tofu1.12.6` or `terraform.exe`.
     pub fn of_command(command: &str) -> Option<Self> {
-        let name = command.rsplit(['/', '\\']).next().unwrap_or(command).to_ascii_lowercase();
-        let is_version =
-            |rest: &str| rest.trim_start_matches(['-', '_', 'v']).starts_with(|it: char| it.is_ascii_digit());
-        let is_suffix = |rest: &str| ["", ".exe", ".cmd", ".bat"].contains(&rest) || is_version(rest);
-        Self::BOTH.into_iter().find(|program| name.strip_prefix(&program.to_string()).is_some_and(is_suffix))
+        Self::BOTH.into_iter().find(|program| is_command_for(&program.to_string(), command))
     }
 
     pub fn other(self) -> Self {
@@ -51,4 +47,11 @@ impl fmt::Display for Program {
             Self::Terraform => "terraform",
         })
     }
+}
+
+/// Whether `command` runs the `program` of that name, which it may follow with a version.
+pub fn is_command_for(program: &str, command: &str) -> bool {
+    let name = command.rsplit(['/', '\\']).next().unwrap_or(command).to_ascii_lowercase();
+    let is_version = |rest: &str| rest.trim_start_matches(['-', '_', 'v']).starts_with(|it: char| it.is_ascii_digit());
+    name.strip_prefix(program).is_some_and(|rest| ["", ".exe", ".cmd", ".bat"].contains(&rest) || is_version(rest))
 }

@@ -1,5 +1,6 @@
 //! OCI stores (a layout, a bundle, a registry) and copying between them. Knows nothing of `OpenTofu`.
 
+mod bridge;
 mod bundle;
 mod content;
 mod copy;
@@ -18,12 +19,13 @@ mod signatures;
 mod staging;
 mod temporary;
 
+pub use bridge::{BlockingReader, BlockingWriter};
 pub use bundle::{Bundle, BundleWriter, WriteError, Written, split_parts};
 pub use content::{ByteStream, Content, blocking};
 pub use copy::{Observer, copy_children, push_empty_config};
 pub use digest::Digest;
 pub use error::{Action, Error, Refusal};
-pub use layout::{Durability, Freed, Identify, Identity, Ingest, Layout, Swept, hash_file};
+pub use layout::{Durability, Freed, Identify, Identity, Ingest, Layout, Swept, Unpacked, hash_file};
 pub use manifest::{Annotations, Descriptor, Document, INDEX, MANIFEST, Manifest, Platform};
 pub use memo::{Memo, Recent};
 pub use pull_through::PullThrough;

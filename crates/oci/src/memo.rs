@@ -28,6 +28,11 @@ impl<K: Eq + Hash, V: Clone> Memo<K, V> {
         async move { cell.get_or_try_init(|| work).await.cloned() }
     }
 
+    /// The value for `key`, if that work is done.
+    pub fn known(&self, key: &K) -> Option<V> {
+        self.0.lock().unwrap().get(key)?.get().cloned()
+    }
+
     fn cell(&self, key: K) -> Arc<OnceCell<V>> {
         self.0.lock().unwrap().entry(key).or_default().clone()
     }

@@ -38,6 +38,16 @@ impl TemporaryFolder {
         parent.join(PREFIX)
     }
 
+    /// Whether `folder` has the name of one.
+    pub fn is_one(folder: &Path) -> bool {
+        folder.file_name().is_some_and(|name| name.to_string_lossy().starts_with(PREFIX))
+    }
+
+    /// Whether the process that made `folder` is still running.
+    pub fn is_in_use(folder: &Path) -> bool {
+        folder.is_dir() && !is_abandoned(folder)
+    }
+
     pub fn path(&self) -> &Path {
         self.folder.path()
     }
@@ -45,8 +55,10 @@ impl TemporaryFolder {
     /// Removes the folders in `parent` whose processes have ended. What cannot be removed is someone else's.
     pub fn remove_abandoned(parent: &Path) {
         for entry in std::fs::read_dir(parent).into_iter().flatten().flatten() {
-            let is_ours = entry.file_name().to_string_lossy().starts_with(PREFIX);
-            if is_ours && entry.file_type().is_ok_and(|kind| kind.is_dir()) && is_abandoned(&entry.path()) {
+            if Self::is_one(&entry.path())
+                && entry.file_type().is_ok_and(|kind| kind.is_dir())
+                && is_abandoned(&entry.path())
+            {
                 std::fs::remove_dir_all(entry.path()).ok();
             }
         }

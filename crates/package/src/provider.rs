@@ -58,8 +58,13 @@ impl UnpackedProvider {
         Ok(Self(files))
     }
 
+    /// The name of each file in the folder, and its path.
+    pub fn files(&self) -> impl Iterator<Item = (&str, &Path)> {
+        self.0.iter().map(|(name, path)| (name.as_str(), path.as_path()))
+    }
+
     pub fn h1(&self) -> io::Result<String> {
-        Hashes::h1_of_files(self.0.iter().map(|(name, path)| (name.as_str(), path.as_path())))
+        Hashes::h1_of_files(self.files())
     }
 
     /// The digest and size of the zip, which is not written anywhere.

@@ -6,7 +6,7 @@ use axum::body::Body;
 use axum::http::header::{ACCEPT_RANGES, CONTENT_LENGTH, CONTENT_RANGE, CONTENT_TYPE, RANGE};
 use axum::http::{HeaderMap, Method, StatusCode};
 use axum::response::{IntoResponse, Response};
-use futures::stream::{self, StreamExt, TryStreamExt};
+use futures::stream::TryStreamExt;
 use model::Address;
 use oci::{Descriptor, Digest};
 
@@ -23,23 +23,21 @@ pub(crate) async fn respond(
     let size = served.catalog.blob_size(address, digest).await?.ok_or(NO_SUCH_BLOB)?;
     // A range cannot be checked against the digest, and nothing needs to resume on loopback.
     let asked =
-        request.get(RANGE).filter(|_| !served.is_for_exec()).and_then(|header| range(header.to_str().ok()?, size));
+        request.get(RANGE).filter(|_| !served.is_for_exec).and_then(|header| range(header.to_str().ok()?, size));
     if asked.as_ref().is_some_and(Range::is_empty) {
         return Ok((StatusCode::RANGE_NOT_SATISFIABLE, [(CONTENT_RANGE, format!("bytes */{size}"))]).into_response());
     }
     let Range { start, end } = asked.clone().unwrap_or(0..size);
     let blob = Descriptor::new("", digest, size);
     let content = served.catalog.content(address, &blob).await?;
-    let content = match &served.spool {
-        Some(spool) => spool.clone().through(blob, content),
-        None => content,
-    };
-    let mut pieces = content.range(start, end - start);
-    // The cache has checked all of a blob by its first piece, so a failure can still get a status.
-    let first = if served.is_for_exec() && method == Method::GET { pieces.try_next().await } else { Ok(None) };
-    let first = first.map_err(|error| if error.is_integrity() { Failure::Integrity } else { error.into() })?;
-    let body =
-        Body::from_stream(stream::iter(first.map(Ok)).chain(pieces).inspect_err(|error| tracing::warn!("{error}")));
+    if served.is_for_exec && method == Method::GET {
+        // A registry's blob has arrived and been checked once its end can be read, so a failure can still get a status.
+        let checked = content.open(size).try_next().await;
+        checked.map_err(|error| if error.is_integrity() { Failure::Integrity } else { error.into() })?;
+    }
+    // Nothing is downloaded before the first read, so a `HEAD` costs nothing.
+    let pieces = content.range(start, end - start);
+    let body = Body::from_stream(pieces.inspect_err(|error| tracing::warn!("{error}")));
     let headers = [
         (CONTENT_TYPE, content_type.to_owned()),
         (CONTENT_LENGTH, (end - start).to_string()),

@@ -2,7 +2,6 @@
 
 use std::sync::Arc;
 
-use axum::extract::State;
 use axum::{Extension, Json};
 use serde_json::{Value, json};
 
@@ -11,7 +10,7 @@ use crate::modules::DEFAULT_HOST;
 use crate::served::Served;
 
 pub(crate) async fn document(
-    State(served): State<Arc<Served>>,
+    Extension(served): Extension<Arc<Served>>,
     Extension(Pass { prefix, .. }): Extension<Pass>,
 ) -> Json<Value> {
     Json(json!({

@@ -2,11 +2,11 @@
 
 use std::sync::Arc;
 
-use axum::Json;
-use axum::extract::{Path, Query, State};
+use axum::extract::{Path, Query};
 use axum::http::header::{CONTENT_TYPE, LINK};
 use axum::http::{HeaderMap, Method};
 use axum::response::{IntoResponse, Response};
+use axum::{Extension, Json};
 use mirror::Catalog;
 use model::Address;
 use oci::{Annotations, Digest, Manifest};
@@ -29,7 +29,7 @@ pub(crate) async fn base() -> impl IntoResponse {
 }
 
 pub(crate) async fn pull(
-    State(served): State<Arc<Served>>,
+    Extension(served): Extension<Arc<Served>>,
     Path(path): Path<String>,
     Query(page): Query<Page>,
     request: (Method, HeaderMap),

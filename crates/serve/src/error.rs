@@ -14,8 +14,8 @@ pub enum Error {
     LendsLogin(SocketAddr),
     #[error("cannot listen on {address}: {cause}")]
     Listen { address: SocketAddr, cause: io::Error },
-    #[error("cannot create a temporary file for downloads: {0}; set `TMPDIR` to a folder that can be written to")]
-    Spool(io::Error),
+    #[error("{0}; for downloads, set `TMPDIR` to a folder that can be written to")]
+    TemporaryFile(io::Error),
     #[error("Terraform cannot install from an OCI registry")]
     TerraformWithOci,
     #[error("tofu cannot install directly from the layout or bundle `{0}`")]
@@ -34,7 +34,7 @@ impl Error {
     pub fn is_usage(&self) -> bool {
         match self {
             Self::Mirror(error) => error.is_usage(),
-            Self::Listen { .. } | Self::Spool(_) | Self::Io(_) => false,
+            Self::Listen { .. } | Self::TemporaryFile(_) | Self::Io(_) => false,
             _ => true,
         }
     }

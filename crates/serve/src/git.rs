@@ -3,16 +3,15 @@
 use std::io::{self, Read};
 use std::sync::Arc;
 
+use axum::Extension;
 use axum::body::{Body, Bytes};
-use axum::extract::State;
-use axum::http::header::{CACHE_CONTROL, CONTENT_ENCODING, CONTENT_LENGTH, CONTENT_TYPE};
+use axum::http::header::{CACHE_CONTROL, CONTENT_ENCODING, CONTENT_TYPE};
 use axum::http::{HeaderMap, StatusCode, Uri};
 use axum::response::{IntoResponse, Response};
 use flate2::read::GzDecoder;
-use futures::stream::{self, StreamExt};
+use futures::stream::{self, StreamExt, TryStreamExt};
 use mirror::{Error, WantedRefs};
 use model::GitAddress;
-use oci::Content;
 
 use crate::failure::{Failure, POLICY};
 use crate::git_rewrites::GitRewrites;
@@ -30,7 +29,11 @@ const SUBMODULES: &str = ":submodules";
 /// git shows the body of an error response only if it is plain text.
 type Refusal = (StatusCode, String);
 
-pub(crate) async fn refs(State(served): State<Arc<Served>>, uri: Uri, headers: HeaderMap) -> Result<Response, Refusal> {
+pub(crate) async fn refs(
+    Extension(served): Extension<Arc<Served>>,
+    uri: Uri,
+    headers: HeaderMap,
+) -> Result<Response, Refusal> {
     if uri.query() != Some("service=git-upload-pack") {
         return Err((
             StatusCode::FORBIDDEN,
@@ -49,7 +52,7 @@ pub(crate) async fn refs(State(served): State<Arc<Served>>, uri: Uri, headers: H
 }
 
 pub(crate) async fn fetch(
-    State(served): State<Arc<Served>>,
+    Extension(served): Extension<Arc<Served>>,
     uri: Uri,
     headers: HeaderMap,
     body: Bytes,
@@ -68,10 +71,8 @@ pub(crate) async fn fetch(
         }
         Err(error) => return Err(unavailable(&address, error)),
     };
-    let (pack, start) = (served.catalog.git_pack(commits).await.map_err(refusal)?, fetch.reply());
-    let size = start.len() as u64 + pack.metadata().map_err(refusal)?.len();
-    let pieces = stream::iter([Ok(start.into())]).chain(Content::from_open_file(pack).open(0));
-    Ok(([(CONTENT_LENGTH, size)], respond("result", Body::from_stream(pieces))).into_response())
+    let pack = served.catalog.git_pack(commits).await.map_err(refusal)?.inspect_err(|error| tracing::warn!("{error}"));
+    Ok(respond("result", Body::from_stream(stream::iter([Ok(fetch.reply().into())]).chain(pack))))
 }
 
 fn address(uri: &Uri, ending: &str) -> Result<GitAddress, Refusal> {

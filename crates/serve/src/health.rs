@@ -14,17 +14,18 @@ const TIME_LIMIT: Duration = Duration::from_secs(5);
 
 pub(crate) struct Health {
     served: Arc<Served>,
+    login: Arc<Login>,
     /// When the last check ended, and what it found wrong.
     last: Mutex<(Instant, Option<String>)>,
 }
 
 impl Health {
-    pub(crate) fn new(served: Arc<Served>) -> Arc<Self> {
-        Arc::new(Self { served, last: Mutex::new((Instant::now(), None)) })
+    pub(crate) fn new(served: Arc<Served>, login: Arc<Login>) -> Arc<Self> {
+        Arc::new(Self { served, login, last: Mutex::new((Instant::now(), None)) })
     }
 
     async fn fault(&self) -> Option<String> {
-        if let Login::Tokens(file) = &*self.served.login
+        if let Login::Tokens(file) = &*self.login
             && let Err(error) = file.read()
         {
             return Some(error.to_string());

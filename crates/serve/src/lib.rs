@@ -5,7 +5,7 @@
 
 mod error;
 mod failure;
-mod spool;
+mod inits;
 mod stall;
 mod tls;
 mod tokens;
@@ -40,5 +40,6 @@ mod server;
 
 pub use access::Access;
 pub use error::Error;
+pub use inits::Backend;
 pub use loopback::Loopback;
 pub use server::{Audience, Risk, Server};

@@ -6,16 +6,19 @@ use std::net::{Ipv4Addr, SocketAddr};
 use std::sync::Arc;
 use std::time::Duration;
 
+use axum::Router;
+use axum::extract::{Request, State};
+use axum::middleware::map_request_with_state;
 use futures::future::join;
-use mirror::Catalog;
 
 use ring::rand::{SystemRandom, generate};
 
 use crate::client::Endpoint;
 use crate::connections::Connections;
 use crate::error::Error;
+use crate::inits::{self, Backend};
 use crate::login::Login;
-use crate::routes::router;
+use crate::routes::guarded;
 use crate::served::Served;
 use crate::tls::Tls;
 use crate::tokens::Token;
@@ -52,9 +55,26 @@ impl Loopback {
     }
 
     /// Serves until it is dropped.
-    pub async fn run(self, catalog: Arc<Catalog>) {
+    pub async fn run(self, backend: Backend) {
         let login = Arc::new(Login::Private(Token::new(0, &self.endpoint.token), self.endpoint.token));
-        let router = router(Served { catalog, login, spool: None });
+        let router = Router::new().fallback_service(guarded(login)).layer(map_request_with_state(backend, identify));
         join(self.http.serve(router.clone(), pending(), || ()), self.https.serve(router, pending(), || ())).await;
     }
+}
+
+/// Finds the `init` that a request is from, and the catalog that answers it.
+async fn identify(State(backend): State<Backend>, mut request: Request) -> Request {
+    let uri = request.uri().clone();
+    let in_path = uri.path_and_query().and_then(|it| it.as_str().strip_prefix(inits::PATH_PREFIX)?.split_once('/'));
+    if let Some(rest) = in_path.and_then(|(_, rest)| format!("/{rest}").parse().ok()) {
+        *request.uri_mut() = rest;
+    }
+    let in_header = || request.headers().get(inits::HEADER)?.to_str().ok();
+    let running = in_path.map(|(number, _)| number).or_else(in_header).and_then(|number| backend.inits.get(number));
+    // The route follows the token. The locked providers of an `init` are for that itself to answer.
+    let is_for_module = request.uri().path().split('/').take(3).any(|route| ["modules", "git"].contains(&route));
+    let is_known = is_for_module && running.as_ref().map_or(backend.has_known_modules, |it| it.has_known_modules);
+    let catalog = if is_known { backend.consumer.recent() } else { backend.consumer.catalog() }.clone();
+    request.extensions_mut().insert(Arc::new(Served { catalog, is_for_exec: true, init: running.map(|it| it.init) }));
+    request
 }

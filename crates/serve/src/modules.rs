@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use axum::extract::{Path, Query, State};
+use axum::extract::{Path, Query};
 use axum::http::{HeaderMap, Method, StatusCode};
 use axum::response::{IntoResponse, Response};
 use axum::{Extension, Json};
@@ -28,7 +28,7 @@ pub(crate) struct Proxied {
 }
 
 pub(crate) async fn versions(
-    State(served): State<Arc<Served>>,
+    Extension(served): Extension<Arc<Served>>,
     Path(name): Path<[String; 4]>,
 ) -> Result<Response, Failure> {
     let address = module(&served, name, None).await?;
@@ -40,7 +40,7 @@ pub(crate) async fn versions(
 }
 
 pub(crate) async fn file(
-    State(served): State<Arc<Served>>,
+    Extension(served): Extension<Arc<Served>>,
     Path([hostname, namespace, name, system, written, file]): Path<[String; 6]>,
     Query(Proxied { server }): Query<Proxied>,
     Extension(pass): Extension<Pass>,

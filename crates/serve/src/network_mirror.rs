@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use axum::extract::{Path, State};
+use axum::extract::Path;
 use axum::http::{HeaderMap, Method};
 use axum::response::{IntoResponse, Response};
 use axum::{Extension, Json};
@@ -17,20 +17,23 @@ use crate::login::Pass;
 use crate::served::{Served, provider};
 
 pub(crate) async fn file(
-    State(served): State<Arc<Served>>,
+    Extension(served): Extension<Arc<Served>>,
     Path([hostname, namespace, type_name, file]): Path<[String; 4]>,
     Extension(pass): Extension<Pass>,
     request: (Method, HeaderMap),
 ) -> Result<Response, Failure> {
-    let address = provider(&[hostname, namespace, type_name])?.into();
+    let provider = &provider(&[hostname, namespace, type_name])?;
+    let address = provider.clone().into();
     match file.rsplit_once('.') {
         Some(("index", "json")) => {
-            let versions: Map<_, _> = served.versions(&address).await?.into_iter().map(|it| (it, json!({}))).collect();
+            let versions: Map<_, _> =
+                served.provider_versions(provider).await?.into_iter().map(|it| (it, json!({}))).collect();
             Ok(Json(json!({ "versions": versions })).into_response())
         }
         Some((version, "json")) => {
             let version: Version = version.parse().map_err(|_| NO_SUCH_MANIFEST)?;
             let packages = served.catalog.packages(&address, &version).await?.ok_or(NO_SUCH_MANIFEST)?;
+            served.make_way(provider, &version).await;
             let archive = |CatalogPackage { platform, digest, hashes, .. }| {
                 (platform.to_string(), json!({ "hashes": hashes, "url": pass.link(&format!("{}.zip", digest.hex())) }))
             };

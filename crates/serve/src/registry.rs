@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use axum::extract::{Path, State};
+use axum::extract::Path;
 use axum::http::header::USER_AGENT;
 use axum::http::{HeaderMap, Method};
 use axum::response::{IntoResponse, Response};
@@ -21,20 +21,21 @@ const CHECKSUMS: &str = "SHA256SUMS";
 const SIGNATURE: &str = "SHA256SUMS.sig";
 
 pub(crate) async fn versions(
-    State(served): State<Arc<Served>>,
+    Extension(served): Extension<Arc<Served>>,
     Path(name): Path<[String; 3]>,
 ) -> Result<Response, Failure> {
-    let address = provider(&name)?.into();
-    if let Some(response) = relay::respond(&served, &address, &["versions"]).await? {
+    let provider = provider(&name)?;
+    if let Some(response) = relay::respond(&served, &provider.clone().into(), &["versions"]).await? {
         return Ok(response);
     }
-    let versions: Vec<_> = served.versions(&address).await?.iter().map(|it| json!({ "version": it })).collect();
+    let versions: Vec<_> =
+        served.provider_versions(&provider).await?.iter().map(|it| json!({ "version": it })).collect();
     Ok(Json(json!({ "versions": versions })).into_response())
 }
 
 /// `file` is the architecture, or one of the files that the reply for that links to.
 pub(crate) async fn download(
-    State(served): State<Arc<Served>>,
+    Extension(served): Extension<Arc<Served>>,
     Path([hostname, namespace, type_name, version, os, file]): Path<[String; 6]>,
     Extension(pass): Extension<Pass>,
     request: (Method, HeaderMap),
@@ -60,6 +61,7 @@ pub(crate) async fn download(
         // The client then tries its next installation method.
         return Err(NO_SUCH_BLOB);
     }
+    served.make_way(provider, &version).await;
     let (filename, digest) = &packages[&platform];
     let keys: Vec<_> = signature.iter().map(|(_, key)| json!({ "ascii_armor": key })).collect();
     let reply = json!({

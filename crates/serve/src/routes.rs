@@ -2,17 +2,28 @@
 
 use std::sync::Arc;
 
-use axum::Router;
 use axum::middleware::from_fn_with_state;
 use axum::routing::get;
+use axum::{Extension, Router};
 
 use crate::failure::READ_ONLY;
 use crate::health::{self, Health};
+use crate::login::Login;
 use crate::served::Served;
 use crate::{discovery, distribution, git, login, modules, network_mirror, registry};
 
-pub(crate) fn router(served: Served) -> Router {
+/// The routes of `serve`.
+pub(crate) fn router(served: Served, login: Arc<Login>) -> Router {
     let served = Arc::new(served);
+    let content = guarded(login.clone()).layer(Extension(served.clone()));
+    Router::new()
+        .route("/healthz", get(health::respond))
+        .with_state(Health::new(served, login))
+        .fallback_service(content)
+}
+
+/// Each request must have been given its [`Served`].
+pub(crate) fn guarded(login: Arc<Login>) -> Router {
     let content = Router::new()
         .route("/.well-known/terraform.json", get(discovery::document))
         .route("/v2/", get(distribution::base))
@@ -23,12 +34,7 @@ pub(crate) fn router(served: Served) -> Router {
         .route("/modules/{hostname}/{namespace}/{name}/{system}/versions", get(modules::versions))
         .route("/modules/{hostname}/{namespace}/{name}/{system}/{version}/{file}", get(modules::file))
         .route("/git/{*path}", get(git::refs).post(git::fetch))
-        .method_not_allowed_fallback(async || READ_ONLY)
-        .with_state(served.clone());
+        .method_not_allowed_fallback(async || READ_ONLY);
     // The login may change the path, so it has to come before the routing.
-    let guarded = Router::new().fallback_service(content).layer(from_fn_with_state(served.login.clone(), login::check));
-    if served.is_for_exec() {
-        return guarded;
-    }
-    Router::new().route("/healthz", get(health::respond)).with_state(Health::new(served)).fallback_service(guarded)
+    Router::new().fallback_service(content).layer(from_fn_with_state(login, login::check))
 }

@@ -2,23 +2,35 @@
 
 use std::sync::Arc;
 
-use mirror::Catalog;
-use model::{Address, ProviderAddress};
+use mirror::{Catalog, Init};
+use model::{Address, ProviderAddress, Version};
 
 use crate::failure::{Failure, NO_SUCH_NAME};
-use crate::login::Login;
-use crate::spool::Spool;
 
+/// Each request has one.
 pub(crate) struct Served {
     pub(crate) catalog: Arc<Catalog>,
-    pub(crate) login: Arc<Login>,
-    /// Only in front of a registry that is not read through a cache.
-    pub(crate) spool: Option<Arc<Spool>>,
+    pub(crate) is_for_exec: bool,
+    /// The `init` that the request is from, if `exec` has prepared for that.
+    pub(crate) init: Option<Arc<Init>>,
 }
 
 impl Served {
-    pub(crate) fn is_for_exec(&self) -> bool {
-        matches!(*self.login, Login::Private(..))
+    /// Like [`Served::versions`], and lets a known `init` have the provider in place.
+    pub(crate) async fn provider_versions(&self, provider: &ProviderAddress) -> Result<Vec<String>, Failure> {
+        if let Some(init) = &self.init
+            && let Some(locked) = Box::pin(init.provide(provider)).await
+        {
+            return Ok(vec![locked.to_string()]);
+        }
+        self.versions(&provider.clone().into()).await
+    }
+
+    /// Call this before a client is told where to download a provider.
+    pub(crate) async fn make_way(&self, provider: &ProviderAddress, version: &Version) {
+        if let Some(init) = &self.init {
+            init.make_way(provider, version).await;
+        }
     }
 
     /// To a client, an address without versions does not exist.

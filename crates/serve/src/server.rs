@@ -14,7 +14,7 @@ use crate::error::Error;
 use crate::login::Login;
 use crate::routes::router;
 use crate::served::Served;
-use crate::spool::Spool;
+
 use crate::tls::Tls;
 use crate::tokens::{Token, TokenFile};
 
@@ -22,6 +22,7 @@ pub struct Server {
     connections: Connections,
     address: SocketAddr,
     served: Served,
+    login: Arc<Login>,
     log: access::Log,
 }
 
@@ -66,9 +67,10 @@ impl Server {
             Audience::Unstated | Audience::Anyone => Login::None,
         };
         let connections = Connections::bind(address, tls, timeout).await?;
-        let spool = catalog.is_registry().then(Spool::new).transpose().map_err(Error::Spool)?;
-        let served = Served { catalog: Arc::new(catalog), login: Arc::new(login), spool };
-        Ok(Self { address: connections.address()?, connections, served, log: Arc::new(drop) })
+        // Without a cache, downloads go through such files.
+        catalog.is_registry().then(oci::temporary_file).transpose().map_err(Error::TemporaryFile)?;
+        let (served, login) = (Served { catalog: Arc::new(catalog), is_for_exec: false, init: None }, Arc::new(login));
+        Ok(Self { address: connections.address()?, connections, served, login, log: Arc::new(drop) })
     }
 
     /// `log` is called for each request, and must not block.
@@ -82,7 +84,7 @@ impl Server {
 
     /// What the operator should know about this configuration.
     pub fn risks(&self) -> Vec<Risk> {
-        let about_login = match &*self.served.login {
+        let about_login = match &*self.login {
             Login::Tokens(file) => file.current().iter().any(Token::is_short).then_some(Risk::ShortToken),
             _ => None,
         };
@@ -91,7 +93,9 @@ impl Server {
 
     /// Serves until `stop` completes. `stop` is polled before `on_ready` is called, so that it misses no signal.
     pub async fn run(self, stop: impl Future<Output = ()>, on_ready: impl FnOnce()) {
-        let router = router(self.served).layer(from_fn_with_state(self.log, access::log));
+        let catalog = self.served.catalog.clone();
+        let router = router(self.served, self.login).layer(from_fn_with_state(self.log, access::log));
         self.connections.serve(router, stop, on_ready).await;
+        catalog.stop().await;
     }
 }

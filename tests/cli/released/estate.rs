@@ -64,7 +64,7 @@ fn install(replay: &Replay, store: &str) -> String {
     sandbox.write("estate/app/.terraform.lock.hcl", sandbox.read("written/estate.lock.hcl"));
     let init = sandbox
         .tofumirror(&format!("exec {SETTINGS} --from {store} -- tofu -chdir=estate/app init -lockfile=readonly"));
-    init.success().stdout_has("Installed acme/widget v1.0.0 (signed");
+    init.success().stdout_has("previously-installed acme/widget v1.0.0");
     let module = |path| sandbox.read(&format!("estate/app/.terraform/modules/{path}/main.tf"));
     assert_eq!(module("registry/vpc"), sandbox.read("module/vpc/main.tf"));
     assert_eq!([module("tagged"), module("default_branch_with_submodule/net")], [output("first"), output("first")]);

@@ -15,6 +15,7 @@ pub(super) const JOBS: [(&str, &[(&str, &str)]); 4] = [
     (
         "Install from it",
         &[
+            ("shim", "Make plain `tofu init` use the mirror"),
             ("exec", "Run tofu, Terraform or Terragrunt with the mirror"),
             ("serve", "Serve the mirror to other machines"),
             ("config", "Print the configuration for tofu or git"),
@@ -92,6 +93,9 @@ pub(super) fn of_flag(command: &str, id: &str) -> Option<&'static str> {
         ("tofu", "output") => "The folder to write the program to",
         ("trim", "max_size") => "How much to keep, such as 2GB or 0",
         ("completions", "shell") => "bash, elvish, fish, powershell or zsh",
+        ("install", "folder") => "Where to put them [default: in your data folder]",
+        ("install", "name") => "A further name, such as tofu1.12.6",
+        ("uninstall", "folder") => "Their folder [default: wherever they are found]",
         ("release" | "install", _) => return None,
         (_, "json") => "Print the result as JSON",
         (_, "verbose") => "Also log each request",

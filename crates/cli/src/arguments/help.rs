@@ -214,3 +214,14 @@ pub(super) const COMPLETIONS: &str = r"Examples:
 
   # Write a script to source from ~/.bashrc
   tofumirror completions bash > ~/.tofumirror.bash";
+
+pub(super) const SHIM: &str = r"Examples:
+  # Once for each machine; then `tofu init` needs no prefix
+  tofumirror shim install
+
+  # In an image, with a folder that comes first on PATH
+  tofumirror shim install /opt/shims --name tofu1.12.6";
+
+pub(super) const SHIM_UNINSTALL: &str = r"Examples:
+  # Go back to the programs themselves
+  tofumirror shim uninstall";

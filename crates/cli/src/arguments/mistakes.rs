@@ -5,9 +5,9 @@ use std::path::Path;
 
 use clap::error::{ContextKind, ContextValue, ErrorKind};
 use clap::{Arg, ArgMatches, Command};
-use model::{Program, StoreLocation};
+use model::StoreLocation;
 
-use crate::printable;
+use crate::{command_line, printable};
 
 /// The flags whose value is optional, and so must follow a `=`.
 const SWITCHES: [&str; 3] = ["--modules", "--require-platforms", "--require-signatures"];
@@ -79,7 +79,7 @@ fn is_program(name: &Path) -> bool {
 }
 
 fn is_client(name: &str) -> bool {
-    !name.contains(['/', '\\']) && (name == "terragrunt" || Program::of_command(name).is_some())
+    !name.contains(['/', '\\']) && command_line::is_client(name)
 }
 
 /// A file that is no set. Its mode alone does not tell, since on some file systems every file has that bit.

@@ -11,8 +11,21 @@ use super::brief::{self, JOBS};
 fn unused_flags(command: &str) -> &'static [&'static str] {
     match command {
         "init" => &["layout", "cache_size", "settings", "jobs", "summary", "quiet"],
-        "exec" => &["json", "summary", "quiet"],
-        "serve" => &["layout", "cache_size", "summary"],
+        "exec" => &["json", "summary"],
+        "serve" => &["summary"],
+        "shim" => &[
+            "layout",
+            "cache_size",
+            "settings",
+            "jobs",
+            "timeout",
+            "retries",
+            "ca_file",
+            "plain_http",
+            "summary",
+            "quiet",
+            "verbose",
+        ],
         "config" => &["layout", "cache_size", "summary", "platform", "require_platforms", "require_signatures"],
         "check" | "verify" | "sbom" | "provider" => &["cache_size"],
         "import" | "module" | "tofu" => &["layout", "cache_size"],
@@ -41,13 +54,14 @@ fn unused_flags(command: &str) -> &'static [&'static str] {
 pub(super) fn without_unused_flags(mut program: Command) -> Command {
     // This gives each command its own copy of the global flags.
     program.build();
-    program.mut_subcommands(hide_unused)
+    program.mut_subcommands(|command| hide_unused(command, &[]))
 }
 
-fn hide_unused(command: Command) -> Command {
-    let unused = unused_flags(command.get_name());
+fn hide_unused(command: Command, of_parent: &[&str]) -> Command {
+    let unused = [of_parent, unused_flags(command.get_name())].concat();
     let is_unused = |flag: &Arg| unused.contains(&flag.get_id().as_str());
-    command.mut_args(|flag| if is_unused(&flag) { flag.hide(true) } else { flag }).mut_subcommands(hide_unused)
+    let command = command.mut_args(|flag| if is_unused(&flag) { flag.hide(true) } else { flag });
+    command.mut_subcommands(|command| hide_unused(command, &unused))
 }
 
 /// Prints the help that clap's `request` is for, and exits as that would.

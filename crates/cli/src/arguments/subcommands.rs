@@ -1,4 +1,4 @@
-//! The subcommands of `release` and `install`.
+//! The subcommands of `release`, `install` and `shim`.
 
 use std::path::PathBuf;
 
@@ -81,5 +81,33 @@ pub(crate) enum Install {
         /// The platform to install the program for [default: that of this machine]
         #[arg(long, value_name = "OS_ARCH")]
         platform: Option<Platform>,
+    },
+}
+
+#[derive(Subcommand)]
+pub(crate) enum Shim {
+    /// Create the shims, and print how to put them on `PATH`
+    ///
+    /// Each is a link to tofumirror. In a project, it runs its command as `exec` does. Outside a project, and for a
+    /// command that installs nothing, it runs the next program of its name on `PATH`. That program can be installed later.
+    ///
+    /// Names with a version that are on `PATH`, such as `tofu1.12.6`, get a shim too. No other file is replaced.
+    #[command(after_help = help::SHIM)]
+    Install {
+        /// The folder to create them in [default: `tofumirror/shims` in your data folder, such as `~/.local/share`]
+        #[arg(value_name = "DIR")]
+        folder: Option<PathBuf>,
+        /// Also create a shim with this name, such as `tofu1.12.6` (repeatable) [default: only the names on `PATH`]
+        #[arg(long, value_name = "NAME", value_parser = flags::shim_name)]
+        name: Vec<String>,
+    },
+    /// Remove the shims
+    ///
+    /// Other files in the folder stay. Root modules that were initialised through a shim keep working.
+    #[command(after_help = help::SHIM_UNINSTALL, alias = "remove")]
+    Uninstall {
+        /// The folder that has them [default: the default folder, and every folder on `PATH`]
+        #[arg(value_name = "DIR")]
+        folder: Option<PathBuf>,
     },
 }

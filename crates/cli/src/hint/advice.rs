@@ -36,6 +36,7 @@ fn words(advice: &Advice) -> Option<String> {
             "a client that reads the store itself is still offered that, until you run `tofumirror prune --denied`"
         }
         Advice::OtherCache => "set `XDG_CACHE_HOME`, or pass `--layout`, to use a folder that can be written to",
+        Advice::RestoreRegistry => "until it is back, only what this machine has had from it can be installed",
         Advice::ServeModules => {
             "use `tofumirror exec`, or run `tofumirror serve` and pass `--from https://HOST/providers/`"
         }

@@ -1,6 +1,6 @@
 //! How `init` is run for one root module: its arguments, its variables, and what each of its modules then sees.
 
-mod arguments;
+pub(crate) mod arguments;
 
 pub(crate) mod working_folder;
 

@@ -30,9 +30,12 @@ pub fn read(paths: &[PathBuf], scope: Scope, options: &Options) -> Result<Estate
     let (trees, files): (Vec<_>, Vec<_>) = paths.iter().partition(|path| path.is_dir());
     for tree in &trees {
         match scope {
-            Scope::Top => search.add_folder_of(&tree.join(LockFile::NAME)),
+            Scope::Top | Scope::Module => search.add_folder_of(&tree.join(LockFile::NAME)),
             Scope::Tree | Scope::Lockable => estate.warnings.extend(search.add_tree(tree, &options.excluded)),
         }
+    }
+    if scope == Scope::Module {
+        search.folders.values_mut().for_each(|folder| folder.names.retain(|name| !is_terragrunt_file(name)));
     }
     for file in files {
         // A Terragrunt file means nothing without the files beside it.

@@ -1,9 +1,9 @@
 //! Which folder the cache is, and how it and other layouts are opened.
 
-use std::io::Write;
+use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
-use oci::{Access, Durability, Identity, Layout};
+use oci::{Access, Durability, Identity, Layout, PullThrough};
 
 use crate::error::{Error, Usage};
 use crate::identity;
@@ -29,6 +29,20 @@ impl CacheSettings {
     pub(crate) fn is_users(&self, path: &Path) -> bool {
         let is_it = |folder: &PathBuf| estate::real_path(folder) == estate::real_path(path);
         self.user_folder.as_ref().is_some_and(is_it) && !self.layout.as_ref().is_some_and(is_it)
+    }
+
+    /// For a process that runs for months. It has the cache open only while it uses it, so that others can trim it.
+    pub(crate) fn for_server(&self) -> PullThrough {
+        let (settings, limit) = (self.clone(), self.layout.is_none().then_some(self.max_size));
+        let open = move || {
+            let folder = settings.folder().ok_or_else(|| io::Error::other("there is no cache folder"))?;
+            Ok(settings.open(folder, Access::Push, Durability::Cache).map_err(io::Error::other)?)
+        };
+        PullThrough::new(open, move |layout| {
+            if let Some(Err(error)) = limit.map(|limit| layout.trim(limit)) {
+                tracing::warn!("the cache could not be trimmed: {error}");
+            }
+        })
     }
 
     /// Opens [`CacheSettings::folder`]. With `Pull`, nothing is created or repaired.

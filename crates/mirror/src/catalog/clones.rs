@@ -1,13 +1,14 @@
 //! The two steps of a clone: the refs that a client is offered, and the pack of those that it then asks for.
 
 use std::collections::{BTreeSet, HashMap};
-use std::fs::File;
+
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
 use futures::stream::{self, StreamExt, TryStreamExt};
 use git::{Files, Objects, Pack, Placeholder, Pool, Reading, ServedRefs};
 use model::{GitAddress, GitSource, GitVersion};
+use oci::ByteStream;
 use tokio::sync::Semaphore;
 
 use super::git::{Commit, GitRepository};
@@ -17,7 +18,7 @@ use crate::error::Error;
 const OFFER_LIFETIME: Duration = Duration::from_mins(10);
 /// A larger pool is replaced with an empty one, and goes with the last offer that uses it.
 const MAX_POOL_SIZE: u64 = 512 << 20;
-/// How many packs are built at a time, which bounds the temporary files.
+/// For how many packs the objects are fetched at a time.
 const MAX_PACKS: usize = 4;
 const CONCURRENT_COMMITS: usize = 16;
 
@@ -41,6 +42,8 @@ struct Offered {
     commit: Commit,
     pool: Arc<Pool>,
     at: Instant,
+    /// Whether its objects were copied into the pool when it was offered.
+    has_copy: bool,
 }
 
 pub(super) struct Clones {
@@ -85,7 +88,7 @@ impl Clones {
         let Some(sample) = sample else { return Ok(None) };
         let mut refs =
             ServedRefs::of(commits.iter().map(|it| (&it.version, &*it.stored.id)).collect(), &sample.stored.id);
-        let offers = self.remember(&commits);
+        let offers = self.remember(&commits, keeps_copies && is_complete);
         // A commit that cannot be read fails only the clones that ask for it.
         if keeps_copies && is_complete {
             let copy = |offered: Offered| async move { offered.objects(Reading::Parts).await.ok().map(drop) };
@@ -145,46 +148,61 @@ impl Clones {
                 commits.push(earlier);
             }
         }
-        self.remember(&commits);
+        self.remember(&commits, false);
         Ok(())
     }
 
-    /// Only the one client of an `exec` has a use for `notes_submodules`. `on_error` is told which version could not be read.
+    /// The one client of an `exec` is on loopback, and alone has a use for the submodules being noted.
+    ///
+    /// `on_error` is told which version could not be read.
     pub(super) async fn pack(
         &self,
         WantedCommits { commits, placeholder }: WantedCommits,
-        notes_submodules: bool,
-        on_error: impl Fn(&GitVersion, &Error) + Sync,
-    ) -> Result<File, Error> {
-        let (_slot, mut pack, on_error) = (self.packing.acquire().await, Pack::new()?, &on_error);
-        placeholder.iter().try_for_each(|placeholder| placeholder.add_to(&mut pack))?;
+        is_for_exec: bool,
+        on_error: impl Fn(&GitVersion, &Error) + Send + Sync + 'static,
+    ) -> Result<ByteStream, Error> {
+        let (_slot, mut pack, report) = (self.packing.acquire().await, Pack::default(), &on_error);
         let ids = commits.iter().map(|it| &*it.commit.stored.id).chain(placeholder.as_ref().map(Placeholder::id));
         let any_id = ids.take(1).collect::<String>();
-        let reading = if commits.len() == 1 { Reading::Whole } else { Reading::Parts };
+        if let Some(placeholder) = placeholder {
+            placeholder.add_to(&mut pack);
+        }
+        let (reading, streamed) = match &commits[..] {
+            [only] if only.commit.stored.is_large() => {
+                (Reading::Parts, (!only.has_copy).then(|| only.commit.version.clone()))
+            }
+            [_] => (Reading::Whole, None),
+            _ => (Reading::Parts, None),
+        };
+        let is_streamed = streamed.is_some();
         let download = |offered: Offered| async move {
             let read = async {
-                let objects = offered.objects(reading).await?;
-                if notes_submodules {
+                let objects =
+                    if is_streamed { offered.unfetched(reading).await? } else { offered.objects(reading).await? };
+                if is_for_exec {
                     let own = offered.files().await?.submodules();
                     self.submodules.lock().unwrap().extend(own.into_values());
                 }
                 Ok(objects)
             };
-            read.await.inspect_err(|error| on_error(&offered.commit.version, error))
+            read.await.inspect_err(|error| report(&offered.commit.version, error))
         };
-        let add = |mut pack: Pack, objects| oci::blocking(move || Ok(pack.add_commit(&objects).map(|()| pack)?));
-        let pack = stream::iter(commits).map(download).buffered(CONCURRENT_COMMITS).try_fold(pack, add).await?;
-        Ok(oci::blocking(move || pack.finish(&any_id)).await?)
+        let all: Vec<_> = stream::iter(commits).map(download).buffered(CONCURRENT_COMMITS).try_collect().await?;
+        for objects in all {
+            if is_streamed { pack.add_unfetched(objects) } else { pack.add_fetched(objects) }
+        }
+        let report = move |error: &oci::Error| streamed.iter().for_each(|it| on_error(it, &error.clone().into()));
+        Ok(pack.into_stream(&any_id, !is_for_exec)?.inspect_err(report).boxed())
     }
 
-    fn remember(&self, commits: &[Commit]) -> Vec<Offered> {
+    fn remember(&self, commits: &[Commit], has_copy: bool) -> Vec<Offered> {
         let (mut pool, mut offers) = (self.pool.lock().unwrap(), self.offers.lock().unwrap());
         if pool.size() > MAX_POOL_SIZE {
             *pool = Arc::default();
         }
         offers.retain(|_, offered| offered.at.elapsed() < OFFER_LIFETIME);
         let offer = |commit: &Commit| {
-            let offered = Offered { commit: commit.clone(), pool: pool.clone(), at: Instant::now() };
+            let offered = Offered { commit: commit.clone(), pool: pool.clone(), at: Instant::now(), has_copy };
             offers.insert((commit.stored.address.clone(), commit.stored.id.clone()), offered.clone());
             offered
         };
@@ -194,9 +212,13 @@ impl Clones {
 
 impl Offered {
     async fn objects(&self, reading: Reading) -> Result<Objects, Error> {
-        let objects = Objects::open(&self.pool, self.commit.stored.clone(), reading).await?;
+        let objects = self.unfetched(reading).await?;
         objects.fetch_all().await?;
         Ok(objects)
+    }
+
+    async fn unfetched(&self, reading: Reading) -> Result<Objects, Error> {
+        Ok(Objects::open(&self.pool, self.commit.stored.clone(), reading).await?)
     }
 
     async fn files(&self) -> Result<Files, Error> {

@@ -19,7 +19,7 @@ pub struct ProviderRelease {
 }
 
 impl ProviderRelease {
-    pub(super) fn new(address: &ProviderAddress, artifact: &Artifact, release: &Release) -> Self {
+    pub(crate) fn new(address: &ProviderAddress, artifact: &Artifact, release: &Release) -> Self {
         let digests =
             artifact.complete_metadata().into_iter().filter_map(|(platform, it)| Some((platform, it.digest?)));
         let digests: BTreeMap<_, _> = digests.collect();

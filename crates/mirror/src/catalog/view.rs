@@ -1,7 +1,7 @@
 //! The questions that a server asks of its store. A catalog borrows nothing, so it can be kept for weeks.
 
 use std::collections::BTreeSet;
-use std::fs::File;
+
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -12,7 +12,7 @@ use model::{
     Address, GitAddress, GitVersion, Hostname, ModuleAddress, Platform, Platforms, ProviderAddress, StoreLocation,
     Version,
 };
-use oci::{Content, Descriptor, Digest, Manifest, Recent};
+use oci::{ByteStream, Content, Descriptor, Digest, Manifest, PullThrough, Recent};
 
 use super::clones::{Clones, WantedCommits, WantedRefs};
 use super::git::{GitRepository, Read};
@@ -37,7 +37,7 @@ pub struct Catalog {
     /// The registries that a module without a hostname may be in, the most likely first.
     pub(crate) default_hosts: Vec<Hostname>,
     /// Only for `exec`.
-    pub(crate) consumer: Option<(Journal, Relay)>,
+    pub(crate) consumer: Option<(Journal, Arc<Relay>)>,
     commits: Recent<String, Read>,
     clones: Clones,
     health: Health,
@@ -56,15 +56,42 @@ pub struct CatalogPackage {
 }
 
 impl Catalog {
-    /// Fails at once if a layout or a bundle is unreadable. A registry is not contacted.
+    /// For a server. Fails at once if a layout or a bundle is unreadable. A registry is not contacted.
     pub fn open(context: &Context, location: &StoreLocation) -> Result<Self, Error> {
-        let source = Source::open(context, Some(location), Side::OnlyRegistry)?;
+        Self::through(context, location, context.config.cache.for_server())
+    }
+
+    /// A registry is read through `cache`.
+    pub(crate) fn through(context: &Context, location: &StoreLocation, cache: PullThrough) -> Result<Self, Error> {
+        let mut source = Source::open(context, Some(location), Side::OnlyRegistry)?;
         source.store().ok_or(Usage::NotServable)?.catalog()?;
+        if let Source::Store(Store::Registry(registry)) = &mut source {
+            registry.cache = Some(cache);
+        }
+        Ok(Self::of(context, location, source))
+    }
+
+    /// The same store, but a registry is not asked what it has answered on this machine within `max_age`.
+    pub(crate) fn trusting_for(
+        self: &Arc<Self>,
+        max_age: Duration,
+        context: &Context,
+        location: &StoreLocation,
+    ) -> Arc<Self> {
+        let (Store::Registry(registry), Some(cache)) = (self.store(), self.store().cache()) else {
+            return self.clone();
+        };
+        let store = Store::Registry(Box::new(registry.through(cache.trusting_for(max_age))));
+        let catalog = Self::of(context, location, Source::Store(store));
+        Arc::new(Self { default_hosts: self.default_hosts.clone(), consumer: self.consumer.clone(), ..catalog })
+    }
+
+    fn of(context: &Context, location: &StoreLocation, source: Source) -> Self {
         let program = context.config.default_program();
         let default_hosts = vec![program.registry(), program.other().registry()];
         let (commits, health) = (Recent::new(COMMIT_LIFETIME), Health::new(location));
         let (clones, screen) = (Clones::default(), Screen::new(context.config.clone()));
-        Ok(Self { source, default_hosts, consumer: None, commits, clones, health, screen })
+        Self { source, default_hosts, consumer: None, commits, clones, health, screen }
     }
 
     pub(crate) fn store(&self) -> &Store {
@@ -79,6 +106,13 @@ impl Catalog {
 
     pub fn is_registry(&self) -> bool {
         self.store().is_registry()
+    }
+
+    /// Ends the downloads from a registry that are still going on.
+    pub async fn stop(&self) {
+        if let Some(cache) = self.store().cache() {
+            cache.stop().await;
+        }
     }
 
     /// Makes sure that the store is never read with a login. `false` if it is a registry for which the user has one.
@@ -147,6 +181,12 @@ impl Catalog {
         Ok(candidate.found.stored().map(|it| ProviderRelease::new(provider, &it.artifact, &candidate.release)))
     }
 
+    /// A provider's version, if it can be installed on this machine. No client has asked, so the journal is not told.
+    pub(crate) async fn for_this_machine(&self, address: &Address, version: &Version) -> Result<Arc<Candidate>, Error> {
+        let task = self.screen.task(address, version, Platforms::Only([Platform::current()].into()));
+        self.screen.version(self.store(), &task).await
+    }
+
     /// The refs to offer a git client. `None` if the store has no commit of the repository.
     pub async fn git_refs(&self, git: &GitAddress, wanted: &WantedRefs) -> Result<Option<ServedRefs>, Error> {
         let (address, is_layout) = (&git.clone().into(), matches!(self.store(), Store::Layout(_)));
@@ -178,10 +218,13 @@ impl Catalog {
         Ok(absent.first().map_or(Ok(commits), |id| Err((*id).to_owned())))
     }
 
-    pub async fn git_pack(&self, commits: WantedCommits) -> Result<File, Error> {
-        let record = |version: &GitVersion, error: &Error| {
+    pub async fn git_pack(&self, commits: WantedCommits) -> Result<ByteStream, Error> {
+        let journal = self.consumer.as_ref().map(|(journal, _)| journal.clone());
+        let record = move |version: &GitVersion, error: &Error| {
             let (address, version) = (version.address().clone().into(), version.clone().into());
-            self.consumer.iter().for_each(|(journal, _)| journal.record(&address, Some(&version), Some(error)));
+            if let Some(journal) = &journal {
+                journal.record(&address, Some(&version), Some(error));
+            }
         };
         self.clones.pack(commits, self.consumer.is_some(), record).await
     }

@@ -28,7 +28,7 @@ pub use self::check::{check_set, check_store};
 
 pub use self::consult::{follow_in_mirror, in_terraforms_repositories};
 pub use self::doctor::doctor;
-pub use self::exec::Consumer;
+pub use self::exec::{Consumer, Roots};
 pub use self::export::{ExportFormat, ExportOptions, export};
 pub use self::import::import;
 pub use self::init::{NewProject, init};

@@ -12,6 +12,7 @@ use net::Url;
 use oci::{Descriptor, Digest, Memo, Repository};
 
 pub(crate) use self::commits::Commits;
+pub(crate) use self::inflate::{MIN_SIZE_TO_INFLATE_EARLY, inflate};
 use self::modified::modified_at;
 use self::queue::SizeQueue;
 use self::zip::{HashedZip, ZipDownload};

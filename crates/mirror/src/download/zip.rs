@@ -12,7 +12,7 @@ use oci::{ByteStream, Content, Descriptor, Digest, Repository};
 use package::{Hashes, Inflated, MAX_ZIP_SIZE};
 use tempfile::NamedTempFile;
 
-use super::inflate::inflate;
+use super::inflate::{MIN_SIZE_TO_INFLATE_EARLY, inflate};
 use super::queue::{MIN_QUEUED_SIZE, SizeQueue, Slot};
 use crate::artifact::ZIP;
 use crate::cache::Cache;
@@ -24,8 +24,6 @@ use crate::sources::ZipLocation;
 
 /// How much the upload and the inflating each read at a time.
 const PIECE: u64 = 256 << 10;
-/// A zip of at least this size is worth a thread that inflates it as it arrives.
-const MIN_SIZE_TO_INFLATE_EARLY: u64 = 2 << 20;
 /// A response that has to queue for longer is closed and requested again later, since network buffers keep filling.
 const MAX_OPEN_WAIT: Duration = Duration::from_millis(200);
 
@@ -75,7 +73,7 @@ impl ZipDownload<'_> {
         let Opened { pieces, size, slot, modified_at } = self.open().await?;
         let arriving = ingest.follow(PIECE);
         let is_large_zip = self.media_type == ZIP && size.is_none_or(|size| size >= MIN_SIZE_TO_INFLATE_EARLY);
-        let inflating = is_large_zip.then(|| inflate(arriving.open(0)));
+        let inflating = is_large_zip.then(|| inflate(arriving.open(0), Inflated::default()));
         // The slot is released once both the download and the upload have finished.
         let upload_slot = Arc::new(slot);
         let download_slot = upload_slot.clone();

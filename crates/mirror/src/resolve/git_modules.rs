@@ -147,10 +147,10 @@ impl<'a> GitModules<'a> {
         let id = stored.artifact.revision().unwrap_or_default().to_owned();
         config.settings.admission.check(&task.address(), version, Some(&id))?;
         // A store that is read through a cache keeps the zip for the client that is about to ask for it.
-        let is_kept = self.acquirer.source.store().is_some_and(Store::is_cached);
-        let reading = if is_kept { Reading::Whole } else { Reading::Parts };
-        let files =
-            Arc::new(Files::open(&self.pool, self.acquirer.nearest_commit(&task, stored).await?, reading).await?);
+        let is_kept = self.acquirer.source.store().and_then(Store::cache).is_some();
+        let commit = self.acquirer.nearest_commit(&task, stored).await?;
+        let reading = if is_kept && !commit.is_large() { Reading::Whole } else { Reading::Parts };
+        let files = Arc::new(Files::open(&self.pool, commit, reading).await?);
         let (mut package, gaps) = module_files::of_commit(task.label(&Platform::ANY), &files).await?;
         let mut submodules = self.submodules(source, &files).await?;
         let is_direct =

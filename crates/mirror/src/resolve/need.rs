@@ -138,6 +138,12 @@ impl Need {
         self.fixed.clone().or_else(|| self.range.pinned())
     }
 
+    /// Whether nothing that is added to a mirror could change its version. A ref counts until it turns out to be a branch.
+    pub(crate) fn is_exact(&self) -> bool {
+        let is_branch = self.version().and_then(Version::git).is_some_and(|version| version.head().is_some());
+        self.named_version().is_some() && !is_branch
+    }
+
     /// Whether a choice among other versions could give this one.
     pub(crate) fn accepts(&self, version: &Version) -> bool {
         self.fixed.as_ref().map_or_else(|| self.range.allows(version), |fixed| fixed == version)

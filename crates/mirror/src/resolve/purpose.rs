@@ -19,6 +19,8 @@ pub enum Purpose {
     Lock { upgrade: bool, migrate: bool },
     /// The same, for the command of an `exec`.
     Run(Scope),
+    /// The same, for one `init` that is about to start.
+    Init { program: Program, upgrade: bool },
 }
 
 impl Purpose {
@@ -27,6 +29,7 @@ impl Purpose {
             Self::Mirror | Self::Project | Self::FindBans | Self::Check => Scope::Tree,
             Self::Lock { .. } => Scope::Lockable,
             Self::Run(scope) => scope,
+            Self::Init { .. } => Scope::Module,
         }
     }
 
@@ -35,8 +38,13 @@ impl Purpose {
         matches!(self, Self::Mirror | Self::Project | Self::FindBans)
     }
 
+    pub(super) fn upgrades(self) -> bool {
+        matches!(self, Self::Lock { upgrade: true, .. } | Self::Init { upgrade: true, .. })
+    }
+
     pub(super) fn programs(self, config: &Config) -> Programs {
         match (&config.programs, self) {
+            (_, Self::Init { program, .. }) => Programs::Each(vec![program]),
             // A lock file is for one program.
             (Some(programs), _) if programs.len() == 1 || !matches!(self, Self::Lock { .. }) => {
                 Programs::Each(programs.clone())
@@ -54,7 +62,7 @@ impl Purpose {
             Self::Mirror | Self::Project | Self::Check => config.settings.modules,
             Self::FindBans if config.settings.modules == Modules::None && !bans_modules() => Modules::None,
             // A mirror may have modules that the settings do not ask for, and their constraints count.
-            Self::FindBans | Self::Lock { .. } | Self::Run(_) => Modules::All,
+            Self::FindBans | Self::Lock { .. } | Self::Run(_) | Self::Init { .. } => Modules::All,
         }
     }
 }

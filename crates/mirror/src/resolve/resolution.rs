@@ -57,7 +57,23 @@ impl Resolution {
 
     /// Reads the root modules of `paths`. It fails if there are some, and none can be read.
     pub fn read(context: &Context, paths: &[PathBuf], purpose: Purpose) -> Result<Self, Error> {
-        let (config, user) = (&context.config, context.network.user.clone());
+        let user = context.network.user.clone();
+        Self::read_with(
+            context,
+            paths,
+            purpose,
+            Arc::new(move |name| user.environment.text_or_empty(name).map(str::to_owned)),
+        )
+    }
+
+    /// Like [`Resolution::read`], for a program that has other environment `variables` than this run.
+    pub(crate) fn read_with(
+        context: &Context,
+        paths: &[PathBuf],
+        purpose: Purpose,
+        variables: estate::Variables,
+    ) -> Result<Self, Error> {
+        let config = &context.config;
         let (mut excluded, mut assignments) = (config.excluded.clone(), config.assignments.clone());
         // The flags are about the set, and say nothing of the other root modules.
         if purpose == Purpose::Project {
@@ -69,14 +85,14 @@ impl Resolution {
             excluded,
             direct: config.settings.direct.clone(),
             assignments,
-            variables: Arc::new(move |name| user.environment.text_or_empty(name).map(str::to_owned)),
+            variables,
         };
         let estate = estate::read(paths, purpose.scope(), &options)?;
         let mut ignored_policy = None;
         match purpose {
             // Reading goes on, since `exec` has to learn its hosts.
             Purpose::Run(_) => ignored_policy = search_warnings::ignored_policy(context, &estate),
-            Purpose::Project => {}
+            Purpose::Project | Purpose::Init { .. } => {}
             _ => search_warnings::report(context, estate.warnings)?,
         }
         let mut resolution = Self {

@@ -101,7 +101,7 @@ fn provider_needs(config: &Config, purpose: Purpose, provider: &Provider) -> Vec
             let kept = Need { fixed: Some(locked.clone()), lock: lock.clone(), ..need(range) };
             [kept].into_iter().chain(upgrades.map(|range| Need { is_upgrade: true, ..need(range) })).collect()
         }
-        Some(locked) if !matches!(purpose, Purpose::Lock { upgrade: true, .. }) => {
+        Some(locked) if !purpose.upgrades() => {
             if constraints.allows(locked) {
                 return vec![Need { fixed: Some(locked.clone()), ..installed }];
             }
@@ -110,7 +110,7 @@ fn provider_needs(config: &Config, purpose: Purpose, provider: &Provider) -> Vec
             vec![installed.with_choice(Choice::Failed { version: None, error })]
         }
         // A new lock entry is only for a version that the mirror lists, as `init` chooses it.
-        _ if matches!(purpose, Purpose::Lock { .. }) => vec![Need { fixed: None, ..installed }],
+        _ if matches!(purpose, Purpose::Lock { .. } | Purpose::Init { .. }) => vec![Need { fixed: None, ..installed }],
         _ => vec![installed],
     }
 }

@@ -56,10 +56,6 @@ impl FilesystemMirror {
     }
 }
 
-fn stem(address: &ProviderAddress) -> String {
-    format!("terraform-provider-{}", address.type_name())
-}
-
 /// The packages in one provider's folder.
 fn releases(address: &ProviderAddress, folder: &Path, events: &Events) -> std::io::Result<Releases> {
     let skip = |path: &Path, reason: &str| events.warn(format!("`{}` is skipped, because {reason}", path.display()));
@@ -68,7 +64,7 @@ fn releases(address: &ProviderAddress, folder: &Path, events: &Events) -> std::i
     };
     let (mut releases, mut folders) = (Releases::new(), Vec::new());
     for (name, path) in visible(folder)? {
-        let zip = PackageName::parse(&name).filter(|package| package.stem.eq_ignore_ascii_case(&stem(address)));
+        let zip = PackageName::parse(&name).filter(|package| package.stem.eq_ignore_ascii_case(&address.file_stem()));
         match (zip, name.parse::<Version>()) {
             (Some(zip), _) => drop(releases.entry(zip.version).or_default().insert(zip.platform, Package::Zip(path))),
             (None, Ok(version)) if path.is_dir() => folders.push((version, path)),
@@ -137,16 +133,16 @@ impl Upstream for FilesystemMirror {
         let mut offer = Offer::unsigned(packages.keys().cloned().collect());
         for (platform, package) in packages.iter().filter(|(platform, _)| platforms.contains(platform)) {
             let of_zip = async |path: &PathBuf| {
-                check_binary(path, &stem(address))?;
+                check_binary(path, &address.file_stem())?;
                 let hashes = recorded_hashes(path, version, platform)?;
                 Offered::of_local_zip(path.display().to_string(), path.clone(), hashes).await
             };
             let offered = match package {
                 Package::Zip(path) => of_zip(path).await?,
-                Package::Unpacked(folder) => Offered::of_unpacked(folder.clone(), stem(address)).await?,
+                Package::Unpacked(folder) => Offered::of_unpacked(folder.clone(), address.file_stem()).await?,
                 // tofu installs the folder. A zip of the same files is better, since its `zh:` hash is the publisher's.
                 Package::Both { zip, folder } => {
-                    let unpacked = Offered::of_unpacked(folder.clone(), stem(address)).await?;
+                    let unpacked = Offered::of_unpacked(folder.clone(), address.file_stem()).await?;
                     let hashes = Hashes::of_zip(zip.clone(), &unpacked.name, Inflated::default()).await;
                     if hashes.is_ok_and(|hashes| unpacked.metadata.h1().any(|h1| *h1 == hashes.h1)) {
                         of_zip(zip).await?

@@ -3,12 +3,12 @@
 //! They get one of their own, unless tofu has to find them with the template. But wherever some already are, the rest go too.
 
 use std::collections::BTreeSet;
-use std::sync::Mutex;
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use futures::{StreamExt, TryStreamExt, stream};
 use model::{Address, Version};
-use oci::{ReadOnlyTarget, Recent, Registries};
+use oci::{ReadOnlyTarget, Recent};
 
 use crate::error::Error;
 use crate::identity;
@@ -26,7 +26,7 @@ pub(super) struct Names {
 
 pub(crate) struct Homes {
     /// Whether what another program has pushed, and so does not state its registry, counts as Terraform's.
-    adopts_unmarked: bool,
+    pub(super) adopts_unmarked: bool,
     read_by_tofu: Mutex<BTreeSet<Address>>,
     /// `true` for the shared repository.
     found: Recent<Address, Option<bool>>,
@@ -46,12 +46,17 @@ impl Homes {
         if self.read_by_tofu.lock().unwrap().contains(address) { names.shared } else { names.own }
     }
 
-    pub(super) async fn find(&self, client: &Registries, address: &Address, names: Names) -> Result<String, Error> {
+    pub(super) async fn find(
+        &self,
+        open: impl Fn(&str) -> Result<Arc<dyn ReadOnlyTarget>, Error>,
+        address: &Address,
+        names: Names,
+    ) -> Result<String, Error> {
         let look = async {
-            if !versions(&*client.repository(&names.own)?).await?.is_empty() {
+            if !versions(&*open(&names.own)?).await?.is_empty() {
                 return Ok(Some(false));
             }
-            Ok::<_, Error>(self.has_copy(&*client.repository(&names.shared)?, address).await?.then_some(true))
+            Ok::<_, Error>(self.has_copy(&*open(&names.shared)?, address).await?.then_some(true))
         };
         Ok(match self.found.memo().try_get(address.clone(), look).await? {
             Some(true) => names.shared,

@@ -5,14 +5,14 @@ use std::sync::Arc;
 
 use logins::{Logins, Side};
 use model::{Address, Program, Template};
-use oci::{Access, PullThrough, Registries};
+use oci::{Access, PullThrough, ReadOnlyTarget, Registries};
 
 use super::homes::{Homes, Names};
 use crate::context::Context;
 use crate::error::{Error, Usage};
 
 pub(crate) struct Registry {
-    pub(crate) client: Registries,
+    pub(crate) client: Arc<Registries>,
     pub(crate) logins: Arc<Logins>,
     /// If this is set, reads go through it.
     pub(crate) cache: Option<PullThrough>,
@@ -28,7 +28,7 @@ impl Registry {
         let mut settings = config.registry;
         // A blob that goes from one registry to another is no faster than its one upload connection.
         settings.parallel_ranges &= side == Side::OnlyRegistry;
-        let client = Registries::new(network.client.clone(), logins.clone(), settings, access);
+        let client = Arc::new(Registries::new(network.client.clone(), logins.clone(), settings, access));
         // With two registries, `--modules-to` applies to the destination.
         let modules = config.settings.modules_to.as_ref().filter(|_| side != Side::SecondRegistry);
         let modules = modules.cloned().unwrap_or_else(|| template.for_modules());
@@ -37,9 +37,24 @@ impl Registry {
         Ok(Self { client, logins, cache: None, providers: template.clone(), modules, homes })
     }
 
+    /// The same registry with the same login, read through `cache`.
+    pub(crate) fn through(&self, cache: PullThrough) -> Self {
+        let Self { client, logins, providers, modules, homes, .. } = self;
+        let (client, logins, providers, modules) = (client.clone(), logins.clone(), providers.clone(), modules.clone());
+        Self { client, logins, cache: Some(cache), providers, modules, homes: Homes::new(homes.adopts_unmarked) }
+    }
+
+    pub(super) fn reader(&self, repository: &str) -> Result<Arc<dyn ReadOnlyTarget>, Error> {
+        let remote = self.client.repository(repository)?;
+        Ok(match &self.cache {
+            Some(cache) => cache.repository(remote),
+            None => remote,
+        })
+    }
+
     pub(crate) async fn repository_name(&self, address: &Address) -> Result<String, Error> {
         match self.names(address)? {
-            (shared, Some(own)) => self.homes.find(&self.client, address, Names { own, shared }).await,
+            (shared, Some(own)) => self.homes.find(|name| self.reader(name), address, Names { own, shared }).await,
             (only, None) => Ok(only),
         }
     }

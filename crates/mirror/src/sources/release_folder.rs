@@ -22,7 +22,7 @@ impl ReleaseFolder {
     /// Checks that the folder contains one complete release of `address`. Its hashes are checked when it is published.
     pub(crate) fn open(address: &ProviderAddress, folder: &Path, key: Option<&Path>) -> Result<Self, Error> {
         let files = folder_entries(folder).map_err(Usage::unreadable)?;
-        let stem = format!("terraform-provider-{}", address.type_name());
+        let stem = address.file_stem();
         let (mut version, mut zips) = (None, BTreeMap::new());
         for (name, path) in
             files.iter().filter(|(name, _)| name.to_lowercase().ends_with(".zip") && !name.starts_with('.'))

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use futures::stream::{self, StreamExt, TryStreamExt};
 use logins::Side;
 use model::{Address, GitVersion, ModuleAddress, OciSource, StoreLocation, Template, Version};
-use oci::{Access, Bundle, BundleWriter, Durability, Layout, Repository};
+use oci::{Access, Bundle, BundleWriter, Durability, Layout, PullThrough, Repository};
 
 use super::registry::{Registry, with_terraforms};
 use crate::cache::open_layout;
@@ -50,17 +50,15 @@ impl Store {
         matches!(self, Self::Registry(_))
     }
 
-    /// Whether it is read through a layout, which keeps each blob that is read whole.
-    pub(crate) fn is_cached(&self) -> bool {
-        matches!(self, Self::Registry(registry) if registry.cache.is_some())
+    /// What it is read through, if that keeps each blob that is read whole.
+    pub(crate) fn cache(&self) -> Option<&PullThrough> {
+        if let Self::Registry(registry) = self { registry.cache.as_ref() } else { None }
     }
 
     pub(crate) async fn repository(&self, address: &Address) -> Result<Arc<dyn oci::ReadOnlyTarget>, Error> {
         match self {
             Self::Bundle(bundle) => Ok(bundle.repository(address.repository())),
-            Self::Registry(registry) if let Some(cache) = &registry.cache => {
-                Ok(cache.repository(self.writable_repository(address).await?))
-            }
+            Self::Registry(registry) => registry.reader(&registry.repository_name(address).await?),
             _ => Ok(self.writable_repository(address).await?),
         }
     }
@@ -95,7 +93,7 @@ impl Store {
         let (_, path) = source.repository.split_once('/').unwrap_or_default();
         match self {
             Self::Registry(registry) if with_terraforms(&registry.modules).any(|it| it.covers(&source.repository)) => {
-                Ok(Some(registry.client.repository(&format!("{}/{path}", registry.modules.host()))?))
+                registry.reader(&format!("{}/{path}", registry.modules.host())).map(Some)
             }
             // `serve` gives each repository the name that it has in a layout, and may be on any host.
             _ => {

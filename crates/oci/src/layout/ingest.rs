@@ -26,6 +26,8 @@ struct Written {
 pub struct Ingest {
     /// The layout that gets the blob, and the file's name until then. `None` for a file without a name.
     destination: Option<(Layout, PathBuf)>,
+    /// Where the blob is from, if the layout has to note that before any reader has all of it.
+    source: Option<String>,
     file: Arc<Mutex<(fs_err::File, Sha256)>>,
     /// Opened at the start, because a handle stays valid when the file is renamed or removed.
     reader: Arc<Mutex<fs_err::File>>,
@@ -34,7 +36,7 @@ pub struct Ingest {
 
 impl Ingest {
     /// Writes to a temporary file that has no name, so its space is free once the last reader is done.
-    pub fn temporary() -> io::Result<Self> {
+    pub(crate) fn temporary() -> io::Result<Self> {
         // The folder always looks empty, so a cleaner may have removed it.
         fs_err::create_dir_all(std::env::temp_dir())?;
         let (file, path) = tempfile::Builder::new().prefix("tofumirror-").tempfile()?.into_parts();
@@ -44,7 +46,12 @@ impl Ingest {
     pub(super) fn new(file: fs_err::File, destination: Option<(Layout, PathBuf)>) -> io::Result<Self> {
         let reader = Arc::new(Mutex::new(fs_err::File::open(file.path())?));
         let file = Arc::new(Mutex::new((file, Sha256::new())));
-        Ok(Self { destination, file, reader, written: watch::Sender::default() })
+        Ok(Self { destination, source: None, file, reader, written: watch::Sender::default() })
+    }
+
+    pub(super) fn noting_source(mut self, source: &str) -> Self {
+        self.source = Some(source.to_owned());
+        self
     }
 
     /// The bytes as they are written, at most `piece` at a time. The stream fails if the digest is wrong.
@@ -95,6 +102,7 @@ impl Ingest {
         }
         if let Some((layout, path)) = &self.destination {
             layout.add_blob(path, digest, size).await?;
+            self.source.iter().try_for_each(|source| layout.note_source(source, digest))?;
         }
         self.written.send_replace(Written { readable: size, complete: true });
         Ok((digest, size))

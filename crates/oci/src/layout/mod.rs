@@ -6,6 +6,7 @@ mod blobs;
 mod journal;
 mod scratch;
 
+mod marker;
 mod recovery;
 mod unsynced;
 
@@ -17,6 +18,7 @@ mod writer;
 mod ingest;
 mod pulled;
 mod repository;
+mod unpacked;
 
 mod remembered;
 
@@ -41,6 +43,7 @@ use self::repository::LayoutRepository;
 pub use self::scratch::Durability;
 use self::scratch::Scratch;
 pub use self::sweep::{Freed, Swept};
+pub use self::unpacked::Unpacked;
 use self::writer::Writer;
 use crate::{Catalog, Digest, Error, Manifest, Memo, Repository, blocking, durable, encode};
 
@@ -165,6 +168,10 @@ impl Layout {
         self.0.blobs.path(digest)
     }
 
+    pub fn unpacked(&self, digest: Digest) -> Unpacked {
+        Unpacked { layout: self.clone(), digest }
+    }
+
     /// A folder for temporary files, which the next run clears if this one is killed.
     pub fn scratch_folder(&self) -> Result<&Path, Error> {
         Ok(self.writer()?.scratch.path())
@@ -201,14 +208,23 @@ impl Layout {
     pub fn write_note(&self, digest: Digest, note: &[u8]) -> Result<(), Error> {
         let scratch = &self.writer()?.scratch;
         fs_err::create_dir_all(self.0.root.join(NOTES))?;
-        Ok(scratch.replace_unsynced(&self.0.root.join(NOTES).join(digest.hex()), &with_checksum(note))?)
+        Ok(scratch.replace_unsynced(&self.note_path(digest), &with_checksum(note))?)
+    }
+
+    /// Like [`Layout::note`], and keeps the note from being trimmed soon.
+    pub(crate) fn use_note(&self, key: Digest) -> Option<Vec<u8>> {
+        Self::note(&self.0.root, key).inspect(|_| drop(touch(&self.note_path(key))))
+    }
+
+    pub(crate) fn remove_note(&self, key: Digest) -> Result<(), Error> {
+        Ok(fs_err::remove_file(self.note_path(key))?)
     }
 
     /// Whether a blob that is here may be taken for the one that `source` has. In a cache, it must have come from there.
     ///
     /// Otherwise one source could pass off another's private package as its own, or hide that its own is damaged.
     pub fn answers_for(&self, source: &str, digest: Digest) -> bool {
-        let note = self.0.root.join(NOTES).join(source_key(source, digest).hex());
+        let note = self.note_path(source_key(source, digest));
         // The note has to last as long as the blob does.
         !self.0.is_cache || (self.writer().is_ok() && touch(&note).is_ok()) || note.exists()
     }
@@ -242,7 +258,7 @@ impl Layout {
 
     /// Deletes the least recently used of what is only cached, down to `max_size` bytes.
     ///
-    /// That is what a [`crate::PullThrough`] has kept, and after [`Layout::into_cache`] all that has no tag.
+    /// That is what a [`crate::PullThrough`] has kept and what is [`Unpacked`], and after [`Layout::into_cache`] all that has no tag.
     pub fn trim(&self, max_size: u64) -> Result<Freed, Error> {
         trim::trim(self, max_size)
     }
@@ -257,6 +273,10 @@ impl Layout {
             Mode::Write(writer) => Ok(writer),
             Mode::Read | Mode::Preview => Err(Error::invalid(self.place(), "the layout is open for reading only")),
         }
+    }
+
+    fn note_path(&self, key: Digest) -> PathBuf {
+        self.0.root.join(NOTES).join(key.hex())
     }
 
     /// Renames a complete file to its digest.

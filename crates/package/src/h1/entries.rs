@@ -10,11 +10,13 @@ use zip::CompressionMethod;
 use zip::read::ZipFileEntry;
 use zip::unstable::read::ZipIterable;
 
-use super::inflated::{Inflated, LOCAL_HEADER, Sums, next, over_limit};
+use super::inflated::{Inflated, LOCAL_HEADER, next, over_limit};
 use crate::limits::{MAX_UNPACKED_ENTRIES, MAX_UNPACKED_SIZE};
 
 const DATA_DESCRIPTOR: [u8; 4] = *b"PK\x07\x08";
 const CENTRAL_HEADER: [u8; 4] = *b"PK\x01\x02";
+const FILE_TYPE: u16 = 0o170_000;
+const FOLDER: u16 = 0o040_000;
 /// The limit of Linux and macOS for one segment of a path.
 const MAX_NAME_LENGTH: usize = 255;
 
@@ -24,6 +26,10 @@ pub(super) struct Entry {
     /// Where it is unpacked to, or `None` for a folder.
     pub(super) file: Option<Vec<u8>>,
     pub(super) digest: Digest,
+    /// The offset of its data.
+    pub(super) start: u64,
+    #[cfg_attr(not(unix), expect(dead_code, reason = "only Unix has such a mode"))]
+    pub(super) is_executable: bool,
 }
 
 pub(super) fn read(mut reader: impl BufRead + Seek, inflated: &Inflated) -> io::Result<Vec<Entry>> {
@@ -40,7 +46,8 @@ pub(super) fn read(mut reader: impl BufRead + Seek, inflated: &Inflated) -> io::
     }
     let (mut entries, mut budget) = (Vec::new(), MAX_UNPACKED_SIZE);
     for header in &headers {
-        let (name, is_folder) = central_record(&mut reader, header)?;
+        let (name, mode) = central_record(&mut reader, header)?;
+        let is_folder = mode & FILE_TYPE == FOLDER || name.ends_with(b"/");
         if segments(&name).iter().any(|segment| segment.len() > MAX_NAME_LENGTH) {
             return Err(unusable(&name[..60], "has a name that is too long for a file system"));
         }
@@ -50,8 +57,15 @@ pub(super) fn read(mut reader: impl BufRead + Seek, inflated: &Inflated) -> io::
             let name = String::from_utf8_lossy(&name);
             return Err(io::Error::other(format!("tofu does not accept the path of its entry {name:?}")));
         }
-        let digest = content(&mut reader, header, inflated, &mut budget).map_err(|error| unusable(&name, error))?;
-        entries.push(Entry { file: (!is_folder).then(|| segments(&name).join(&b'/')), name, digest });
+        let (start, digest) =
+            content(&mut reader, header, inflated, &mut budget).map_err(|error| unusable(&name, error))?;
+        entries.push(Entry {
+            file: (!is_folder).then(|| segments(&name).join(&b'/')),
+            name,
+            digest,
+            start,
+            is_executable: mode & 0o111 != 0,
+        });
     }
     central_record(&mut reader, headers.last().expect("the zip is not empty"))?;
     if next(&mut reader)? == CENTRAL_HEADER {
@@ -61,25 +75,24 @@ pub(super) fn read(mut reader: impl BufRead + Seek, inflated: &Inflated) -> io::
     Ok(entries)
 }
 
-/// The entry's name and whether it is a folder, as Go reads them. Leaves `reader` at the end of the record.
+/// The entry's name and Unix mode, as Go reads them. Leaves `reader` at the end of the record.
 ///
 /// The crate would take the name from a Unicode Path field, and reads the attributes of other systems differently.
-fn central_record(reader: &mut (impl Read + Seek), header: &ZipFileEntry<'_>) -> io::Result<(Vec<u8>, bool)> {
+fn central_record(reader: &mut (impl Read + Seek), header: &ZipFileEntry<'_>) -> io::Result<(Vec<u8>, u16)> {
     reader.seek(SeekFrom::Start(header.central_header_start()))?;
     let record = next::<46>(reader)?;
     let field = |at: usize| u16::from_le_bytes([record[at], record[at + 1]]);
     let mut name = vec![0; field(28).into()];
     reader.read_exact(&mut name)?;
     reader.seek_relative(i64::from(field(30)) + i64::from(field(32)))?;
-    let has_folder_attribute = match record[5] {
+    let mode = match record[5] {
         // Unix and macOS.
-        3 | 19 => field(40) & 0o170_000 == 0o040_000,
+        3 | 19 => field(40),
         // FAT, NTFS and VFAT.
-        0 | 11 | 14 => field(38) & 0x10 != 0,
-        _ => false,
+        0 | 11 | 14 if field(38) & 0x10 != 0 => FOLDER,
+        _ => 0,
     };
-    let is_folder = has_folder_attribute || name.ends_with(b"/");
-    Ok((name, is_folder))
+    Ok((name, mode))
 }
 
 fn unusable(name: &[u8], fault: impl std::fmt::Display) -> io::Error {
@@ -90,25 +103,25 @@ fn segments(name: &[u8]) -> Vec<&[u8]> {
     name.split(|byte| *byte == b'/').filter(|segment| !matches!(*segment, b"" | b".")).collect()
 }
 
-/// The error completes a sentence about the entry.
+/// The offset of the entry's data, and the digest of its content. The error completes a sentence about the entry.
 fn content(
     reader: &mut (impl BufRead + Seek),
     header: &ZipFileEntry<'_>,
     inflated: &Inflated,
     budget: &mut u64,
-) -> Result<Digest, String> {
+) -> Result<(u64, Digest), String> {
     let unreadable = |error| format!("cannot be read: {error}");
     let (start, length) = (data_start(reader, header).map_err(unreadable)?, header.compressed_size());
     if header.name_raw().ends_with(b"/") && header.size() == 0 {
-        return Ok(Digest::of(b""));
+        return Ok((start, Digest::of(b"")));
     }
     reader.seek(SeekFrom::Start(start)).map_err(unreadable)?;
     let data = reader.by_ref().take(length);
     let sums = match (header.compression(), inflated.get(start, length)) {
         _ if header.encrypted() => return Err("is encrypted".to_owned()),
-        (CompressionMethod::Stored, _) => Sums::of(data, budget),
+        (CompressionMethod::Stored, _) => inflated.sums(start, data, budget),
         (CompressionMethod::Deflated, Some(sums)) => Ok(sums),
-        (CompressionMethod::Deflated, None) => Sums::of(flate2::bufread::DeflateDecoder::new(data), budget),
+        (CompressionMethod::Deflated, None) => inflated.sums(start, flate2::bufread::DeflateDecoder::new(data), budget),
         _ => return Err("is compressed with a method other than Deflate, which tofu cannot unpack".to_owned()),
     };
     let (sums, has_descriptor) = (sums.map_err(unreadable)?, header.flags().is_using_data_descriptor());
@@ -121,7 +134,7 @@ fn content(
     {
         return Err("does not match its CRC-32 checksum".to_owned());
     }
-    Ok(sums.digest)
+    Ok((start, sums.digest))
 }
 
 fn data_start(reader: &mut (impl Read + Seek), header: &ZipFileEntry<'_>) -> io::Result<u64> {

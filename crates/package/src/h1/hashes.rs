@@ -1,9 +1,9 @@
 //! tofu's `h1:` hash of a package: the SHA-256 of a sorted list of its files' SHA-256s.
 
 use std::collections::BTreeMap;
-use std::io::{self, BufRead, BufReader};
+use std::io::{self, BufReader};
 use std::path::{Path, PathBuf};
-use std::sync::LazyLock;
+use std::sync::{Arc, LazyLock};
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use oci::Digest;
@@ -11,8 +11,9 @@ use serde::{Deserialize, Serialize};
 use sha2::{Digest as _, Sha256};
 use tokio::sync::Semaphore;
 
-use super::entries;
+use super::entries::{self, Entry};
 use super::inflated::{BUFFER, Inflated};
+use super::unpack::unpack;
 use crate::error::{Error, Unusable};
 
 /// A note says that its zip passed this revision of the checks in `entries`. Raise it when they become stricter.
@@ -62,22 +63,30 @@ impl Hashes {
 
     /// Fails if tofu could not unpack the zip. `name` identifies it in errors.
     pub async fn of_zip(path: PathBuf, name: &str, inflated: Inflated) -> Result<Self, Error> {
-        let (_core, name) = (CORES.acquire().await, name.to_owned());
-        oci::blocking(move || {
-            let file = BufReader::with_capacity(BUFFER, fs_err::File::open(path)?);
-            Self::read(file, &inflated).map_err(|error| Unusable::InvalidZip { name, reason: error.to_string() }.into())
-        })
-        .await
+        Ok(Self::of_entries(&entries_of(path, name, inflated.into()).await?))
     }
 
-    fn read(reader: impl BufRead + io::Seek, inflated: &Inflated) -> io::Result<Self> {
-        let (mut stored, mut unpacked) = (BTreeMap::new(), BTreeMap::new());
-        for entry in entries::read(reader, inflated)? {
-            unpacked.extend(entry.file.map(|path| (path, entry.digest)));
-            stored.insert(entry.name, entry.digest);
-        }
-        Ok(Self { h1: h1(&unpacked), archive: h1(&stored) })
+    /// Like [`Hashes::of_zip`], and unpacks the zip into the new folder `to`. `inflated` must keep what it has read.
+    pub async fn unpack(path: PathBuf, name: &str, inflated: Inflated, to: PathBuf) -> Result<Self, Error> {
+        let inflated = Arc::new(inflated);
+        let entries = entries_of(path, name, inflated.clone()).await?;
+        oci::blocking(move || Ok(unpack(&entries, &inflated, &to).map(|()| Self::of_entries(&entries))?)).await
     }
+
+    fn of_entries(entries: &[Entry]) -> Self {
+        let unpacked = entries.iter().filter_map(|entry| Some((entry.file.clone()?, entry.digest)));
+        let stored = entries.iter().map(|entry| (entry.name.clone(), entry.digest));
+        Self { h1: h1(&unpacked.collect()), archive: h1(&stored.collect()) }
+    }
+}
+
+async fn entries_of(path: PathBuf, name: &str, inflated: Arc<Inflated>) -> Result<Vec<Entry>, Error> {
+    let (_core, name) = (CORES.acquire().await, name.to_owned());
+    oci::blocking(move || {
+        let file = BufReader::with_capacity(BUFFER, fs_err::File::open(path)?);
+        entries::read(file, &inflated).map_err(|error| Unusable::InvalidZip { name, reason: error.to_string() }.into())
+    })
+    .await
 }
 
 fn h1(files: &BTreeMap<Vec<u8>, Digest>) -> String {
@@ -109,7 +118,11 @@ mod tests {
     }
 
     fn hashes(zip: &[u8]) -> io::Result<Hashes> {
-        Hashes::read(Cursor::new(zip), &Inflated::default())
+        hashes_with(zip, &Inflated::default())
+    }
+
+    fn hashes_with(zip: &[u8], inflated: &Inflated) -> io::Result<Hashes> {
+        Ok(Hashes::of_entries(&entries::read(Cursor::new(zip), inflated)?))
     }
 
     #[test]
@@ -146,20 +159,35 @@ mod tests {
         #[test]
         fn hashing_during_the_download_gives_the_same_result(files in prop::collection::btree_map("[a-z]{1,8}", any::<Vec<u8>>(), 1..6)) {
             let zip = zip_of(&files.iter().map(|(name, content)| (name.as_str(), content.as_slice())).collect::<Vec<_>>());
-            let inflated = Inflated::read(zip.as_slice());
+            let inflated = Inflated::default().read(zip.as_slice());
             let mut archive = zip::ZipArchive::new(Cursor::new(&zip)).unwrap();
             for number in 0..files.len() {
                 let entry = archive.by_index_raw(number).unwrap();
                 prop_assert!(inflated.get(entry.data_start().unwrap(), entry.compressed_size()).is_some());
             }
-            prop_assert_eq!(Hashes::read(Cursor::new(&zip), &inflated).unwrap(), hashes(&zip).unwrap());
+            prop_assert_eq!(hashes_with(&zip, &inflated).unwrap(), hashes(&zip).unwrap());
+        }
+
+        #[test]
+        fn an_unpacked_folder_has_the_hash_of_its_zip(
+            files in prop::collection::btree_map("(\\./|/)?([a-b]/){0,2}[c-e]", any::<Vec<u8>>(), 1..6),
+            arrived: prop::sample::Index,
+        ) {
+            let zip = zip_of(&files.iter().map(|(name, content)| (name.as_str(), content.as_slice())).collect::<Vec<_>>());
+            let (kept, to) = (tempfile::tempdir().unwrap(), tempfile::tempdir().unwrap());
+            let inflated = Inflated::kept_in(kept.path().to_owned()).read(&zip[..arrived.index(zip.len())]);
+            let entries = entries::read(Cursor::new(&zip), &inflated).unwrap();
+            unpack(&entries, &inflated, to.path()).unwrap();
+            let names: Vec<_> = files.keys().map(|name| name.trim_start_matches(['.', '/'])).map(|it| (it, to.path().join(it))).collect();
+            let found = Hashes::h1_of_files(names.iter().map(|(name, path)| (*name, path.as_path()))).unwrap();
+            prop_assert_eq!(found, hashes(&zip).unwrap().h1);
         }
 
         #[test]
         fn hashing_during_the_download_hides_no_damage(at: prop::sample::Index, bit in 0..8) {
             let mut zip = zip_of(&[("a", b"first"), ("b", b"second")]);
             *at.get_mut(&mut zip) ^= 1_u8 << bit;
-            let early = Hashes::read(Cursor::new(&zip), &Inflated::read(zip.as_slice()));
+            let early = hashes_with(&zip, &Inflated::default().read(zip.as_slice()));
             prop_assert_eq!(early.ok(), hashes(&zip).ok());
         }
     }

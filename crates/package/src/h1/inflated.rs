@@ -1,7 +1,8 @@
-//! Hashes a zip's entries while it still downloads, because inflating is most of a run's CPU time.
+//! Hashes a zip's entries while it still downloads, and may keep them, because inflating is most of a run's CPU time.
 
 use std::collections::HashMap;
-use std::io::{self, BufRead, BufReader, Read};
+use std::io::{self, BufRead, BufReader, Read, Write};
+use std::path::PathBuf;
 
 use oci::Digest;
 use sha2::{Digest as _, Sha256};
@@ -19,28 +20,50 @@ pub(super) struct Sums {
     pub(super) size: u64,
 }
 
-/// Deflate streams that were hashed during the download: for each offset, the compressed size and the sums.
+/// Deflate streams that were hashed during the download.
 ///
 /// Only the central directory says which of them are files of the zip, so they are used only where it agrees.
 #[derive(Default)]
-pub struct Inflated(HashMap<u64, (u64, Sums)>);
+pub struct Inflated {
+    /// For each offset, the compressed size and the sums.
+    streams: HashMap<u64, (u64, Sums)>,
+    /// Where the content of each is kept, in a file that is named after its offset.
+    folder: Option<PathBuf>,
+}
 
 impl Inflated {
+    /// For [`Hashes::unpack`](super::Hashes::unpack). `folder` must exist.
+    pub fn kept_in(folder: PathBuf) -> Self {
+        Self { streams: HashMap::new(), folder: Some(folder) }
+    }
+
     /// Follows the local headers for as long as they can be parsed.
-    pub fn read(reader: impl Read) -> Self {
-        let mut inflated = Self::default();
-        inflated.scan(&mut BufReader::with_capacity(BUFFER, reader).take(u64::MAX)).ok();
-        inflated
+    pub fn read(mut self, reader: impl Read) -> Self {
+        self.scan(&mut BufReader::with_capacity(BUFFER, reader).take(u64::MAX)).ok();
+        self
+    }
+
+    /// The file that has the content of the stream at `start`, once that has been read.
+    pub(super) fn file(&self, start: u64) -> Option<PathBuf> {
+        Some(self.folder.as_ref()?.join(start.to_string()))
+    }
+
+    /// Reads the `content` of the stream at `start`.
+    pub(super) fn sums(&self, start: u64, content: impl Read, budget: &mut u64) -> io::Result<Sums> {
+        match self.file(start) {
+            Some(file) => Sums::of(content, fs_err::File::create(file)?, budget),
+            None => Sums::of(content, io::sink(), budget),
+        }
     }
 
     pub(super) fn get(&self, start: u64, compressed_size: u64) -> Option<Sums> {
-        self.0.get(&start).filter(|(size, _)| *size == compressed_size).map(|(_, sums)| *sums)
+        self.streams.get(&start).filter(|(size, _)| *size == compressed_size).map(|(_, sums)| *sums)
     }
 
     fn scan(&mut self, reader: &mut io::Take<impl BufRead>) -> io::Result<()> {
         let mut budget = MAX_UNPACKED_SIZE;
         let mut gap = 0;
-        while self.0.len() < MAX_UNPACKED_ENTRIES {
+        while self.streams.len() < MAX_UNPACKED_ENTRIES {
             if next(reader)? != LOCAL_HEADER {
                 // A data descriptor between two entries has three to six words.
                 gap += 1;
@@ -57,8 +80,8 @@ impl Inflated {
             io::copy(&mut reader.by_ref().take(skipped), &mut io::sink())?;
             if deflated {
                 let start = u64::MAX - reader.limit();
-                let sums = Sums::of(flate2::bufread::DeflateDecoder::new(&mut *reader), &mut budget)?;
-                self.0.insert(start, (u64::MAX - reader.limit() - start, sums));
+                let sums = self.sums(start, flate2::bufread::DeflateDecoder::new(&mut *reader), &mut budget)?;
+                self.streams.insert(start, (u64::MAX - reader.limit() - start, sums));
             }
         }
         Ok(())
@@ -66,13 +89,14 @@ impl Inflated {
 }
 
 impl Sums {
-    pub(super) fn of(mut reader: impl Read, budget: &mut u64) -> io::Result<Self> {
+    fn of(mut reader: impl Read, mut copy: impl Write, budget: &mut u64) -> io::Result<Self> {
         let (mut sha256, mut crc32) = (Sha256::new(), crc32fast::Hasher::new());
         let (mut buffer, before) = (vec![0; BUFFER], *budget);
         while let count @ 1.. = reader.read(&mut buffer)? {
             *budget = budget.checked_sub(count as u64).ok_or_else(over_limit)?;
             sha256.update(&buffer[..count]);
             crc32.update(&buffer[..count]);
+            copy.write_all(&buffer[..count])?;
         }
         Ok(Self { digest: sha256.into(), crc32: crc32.finalize(), size: before - *budget })
     }
@@ -93,7 +117,10 @@ mod tests {
 
     #[test]
     fn inflating_stops_at_the_budget_whatever_the_zip_declares() {
-        assert_eq!(Sums::of(io::repeat(0).take(1000), &mut 1000).unwrap().size, 1000);
-        assert!(Sums::of(io::repeat(0), &mut 1000).is_err_and(|error| error.to_string().contains("over the limit")));
+        assert_eq!(Sums::of(io::repeat(0).take(1000), io::sink(), &mut 1000).unwrap().size, 1000);
+        assert!(
+            Sums::of(io::repeat(0), io::sink(), &mut 1000)
+                .is_err_and(|error| error.to_string().contains("over the limit"))
+        );
     }
 }

@@ -4,6 +4,8 @@ mod inflated;
 
 mod entries;
 
+mod unpack;
+
 mod hashes;
 
 pub use self::hashes::Hashes;

@@ -178,6 +178,11 @@ impl Release {
         self.lines.iter().map(|(digest, _)| *digest)
     }
 
+    /// The same, as a lock file has them.
+    pub fn zh_hashes(&self) -> impl Iterator<Item = String> {
+        self.listed_digests().map(|digest| format!("zh:{}", digest.hex()))
+    }
+
     /// The zips that the list has for this version.
     pub fn zips(&self) -> impl Iterator<Item = (Platform, Digest)> {
         self.lines.iter().filter_map(|(digest, name)| Some(((self.platform_for)(name, &self.version)?, *digest)))

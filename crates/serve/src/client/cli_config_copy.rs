@@ -75,6 +75,10 @@ impl CliConfigCopy {
         Ok(())
     }
 
+    pub(crate) fn has_plugin_cache(&self) -> bool {
+        self.arguments.get("plugin_cache_dir").is_some_and(|folder| folder != "")
+    }
+
     pub(crate) fn set_token(&mut self, host: &str, token: &str) {
         let arguments = Arguments::from_iter([("token".to_owned(), token.into())]);
         self.blocks.insert(("credentials".to_owned(), Some(host.to_owned())), arguments);
@@ -114,9 +118,13 @@ fn excluded(installation: &Block<'_>) -> Result<Vec<String>, InputError> {
     };
     let mirrored =
         [patterns("network_mirror", "include", &["*"])?, patterns("oci_mirror", "include", &["*"])?].concat();
-    let overlap = |a: &str, b: &str| a.rsplit('/').zip(b.rsplit('/')).all(|(a, b)| a == b || a == "*" || b == "*");
     let is_kept = |pattern: &String| !pattern.ends_with("*/*") && !mirrored.iter().any(|other| overlap(pattern, other));
     Ok(patterns("direct", "exclude", &[])?.into_iter().filter(is_kept).collect())
+}
+
+/// Whether two addresses or patterns can stand for one provider. Where a hostname is left out, any will do.
+pub(super) fn overlap(a: &str, b: &str) -> bool {
+    a.rsplit('/').zip(b.rsplit('/')).all(|(a, b)| a.eq_ignore_ascii_case(b) || a == "*" || b == "*")
 }
 
 fn arguments(block: &Block<'_>) -> Arguments {

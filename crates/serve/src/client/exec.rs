@@ -6,54 +6,26 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use estate::Scope;
-use mirror::commands::Consumer;
-use mirror::{Catalog, Context, Error, Item, Relay, Resolution};
+use futures::future::{OptionFuture, join3};
+use logins::Environment;
+use mirror::commands::{Consumer, Roots};
+use mirror::{Context, Error, InitCommand, Item, Relay, Resolution};
 use model::{GitSource, Hostname, StoreLocation};
 use oci::TemporaryFolder;
 
+use super::enclosing::{self, CLI_CONFIG};
 use super::endpoint::Endpoint;
 use super::exec_cli_config::CliConfig;
 use super::exec_git::GitConfig;
+use super::exec_init::{Prepared, Preparer};
 use super::exec_terragrunt::{DEFAULT_HOST, Units};
+use super::intent::{Intent, Reach};
 use super::private_file;
 use super::redirects::Redirects;
+use crate::inits::{Backend, Inits};
 
 /// Where Go looks for certificates on Linux unless `SSL_CERT_DIR` is set.
 const CERTIFICATE_FOLDERS: &str = "/etc/ssl/certs:/etc/pki/tls/certs";
-const CLI_CONFIG: &str = "tofurc";
-
-/// What the command line shows of the command.
-pub struct Intent {
-    pub reach: Reach,
-    /// The folder that it changes to.
-    pub folder: PathBuf,
-    /// Whether Terragrunt's provider cache is turned on.
-    pub has_provider_cache: bool,
-    /// Whether it may replace existing lock files.
-    pub upgrades: bool,
-}
-
-/// The root modules that a command may install for.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Reach {
-    /// It runs in the root module in its folder, and installs nothing.
-    Nothing,
-    /// That root module.
-    Root,
-    /// One that it first copies into its folder, which only the set can show.
-    CopiedRoot,
-    /// Any in its folder or in the set, as for Terragrunt.
-    Units,
-    /// Any in the set, as for a script.
-    Set,
-}
-
-impl Reach {
-    /// Whether the command may be Terragrunt or start it, and so run in several root modules.
-    fn may_run_terragrunt(self) -> bool {
-        matches!(self, Self::Units | Self::Set)
-    }
-}
 
 pub struct Exec {
     context: Arc<Context>,
@@ -63,9 +35,19 @@ pub struct Exec {
     cli_config: CliConfig,
     git_config: Arc<GitConfig>,
     units: Units,
-    /// What to fetch ahead for, if that has been read.
-    prefetched: Option<Resolution>,
+    /// The root module in the command's folder, and whether all of its modules were found.
+    top: Option<(Resolution, bool)>,
+    /// The set, if that has been read.
+    set: Option<Resolution>,
     has_unread_roots: bool,
+    /// Whether a root module that has been read may call a module that was not found.
+    has_unknown_modules: bool,
+    inits: Arc<Inits>,
+    /// The command, if that is an `init`.
+    own_init: Option<Prepared>,
+    endpoint: Option<Endpoint>,
+    #[cfg(unix)]
+    socket: Option<tokio::net::UnixListener>,
     /// The real paths of the root modules that have been read, and of the units that those depend on.
     read_folders: BTreeSet<PathBuf>,
     dependencies: BTreeSet<PathBuf>,
@@ -90,8 +72,7 @@ impl Exec {
             Arc::new(Consumer::open(context.clone(), from, relay(&context, &git_config)?, own_host, folder.path())?);
 
         let (config, cli_config, mut redirects) = (&context.config, CliConfig::load(&context)?, Redirects::default());
-        redirects.add_hosts(config, config.named_hosts().chain(consumer.catalog.hosts()?).chain(cli_config.hosts()));
-        let (units, prefetched, has_unread_roots, read_folders, dependencies) = Default::default();
+        redirects.add_hosts(config, config.named_hosts().chain(consumer.catalog().hosts()?).chain(cli_config.hosts()));
         let mut exec = Self {
             context,
             intent,
@@ -99,11 +80,18 @@ impl Exec {
             redirects,
             cli_config,
             git_config,
-            units,
-            prefetched,
-            has_unread_roots,
-            read_folders,
-            dependencies,
+            units: Units::default(),
+            top: None,
+            set: None,
+            has_unread_roots: false,
+            has_unknown_modules: false,
+            inits: Arc::default(),
+            own_init: None,
+            endpoint: None,
+            #[cfg(unix)]
+            socket: super::exec_socket::bind(folder.path()),
+            read_folders: BTreeSet::new(),
+            dependencies: BTreeSet::new(),
             folder,
         };
         Box::pin(exec.survey()).await?;
@@ -113,31 +101,31 @@ impl Exec {
     async fn survey(&mut self) -> Result<(), Error> {
         let (sets, own) = (self.context.config.sets.clone(), [self.intent.folder.clone()]);
         // A folder that others call as a module is no root to a search, but the command may still run in it.
-        let top = self.read(&own, Scope::Top).await?;
+        self.top =
+            self.read(self.intent.init.clone().map_or_else(|| Roots::In(own.to_vec(), Scope::Top), Roots::Of)).await?;
         let own_generic_hosts = self.redirects.generic_hosts.clone();
-        let is_whole =
-            |top: &Resolution| top.unreadable.is_empty() && !top.roots.iter().any(|it| it.root.is_incomplete());
+        let is_whole = |(top, _): &(Resolution, _)| {
+            top.unreadable.is_empty() && !top.roots.iter().any(|it| it.root.is_incomplete())
+        };
         let (reads_folder, reads_set) = match self.intent.reach {
             Reach::Nothing => (false, false),
-            Reach::Root => (false, !top.as_ref().is_some_and(is_whole)),
+            Reach::Root => (false, !self.top.as_ref().is_some_and(is_whole)),
             Reach::CopiedRoot => (false, true),
             Reach::Units => (!sets.contains(&own[0]), true),
             Reach::Set => (sets.is_empty(), true),
         };
         if reads_folder && has_subfolder(&own[0]) {
-            self.read(&own, Scope::Tree).await?;
+            self.read(Roots::In(own.into(), Scope::Tree)).await?;
         }
-        self.prefetched = match sets.is_empty() {
-            true => top,
-            false if reads_set => self.read(&sets, Scope::Tree).await?,
-            false => None,
-        };
+        if reads_set && !sets.is_empty() {
+            self.set = self.read(Roots::In(sets, Scope::Tree)).await?.map(|(set, _)| set);
+        }
         loop {
             let unread: Vec<_> = self.dependencies.difference(&self.read_folders).cloned().collect();
             if unread.is_empty() {
                 break;
             }
-            self.read(&unread, Scope::Top).await?;
+            self.read(Roots::In(unread.clone(), Scope::Top)).await?;
             self.read_folders.extend(unread);
         }
         if self.intent.reach == Reach::Root && !own_generic_hosts.is_empty() {
@@ -146,8 +134,9 @@ impl Exec {
         Ok(())
     }
 
-    async fn read(&mut self, paths: &[PathBuf], scope: Scope) -> Result<Option<Resolution>, Error> {
-        let read = self.consumer.read(paths, scope).await;
+    /// Also returns whether all of their modules were found.
+    async fn read(&mut self, roots: Roots) -> Result<Option<(Resolution, bool)>, Error> {
+        let read = self.consumer.read(&roots).await;
         self.has_unread_roots |= read.is_none();
         let Some(mut resolution) = read else { return Ok(None) };
         // tofu and Terraform run in one root module, whose project is the one in use.
@@ -158,9 +147,9 @@ impl Exec {
         if may_run_terragrunt {
             self.units.note_sources(&resolution);
         }
-        if self.intent.reach != Reach::Nothing {
-            self.consumer.follow_calls(&mut resolution).await;
-        }
+        let is_known = self.intent.reach != Reach::Nothing
+            && self.consumer.follow_calls(&mut resolution, &roots, self.intent.upgrades).await;
+        self.has_unknown_modules |= !is_known;
         self.redirects.add_roots(&self.context.config, &resolution);
         if may_run_terragrunt {
             self.units.note_constraints(&resolution);
@@ -168,25 +157,40 @@ impl Exec {
             self.read_folders.extend(roots().map(|root| estate::real_path(&root.path)));
             self.dependencies.extend(roots().flat_map(|root| &root.dependencies).map(|path| estate::real_path(path)));
         }
-        Ok(Some(resolution))
+        Ok(Some((resolution, is_known)))
     }
 
-    pub fn catalog(&self) -> Arc<Catalog> {
-        self.consumer.catalog.clone()
+    pub fn backend(&self) -> Backend {
+        let is_known = self.intent.reach == Reach::Units && !self.intent.has_other_sources && !self.has_unread_roots;
+        let has_known_modules = is_known && !self.has_unknown_modules;
+        Backend { consumer: self.consumer.clone(), inits: self.inits.clone(), has_known_modules }
+    }
+
+    /// The folder that the command's `PATH` starts with, where there are wrappers.
+    pub fn programs_folder(&self) -> PathBuf {
+        self.folder.path().join("bin")
     }
 
     /// Writes the command's configuration, and returns the variables to add to its environment.
     pub async fn prepare(&mut self, endpoint: &Endpoint) -> Result<Vec<(String, OsString)>, Error> {
+        let programs = self.programs_folder();
+        fs_err::create_dir(&programs)?;
         let Self { context, redirects, cli_config, git_config, folder, .. } = self;
         let (environment, folder) = (&context.user().environment, folder.path());
-        let mut variables = git_config.start(environment, endpoint, redirects)?;
+        let mut variables = git_config.start(environment, endpoint, redirects, &programs)?;
         cli_config.discover(context, &Relay::new(context)?, redirects).await?;
-        private_file::replace(&folder.join(CLI_CONFIG), &cli_config.text(context, redirects, endpoint))?;
+        private_file::replace(&folder.join(CLI_CONFIG), &cli_config.text(context, redirects, endpoint, ""))?;
         let mut set = |name: &str, value: OsString| variables.push((name.to_owned(), value));
         set("TF_CLI_CONFIG_FILE", folder.join(CLI_CONFIG).into());
-        if environment.text("TF_REGISTRY_CLIENT_TIMEOUT").is_none() {
-            // tofu's 10 seconds would end before our retries do.
-            set("TF_REGISTRY_CLIENT_TIMEOUT", "600".into());
+        set(enclosing::VARIABLE, folder.into());
+        let (timeout, seconds) = InitCommand::TIMEOUT;
+        if environment.text(timeout).is_none() {
+            set(timeout, seconds.to_string().into());
+        }
+        if let Some(path) = environment.path("PATH").filter(|_| cfg!(unix))
+            && let Ok(path) = std::env::join_paths([programs].into_iter().chain(std::env::split_paths(&path)))
+        {
+            set("PATH", path);
         }
         if Endpoint::CAN_BE_TRUSTED {
             let certificates = folder.join("certificates");
@@ -198,24 +202,54 @@ impl Exec {
         if self.is_default_host() {
             set(DEFAULT_HOST, endpoint.https.to_string().into());
         }
+        self.endpoint = Some(endpoint.clone());
         Ok(variables)
+    }
+
+    /// Gets ready for the command if that is an `init`, given the `environment` that it has so far. Returns more variables.
+    pub async fn prepare_init(&mut self, environment: Environment) -> Result<Vec<(String, OsString)>, Error> {
+        let Some(own) = &self.intent.init else { return Ok(Vec::new()) };
+        let (command, mut top) = (InitCommand::new(own.program(), own.folder.clone(), environment), self.top.take());
+        let has_known_modules = top.as_ref().is_some_and(|(_, is_known)| *is_known);
+        let prepared =
+            self.preparer().prepare(command.into(), top.as_mut().map(|(root, _)| root), has_known_modules).await?;
+        self.top = top;
+        Ok(self.own_init.insert(prepared).variables.clone())
+    }
+
+    fn preparer(&self) -> Preparer<'_> {
+        let Self { context, consumer, inits, cli_config, git_config, redirects, endpoint, folder, .. } = self;
+        let (endpoint, folder) = (endpoint.as_ref().expect("the command has been prepared for"), folder.path());
+        Preparer { context, consumer, inits, cli_config, git_config, redirects, endpoint, folder }
     }
 
     /// Whether Terragrunt is told to take `tfr:///` sources from us.
     fn is_default_host(&self) -> bool {
         let Intent { has_provider_cache, upgrades, .. } = self.intent;
         let does_harm = has_provider_cache && self.units.are_better_without_variable(upgrades);
-        !does_harm && !self.context.config.is_direct(&self.consumer.catalog.default_host().to_string())
+        !does_harm && !self.context.config.is_direct(&self.consumer.catalog().default_host().to_string())
     }
 
     /// The work to do while the command runs. It can be dropped at any point.
     pub async fn assist(&mut self) {
-        Box::pin(self.consumer.prefetch(self.prefetched.take())).await;
+        let known =
+            if self.context.config.sets.is_empty() { self.top.take().map(|(top, _)| top) } else { self.set.take() };
+        let own_init = OptionFuture::from(self.own_init.as_ref().map(|own| own.init.fetch_ahead()));
+        let other_inits = async {
+            #[cfg(unix)]
+            if let Some(socket) = &self.socket {
+                super::exec_socket::serve(socket, &self.preparer()).await;
+            }
+        };
+        Box::pin(join3(own_init, other_inits, self.consumer.prefetch(known))).await;
     }
 
     /// The work to do when the command has ended.
-    pub fn finish(&self) -> Result<(), Error> {
-        self.consumer.finish();
+    pub async fn finish(&mut self, has_succeeded: bool) -> Result<(), Error> {
+        if let Some(own) = self.own_init.take() {
+            own.finish(has_succeeded);
+        }
+        self.consumer.finish().await;
         if self.is_default_host() {
             self.units.restore_constraints()?;
         }

@@ -79,7 +79,22 @@ impl CliConfig {
         Ok(())
     }
 
-    pub(super) fn text(&self, context: &Context, redirects: &Redirects, endpoint: &Endpoint) -> String {
+    pub(super) fn has_plugin_cache(&self) -> bool {
+        self.base.has_plugin_cache()
+    }
+
+    /// The patterns of the providers that the user's own methods may supply, or keep out, for the root module in `folder`.
+    pub(super) fn local_providers(&self, folder: &Path) -> Vec<String> {
+        let of_method =
+            |(kind, arguments): &(&str, Map<String, Value>)| match arguments.get("path").and_then(Value::as_str) {
+                Some(path) if *kind == "filesystem_mirror" => providers_in(&folder.join(path)),
+                _ => arguments.keys().cloned().collect(),
+            };
+        self.base.methods.iter().flatten().flat_map(of_method).chain(self.base.excluded.clone()).collect()
+    }
+
+    /// Each URL's path starts with `prefix`.
+    pub(super) fn text(&self, context: &Context, redirects: &Redirects, endpoint: &Endpoint, prefix: &str) -> String {
         let (mut config, Endpoint { http, https, token, .. }) = (self.base.clone(), endpoint);
         let direct = direct_providers(&context.config);
         let mut by_registry_protocol = direct.clone();
@@ -87,7 +102,7 @@ impl CliConfig {
             redirects.hosts.iter().map(|host| (host.clone(), host)).chain(redirects.alias(&context.config))
         {
             let services =
-                services(&format!("http://{http}/{token}/"), real).map(|(id, url)| (id.to_owned(), url.into()));
+                services(&format!("http://{http}{prefix}/{token}/"), real).map(|(id, url)| (id.to_owned(), url.into()));
             config.hosts.entry(host.clone()).or_default().extend(services);
             by_registry_protocol.push(all_providers(&host));
         }
@@ -100,7 +115,7 @@ impl CliConfig {
         methods.push(("direct", arguments(json!({ "include": by_registry_protocol, "exclude": excluded }))));
         // For the providers of any other host, and for unsigned ones, which the registry protocol does not allow.
         if Endpoint::CAN_BE_TRUSTED {
-            let url = format!("https://{https}/{token}/providers/");
+            let url = format!("https://{https}{prefix}/{token}/providers/");
             // tofu cannot form a mirror's URL for a hostname that has a port.
             let with_port = redirects.hosts.iter().filter(|host| host.ascii().contains(':')).map(all_providers);
             let excluded: Vec<_> = direct.into_iter().chain(excluded.clone()).chain(with_port).collect();

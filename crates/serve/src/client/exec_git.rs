@@ -9,14 +9,19 @@ use std::sync::{Mutex, OnceLock};
 use logins::Environment;
 use model::DirectPrefix;
 use net::Url;
+use oci::TemporaryFolder;
 
 use super::endpoint::Endpoint;
 use super::private_file;
 use super::redirects::Redirects;
 use crate::git_rewrites::{GitRewrites, quoted};
+use crate::inits::HEADER;
 use crate::user_git::UserGit;
 
 const WRAPPER: &str = include_str!("git-wrapper.sh");
+const FILE: &str = "gitconfig";
+/// git ignores a file to include that does not exist, and the wrapper knows this name.
+const NO_FILE: &str = "gitconfig-none";
 
 pub(super) struct GitConfig {
     folder: PathBuf,
@@ -40,16 +45,17 @@ impl GitConfig {
         }
     }
 
-    /// Writes the configuration, and returns the variables that make git read it after all else.
+    /// Writes the configuration and, into `programs`, the wrapper. Returns the variables that make git read it after all else.
     pub(super) fn start(
         &self,
         environment: &Environment,
         endpoint: &Endpoint,
         redirects: &Redirects,
+        programs: &Path,
     ) -> io::Result<Vec<(String, OsString)>> {
         self.endpoint.get_or_init(|| (endpoint.clone(), redirects.git_urls.clone()));
         self.write(redirects.direct_urls.iter().cloned())?;
-        let count: usize = environment.text("GIT_CONFIG_COUNT").and_then(|count| count.parse().ok()).unwrap_or(0);
+        let count = count(environment);
         let include = format!("GIT_CONFIG_VALUE_{count}");
         let mut variables = vec![
             ("GIT_CONFIG_COUNT".to_owned(), count.saturating_add(1).to_string().into()),
@@ -64,7 +70,7 @@ impl GitConfig {
         }
         let allowed = environment.text("GIT_ALLOW_PROTOCOL");
         variables.extend(allowed.map(|allowed| ("GIT_ALLOW_PROTOCOL".to_owned(), format!("{allowed}:http").into())));
-        variables.extend(self.wrap(environment, &include, &base_of(endpoint))?.map(|path| ("PATH".to_owned(), path)));
+        wrap(environment, &include, &base_of(endpoint), programs)?;
         Ok(variables)
     }
 
@@ -87,31 +93,67 @@ impl GitConfig {
         private_file::replace(&self.file(), &format!("{rewrites}{http}[protocol \"http\"]\n\tallow = always\n"))
     }
 
+    /// Writes `file`, with which git tells the mirror the `number` of its `init`. Returns the variables for that.
+    pub(super) fn for_init(
+        &self,
+        environment: &Environment,
+        number: usize,
+        file: &Path,
+    ) -> io::Result<Vec<(String, OsString)>> {
+        let Some((endpoint, _)) = self.endpoint.get() else { return Ok(Vec::new()) };
+        let (own, base) = (quoted(&self.file().to_string_lossy()), base_of(endpoint));
+        fs_err::write(
+            file,
+            format!("[include]\n\tpath = {own}\n[http \"{base}\"]\n\textraHeader = {HEADER}: {number}\n"),
+        )?;
+        let own = includes(environment).filter(|(_, included)| included.starts_with(&self.folder));
+        Ok(own.map(|(name, _)| (name, file.into())).collect())
+    }
+
     fn file(&self) -> PathBuf {
-        self.folder.join("gitconfig")
+        self.folder.join(FILE)
     }
 
     /// Stands in for the system's configuration, which git reads before the user's.
     fn first_file(&self) -> PathBuf {
         self.folder.join("gitconfig-first")
     }
+}
 
-    /// Writes the wrapper for git, and returns a `PATH` that starts with it. `include` is the variable that it unsets.
-    fn wrap(&self, environment: &Environment, include: &str, base: &str) -> io::Result<Option<OsString>> {
-        let path: Vec<PathBuf> = environment.path("PATH").iter().flat_map(std::env::split_paths).collect();
-        let git = path.iter().map(|folder| folder.join("git")).find(|git| git.is_absolute() && git.is_file());
-        let Some(git) = git.as_deref().and_then(Path::to_str).filter(|_| cfg!(unix)) else { return Ok(None) };
-        let variables = format!(
-            "\nTOFUMIRROR_GIT='{}' TOFUMIRROR_INCLUDE={include} TOFUMIRROR_BASE='{base}'\n",
-            git.replace('\'', r"'\''")
-        );
-        let folder = self.folder.join("bin");
-        fs_err::create_dir(&folder)?;
-        fs_err::write(folder.join("git"), WRAPPER.replacen('\n', &variables, 1))?;
-        #[cfg(unix)]
-        fs_err::set_permissions(folder.join("git"), std::os::unix::fs::PermissionsExt::from_mode(0o700))?;
-        Ok(std::env::join_paths([folder].into_iter().chain(path)).ok())
-    }
+/// The variables that decide whether git fetches from the mirror, for a program that runs within any number of `exec`s.
+///
+/// Only one that `installs` modules has a use for it. Any other may run a provisioner, whose clones are its own.
+pub fn git_variables(environment: &Environment, installs: bool) -> Vec<(String, OsString)> {
+    let file = if installs { FILE } else { NO_FILE };
+    let included = includes(environment).map(|(name, included)| (name, included.with_file_name(file).into()));
+    // The wrapper takes git for a hook's own, unless it was started by a program that was itself started in that hook.
+    let hook = environment.text("TG_CTX_HOOK_NAME").filter(|_| installs);
+    included.chain(hook.map(|hook| ("TOFUMIRROR_HOOK".to_owned(), hook.into()))).collect()
+}
+
+/// The variables that name a file of an `exec` for git to include, each with that file.
+fn includes(environment: &Environment) -> impl Iterator<Item = (String, PathBuf)> {
+    let names = (0..count(environment)).map(|number| format!("GIT_CONFIG_VALUE_{number}"));
+    let files = names.map_while(|name| Some((PathBuf::from(environment.text_or_empty(&name)?), name)));
+    files.filter(|(file, _)| file.parent().is_some_and(TemporaryFolder::is_one)).map(|(file, name)| (name, file))
+}
+
+fn count(environment: &Environment) -> usize {
+    environment.text("GIT_CONFIG_COUNT").and_then(|count| count.parse().ok()).unwrap_or(0)
+}
+
+/// Writes the wrapper for git into `folder`. `include` is the variable that it unsets.
+fn wrap(environment: &Environment, include: &str, base: &str, folder: &Path) -> io::Result<()> {
+    let git = environment.programs("git".as_ref()).find(|git| git.is_absolute());
+    let Some(git) = git.as_deref().and_then(Path::to_str).filter(|_| cfg!(unix)) else { return Ok(()) };
+    let variables = format!(
+        "\nTOFUMIRROR_GIT='{}' TOFUMIRROR_INCLUDE={include} TOFUMIRROR_INCLUDED=${include} TOFUMIRROR_BASE='{base}'\n",
+        git.replace('\'', r"'\''")
+    );
+    fs_err::write(folder.join("git"), WRAPPER.replacen('\n', &variables, 1))?;
+    #[cfg(unix)]
+    fs_err::set_permissions(folder.join("git"), std::os::unix::fs::PermissionsExt::from_mode(0o700))?;
+    Ok(())
 }
 
 fn base_of(endpoint: &Endpoint) -> String {

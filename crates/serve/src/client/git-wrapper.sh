@@ -7,6 +7,10 @@ without_mirror() {
   exec "${TOFUMIRROR_GIT:?}" "$@"
 }
 
+# A provisioner's git, and that of a hook of Terragrunt's, is not after a module.
+case ${TOFUMIRROR_INCLUDED:-} in */gitconfig-none) without_mirror "$@" ;; esac
+case ${TG_CTX_HOOK_NAME:-} in '' | "${TOFUMIRROR_HOOK:-}") ;; *) without_mirror "$@" ;; esac
+
 # Passes on the options that come before the subcommand, such as `-C`.
 is_own_clone() {
   ask="\"\$TOFUMIRROR_GIT\" $options rev-parse"
@@ -22,7 +26,8 @@ wanting() {
   esac
   header="http.${TOFUMIRROR_BASE:?}.extraHeader=Tofumirror-Ref: $1"
   shift
-  exec "$TOFUMIRROR_GIT" -c "$header" "$@"
+  # git would otherwise unpack a small number of objects and compress each again, however large they are.
+  exec "$TOFUMIRROR_GIT" -c "$header" -c fetch.unpackLimit=1 "$@"
 }
 
 has() { "$TOFUMIRROR_GIT" rev-parse --quiet --verify "$1^{commit}" >/dev/null 2>&1; }

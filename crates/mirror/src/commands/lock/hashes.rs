@@ -78,8 +78,10 @@ impl MirroredHashes {
     }
 
     pub(super) fn hashes(&self) -> BTreeSet<String> {
-        let listed = self.release.listed_digests().map(|digest| format!("zh:{}", digest.hex()));
-        listed.chain(self.packages.iter().flat_map(|package| package.h1().cloned().chain(package.zh()))).collect()
+        self.release
+            .zh_hashes()
+            .chain(self.packages.iter().flat_map(|package| package.h1().cloned().chain(package.zh())))
+            .collect()
     }
 }
 

@@ -135,7 +135,7 @@ fn properties(all: impl Iterator<Item = (&'static str, String)>) -> Vec<Value> {
 /// Before Go 1.24, a program that is built in a checkout has no version, so advisories about itself would not match.
 fn with_release_version(main: GoModule, item: &Item) -> GoModule {
     let own_name = match &item.address {
-        Some(Address::Provider(provider)) => format!("terraform-provider-{}", provider.type_name()),
+        Some(Address::Provider(provider)) => provider.file_stem(),
         _ => "opentofu".to_owned(),
     };
     let is_its_own = main.path.split('/').any(|segment| segment.eq_ignore_ascii_case(&own_name));

@@ -83,7 +83,7 @@ impl<'a> Examiner<'a> {
         entry.item =
             entry.item.clone().with_release(release.as_ref().unwrap_or(&candidate.release)).with_placement(placement);
         let stem = match task.address() {
-            Address::Provider(provider) => Some(format!("terraform-provider-{}", provider.type_name())),
+            Address::Provider(provider) => Some(provider.file_stem()),
             Address::Tofu => None,
             _ => return candidate.found.check_complete(&Platforms::All),
         };

@@ -1,0 +1,71 @@
+//! One `init`, as its command line and its environment describe it.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use estate::InitArguments;
+use logins::Environment;
+use model::{LockFile, Platform, Program, ProviderAddress, Version};
+
+use crate::resolve::Purpose;
+
+pub struct InitCommand {
+    program: Program,
+    /// The root module's, after `-chdir`.
+    pub folder: PathBuf,
+    /// The arguments are in `TF_CLI_ARGS`.
+    pub environment: Environment,
+    pub(super) arguments: InitArguments,
+}
+
+impl InitCommand {
+    /// A variable, and the seconds that `exec` sets unless the user has. tofu's 10 would end before our retries do.
+    pub const TIMEOUT: (&str, u32) = ("TF_REGISTRY_CLIENT_TIMEOUT", 600);
+
+    pub fn new(program: Program, folder: PathBuf, environment: Environment) -> Self {
+        let arguments = InitArguments::in_environment(|name| environment.text(name).map(str::to_owned));
+        Self { program, folder, environment, arguments }
+    }
+
+    pub fn program(&self) -> Program {
+        self.program
+    }
+
+    pub fn upgrades(&self) -> bool {
+        self.arguments.upgrades
+    }
+
+    pub(crate) fn purpose(&self) -> Purpose {
+        Purpose::Init { program: self.program, upgrade: self.arguments.upgrades }
+    }
+
+    /// Whether it is told to take providers from somewhere other than its installation methods.
+    pub(super) fn has_own_providers(&self) -> bool {
+        self.arguments.has_plugin_folder || self.environment.text("TF_REATTACH_PROVIDERS").is_some()
+    }
+
+    /// Whether it keeps modules from an earlier `init`, even if the mirror has newer ones.
+    pub(super) fn keeps_modules(&self) -> bool {
+        (self.arguments.keeps_modules || !self.arguments.upgrades)
+            && self.data_folder().join("modules/modules.json").exists()
+    }
+
+    /// How long it waits for an answer from a registry.
+    pub(super) fn request_timeout(&self) -> Duration {
+        let seconds = self.environment.text(Self::TIMEOUT.0).and_then(|text| text.parse::<u32>().ok());
+        Duration::from_secs(seconds.filter(|seconds| *seconds > 0).unwrap_or(Self::TIMEOUT.1).into())
+    }
+
+    pub(super) fn lock_file(&self) -> PathBuf {
+        self.folder.join(LockFile::NAME)
+    }
+
+    pub(super) fn data_folder(&self) -> PathBuf {
+        self.folder.join(self.environment.path("TF_DATA_DIR").unwrap_or_else(|| ".terraform".into()))
+    }
+
+    /// Where it installs this version for this machine.
+    pub(super) fn package_folder(&self, address: &ProviderAddress, version: &Version) -> PathBuf {
+        self.data_folder().join(format!("providers/{address}/{version}/{}", Platform::current()))
+    }
+}
