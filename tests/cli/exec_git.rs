@@ -259,8 +259,7 @@ fn a_large_commit_is_streamed_intact_is_kept_for_an_outage_and_is_named_if_damag
     scene.sandbox.forget_downloads();
     scene.origin.stop();
     let assert_intact = || {
-        let check =
-            "(cd app/.terraform/modules/m0; git fsck --strict; sha256sum empty noise text); rm -r app/.terraform";
+        let check = "(cd app/.terraform/modules/m0; git fsck --strict --no-dangling; test -f .git/objects/pack/*.pack; sha256sum empty noise text); rm -r app/.terraform";
         assert_eq!(scene.sandbox.sh(check).success().stdout.trim(), sums);
     };
     for store in ["STORE", "./layout"] {

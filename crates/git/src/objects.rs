@@ -131,6 +131,10 @@ impl Objects {
         Ok(self.zip.shared.scratch.read(copy.start..copy.end.min(copy.start.saturating_add(limit)))?)
     }
 
+    pub(crate) fn zip_size(&self) -> u64 {
+        self.zip.commit.zip.size
+    }
+
     pub(crate) fn zip(&self) -> ByteStream {
         self.zip.commit.repository.blob(&self.zip.commit.zip).open(0)
     }

@@ -7,13 +7,16 @@ use flate2::Compression;
 use flate2::write::ZlibEncoder;
 use oci::{BlockingReader, BlockingWriter, ByteStream};
 
-use crate::object_id::ObjectHasher;
+use crate::object_id::{ObjectHasher, object_id};
 use crate::objects::Objects;
 
 /// The signature and the version. The number of objects follows.
 const HEADER: &[u8] = b"PACK\0\0\0\x02";
 /// In the order of their numbers in a pack, from 1.
 const TYPES: [&str; 3] = ["commit", "tree", "blob"];
+/// git's `transfer.unpackLimit`. It keeps a pack of this many objects as it is.
+const UNPACK_LIMIT: usize = 100;
+const MIN_PADDED_SIZE: u64 = 2 << 20;
 const BUFFER: usize = 128 << 10;
 /// How much of an object shows whether it is compressed already.
 const SAMPLE: usize = 2 << 10;
@@ -53,7 +56,8 @@ impl Pack {
     }
 
     /// `commit` is any ID of the repository, which shows its hash function. On loopback, compressing only takes time.
-    pub fn into_stream(self, commit: &str, compresses: bool) -> io::Result<ByteStream> {
+    pub fn into_stream(mut self, commit: &str, compresses: bool) -> io::Result<ByteStream> {
+        self.pad(commit);
         let hasher = ObjectHasher::for_id(commit);
         BlockingWriter::stream(move |writer| {
             let plain = self.plain.iter().map(|(name, _)| name.as_str());
@@ -74,6 +78,16 @@ impl Pack {
                 encoder.output.into_inner().map_err(io::IntoInnerError::into_error)?;
             writer.write_all(&hex::decode(hasher.finish()).map_err(io::Error::other)?)
         })
+    }
+
+    /// Keeps git from compressing a few large files again one by one, which takes several times as long as the download.
+    fn pad(&mut self, commit: &str) {
+        let size: u64 = self.commits.iter().map(|(objects, _)| objects.zip_size()).sum();
+        let has_few = self.commits.iter().all(|(objects, _)| objects.names().count() < UNPACK_LIMIT);
+        for number in (0..UNPACK_LIMIT).filter(|_| has_few && size >= MIN_PADDED_SIZE) {
+            let content = format!("Padding {number}\n").into_bytes();
+            self.add(format!("blob/{}", object_id("blob", &content, commit)), content);
+        }
     }
 }
 

@@ -5,15 +5,13 @@ use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
 use net::Url;
-use tokio::sync::Semaphore;
 
+use super::allowance::Allowance;
 use super::challenge::Challenge;
 use super::keychain::Keychain;
 use super::lockout::Lockout;
 use crate::Error;
 
-/// Each takes a connection, and memory for the whole range.
-const MAX_RANGES_AHEAD: usize = 5;
 const MIN_SETTLING_TIME: Duration = Duration::from_millis(100);
 const MAX_SETTLING_TIME: Duration = Duration::from_secs(10);
 /// How long a slow write is taken to say something about the registry's speed.
@@ -38,8 +36,8 @@ pub(super) struct Registry {
     pub(super) lockout: Lockout,
     /// The largest body to send in one request.
     pub(super) largest_body: AtomicU64,
-    /// A permit for each range of a blob that may be downloaded ahead of its reader.
-    pub(super) ranges_ahead: Arc<Semaphore>,
+
+    pub(super) ranges_ahead: Arc<Allowance>,
     /// The most segments of any path that the registry has answered a request for.
     accepted_depth: AtomicUsize,
     /// The longest recent time from reading a tag to having written it, and when that was.
@@ -63,7 +61,7 @@ impl Registry {
             challenge: Mutex::default(),
             lockout: Lockout::default(),
             largest_body: settings.chunk_size.unwrap_or(u64::MAX).into(),
-            ranges_ahead: Semaphore::new(MAX_RANGES_AHEAD).into(),
+            ranges_ahead: Arc::default(),
             accepted_depth: 0.into(),
             slowest_tag_write: (Duration::ZERO, Instant::now()).into(),
         })

@@ -4,6 +4,7 @@
 //! credential to another host. It also hides `Retry-After` and `Link`, reads replies of any size, and does not renew a
 //! rejected token. That affects each of its operations, so only the tests use it.
 
+mod allowance;
 mod challenge;
 mod keychain;
 

@@ -9,20 +9,19 @@ use std::sync::Arc;
 use bytes::Bytes;
 use futures::stream::{self, StreamExt, TryStreamExt};
 use net::{Download, StatusCode};
-use tokio::sync::{OwnedSemaphorePermit, Semaphore, mpsc};
+use tokio::sync::mpsc;
 use tokio::task::JoinSet;
 
+use super::allowance::{Allowance, Buffer, RANGE_SIZE};
 use super::download::{Blob, pieces};
 use crate::{ByteStream, Error};
 
-/// Long enough that the round trip before each range costs little.
-const RANGE_SIZE: u64 = 8 << 20;
 /// Ranges would save less than a second on a blob of this size, which is not worth the registry's extra requests.
 const MAX_IN_ONE_REQUEST: u64 = 3 * RANGE_SIZE;
 
 struct Ranges {
     blob: Blob,
-    allowance: Arc<Semaphore>,
+    allowance: Arc<Allowance>,
     /// The offset of the next byte to give.
     position: u64,
     /// Consecutive, from the one that is being read.
@@ -35,8 +34,8 @@ struct Range {
     pieces: ByteStream,
 }
 
-/// The bytes from `offset` to the end. `allowance` has a permit for each range that may be downloaded ahead.
-pub(super) fn download(blob: Blob, offset: u64, allowance: Arc<Semaphore>) -> ByteStream {
+/// The bytes from `offset` to the end.
+pub(super) fn download(blob: Blob, offset: u64, allowance: Arc<Allowance>) -> ByteStream {
     if blob.size.saturating_sub(offset) <= MAX_IN_ONE_REQUEST {
         return blob.rest(offset);
     }
@@ -82,10 +81,10 @@ impl Ranges {
 
     fn request_ahead(&mut self) {
         while let Some(start) = self.requested.back().and_then(|last| last.end).filter(|end| *end < self.blob.size)
-            && let Ok(permit) = self.allowance.clone().try_acquire_owned()
+            && let Some(buffer) = self.allowance.free_buffer()
         {
             let Range { end, pieces } = self.range_from(start);
-            self.requested.push_back(Range { end, pieces: read_ahead(pieces, permit) });
+            self.requested.push_back(Range { end, pieces: read_ahead(pieces, buffer) });
         }
     }
 
@@ -122,14 +121,19 @@ fn is_refusal_of_range(error: &Error) -> bool {
     }
 }
 
-/// Reads `pieces` into memory without waiting for the reader. Dropping the result stops that, and frees the permit.
-fn read_ahead(mut pieces: ByteStream, permit: OwnedSemaphorePermit) -> ByteStream {
-    let ((sender, mut receiver), mut task) = (mpsc::unbounded_channel(), JoinSet::new());
+/// Reads `pieces` into `buffer` without waiting for the reader. Dropping the result stops that, and frees the buffer.
+fn read_ahead(mut pieces: ByteStream, buffer: Buffer) -> ByteStream {
+    let ((sender, mut receiver), mut task, filled) = (mpsc::unbounded_channel(), JoinSet::new(), buffer.clone());
     task.spawn(async move {
         while let Some(piece) = pieces.next().await {
-            // A piece is a part of the connection's larger buffer, which it would keep in memory.
-            sender.send(piece.map(|piece| Bytes::copy_from_slice(&piece))).ok();
+            let add = |piece: Bytes| {
+                let mut filled = filled.lock().unwrap();
+                filled.extend_from_slice(&piece);
+                filled.len() - piece.len()..filled.len()
+            };
+            sender.send(piece.map(add)).ok();
         }
     });
-    stream::poll_fn(move |context| receiver.poll_recv(context)).inspect(move |_| _ = (&task, &permit)).boxed()
+    let places = stream::poll_fn(move |context| receiver.poll_recv(context)).inspect(move |_| _ = &task);
+    places.map_ok(move |place| Bytes::copy_from_slice(&buffer.lock().unwrap()[place])).boxed()
 }

@@ -26,8 +26,7 @@ wanting() {
   esac
   header="http.${TOFUMIRROR_BASE:?}.extraHeader=Tofumirror-Ref: $1"
   shift
-  # git would otherwise unpack a small number of objects and compress each again, however large they are.
-  exec "$TOFUMIRROR_GIT" -c "$header" -c fetch.unpackLimit=1 "$@"
+  exec "$TOFUMIRROR_GIT" -c "$header" "$@"
 }
 
 has() { "$TOFUMIRROR_GIT" rev-parse --quiet --verify "$1^{commit}" >/dev/null 2>&1; }
