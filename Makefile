@@ -41,7 +41,7 @@ dist: ## Build the archive in target/dist, and run the demo with the binary from
 	scripts/dist $(if $(TARGET),--target $(TARGET)) cargo run --locked --quiet --example demo --
 
 bench: ## Time tofumirror beside its peers (SET=small, estate, fleet, thousand or layout; MOVES=names)
-	@scripts/tools tofu registry oras crane $(addprefix terraform-provider-,$(PROVIDERS_$(SET)))
+	@scripts/tools tofu terraform terragrunt registry oras crane $(addprefix terraform-provider-,$(PROVIDERS_$(SET)))
 	cargo build --locked --release --bin tofumirror --example bench
 	@cargo run --locked --release --quiet --example bench -- $(SET) $(MOVES)
 

@@ -8,11 +8,14 @@ mod link;
 mod measure;
 mod sets;
 
+mod daily;
 mod layout;
 mod moves;
 
+use std::cell::LazyCell;
 use std::process::ExitCode;
 
+use daily::{DAILY, Workplace};
 use moves::{Course, MOVES};
 
 fn main() -> ExitCode {
@@ -27,23 +30,33 @@ fn main() -> ExitCode {
         [] => ("small", &[][..]),
         [name, ref wanted @ ..] => (name, wanted),
     };
-    let is_known = |wanted: &&str| MOVES.iter().any(|known| known.name == *wanted);
+    let names = [MOVES.map(|it| it.name), DAILY.map(|it| it.name)].concat();
+    let is_known = |wanted: &&str| names.contains(wanted);
     let Some(set) = sets::named(name).filter(|_| wanted.iter().all(is_known)) else {
-        eprintln!("usage: bench [small|estate|fleet|thousand|layout] [{}]...", MOVES.map(|it| it.name).join("|"));
+        eprintln!("usage: bench [small|estate|fleet|thousand|layout] [{}]...", names.join("|"));
         return ExitCode::from(2);
     };
     let (origin, size) = sets::origin_with(&set);
-    let course = Course::new(&origin, &set);
+    let is_wanted = |name: &str| wanted.is_empty() || wanted.contains(&name);
+    let (course, workplace) =
+        (LazyCell::new(|| Course::new(&origin, &set)), LazyCell::new(|| Workplace::new(&origin, &set)));
 
     println!("\n`{name}`: {} versions, two platforms, {} MB; {}\n", set.len(), size / 1_000_000, link::DESCRIPTION);
     println!("| Move | tofumirror | Peer | Peer's cost | Ratio |\n|---|---|---|---|---|");
-    for next in MOVES.iter().filter(|it| wanted.is_empty() || wanted.contains(&it.name)) {
+    for next in MOVES.iter().filter(|it| is_wanted(it.name)) {
         let row = match course.run(next) {
-            (Some(ours), Some(peer)) => format!("{ours} | {} | {peer} | {:.3}", next.peer, ours.seconds / peer.seconds),
+            (Some(ours), Some(peer)) => compared(next.peer, &[ours, peer]),
             (Some(ours), None) => format!("{ours} | | |"),
             (None, _) => continue,
         };
         println!("| `{}` | {row} |", next.name);
     }
+    for daily in DAILY.iter().filter(|it| is_wanted(it.name) && sets::suits_tofu(&set)) {
+        println!("| `{}` | {} |", daily.name, compared(daily.peer, &workplace.run(daily)));
+    }
     ExitCode::SUCCESS
+}
+
+fn compared(name: &str, [ours, peer]: &[measure::Cost; 2]) -> String {
+    format!("{ours} | {name} | {peer} | {:.3}", ours.seconds / peer.seconds)
 }

@@ -6,7 +6,7 @@ use tofumirror_testkit::{Origin, Registry, Sandbox};
 
 use crate::link::Link;
 use crate::measure::{Cost, measure, sandbox};
-use crate::sets::{PLATFORMS, Provider, requirements};
+use crate::sets::{PLATFORMS, Provider, requirements, suits_tofu};
 
 /// Runs a command for each `ADDRESS:VERSION`, which it names as `{}`, eight at a time.
 const FOR_EACH: &str = "xargs -P 8 -I {} <versions.txt";
@@ -16,7 +16,7 @@ pub(crate) struct Move {
     pub(crate) peer: &'static str,
     /// Shell commands, for tofumirror and for the peer. `$FROM` is a store that has the set.
     commands: [&'static str; 2],
-    /// Whether the peer is tofu, which takes one version of a provider at a time.
+
     peer_is_tofu: bool,
     result: Outcome,
 }
@@ -35,7 +35,7 @@ const PUBLISH: [&str; 2] = ["./tofumirror publish --to $TO", "bash with-oras.sh 
 const COPY: [&str; 2] = ["./tofumirror publish --from $FROM --to $TO", "$FOR_EACH crane copy $FROM/{} $TO/{}"];
 const EXPORT: [&str; 2] =
     ["./tofumirror export --from $FROM --output bundle.tar", "$FOR_EACH crane pull --format oci $FROM/{} pulled/{}"];
-const INIT: [&str; 2] = ["./tofumirror exec . --from $FROM -- tofu init", "tofu init"];
+const INIT: [&str; 2] = ["./tofumirror exec --from $FROM tofu init", "tofu init"];
 
 pub(crate) const MOVES: [Move; 6] = [
     Move {
@@ -71,8 +71,7 @@ impl<'a> Course<'a> {
 
     /// The costs of tofumirror and of the peer. `None` for one that cannot do it with this set.
     pub(crate) fn run(&self, next: &Move) -> (Option<Cost>, Option<Cost>) {
-        let addresses: BTreeSet<_> = self.set.iter().map(|provider| &provider.address).collect();
-        let suits_tofu = addresses.len() == self.set.len();
+        let suits_tofu = suits_tofu(self.set);
         (
             (suits_tofu || next.result != Outcome::Installed).then(|| self.time(next, "ours", next.commands[0])),
             (suits_tofu || !next.peer_is_tofu).then(|| self.time(next, "peer", next.commands[1])),

@@ -1,5 +1,7 @@
 //! The providers that the benchmark mirrors.
 
+use std::collections::BTreeSet;
+
 use tofumirror_testkit::{Origin, Release, tool};
 
 pub(crate) const PLATFORMS: [&str; 2] = ["linux_amd64", "linux_arm64"];
@@ -61,4 +63,9 @@ pub(crate) fn origin_with(set: &[Provider]) -> (Origin, u64) {
 
 pub(crate) fn requirements(set: &[Provider]) -> Vec<(&str, &str)> {
     set.iter().map(|provider| (provider.address.as_str(), provider.version.as_str())).collect()
+}
+
+/// Whether one root module can need all of it. tofu takes one version of a provider at a time.
+pub(crate) fn suits_tofu(set: &[Provider]) -> bool {
+    set.iter().map(|provider| &provider.address).collect::<BTreeSet<_>>().len() == set.len()
 }
