@@ -119,6 +119,7 @@ fn damage_in_one_root_reaches_no_later_one_even_if_its_time_is_put_back() {
         overwrite,
         "echo >>$file",
         "chmod -x $file",
+        "chmod 777 $file",
         &format!("cp -p $file old; {overwrite}; touch -r old $file"),
         "touch $file",
     ];
@@ -137,7 +138,7 @@ fn damage_in_one_root_reaches_no_later_one_even_if_its_time_is_put_back() {
         for root in &roots {
             let file = format!("{root}/.terraform/{PROGRAM}");
             assert_eq!(scene.sandbox.read(&file), intact, "{root}");
-            assert_eq!(scene.sandbox.path(&file).metadata().unwrap().mode() & 0o100, 0o100, "{root}");
+            assert_eq!(scene.sandbox.path(&file).metadata().unwrap().mode() & 0o777, 0o755, "{root}");
             assert_eq!(scene.sandbox.read(&format!("{root}/.terraform.lock.hcl")), lock);
         }
         assert!(scene.is_linked(last) && scene.is_linked(harmed), "{harm}");
@@ -159,6 +160,14 @@ fn a_program_that_downloads_other_bytes_does_not_write_them_into_other_roots() {
     // A lock file that is a link is left to the program.
     scene.sandbox.sh("ln -sf absent a/.terraform.lock.hcl").success();
     scene.run("exec --from STORE-second tofu -chdir=a init").success().stdout_has("Installed acme/widget");
+    assert_eq!(scene.sandbox.sh("cat [ab]/.terraform/providers/*/*/*/*/*/build").stdout, "secondfirst");
+
+    // No request shows that it installs from a folder.
+    scene.run("export versions.tf --from STORE-second --format filesystem-mirror --output tree").success();
+    scene.sandbox.sh("rm -r a/.terraform*").success();
+    scene.run("exec --from STORE-first tofu -chdir=a init").success();
+    scene.sandbox.remove("a/.terraform.lock.hcl");
+    scene.run("exec --from STORE-first tofu -chdir=a init -plugin-dir=../tree").success();
     assert_eq!(scene.sandbox.sh("cat [ab]/.terraform/providers/*/*/*/*/*/build").stdout, "secondfirst");
 }
 

@@ -2,6 +2,7 @@
 
 use std::fmt::Write;
 
+use serde_json::json;
 use testkit::{Module, Release};
 
 use crate::modules::{call, requires};
@@ -11,7 +12,7 @@ use crate::widget::FALSE_H1;
 const LOCK: &str = ".terraform.lock.hcl";
 
 /// What is done to a root module that `init` has locked at 1.0.0, the arguments of the next one, and whether that links.
-const CASES: [(&str, &str, bool); 22] = [
+const CASES: [(&str, &str, bool); 24] = [
     ("", "", true),
     ("rm $LOCK", "", true),
     ("", "-upgrade", true),
@@ -35,6 +36,9 @@ const CASES: [(&str, &str, bool); 22] = [
     ("cp ../call.tf.txt call.tf", "-upgrade", true),
     ("echo 'provider \"example.com/acme/gone\" { version = \"1.0.0\" }' >>$LOCK", "", true),
     ("echo damaged >>$LOCK", "", false),
+    ("sed -i /zh:/d $LOCK; mkdir -p .terraform/providers/$HOST/acme/widget/1.0.0/linux_amd64", "", true),
+    // Only a state that cannot be read in advance needs the widget.
+    ("rm main.tf; cp ../gadget.tf.txt gadget.tf; cp ../backend.tf.txt backend.tf", "", true),
 ];
 
 fn compare(program: &str) {
@@ -59,12 +63,22 @@ fn compare(program: &str) {
     sandbox.sh("mkdir set/calls; cp call.tf.txt set/calls/main.tf").success();
     scene.run("publish set --for both --to STORE").success();
 
+    let host = if program == "tofu" { "registry.opentofu.org" } else { "registry.terraform.io" };
+    let resource = json!({ "mode": "managed", "type": "widget_thing", "name": "it", "provider": format!("provider[\"{host}/acme/widget\"]"), "instances": [{ "schema_version": 0, "attributes": {} }] });
+    let state =
+        json!({ "version": 4, "terraform_version": "1.5.0", "serial": 1, "lineage": "a", "resources": [resource] });
+    scene.origin.reply("/state", 200, &[], state.to_string());
+    let backend =
+        format!("terraform {{\n  backend \"http\" {{\n    address = \"{}\"\n  }}\n}}\n", scene.origin.url("/state"));
+    sandbox.write("backend.tf.txt", backend);
+
     let mut differences = String::new();
     for (number, (edit, arguments, links)) in CASES.iter().enumerate() {
         let [origin, ours] = [("origin", String::new()), ("ours", format!("tofumirror exec --from {}", scene.store()))]
             .map(|(side, prefix)| {
-                let start =
-                    format!("LOCK={LOCK} FALSE_H1={FALSE_H1}; cp -r start {side}{number}; cd {side}{number}\n{edit}");
+                let start = format!(
+                    "HOST={host} LOCK={LOCK} FALSE_H1={FALSE_H1}; cp -r start {side}{number}; cd {side}{number}\n{edit}"
+                );
                 let code = sandbox.sh(&format!("{start}\n{prefix} {program} init {arguments}")).code;
                 (code, sandbox.sh(&format!("cat {side}{number}/{LOCK}")).stdout)
             });
@@ -134,4 +148,28 @@ fn a_hash_that_the_mirror_only_states_never_reaches_a_lock_file() {
     });
     scene.exec("tofu init").success();
     assert_eq!(scene.sandbox.read(LOCK), scene.sandbox.read(&format!("origin/{LOCK}")));
+}
+
+#[test]
+fn a_failed_init_leaves_the_lock_file_that_another_in_its_folder_has_relied_on() {
+    let scene = Scene::mirrored_widgets(&["1.0.0"]);
+    let first = "if [ -z \"${TF_DATA_DIR:-}\" ]; then echo started; until [ -e go ]; do sleep 0.05; done; exit 1; fi";
+    scene.sandbox.install_script("tofu", &format!("{first}\nexec {} \"$@\"", testkit::tool("tofu").display()));
+    let init = || {
+        scene.sandbox.command("sh").arg("-c").arg(scene.with_store("umask 077; tofumirror exec --from STORE tofu init"))
+    };
+    let mut failing = init().spawn();
+    failing.wait_for("started");
+    init().env("TF_DATA_DIR", "other").run().success();
+    scene.sandbox.write("go", "");
+    failing.wait().exits(1);
+    assert_eq!(scene.sandbox.sh(&format!("stat -c %a {LOCK}; grep -c h1: {LOCK}")).stdout, "644\n1\n");
+}
+
+#[test]
+fn a_person_is_told_of_a_lock_file_that_the_program_has_not_written() {
+    let scene = Scene::mirrored_widgets(&["1.0.0"]);
+    let init = || scene.sandbox.tofumirror_on_terminal(&scene.with_store("exec --from STORE tofu init")).success();
+    init().stderr_has(".terraform.lock.hcl`; review it, and commit it");
+    init().lacks("review it");
 }

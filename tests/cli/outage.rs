@@ -41,6 +41,11 @@ fn a_locked_root_with_exact_modules_makes_no_request() {
             assert_eq!(scene.exec(command).success().stderr, "");
             assert!(scene.is_linked("app"));
         }
+        scene.sandbox.remove("app/.terraform");
+        scene
+            .run_unlinked(&format!("exec --from STORE {program} -chdir=app init"))
+            .success()
+            .stdout_has("Installed acme/widget");
         assert_eq!(front.traffic().requests().len(), 0);
     }
 }

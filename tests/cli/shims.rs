@@ -87,7 +87,8 @@ fn other_wrappers_run_once_however_they_find_the_program() {
         (format!("{others}; tofu \"$@\""), true),
         ("tofu \"$@\"".to_owned(), true),
         ("exec tofumirror exec -- tofu \"$@\"".to_owned(), true),
-        ("exec tofu \"$@\" -no-color".to_owned(), false),
+        ("exec tofu \"$@\" -no-color".to_owned(), true),
+        ("exec tofu x$1".to_owned(), false),
     ] {
         scene.sandbox.install_script("tofu", &format!("echo wrapped\n{wrapper}"));
         for command in ["tofu version", "tofu init", "tofumirror exec tofu init"] {
@@ -146,4 +147,47 @@ fn installing_replaces_no_program_doctor_says_what_is_in_effect_and_uninstalling
     assert!(scene.run("shim install bin --json").success().json()["output"]["files"].as_array().unwrap().len() >= 3);
     scene.sandbox.sh("mv own bin/terraform; own=$(command -v tofumirror); PATH=$PWD/bin $own shim uninstall").success();
     assert_eq!(scene.sandbox.sh("ls bin").stdout, "terraform\n");
+}
+
+#[test]
+fn a_wrapper_or_a_link_that_changes_what_init_does_is_not_overruled() {
+    let scene = shimmed();
+    let tofu = tool("tofu").display().to_string();
+    scene.sandbox.install_script("tofu", &format!("TF_CLI_ARGS_init=-lockfile=readonly exec {tofu} \"$@\""));
+    with_shims(&scene, "cd project/app; tofu init").exits(1).stderr_has("read-only");
+    assert!(!scene.sandbox.path("project/app/.terraform.lock.hcl").exists());
+
+    scene.sandbox.sh(&format!("mkdir link; ln -s {tofu} link/terraform")).success();
+    scene.sandbox.install_script("terraform", &format!("exec {tofu} \"$@\""));
+    for folder in ["link", "absent"] {
+        let script = format!(
+            "PATH={SHIMS}:$PWD/{folder}:$PATH; cd project/app; rm -rf .terraform*; terraform init; cat .terraform.lock.hcl"
+        );
+        scene
+            .sandbox
+            .sh(&script)
+            .success()
+            .lacks("registry.terraform.io")
+            .stdout_has("registry.opentofu.org/acme/widget");
+    }
+}
+
+#[test]
+fn a_folder_is_not_taken_for_a_command_of_terragrunts() {
+    let scene = shimmed();
+    scene.sandbox.write("project/dag/terragrunt.hcl", source("../app"));
+    with_shims(&scene, "cd project; terragrunt --working-dir dag init").success();
+    assert_eq!(scene.origin.traffic().requests().len(), 0);
+}
+
+#[test]
+fn a_script_cannot_take_an_init_past_the_policy_of_its_project() {
+    let scene = shimmed();
+    scene
+        .sandbox
+        .sh("echo 'provider \"acme/widget\" { deny = [\"1.0.0\"] }' >>project/tofumirror.hcl; mkdir elsewhere")
+        .success();
+    let script = scene.with_store("cd elsewhere; tofumirror exec --from STORE -- sh -c 'cd ../project/app; tofu init'");
+    assert_messages!(scene.sandbox.sh(&script).exits(126), @"error: cannot run `tofu`: `[TEMP]/work/project/tofumirror.hcl` has a policy for the root modules below it, which this run would ignore");
+    assert!(!scene.sandbox.path("project/app/.terraform").exists());
 }

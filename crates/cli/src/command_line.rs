@@ -1,7 +1,9 @@
 //! What the words of a command for `exec`, or for a shim, say about it.
 
 use std::ffi::OsString;
-use std::path::PathBuf;
+use std::fs::File;
+use std::io::Read;
+use std::path::{Path, PathBuf};
 
 use logins::Environment;
 use mirror::InitCommand;
@@ -13,6 +15,8 @@ pub(crate) const CLIENTS: [&str; 3] = ["tofu", "terraform", "terragrunt"];
 /// These name the program that Terragrunt runs.
 pub(crate) const TF_PATH: &str = "TG_TF_PATH";
 pub(crate) const TF_PATH_FLAG: &str = "--tf-path";
+/// How much of a wrapper script is read.
+const SCRIPT_START: u64 = 16 << 10;
 const ARGUMENTS: &str = "TF_CLI_ARGS";
 /// The variables that turn on Terragrunt's provider cache.
 pub(crate) const PROVIDER_CACHE: [&str; 2] = ["TG_PROVIDER_CACHE", "TERRAGRUNT_PROVIDER_CACHE"];
@@ -59,20 +63,26 @@ impl CommandLine {
         {
             return false;
         }
-        match self.subcommand() {
-            (Some("hcl"), Some("fmt" | "format")) => false,
-            (Some(name), _) if self.is_terragrunt() => {
-                !["hclfmt", "find", "fd", "list", "ls", "dag", "help"].contains(&name)
-            }
-            (Some("init" | "get" | "stacks"), _) | (Some("providers"), Some("lock" | "mirror")) => true,
-            _ => false,
+        if self.is_terragrunt() {
+            // Any later word may be the value of a flag.
+            let mut words = self.words();
+            return !matches!(
+                (words.next(), words.next()),
+                (None | Some("hclfmt" | "find" | "fd" | "list" | "ls" | "dag" | "help"), _)
+                    | (Some("hcl"), Some("fmt" | "format"))
+            );
         }
+        matches!(self.subcommand(), (Some("init" | "get" | "stacks"), _) | (Some("providers"), Some("lock" | "mirror")))
     }
 
-    /// `None` unless it is an `init` of tofu or Terraform, in a root module that is already there.
-    pub(crate) fn init(&self, environment: &Environment) -> Option<InitCommand> {
-        let program = self.program().filter(|_| self.subcommand().0 == Some("init") && self.reach() == Reach::Root)?;
-        Some(InitCommand::new(program, self.working_folder(), environment.clone()))
+    /// `None` unless it is an `init` of tofu or Terraform, in a root module that is already there. It starts `file`.
+    pub(crate) fn init(&self, environment: &Environment, file: &Path) -> Option<InitCommand> {
+        let named = self.program().filter(|_| self.subcommand().0 == Some("init") && self.reach() == Reach::Root)?;
+        // During a migration, `terraform` is often a link to tofu.
+        let program = Program::of_command(&estate::real_path(file).to_string_lossy()).unwrap_or(named);
+        let mut command = InitCommand::new(program, self.working_folder(), environment.clone());
+        command.may_differ = may_change_init(file, program);
+        Some(command)
     }
 
     fn words(&self) -> impl Iterator<Item = &str> + Clone {
@@ -105,14 +115,14 @@ impl CommandLine {
         self.is_terragrunt() && self.0.array_windows().any(|[first, second]| first == "providers" && second == "lock")
     }
 
-    /// `environment` is the one for reading.
-    pub(crate) fn intent(&self, environment: &Environment) -> Intent {
+    /// `environment` is the one for reading, and `file` is what will be started.
+    pub(crate) fn intent(&self, environment: &Environment, file: &Path) -> Intent {
         let is_on = |name| environment.text(name).is_some_and(|value| value.starts_with(['1', 't', 'T']));
         let is_in_words = self.has("--provider-cache") || self.has("PROVIDER_CACHE=");
         let has_source_variable = ["TG_SOURCE", "TERRAGRUNT_SOURCE"]
             .iter()
             .any(|start| environment.all().any(|(name, _)| name.starts_with(start)));
-        let init = self.init(environment);
+        let init = self.init(environment, file);
         Intent {
             reach: self.reach(),
             folder: self.working_folder(),
@@ -147,4 +157,14 @@ impl CommandLine {
 /// Whether `command` is one of [`CLIENTS`], perhaps with a folder or a version.
 pub(crate) fn is_client(command: &str) -> bool {
     CLIENTS.iter().any(|name| model::is_command_for(name, command))
+}
+
+/// Whether `file` is a script that mentions another program, or a flag that changes what `init` writes to the lock file.
+fn may_change_init(file: &Path, program: Program) -> bool {
+    let mut start = Vec::new();
+    File::open(file).and_then(|file| file.take(SCRIPT_START).read_to_end(&mut start)).ok();
+    let script = String::from_utf8_lossy(start.strip_prefix(b"#!").unwrap_or_default());
+    let runs_tofu =
+        program == Program::Terraform && script.split(|it: char| !it.is_alphanumeric()).any(|word| word == "tofu");
+    runs_tofu || ["-lockfile", "-plugin-dir"].iter().any(|flag| script.contains(flag))
 }

@@ -21,7 +21,9 @@ pub(crate) async fn run(
     line: &CommandLine,
     terminal: &Terminal,
 ) -> Result<i32, Error> {
-    let intent = line.intent(&context.user().environment);
+    let not_started = |cause| Error::NotStarted { program: line.0[0].display().to_string(), cause };
+    let mut command = tokio::process::Command::from(shim::next(line).map_err(not_started)?);
+    let intent = line.intent(&context.user().environment, command.as_std().get_program().as_ref());
     let mut exec = Exec::open(context, from, intent).await?;
     let server = Loopback::bind().await?;
     let endpoint = server.endpoint();
@@ -32,8 +34,6 @@ pub(crate) async fn run(
     if line.bypasses_provider_cache() {
         arguments.retain(|word| word != "--provider-cache" && word != "--provider-cache=true");
     }
-    let not_started = |cause| Error::NotStarted { program: line.0[0].display().to_string(), cause };
-    let mut command = tokio::process::Command::from(shim::next(line).map_err(not_started)?);
     let so_far = || std::env::vars_os().chain(variables.iter().map(|(name, value)| (name.into(), value.clone())));
     let for_git = git_variables(&so_far().collect::<Environment>(), line.installs());
     let for_init = Box::pin(exec.prepare_init(line.environment_for_reading(so_far()))).await?;
@@ -51,8 +51,11 @@ pub(crate) async fn run(
     };
     serving.abort();
     serving.await.ok();
-    if let Err(error) = exec.finish(status.success()).await {
-        terminal.warning(&error.to_string());
+    match exec.finish(status.success()).await {
+        // The program says this only of a file that it has written itself.
+        Ok(Some(lock_file)) => terminal.remark(&format!("wrote `{}`; review it, and commit it", lock_file.display())),
+        Ok(None) => {}
+        Err(error) => terminal.warning(&error.to_string()),
     }
 
     let has_failed = status.code().is_some_and(|code| code != 0 && !(code == 2 && line.has_detailed_exit_code()));

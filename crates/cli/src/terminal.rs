@@ -137,6 +137,13 @@ impl Terminal {
         self.progress.line(text);
     }
 
+    /// For a person, so a script does not get it.
+    pub(crate) fn remark(&self, text: &str) {
+        if !self.quiet && io::stderr().is_terminal() {
+            self.status(text);
+        }
+    }
+
     pub(crate) fn warning(&self, text: &str) {
         if self.shown.lock().unwrap().insert(text.to_owned()) {
             self.progress.line(&format!("warning: {text}"));

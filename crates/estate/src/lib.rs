@@ -30,7 +30,7 @@ mod reading;
 pub use error::{Error, PackageError};
 pub use evaluate::Remedy;
 pub use exclusions::Exclusions;
-pub use folders::files::{folder_entries, read_input, real_path};
+pub use folders::files::{folder_entries, providers_in, read_input, real_path};
 pub use folders::package::{Package, PackageEntry};
 pub use folders::search::{first_settings_file, has_configuration};
 pub use guess::{Basis, Guess};

@@ -75,6 +75,9 @@ async fn identify(State(backend): State<Backend>, mut request: Request) -> Reque
     let is_for_module = request.uri().path().split('/').take(3).any(|route| ["modules", "git"].contains(&route));
     let is_known = is_for_module && running.as_ref().map_or(backend.has_known_modules, |it| it.has_known_modules);
     let catalog = if is_known { backend.consumer.recent() } else { backend.consumer.catalog() }.clone();
-    request.extensions_mut().insert(Arc::new(Served { catalog, is_for_exec: true, init: running.map(|it| it.init) }));
+    let init_prefix =
+        in_path.filter(|_| running.is_some()).map(|(number, _)| format!("{}{number}", inits::PATH_PREFIX));
+    let (init, init_prefix) = (running.map(|it| it.init), init_prefix.unwrap_or_default());
+    request.extensions_mut().insert(Arc::new(Served { catalog, is_for_exec: true, init, init_prefix }));
     request
 }

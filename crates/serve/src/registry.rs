@@ -46,6 +46,8 @@ pub(crate) async fn download(
     {
         return Ok(response);
     }
+    let served = served.for_version(provider, &version);
+    let link = |file: &str| format!("{}{}", served.init_prefix, pass.link(file));
     let version: Version = version.parse().map_err(|_| NO_SUCH_MANIFEST)?;
     let release = async |platform| served.catalog.provider(provider, &version, platform).await?.ok_or(NO_SUCH_MANIFEST);
     if let Some(digest) = file.strip_suffix(".zip").and_then(Digest::from_hex) {
@@ -69,9 +71,9 @@ pub(crate) async fn download(
         "arch": platform.arch(),
         "filename": filename,
         "shasum": digest.hex(),
-        "download_url": pass.link(&format!("{}.zip", digest.hex())),
-        "shasums_url": pass.link(CHECKSUMS),
-        "shasums_signature_url": pass.link(SIGNATURE),
+        "download_url": link(&format!("{}.zip", digest.hex())),
+        "shasums_url": link(CHECKSUMS),
+        "shasums_signature_url": link(SIGNATURE),
         "signing_keys": { "gpg_public_keys": keys },
     });
     Ok(Json(reply).into_response())

@@ -8,11 +8,14 @@ use model::{Address, ProviderAddress, Version};
 use crate::failure::{Failure, NO_SUCH_NAME};
 
 /// Each request has one.
+#[derive(Clone)]
 pub(crate) struct Served {
     pub(crate) catalog: Arc<Catalog>,
     pub(crate) is_for_exec: bool,
     /// The `init` that the request is from, if `exec` has prepared for that.
     pub(crate) init: Option<Arc<Init>>,
+    /// What the path of each of its requests starts with.
+    pub(crate) init_prefix: String,
 }
 
 impl Served {
@@ -24,6 +27,12 @@ impl Served {
             return Ok(vec![locked.to_string()]);
         }
         self.versions(&provider.clone().into()).await
+    }
+
+    /// For the requests about one version of a provider, which the registry need not be asked for if it is locked.
+    pub(crate) fn for_version(&self, provider: &ProviderAddress, version: &str) -> Self {
+        let remembered = self.init.as_ref().and_then(|init| init.catalog_for(provider, version));
+        Self { catalog: remembered.unwrap_or(&self.catalog).clone(), ..self.clone() }
     }
 
     /// Call this before a client is told where to download a provider.

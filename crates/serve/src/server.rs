@@ -69,7 +69,10 @@ impl Server {
         let connections = Connections::bind(address, tls, timeout).await?;
         // Without a cache, downloads go through such files.
         catalog.is_registry().then(oci::temporary_file).transpose().map_err(Error::TemporaryFile)?;
-        let (served, login) = (Served { catalog: Arc::new(catalog), is_for_exec: false, init: None }, Arc::new(login));
+        let (served, login) = (
+            Served { catalog: Arc::new(catalog), is_for_exec: false, init: None, init_prefix: String::new() },
+            Arc::new(login),
+        );
         Ok(Self { address: connections.address()?, connections, served, login, log: Arc::new(drop) })
     }
 

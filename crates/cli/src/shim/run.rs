@@ -52,10 +52,11 @@ pub(crate) fn run_if_one(words: Vec<OsString>) -> Vec<OsString> {
 #[cfg(unix)]
 fn become_program(mut command: Command, line: &CommandLine, enclosing: Option<Enclosing>) -> io::Result<i32> {
     let announced = enclosing.filter(|exec| exec.has_its_cli_config).and_then(|exec| {
-        let init = line.init(&line.environment_for_reading(std::env::vars_os()))?;
+        let init = line.init(&line.environment_for_reading(std::env::vars_os()), command.get_program().as_ref())?;
         serve::client::AnnouncedInit::new(&exec.folder, &init).ok()
     });
     let Some(announced) = announced else { return Err(std::os::unix::process::CommandExt::exec(&mut command)) };
+    let announced = announced.map_err(io::Error::other)?;
     command.envs(announced.variables.clone());
     let status = wait_for(command);
     announced.finish(status.as_ref().is_ok_and(ExitStatus::success));

@@ -3,6 +3,8 @@
 use std::io::Read;
 use std::path::{Path, PathBuf};
 
+use model::ProviderAddress;
+
 use crate::error::Error;
 
 /// Reads a file that the user supplies. It stops just past the size limit, which the parsers then report.
@@ -27,4 +29,17 @@ pub fn real_path(path: &Path) -> PathBuf {
     let path = std::path::absolute(path).unwrap_or_else(|_| path.to_owned());
     let real = |above: &Path| Some(above.canonicalize().ok()?.iter().chain(path.strip_prefix(above).ok()?).collect());
     path.ancestors().find_map(real).unwrap_or(path)
+}
+
+/// The entries of a folder of providers, such as a plugin cache: each address with a version, or with the name of a zip.
+pub fn providers_in(folder: &Path) -> Vec<(ProviderAddress, String)> {
+    let below = |(name, path): (String, PathBuf)| {
+        folder_entries(&path).unwrap_or_default().into_iter().map(move |(next, path)| (format!("{name}/{next}"), path))
+    };
+    let parse = |(name, _): (String, _)| {
+        let (address, entry) = name.rsplit_once('/')?;
+        Some((address.parse().ok()?, entry.to_owned()))
+    };
+    let hosts = folder_entries(folder).unwrap_or_default();
+    hosts.into_iter().flat_map(below).flat_map(below).flat_map(below).filter_map(parse).collect()
 }

@@ -7,6 +7,8 @@ use estate::InitArguments;
 use logins::Environment;
 use model::{LockFile, Platform, Program, ProviderAddress, Version};
 
+use package::UnpackedProvider;
+
 use crate::resolve::Purpose;
 
 pub struct InitCommand {
@@ -16,6 +18,8 @@ pub struct InitCommand {
     /// The arguments are in `TF_CLI_ARGS`.
     pub environment: Environment,
     pub(super) arguments: InitArguments,
+    /// Whether the program is a wrapper that may change what this says.
+    pub may_differ: bool,
 }
 
 impl InitCommand {
@@ -24,7 +28,7 @@ impl InitCommand {
 
     pub fn new(program: Program, folder: PathBuf, environment: Environment) -> Self {
         let arguments = InitArguments::in_environment(|name| environment.text(name).map(str::to_owned));
-        Self { program, folder, environment, arguments }
+        Self { program, folder, environment, arguments, may_differ: false }
     }
 
     pub fn program(&self) -> Program {
@@ -44,7 +48,7 @@ impl InitCommand {
         self.arguments.has_plugin_folder || self.environment.text("TF_REATTACH_PROVIDERS").is_some()
     }
 
-    /// Whether it keeps modules from an earlier `init`, even if the mirror has newer ones.
+    /// Whether it keeps modules from an earlier `init`, which may differ from the mirror's.
     pub(super) fn keeps_modules(&self) -> bool {
         (self.arguments.keeps_modules || !self.arguments.upgrades)
             && self.data_folder().join("modules/modules.json").exists()
@@ -62,6 +66,16 @@ impl InitCommand {
 
     pub(super) fn data_folder(&self) -> PathBuf {
         self.folder.join(self.environment.path("TF_DATA_DIR").unwrap_or_else(|| ".terraform".into()))
+    }
+
+    pub(super) fn has_installed(&self, address: &ProviderAddress, version: &Version) -> bool {
+        UnpackedProvider::read(&self.package_folder(address, version), &address.file_stem()).is_ok()
+    }
+
+    /// The providers that earlier runs have installed anything of.
+    pub(super) fn installed(&self) -> impl Iterator<Item = (ProviderAddress, Version)> + use<> {
+        let packages = estate::providers_in(&self.data_folder().join("providers")).into_iter();
+        packages.filter_map(|(address, version)| Some((address, version.parse().ok()?)))
     }
 
     /// Where it installs this version for this machine.

@@ -10,11 +10,13 @@ use oci::Memo;
 use tokio::time::timeout;
 
 use super::command::InitCommand;
+use super::foresee::{foresee, is_foreseeable};
 use super::linker::Linker;
-use super::lock_ahead::{LockAhead, foresee, is_foreseeable};
+use super::lock_ahead::LockAhead;
 use super::package::Package;
 use super::unpacked::{UnpackedPackage, remove_if_linked};
 use crate::acquire::Acquirer;
+use crate::catalog::Catalog;
 use crate::context::Context;
 use crate::resolve::{Need, ResolvedRoot, Resolver};
 
@@ -49,14 +51,20 @@ impl Init {
         let before = read_input(&path).ok();
         let parsed = before.as_ref().and_then(|bytes| LockFile::parse(LockFile::NAME, bytes).ok());
         let is_readable = parsed.is_some() || !path.exists();
-        let (mut lock, mut ahead) = (parsed.unwrap_or_default(), None);
+        let mut lock = parsed.unwrap_or_default();
+        let mut ahead = before.clone().and_then(|content| LockAhead::of_another(path.clone(), content));
+        // No request will tell when the program installs one of these.
+        for (address, version) in command.installed().filter(|(address, _)| !is_ours(address)) {
+            remove_if_linked(&command.package_folder(&address, &version), &address.file_stem()).ok();
+        }
 
         if let Some(root) = root.as_mut().filter(|root| makes_links && is_readable && is_foreseeable(&command, root)) {
             let acquirer = Acquirer::new(context, &linker.cache, &linker.catalog.source, None);
             Resolver::new(context, &acquirer).choose(root.needs.iter_mut().filter(|need| is_linked(need)), false).await;
             let needs: Vec<_> = root.needs.iter().filter(|need| is_linked(need)).collect();
-            if let Some(new) = foresee(&linker, &command, &needs, &lock, config.jobs).await {
-                ahead = LockAhead::write(&command, before, &new).inspect(|_| lock = new).ok();
+            if let Some(new) = foresee(&linker, &command, root, &needs, &lock, config.jobs).await {
+                let content = new.render(command.program()).into_bytes();
+                ahead = LockAhead::write(path, before, content).inspect(|_| lock = new).ok();
             }
         }
         let (root, mut entries) = (root.as_deref(), lock.providers);
@@ -95,6 +103,12 @@ impl Init {
         (!self.command.arguments.upgrades).then_some(&entry.version)
     }
 
+    /// The store as this machine remembers it, if the lock file has the hashes of this version.
+    pub fn catalog_for(&self, address: &ProviderAddress, version: &str) -> Option<&Arc<Catalog>> {
+        let entry = self.entries.get(address).filter(|entry| entry.version.to_string() == version)?;
+        (!entry.hashes.is_empty()).then_some(&self.linker.remembered)
+    }
+
     /// Call this when the program is about to download a version, and so has not accepted what it has.
     pub async fn make_way(&self, address: &ProviderAddress, version: &Version) {
         let (target, stem) = (self.command.package_folder(address, version), address.file_stem());
@@ -109,7 +123,7 @@ impl Init {
     /// `None` unless a link to it leaves the lock file as a download would.
     async fn unpacked(&self, package: &Package, entry: &LockEntry) -> Option<UnpackedPackage> {
         let work = async {
-            let is_installed = self.command.package_folder(&package.address, &entry.version).exists();
+            let is_installed = self.command.has_installed(&package.address, &entry.version);
             let keeps_lock = is_installed || self.command.arguments.has_readonly_lock || package.has_all_zh_in(entry);
             // A copy that the root module has is not worth a download.
             let is_worth_it = self.makes_links && (!is_installed || self.linker.has_unpacked(package));

@@ -1,46 +1,67 @@
-//! Writes the lock file that an `init` is about to write, and takes it back if that fails.
+//! A lock file that is written before `init` starts, and taken back if that fails.
+//!
+//! Its writer keeps it locked. Another `init` in the same folder relies on it too, and so replaces it with a copy of its
+//! own when it succeeds. The writer leaves that alone.
 
-use std::collections::BTreeSet;
+use std::fs::{File, TryLockError};
 use std::io;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use estate::read_input;
-use futures::stream::{self, StreamExt};
-use model::{Address, LockEntry, LockFile, Program, ProviderAddress, Version};
 use oci::durable;
-use package::Locked;
+use same_file::Handle;
 
-use super::command::InitCommand;
-use super::linker::Linker;
-use crate::resolve::{Need, ResolvedRoot};
-
-/// Puts the old file back when it is dropped, unless it is kept.
 pub struct LockAhead {
     path: PathBuf,
+    content: Vec<u8>,
+    /// `None` if another `init` has written it, and once it is kept.
+    undo: Option<Undo>,
+}
+
+struct Undo {
+    written: Handle,
     before: Option<Vec<u8>>,
-    /// `None` once it is kept.
-    written: Option<String>,
 }
 
 impl LockAhead {
-    pub(super) fn write(command: &InitCommand, before: Option<Vec<u8>>, lock: &LockFile) -> io::Result<Self> {
-        let (path, text) = (command.lock_file(), lock.render(command.program()));
-        durable::replace_file(&path, text.as_bytes())?;
-        Ok(Self { path, before, written: Some(text) })
+    pub(super) fn write(path: PathBuf, before: Option<Vec<u8>>, content: Vec<u8>) -> io::Result<Self> {
+        replace(&path, &content)?;
+        let written = Handle::from_path(&path)?;
+        // On Windows, the lock would keep `init` from reading the file.
+        if cfg!(unix) {
+            written.as_file().try_lock().ok();
+        }
+        Ok(Self { path, content, undo: Some(Undo { written, before }) })
     }
 
-    /// For when `init` has succeeded.
-    pub fn keep(mut self) {
-        self.written = None;
+    /// `None` unless the file, which has this `content`, is one that another `init` has written ahead.
+    pub(super) fn of_another(path: PathBuf, content: Vec<u8>) -> Option<Self> {
+        let is_ahead = matches!(File::open(&path).ok()?.try_lock_shared(), Err(TryLockError::WouldBlock));
+        is_ahead.then_some(Self { path, content, undo: None })
+    }
+
+    /// For when `init` has succeeded. Returns the file's path if this `init` has written it.
+    pub fn keep(mut self) -> io::Result<Option<PathBuf>> {
+        if self.undo.take().is_some() {
+            return Ok(Some(self.path.clone()));
+        }
+        if !self.path.exists() || self.is_unchanged() {
+            replace(&self.path, &self.content)?;
+        }
+        Ok(None)
+    }
+
+    fn is_unchanged(&self) -> bool {
+        read_input(&self.path).is_ok_and(|now| now == self.content)
     }
 }
 
 impl Drop for LockAhead {
     fn drop(&mut self) {
-        // A file with other content is one that `init` or the user has written since.
-        if self.written.as_ref().is_some_and(|text| read_input(&self.path).is_ok_and(|now| now == text.as_bytes())) {
-            let restored = match &self.before {
-                Some(before) => durable::replace_file(&self.path, before),
+        let Some(Undo { written, before }) = self.undo.take() else { return };
+        if Handle::from_path(&self.path).is_ok_and(|now| now == written) && self.is_unchanged() {
+            let restored = match before {
+                Some(before) => durable::replace_file(&self.path, &before),
                 None => fs_err::remove_file(&self.path),
             };
             restored.unwrap_or_else(|error| tracing::error!("the lock file cannot be restored: {error}"));
@@ -48,70 +69,13 @@ impl Drop for LockAhead {
     }
 }
 
-/// Whether `root` shows all that `init` will go by, and its lock file is one that `init` would replace.
-pub(super) fn is_foreseeable(command: &InitCommand, root: &ResolvedRoot) -> bool {
-    let may_have_other_modules = command.keeps_modules() && !root.modules().all(Need::is_exact);
-    !(command.arguments.has_readonly_lock
-        || command.lock_file().is_symlink()
-        || root.root.is_incomplete()
-        || root.root.has_kept_lock
-        || root.root.generic_host.is_some()
-        || root.providers().any(Need::needs_migration)
-        || may_have_other_modules)
-}
-
-/// The lock file after `init` has installed `needs`. `None` if it would not change for them, or `init` would fail.
-///
-/// A need is left out unless its entry is certain. `init` then adds that one itself.
-pub(super) async fn foresee(
-    linker: &Linker,
-    command: &InitCommand,
-    needs: &[&Need],
-    old: &LockFile,
-    jobs: usize,
-) -> Option<LockFile> {
-    let chosen = needs.iter().map(|need| match &need.address {
-        Address::Provider(address) => Some((address, &need.chosen()?.version, need.range.constraints()?)),
-        _ => None,
-    });
-    let chosen: Vec<_> = chosen.collect::<Option<_>>()?;
-    let entries = stream::iter(chosen).map(async |(address, version, constraints)| {
-        let old = old.providers.get(address).filter(|entry| entry.version == *version);
-        let hashes = match old.filter(|_| command.package_folder(address, version).exists()) {
-            // Unlike tofu, Terraform leaves even the constraints of an installed provider as they are.
-            Some(_) if command.program() == Program::Terraform => return None,
-            Some(installed) => installed.hashes.clone(),
-            None => hashes(linker, address, version, old).await?,
-        };
-        let entry = LockEntry { version: version.clone(), constraints: constraints.clone(), hashes, place: None };
-        Some((address.clone(), old.is_none_or(|old| old.hashes != entry.hashes), entry))
-    });
-    let entries: Vec<_> = entries.buffer_unordered(jobs).filter_map(async |entry| entry).collect().await;
-    // Neither program writes the file for a change of constraints alone.
-    let has_change = entries.iter().any(|(_, is_change, _)| *is_change);
-    let mut lock = old.clone();
-    lock.providers.extend(entries.into_iter().map(|(address, _, entry)| (address, entry)));
-    has_change.then_some(lock)
-}
-
-async fn hashes(
-    linker: &Linker,
-    address: &ProviderAddress,
-    version: &Version,
-    old: Option<&LockEntry>,
-) -> Option<BTreeSet<String>> {
-    let package = linker.package(address, version, old).await?;
-    let mut hashes = old.map(|old| old.hashes.clone()).unwrap_or_default();
-    if old.is_some_and(|old| package.stated_h1.is_some() && package.may_have_h1_in(old) && package.has_all_zh_in(old)) {
-        return Some(hashes);
+/// A new file gets the mode that `init` gives it, whatever the umask.
+fn replace(path: &Path, content: &[u8]) -> io::Result<()> {
+    let is_new = !path.exists();
+    durable::replace_file(path, content)?;
+    if is_new {
+        #[cfg(unix)]
+        fs_err::set_permissions(path, std::os::unix::fs::PermissionsExt::from_mode(0o644))?;
     }
-    // `init` drops a hash of any other scheme.
-    let is_known = |hash: &String| hash.starts_with("h1:") || hash.starts_with("zh:");
-    let signed = package.signed_hashes.clone().filter(|_| hashes.iter().all(is_known))?;
-    let h1 = linker.unpacked(&package).await?.h1().clone();
-    if !(hashes.is_empty() || hashes.contains(&h1) || old.is_some_and(|old| Locked(old).has_zip(package.zip.digest))) {
-        return None;
-    }
-    hashes.extend(signed.into_iter().chain([h1]));
-    Some(hashes)
+    Ok(())
 }

@@ -5,12 +5,13 @@
 //! more if they were there at its start. Whatever is in doubt is left to the registry protocol.
 
 mod command;
+mod lock_ahead;
 mod package;
 mod unpacked;
 
 mod linker;
 
-mod lock_ahead;
+mod foresee;
 
 mod init;
 

@@ -4,6 +4,8 @@
 
 use std::collections::BTreeMap;
 use std::io;
+#[cfg(unix)]
+use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
@@ -35,7 +37,8 @@ struct Record {
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
 struct File {
     size: u64,
-    is_executable: bool,
+    /// The Unix mode, and whether the file is the user's.
+    access: Option<(u32, bool)>,
 }
 
 impl UnpackedPackage {
@@ -114,7 +117,7 @@ impl Record {
         fs_err::OpenOptions::new().read(true).write(cfg!(windows)).open(file)?.file().set_modified(self.time())
     }
 
-    /// `None` unless they have the recorded names, sizes and modes.
+    /// `None` unless they have the recorded names, sizes, modes and owner.
     fn files_in(&self, folder: &Path) -> Option<UnpackedProvider> {
         UnpackedProvider::read(folder, &self.stem).ok().filter(|it| describe(it).is_ok_and(|files| files == self.files))
     }
@@ -128,7 +131,7 @@ impl Record {
 /// Removes an installed package that shares a file with any other folder, since `init` would write into that file.
 pub(super) fn remove_if_linked(target: &Path, stem: &str) -> io::Result<()> {
     #[cfg(unix)]
-    let is_shared = |file: &Path| file.metadata().is_ok_and(|it| std::os::unix::fs::MetadataExt::nlink(&it) > 1);
+    let is_shared = |file: &Path| file.metadata().is_ok_and(|it| it.nlink() > 1);
     #[cfg(not(unix))]
     let is_shared = |_: &Path| true;
     let is_linked = !target.is_symlink()
@@ -140,10 +143,10 @@ fn describe(provider: &UnpackedProvider) -> io::Result<BTreeMap<String, File>> {
     let describe = |(name, path): (&str, &Path)| {
         let file = fs_err::metadata(path)?;
         #[cfg(unix)]
-        let is_executable = std::os::unix::fs::MetadataExt::mode(&file) & 0o100 != 0;
+        let access = Some((file.mode(), file.uid() == rustix::process::geteuid().as_raw()));
         #[cfg(not(unix))]
-        let is_executable = true;
-        Ok((name.to_owned(), File { size: file.len(), is_executable }))
+        let access = None;
+        Ok((name.to_owned(), File { size: file.len(), access }))
     };
     provider.files().map(describe).collect()
 }

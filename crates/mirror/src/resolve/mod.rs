@@ -44,6 +44,7 @@ pub(crate) use self::repositories::{assign_repositories, read_by_tofu};
 pub use self::resolution::Resolution;
 pub(crate) use self::resolver::Resolver;
 pub use self::root::ResolvedRoot;
+pub(crate) use self::search_warnings::check_policy_at;
 pub(crate) use self::selection::{Roots, Selected, Selection};
 pub(crate) use self::stored_dependencies::add_stored_dependencies;
 pub(crate) use self::unused_blocks::check_blocks;

@@ -7,8 +7,8 @@ use estate::Estate;
 use crate::config::Config;
 use crate::context::Context;
 use crate::error::{Error, Usage};
-use crate::event::Finding;
-use crate::project::is_downloaded;
+use crate::event::{Events, Finding};
+use crate::project::{Project, is_downloaded};
 use crate::warning::{Advice, Warning};
 
 pub(super) fn report(context: &Context, warnings: Vec<estate::Warning>) -> Result<(), Error> {
@@ -45,6 +45,17 @@ pub(super) fn ignored_policy(Context { config, .. }: &Context, estate: &Estate) 
         let has_policy = || estate::read_settings(file).is_ok_and(|settings| settings.has_policy());
         (is_other(config, file) && has_root() && has_policy()).then(|| Usage::IgnoredPolicy(file.clone()).into())
     })
+}
+
+/// Fails if the root module in `folder` is in another project, whose policy this run would not apply.
+pub(crate) fn check_policy_at(config: &Config, folder: &Path) -> Result<(), Error> {
+    let project = Project::find(&[folder.to_owned()], &[], &Events::ignored())?;
+    match project.filter(|project| is_other(config, &project.file)) {
+        Some(Project { file, .. }) if estate::read_settings(&file)?.has_policy() => {
+            Err(Usage::IgnoredPolicy(file).into())
+        }
+        _ => Ok(()),
+    }
 }
 
 fn is_other(config: &Config, file: &Path) -> bool {

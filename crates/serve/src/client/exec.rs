@@ -209,7 +209,9 @@ impl Exec {
     /// Gets ready for the command if that is an `init`, given the `environment` that it has so far. Returns more variables.
     pub async fn prepare_init(&mut self, environment: Environment) -> Result<Vec<(String, OsString)>, Error> {
         let Some(own) = &self.intent.init else { return Ok(Vec::new()) };
-        let (command, mut top) = (InitCommand::new(own.program(), own.folder.clone(), environment), self.top.take());
+        let (mut command, mut top) =
+            (InitCommand::new(own.program(), own.folder.clone(), environment), self.top.take());
+        command.may_differ = own.may_differ;
         let has_known_modules = top.as_ref().is_some_and(|(_, is_known)| *is_known);
         let prepared =
             self.preparer().prepare(command.into(), top.as_mut().map(|(root, _)| root), has_known_modules).await?;
@@ -244,16 +246,14 @@ impl Exec {
         Box::pin(join3(own_init, other_inits, self.consumer.prefetch(known))).await;
     }
 
-    /// The work to do when the command has ended.
-    pub async fn finish(&mut self, has_succeeded: bool) -> Result<(), Error> {
-        if let Some(own) = self.own_init.take() {
-            own.finish(has_succeeded);
-        }
+    /// The work to do when the command has ended. Returns the lock file if that was written for it.
+    pub async fn finish(&mut self, has_succeeded: bool) -> Result<Option<PathBuf>, Error> {
+        let lock_file = self.own_init.take().map_or(Ok(None), |own| own.finish(has_succeeded));
         self.consumer.finish().await;
         if self.is_default_host() {
             self.units.restore_constraints()?;
         }
-        Ok(())
+        Ok(lock_file?)
     }
 
     /// What the mirror lacked or got wrong, and warnings, for when the command has failed.

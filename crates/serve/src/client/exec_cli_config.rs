@@ -1,13 +1,12 @@
 //! The CLI configuration that the command of an `exec` runs with.
 
 use std::collections::BTreeMap;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::time::Duration;
 
-use estate::folder_entries;
 use futures::future::join_all;
 use mirror::{Context, Error, Relay};
-use model::{Hostname, ProviderAddress};
+use model::Hostname;
 use serde_json::{Map, Value, json};
 
 use super::cli_config_copy::CliConfigCopy;
@@ -129,12 +128,9 @@ impl CliConfig {
 
 /// tofu does not look on the network for a provider that an implied local mirror has.
 fn providers_in(folder: &Path) -> Vec<String> {
-    let below = |(name, path): (String, PathBuf)| {
-        folder_entries(&path).unwrap_or_default().into_iter().map(move |(next, path)| (format!("{name}/{next}"), path))
-    };
-    let types = folder_entries(folder).unwrap_or_default().into_iter().flat_map(below).flat_map(below);
-    let used = types.filter(|(_, path)| folder_entries(path).is_ok_and(|packages| !packages.is_empty()));
-    used.filter_map(|(name, _)| Some(name.parse::<ProviderAddress>().ok()?.to_string())).collect()
+    let mut addresses: Vec<_> = estate::providers_in(folder).iter().map(|(address, _)| address.to_string()).collect();
+    addresses.dedup();
+    addresses
 }
 
 fn arguments(object: Value) -> Map<String, Value> {

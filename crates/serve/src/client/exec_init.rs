@@ -1,6 +1,7 @@
 //! One `init` within an `exec`: the configuration by which the server knows it.
 
 use std::ffi::OsString;
+use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -70,7 +71,7 @@ impl Preparer<'_> {
         let makes_links = !cli_config.has_plugin_cache() && (plugin_cache.is_none() || is_automatic);
         let local = cli_config.local_providers(&command.folder);
         let is_local = |address: &ProviderAddress| local.iter().any(|pattern| overlap(pattern, &address.to_string()));
-        let (init, lock) = consumer.prepare(command.clone(), root, makes_links, &is_local).await;
+        let (init, lock) = consumer.prepare(command.clone(), root, makes_links, &is_local).await?;
 
         let init = Arc::new(init);
         let number = inits.add(Running { init: init.clone(), has_known_modules });
@@ -90,10 +91,9 @@ impl Preparer<'_> {
 }
 
 impl Prepared {
-    pub(super) fn finish(mut self, has_succeeded: bool) {
-        if let Some(lock) = self.lock.take_if(|_| has_succeeded) {
-            lock.keep();
-        }
+    /// Returns the lock file if that was written for it, in which case the program has not said so.
+    pub(super) fn finish(mut self, has_succeeded: bool) -> io::Result<Option<PathBuf>> {
+        self.lock.take_if(|_| has_succeeded).map_or(Ok(None), LockAhead::keep)
     }
 }
 

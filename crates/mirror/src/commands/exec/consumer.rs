@@ -22,7 +22,7 @@ use crate::error::Error;
 use crate::installable::Judge;
 use crate::linking::{Init, InitCommand, Linker, LockAhead};
 use crate::report::Item;
-use crate::resolve::{Need, Resolution, ResolvedRoot, Resolver};
+use crate::resolve::{Need, Resolution, ResolvedRoot, Resolver, check_policy_at};
 use crate::sources::Relay;
 use crate::warning::{Advice, Warning};
 
@@ -116,9 +116,10 @@ impl Consumer {
         resolution: Option<&mut Resolution>,
         makes_links: bool,
         is_local: &dyn Fn(&ProviderAddress) -> bool,
-    ) -> (Init, Option<LockAhead>) {
+    ) -> Result<(Init, Option<LockAhead>), Error> {
+        check_policy_at(&self.context.config, &command.folder)?;
         let root = resolution.and_then(|resolution| resolution.roots.first_mut());
-        Init::prepare(&self.context, self.linker.clone(), command, root, makes_links, is_local).await
+        Ok(Init::prepare(&self.context, self.linker.clone(), command, root, makes_links, is_local).await)
     }
 
     /// Fetches from a registry what the command will need. Its own request reports any failure.
