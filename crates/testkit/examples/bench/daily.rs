@@ -9,12 +9,13 @@ use crate::measure::{Cost, measure, sandbox};
 use crate::sets::{Provider, requirements};
 
 const MODULES: usize = 50;
+const PROVIDERS: &str = "find -L roots -type f -name 'terraform-provider-*'";
 
 pub(crate) struct Daily {
     pub(crate) name: &'static str,
     pub(crate) peer: &'static str,
     program: &'static str,
-    /// A script that makes the root modules in `roots` from `set`, `locked` or `calls`. It may warm the machine with `$RUN`.
+    /// A script that makes the root modules in `roots` from the templates. It may warm the machine with `$RUN`.
     prepare: &'static str,
     /// The command that is timed. For tofumirror, it is run through `exec`.
     command: &'static str,
@@ -71,7 +72,7 @@ pub(crate) const DAILY: [Daily; 6] = [
         name: "units",
         peer: "Terragrunt's provider cache",
         program: "tofu",
-        prepare: "for n in $(seq 8); do cp -r locked roots/$n; touch roots/$n/terragrunt.hcl; done",
+        prepare: "for n in $(seq 8); do cp -r unit roots/$n; touch roots/$n/terragrunt.hcl; done",
         command: "terragrunt run --all --non-interactive --parallelism 4 --working-dir roots init",
         source: Source::ProviderCache,
     },
@@ -106,8 +107,10 @@ impl<'a> Workplace<'a> {
         }
         templates.write("calls/main.tf", calls);
         templates.require("set", &requirements(set));
+        templates.require("unit", &of_unit(set));
         let script = "./tofumirror publish set calls --for both --platform linux_amd64 --to $STORE
-            for it in tofu terraform; do cp -r set $it; ./tofumirror lock $it --for $it --from $STORE; done";
+            for it in tofu terraform; do cp -r set $it; ./tofumirror lock $it --for $it --from $STORE; done
+            ./tofumirror lock unit --from $STORE";
         templates.sh(&format!("STORE={}\n{script}", registry.store("daily"))).success();
         Self { origin, set, registry, templates }
     }
@@ -130,7 +133,8 @@ impl<'a> Workplace<'a> {
             sandbox.use_mirror(&store);
         }
         let from = self.templates.path("").display().to_string();
-        let copy = format!("mkdir plugins roots; cp -r {from}/set {from}/calls .; cp -r {from}/{program} locked");
+        let copy =
+            format!("mkdir plugins roots; cp -r {from}/set {from}/unit {from}/calls .; cp -r {from}/{program} locked");
         sandbox.sh(&format!("RUN='{run}'\n{copy}\n{prepare}\nsync")).success();
         eprintln!("Running {name}: {run} {command}");
         let cost = measure(&sandbox, &format!("{run} {command}"));
@@ -139,9 +143,15 @@ impl<'a> Workplace<'a> {
         let count = |script: &str| sandbox.sh(script).success().stdout.lines().count();
         let (installed, each) = match *name {
             "modules" => (count("ls roots/*/.terraform/modules/*/main.tf"), MODULES),
-            _ => (count("find -L roots -type f -name 'terraform-provider-*'"), self.set.len()),
+            "units" => (count(PROVIDERS), of_unit(self.set).len()),
+            _ => (count(PROVIDERS), self.set.len()),
         };
         assert_eq!(installed, each * count("ls roots"));
         cost
     }
+}
+
+/// Terragrunt's provider cache refuses to unpack a file as large as the AWS provider.
+fn of_unit(set: &[Provider]) -> Vec<(&str, &str)> {
+    requirements(set).into_iter().filter(|(address, _)| *address != "hashicorp/aws").collect()
 }

@@ -44,12 +44,9 @@ fn main() -> ExitCode {
     println!("\n`{name}`: {} versions, two platforms, {} MB; {}\n", set.len(), size / 1_000_000, link::DESCRIPTION);
     println!("| Move | tofumirror | Peer | Peer's cost | Ratio |\n|---|---|---|---|---|");
     for next in MOVES.iter().filter(|it| is_wanted(it.name)) {
-        let row = match course.run(next) {
-            (Some(ours), Some(peer)) => compared(next.peer, &[ours, peer]),
-            (Some(ours), None) => format!("{ours} | | |"),
-            (None, _) => continue,
-        };
-        println!("| `{}` | {row} |", next.name);
+        if let Some(costs) = course.run(next) {
+            println!("| `{}` | {} |", next.name, compared(next.peer, &costs));
+        }
     }
     for daily in DAILY.iter().filter(|it| is_wanted(it.name) && sets::suits_tofu(&set)) {
         println!("| `{}` | {} |", daily.name, compared(daily.peer, &workplace.run(daily)));

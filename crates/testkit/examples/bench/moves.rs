@@ -16,8 +16,6 @@ pub(crate) struct Move {
     pub(crate) peer: &'static str,
     /// Shell commands, for tofumirror and for the peer. `$FROM` is a store that has the set.
     commands: [&'static str; 2],
-
-    peer_is_tofu: bool,
     result: Outcome,
 }
 
@@ -31,31 +29,25 @@ enum Outcome {
     Installed,
 }
 
-const PUBLISH: [&str; 2] = ["./tofumirror publish --to $TO", "bash with-oras.sh $TO"];
+const PUBLISH: [&str; 2] = ["./tofumirror publish --to $TO", "$FOR_EACH bash with-oras.sh $TO {}"];
 const COPY: [&str; 2] = ["./tofumirror publish --from $FROM --to $TO", "$FOR_EACH crane copy $FROM/{} $TO/{}"];
 const EXPORT: [&str; 2] =
     ["./tofumirror export --from $FROM --output bundle.tar", "$FOR_EACH crane pull --format oci $FROM/{} pulled/{}"];
 const INIT: [&str; 2] = ["./tofumirror exec --from $FROM tofu init", "tofu init"];
 
 pub(crate) const MOVES: [Move; 6] = [
-    Move {
-        name: "publish",
-        peer: "tofu and oras",
-        commands: PUBLISH,
-        peer_is_tofu: true,
-        result: Outcome::NewRegistry,
-    },
-    Move { name: "rerun", peer: "tofu and oras", commands: PUBLISH, peer_is_tofu: true, result: Outcome::Unchanged },
-    Move { name: "promote", peer: "crane", commands: COPY, peer_is_tofu: false, result: Outcome::NewRegistry },
-    Move { name: "retag", peer: "crane", commands: COPY, peer_is_tofu: false, result: Outcome::NewPath },
-    Move { name: "export", peer: "crane", commands: EXPORT, peer_is_tofu: false, result: Outcome::Disk },
-    Move { name: "init", peer: "`oci_mirror`", commands: INIT, peer_is_tofu: true, result: Outcome::Installed },
+    Move { name: "publish", peer: "tofu and oras", commands: PUBLISH, result: Outcome::NewRegistry },
+    Move { name: "rerun", peer: "tofu and oras", commands: PUBLISH, result: Outcome::Unchanged },
+    Move { name: "promote", peer: "crane", commands: COPY, result: Outcome::NewRegistry },
+    Move { name: "retag", peer: "crane", commands: COPY, result: Outcome::NewPath },
+    Move { name: "export", peer: "crane", commands: EXPORT, result: Outcome::Disk },
+    Move { name: "init", peer: "`oci_mirror`", commands: INIT, result: Outcome::Installed },
 ];
 
 pub(crate) struct Course<'a> {
     origin: &'a Origin,
     set: &'a [Provider],
-    /// Has the set as the source, and once more for each rerun, since the peer's replaces the tags.
+    /// Has the set as the source, which is also the destination of a rerun.
     registry: Registry,
 }
 
@@ -63,19 +55,14 @@ impl<'a> Course<'a> {
     pub(crate) fn new(origin: &'a Origin, set: &'a [Provider]) -> Self {
         let (registry, sandbox) = (Registry::start(), sandbox(origin.address()));
         sandbox.require(".", &requirements(set));
-        for prefix in ["source", "ours-again", "peer-again"] {
-            sandbox.sh(&format!("./tofumirror publish --quiet --to {}", registry.store(prefix))).success();
-        }
+        sandbox.sh(&format!("./tofumirror publish --quiet --to {}", registry.store("source"))).success();
         Self { origin, set, registry }
     }
 
-    /// The costs of tofumirror and of the peer. `None` for one that cannot do it with this set.
-    pub(crate) fn run(&self, next: &Move) -> (Option<Cost>, Option<Cost>) {
-        let suits_tofu = suits_tofu(self.set);
-        (
-            (suits_tofu || next.result != Outcome::Installed).then(|| self.time(next, "ours", next.commands[0])),
-            (suits_tofu || !next.peer_is_tofu).then(|| self.time(next, "peer", next.commands[1])),
-        )
+    /// The costs of tofumirror and of the peer. `None` if it cannot be done with this set.
+    pub(crate) fn run(&self, next: &Move) -> Option<[Cost; 2]> {
+        let time = || [self.time(next, "ours", next.commands[0]), self.time(next, "peer", next.commands[1])];
+        (next.result != Outcome::Installed || suits_tofu(self.set)).then(time)
     }
 
     /// Runs on a machine with nothing cached.
@@ -83,7 +70,7 @@ impl<'a> Course<'a> {
         eprintln!("Running {}: {command}", next.name);
         let (link, new) = (Link::new(), (next.result == Outcome::NewRegistry).then(Registry::start));
         let across = |registry: &Registry| format!("localhost:{}", link.to(registry.address()).port());
-        let prefix = if next.result == Outcome::Unchanged { format!("{side}-again") } else { side.to_owned() };
+        let prefix = if next.result == Outcome::Unchanged { "source" } else { side };
         let host = across(&self.registry);
         let (from, to) = (format!("{host}/source"), format!("{}/{prefix}", new.as_ref().map_or(host, across)));
 
@@ -101,7 +88,7 @@ impl<'a> Course<'a> {
         // A time counts only for a job that did the work.
         match next.result {
             Outcome::NewRegistry | Outcome::NewPath | Outcome::Unchanged => {
-                self.assert_in_registry(new.as_ref().unwrap_or(&self.registry), &prefix);
+                self.assert_in_registry(new.as_ref().unwrap_or(&self.registry), prefix);
             }
             Outcome::Disk if side == "ours" => {
                 let report = sandbox.sh("./tofumirror verify --deep --json --from bundle.tar").success().json();

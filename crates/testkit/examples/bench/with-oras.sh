@@ -1,30 +1,39 @@
 #!/usr/bin/env bash
-# The usual job without tofumirror: `tofu providers mirror`, then oras for each zip and for each version's index.
-# Usage: with-oras.sh HOST/PREFIX, in the folder that holds versions.tf.
+# One version without tofumirror: `tofu providers mirror` and oras for both platforms at once, then oras for the index.
+# Usage: with-oras.sh HOST/PREFIX NAMESPACE/TYPE:VERSION. It does nothing if the tag exists.
 set -euo pipefail
 
-tofu providers mirror -platform=linux_amd64 -platform=linux_arm64 downloads
+address=${2%:*} version=${2#*:} repository=$1/${2%:*}
+if oras resolve --plain-http=false "$repository:$version" >/dev/null 2>&1; then exit; fi
 
-for listing in downloads/registry.opentofu.org/*/*/[0-9]*.json; do
-  folder=${listing%/*}
-  version=$(basename "$listing" .json)
-  repository=$1/${folder#downloads/*/}
-  entries=
-  for arch in amd64 arm64; do
-    # Pushed without a tag, which is why the index needs the digest from here.
-    entries+=${entries:+,}$(cd "$folder" && oras push --plain-http=false \
-      --artifact-type application/vnd.opentofu.provider-target \
-      --format go-template='{"mediaType":"{{.mediaType}}","artifactType":"{{.artifactType}}","digest":"{{.digest}}","size":{{.size}}' \
-      "$repository" "terraform-provider-${folder##*/}_${version}_linux_$arch.zip:archive/zip")
-    entries+=',"platform":{"os":"linux","architecture":"'$arch'"}}'
-  done
-  cat >index.json <<JSON
+cd "$(mktemp -d)"
+cat >versions.tf <<HCL
+terraform {
+  required_providers {
+    it = { source = "$address", version = "$version" }
+  }
+}
+HCL
+
+# Prints the index's entry for one architecture. It is pushed without a tag, so its digest has to come from here.
+push() {
+  tofu providers mirror "-platform=linux_$1" "$1" >&2
+  cd "$1/registry.opentofu.org/$address"
+  oras push --plain-http=false --artifact-type application/vnd.opentofu.provider-target \
+    --format go-template='{"mediaType":"{{.mediaType}}","artifactType":"{{.artifactType}}","digest":"{{.digest}}","size":{{.size}}' \
+    "$repository" "terraform-provider-${address#*/}_${version}_linux_$1.zip:archive/zip"
+  printf ',"platform":{"os":"linux","architecture":"%s"}}' "$1"
+}
+push amd64 >amd64.json &
+(push arm64) >arm64.json
+wait $!
+
+cat >index.json <<JSON
 {
   "schemaVersion": 2,
   "mediaType": "application/vnd.oci.image.index.v1+json",
   "artifactType": "application/vnd.opentofu.provider",
-  "manifests": [$entries]
+  "manifests": [$(cat amd64.json), $(cat arm64.json)]
 }
 JSON
-  oras manifest push --plain-http=false "$repository:$version" index.json
-done
+oras manifest push --plain-http=false "$repository:$version" index.json
