@@ -27,6 +27,7 @@ pub(crate) async fn run(
     let mut exec = Exec::open(context, from, intent).await?;
     let server = Loopback::bind().await?;
     let endpoint = server.endpoint();
+    #[cfg_attr(not(unix), expect(unused_mut, reason = "only Unix has wrappers"))]
     let mut variables = exec.prepare(&endpoint).await?;
     let mut arguments = line.0[1..].to_vec();
     #[cfg(unix)]

@@ -43,6 +43,7 @@ pub(super) struct Prepared {
 }
 
 impl Preparer<'_> {
+    #[cfg_attr(not(unix), expect(dead_code, reason = "only a wrapper announces an `init`"))]
     pub(super) async fn read_and_prepare(&self, command: InitCommand) -> Result<Prepared, Error> {
         let command = Arc::new(command);
         let roots = Roots::Of(command.clone());

@@ -101,7 +101,8 @@ impl<'a> Workplace<'a> {
             let source = format!("fleet/part{number}/aws");
             let module = Module::new(&source, "1.0.0").in_header();
             // A location without a host leads the peer's download over the link too.
-            let location = origin.add_module(&module.clone().file("main.tf", "locals {}\n").archive(Archive::Zip));
+            let location =
+                origin.add_module(&module.clone().file("main.tf", &format!("# {source}\n")).archive(Archive::Zip));
             origin.add_module(&module.location(&location.replace(&origin.url(""), "")));
             writeln!(calls, "module \"m{number}\" {{\n  source  = \"{source}\"\n  version = \"1.0.0\"\n}}").unwrap();
         }
