@@ -48,6 +48,7 @@ fn four_commands_take_a_mixed_estate_offline() {
       tofumirror check               # confirm that every root module can be initialised
       tofumirror exec tofu init      # in a root module for OpenTofu, with no internet access
       tofumirror exec terraform init # in a root module for Terraform, with no internet access
+      tofumirror shim install        # once for each machine, to leave out `tofumirror exec`
     # The settings of tofumirror for this folder and all below it.
 
     # The mirror. `tofumirror publish` writes to it, and `lock`, `check` and `exec` read it.

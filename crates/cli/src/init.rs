@@ -27,9 +27,9 @@ pub(crate) fn next_steps(project: &NewProject, variables: &[&str]) -> String {
         ("lock", "write each root module's lock file"),
         ("check", "confirm that every root module can be initialised"),
     ];
-    for (command, effect) in
-        steps.map(|(command, effect)| (command.to_owned(), effect.to_owned())).into_iter().chain(installs)
-    {
+    let shims = ("shim install", "once for each machine, to leave out `tofumirror exec`");
+    let owned = |(command, effect): (&str, &str)| (command.to_owned(), effect.to_owned());
+    for (command, effect) in steps.map(owned).into_iter().chain(installs).chain([owned(shims)]) {
         writeln!(text, "  tofumirror {command:19} # {effect}").ok();
     }
     text
