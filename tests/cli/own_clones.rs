@@ -1,5 +1,7 @@
 //! A provisioner or a hook that runs git is after its own repository, and not after a module.
 
+use testkit::tool;
+
 use crate::scene::Scene;
 use crate::terragrunt::source;
 
@@ -40,4 +42,31 @@ fn so_does_a_hook_of_terragrunts_although_an_init_in_a_hook_uses_the_mirror() {
     scene.sandbox.write("unit/terragrunt.hcl", unit);
     scene.exec("terragrunt apply -auto-approve --working-dir unit").success();
     scene.sandbox.sh("ls ~/hooked/tool.txt ~/provisioned/tool.txt root/.terraform/modules/m0/main.tf").success();
+}
+
+#[test]
+fn a_program_that_a_script_names_by_its_path_is_treated_the_same() {
+    for program in ["tofu", "terraform"].map(tool) {
+        let (scene, program) = (provisioning(), program.display());
+        let script = format!(
+            "cd root && '{program}' init && '{program}' -chdir=. apply -auto-approve && \
+             git clone --branch v1 https://github.com/acme/app ~/mirrored"
+        );
+        scene.sandbox.install_script("job", &script);
+        scene.exec("job").success();
+        scene.sandbox.sh("ls ~/provisioned/tool.txt ~/mirrored/main.tf").success();
+    }
+}
+
+#[test]
+fn so_is_one_that_a_unit_or_its_hook_names_by_its_path() {
+    let (scene, tofu) = (provisioning(), tool("tofu").display().to_string());
+    let hook = format!(
+        "before_hook \"init\" {{\n  commands = [\"apply\"]\n  \
+         execute = [\"{tofu}\", \"-chdir=${{get_terragrunt_dir()}}/../root\", \"init\"]\n}}\n"
+    );
+    let unit = source("git::https://github.com/acme/app?ref=v1").replace("}\n", &format!("{hook}}}\n"));
+    scene.sandbox.write("unit/terragrunt.hcl", format!("terraform_binary = \"{tofu}\"\n{unit}"));
+    scene.exec("terragrunt apply -auto-approve --working-dir unit").success();
+    scene.sandbox.sh("ls ~/provisioned/tool.txt root/.terraform/modules/m0/main.tf").success();
 }

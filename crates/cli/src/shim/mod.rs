@@ -2,6 +2,8 @@
 //!
 //! `shim install` makes them for the user, and `exec` for its command, so that it learns of each `init`.
 
+#[cfg(unix)]
+mod caller;
 mod chain;
 mod file;
 mod install;

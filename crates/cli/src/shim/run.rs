@@ -17,6 +17,11 @@ use crate::printable;
 
 /// Returns the words for tofumirror to act on, unless it is a shim that becomes another program.
 pub(crate) fn run_if_one(words: Vec<OsString>) -> Vec<OsString> {
+    #[cfg(unix)]
+    if words.first().is_some_and(|name| Path::new(name).ends_with(serve::client::CALLER)) {
+        writeln!(io::stdout(), "{}", super::caller::describe(words.get(1))).ok();
+        std::process::exit(0);
+    }
     let mut line = CommandLine(words);
     if line.0.is_empty() || !line.is_client() {
         return line.0;

@@ -5,6 +5,7 @@ use std::io;
 use std::path::{Path, PathBuf};
 
 use logins::Environment;
+use serve::client::CALLER;
 
 use super::file::{self, client_names, is_shim, on_path};
 use crate::command_line::{CLIENTS, CommandLine, TF_PATH, TF_PATH_FLAG, is_client};
@@ -30,7 +31,7 @@ pub(crate) fn wrap(
         }
         None => client_names(&environment),
     };
-    names.iter().try_for_each(|name| file::create(&own, &folder.join(name)))?;
+    names.iter().map(String::as_str).chain([CALLER]).try_for_each(|name| file::create(&own, &folder.join(name)))?;
 
     let named = line.value_of(TF_PATH_FLAG).or_else(|| environment.text(TF_PATH));
     let named = named

@@ -19,6 +19,8 @@ use crate::inits::HEADER;
 use crate::user_git::UserGit;
 
 const WRAPPER: &str = include_str!("git-wrapper.sh");
+/// The program beside the wrapper that tells it what has started git. Its argument is this process's ID.
+pub const CALLER: &str = "tofumirror-caller";
 const FILE: &str = "gitconfig";
 /// git ignores a file to include that does not exist, and the wrapper knows this name.
 const NO_FILE: &str = "gitconfig-none";
@@ -146,9 +148,10 @@ fn count(environment: &Environment) -> usize {
 fn wrap(environment: &Environment, include: &str, base: &str, folder: &Path) -> io::Result<()> {
     let git = environment.programs("git".as_ref()).find(|git| git.is_absolute());
     let Some(git) = git.as_deref().and_then(Path::to_str).filter(|_| cfg!(unix)) else { return Ok(()) };
+    let (git, process) = (git.replace('\'', r"'\''"), std::process::id());
     let variables = format!(
-        "\nTOFUMIRROR_GIT='{}' TOFUMIRROR_INCLUDE={include} TOFUMIRROR_INCLUDED=${include} TOFUMIRROR_BASE='{base}'\n",
-        git.replace('\'', r"'\''")
+        "\nTOFUMIRROR_GIT='{git}' TOFUMIRROR_INCLUDE={include} TOFUMIRROR_INCLUDED=${include} TOFUMIRROR_BASE='{base}'\n\
+         TOFUMIRROR_CALLER=${{0%/*}}/{CALLER} TOFUMIRROR_PROCESS={process}\n"
     );
     fs_err::write(folder.join("git"), WRAPPER.replacen('\n', &variables, 1))?;
     #[cfg(unix)]

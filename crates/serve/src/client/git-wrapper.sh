@@ -7,10 +7,6 @@ without_mirror() {
   exec "${TOFUMIRROR_GIT:?}" "$@"
 }
 
-# A provisioner's git, and that of a hook of Terragrunt's, is not after a module.
-case ${TOFUMIRROR_INCLUDED:-} in */gitconfig-none) without_mirror "$@" ;; esac
-case ${TG_CTX_HOOK_NAME:-} in '' | "${TOFUMIRROR_HOOK:-}") ;; *) without_mirror "$@" ;; esac
-
 # Passes on the options that come before the subcommand, such as `-C`.
 is_own_clone() {
   ask="\"\$TOFUMIRROR_GIT\" $options rev-parse"
@@ -52,6 +48,22 @@ for argument; do
   esac
   options="$options \"\${$count}\""
 done
+
+# A provisioner's git, and that of a hook of Terragrunt's, is not after a module.
+is_own=''
+case ${TOFUMIRROR_INCLUDED:-} in */gitconfig-none) is_own=yes ;; esac
+case ${TG_CTX_HOOK_NAME:-} in '' | "${TOFUMIRROR_HOOK:-}") ;; *) is_own=yes ;; esac
+# Those variables say nothing of a program that was started by its path. An `init` with a number has passed a wrapper.
+case $is_own:$verb:${TOFUMIRROR_INCLUDED##*/} in
+  :*:gitconfig-[0-9]*) ;;
+  yes:* | :clone:* | :fetch:* | :pull:* | :ls-remote:* | :submodule:*)
+    case $("${TOFUMIRROR_CALLER:?}" "${TOFUMIRROR_PROCESS:?}" 2>/dev/null) in
+      installs) is_own='' && export "$TOFUMIRROR_INCLUDE=${TOFUMIRROR_INCLUDED%-none}" ;;
+      provisions) is_own=yes ;;
+    esac
+    ;;
+esac
+if [ "$is_own" ]; then without_mirror "$@"; fi
 
 last='' before_last=''
 for argument; do before_last=$last last=$argument; done

@@ -24,7 +24,7 @@ mod printed_git;
 pub use self::enclosing::Enclosing;
 pub use self::endpoint::Endpoint;
 pub use self::exec::Exec;
-pub use self::exec_git::git_variables;
+pub use self::exec_git::{CALLER, git_variables};
 #[cfg(unix)]
 pub use self::exec_socket::AnnouncedInit;
 pub use self::intent::{Intent, Reach};
