@@ -11,6 +11,7 @@ use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use oci::{TemporaryFolder, Unpacked, durable};
 use package::UnpackedProvider;
+use same_file::is_same_file;
 use serde::{Deserialize, Serialize};
 
 use crate::error::Error;
@@ -84,18 +85,25 @@ impl UnpackedPackage {
 
     /// Makes `target` a folder with its files, in one step. `scratch` is a folder on the same file system.
     pub(super) fn link_into(&self, target: &Path, scratch: &Path) -> io::Result<()> {
-        if !target.is_symlink() && self.record.is_untouched(target) {
+        let files = self.record.files_in(&self.folder.path().join(FILES));
+        let files = files.ok_or_else(|| io::Error::other("its files have changed"))?;
+        // Files that were unpacked earlier can have the same time.
+        let seems_intact = !target.is_symlink() && self.record.is_untouched(target);
+        if seems_intact && files.files().all(|(name, from)| is_same_file(from, target.join(name)).unwrap_or(false)) {
             return Ok(());
         }
         fs_err::create_dir_all(durable::parent(target))?;
         TemporaryFolder::remove_abandoned(scratch);
-        let (scratch, files) = (TemporaryFolder::new_in(scratch)?, self.folder.path().join(FILES));
+        let scratch = TemporaryFolder::new_in(scratch)?;
         let new = scratch.path().join("new");
-        let files = self.record.files_in(&files).ok_or_else(|| io::Error::other("its files have changed"))?;
         for (name, from) in files.files() {
             let to = new.join(name);
             fs_err::create_dir_all(durable::parent(&to))?;
             if std::fs::hard_link(from, &to).is_err() {
+                // One copy is as good as another, and `init` hashes it.
+                if seems_intact {
+                    return Ok(());
+                }
                 fs_err::copy(from, &to)?;
                 self.record.stamp(&to)?;
             }

@@ -72,7 +72,7 @@ impl Answers {
     }
 }
 
-/// A note's answer and its age.  It starts with its time, which may be in the future if the clock has been set back.
+/// A note's answer and its age. It starts with its time, which may be in the future if the clock has been set back.
 fn read(note: &Bytes) -> Option<(Bytes, Duration)> {
     let (time, answer) = note.split_first_chunk()?;
     Some((note.slice_ref(answer), Duration::from_secs(now().abs_diff(u64::from_be_bytes(*time)))))
