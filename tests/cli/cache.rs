@@ -160,11 +160,11 @@ fn a_home_folder_that_is_missing_or_cannot_be_written_fails_no_run() {
             let command = scene.sandbox.command("tofumirror").args(arguments).without_env("HOME");
             let run = home.into_iter().fold(command, |command, home| command.env("HOME", home)).run().success();
             assert!(run.stderr.matches("not kept for later runs").count() <= usize::from(home.is_some()), "{run}");
+            assert_eq!(scene.temporary_files(), "", "after `{arguments}`");
         }
         scene.sandbox.remove(".terraform");
     }
     assert_eq!(scene.registry.tags(REPOSITORY), ["1.0.0"]);
-    assert_eq!(scene.sandbox.sh("ls -A \"$TMPDIR\"").stdout, "");
 }
 
 #[test]

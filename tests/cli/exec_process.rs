@@ -9,10 +9,6 @@ fn start(scene: &Scene, script: &str) -> Background {
     scene.sandbox.command("tofumirror").args(&format!("exec --from {} -- sh -c", scene.store())).arg(script).spawn()
 }
 
-fn temporary_files(scene: &Scene) -> String {
-    scene.sandbox.sh("ls -A \"$TMPDIR\"").success().stdout
-}
-
 #[test]
 fn the_command_keeps_its_streams_arguments_limits_and_exit_status() {
     let scene = Scene::with(&[]);
@@ -26,7 +22,7 @@ fn the_command_keeps_its_streams_arguments_limits_and_exit_status() {
     assert_messages!(scene.exec("absent").exits(127), @"error: cannot run `absent`: No such file or directory (os error 2)");
     scene.sandbox.write("plain", "");
     scene.exec("./plain").exits(126);
-    assert_eq!(temporary_files(&scene), "");
+    assert_eq!(scene.temporary_files(), "");
 }
 
 #[test]
@@ -61,7 +57,7 @@ fn a_signal_reaches_the_command_once_and_exec_waits_for_it() {
     let mut ended = start(&scene, "echo ready; exec sleep 600");
     ended.wait_for("ready");
     assert_eq!(ended.interrupt().code, None);
-    assert_eq!(temporary_files(&scene), "");
+    assert_eq!(scene.temporary_files(), "");
     let ignoring = format!("nohup tofumirror exec --from {} -- sh -c 'kill -HUP $$; echo alive'", scene.store());
     scene.sandbox.sh(&ignoring).success().stdout_has("alive");
 }
@@ -82,9 +78,9 @@ fn the_next_run_removes_what_a_killed_one_left() {
     let mut run = start(&scene, "echo ready; sleep 600");
     run.wait_for("ready");
     run.kill();
-    assert_ne!(temporary_files(&scene), "");
+    assert_ne!(scene.temporary_files(), "");
     scene.exec("true").success();
-    assert_eq!(temporary_files(&scene), "");
+    assert_eq!(scene.temporary_files(), "");
 }
 
 #[test]

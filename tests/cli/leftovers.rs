@@ -5,11 +5,17 @@ use testkit::{Fault, Front, Habits};
 use crate::fronted::both_sizes;
 use crate::scene::Scene;
 
+impl Scene {
+    pub(crate) fn temporary_files(&self) -> String {
+        self.sandbox.sh("ls -A \"$TMPDIR\"").success().stdout
+    }
+}
+
 #[test]
 fn the_next_run_removes_the_temporary_files_of_a_killed_one_but_not_of_a_running_one() {
     let scene = Scene::mirrored_widgets(&["1.0.0"]);
     let front = Front::start(&scene.registry);
-    let folders = || scene.sandbox.sh("ls -A \"$TMPDIR\"").stdout.lines().count();
+    let folders = || scene.temporary_files().lines().count();
     for command in ["verify --deep", "lock . --dry-run"] {
         front.traffic().inject(|_, method, path| (method == "GET" && path.contains("/blobs/")).then_some(Fault::Stall));
         let stuck = scene
@@ -27,6 +33,27 @@ fn the_next_run_removes_the_temporary_files_of_a_killed_one_but_not_of_a_running
         scene.run("list --from STORE").success();
         assert_eq!(folders(), 0);
     }
+}
+
+#[test]
+fn exec_leaves_no_temporary_cache_however_its_command_ends() {
+    let scene = Scene::mirrored_widgets(&["1.0.0"]);
+    // Without a home folder, the cache is temporary.
+    for (ending, code) in [("exit 0", Some(0)), ("exit 1", Some(1)), ("kill -INT $$", None)] {
+        let exec = scene.sandbox.command("tofumirror").args(&scene.with_store("exec --from STORE -- sh -c"));
+        let run = exec.arg(format!("tofu init || exit 9; {ending}")).without_env("HOME").run();
+        assert_eq!((run.code, &*scene.temporary_files()), (code, ""), "after `{ending}`: {run}");
+        scene.sandbox.remove(".terraform");
+    }
+}
+
+#[test]
+fn a_finished_run_leaves_no_folder_of_its_own_in_a_layout() {
+    let scene = Scene::widgets(&["1.0.0", "1.1.0", "1.2.0"]);
+    scene.run("publish --to ./store").success();
+    scene.run("build").success();
+    let left = scene.sandbox.sh("find store/ingest .tofumirror/ingest ~/.cache/tofumirror/ingest -mindepth 1");
+    assert_eq!(left.success().stdout, "");
 }
 
 #[test]

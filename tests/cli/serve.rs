@@ -304,5 +304,5 @@ fn clients_of_one_zip_share_a_download_from_the_registry() {
     assert!(body == zip);
     assert_eq!(front.traffic().count(|request| request.method == "GET" && request.path.contains("/blobs/")), 1);
     process.terminate().success();
-    assert_eq!(scene.sandbox.sh("ls -A \"$TMPDIR\"").stdout, "");
+    assert_eq!(scene.temporary_files(), "");
 }

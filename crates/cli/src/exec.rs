@@ -45,13 +45,12 @@ pub(crate) async fn run(
     terminal.hand_over();
     let mut running = Running::spawn(&mut command).map_err(not_started)?;
     // The server raises the limit on open files, which the command should not inherit.
-    let serving = tokio::spawn(server.run(exec.backend()));
+    let serving = server.start(exec.backend());
     let status = tokio::select! {
         status = running.wait() => status?,
         never = async { Box::pin(exec.assist()).await; pending().await } => never,
     };
-    serving.abort();
-    serving.await.ok();
+    serving.stop().await;
     match exec.finish(status.success()).await {
         // The program says this only of a file that it has written itself.
         Ok(Some(lock_file)) => terminal.remark(&format!("wrote `{}`; review it, and commit it", lock_file.display())),
@@ -72,5 +71,7 @@ pub(crate) async fn run(
         }
     }
     drop(exec);
+    // `end_like` does not return after Ctrl-C.
+    oci::TemporaryFolder::remove_before_exit();
     Ok(child::end_like(status))
 }

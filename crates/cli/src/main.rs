@@ -59,6 +59,7 @@ fn start() -> ! {
             1
         }
     };
+    oci::TemporaryFolder::remove_before_exit();
     // Exit without waiting for threads that are still hashing files for an interrupted run.
     std::process::exit(code);
 }

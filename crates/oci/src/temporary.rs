@@ -4,6 +4,7 @@
 
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
+use std::sync::Mutex;
 use std::time::Duration;
 
 use tempfile::TempDir;
@@ -12,6 +13,11 @@ const PREFIX: &str = ".tofumirror-temporary-";
 const OWNER_LOCK: &str = ".alive";
 /// A folder that was never locked may be one that is being created, unless it is older than this.
 const CREATION_TIME: Duration = Duration::from_mins(1);
+/// A thread that is still writing can make a removal fail, or make a subfolder again.
+const REMOVAL_ATTEMPTS: usize = 10;
+
+/// This process's folders in the system's temporary folder. `None` once it is about to exit.
+static OWN: Mutex<Option<Vec<PathBuf>>> = Mutex::new(Some(Vec::new()));
 
 pub struct TemporaryFolder {
     // Declared first, so that it is closed before Windows is asked to remove it.
@@ -20,6 +26,13 @@ pub struct TemporaryFolder {
 }
 
 impl TemporaryFolder {
+    /// In the system's temporary folder. The path is absolute.
+    pub fn new() -> io::Result<Self> {
+        let mut own = OWN.lock().unwrap();
+        let own = own.as_mut().ok_or_else(|| io::Error::other("the run has ended"))?;
+        Self::new_in(&std::path::absolute(std::env::temp_dir())?).inspect(|it| own.push(it.path().to_owned()))
+    }
+
     pub fn new_in(parent: &Path) -> io::Result<Self> {
         let mut builder = tempfile::Builder::new();
         #[cfg(unix)]
@@ -50,6 +63,17 @@ impl TemporaryFolder {
 
     pub fn path(&self) -> &Path {
         self.folder.path()
+    }
+
+    /// Removes every folder from [`TemporaryFolder::new`], and allows no more.
+    ///
+    /// A process does not wait for its other threads when it exits, and one of them may be a folder's last owner.
+    pub fn remove_before_exit() {
+        for folder in OWN.lock().unwrap().take().unwrap_or_default() {
+            for _ in (0..REMOVAL_ATTEMPTS).take_while(|_| folder.exists()) {
+                std::fs::remove_dir_all(&folder).ok();
+            }
+        }
     }
 
     /// Removes the folders in `parent` whose processes have ended. What cannot be removed is someone else's.
@@ -106,5 +130,14 @@ mod tests {
         TemporaryFolder::remove_abandoned(parent.path());
         let left = [in_use.path(), &abandoned, &being_created, &other].map(Path::exists);
         assert_eq!(left, [true, false, true, true]);
+    }
+
+    #[test]
+    fn a_folder_that_still_has_an_owner_is_removed_before_the_exit() {
+        let owned = TemporaryFolder::new().unwrap();
+        std::fs::write(owned.path().join("package"), "").unwrap();
+        TemporaryFolder::remove_before_exit();
+        assert!(!owned.path().exists());
+        assert!(TemporaryFolder::new().is_err());
     }
 }

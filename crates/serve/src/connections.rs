@@ -22,8 +22,6 @@ use crate::error::Error;
 use crate::stall::WriteTimeout;
 use crate::tls::Tls;
 
-/// How long downloads may continue after a signal to stop.
-const GRACE_PERIOD: Duration = Duration::from_secs(10);
 /// What hyper may queue for each connection. Its default of 400 KiB would add up over hundreds of them.
 const WRITE_BUFFER: usize = 32 << 10;
 /// Even when the server is full, a new client has this long to send its first request.
@@ -65,7 +63,13 @@ impl Connections {
         self.tls.is_some()
     }
 
-    pub(crate) async fn serve(mut self, router: Router, stop: impl Future<Output = ()>, on_ready: impl FnOnce()) {
+    /// Returns the connections that are still open after `stop`. Each closes when its request has been answered.
+    pub(crate) async fn serve(
+        mut self,
+        router: Router,
+        stop: impl Future<Output = ()>,
+        on_ready: impl FnOnce(),
+    ) -> JoinSet<()> {
         let (limit, close, mut open) = (limit(), watch::Sender::new(Close::ToMakeRoom), JoinSet::new());
         let accepting = async {
             on_ready();
@@ -101,7 +105,7 @@ impl Connections {
         }
         drop(self.listener);
         close.send_replace(Close::ToStop);
-        timeout(GRACE_PERIOD, open.join_all()).await.ok();
+        open
     }
 }
 

@@ -41,5 +41,5 @@ mod server;
 pub use access::Access;
 pub use error::Error;
 pub use inits::Backend;
-pub use loopback::Loopback;
+pub use loopback::{Loopback, Serving};
 pub use server::{Audience, Risk, Server};

@@ -1,6 +1,5 @@
 //! The server of `exec`, which only that run's command can use.
 
-use std::future::pending;
 use std::io;
 use std::net::{Ipv4Addr, SocketAddr};
 use std::sync::Arc;
@@ -9,9 +8,10 @@ use std::time::Duration;
 use axum::Router;
 use axum::extract::{Request, State};
 use axum::middleware::map_request_with_state;
-use futures::future::join;
-
+use futures::future::{FutureExt, join};
 use ring::rand::{SystemRandom, generate};
+use tokio::sync::oneshot;
+use tokio::task::JoinHandle;
 
 use crate::client::Endpoint;
 use crate::connections::Connections;
@@ -26,11 +26,19 @@ use crate::tokens::Token;
 const ANY_PORT: SocketAddr = SocketAddr::new(std::net::IpAddr::V4(Ipv4Addr::LOCALHOST), 0);
 /// Go does not always retry on a connection that was closed while it was idle, so few should be.
 const IDLE_TIME: Duration = Duration::from_mins(10);
+/// A request that is blocked on the disk cannot be cancelled, and must not keep `exec` from ending.
+const TIME_TO_STOP: Duration = Duration::from_secs(1);
 
 pub struct Loopback {
     http: Connections,
     https: Connections,
     endpoint: Endpoint,
+}
+
+/// A [`Loopback`] that has been started.
+pub struct Serving {
+    stop: oneshot::Sender<()>,
+    task: JoinHandle<()>,
 }
 
 impl Loopback {
@@ -54,11 +62,24 @@ impl Loopback {
         self.endpoint.clone()
     }
 
-    /// Serves until it is dropped.
-    pub async fn run(self, backend: Backend) {
+    pub fn start(self, backend: Backend) -> Serving {
         let login = Arc::new(Login::Private(Token::new(0, &self.endpoint.token), self.endpoint.token));
         let router = Router::new().fallback_service(guarded(login)).layer(map_request_with_state(backend, identify));
-        join(self.http.serve(router.clone(), pending(), || ()), self.https.serve(router, pending(), || ())).await;
+        let (stop, stopped) = oneshot::channel();
+        let stopped = stopped.map(drop).shared();
+        let serve = |connections: Connections| {
+            let open = connections.serve(router.clone(), stopped.clone(), || ());
+            async { open.await.shutdown().await }
+        };
+        Serving { stop, task: tokio::spawn(join(serve(self.http), serve(self.https)).map(drop)) }
+    }
+}
+
+impl Serving {
+    /// Cancels the requests in progress, and waits until they have removed their incomplete files from the cache.
+    pub async fn stop(self) {
+        drop(self.stop);
+        tokio::time::timeout(TIME_TO_STOP, self.task).await.ok();
     }
 }
 

@@ -18,6 +18,9 @@ use crate::served::Served;
 use crate::tls::Tls;
 use crate::tokens::{Token, TokenFile};
 
+/// How long downloads may continue after a signal to stop.
+const GRACE_PERIOD: Duration = Duration::from_secs(10);
+
 pub struct Server {
     connections: Connections,
     address: SocketAddr,
@@ -98,7 +101,8 @@ impl Server {
     pub async fn run(self, stop: impl Future<Output = ()>, on_ready: impl FnOnce()) {
         let catalog = self.served.catalog.clone();
         let router = router(self.served, self.login).layer(from_fn_with_state(self.log, access::log));
-        self.connections.serve(router, stop, on_ready).await;
+        let open = self.connections.serve(router, stop, on_ready).await;
+        tokio::time::timeout(GRACE_PERIOD, open.join_all()).await.ok();
         catalog.stop().await;
     }
 }

@@ -75,7 +75,7 @@ impl Cache {
                 }
                 None => {}
             }
-            let folder = TemporaryFolder::new_in(&std::env::temp_dir())?;
+            let folder = TemporaryFolder::new()?;
             Ok((Layout::create(folder.path())?, Some(folder)))
         };
         self.staging.get_or_init(open).as_ref().map(|(layout, _)| layout).map_err(Error::clone)

@@ -1,6 +1,6 @@
 //! What a process needs to change a layout. Tags are written in batches, each after the blobs that it refers to.
 
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, Weak};
 
 use tokio::sync::oneshot;
 use tokio::time::Instant;
@@ -22,22 +22,26 @@ pub(super) struct Writer {
     pub(super) unsynced: Unsynced,
     index: Arc<Index>,
     blobs: Blobs,
+    queue: Arc<Queue>,
+}
+
+struct Queue {
     waiting: Mutex<Vec<Waiting>>,
     next_rewrite: tokio::sync::Mutex<Instant>,
 }
 
 impl Writer {
     pub(super) fn new(scratch: Scratch, index: Arc<Index>, blobs: Blobs) -> Arc<Self> {
-        let (unsynced, waiting) = Default::default();
-        Arc::new(Self { scratch, unsynced, index, blobs, waiting, next_rewrite: Instant::now().into() })
+        let queue = Arc::new(Queue { waiting: Mutex::default(), next_rewrite: Instant::now().into() });
+        Arc::new(Self { scratch, unsynced: Unsynced::default(), index, blobs, queue })
     }
 
     /// Applies the update together with all others that are waiting. `false` if the tag was not as expected.
     pub(super) async fn commit(self: &Arc<Self>, update: Update) -> Result<bool, Error> {
         let (sender, outcome) = oneshot::channel();
-        self.waiting.lock().unwrap().push((update, sender));
+        self.queue.waiting.lock().unwrap().push((update, sender));
         // A task of its own, because other updates depend on it even if this caller is cancelled.
-        tokio::spawn(self.clone().commit_waiting());
+        tokio::spawn(self.queue.clone().commit_waiting(Arc::downgrade(self)));
         outcome.await.expect("every waiting update gets an answer")
     }
 
@@ -47,8 +51,11 @@ impl Writer {
             Durability::Cache => Ok(()),
         }
     }
+}
 
-    async fn commit_waiting(self: Arc<Self>) {
+impl Queue {
+    /// If this task owned the writer, the process could exit before the writer has removed its scratch folder.
+    async fn commit_waiting(self: Arc<Self>, writer: Weak<Writer>) {
         let mut next_rewrite = self.next_rewrite.lock().await;
         if self.waiting.lock().unwrap().is_empty() {
             return;
@@ -56,7 +63,8 @@ impl Writer {
         tokio::time::sleep_until(*next_rewrite).await;
         let (updates, senders): (Vec<_>, Vec<_>) =
             std::mem::take(&mut *self.waiting.lock().unwrap()).into_iter().unzip();
-        let (writer, started) = (self.clone(), Instant::now());
+        let Some(writer) = writer.upgrade() else { return };
+        let started = Instant::now();
         let outcome =
             blocking(move || writer.sync_blobs().and_then(|()| writer.index.rewrite(updates, &writer.scratch)));
         let outcome = outcome.await;

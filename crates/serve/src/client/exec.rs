@@ -61,9 +61,8 @@ impl Exec {
     /// A registry is contacted only for the remote modules of the root modules that the command may install for.
     pub async fn open(context: Context, from: &StoreLocation, intent: Intent) -> Result<Self, Error> {
         let context = Arc::new(context);
-        let temporary = std::path::absolute(std::env::temp_dir())?;
-        TemporaryFolder::remove_abandoned(&temporary);
-        let folder = TemporaryFolder::new_in(&temporary)?;
+        TemporaryFolder::remove_abandoned(&std::env::temp_dir());
+        let folder = TemporaryFolder::new()?;
         let git_config = Arc::new(GitConfig::new(folder.path(), &context.config.settings.direct).await);
         // A loopback address is that of an `exec` around this one.
         let own_host = context.user().environment.text(DEFAULT_HOST).filter(|host| !host.starts_with("127.0.0.1:"));
