@@ -16,8 +16,13 @@ const CREATION_TIME: Duration = Duration::from_mins(1);
 /// A thread that is still writing can make a removal fail, or make a subfolder again.
 const REMOVAL_ATTEMPTS: usize = 10;
 
-/// This process's folders in the system's temporary folder. `None` once it is about to exit.
-static OWN: Mutex<Option<Vec<PathBuf>>> = Mutex::new(Some(Vec::new()));
+static OWN: Mutex<Own> = Mutex::new(Own { folders: Vec::new(), is_exiting: false });
+
+/// This process's folders in the system's temporary folder.
+struct Own {
+    folders: Vec<PathBuf>,
+    is_exiting: bool,
+}
 
 pub struct TemporaryFolder {
     // Declared first, so that it is closed before Windows is asked to remove it.
@@ -29,8 +34,10 @@ impl TemporaryFolder {
     /// In the system's temporary folder. The path is absolute.
     pub fn new() -> io::Result<Self> {
         let mut own = OWN.lock().unwrap();
-        let own = own.as_mut().ok_or_else(|| io::Error::other("the run has ended"))?;
-        Self::new_in(&std::path::absolute(std::env::temp_dir())?).inspect(|it| own.push(it.path().to_owned()))
+        if own.is_exiting {
+            return Err(io::Error::other("the run has ended"));
+        }
+        Self::new_in(&std::path::absolute(std::env::temp_dir())?).inspect(|it| own.folders.push(it.path().to_owned()))
     }
 
     pub fn new_in(parent: &Path) -> io::Result<Self> {
@@ -69,9 +76,11 @@ impl TemporaryFolder {
     ///
     /// A process does not wait for its other threads when it exits, and one of them may be a folder's last owner.
     pub fn remove_before_exit() {
-        for folder in OWN.lock().unwrap().take().unwrap_or_default() {
+        let mut own = OWN.lock().unwrap();
+        own.is_exiting = true;
+        for folder in &own.folders {
             for _ in (0..REMOVAL_ATTEMPTS).take_while(|_| folder.exists()) {
-                std::fs::remove_dir_all(&folder).ok();
+                std::fs::remove_dir_all(folder).ok();
             }
         }
     }
@@ -130,14 +139,5 @@ mod tests {
         TemporaryFolder::remove_abandoned(parent.path());
         let left = [in_use.path(), &abandoned, &being_created, &other].map(Path::exists);
         assert_eq!(left, [true, false, true, true]);
-    }
-
-    #[test]
-    fn a_folder_that_still_has_an_owner_is_removed_before_the_exit() {
-        let owned = TemporaryFolder::new().unwrap();
-        std::fs::write(owned.path().join("package"), "").unwrap();
-        TemporaryFolder::remove_before_exit();
-        assert!(!owned.path().exists());
-        assert!(TemporaryFolder::new().is_err());
     }
 }

@@ -76,7 +76,7 @@ impl Loopback {
 }
 
 impl Serving {
-    /// Cancels the requests in progress, and waits until they have removed their incomplete files from the cache.
+    /// Cancels the requests in progress, and waits up to a second until their connections no longer own the cache.
     pub async fn stop(self) {
         drop(self.stop);
         tokio::time::timeout(TIME_TO_STOP, self.task).await.ok();
