@@ -69,6 +69,23 @@ fn lock_removes_what_a_killed_lock_left_beside_the_file() {
 }
 
 #[test]
+fn init_removes_what_a_killed_one_left_in_the_root_module_even_if_it_has_nothing_to_link() {
+    let scene = Scene::mirrored_widgets(&["1.0.0"]);
+    scene.exec("tofu init").success();
+    scene.sandbox.write(".terraform/.tofumirror-temporary-killed/.alive", "\n");
+    scene.exec("tofu init").success();
+    assert_eq!(scene.sandbox.sh("ls -A .terraform").stdout, "providers\n");
+}
+
+#[test]
+fn export_removes_what_a_killed_one_left_beside_a_filesystem_mirror_that_now_exists() {
+    let scene = Scene::widgets(&["1.0.0"]);
+    scene.sandbox.sh("mkdir -p out/tree out/.tree.partial/work; touch out/.tree.partial/lock").success();
+    scene.run("export --format filesystem-mirror -o out/tree").success();
+    assert_eq!(scene.sandbox.sh("ls -A out").stdout, "tree\n");
+}
+
+#[test]
 fn a_signal_ends_a_run_that_is_blocked_on_the_disk() {
     let scene = Scene::with(&[]);
     scene.sandbox.sh("mkfifo slow.tf").success();

@@ -14,9 +14,8 @@ pub struct Staging {
 impl Staging {
     pub fn beside(output: &Path) -> Result<Self, Error> {
         let place = format!("`{}`", output.display());
-        let name =
-            output.file_name().ok_or_else(|| Error::invalid(&place, "the output path does not end in a file name"))?;
-        let folder = output.with_file_name(format!(".{}.partial", name.to_string_lossy()));
+        let folder =
+            folder_for(output).ok_or_else(|| Error::invalid(&place, "the output path does not end in a file name"))?;
         durable::create_folder(durable::parent(output))?;
         fs_err::create_dir_all(&folder)?;
         let lock = fs_err::File::create(folder.join("lock"))?;
@@ -31,6 +30,13 @@ impl Staging {
         Ok(Self { lock: Some(lock), folder, work })
     }
 
+    /// Removes what a killed run has left beside `output`, for a run that stages elsewhere.
+    pub fn remove_abandoned(output: &Path) {
+        if folder_for(output).is_some_and(|folder| folder.exists()) {
+            drop(Self::beside(output));
+        }
+    }
+
     pub fn path(&self) -> &Path {
         &self.work
     }
@@ -41,4 +47,8 @@ impl Drop for Staging {
         self.lock = None;
         std::fs::remove_dir_all(&self.folder).ok();
     }
+}
+
+fn folder_for(output: &Path) -> Option<PathBuf> {
+    Some(output.with_file_name(format!(".{}.partial", output.file_name()?.to_string_lossy())))
 }

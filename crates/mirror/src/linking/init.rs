@@ -6,7 +6,7 @@ use std::sync::Arc;
 use estate::read_input;
 use futures::stream::{self, StreamExt};
 use model::{Address, LockEntry, LockFile, Program, ProviderAddress, Version};
-use oci::Memo;
+use oci::{Memo, TemporaryFolder};
 use tokio::time::timeout;
 
 use super::command::InitCommand;
@@ -53,6 +53,7 @@ impl Init {
         let is_readable = parsed.is_some() || !path.exists();
         let mut lock = parsed.unwrap_or_default();
         let mut ahead = before.clone().and_then(|content| LockAhead::of_another(path.clone(), content));
+        TemporaryFolder::remove_abandoned(&command.data_folder());
         // No request will tell when the program installs one of these.
         for (address, version) in command.installed().filter(|(address, _)| !is_ours(address)) {
             remove_if_linked(&command.package_folder(&address, &version), &address.file_stem()).ok();

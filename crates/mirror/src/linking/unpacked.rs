@@ -93,7 +93,6 @@ impl UnpackedPackage {
             return Ok(());
         }
         fs_err::create_dir_all(durable::parent(target))?;
-        TemporaryFolder::remove_abandoned(scratch);
         let scratch = TemporaryFolder::new_in(scratch)?;
         let new = scratch.path().join("new");
         for (name, from) in files.files() {

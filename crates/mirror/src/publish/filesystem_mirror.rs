@@ -67,6 +67,7 @@ impl<'a> FilesystemMirror<'a> {
     /// Copies the zips from `from`, where they were published.
     pub(crate) async fn write(&self, from: &Store, cache: &Cache, scheduler: &Scheduler) -> Result<(), ExportFailure> {
         let output = self.output;
+        Staging::remove_abandoned(output);
         // An existing folder may be a mount point, or the only place that the user can write to.
         let staging = Staging::beside(&if output.exists() { output.join("tofumirror") } else { output.to_owned() })
             .map_err(Error::from)?;
