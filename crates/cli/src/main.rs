@@ -50,6 +50,7 @@ fn main() {
 fn start() -> ! {
     let arguments = Arguments::read(&shim::run_if_one(std::env::args_os().collect()));
     let terminal = Terminal::install(&arguments);
+    oci::TemporaryFolder::remove_abandoned(&std::env::temp_dir());
     let runtime =
         tokio::runtime::Builder::new_multi_thread().enable_all().max_blocking_threads(BLOCKING_THREADS).build();
     let code = match &runtime {

@@ -33,7 +33,6 @@ pub(crate) struct Cache {
 
 impl Cache {
     pub(crate) fn new(settings: &CacheSettings, access: Access, events: &Events) -> Self {
-        TemporaryFolder::remove_abandoned(&std::env::temp_dir());
         Self {
             settings: settings.clone(),
             access,

@@ -67,10 +67,14 @@ impl<'a> FilesystemMirror<'a> {
     /// Copies the zips from `from`, where they were published.
     pub(crate) async fn write(&self, from: &Store, cache: &Cache, scheduler: &Scheduler) -> Result<(), ExportFailure> {
         let output = self.output;
-        Staging::remove_abandoned(output);
         // An existing folder may be a mount point, or the only place that the user can write to.
-        let staging = Staging::beside(&if output.exists() { output.join("tofumirror") } else { output.to_owned() })
-            .map_err(Error::from)?;
+        let staging = if output.exists() {
+            Staging::remove_abandoned(output);
+            Staging::beside(&output.join("tofumirror"))
+        } else {
+            Staging::beside(output)
+        };
+        let staging = staging.map_err(Error::from)?;
         let work = self.versions.iter().map(|version| version.stage(from, cache, staging.path(), output));
         ExportFailure::collect(scheduler.run(work).await)?;
         let folders: BTreeSet<PathBuf> = self.versions.iter().map(|version| folder_of(version.address)).collect();

@@ -61,7 +61,6 @@ impl Exec {
     /// A registry is contacted only for the remote modules of the root modules that the command may install for.
     pub async fn open(context: Context, from: &StoreLocation, intent: Intent) -> Result<Self, Error> {
         let context = Arc::new(context);
-        TemporaryFolder::remove_abandoned(&std::env::temp_dir());
         let folder = TemporaryFolder::new()?;
         let git_config = Arc::new(GitConfig::new(folder.path(), &context.config.settings.direct).await);
         // A loopback address is that of an `exec` around this one.
