@@ -266,6 +266,16 @@ impl Address {
         self.hostname() == Program::Terraform.registry()
     }
 
+    /// The same name in the other program's public registry.
+    pub fn counterpart(&self) -> Option<Self> {
+        let other = Program::BOTH.into_iter().find(|it| it.registry() == self.hostname())?.other().registry();
+        match self {
+            Self::Provider(provider) => Some(provider.with_hostname(other).into()),
+            Self::Module(module) => Some(module.with_hostname(other).into()),
+            Self::Git(_) | Self::Tofu => None,
+        }
+    }
+
     pub fn is_git(&self) -> bool {
         matches!(self, Self::Git(_))
     }

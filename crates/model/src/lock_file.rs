@@ -103,8 +103,8 @@ impl LockFile {
     }
 }
 
-/// A hash of an unknown scheme can be any text.
-fn string_literal(text: &str) -> String {
+/// Any text in HCL's quotes.
+pub(crate) fn string_literal(text: &str) -> String {
     let escaped = text.chars().map(|character| match character {
         '"' | '\\' | '\n' | '\r' | '\t' => character.escape_default().to_string(),
         _ => character.to_string(),

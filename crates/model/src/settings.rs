@@ -23,6 +23,7 @@ const TOP_LEVEL_KEYS: &[&str] = &[
     "hosts",
     "require_platforms",
     "allow",
+    "bundle_keys",
     "minimum_age",
     "provider",
     "module",
@@ -46,6 +47,16 @@ pub enum SigningKey {
     Fingerprint(String),
     /// A complete ASCII-armored public key, for a provider whose registry has none.
     Armored(String),
+}
+
+impl SigningKey {
+    /// Reads a key that must be a fingerprint.
+    pub fn parse_fingerprint(text: &str) -> Result<String, ParseError> {
+        match text.parse() {
+            Ok(Self::Fingerprint(digits)) => Ok(digits),
+            _ => Err(ParseError::new("expected a key's full fingerprint, which has 40 or 64 hex digits")),
+        }
+    }
 }
 
 impl FromStr for SigningKey {
@@ -186,6 +197,8 @@ pub struct Settings {
     /// Origin registries that consumers get from the mirror even if no root module names them.
     pub hosts: Vec<Hostname>,
     pub require_platforms: bool,
+    /// Armored public keys, one of which must have signed every bundle that is read.
+    pub bundle_keys: Vec<String>,
     pub tofu: Option<TofuBlock>,
     pub admission: Admission,
     top_level: Overlay,
@@ -226,6 +239,7 @@ impl Settings {
                         entry.strings()?.into_iter().map(|(text, value)| (text, value.place())).collect();
                 }
                 "direct" => settings.direct = read_list(entry)?,
+                "bundle_keys" => settings.bundle_keys = read_bundle_keys(entry)?,
                 "hosts" => settings.hosts = read_list(entry)?,
                 "tofu" if settings.tofu.is_some() => return Err(entry.error("there are two `tofu` blocks; merge them")),
                 "tofu" => {
@@ -298,6 +312,12 @@ impl Settings {
         overlays.fold(Policy::default(), |policy, overlay| overlay.over(policy))
     }
 
+    /// Whether a block says `require_signatures = false` of this provider in particular.
+    pub fn accepts_unsigned(&self, address: &ProviderAddress) -> bool {
+        let blocks = Selector::matching(&address.clone().into()).filter_map(|selector| self.providers.get(&selector));
+        blocks.filter_map(|block| block.overlay.require_signatures).last() == Some(false)
+    }
+
     /// The origin registries that `hosts` and the labels of `provider` blocks name.
     pub fn named_hosts(&self) -> impl Iterator<Item = &Hostname> {
         let labelled = self
@@ -350,6 +370,7 @@ impl Settings {
     pub fn has_policy(&self) -> bool {
         let mut overlays = self.providers.values().map(|block| &block.overlay).chain([&self.top_level]);
         self.admission != Admission::default()
+            || !self.bundle_keys.is_empty()
             || overlays.any(|it| it.signing_keys.is_some() || it.require_signatures == Some(true))
     }
 }
@@ -409,6 +430,23 @@ fn read_latest(entry: &Entry<'_>) -> Result<Latest, InputError> {
         _ if text == "all" => Ok(Latest::All),
         _ => Err(entry.must_be("an integer of at least 1, or `\"all\"`")),
     }
+}
+
+/// A bundle does not carry its key, so a fingerprint is not enough. An error quotes no line, which may be of a private key.
+fn read_bundle_keys(entry: &Entry<'_>) -> Result<Vec<String>, InputError> {
+    const EXPECTED: &str =
+        "each item of `bundle_keys` must be a whole public key, as `gpg --armor --export KEY` prints it";
+    let keys = entry.strings().map_err(InputError::without_source_line)?;
+    if keys.is_empty() {
+        return Err(
+            entry.error("`bundle_keys` is empty, which would reject every bundle; add a key or remove the list")
+        );
+    }
+    let read = |(text, value): &(String, &Value<'_>)| match text.parse() {
+        Ok(SigningKey::Armored(armor)) => Ok(armor),
+        _ => Err(InputError::new(value.place(), EXPECTED)),
+    };
+    keys.iter().map(read).collect()
 }
 
 fn read_signing_keys(entry: &Entry<'_>) -> Result<Vec<SigningKey>, InputError> {

@@ -8,6 +8,7 @@ mod git_sources;
 mod lock_file;
 
 mod oci_sources;
+mod project_lock;
 mod properties;
 mod releases;
 mod settings;

@@ -6,8 +6,9 @@ use proptest::sample::select;
 use proptest::test_runner::RngSeed;
 
 use tofumirror_model::{
-    Address, Checksums, CliConfig, Constraints, GitRef, GitSource, GitVersion, Head, LockEntry, LockFile,
-    ModuleConstraints, PackageName, Program, ProviderAddress, Settings, StoreLocation, Version, quote,
+    Address, Checksums, CliConfig, Constraints, GitRef, GitSource, GitVersion, Head, LockEntry, LockFile, LockKey,
+    Locked, ModuleConstraints, Name, PackageName, Program, ProjectLock, ProviderAddress, Settings, StoreLocation,
+    Version, quote,
 };
 
 use crate::parse;
@@ -38,6 +39,32 @@ proptest! {
         failure_persistence: None,
         ..ProptestConfig::default()
     })]
+
+    #[test]
+    fn a_project_lock_is_read_back_whatever_its_names_contain(
+        provider in provider(),
+        keys in btree_set("[0-9A-F]{40}", 0..3),
+        unsigned in btree_set(version(), 0..3),
+        (version, subdir) in (version(), pieces(r#"a|/|"|\|${|%{|$|ü| |#|<<<<<<<"#)),
+        (name, is_branch) in (pieces(r#"a|/|"|${|%{|$|ü|#|}"#), any::<bool>()),
+    ) {
+        let git = parse("git::a.example:8/a%20b");
+        let module = Address::Module(parse("a/b/c"));
+        let mut lock = ProjectLock::default();
+        lock.0.insert(LockKey::of_address(&provider.into()), Locked::Signers { keys, unsigned });
+        lock.0.insert(LockKey::of(&module, &version), Locked::Files { hash: "h1:a".to_owned(), subdir });
+        let key = LockKey::of(&Address::Git(git), &GitRef::new(&parse("git::a.example:8/a%20b"), &format!("v{name}")).unwrap().pinned().into());
+        lock.0.insert(key, Locked::Commit { id: "a".repeat(40), is_branch });
+        prop_assert_eq!(ProjectLock::parse("lock", lock.render().as_bytes()).unwrap(), lock);
+    }
+
+    #[test]
+    fn no_project_lock_or_name_causes_a_panic(text in pieces("git |module |provider |\"a.b/c/d/e\" |\"1.0.0\" |{\n|}\n|commit = |hash = |[|]|\n|git::|@|//|?")) {
+        if let Ok(lock) = ProjectLock::parse("lock", format!("format = 1\n{text}").as_bytes()) {
+            prop_assert_eq!(ProjectLock::parse("lock", lock.render().as_bytes()).unwrap(), lock);
+        }
+        prop_assert!(Name::parse(&text).ok().is_none_or(|name| !name.to_string().is_empty()));
+    }
 
     #[test]
     fn of_the_tags_of_a_branch_only_the_newest_is_current(names in btree_set("[a1-]{0,3}a", 1..4), sequences in btree_set(0..200_u64, 1..4)) {
