@@ -69,7 +69,7 @@ fn what_entered_before_the_rule_is_listed_but_reaches_no_one() {
     scene.run("lock . --from STORE").exits(1).stdout_has("refused");
     assert_messages!(scene.run("list --all --from STORE").success(), @"
     warning: registry.opentofu.org/evil/widget 1.0.0: it is not allowed by the `allow` list at tofumirror.hcl:1
-    2 present
+    2 present; [SIZE] in total
     ");
     assert_messages!(scene.exec("tofu init").exits(1).lacks("add to the set"), @r#"
     error: registry.opentofu.org/evil/widget 1.0.0: it is not allowed by the `allow` list at tofumirror.hcl:1

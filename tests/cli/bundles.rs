@@ -319,7 +319,7 @@ fn invalid_arguments_are_rejected_before_any_download() {
       hint: pass another path to `--output`
 
     $ tofumirror export -o tree --format filesystem-mirror --split 1MB
-    error: `--since` and `--split` apply only to bundles, not to a filesystem mirror
+    error: `--since`, `--split` and `--sign` apply only to bundles, not to a filesystem mirror
 
     $ tofumirror export -o b.tar --split 10
     error: invalid value '10' for '--split <SIZE>': the minimum is 1kB; add a unit, as in `10MB`

@@ -64,7 +64,7 @@ fn gitea_holds_a_mirror_from_doctor_to_prune() {
     ");
     scene.run("doctor app --modules --to STORE").success().stdout_has("makes for 2.0.0").stdout_has("makes for 1.0.0");
     scene.run("verify versions.tf --from STORE --deep").success();
-    assert_messages!(scene.run("list --all --from STORE").success(), @"9 present");
+    assert_messages!(scene.run("list --all --from STORE").success(), @"9 present; [SIZE] in total");
     assert_messages!(scene.run("prune app --modules --from STORE --keep 0 --yes").success().lacks("warning"), @"
     deleting from `localhost:[PORT]/infra`
     1 deleted
@@ -149,7 +149,7 @@ fn a_repository_that_is_denied_because_it_is_absent_is_served_and_listed_as_abse
     let listed = scene.run("list new later --from STORE --json").success();
     assert_messages!(listed, @"
     warning: the registry refused to list the tags of `localhost:[PORT]/mirror/acme/gadget`: 401 Unauthorized: UNAUTHORIZED: authentication required; it is taken to be a repository that does not exist yet
-    1 present
+    1 present; [SIZE] in total
     ");
     assert_eq!(listed.column("version"), ["2.0.0"]);
     assert_messages!(scene.run("list later --from STORE").exits(1), @"

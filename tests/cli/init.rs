@@ -73,7 +73,7 @@ fn four_commands_take_a_mixed_estate_offline() {
     for (root, program) in [("new", "tofu"), ("old", "terraform"), ("unit", "terragrunt")] {
         scene.run_in(&format!("stacks/{root}"), &format!("exec {program} init -lockfile=readonly")).success();
     }
-    assert_eq!(scene.sandbox.sh("ls -A").stdout, "stacks\ntofumirror.hcl\n");
+    assert_eq!(scene.sandbox.sh("ls -A").stdout, "stacks\ntofumirror.hcl\ntofumirror.lock\n");
 }
 
 #[test]

@@ -10,7 +10,7 @@ const IN_2020: &str = "--faked-system-time 20200101T000000!";
 
 /// Runs a script in which `g` is gpg, with the keys of `home`.
 #[track_caller]
-fn gpg(scene: &Scene, home: &str, script: &str) -> String {
+pub(crate) fn gpg(scene: &Scene, home: &str, script: &str) -> String {
     let start = format!(
         "export GNUPGHOME=~/{home}; mkdir -p -m 700 $GNUPGHOME; trap 'gpgconf --kill gpg-agent' EXIT
         g() {{ gpg -q --batch --yes --passphrase '' \"$@\"; }}

@@ -20,7 +20,7 @@ fn a_registry_shows_every_version_of_the_sets_providers_in_order() {
     let list = scene.run("list --from STORE --json").success();
     assert_messages!(list, @"
     warning: `localhost:[PORT]/mirror/${namespace}/${type}` has no version of registry.opentofu.org/acme/absent
-    3 present
+    3 present; [SIZE] in total
     ");
     assert_eq!(list.column("version"), ["1.2.0+ent", "1.9.0", "1.10.0"]);
     assert_eq!(list.column("signature"), ["embedded", "none", "embedded"]);
@@ -49,7 +49,7 @@ fn a_missing_package_is_not_listed_as_present() {
     let list = scene.run("list --from STORE --json").success();
     assert_messages!(list, @"
     warning: registry.opentofu.org/acme/widget 1.0.0: `localhost:[PORT]/mirror/acme/widget:1.0.0` is missing its package for linux_amd64
-    1 present
+    1 present; [SIZE] in total
     ");
     assert_eq!(list.column("platforms"), [r#"["linux_arm64"]"#]);
 }
@@ -105,7 +105,7 @@ fn all_reads_every_page_of_the_catalog_and_explains_a_refusal() {
     let sources = many(101);
     let (scene, front) = fronted(&pinned(&sources), Habits::default());
     scene.run("publish --to STORE --platform linux_amd64").success();
-    assert_messages!(scene.run("list --all --from STORE").success(), @"101 present");
+    assert_messages!(scene.run("list --all --from STORE").success(), @"101 present; [SIZE] in total");
     assert!(front.traffic().count(|request| request.path == "/v2/_catalog") > 1);
     let mut runs = Vec::new();
     for fault in [Fault::Refuse(403, "DENIED", "administrators only"), Fault::Status(404)] {

@@ -171,7 +171,7 @@ fn a_locked_version_stays_until_an_upgrade() {
     scene.sandbox.require("app", &[("acme/widget", "~> 2.0")]);
     assert_messages!(scene.run("lock app --from STORE").exits(1), @"
     error: app: registry.opentofu.org/acme/widget: it is locked at 1.1.0, which does not match `~> 2.0` (app/versions.tf:3)
-      hint: run `tofumirror lock --upgrade` on this root module
+      hint: run `tofumirror lock --upgrade` on this root module, or to move only this provider, `tofumirror upgrade registry.opentofu.org/acme/widget`
     1 failed
     ");
     assert_eq!(scene.sandbox.read(LOCK), before);

@@ -104,5 +104,11 @@ mod bans;
 mod minimum_age;
 mod sbom;
 
+mod outdated;
+mod project_lock;
+mod reviewed;
+mod signed_bundles;
+mod upgrade;
+
 mod guides;
 mod released;

@@ -25,6 +25,7 @@ const FILTERS: &[(&str, &str)] = &[
     (r"\b\d{4}-\d\d-\d\d(?:T| at )\d\d:\d\d:\d\d(?:Z| UTC)", "[TIME]"),
     // The length of a signature varies.
     (r"\b\d+\.\d\d [KMG]iB", "[SIZE]"),
+    (r"\b\d+ B in total", "[SIZE] in total"),
     (r#""size": \d+"#, r#""size": [SIZE]"#),
 ];
 
@@ -87,6 +88,12 @@ impl Messages for Output {
             plain.clear();
         }
         labelled.into_iter().chain(plain).map(|(_, message)| message).collect()
+    }
+}
+
+impl<const N: usize> Messages for [Output; N] {
+    fn messages(&self) -> String {
+        self.to_vec().messages()
     }
 }
 

@@ -71,7 +71,7 @@ fn an_unreadable_root_fails_only_itself_and_the_suggested_line_skips_it() {
       hint: correct the source, or skip the root module with `exclude` in the settings file
     to skip the folders that cannot be read, put this in a `tofumirror.hcl` in the set's folder:
       exclude = ["/app/modules/old\\ \\[1\\]", "/draft"]
-    1 present, 2 failed
+    1 present, 2 failed; [SIZE] in total
 
     $ tofumirror verify tree --from localhost:[PORT]/mirror
     error: tree/app/modules/old [1]/main.tf:1: the module `m0` has the source `../gone`, but there is no such folder

@@ -13,7 +13,7 @@ use std::path::PathBuf;
 use clap::error::ErrorKind;
 use clap::{CommandFactory, FromArgMatches, Parser, Subcommand, ValueEnum};
 
-pub(crate) use self::groups::{All, ExecFlags, Look, MirrorFlags, Serve, Transfer};
+pub(crate) use self::groups::{All, ExecFlags, Lock, Look, MirrorFlags, Serve, Transfer, Upgrade};
 pub(crate) use self::subcommands::{Install, Release, Shim};
 use crate::flags::{self, Choice, Destination, Global, Moving, Strictness};
 use crate::progress::ItemLog;
@@ -90,20 +90,31 @@ pub(crate) enum Command {
         /// [default: one file]
         #[arg(long, value_name = "SIZE", value_parser = flags::size)]
         split: Option<u64>,
+        /// Sign the bundle with this GnuPG key, and write the signature to `PATH.sig` [default: no signature]
+        ///
+        /// KEY is a fingerprint or a user ID, as for `gpg --local-user`. The side that reads the bundle names the public
+        /// key in `bundle_keys` in its settings file. `gpg --verify PATH.sig PATH` checks it too.
+        #[expect(clippy::doc_markdown, reason = "this is help text")]
+        #[arg(long, value_name = "KEY", env = "TOFUMIRROR_SIGN")]
+        sign: Option<String>,
         #[command(flatten)]
         transfer: Transfer,
     },
-    /// Publish the contents of a bundle to an OCI registry or a layout
+    /// Publish the contents of bundles to an OCI registry or a layout
     ///
     /// Reads a bundle written by `export`, verifies it, and pushes whatever the destination is missing. Digests are
     /// preserved and nothing is deleted, so it is safe to import the same bundle again.
+    ///
+    /// With `bundle_keys` in the settings file, nothing is imported unless every bundle is signed by one of those keys.
     #[command(after_help = help::IMPORT)]
     Import {
-        /// The bundle file, or the first part of a split bundle, such as `all.tar.001`
-        bundle: PathBuf,
-        /// The SHA-256 that `export` printed; if given, nothing is imported unless the bundle matches it
+        /// The bundle files, oldest first; for a split bundle, its first part, such as `all.tar.001`
+        #[arg(value_name = "BUNDLE", required = true)]
+        bundles: Vec<PathBuf>,
+        /// The SHA-256 that `export` printed, or that whole line; if given, nothing is imported unless every bundle
+        /// matches one (repeatable)
         #[arg(long, value_name = "HEX", value_parser = flags::sha256)]
-        sha256: Option<oci::Digest>,
+        sha256: Vec<flags::Checksums>,
         #[command(flatten)]
         destination: Destination,
         #[command(flatten)]
@@ -119,7 +130,8 @@ pub(crate) enum Command {
     /// There is no fallback to the internet, except for what the `direct` setting names. Your own CLI configuration and
     /// credentials still apply. Each provider is unpacked once, into your cache, and root modules get hard links to it.
     ///
-    /// The exit code is that of the command. If it fails, `exec` says what the mirror was missing.
+    /// The exit code is that of the command. If it fails, `exec` says what the mirror was missing. It exits with 3 if the
+    /// mirror has other contents than `tofumirror.lock`.
     #[command(override_usage = "tofumirror exec [OPTIONS] [[SET]... --] <COMMAND>...")]
     #[command(after_help = help::EXEC, mut_arg("from", |from| from.long_help(help::STORE_ONLY)))]
     Exec {
@@ -167,7 +179,8 @@ pub(crate) enum Command {
     /// Check that the mirror has everything these root modules need
     ///
     /// Compares each root module's requirements and lock file with the mirror, and reports any missing version,
-    /// platform or lock file hash. Exits with 1 if something is missing or cannot be determined. From a network mirror,
+    /// platform or lock file hash, and anything that `tofumirror.lock` does not have yet. Exits with 1 if something is
+    /// missing or cannot be determined. From a network mirror,
     /// it downloads packages only if the hashes that the mirror states are not enough to decide.
     #[command(after_help = help::CHECK)]
     Check {
@@ -183,49 +196,58 @@ pub(crate) enum Command {
         #[command(flatten)]
         mirror: MirrorFlags,
     },
-    /// Write lock files with hashes for every mirrored platform
+    /// Write each root module's lock file, and the project's `tofumirror.lock`
     ///
     /// Creates or updates `.terraform.lock.hcl` in each root module, as `tofu providers lock` would, using only the
     /// mirror. Locked versions are kept unless you pass `--upgrade`. Packages are downloaded to compute their `h1:`
     /// hashes, and the results are cached.
+    ///
+    /// In a project, it also writes `tofumirror.lock`, which has the version and the contents of each module and the
+    /// signing keys of each provider. Every command then refuses anything else.
     #[command(after_help = help::LOCK)]
-    Lock {
+    Lock(Lock),
+
+    /// Lock the newest allowed versions of some providers or modules
+    ///
+    /// Asks the origin registries and git hosts, and updates `tofumirror.lock` and the lock files of the root modules in
+    /// this folder and below. Everything else keeps its version. It obeys `allow`, `deny` and `minimum_age`, edits no
+    /// `.tf` file, and writes nothing to the mirror: `publish` does that once the change is merged.
+    #[command(after_help = help::UPGRADE)]
+    Upgrade(Upgrade),
+
+    /// List the providers and modules that have newer versions
+    ///
+    /// Shows the locked version, the newest that `upgrade` would take, the newest of all, and the line that holds it back.
+    /// It covers providers, registry modules, git branches, and git tags that are versions. The origins are asked only
+    /// for their lists. The exit code is 0 even if something is outdated.
+    #[command(after_help = help::OUTDATED, mut_arg("from", |from| from.help(help::COMPARE_WITH).long_help(help::COMPARE_WITH)))]
+    Outdated {
         /// Root modules or Terragrunt units, or folders to search recursively for them [default: the current folder]
         #[arg(value_name = "ROOT_MODULE")]
         consumers: Vec<PathBuf>,
-        /// Upgrade to the newest versions in the mirror that the version constraints allow
-        #[arg(long)]
-        upgrade: bool,
-        /// Convert a Terraform lock file for tofu, keeping its provider versions
-        ///
-        /// The original file is saved as `.terraform.lock.hcl.terraform`.
-        #[arg(long)]
-        migrate: bool,
-        /// Do not write lock files; exit with 1 if any of them is out of date
-        #[arg(long)]
-        check: bool,
-        /// Use the `h1:` hashes that the mirror states, instead of downloading packages to compute them
-        ///
-        /// These hashes are not signed. A version is still downloaded from a network mirror whose hashes are missing or
-        /// do not confirm the existing entry. The zip files of a filesystem mirror are always read.
-        #[arg(long)]
-        trust_mirror: bool,
-        /// Remove entries that the configuration no longer requires, even if the state cannot be read
-        ///
-        /// By default such an entry is kept, with a warning, if the state is in a backend or is encrypted, if the
-        /// lock file is a symbolic link, or if a module is a git branch or is selected by a variable's default. A
-        /// provider that a readable local state needs is always kept.
-        #[arg(long)]
-        remove_unused: bool,
-        #[command(flatten)]
-        dry_run: flags::DryRun,
         #[command(flatten)]
         mirror: MirrorFlags,
     },
+
+    /// Show why a provider or module is needed
+    ///
+    /// For each root module that needs it, shows the module calls that lead to it, each with its file, line, constraint
+    /// and version. Remote modules are read from the mirror.
+    #[command(after_help = help::WHY)]
+    Why {
+        /// A provider or module as in `source`, such as `hashicorp/aws`, `acme/vpc/aws` or `github.com/acme/network`
+        name: String,
+        /// Root modules or Terragrunt units, or folders to search recursively for them [default: the current folder]
+        #[arg(value_name = "ROOT_MODULE")]
+        consumers: Vec<PathBuf>,
+        #[command(flatten)]
+        mirror: MirrorFlags,
+    },
+
     /// List the provider and module versions in a store
     ///
-    /// Shows every stored version of the providers and modules that the set names, whether or not the set selects that
-    /// version. To list everything, pass `--all`, or omit SET for a store on disk. From a network mirror, it reads only
+    /// Shows every stored version of the providers and modules that the set names, with its size, whether or not the
+    /// set selects that version. To list everything, pass `--all`, or omit SET for a store on disk. From a network mirror, it reads only
     /// metadata and downloads no packages.
     #[command(after_help = help::LIST)]
     List {
@@ -273,7 +295,7 @@ pub(crate) enum Command {
     /// List or delete mirrored versions that the set does not select, or that the settings deny
     ///
     /// Nothing is deleted unless you pass both `--keep` and `--yes`. What any root module of the project needs is
-    /// kept. If others use the mirror too, pass their folders as well. Providers and modules that no SET names are left
+    /// kept, and so is what `tofumirror.lock` has. If others use the mirror too, pass their folders as well. Providers and modules that no SET names are left
     /// alone. The store must be an OCI registry or a layout.
     ///
     /// With `--denied --yes`, it deletes only the versions that a `deny` list names, even if they are locked.

@@ -4,20 +4,21 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
-use mirror::commands::{self, ExportFormat, ExportOptions, InstallOptions, LockOptions, VerifyOptions};
-use mirror::{CacheSettings, Catalog, Context, Mode, Options, Output, Report};
+use mirror::commands::{self, Ask, ExportFormat, ExportOptions, InstallOptions, LockOptions, VerifyOptions};
+use mirror::{CacheSettings, Catalog, Context, Mode, Options, Output, Report, Upgrades};
 use model::{Modules, Platform, Platforms, StoreLocation};
 use serve::{Audience, Server};
 
 use crate::arguments::{
-    Arguments, Command, ConfigFormat, ExecFlags, Format, Install, Look, MirrorFlags, Release, Serve, Shim, Transfer,
+    Arguments, Command, ConfigFormat, ExecFlags, Format, Install, Lock, Look, MirrorFlags, Release, Serve, Shim,
+    Transfer, Upgrade,
 };
 use crate::command_line::CommandLine;
 use crate::error::Error;
-use crate::flags::{Apply, Destination, Global};
+use crate::flags::{self, Apply, Destination, Global};
 use crate::queued::Queued;
 use crate::terminal::Terminal;
-use crate::{access_log, exec, hint, init, json, shim, signal, stores, summary};
+use crate::{access_log, exec, hint, init, json, newer, shim, signal, stores, summary};
 
 /// The options so far, and where the run's events go.
 struct Setup<'a> {
@@ -61,25 +62,27 @@ impl Setup<'_> {
             Command::Init { store, programs } => return self.init(&store, &programs).await,
             Command::Build { transfer } => self.build(&transfer).await?,
             Command::Publish { destination, transfer } => self.publish(&destination, &transfer).await?,
-            Command::Export { output, format, since, split, transfer } => {
+            Command::Export { output, format, since, split, sign, transfer } => {
                 let format = if matches!(format, Format::Bundle) {
                     ExportFormat::Bundle
                 } else {
                     ExportFormat::FilesystemMirror
                 };
-                self.export(&transfer, &ExportOptions { output, format, since, split }).await?
+                self.export(&transfer, &ExportOptions { output, format, since, split, sign }).await?
             }
-            Command::Import { bundle, sha256, destination, modules, strictness, moving } => {
+            Command::Import { bundles, sha256, destination, modules, strictness, moving } => {
                 let context = self.with_all_platforms(&[&modules, &strictness, &moving])?;
-                commands::import(&context, &bundle, sha256, &self.destination(&context, &destination)?).await?
+                let sha256: Vec<_> = sha256.into_iter().flat_map(|it| it.0).collect();
+                commands::import(&context, &bundles, &sha256, &self.destination(&context, &destination)?).await?
             }
             Command::Release(release) => self.release(release).await?,
             Command::Check { consumers, set, mirror } => self.check(consumers, set, &mirror).await?,
-            Command::Lock { consumers, upgrade, migrate, check, trust_mirror, remove_unused, dry_run, mirror } => {
-                dry_run.apply(&mut self.options)?;
-                let (context, from) = self.reading(consumers, &mirror)?;
-                let options = LockOptions { upgrade, migrate, check, trust_mirror, remove_unused };
-                commands::lock(&context, &from, options).await?
+            Command::Lock(flags) => self.lock(flags).await?,
+            Command::Upgrade(flags) => self.upgrade(flags).await?,
+            Command::Outdated { consumers, mirror } => return self.outdated(consumers, &mirror).await,
+            Command::Why { name, consumers, mirror } => {
+                let (name, (context, from)) = (flags::name(&name)?, self.explaining(consumers, &mirror)?);
+                commands::why(&context, from.as_ref(), &name).await?
             }
             Command::Sbom { all, look } => {
                 let (context, from) = self.reading(look.sets, &look.mirror)?;
@@ -156,7 +159,7 @@ impl Setup<'_> {
         let project = commands::init(&self.probing(programs)?, &to).await?;
         init::warning(&project).inspect(|warning| self.terminal.warning(warning));
         let text = if self.global.json {
-            let output = Some(Output { files: vec![project.file], tar: None });
+            let output = Some(Output::of(vec![project.file]));
             json::document(&Report { output, ..Report::default() }, false)
         } else {
             init::next_steps(&project, &self.global.connection_variables())
@@ -182,7 +185,9 @@ impl Setup<'_> {
     }
 
     async fn export(&mut self, transfer: &Transfer, options: &ExportOptions) -> Result<Report, Error> {
-        if options.format != ExportFormat::Bundle && (options.split.is_some() || !options.since.is_empty()) {
+        if options.format != ExportFormat::Bundle
+            && (options.split.is_some() || options.sign.is_some() || !options.since.is_empty())
+        {
             return Err(Error::BundleOnlyFlags);
         }
         let (context, from) = (self.transferring(transfer)?, stores::source(transfer.from.as_deref(), None)?);
@@ -228,7 +233,7 @@ impl Setup<'_> {
             Shim::Install { folder, name } => shim::install(folder, name)?,
             Shim::Uninstall { folder } => shim::uninstall(folder)?,
         };
-        let report = Report { output: Some(Output { files, tar: None }), ..Report::default() };
+        let report = Report { output: Some(Output::of(files)), ..Report::default() };
         self.terminal.result(&if self.global.json { json::document(&report, false) } else { text })
     }
 
@@ -283,6 +288,36 @@ impl Setup<'_> {
         })
     }
 
+    async fn lock(&mut self, flags: Lock) -> Result<Report, Error> {
+        let Lock { consumers, upstream, upgrade, migrate, check, trust_mirror, remove_unused, keys, dry_run, mirror } =
+            flags;
+        dry_run.apply(&mut self.options)?;
+        let (upgrades, accepted_keys) = (if upgrade { Upgrades::All } else { Upgrades::None }, keys.accept_key);
+        let options =
+            LockOptions { upgrades, migrate, check, trust_mirror, remove_unused, accepted_keys, keeps_hashes: false };
+        if !upstream {
+            let (context, from) = self.reading(consumers, &mirror)?;
+            return Ok(Box::pin(commands::lock(&context, Ask::Mirror(&from), &options)).await?);
+        }
+        stores::check_not_with("--upstream", mirror.store.from.as_deref())?;
+        let (context, from) = self.explaining(consumers, &mirror)?;
+        Ok(Box::pin(commands::lock(&context, Ask::Origins(from.as_ref()), &options)).await?)
+    }
+
+    async fn upgrade(&mut self, flags: Upgrade) -> Result<Report, Error> {
+        let names = flags.names.iter().map(|name| flags::name(name)).collect::<Result<_, _>>()?;
+        let context = self.context(&[&flags.dry_run, &flags.choice, &flags.strictness])?;
+        let mirror = stores::mirror_if_any(&context.config, flags.from.as_deref())?;
+        let ask = ask(flags.from.is_some(), mirror.as_ref());
+        Ok(Box::pin(commands::upgrade(&context, ask, names, flags.keys.accept_key)).await?)
+    }
+
+    async fn outdated(&mut self, consumers: Vec<PathBuf>, flags: &MirrorFlags) -> Result<Outcome, Error> {
+        let (context, mirror) = self.explaining(consumers, flags)?;
+        let report = Box::pin(commands::outdated(&context, ask(flags.store.from.is_some(), mirror.as_ref()))).await?;
+        Ok(if self.global.json { Outcome::Report(report) } else { Outcome::Document(newer::rows(&report), report) })
+    }
+
     async fn check(
         &mut self,
         consumers: Vec<PathBuf>,
@@ -293,10 +328,7 @@ impl Setup<'_> {
             let (context, from) = self.reading(consumers, flags)?;
             return Ok(commands::check_store(&context, &from).await?);
         }
-        // A flag wins over a variable, but two flags contradict each other.
-        if flags.store.from.is_some() && !stores::is_from_variable(flags.store.from.as_deref()) {
-            return Err(Error::SetAndFrom);
-        }
+        stores::check_not_with("--set", flags.store.from.as_deref())?;
         let consumers = if consumers.is_empty() { vec![".".into()] } else { consumers };
         self.options.sets = set;
         self.options.other_paths.clone_from(&consumers);
@@ -355,11 +387,31 @@ impl Setup<'_> {
     }
 
     fn reading(&mut self, sets: Vec<PathBuf>, flags: &MirrorFlags) -> Result<(Context, StoreLocation), Error> {
-        self.options.sets = sets;
-        let context = self.context(&[&flags.choice, &flags.strictness])?;
+        let context = self.with_sets(sets, flags)?;
         let from = stores::mirror(&context.config, flags.store.from.as_deref(), "--from")?;
         Ok((context, from))
     }
+
+    /// Like [`Setup::reading`], for a command that can do without a mirror.
+    fn explaining(
+        &mut self,
+        sets: Vec<PathBuf>,
+        flags: &MirrorFlags,
+    ) -> Result<(Context, Option<StoreLocation>), Error> {
+        let context = self.with_sets(sets, flags)?;
+        let from = stores::mirror_if_any(&context.config, flags.store.from.as_deref())?;
+        Ok((context, from))
+    }
+
+    fn with_sets(&mut self, sets: Vec<PathBuf>, flags: &MirrorFlags) -> Result<Context, Error> {
+        self.options.sets = sets;
+        self.context(&[&flags.choice, &flags.strictness])
+    }
+}
+
+/// For a command that asks the origins, unless `--from` has named the `mirror`.
+fn ask(is_named: bool, mirror: Option<&StoreLocation>) -> Ask<'_> {
+    mirror.filter(|_| is_named).map_or(Ask::Origins(mirror), Ask::Mirror)
 }
 
 fn exit_code(report: &Report) -> i32 {

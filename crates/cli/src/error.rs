@@ -23,10 +23,10 @@ pub(crate) enum Error {
     NoStore { flag: &'static str, settings: Option<PathBuf> },
     #[error("`{store}` is both the source and the destination, so nothing would be mirrored")]
     SourceIsDestination { store: String, is_from_variable: bool },
-    #[error("`--since` and `--split` apply only to bundles, not to a filesystem mirror")]
+    #[error("`--since`, `--split` and `--sign` apply only to bundles, not to a filesystem mirror")]
     BundleOnlyFlags,
-    #[error("pass either `--set` or `--from`, not both")]
-    SetAndFrom,
+    #[error("pass either `{0}` or `--from`, not both")]
+    WithFrom(&'static str),
     #[error("`--summary`: {0}")]
     SummaryFile(io::Error),
     #[error("cannot run `{program}`: {cause}")]
@@ -55,7 +55,7 @@ impl Error {
             | Self::SourceIsDestination { .. }
             | Self::BundleOnlyFlags
             | Self::InvalidVariable
-            | Self::SetAndFrom
+            | Self::WithFrom(_)
             | Self::NotAShim(_)
             | Self::NoShimFolder
             | Self::SummaryFile(_) => 2,

@@ -14,7 +14,7 @@ use crate::error::Error;
 use crate::terminal::Terminal;
 use crate::{shim, signal};
 
-/// Returns the command's exit code.
+/// Returns the command's exit code, or 3 if it has failed because of a conflict with `tofumirror.lock`.
 pub(crate) async fn run(
     context: Context,
     from: &StoreLocation,
@@ -59,6 +59,7 @@ pub(crate) async fn run(
     }
 
     let has_failed = status.code().is_some_and(|code| code != 0 && !(code == 2 && line.has_detailed_exit_code()));
+    let mut has_conflict = false;
     if has_failed && !running.was_signalled {
         tokio::select! {
             (items, warnings) = Box::pin(exec.explain()) => {
@@ -66,6 +67,7 @@ pub(crate) async fn run(
                     terminal.warning(warning);
                 }
                 terminal.observe(Event::Done(&items));
+                has_conflict = items.iter().filter_map(|item| item.error.as_ref()).any(mirror::Error::is_lock_conflict);
             }
             _ = signal::listen() => {}
         }
@@ -73,5 +75,5 @@ pub(crate) async fn run(
     drop(exec);
     // `end_like` does not return after Ctrl-C.
     oci::TemporaryFolder::remove_before_exit();
-    Ok(child::end_like(status))
+    Ok(if has_conflict { 3 } else { child::end_like(status) })
 }

@@ -345,8 +345,20 @@ pub(crate) fn size_or_zero(text: &str) -> Result<u64, String> {
     if text == "0" { Ok(0) } else { size(text) }
 }
 
-pub(crate) fn sha256(text: &str) -> Result<oci::Digest, &'static str> {
-    oci::Digest::from_hex(text.trim().trim_start_matches("sha256:")).ok_or("expected 64 hexadecimal digits")
+/// One value of `--sha256`.
+#[derive(Clone)]
+pub(crate) struct Checksums(pub(crate) Vec<oci::Digest>);
+
+/// Each line that starts with a checksum counts, so the whole output of `export` or `sha256sum` will do.
+pub(crate) fn sha256(text: &str) -> Result<Checksums, &'static str> {
+    let words = text.trim_start_matches('\u{feff}').lines().filter_map(|line| line.split_whitespace().next());
+    let found: Vec<_> = words.filter_map(|word| oci::Digest::from_hex(word.trim_start_matches("sha256:"))).collect();
+    (!found.is_empty()).then_some(Checksums(found)).ok_or("expected 64 hexadecimal digits")
+}
+
+/// Parsed here rather than by clap, whose errors repeat the value, which may be a URL with a token.
+pub(crate) fn name(text: &str) -> Result<model::Name, Error> {
+    model::Name::parse(text).map_err(|cause| Error::InvalidFlag { flag: "NAME", cause })
 }
 
 pub(crate) fn address(text: &str) -> Result<SocketAddr, &'static str> {

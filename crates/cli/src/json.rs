@@ -2,14 +2,20 @@
 
 use std::collections::BTreeMap;
 
-use mirror::{Item, Package, Report};
+use mirror::{Item, Newer, Package, Report, Step};
 use model::Place;
 use serde_json::{Value, json};
 
 use crate::{hint, table};
 
 pub(crate) fn document(report: &Report, dry_run: bool) -> String {
-    let mut document = json!({ "schema": 1, "items": report.items.iter().map(item).collect::<Vec<_>>() });
+    // Scripts expect each item of `lock` to have a root module.
+    let (blocks, items): (Vec<_>, Vec<_>) = report.items.iter().partition(|item| item.file.is_some());
+    let mut document = json!({ "schema": 1, "items": items.into_iter().map(item).collect::<Vec<_>>() });
+    if let Some(first) = blocks.first() {
+        document["project_lock"] =
+            json!({ "file": first.file, "items": blocks.iter().copied().map(item).collect::<Vec<_>>() });
+    }
     if dry_run {
         document["dry_run"] = true.into();
     }
@@ -17,6 +23,12 @@ pub(crate) fn document(report: &Report, dry_run: bool) -> String {
         let files: Vec<_> = output.files.iter().map(|file| file.to_string_lossy()).collect();
         let (size, sha256) = output.tar.map(|(size, sha256)| (size, sha256.hex())).unzip();
         document["output"] = json!({ "files": files, "size": size, "sha256": sha256 });
+        if let Some(signature) = &output.signature {
+            document["output"]["signature"] = signature.to_string_lossy().into();
+        }
+    }
+    if report.has_sizes {
+        document["size"] = table::size(&report.items).into();
     }
     if let Some(freed) = report.freed {
         document["freed"] = json!({ "blobs": freed.blobs, "size": freed.bytes });
@@ -62,7 +74,17 @@ fn item(item: &Item) -> Value {
         let call = |(subject, place): (&str, &Place)| json!({ "call": subject, "place": place.to_string() });
         value["calls"] = item.calls.iter().map(|path| path.calls().into_iter().map(call).collect::<Value>()).collect();
     }
-    for (key, text) in [("source", &item.source), ("commit", &item.commit), ("root", &item.root)] {
+    if !item.ways.is_empty() {
+        value["ways"] = item.ways.iter().map(|way| way.iter().map(step).collect::<Value>()).collect();
+    }
+    if let Some(Newer { allowed, newest, limits, refusals }) = item.newer.as_deref() {
+        let limit = |(file, line, constraint): &(_, _, _)| json!({ "place": format!("{file}:{line}"), "constraint": constraint });
+        (value["allowed"], value["newest"]) = (allowed.to_string().into(), newest.to_string().into());
+        (value["held_by"], value["refusals"]) = (limits.iter().map(limit).collect(), json!(refusals));
+    }
+    let previous = &item.previous.as_ref().map(ToString::to_string);
+    let texts = [("source", &item.source), ("commit", &item.commit), ("root", &item.root), ("previous", previous)];
+    for (key, text) in texts {
         if let Some(text) = text {
             value[key] = text.as_str().into();
         }
@@ -73,4 +95,10 @@ fn item(item: &Item) -> Value {
         }
     }
     value
+}
+
+fn step(Step { subject, place, address, version, constraint }: &Step) -> Value {
+    let (address, version) = (address.as_ref().map(ToString::to_string), version.as_ref().map(ToString::to_string));
+    let constraint = Some(constraint).filter(|text| !text.is_empty());
+    json!({ "call": subject, "place": place.to_string(), "address": address, "version": version, "constraint": constraint })
 }

@@ -12,6 +12,7 @@ mod flags;
 mod hint;
 mod init;
 mod json;
+mod newer;
 mod overview;
 mod printable;
 mod progress;
@@ -25,6 +26,7 @@ mod summary;
 mod table;
 mod terminal;
 mod user_folders;
+mod ways;
 
 use std::sync::Arc;
 

@@ -35,13 +35,13 @@ pub(crate) fn rows(report: &Report, columns: usize) -> String {
     let (Overview { shown, folded }, default_host) = (Overview::of(report), format!("{}/", Program::Tofu.registry()));
     let rows = |lists_platforms| {
         let cells = |item: &Item| {
-            let name = item.name().strip_prefix(&default_host).map_or_else(|| item.name(), str::to_owned);
+            let name = table::name(item).trim_start_matches(&default_host).to_owned();
             let (status, root) = (table::status(item.status).to_owned(), table::root(item).unwrap_or_default());
-            [status, name, platforms(item, lists_platforms), root]
+            [status, name, platforms(item, lists_platforms), root, table::size_cell(report, item)]
         };
         shown.iter().map(|item| (*item, cells(item))).collect::<Vec<_>>()
     };
-    let widths = table::widths(&rows(true)).into_iter().filter(|width| *width > 0);
+    let widths = table::widths(rows(true).iter().map(|(_, row)| row)).into_iter().filter(|width| *width > 0);
     let fits = widths.map(|width| width + 2).sum::<usize>() <= columns + 2;
     let mut text = table::columns(&rows(fits));
     // The total of a report by root module counts them.

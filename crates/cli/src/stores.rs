@@ -35,6 +35,19 @@ pub(crate) fn mirror(config: &Config, text: Option<&str>, flag: &'static str) ->
     or_settings(config, given, flag)
 }
 
+/// The mirror of a command that can do without one.
+pub(crate) fn mirror_if_any(config: &Config, text: Option<&str>) -> Result<Option<StoreLocation>, Error> {
+    match mirror(config, text, "--from") {
+        Err(Error::NoStore { .. }) => Ok(None),
+        outcome => outcome.map(Some),
+    }
+}
+
+/// Fails if `--from` was passed together with `flag`. A flag wins over a variable, but two flags contradict each other.
+pub(crate) fn check_not_with(flag: &'static str, from: Option<&str>) -> Result<(), Error> {
+    if from.is_some() && !is_from_variable(from) { Err(Error::WithFrom(flag)) } else { Ok(()) }
+}
+
 pub(crate) fn destination(config: &Config, text: Option<&str>) -> Result<StoreLocation, Error> {
     or_settings(config, parse(text, "--to")?, "--to")
 }

@@ -8,10 +8,11 @@ use mirror::{Item, Report};
 
 use crate::error::Error;
 use crate::overview::Overview;
-use crate::{hint, table};
+use crate::{hint, newer, table, ways};
 
 /// The endings of the text files that a set, its settings or a store consist of.
-const INPUT_ENDINGS: [&str; 10] = ["tf", "tofu", "hcl", "json", "jsonl", "tfvars", "tfstate", "yaml", "yml", "pem"];
+const INPUT_ENDINGS: [&str; 11] =
+    ["tf", "tofu", "hcl", "lock", "json", "jsonl", "tfvars", "tfstate", "yaml", "yml", "pem"];
 
 /// Opened before the run, so that a wrong path is reported before anything is changed.
 pub(crate) fn open(path: &Path) -> Result<File, Error> {
@@ -33,8 +34,12 @@ fn may_be_input(path: &Path) -> bool {
 }
 
 pub(crate) fn append(mut file: File, report: &Report, dry_run: bool) -> io::Result<()> {
-    let Overview { shown, folded } = Overview::of(report);
+    let Overview { mut shown, folded } = Overview::of(report);
+    let newer: String = shown.extract_if(.., |item| item.newer.is_some()).filter_map(newer::cells).map(line).collect();
     let mut text = format!("\n### tofumirror: {}\n", table::totals(report, dry_run));
+    if !newer.is_empty() {
+        text = format!("{text}\n{}|---|---|---|---|---|\n{newer}", line(newer::HEADINGS.map(str::to_owned)));
+    }
     if !shown.is_empty() {
         text += &rows(&shown);
     }
@@ -55,20 +60,27 @@ fn row(item: &Item) -> String {
     let notes = hint::error_with_hint(item)
         .into_iter()
         .chain(item.warnings.iter().map(hint::warning))
+        .chain(item.notes.iter().filter(|_| item.file.is_some()).cloned())
+        .chain(ways::inline(item))
         .chain(table::used_by(item));
     let cells = [
         table::status(item.status).to_owned(),
         item.subject(),
-        item.version.as_ref().map(ToString::to_string).unwrap_or_default(),
+        table::versions(item),
         table::platforms_meant(item).join(", "),
         item.signature.map(|signature| signature.to_string()).unwrap_or_default(),
         item.root
             .clone()
+            .or_else(|| item.file.clone())
             .or_else(|| table::source(item).cloned())
             .or_else(|| table::pinned_reference(item))
             .unwrap_or_default(),
         notes.collect::<Vec<_>>().join(". "),
     ];
+    line(cells)
+}
+
+fn line<const N: usize>(cells: [String; N]) -> String {
     format!("| {} |\n", cells.map(|cell| escaped(&cell)).join(" | "))
 }
 

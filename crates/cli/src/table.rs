@@ -4,11 +4,15 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::fmt::Write;
 
 use indicatif::HumanBytes;
-use mirror::{Item, Output, Report, Status};
+use mirror::{Item, Output, Report, Status, listed_up_to};
 use model::Address;
 
-use crate::printable;
+use crate::{printable, ways};
 
+pub(crate) type Row = [String; 5];
+
+/// How many of the root modules that use a version are named. JSON has all.
+const NAMED_ROOTS: usize = 20;
 const CALLS_REMOTE_MODULE: &str = "it calls other remote modules, so install it with `exec` or `serve`";
 
 pub(crate) fn status(status: Status) -> &'static str {
@@ -17,6 +21,9 @@ pub(crate) fn status(status: Status) -> &'static str {
         Status::Updated => "updated",
         Status::Unchanged => "unchanged",
         Status::Present => "present",
+        Status::Needed => "needed",
+        Status::Upgradable => "upgradable",
+        Status::Held => "held",
         Status::Ok => "ok",
         Status::Kept => "kept",
         Status::Skipped => "skipped",
@@ -44,7 +51,31 @@ pub(crate) fn pinned_reference(item: &Item) -> Option<String> {
 }
 
 pub(crate) fn used_by(item: &Item) -> Option<String> {
-    (!item.used_by.is_empty()).then(|| format!("used by: {}", item.used_by.join(", ")))
+    // The root modules of a refused version all have to change.
+    let shown = if item.status < Status::Unselected { NAMED_ROOTS } else { usize::MAX };
+    (!item.used_by.is_empty()).then(|| format!("used by: {}", listed_up_to(shown, &item.used_by)))
+}
+
+/// The version, after the one that it replaces if that is known.
+pub(crate) fn versions(item: &Item) -> String {
+    let versions: Vec<_> = item.previous.iter().chain(&item.version).map(ToString::to_string).collect();
+    versions.join(" -> ")
+}
+
+pub(crate) fn name(item: &Item) -> String {
+    format!("{} {}", item.subject(), versions(item)).trim_end().to_owned()
+}
+
+/// The size of these items' packages, each counted once. `None` if the store states none.
+pub(crate) fn size<'a>(items: impl IntoIterator<Item = &'a Item>) -> Option<u64> {
+    let packages = items.into_iter().flat_map(|item| &item.packages);
+    let sizes: BTreeSet<_> = packages.filter_map(|package| Some((package.digest, package.size?))).collect();
+    sizes.into_iter().map(|(_, size)| size).reduce(u64::saturating_add)
+}
+
+/// Empty unless the report is about sizes.
+pub(crate) fn size_cell(report: &Report, item: &Item) -> String {
+    size([item]).filter(|_| report.has_sizes).map(|size| HumanBytes(size).to_string()).unwrap_or_default()
 }
 
 /// The platforms that the status is about. The mirror may have all of them, and a lock file lack the hash of one.
@@ -62,34 +93,44 @@ pub(crate) fn source(item: &Item) -> Option<&String> {
         .filter(|_| !item.calls_remote_module && !item.address.as_ref().is_some_and(Address::is_terraforms))
 }
 
-/// The root module of an item that is about one of its dependencies.
+/// The root module of an item that is about one of its dependencies, or the `tofumirror.lock` that has it.
 pub(crate) fn root(item: &Item) -> Option<String> {
-    item.root.clone().filter(|_| item.address.is_some())
+    item.root.clone().filter(|_| item.address.is_some()).or_else(|| item.file.clone())
 }
 
 /// One line for each item, for a pipe or a log.
 pub(crate) fn rows(report: &Report) -> String {
     let cells = |item: &Item| {
         let place = root(item).or_else(|| pinned_reference(item)).unwrap_or_default();
-        [status(item.status).to_owned(), item.name(), platforms_meant(item).join(","), place]
+        [status(item.status).to_owned(), name(item), platforms_meant(item).join(","), place, size_cell(report, item)]
     };
     columns(&report.ordered().into_iter().map(|item| (item, cells(item))).collect::<Vec<_>>()) + &checksum(report)
 }
 
-pub(crate) fn widths(rows: &[(&Item, [String; 4])]) -> [usize; 4] {
-    std::array::from_fn(|column| rows.iter().map(|(_, row)| row[column].chars().count()).max().unwrap_or(0))
+pub(crate) fn widths<'a>(rows: impl Iterator<Item = &'a Row>) -> [usize; 5] {
+    rows.fold([0; 5], |widths, row| std::array::from_fn(|column| widths[column].max(row[column].chars().count())))
+}
+
+/// A column that is empty in every row is left out.
+pub(crate) fn padded(row: &Row, widths: [usize; 5]) -> String {
+    let cells = row.iter().zip(widths).filter(|(_, width)| *width > 0).map(|(cell, width)| format!("{cell:width$}"));
+    printable::line(cells.collect::<Vec<_>>().join("  ").trim_end())
 }
 
 /// The cells of each item in columns, and then the lines that belong to it.
-pub(crate) fn columns(rows: &[(&Item, [String; 4])]) -> String {
-    let (widths, mut text) = (widths(rows), String::new());
+pub(crate) fn columns(rows: &[(&Item, Row)]) -> String {
+    let (widths, mut text) = (widths(rows.iter().map(|(_, row)| row)), String::new());
     for (item, row) in rows {
-        let padded =
-            row.iter().zip(widths).filter(|(_, width)| *width > 0).map(|(cell, width)| format!("{cell:width$}"));
-        writeln!(text, "{}", printable::line(padded.collect::<Vec<_>>().join("  ").trim_end())).ok();
+        writeln!(text, "{}", padded(row, widths)).ok();
         let source = source(item).map(|source| format!("source = \"{source}\""));
         let caveat = item.calls_remote_module.then(|| CALLS_REMOTE_MODULE.to_owned());
-        for note in source.into_iter().chain(caveat).chain(item.notes.iter().cloned()).chain(used_by(item)) {
+        for note in source
+            .into_iter()
+            .chain(caveat)
+            .chain(item.notes.iter().cloned())
+            .chain(ways::lines(item))
+            .chain(used_by(item))
+        {
             writeln!(text, "  {}", printable::line(&note)).ok();
         }
     }
@@ -98,7 +139,7 @@ pub(crate) fn columns(rows: &[(&Item, [String; 4])]) -> String {
 
 /// A line in the format of `sha256sum`, so that a bundle can be checked after it is carried across.
 pub(crate) fn checksum(report: &Report) -> String {
-    let Some(Output { files, tar: Some((_, sha256)) }) = &report.output else { return String::new() };
+    let Some(Output { files, tar: Some((_, sha256)), .. }) = &report.output else { return String::new() };
     let name = if let [only] = &files[..] { only.clone() } else { files[0].with_extension("*") };
     format!("{}  {}\n", sha256.hex(), printable::line(&name.to_string_lossy()))
 }
@@ -121,16 +162,22 @@ pub(crate) fn totals(report: &Report, dry_run: bool) -> String {
         text = format!("checked {roots} root module{}: {text}", if roots == 1 { "" } else { "s" });
     }
     match &report.output {
-        Some(Output { files, tar: Some((size, _)) }) if files.len() > 1 => {
+        Some(Output { files, tar: Some((size, _)), .. }) if files.len() > 1 => {
             write!(text, "; wrote {} in {} parts", HumanBytes(*size), files.len())
         }
-        Some(Output { files, tar: Some((size, _)) }) => {
+        Some(Output { files, tar: Some((size, _)), .. }) => {
             write!(text, "; wrote {} to `{}`", HumanBytes(*size), files[0].display())
         }
-        Some(Output { files, tar: None }) => write!(text, "; wrote `{}`", files[0].display()),
+        Some(Output { files, tar: None, .. }) => write!(text, "; wrote `{}`", files[0].display()),
         None => Ok(()),
     }
     .ok();
+    if let Some(signature) = report.output.as_ref().and_then(|output| output.signature.as_ref()) {
+        write!(text, ", and its signature to `{}`", signature.display()).ok();
+    }
+    if let Some(size) = size(items).filter(|_| report.has_sizes) {
+        write!(text, "; {} in total", HumanBytes(size)).ok();
+    }
     if let Some(freed) = report.freed {
         let freed = format!("freed {} in {} blobs", HumanBytes(freed.bytes), freed.blobs);
         text = if is_empty { freed } else { format!("{text}; {freed}") };

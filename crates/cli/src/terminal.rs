@@ -22,11 +22,13 @@ use crate::{causes, hint, overview, table};
 
 /// For a terminal that does not state its size.
 const DEFAULT_COLUMNS: usize = 80;
+const NAMED_VERSIONS: usize = 5;
 
 pub(crate) struct Terminal {
     progress: Progress,
     quiet: bool,
     verbose: bool,
+    is_import: bool,
     /// Warnings and hints that were shown, since many items can share one.
     shown: Mutex<HashSet<String>>,
     /// What to say once the run has got as far as its items.
@@ -43,6 +45,7 @@ impl Terminal {
             progress: Progress::new(global.quiet, command.item_log()),
             quiet: global.quiet,
             verbose: global.verbose,
+            is_import: matches!(command, Command::Import { .. }),
             shown: Mutex::default(),
             heading: Mutex::default(),
             settings_file: OnceLock::new(),
@@ -74,6 +77,9 @@ impl Terminal {
         match event {
             Event::Warning(warning) => self.warning(&hint::warning(warning)),
             Event::Findings(findings) => self.warnings(findings.iter().cloned()),
+            Event::Done(items) if self.is_import => {
+                self.explain(&items.iter().filter(|item| !may_need_earlier_bundle(item)).cloned().collect::<Vec<_>>());
+            }
             Event::Done(items) => self.explain(items),
             Event::Failed(item) => self.explain(std::slice::from_ref(item)),
             Event::Total(_) if !self.quiet => {
@@ -121,6 +127,23 @@ impl Terminal {
                 format!("`{}`, or add to its `exclude`", file.display())
             });
             self.progress.lines(&format!("to skip the folders that cannot be read, put this in {place}:"), &[line]);
+        }
+    }
+
+    /// A missing earlier bundle is one error, however many versions it fails.
+    fn explain_omissions(&self, report: &Report) {
+        let mut items: Vec<_> = report.items.iter().filter(|item| may_need_earlier_bundle(item)).cloned().collect();
+        let is_omitted = |item: &Item| item.error.as_ref().is_some_and(mirror::Error::is_in_earlier_bundle);
+        items.sort_by_key(|item| !is_omitted(item));
+        match &items[..] {
+            [first, others @ ..] if is_omitted(first) && !others.is_empty() && !self.verbose => {
+                let names = mirror::listed_up_to(NAMED_VERSIONS, items.iter().map(Item::name));
+                let text = format!(
+                    "an earlier bundle is missing: this one is incremental (a delta), and omits packages that the destination does not have, for {names}"
+                );
+                self.error(&text, first.error.as_ref().and_then(|error| hint::for_error(error, Some(first))));
+            }
+            _ => self.explain(&items),
         }
     }
 
@@ -193,6 +216,9 @@ impl Terminal {
 
     /// Prints the totals, unless the `result` on the terminal was nothing but the same count.
     pub(crate) fn conclude(&self, report: &Report, result: &str, dry_run: bool) {
+        if self.is_import {
+            self.explain_omissions(report);
+        }
         let uncreated = hint::uncreated_repositories(report);
         if !uncreated.is_empty() {
             self.progress.lines("create these repositories, then run again:", &uncreated);
@@ -206,6 +232,11 @@ impl Terminal {
             self.progress.line(&totals);
         }
     }
+}
+
+/// A module is held back if what it needs is omitted.
+fn may_need_earlier_bundle(item: &Item) -> bool {
+    item.error.as_ref().is_some_and(|error| error.is_in_earlier_bundle() || error.is_held_back())
 }
 
 struct Log(Arc<Terminal>);

@@ -67,6 +67,11 @@ impl Remote {
         }
     }
 
+    /// In no particular order.
+    pub async fn tags(&self) -> Result<Vec<String>, Error> {
+        Ok(self.refs().await?.tags())
+    }
+
     /// Whether the tag has the name of a branch that is at another commit. A shallow clone takes that branch.
     pub async fn is_shadowed(&self, tag: &str) -> Result<bool, Error> {
         let refs = self.refs().await?;

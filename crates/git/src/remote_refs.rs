@@ -68,6 +68,10 @@ impl RemoteRefs {
         }
     }
 
+    pub(crate) fn tags(&self) -> Vec<String> {
+        self.commits.keys().filter_map(|name| name.strip_prefix("refs/tags/")).map(str::to_owned).collect()
+    }
+
     pub(crate) fn id_length(&self) -> usize {
         self.commits.values().next().map_or(40, String::len)
     }

@@ -1,6 +1,7 @@
 //! The configuration of one run: flags and variables, merged with the settings file.
 
 use std::path::{Component, Path, PathBuf};
+use std::sync::Arc;
 use std::time::Duration;
 
 use estate::{Assignment, Exclusions};
@@ -14,6 +15,7 @@ use crate::error::{Error, Usage};
 use crate::event::Events;
 use crate::mode::Mode;
 use crate::project::Project;
+use crate::project_lock::Lock;
 
 /// The values of flags and variables. `None` leaves the choice to the settings file.
 #[derive(Clone, Debug)]
@@ -63,6 +65,9 @@ pub struct Config {
     /// The one that the sets are in, even if the user has named other settings.
     pub project: Option<Project>,
     pub settings_file: Option<PathBuf>,
+    /// Where `tofumirror.lock` is or would be. `None` without a settings file.
+    pub(crate) lock_file: Option<PathBuf>,
+    pub(crate) lock: Option<Arc<Lock>>,
     /// Whether the user named the settings file, rather than it being found.
     pub(crate) has_named_settings: bool,
     /// At least one. `None` if each root module has its own.
@@ -122,6 +127,10 @@ impl Config {
             events.warn(format!("`{platform}` is not a known platform; did you mean `{meant}`?"));
         }
 
+        // It belongs to the root modules, so naming other settings must not turn off that of their project.
+        let of_project = project.as_ref().map(|it| Lock::beside(&it.file)).filter(|file| Lock::exists(file));
+        let lock_file = of_project.or_else(|| settings_file.as_deref().map(Lock::beside));
+        let lock = lock_file.as_deref().map(Lock::read).transpose()?.flatten().map(Arc::new);
         let is_true = |name| environment.text(name) == Some("true");
         Ok(Self {
             set_paths: if options.sets.is_empty() { vec![options.working_folder] } else { options.sets.clone() },
@@ -131,6 +140,8 @@ impl Config {
             has_other_program,
             settings,
             settings_file,
+            lock_file,
+            lock,
             has_named_settings: options.settings.is_some(),
             excluded,
             assignments: options.assignments,

@@ -19,6 +19,7 @@ mod event;
 
 mod mode;
 mod project;
+mod project_lock;
 mod scheduler;
 
 mod artifact;
@@ -48,8 +49,9 @@ mod linking;
 
 pub mod commands;
 
+pub use acquire::Upgrades;
 pub use cache::CacheSettings;
-pub use catalog::{Catalog, CatalogPackage, ProviderRelease, WantedCommits, WantedRefs};
+pub use catalog::{Catalog, CatalogPackage, CurrentCatalog, ProviderRelease, WantedCommits, WantedRefs};
 pub use config::{Config, Options, Shard, may_mean_registry};
 pub use context::Context;
 pub use error::Error;
@@ -57,8 +59,9 @@ pub use event::{Direction, Event, Events, Finding};
 pub use linking::{Init, InitCommand, LockAhead};
 pub use mode::Mode;
 pub use project::Project;
-pub use report::{Item, Output, Package, Report, Status};
+pub use report::{Item, Newer, Output, Package, Report, Status, Step};
 pub use resolve::{Choice, Chosen, Need, Purpose, Range, Resolution, ResolvedRoot};
 pub use sources::{Relay, Relayed, absent_repository, check_names};
 
+pub use text::listed_up_to;
 pub use warning::{Advice, Warning};

@@ -1,10 +1,11 @@
 //! What a command found or did, item by item.
 
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
 use estate::CallPath;
-use model::{Address, Platform, Program, Version};
+use model::{Address, Place, Platform, Program, Version};
 use oci::Digest;
 use package::{Release, Signature};
 
@@ -20,6 +21,8 @@ pub struct Report {
     pub output: Option<Output>,
     /// What `prune` freed in a layout.
     pub freed: Option<oci::Freed>,
+    /// Whether it is about what a store holds, so that the size of each item counts.
+    pub has_sizes: bool,
 }
 
 /// What `export` or `install` wrote.
@@ -28,6 +31,14 @@ pub struct Output {
     pub files: Vec<PathBuf>,
     /// The size and SHA-256 of a bundle, across its parts, or of the installed program.
     pub tar: Option<(u64, Digest)>,
+    /// The file with a bundle's detached signature.
+    pub signature: Option<PathBuf>,
+}
+
+impl Output {
+    pub fn of(files: Vec<PathBuf>) -> Self {
+        Self { files, tar: None, signature: None }
+    }
 }
 
 #[derive(Clone, Debug)]
@@ -36,6 +47,8 @@ pub struct Item {
     pub address: Option<Address>,
     /// `None` when no version could be chosen.
     pub version: Option<Version>,
+    /// The version that was locked before.
+    pub previous: Option<Version>,
     pub status: Status,
     pub packages: Vec<Package>,
     /// `repository:tag`.
@@ -52,10 +65,16 @@ pub struct Item {
     pub commit: Option<String>,
     /// Only for what came from an origin.
     pub released_at: Option<SystemTime>,
-    /// The root modules that use a version which is refused or denied.
+    /// The root modules that use it, where the item is not about one of them.
     pub used_by: Vec<String>,
     /// The root module that the item is about.
     pub root: Option<String>,
+    /// `tofumirror.lock`, if the item is about one of its blocks.
+    pub file: Option<String>,
+    /// What `outdated` found.
+    pub newer: Option<Box<Newer>>,
+    /// What `why` found: each way from the root module to it.
+    pub ways: Vec<Vec<Step>>,
     /// The module calls by which that root module needs it: one path for each module that does.
     pub calls: Vec<CallPath>,
     /// What `tofumirror lock` needs as `--for`, to work on that root module's lock file.
@@ -66,6 +85,29 @@ pub struct Item {
     pub notes: Vec<String>,
     pub warnings: Vec<Warning>,
     pub error: Option<Error>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Newer {
+    /// What an upgrade would take.
+    pub allowed: Version,
+    pub newest: Version,
+    /// The file, the line and the text of each constraint or `ref` that does not allow the newest.
+    pub limits: BTreeSet<(String, usize, String)>,
+    /// Why the settings refuse newer versions.
+    pub refusals: BTreeSet<String>,
+}
+
+/// A module call, or the requirement that the calls end at.
+#[derive(Clone, Debug)]
+pub struct Step {
+    pub subject: String,
+    pub place: Place,
+    /// `None` for a local module.
+    pub address: Option<Address>,
+    pub version: Option<Version>,
+    /// Or the `ref`. It is empty if there is none.
+    pub constraint: String,
 }
 
 /// One zip. Its digest and size are `None` if they cannot be known without downloading it.
@@ -97,6 +139,9 @@ pub enum Status {
     Updated,
     Unchanged,
     Present,
+    Needed,
+    Upgradable,
+    Held,
     Ok,
     Kept,
     /// Only in events: a copy that only a counterpart needs could not be mirrored.
@@ -133,6 +178,7 @@ impl Item {
         Self {
             address: None,
             version: None,
+            previous: None,
             status,
             packages: Vec::new(),
             reference: None,
@@ -145,6 +191,9 @@ impl Item {
             released_at: None,
             used_by: Vec::new(),
             root: None,
+            file: None,
+            newer: None,
+            ways: Vec::new(),
             calls: Vec::new(),
             lock_for: None,
             exclude: Vec::new(),
@@ -177,6 +226,10 @@ impl Item {
     /// The subject, and the version if there is one.
     pub fn name(&self) -> String {
         self.version.as_ref().map_or_else(|| self.subject(), |version| format!("{} {version}", self.subject()))
+    }
+
+    pub(crate) fn is_change(&self) -> bool {
+        self.status != Status::Unchanged && !self.status.is_failure()
     }
 
     pub(crate) fn with_status(self, status: Status) -> Self {

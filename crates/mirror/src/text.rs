@@ -17,7 +17,7 @@ pub(crate) fn for_platforms<'a>(platforms: impl IntoIterator<Item = &'a Platform
 }
 
 /// `a, b, c and 2 more`.
-pub(crate) fn listed_up_to<T: Display>(shown: usize, items: impl IntoIterator<Item = T>) -> String {
+pub fn listed_up_to<T: Display>(shown: usize, items: impl IntoIterator<Item = T>) -> String {
     let mut items = items.into_iter();
     match (listed(items.by_ref().take(shown)), items.count()) {
         (all, 0) => all,

@@ -50,6 +50,12 @@ pub enum Advice {
     RestoreRegistry,
     /// Run a server for the modules, which tofu has no mirror setting for.
     ServeModules,
+    /// Sign the bundle that is exported.
+    SignBundle,
+    /// Write `tofumirror.lock`, or add to it.
+    LockProject,
+    /// Lock the whole project, rather than a part of it.
+    LockFromTop,
     /// Export a rewound branch so that it becomes the newest.
     ExportRewoundBranch,
 }

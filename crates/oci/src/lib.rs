@@ -20,7 +20,7 @@ mod staging;
 mod temporary;
 
 pub use bridge::{BlockingReader, BlockingWriter};
-pub use bundle::{Bundle, BundleWriter, WriteError, Written, split_parts};
+pub use bundle::{Bundle, BundleSigner, BundleWriter, WriteError, Written, signature_of, split_parts};
 pub use content::{ByteStream, Content, blocking};
 pub use copy::{Observer, copy_children, push_empty_config};
 pub use digest::Digest;

@@ -56,7 +56,7 @@ async fn write(contents: &Contents, path: &Path, split: usize) -> Vec<PathBuf> {
         repository.push_blob(&layer, Content::from_bytes(bytes.clone().into())).await.unwrap();
         repository.tag(tag, &Manifest::artifact("test", layer, [].into()).unwrap(), None).await.unwrap();
     }
-    writer.write(path, Some(split as u64), 1, 4).await.unwrap().files
+    writer.write(path, Some(split as u64), 1, 4, None).await.unwrap().files
 }
 
 async fn read(path: &Path) -> Result<Contents, Error> {

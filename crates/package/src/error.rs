@@ -91,6 +91,23 @@ pub enum SignatureFault {
     UnboundSubkey(String),
 }
 
+/// Why the signature of a bundle is not accepted. Each is about the file that has the signature.
+#[derive(Clone, Debug, thiserror::Error)]
+pub enum BundleFault {
+    #[error("a key in `bundle_keys` cannot be read: {0}")]
+    UnreadableKey(String),
+    #[error("it is not a detached OpenPGP signature of a binary file")]
+    Malformed,
+    #[error("it is by the key {}, but `bundle_keys` has only {}", .issuers.join(", "), .keys.join(", "))]
+    OtherKey { issuers: Vec<String>, keys: Vec<String> },
+    #[error("it is by {0}, but the bundle is not the one that was signed")]
+    Mismatch(String),
+    #[error("the key {0}, or its signature, has expired")]
+    Expired(String),
+    #[error(transparent)]
+    Key(SignatureFault),
+}
+
 /// Why a release has no signature that can be checked.
 #[derive(Clone, Copy, Debug, thiserror::Error)]
 pub enum Unsigned {

@@ -18,7 +18,7 @@ mod provider;
 
 mod program;
 
-pub use error::{Error, FileFault, Integrity, KeySource, SignatureFault, Unsigned, Unusable};
+pub use error::{BundleFault, Error, FileFault, Integrity, KeySource, SignatureFault, Unsigned, Unusable};
 pub use go_build::{BuildInfo, GoModule};
 pub use h1::{Hashes, Inflated};
 pub use limits::{Budget, LINK_LIMIT, MAX_PATH_LENGTH, MAX_ZIP_SIZE};
@@ -29,6 +29,7 @@ pub use module::{
 pub use program::Program;
 pub use provider::{UnpackedProvider, has_provider_binary};
 pub use trust::{
-    Build, Evidence, HasDigest, KnownPackage, Locked, Release, Rules, Signature, Verified, signed_at, usual_armor,
+    Build, Evidence, HasDigest, KnownPackage, Locked, Release, Rules, Signature, Verified, check_bundle, signed_at,
+    usual_armor,
 };
 pub use zip_reader::ZipReader;

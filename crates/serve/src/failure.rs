@@ -11,6 +11,8 @@ pub(crate) enum Failure {
     Refused(StatusCode, ErrorCode, &'static str),
     /// `allow` or `deny` forbids it. To a client, it does not exist.
     Policy,
+    /// It is not in `tofumirror.lock`, or differs from what that says.
+    NotAsLocked,
     /// The store behind the server failed.
     Store,
     /// The store has something that is damaged, or not signed as the settings require. A retry would not help.
@@ -31,10 +33,15 @@ pub(crate) const READ_ONLY: Failure =
 
 pub(crate) const POLICY: &str = "the policy of this mirror does not allow this provider, module or version";
 
+pub(crate) const NOT_AS_LOCKED: &str = "the tofumirror.lock of this mirror does not have this, or has other contents";
+
 impl IntoResponse for Failure {
     fn into_response(self) -> Response {
         if matches!(self, Self::Policy) {
             return Self::Refused(StatusCode::NOT_FOUND, ErrorCode::NameUnknown, POLICY).into_response();
+        }
+        if matches!(self, Self::NotAsLocked) {
+            return Self::Refused(StatusCode::NOT_FOUND, ErrorCode::NameUnknown, NOT_AS_LOCKED).into_response();
         }
         let Self::Refused(status, code, message) = self else {
             let status = if matches!(self, Self::Store) { StatusCode::BAD_GATEWAY } else { StatusCode::CONFLICT };
@@ -53,10 +60,14 @@ impl IntoResponse for Failure {
 impl<E: Into<Error>> From<E> for Failure {
     fn from(error: E) -> Self {
         let error = error.into();
-        let start =
-            if matches!(error, Error::Refused(_)) { "a client asked for something that is refused: " } else { "" };
+        let start = if matches!(error, Error::Refused(_)) || error.is_not_locked() {
+            "a client asked for something that is refused: "
+        } else {
+            ""
+        };
         tracing::warn!("{start}{error}");
         match error {
+            _ if error.is_not_locked() || error.is_lock_conflict() => Self::NotAsLocked,
             Error::Usage(_) | Error::Conflict(_) => NO_SUCH_NAME,
             _ if absent_repository(&error, false).is_some() => NO_SUCH_NAME,
             Error::Refused(_) => Self::Policy,

@@ -13,7 +13,7 @@ use futures::stream::{self, StreamExt, TryStreamExt};
 use mirror::{Error, WantedRefs};
 use model::GitAddress;
 
-use crate::failure::{Failure, POLICY};
+use crate::failure::{Failure, NOT_AS_LOCKED, POLICY};
 use crate::git_rewrites::GitRewrites;
 use crate::served::Served;
 use crate::upload_pack::{self, Fetch};
@@ -88,6 +88,7 @@ fn unavailable(address: &GitAddress, error: Error) -> Refusal {
     match Failure::from(error) {
         Failure::Refused(..) => absent(address),
         Failure::Policy => (StatusCode::NOT_FOUND, format!("{POLICY}\n")),
+        Failure::NotAsLocked => (StatusCode::NOT_FOUND, format!("{NOT_AS_LOCKED}\n")),
         failure => refusal(failure),
     }
 }

@@ -2,9 +2,11 @@
 
 use std::sync::Arc;
 
-use axum::middleware::from_fn_with_state;
+use axum::Router;
+use axum::extract::{Request, State};
+use axum::middleware::{from_fn_with_state, map_request_with_state};
 use axum::routing::get;
-use axum::{Extension, Router};
+use mirror::CurrentCatalog;
 
 use crate::failure::READ_ONLY;
 use crate::health::{self, Health};
@@ -14,12 +16,20 @@ use crate::{discovery, distribution, git, login, modules, network_mirror, regist
 
 /// The routes of `serve`.
 pub(crate) fn router(served: Served, login: Arc<Login>) -> Router {
-    let served = Arc::new(served);
-    let content = guarded(login.clone()).layer(Extension(served.clone()));
+    let (current, served) = (Arc::new(CurrentCatalog::new(served.catalog.clone())), Arc::new(served));
+    let content = guarded(login.clone()).layer(map_request_with_state((current, served.clone()), with_served));
     Router::new()
         .route("/healthz", get(health::respond))
         .with_state(Health::new(served, login))
         .fallback_service(content)
+}
+
+async fn with_served(
+    State((current, served)): State<(Arc<CurrentCatalog>, Arc<Served>)>,
+    mut request: Request,
+) -> Request {
+    request.extensions_mut().insert(Arc::new(Served { catalog: current.get(), ..(*served).clone() }));
+    request
 }
 
 /// Each request must have been given its [`Served`].

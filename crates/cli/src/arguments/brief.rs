@@ -1,15 +1,23 @@
 //! The words for `-h`. Each line fits 80 columns with its command or flag.
 
 /// Each job with its commands.
-pub(super) const JOBS: [(&str, &[(&str, &str)]); 4] = [
+pub(super) const JOBS: [(&str, &[(&str, &str)]); 5] = [
     (
         "Set up and fill a mirror",
         &[
             ("init", "Make this folder a project"),
             ("publish", "Copy providers and modules into the mirror"),
-            ("lock", "Write lock files from the mirror"),
             ("check", "Confirm that `init` works in every root module"),
             ("release", "Publish your own provider or module"),
+        ],
+    ),
+    (
+        "Lock and upgrade",
+        &[
+            ("lock", "Write the lock files"),
+            ("upgrade", "Lock newer versions of some providers or modules"),
+            ("outdated", "List what has a newer version"),
+            ("why", "Show why a provider or module is needed"),
         ],
     ),
     (
@@ -50,6 +58,8 @@ pub(super) fn of_flag(command: &str, id: &str) -> Option<&'static str> {
         ("exec", "sets") => "Folders whose packages to fetch ahead",
         ("config", "sets") => "Folders or files to cover [default: the project]",
         (_, "sets" | "consumers") => "Folders or files to read [default: the current folder]",
+        ("outdated", "from") => "Compare with this store, not with the origins",
+        ("upgrade", "from") => "Take versions from this store, not from the origins",
         (_, "from") if copies => "Copy from this store, not from the origins",
         (_, "from") => "The mirror [default: the project's]",
         (_, "to") => "The destination [default: the project's mirror]",
@@ -66,7 +76,8 @@ pub(super) fn of_flag(command: &str, id: &str) -> Option<&'static str> {
         ("export", "output") => "The bundle file to write",
         ("export", "since") => "Omit what this earlier bundle has",
         ("export", "split") => "Write parts of at most this size",
-        ("import", "bundle") => "The bundle file, or its first part",
+        ("export", "sign") => "Sign it with this GnuPG key",
+        ("import", "bundles") => "The bundle files, oldest first",
         ("import", "sha256") => "The SHA-256 that `export` printed",
         ("serve", "listen") => "The address and port [default: 127.0.0.1:8443]",
         ("serve", "tls_cert") => "The server's certificate chain, as PEM",
@@ -75,6 +86,10 @@ pub(super) fn of_flag(command: &str, id: &str) -> Option<&'static str> {
         ("config", "format") => "tofu or git [default: tofu]",
         ("check", "set") => "Check against this set's files, offline",
         ("lock", "upgrade") => "Move to the newest allowed versions",
+        ("lock", "upstream") => "Lock from the origins, not from the mirror",
+        ("upgrade", "names") => "Providers or modules [default: all]",
+        ("upgrade", "accept_key") => "Accept a provider's new signing key",
+        ("why", "name") => "A provider or module, as in `source`",
         ("lock", "migrate") => "Convert Terraform's lock files for tofu",
         ("lock", "check") => "Write nothing, and fail if a file is out of date",
         (_, "all") => "Include everything in the store",

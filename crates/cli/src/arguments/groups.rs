@@ -114,3 +114,76 @@ pub(crate) struct ExecFlags {
     #[command(flatten)]
     pub(crate) signatures: flags::RequireSignatures,
 }
+
+#[derive(Args)]
+#[expect(clippy::struct_excessive_bools, reason = "each is a separate flag")]
+pub(crate) struct Lock {
+    /// Root modules or Terragrunt units, or folders to search recursively for them [default: the current folder]
+    #[arg(value_name = "ROOT_MODULE")]
+    pub(crate) consumers: Vec<PathBuf>,
+    /// Lock from the origin registries and git hosts, instead of from the mirror
+    ///
+    /// This needs no right to push, so it suits a pull request. A version that is not locked yet must pass `minimum_age`.
+    #[arg(long, conflicts_with = "trust_mirror")]
+    pub(crate) upstream: bool,
+    /// Upgrade every provider and module to the newest version in the mirror that its constraints allow
+    #[arg(long)]
+    pub(crate) upgrade: bool,
+    /// Convert a Terraform lock file for tofu, keeping its provider versions
+    ///
+    /// The original file is saved as `.terraform.lock.hcl.terraform`.
+    #[arg(long)]
+    pub(crate) migrate: bool,
+    /// Do not write lock files; exit with 1 if any of them is out of date
+    #[arg(long)]
+    pub(crate) check: bool,
+    /// Use the `h1:` hashes that the mirror states, instead of downloading packages to compute them
+    ///
+    /// These hashes are not signed. A version is still downloaded from a network mirror whose hashes are missing or
+    /// do not confirm the existing entry. The zip files of a filesystem mirror are always read.
+    #[arg(long)]
+    pub(crate) trust_mirror: bool,
+    /// Remove entries that the configuration no longer requires, even if the state cannot be read
+    ///
+    /// By default such an entry is kept, with a warning, if the state is in a backend or is encrypted, if the
+    /// lock file is a symbolic link, or if a module is a git branch or is selected by a variable's default. A
+    /// provider that a readable local state needs is always kept. In `tofumirror.lock`, a block is kept if a
+    /// module call cannot be followed, or depends on the environment.
+    #[arg(long)]
+    pub(crate) remove_unused: bool,
+    #[command(flatten)]
+    pub(crate) keys: AcceptKey,
+    #[command(flatten)]
+    pub(crate) dry_run: flags::DryRun,
+    #[command(flatten)]
+    pub(crate) mirror: MirrorFlags,
+}
+
+#[derive(Args)]
+pub(crate) struct Upgrade {
+    /// Providers or modules as in `source`, such as `hashicorp/aws`, `acme/vpc/aws` or `github.com/acme/network` [default:
+    /// all of them]
+    #[arg(value_name = "NAME")]
+    pub(crate) names: Vec<String>,
+    /// Take the versions from this store, as behind an air gap [default: from the origins]
+    #[arg(long, value_name = "STORE", env = "TOFUMIRROR_FROM", hide_env_values = true)]
+    pub(crate) from: Option<String>,
+    #[command(flatten)]
+    pub(crate) keys: AcceptKey,
+    #[command(flatten)]
+    pub(crate) dry_run: flags::DryRun,
+    #[command(flatten)]
+    pub(crate) choice: Choice,
+    #[command(flatten)]
+    pub(crate) strictness: Strictness,
+}
+
+#[derive(Args)]
+pub(crate) struct AcceptKey {
+    /// Add this signing key to `tofumirror.lock`, for a provider that is locked to another (repeatable) [default: a new key
+    /// is a conflict]
+    ///
+    /// Confirm the fingerprint with the provider's publisher first.
+    #[arg(long, value_name = "FINGERPRINT", value_parser = model::SigningKey::parse_fingerprint)]
+    pub(crate) accept_key: Vec<String>,
+}

@@ -70,6 +70,9 @@ pub(super) const EXPORT: &str = r"Examples:
   # Omit the packages that last week's bundle already delivered
   tofumirror export versions.tf --output week2.tar --since week1.tar
 
+  # Sign the bundle, for a receiving side that has `bundle_keys`
+  tofumirror export versions.tf --output week1.tar --sign mirror@example.com
+
   # Write a provider filesystem mirror instead of a bundle
   tofumirror export versions.tf --format filesystem-mirror --output providers";
 
@@ -77,6 +80,9 @@ pub(super) const IMPORT: &str = r#"Examples:
   # Check a bundle against the SHA-256 that `export` printed, then publish it
   tofumirror import week1.tar --sha256 "$SHA256" \
       --to registry.example.com/mirrors
+
+  # Catch up on two incremental bundles
+  tofumirror import week2.tar week3.tar --to registry.example.com/mirrors
 
   # Import a split bundle into a layout on disk
   tofumirror import all.tar.001 --to ./mirror"#;
@@ -144,11 +150,40 @@ pub(super) const LOCK: &str = r"Examples:
   # In a project: write the lock file of each root module here and below
   tofumirror lock
 
+  # In a pull request: lock a new module before the mirror has it
+  tofumirror lock --upstream
+
   # Upgrade one root module to the newest allowed versions in the mirror
   tofumirror lock stacks/network --upgrade
 
   # In CI, fail if a lock file is out of date
   tofumirror lock --check";
+
+pub(super) const UPGRADE: &str = r"Examples:
+  # Upgrade one provider in every root module here and below
+  tofumirror upgrade hashicorp/aws
+
+  # Upgrade a registry module and a git branch, and describe that for a reviewer
+  tofumirror upgrade acme/vpc/aws github.com/acme/network --summary upgrade.md
+
+  # See what upgrading everything would change
+  tofumirror upgrade --dry-run";
+
+pub(super) const OUTDATED: &str = r"Examples:
+  # In a project: compare the root modules here and below with the origins
+  tofumirror outdated
+
+  # Behind an air gap: compare them with the mirror
+  tofumirror outdated --from registry.example.com/mirrors";
+
+pub(super) const COMPARE_WITH: &str = "Compare with this store, as behind an air gap [default: with the origins]";
+
+pub(super) const WHY: &str = r"Examples:
+  # Show which root modules need a provider, and through which modules
+  tofumirror why hashicorp/aws
+
+  # The same for a git module, in one folder
+  tofumirror why github.com/acme/network stacks/";
 
 pub(super) const LIST: &str = r"Examples:
   # List every mirrored version of the providers named in versions.tf

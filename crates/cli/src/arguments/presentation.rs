@@ -31,6 +31,8 @@ fn unused_flags(command: &str) -> &'static [&'static str] {
         "import" | "module" | "tofu" => &["layout", "cache_size"],
         "list" => &["layout", "cache_size", "require_platforms", "require_signatures"],
         "prune" => &["layout", "cache_size", "platform", "require_platforms", "require_signatures"],
+        "why" => &["platform", "require_platforms", "require_signatures"],
+        "outdated" => &["require_platforms"],
         "doctor" => &["layout", "cache_size", "platform"],
         "trim" => &["settings", "jobs", "timeout", "retries", "ca_file", "plain_http"],
         "completions" => &[

@@ -1,7 +1,7 @@
 //! The words for what a warning advises.
 
 use mirror::{Advice, Warning};
-use model::Program;
+use model::{Address, Program};
 use serve::Risk;
 
 use super::coverage::for_gap;
@@ -40,6 +40,9 @@ fn words(advice: &Advice) -> Option<String> {
         Advice::ServeModules => {
             "use `tofumirror exec`, or run `tofumirror serve` and pass `--from https://HOST/providers/`"
         }
+        Advice::SignBundle => "to sign it, pass `--sign KEY`",
+        Advice::LockProject => "run `tofumirror lock`, and review and commit that file",
+        Advice::LockFromTop => "run `tofumirror lock` at the top of the project",
         Advice::ExportRewoundBranch => {
             "if the branch was rewound, export it from its git host again, with `--since` for this destination"
         }
@@ -59,6 +62,11 @@ pub(crate) fn risk(risk: Risk) -> &'static str {
 /// `program` is given if the command has to name it.
 pub(super) fn lock_command(program: Option<Program>) -> String {
     program.map_or_else(|| "tofumirror lock".to_owned(), |program| format!("tofumirror lock --for {program}"))
+}
+
+/// The command that upgrades one provider or module.
+pub(super) fn upgrade_command(address: Option<&Address>) -> String {
+    format!("tofumirror upgrade {}", address.map_or("NAME".to_owned(), Address::location))
 }
 
 /// For a lock file that `writer` wrote, in a root module that is read for the other program.

@@ -2,9 +2,11 @@
 
 use estate::{Remedy, Unfollowed};
 use mirror::error::{Gap, Objection, Refused};
-use model::Forbidden;
+use model::{Address, Forbidden};
 
-pub(super) fn for_refused(error: &Refused, lock: &str) -> String {
+use super::advice::upgrade_command;
+
+pub(super) fn for_refused(error: &Refused, lock: &str, address: Option<&Address>) -> String {
     const EXEMPT: &str = "set `minimum_age = \"0d\"` in its `provider`, `module` or `tofu` block in the settings file";
     match error.objection() {
         Objection::Forbidden(Forbidden::NotAllowed { pattern, .. }) => {
@@ -12,8 +14,9 @@ pub(super) fn for_refused(error: &Refused, lock: &str) -> String {
         }
         Objection::Forbidden(Forbidden::Denied { .. }) => {
             format!(
-                "if a root module uses it, change its constraint or `ref` to another version, and for a locked provider, \
-                 mirror another with `tofumirror publish` and then run `{lock} --upgrade` in that root module"
+                "if a root module uses it, run `{}` and then `tofumirror publish`, after changing any constraint or `ref` that \
+                 pins it; behind an air gap, run `{lock} --upgrade` once the mirror has another version",
+                upgrade_command(address)
             )
         }
         Objection::TooYoung { .. } => format!("wait until then, or to admit it now, {EXEMPT}"),

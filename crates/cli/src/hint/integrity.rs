@@ -1,8 +1,10 @@
 //! The hints for a wrong checksum or signature, and for content that differs from what is published or locked.
 
-use mirror::error::{Conflict, Integrity};
-use model::TofuBlock;
-use package::KeySource;
+use mirror::error::{Conflict, Integrity, LockConflict};
+use model::{Address, TofuBlock};
+use package::{BundleFault, KeySource};
+
+use super::advice::upgrade_command;
 
 pub(super) const OTHER_ADDRESS: &str = "a repository holds the copies from one origin registry; publish to a new prefix, \
     with `${hostname}` in its template if a private registry has a provider of the same name";
@@ -14,6 +16,18 @@ pub(super) fn for_integrity(error: &Integrity) -> Option<String> {
         Integrity::BundleChecksum { damaged_parts: Some(parts), .. } => return Some(format!("copy {parts} again")),
         Integrity::BundleChecksum { .. } => {
             "check that the SHA-256 belongs to this bundle; if it does, copy the file again"
+        }
+        Integrity::NoLongerSigned { .. } => {
+            "copy it from a source that has the signature, or put the publisher's armored key in `signing_keys`; to accept it \
+             unsigned, set `require_signatures = false` in its `provider` block in the settings file"
+        }
+        Integrity::ChangedKey { .. } => "if the publisher confirms the new key, put both keys in `signing_keys`",
+        Integrity::UnsignedBundle(_) => {
+            "copy the signature along with the bundle, or export it again with `--sign KEY`"
+        }
+        Integrity::BundleSignature { fault: BundleFault::Mismatch(_), .. } => "copy the bundle and its signature again",
+        Integrity::BundleSignature { fault: BundleFault::OtherKey { .. } | BundleFault::Expired(_), .. } => {
+            "if the sender confirms a new or renewed key, put that in `bundle_keys`"
         }
         Integrity::DamagedStore(_) => {
             "`tofumirror build` repairs a layout, and a bundle must be copied again; \
@@ -64,8 +78,21 @@ fn for_package(error: &package::Integrity) -> Option<String> {
     Some(hint.to_owned())
 }
 
-pub(super) fn for_conflict(error: &Conflict) -> &'static str {
-    match error {
+pub(super) fn for_conflict(error: &Conflict, address: Option<&Address>) -> String {
+    let hint = match error {
+        Conflict::ProjectLock { conflict: LockConflict::Signer { signer, .. }, .. } => {
+            let upgrade = upgrade_command(address);
+            return format!("if the publisher confirms the new key, run `{upgrade} --accept-key {signer}`");
+        }
+        Conflict::ProjectLock { conflict: LockConflict::Unsigned { .. }, .. } => {
+            "mirror it from a source that has the signature; to accept it unsigned, add the version to `unsigned` in the \
+             provider's block in that file"
+        }
+        Conflict::ProjectLock { .. } => {
+            "it has changed since it was locked, so find out why; restore the locked copy or move to another version, or to \
+             accept the change, delete its block from that file and run `tofumirror lock`"
+        }
+        Conflict::Sent { .. } => "the import would fail too; find out why the version has changed at its source",
         Conflict::OtherAddress { .. } => OTHER_ADDRESS,
         Conflict::OtherVersion { .. } | Conflict::NotInstallable { .. } => "remove that tag, then publish again",
         Conflict::Published { .. } => {
@@ -89,5 +116,6 @@ pub(super) fn for_conflict(error: &Conflict) -> &'static str {
             "if it was locked on another platform, mirror that platform and pass it with `--platform`; \
                  otherwise, find out why the release has changed"
         }
-    }
+    };
+    hint.to_owned()
 }

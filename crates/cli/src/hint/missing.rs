@@ -49,6 +49,11 @@ pub(super) fn for_missing(error: &Missing, lock: &str, address: Option<&Address>
         Missing::AnyZhHash { .. } | Missing::AnyH1Hash { .. } | Missing::Hashes { .. } => {
             return Some(format!("run `{lock}` on this root module"));
         }
+        Missing::NotLocked(_) => {
+            return Some(format!(
+                "run `{lock}`, with `--upstream` if the mirror does not have it yet, and commit that file"
+            ));
+        }
         Missing::OutdatedLock => return Some(format!("run `{lock}` without `--check`")),
         Missing::PlatformsInSet(_) => "add the platform to `platforms` in the set's `tofumirror.hcl`",
         _ => return None,

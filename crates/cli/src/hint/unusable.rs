@@ -1,11 +1,11 @@
 //! The hints for a server or a package that cannot be used.
 
 use mirror::error::Unusable;
-use model::Hostname;
+use model::{Address, Hostname};
 
-use super::advice::for_other_lock;
+use super::advice::{for_other_lock, upgrade_command};
 
-pub(super) fn for_unusable(error: &Unusable, lock: &str) -> Option<String> {
+pub(super) fn for_unusable(error: &Unusable, lock: &str, address: Option<&Address>) -> Option<String> {
     let hint = match error {
         Unusable::NoService { configured: true, .. } => "add the service to the `host` block in the CLI configuration",
         Unusable::NoService { .. } => "check the hostname in the `source` argument",
@@ -32,7 +32,10 @@ pub(super) fn for_unusable(error: &Unusable, lock: &str) -> Option<String> {
         }
         Unusable::ContendedTag { .. } => "run one publishing job at a time",
         Unusable::LockedOutsideConstraints { .. } => {
-            return Some(format!("run `{lock} --upgrade` on this root module"));
+            return Some(format!(
+                "run `{lock} --upgrade` on this root module, or to move only this provider, `{}`",
+                upgrade_command(address)
+            ));
         }
         Unusable::OtherProgramsLock(program) => return Some(for_other_lock(*program, lock)),
         Unusable::DepthWithoutName { .. } => "remove `depth` from the source",

@@ -49,7 +49,9 @@ pub(super) fn for_usage(error: &Usage) -> Option<String> {
             ));
         }
         Usage::ProjectExists(_) => "to change the mirror, edit `to` in that file",
-        Usage::IgnoredPolicy(_) => "run the command in that folder, or skip the folder with `--exclude`",
+        Usage::IgnoredPolicy(_) | Usage::IgnoredLock(_) => {
+            "run the command in that folder, or skip the folder with `--exclude`"
+        }
         Usage::UnusedPin { .. } => "correct the block's label, or remove the block if the provider is no longer used",
         Usage::NothingToKeep => {
             "pass every folder whose root modules use this mirror, or run `tofumirror init STORE` above them"
@@ -59,6 +61,19 @@ pub(super) fn for_usage(error: &Usage) -> Option<String> {
         Usage::BrokenLink(_) => {
             "check out what it points to, remove it, or skip it with `exclude` in the settings file"
         }
+        Usage::UnknownName { meant, .. } if !meant.is_empty() => {
+            let names: Vec<_> = meant.iter().map(|address| format!("`{}`", address.location())).collect();
+            return Some(format!("did you mean {}?", names.join(" or ")));
+        }
+        Usage::UnknownName { .. } => {
+            "write it as in `source`, and run the command in a folder above the root modules that need it"
+        }
+        Usage::ModuleWithoutProject(_) => "run `tofumirror init STORE` at the top of your repository",
+        Usage::UnusedKey(_) => {
+            "check the fingerprint; to accept it all the same, name its provider: `tofumirror upgrade NAME --accept-key`"
+        }
+        Usage::NoGpg(_) => "install GnuPG, and make sure that `gpg` is on `PATH`",
+        Usage::NoSecretKey { .. } => "`gpg --list-secret-keys` shows the keys that you can sign with",
         Usage::NotServable => {
             "convert this mirror to a layout with `tofumirror publish --from MIRROR --to ./DIR`, and use that"
         }

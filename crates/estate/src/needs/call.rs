@@ -102,6 +102,14 @@ impl CallPath {
         calls
     }
 
+    /// The names of its `module` blocks with dots between them, by which `init` knows an installed module.
+    pub fn key(&self) -> String {
+        let names = self.steps().filter(|step| !step.is_root_source).filter_map(|step| step.subject.split('`').nth(1));
+        let mut names: Vec<_> = names.collect();
+        names.reverse();
+        names.join(".")
+    }
+
     /// A number for each call, from the last to the first. Paths have the same number for the same call.
     pub fn call_ids(&self) -> impl Iterator<Item = usize> {
         self.steps().map(|step| std::ptr::from_ref(step).addr())

@@ -4,7 +4,7 @@ use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use model::{DirectPrefix, GitSource, Hostname, LockFile, Place, Program, ProviderAddress};
+use model::{Constraints, DirectPrefix, GitSource, Hostname, LockFile, Place, Program, ProviderAddress};
 
 use super::call::{Call, CallPath, Unfollowed};
 use super::generic_host::GenericHost;
@@ -135,6 +135,17 @@ impl Root {
         let address = self.generic_host.as_mut().map(|host| host.provider(&requirement.address));
         let address = address.unwrap_or_else(|| requirement.address.clone());
         self.requirements.push((Requirement { address, ..requirement.clone() }, path.clone()));
+    }
+
+    /// What each of its modules requires of a provider, with the calls that lead to that module.
+    pub fn requirements_of<'a>(
+        &'a self,
+        address: &'a ProviderAddress,
+    ) -> impl Iterator<Item = (Constraints, &'a Place, &'a CallPath)> {
+        let own = self.requirements.iter().filter(move |(requirement, _)| requirement.address == *address);
+        own.map(|(Requirement { alternatives, place, .. }, path)| {
+            (alternatives.iter().fold(Constraints::default(), |all, next| all.and(next)), place, path)
+        })
     }
 
     /// Whether a module that was not read may require more providers.

@@ -14,6 +14,7 @@ use super::candidate::Candidate;
 use super::found::{Found, Stored, StoredIn};
 use super::origins::Origins;
 use super::received::Received;
+use super::relocking::Relocking;
 use super::staged::Staged;
 use super::task::Task;
 use crate::artifact::{Artifact, Package};
@@ -24,6 +25,7 @@ use crate::context::Context;
 use crate::download::{Commits, Downloaded, Downloader};
 use crate::error::{Error, Missing};
 use crate::kinds;
+use crate::project_lock::Lock;
 use crate::sources::{Source, Store, Versions};
 
 pub(crate) struct Acquirer<'a> {
@@ -31,6 +33,9 @@ pub(crate) struct Acquirer<'a> {
     /// `None` for a command that only reads.
     pub(crate) destination: Option<&'a Store>,
     pub(crate) received: Received,
+    /// That of the project, unless this run is about to change it.
+    pub(crate) lock: Option<Arc<Lock>>,
+    pub(crate) relocking: Relocking<'a>,
     pub(crate) config: &'a Config,
     pub(crate) callers: &'a Callers,
     cache: &'a Cache,
@@ -53,6 +58,8 @@ impl<'a> Acquirer<'a> {
             source,
             destination,
             received,
+            lock: context.config.lock.clone(),
+            relocking: Relocking::default(),
             config: &context.config,
             callers,
             cache,
@@ -63,9 +70,34 @@ impl<'a> Acquirer<'a> {
     }
 
     pub(crate) fn task(&self, address: &Address, version: &Version) -> Task {
-        let is_entering = self.source.is_origin() && self.destination.is_some();
+        let is_entering = self.source.is_origin() && self.destination.is_some() && !self.is_kept(address, version);
         let minimum_age = self.config.settings.admission.minimum_age(address).filter(|_| is_entering).cloned();
-        Task { minimum_age, ..Task::new(self.config, address, version, self.source.is_origin()) }
+        // A network or filesystem mirror has no signatures to show, which matters only once it is copied to a store.
+        let is_judged = address.is_module()
+            || self.source.store().is_some()
+            || self.destination.is_some()
+            || self.source.is_origin();
+        let project_lock = self.lock.clone().filter(|_| is_judged && *address != Address::Tofu);
+        Task { project_lock, minimum_age, ..Task::new(self.config, address, version, self.source.is_origin()) }
+    }
+
+    /// The lock that decides the versions of a module, unless that is being upgraded.
+    pub(crate) fn deciding_lock(&self, address: &Address) -> Option<&Lock> {
+        self.lock.as_deref().filter(|_| !self.relocking.upgrades.cover(address))
+    }
+
+    /// Whether this run locks from the origins, and the version is locked already. It then has no waiting period.
+    fn is_kept(&self, address: &Address, version: &Version) -> bool {
+        self.relocking.kept.is_some_and(|kept| {
+            kept.contains(&(address.clone(), version.clone()))
+                || self.lock.as_ref().is_some_and(|lock| lock.has_module(address, version))
+        })
+    }
+
+    /// The mirror's copy of such a version.
+    pub(super) async fn kept_in_mirror(&self, task: &Task) -> Option<Candidate> {
+        let mirror = self.relocking.mirror.filter(|_| self.is_kept(&task.address(), &task.version))?;
+        Candidate::check(task, Found::in_store(task, mirror).await.ok()?, &task.rules).await.ok()
     }
 
     /// The versions that the source has.
@@ -179,6 +211,15 @@ impl<'a> Acquirer<'a> {
         Ok(Candidate { found: stored.into(), ..candidate })
     }
 
+    /// Like [`Acquirer::download_all`], and keeps the result for later runs.
+    pub(crate) async fn download_and_save(&self, task: &Task, offered: Candidate) -> Result<Candidate, Error> {
+        let packed = self.download_all(task, offered).await?;
+        if let Some(stored) = packed.found.stored().filter(|_| self.uses_cache()) {
+            self.save(task, &Staged::new(task, &packed.release, stored.clone(), &packed.available)?).await?;
+        }
+        Ok(packed)
+    }
+
     async fn assemble(
         &self,
         task: &Task,
@@ -218,7 +259,9 @@ impl<'a> Acquirer<'a> {
     /// Where the zip of a git module is best read.
     pub(crate) async fn nearest_commit(&self, task: &Task, stored: &Stored) -> Result<StoredCommit, Error> {
         let (mut repository, zip) = self.holder(task, stored, &Platform::ANY).await?;
-        if stored.location != StoredIn::Source && self.cache.staging()?.intact(zip.digest).await.is_some() {
+        // What is copied from a source has to be checked there.
+        let is_copied = stored.location == StoredIn::Source && self.destination.is_some();
+        if !is_copied && self.cache.staging()?.intact(zip.digest).await.is_some() {
             repository = self.staging(task)?;
         }
         Ok(StoredCommit { repository, ..stored.commit().expect("it is a git module, and has a zip") })

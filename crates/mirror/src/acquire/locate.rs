@@ -10,7 +10,7 @@ use super::age;
 use super::candidate::Candidate;
 use super::found::{Stored, StoredIn};
 use super::repacked::{differs_only_in_modes, without_published_folders};
-use super::staged::Staged;
+use super::reviewed::check_reviewed;
 use super::task::Task;
 use crate::artifact::{Artifact, Metadata, known};
 use crate::error::{Conflict, Error};
@@ -28,6 +28,13 @@ pub(crate) async fn locate(
     if acquirer.source.store().is_some() {
         return acquirer.candidate(task, &task.platforms).await;
     }
+    match Box::pin(for_upstream(acquirer, task, published)).await {
+        Err(error) if !error.is_integrity() => Box::pin(acquirer.kept_in_mirror(task)).await.ok_or(error),
+        outcome => outcome,
+    }
+}
+
+async fn for_upstream(acquirer: &Acquirer<'_>, task: &Task, published: Option<&Stored>) -> Result<Candidate, Error> {
     let artifact = published.map(|published| &published.artifact);
     let (missing, complete) = match (missing(&task.platforms, artifact), in_destination(task, published).await?) {
         (None, Some(complete)) => return Ok(complete),
@@ -51,7 +58,8 @@ pub(crate) async fn locate(
             Ok(Candidate { available: offered.available, warnings: offered.warnings, ..complete })
         }
         (Ok(offered), complete) if offered.found.offer().is_some_and(Offer::needs_packing) => {
-            let packed = pack(acquirer, task, offered).await?;
+            // It is cached at once, so that the download is not repeated even if the version is never published.
+            let packed = acquirer.download_and_save(task, offered).await?;
             // Only a folder's modes depend on this machine.
             if let Some(complete) = complete.filter(|_| !acquirer.source.is_origin())
                 && let Some(warning) = Box::pin(differs_only_in_modes(acquirer, task, &packed, &complete)).await?
@@ -131,6 +139,7 @@ async fn in_cache(
 
     let agrees = task.locks().all(|lock| lock.compare(release, &known(packages.values())) == Build::Same)
         && published.is_none_or(|published| published.first_changed(release, &packages).is_none());
+    let agrees = agrees && check_reviewed(Some(acquirer), task, &candidate).await.is_ok();
     Ok(agrees.then_some(candidate))
 }
 
@@ -149,15 +158,6 @@ async fn with_renewed_key(
         && packages.keys().eq(asked)
         && stored.artifact.first_changed(release, &packages).is_none();
     (is_same && !release.has_expired()).then_some(offered)
-}
-
-/// The result is cached at once, so that the download is not repeated even if the version is never published.
-async fn pack(acquirer: &Acquirer<'_>, task: &Task, offered: Candidate) -> Result<Candidate, Error> {
-    let packed = acquirer.download_all(task, offered).await?;
-    if let Some(stored) = packed.found.stored() {
-        acquirer.save(task, &Staged::new(task, &packed.release, stored.clone(), &packed.available)?).await?;
-    }
-    Ok(packed)
 }
 
 /// The platforms that `published` needs from somewhere else, if any.

@@ -1,6 +1,7 @@
 //! One version to work on, with the settings that apply to it.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use model::{Address, LockEntry, MinimumAge, Platform, Platforms, Version};
 use oci::Digest;
@@ -9,6 +10,7 @@ use package::{Locked, Rules};
 use crate::artifact::Metadata;
 use crate::config::Config;
 use crate::kinds::{self, Kind};
+use crate::project_lock::Lock;
 use crate::report::{Item, Package, Placement, Status};
 
 pub(crate) struct Task {
@@ -16,6 +18,8 @@ pub(crate) struct Task {
     pub(crate) version: Version,
     /// The lock entries that selected this version, whose hashes it must match.
     pub(crate) lock_entries: Vec<LockEntry>,
+    /// `None` if there is no `tofumirror.lock`, or that has no say in this version.
+    pub(crate) project_lock: Option<Arc<Lock>>,
     pub(crate) platforms: Platforms,
     /// Whether a platform that the publisher did not build is an error instead of a warning.
     pub(crate) require_platforms: bool,
@@ -30,6 +34,7 @@ impl Task {
         Self {
             version: version.clone(),
             lock_entries: Vec::new(),
+            project_lock: config.lock.clone().filter(|_| *address != Address::Tofu),
             platforms: kind.platforms(config, from_origin),
             require_platforms: config.settings.require_platforms,
             rules: kind.rules(config),

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use futures::stream::{self, StreamExt, TryStreamExt};
 use git::StoredCommit;
-use model::{Address, GitAddress, GitRef, GitSource, GitVersion, Platforms};
+use model::{Address, GitAddress, GitRef, GitSource, GitVersion, Platforms, Version};
 use oci::{ReadOnlyTarget, Recent};
 
 use super::screen::Screen;
@@ -14,7 +14,7 @@ use crate::identity;
 
 const CONCURRENT_READS: usize = 16;
 
-/// A tag's commit, or why the settings refuse it.
+/// A tag's commit, or why the settings or `tofumirror.lock` refuse it.
 ///
 /// `None` if its package is missing, as in an incremental bundle. That must not break the other refs.
 pub(super) type Read = Option<Result<Commit, Error>>;
@@ -42,7 +42,16 @@ impl<'a> GitRepository<'a> {
         screen: &'a Screen,
     ) -> Result<Self, Error> {
         let prefix = GitVersion::tag_prefix(address);
-        let tags = repository.tags().await?.into_iter().filter(|tag| tag.starts_with(&prefix)).collect();
+        let mut tags: Vec<_> = repository.tags().await?.into_iter().filter(|tag| tag.starts_with(&prefix)).collect();
+        if let Some(lock) = screen.lock().filter(|_| !tags.is_empty()) {
+            let address = &address.clone().into();
+            let refs = lock.versions(address).filter_map(Version::git).map(GitVersion::git_ref);
+            let stored = refs.flat_map(|git_ref| git_ref.versions_in(&tags)).map(Version::from);
+            tags = stored.filter(|version| lock.has_module(address, version)).map(|version| version.tag()).collect();
+            if lock.versions(address).next().is_none() {
+                return Err(lock.not_locked());
+            }
+        }
         Ok(Self { address, repository, tags, known, screen })
     }
 
@@ -58,7 +67,7 @@ impl<'a> GitRepository<'a> {
     pub(super) async fn named(&self, names: impl IntoIterator<Item = &str>) -> Result<Vec<Commit>, Error> {
         let refs = names.into_iter().filter_map(|name| GitRef::new(self.address, name));
         let versions = refs.flat_map(|git_ref| git_ref.versions_in(&self.tags));
-        let tags = versions.map(|version| model::Version::from(version).tag()).collect();
+        let tags = versions.map(|version| Version::from(version).tag()).collect();
         Ok(self.current(tags).await?.0)
     }
 
@@ -107,6 +116,7 @@ impl<'a> GitRepository<'a> {
         match screen.tagged(repository, &screen.task(address, &version, Platforms::All), manifest).await {
             Ok(candidate) => Ok(commit(candidate).map(Ok)),
             Err(refusal @ Error::Refused(_)) => Ok(Some(Err(refusal))),
+            Err(conflict) if conflict.is_lock_conflict() => Ok(Some(Err(conflict))),
             Err(Error::Missing(_) | Error::Conflict(_)) => Ok(None),
             Err(error) => Err(error),
         }

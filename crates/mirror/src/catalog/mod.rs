@@ -11,7 +11,10 @@ mod clones;
 
 mod view;
 
+mod current;
+
 pub use self::clones::{WantedCommits, WantedRefs};
+pub use self::current::CurrentCatalog;
 pub(crate) use self::journal::{Asked, Journal};
 pub use self::provider::ProviderRelease;
 pub use self::view::{Catalog, CatalogPackage};

@@ -15,6 +15,7 @@ use crate::error::Error;
 use crate::identity::{self, holds_git_modules, owner};
 use crate::installable::installable;
 use crate::kinds;
+use crate::project_lock::Lock;
 use crate::sources::Store;
 
 const LIFETIME: Duration = Duration::from_mins(1);
@@ -54,6 +55,10 @@ impl Screen {
 
     pub(super) fn admission(&self) -> &Admission {
         &self.config.settings.admission
+    }
+
+    pub(super) fn lock(&self) -> Option<&Lock> {
+        self.config.lock.as_deref()
     }
 
     /// `address` may be the one that names the repository of git modules, or that of tofu.
@@ -115,9 +120,9 @@ impl Screen {
         self.manifests.memo().try_get((address, version, manifest.digest()), ask).await
     }
 
-    /// The tags that `allow` and `deny` admit.
+    /// The tags that `allow`, `deny` and `tofumirror.lock` admit.
     pub(super) async fn tags(&self, repository: &Repository, home: &Address) -> Result<Vec<String>, Error> {
-        let by_manifest = holds_git_modules(home) && self.admission().restricts_git();
+        let by_manifest = holds_git_modules(home) && self.has_rules_on_manifests(home);
         let judge =
             |tag: String| async move { Ok(self.passes(repository, home, &tag, by_manifest).await?.then_some(tag)) };
         let judged = stream::iter(repository.tags().await?).map(judge).buffered(CONCURRENT_READS);
@@ -190,8 +195,9 @@ impl Screen {
     /// Whether the settings may refuse a version in the repository for more than its tag shows.
     fn has_rules_on_manifests(&self, home: &Address) -> bool {
         match owner(home) {
-            _ if holds_git_modules(home) => self.admission().restricts_git(),
+            _ if holds_git_modules(home) => self.admission().restricts_git() || self.lock().is_some(),
             Address::Tofu => self.config.settings.tofu.is_some(),
+            address if self.lock().is_some_and(|lock| address.is_module() || lock.has_signers(&address)) => true,
             address => kinds::of(&address).rules(&self.config).need_a_signer(),
         }
     }
@@ -207,9 +213,11 @@ impl Screen {
         self.version_tags.memo().try_get(home.clone(), read).await
     }
 
-    fn check_tag(&self, home: &Address, tag: &str) -> Result<(), Forbidden> {
-        let version = Version::listed_as(tag).filter(|_| !holds_git_modules(home));
-        version.map_or(Ok(()), |version| self.admission().check(&owner(home), &version, None))
+    fn check_tag(&self, home: &Address, tag: &str) -> Result<(), Error> {
+        let Some(version) = Version::listed_as(tag).filter(|_| !holds_git_modules(home)) else { return Ok(()) };
+        self.admission().check(&owner(home), &version, None)?;
+        let lock = self.lock().filter(|lock| home.is_module() && !lock.has_module(home, &version));
+        lock.map_or(Ok(()), |lock| Err(lock.not_locked()))
     }
 }
 

@@ -22,10 +22,12 @@ use super::provider::ProviderRelease;
 use super::screen::{ANY_PACKAGES, Screen};
 use crate::acquire::Candidate;
 use crate::artifact::Metadata;
+use crate::config::Config;
 use crate::context::Context;
 use crate::error::{Conflict, Error, Usage};
 use crate::identity::{self, check_identity};
 use crate::installable::installable_versions;
+use crate::project_lock::Lock;
 use crate::sources::{Relay, Relayed, Source, Store};
 
 /// How long the commit behind a git module's tag is remembered. Such a tag never moves.
@@ -33,14 +35,14 @@ const COMMIT_LIFETIME: Duration = Duration::from_mins(1);
 
 pub struct Catalog {
     /// Always a store.
-    pub(crate) source: Source,
+    pub(crate) source: Arc<Source>,
     /// The registries that a module without a hostname may be in, the most likely first.
     pub(crate) default_hosts: Vec<Hostname>,
     /// Only for `exec`.
     pub(crate) consumer: Option<(Journal, Arc<Relay>)>,
     commits: Recent<String, Read>,
     clones: Clones,
-    health: Health,
+    health: Arc<Health>,
     screen: Screen,
 }
 
@@ -89,9 +91,28 @@ impl Catalog {
     fn of(context: &Context, location: &StoreLocation, source: Source) -> Self {
         let program = context.config.default_program();
         let default_hosts = vec![program.registry(), program.other().registry()];
-        let (commits, health) = (Recent::new(COMMIT_LIFETIME), Health::new(location));
+        let (commits, health) = (Recent::new(COMMIT_LIFETIME), Arc::new(Health::new(location)));
         let (clones, screen) = (Clones::default(), Screen::new(context.config.clone()));
-        Self { source, default_hosts, consumer: None, commits, clones, health, screen }
+        Self { source: source.into(), default_hosts, consumer: None, commits, clones, health, screen }
+    }
+
+    /// The same store under another lock file. Nothing that has passed the old one is remembered.
+    pub(super) fn with_lock(&self, lock: Lock) -> Self {
+        let mut config = self.config().clone();
+        config.lock = Some(Arc::new(lock));
+        Self {
+            source: self.source.clone(),
+            default_hosts: self.default_hosts.clone(),
+            consumer: self.consumer.clone(),
+            commits: Recent::new(COMMIT_LIFETIME),
+            clones: Clones::default(),
+            health: self.health.clone(),
+            screen: Screen::new(config),
+        }
+    }
+
+    pub(super) fn config(&self) -> &Config {
+        &self.screen.config
     }
 
     pub(crate) fn store(&self) -> &Store {
@@ -150,7 +171,14 @@ impl Catalog {
     pub async fn versions(&self, address: &Address) -> Result<Vec<Version>, Error> {
         let read = async {
             self.screen.check_repository(address)?;
-            installable_versions(self.screen.admission(), address, self.store().versions(address).await?)
+            let versions = match self.screen.lock().filter(|_| address.is_module()) {
+                // Even one that the store lacks, since a range must not fall back to an older version.
+                Some(lock) => Some(lock.versions(address).cloned().collect::<Vec<_>>())
+                    .filter(|locked| !locked.is_empty())
+                    .ok_or_else(|| lock.not_locked())?,
+                None => self.store().versions(address).await?,
+            };
+            installable_versions(self.screen.admission(), address, versions)
         };
         let versions = self.recorded(address, None, read.await)?;
         self.offered(address, &versions);
@@ -273,7 +301,14 @@ impl Catalog {
     /// this is the one in the other program's registry if the store has only that.
     pub async fn default_module(&self, name: &str, version: Option<&Version>) -> Option<ModuleAddress> {
         let mut candidates = self.default_hosts.iter().filter_map(|host| ModuleAddress::parse(name, host).ok());
-        for module in candidates.clone().filter(|it| self.screen.check_repository(&it.clone().into()).is_ok()) {
+        let admitted = candidates.clone().filter(|it| self.screen.check_repository(&it.clone().into()).is_ok());
+        if let Some(lock) = self.screen.lock() {
+            let is_locked = |module: &ModuleAddress| {
+                lock.versions(&module.clone().into()).any(|locked| version.is_none_or(|version| version == locked))
+            };
+            return admitted.clone().find(is_locked).or_else(|| candidates.next());
+        }
+        for module in admitted {
             let address = &module.clone().into();
             let newest = async { self.store().versions(address).await.ok()?.into_iter().max() };
             let Some(version) = (if version.is_some() { version.cloned() } else { newest.await }) else { continue };

@@ -6,9 +6,10 @@ use logins::Side;
 use model::{Address, StoreLocation};
 use oci::{Access, BundleWriter};
 
+use super::gpg::Gpg;
 use super::overwrite::Inputs;
 use super::pipeline;
-use super::since::read_sent;
+use super::since::add_sent;
 use crate::acquire::{Acquirer, Received};
 use crate::context::Context;
 use crate::error::{Error, Usage};
@@ -18,6 +19,7 @@ use crate::report::{Item, Output, Report};
 use crate::resolve::Selected;
 use crate::scheduler::Scheduler;
 use crate::sources::{Source, Store};
+use crate::warning::{Advice, Warning};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum ExportFormat {
@@ -32,6 +34,8 @@ pub struct ExportOptions {
     /// Earlier bundles, or the output of `list --json` for the destination.
     pub since: Vec<PathBuf>,
     pub split: Option<u64>,
+    /// The key with which `gpg` signs the bundle.
+    pub sign: Option<String>,
 }
 
 pub async fn export(context: &Context, from: Option<&StoreLocation>, options: &ExportOptions) -> Result<Report, Error> {
@@ -39,10 +43,14 @@ pub async fn export(context: &Context, from: Option<&StoreLocation>, options: &E
     let (Context { scheduler, events, .. }, path) = (context, &options.output);
     let mut sent = Received::default();
     for file in &options.since {
-        let Received { zips, tags, manifests } = read_sent(file).await?;
-        sent.zips.extend(zips);
-        sent.tags.extend(tags);
-        sent.manifests.extend(manifests);
+        add_sent(&context.config, file, &mut sent).await?;
+    }
+    options.sign.as_deref().map(Gpg::check_key).transpose()?;
+    if options.format == ExportFormat::Bundle
+        && options.sign.is_none()
+        && !context.config.settings.bundle_keys.is_empty()
+    {
+        events.warn(Warning::new("the bundle is not signed, so `bundle_keys` will refuse it", Advice::SignBundle));
     }
     let source = Source::open(context, from, Side::OnlyRegistry)?;
     let set = pipeline::read_set(context, &source).await?;
@@ -73,8 +81,11 @@ pub async fn export(context: &Context, from: Option<&StoreLocation>, options: &E
                 .map(|it| kinds::of(it).bundle_format())
                 .fold(1, u32::max);
             let write = async {
-                let written = writer.write(path, options.split, format, context.config.jobs).await?;
-                Ok(Output { files: written.files, tar: Some((written.size, written.sha256)) })
+                let signer = options.sign.as_deref().map(Gpg::start).transpose().map_err(oci::WriteError::from)?;
+                let signature = signer.is_some().then(|| oci::signature_of(path));
+                let signer = signer.map(|gpg| Box::new(gpg) as _);
+                let written = writer.write(path, options.split, format, context.config.jobs, signer).await?;
+                Ok(Output { files: written.files, tar: Some((written.size, written.sha256)), signature })
             };
             mode.perform(events, &subject, &["write the bundle"], write).await
         }
@@ -82,7 +93,7 @@ pub async fn export(context: &Context, from: Option<&StoreLocation>, options: &E
             Ok(mirror) => {
                 let write = async {
                     mirror.write(&destination, &cache, scheduler).await?;
-                    Ok(Output { files: vec![path.clone()], tar: None })
+                    Ok(Output::of(vec![path.clone()]))
                 };
                 mode.perform(events, &subject, &["write the filesystem mirror"], write).await
             }

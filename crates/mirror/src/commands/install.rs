@@ -64,7 +64,7 @@ pub async fn install_tofu(context: &Context, from: &StoreLocation, options: &Ins
             let (digest, size) = oci::hash_file(&program)?;
             let status = before
                 .map_or(Status::Added, |before| if before.0 == digest { Status::Unchanged } else { Status::Updated });
-            (item.with_status(status), Some(Output { files: vec![program], tar: Some((size, digest)) }))
+            (item.with_status(status), Some(Output { tar: Some((size, digest)), ..Output::of(vec![program]) }))
         }
         Err(error) => (task.item(Status::Failed).with_error(error), None),
     };

@@ -27,7 +27,9 @@ pub async fn list(context: &Context, from: &StoreLocation, all: bool) -> Result<
     } else {
         named_by_set(context, &acquirer, from).await?
     };
-    Ok(context.scheduler.report(failures, present.iter(), async |task, _| describe(&acquirer, task).await).await)
+    let report =
+        context.scheduler.report(failures, present.iter(), async |task, _| describe(&acquirer, task).await).await;
+    Ok(Report { has_sizes: true, ..report })
 }
 
 /// Every version of each address in the set, and the failures.

@@ -1,5 +1,7 @@
 //! One file for each command. Each connects the stages that it needs.
 
+mod gpg;
+mod names;
 mod overwrite;
 mod pipeline;
 mod since;
@@ -7,6 +9,9 @@ mod since;
 mod build;
 mod check;
 mod consult;
+
+mod asking;
+mod reading;
 
 mod doctor;
 mod exec;
@@ -16,13 +21,16 @@ mod init;
 mod install;
 mod list;
 mod lock;
+mod outdated;
 mod prune;
 mod publish;
 mod release;
 mod sbom;
 mod trim;
 mod verify;
+mod why;
 
+pub use self::asking::Ask;
 pub use self::build::build;
 pub use self::check::{check_set, check_store};
 
@@ -34,10 +42,12 @@ pub use self::import::import;
 pub use self::init::{NewProject, init};
 pub use self::install::{InstallOptions, install_tofu};
 pub use self::list::list;
-pub use self::lock::{LockOptions, lock};
+pub use self::lock::{LockOptions, lock, upgrade};
+pub use self::outdated::outdated;
 pub use self::prune::{prune, prune_denied};
 pub use self::publish::publish;
 pub use self::release::{release_module, release_provider};
 pub use self::sbom::sbom;
 pub use self::trim::trim;
 pub use self::verify::{VerifyOptions, verify};
+pub use self::why::why;

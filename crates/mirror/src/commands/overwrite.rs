@@ -52,6 +52,9 @@ impl Inputs {
     ///
     /// A set may read files of any name, anywhere, so the only safe rule for those is to replace nothing but a bundle.
     pub(super) fn protect_from_bundle(&self, output: &Path, is_split: bool) -> Result<(), Error> {
+        if !is_tar(output) {
+            self.protect(&oci::signature_of(output))?;
+        }
         if is_split {
             return split_parts(output).iter().try_for_each(|part| self.protect(part));
         }

@@ -1,6 +1,6 @@
 //! `verify`: reads each version as tofu would, and checks its signature and its packages again.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use futures::stream::TryStreamExt;
 use git::Files;
@@ -10,7 +10,7 @@ use oci::Access;
 use package::{Release, Rules};
 
 use super::pipeline;
-use crate::acquire::{Acquirer, Candidate, Found, Stored, Task};
+use crate::acquire::{Acquirer, Candidate, Found, Stored, Task, check_reviewed};
 use crate::artifact::{Artifact, Metadata, known};
 use crate::cache::Cache;
 use crate::context::Context;
@@ -177,7 +177,10 @@ impl Verifier<'_> {
         }
         let found = Found::from(stored);
         found.check_complete(&Platforms::All)?;
-        found.check_platforms(task, release)
+        let warnings = found.check_platforms(task, release)?;
+        let candidate = Candidate { found, release: release.clone(), available: BTreeSet::new(), warnings };
+        check_reviewed(Some(self.mirror), task, &candidate).await?;
+        Ok(candidate.warnings)
     }
 }
 

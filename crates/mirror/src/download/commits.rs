@@ -54,6 +54,10 @@ impl<'a> Commits<'a> {
         Ok(self.remote(version.address()).await?.target_of(version).await?)
     }
 
+    pub(crate) async fn tags(&self, address: &GitAddress) -> Result<Vec<String>, Error> {
+        Ok(self.remote(address).await?.tags().await?)
+    }
+
     /// Whether the origin also has a branch of this tag's name, at another commit.
     pub(crate) async fn is_shadowed(&self, tag: &GitRef) -> Result<bool, Error> {
         Ok(self.remote(tag.address()).await?.is_shadowed(tag.name()).await?)

@@ -40,4 +40,23 @@ pub enum Conflict {
     Lock { lock: String },
     #[error("none of the packages that were compared has one of the hashes at {lock}")]
     UnconfirmedLock { lock: String },
+    #[error("it differs from `{file}`: {conflict}")]
+    ProjectLock { file: PathBuf, conflict: LockConflict },
+    #[error("its package{} differs from the one in `{file}` ({digest}), and a version never changes", for_platforms([.platform]))]
+    Sent { file: PathBuf, platform: Platform, digest: Digest },
+}
+
+/// How a version differs from its block in `tofumirror.lock`.
+#[derive(Clone, Debug, thiserror::Error)]
+pub enum LockConflict {
+    #[error("it is signed by {signer}, but is locked to {}", .locked.join(", "))]
+    Signer { signer: String, locked: Vec<String> },
+    #[error("this copy is unsigned, but is locked to the signing key {}", .locked.join(", "))]
+    Unsigned { locked: Vec<String> },
+    #[error("its files have the hash {found}, but are locked at {locked}")]
+    Files { found: String, locked: String },
+    #[error("the module is the folder {found:?} of its package, but is locked to {locked:?}")]
+    Subdir { found: String, locked: String },
+    #[error("it is the commit {found}, but is locked at {locked}")]
+    Commit { found: String, locked: String },
 }

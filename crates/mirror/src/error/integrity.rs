@@ -25,6 +25,14 @@ pub enum Integrity {
 
     #[error("the SHA-256 of `{path}` is {}, not {}", .found.hex(), .expected.hex())]
     BundleChecksum { path: PathBuf, found: Digest, expected: Digest, damaged_parts: Option<String> },
+    #[error("this copy is unsigned, but version {earlier} in the destination is signed by {signer}")]
+    NoLongerSigned { earlier: Version, signer: String },
+    #[error("it is signed by {signer}, but version {earlier} in the destination is signed by {theirs}")]
+    ChangedKey { signer: String, earlier: Version, theirs: String },
+    #[error("`bundle_keys` requires a signature, and there is no `{0}`")]
+    UnsignedBundle(PathBuf),
+    #[error("`{path}` is not accepted: {fault}")]
+    BundleSignature { path: PathBuf, fault: package::BundleFault },
     #[error(transparent)]
     DamagedStore(oci::Error),
 }

@@ -83,6 +83,12 @@ pub enum Missing {
     #[error("the lock file was not updated, because another of its providers failed")]
     UnwrittenLock,
 
+    #[error("the lock file was not updated, because `{0}` fails with the new version of a module")]
+    UnmovedModule(String),
+    #[error("it is not locked in `{0}` yet")]
+    NotLocked(PathBuf),
+    #[error("`{repository}` does not have the commit that this branch is locked at, {commit}")]
+    LockedCommit { repository: String, commit: String },
     #[error("the set does not include this version")]
     VersionInSet,
     #[error("the set has no version that matches the constraints ({0})")]

@@ -14,7 +14,7 @@ use std::collections::BTreeSet;
 
 use model::Platform;
 
-pub use self::conflict::Conflict;
+pub use self::conflict::{Conflict, LockConflict};
 pub use self::gap::Gap;
 pub use self::integrity::Integrity;
 pub use self::missing::{Missing, Remedy, SkippedVersions};
@@ -51,6 +51,9 @@ pub enum Error {
     /// Content that differs from what is already published or locked.
     #[error(transparent)]
     Conflict(Box<Conflict>),
+    /// An error about one provider or module, where there is no item to name that.
+    #[error("{subject}: {cause}")]
+    At { subject: String, cause: Box<Self> },
 }
 
 impl Error {
@@ -62,8 +65,28 @@ impl Error {
         match self {
             Self::Integrity(_) | Self::Conflict(_) => true,
             Self::Store(error) => error.is_integrity(),
+            Self::At { cause, .. } => cause.is_integrity(),
             _ => false,
         }
+    }
+
+    /// Whether it has other contents or another signer than `tofumirror.lock` says.
+    pub fn is_lock_conflict(&self) -> bool {
+        matches!(self, Self::Conflict(conflict) if matches!(**conflict, Conflict::ProjectLock { .. }))
+    }
+
+    pub fn is_not_locked(&self) -> bool {
+        matches!(self, Self::Missing(missing) if matches!(missing.cause(), Missing::NotLocked(_)))
+    }
+
+    /// Whether an incremental bundle leaves it out, and the destination does not have it.
+    pub fn is_in_earlier_bundle(&self) -> bool {
+        matches!(self, Self::Missing(missing) if matches!(missing.cause(), Missing::InDelta(_)))
+    }
+
+    /// Whether it is about a module that waits for something which has failed.
+    pub fn is_held_back(&self) -> bool {
+        matches!(self, Self::Unusable(unusable) if matches!(**unusable, Unusable::FailedDependency(_)))
     }
 
     /// For a version that the mirror has: the platforms that lack a package or a hash, if only some do.
@@ -88,7 +111,9 @@ impl Error {
     pub fn shared_cause(&self) -> Option<String> {
         let is_shared = match self {
             Self::Gap(gap) => return Some(gap.cause()),
-            Self::Missing(missing) => matches!(**missing, Missing::OutdatedLock | Missing::UnwrittenLock),
+            Self::Missing(missing) => {
+                matches!(**missing, Missing::OutdatedLock | Missing::UnwrittenLock | Missing::UnmovedModule(_))
+            }
             Self::Unusable(unusable) => {
                 matches!(**unusable, Unusable::OtherProgramsLock(_) | Unusable::Git(git::Error::Failed { .. }))
             }
@@ -110,6 +135,13 @@ impl Error {
         match self {
             Self::Missing(cause) => Missing::WithRemedy { cause, remedy }.into(),
             other => other,
+        }
+    }
+
+    pub(crate) fn without_remedy(self) -> Self {
+        match &self {
+            Self::Missing(missing) => missing.cause().clone().into(),
+            _ => self,
         }
     }
 }

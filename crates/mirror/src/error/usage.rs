@@ -3,7 +3,7 @@
 use std::io;
 use std::path::PathBuf;
 
-use model::{Address, ParseError, Platform, Version};
+use model::{Address, Name, ParseError, Platform, Version};
 
 #[derive(Clone, Debug, thiserror::Error)]
 pub enum Usage {
@@ -28,6 +28,18 @@ pub enum Usage {
     UnusableStore(oci::Error),
     #[error("`{first}` and `{second}` would be stored in the same repository, `{repository}`")]
     SharedRepository { first: Address, second: Address, repository: String },
+    #[error("there must be one SHA-256 for each bundle, but there are {checksums} for {bundles}")]
+    ChecksumCount { checksums: usize, bundles: usize },
+    #[error("cannot run `gpg`: {0}")]
+    NoGpg(String),
+    #[error("gpg cannot sign with `{key}`: {reason}")]
+    NoSecretKey { key: String, reason: String },
+    #[error("no root module in {place} needs `{name}`")]
+    UnknownName { name: Name, place: String, meant: Vec<Address> },
+    #[error("`{0}` is a module, and modules are locked only in a project")]
+    ModuleWithoutProject(Address),
+    #[error("no provider that is needed is signed by the key {0}")]
+    UnusedKey(String),
     #[error("a bundle cannot be modified")]
     ReadOnlyBundle,
     #[error("`{0}` is the URL of a network mirror, which cannot be written to")]
@@ -71,6 +83,8 @@ pub enum Usage {
     AmbiguousStore(PathBuf),
     #[error("`{0}` has a policy for the root modules below it, which this run would ignore")]
     IgnoredPolicy(PathBuf),
+    #[error("`{0}` locks the root modules below it, and this run would ignore it")]
+    IgnoredLock(PathBuf),
     #[error("{place}: no root module of the project uses `{label}`, so this `signing_keys` protects nothing")]
     UnusedPin { label: String, place: model::Place },
     #[error("`{0}` already has the settings of a project here")]

@@ -115,7 +115,7 @@ impl<'a> Judge<'a> {
             packages.retain(|platform, _| task.platforms.contains(platform));
             warnings.extend(lock.check(&packages)?);
         }
-        Ok(warnings)
+        verdict.not_locked.filter(|_| !self.is_for_exec).map_or(Ok(warnings), Err)
     }
 
     /// Unless the user has named the platforms, the `init` in question is one on this machine.

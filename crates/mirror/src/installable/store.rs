@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use model::{Address, Admission, Version};
 
-use crate::acquire::{Candidate, Found, Task};
+use crate::acquire::{Candidate, Found, Task, check_reviewed};
 use crate::error::{Error, Remedy};
 
 #[derive(Clone)]
@@ -13,6 +13,8 @@ pub(crate) struct Verdict {
     pub(crate) candidate: Option<Arc<Candidate>>,
     /// Warnings, or why it cannot be installed.
     pub(crate) outcome: Result<Vec<String>, Error>,
+    /// For a provider that can be installed, although `tofumirror.lock` does not have its signer yet.
+    pub(crate) not_locked: Option<Error>,
 }
 
 impl Verdict {
@@ -22,7 +24,7 @@ impl Verdict {
 }
 
 /// Whether the task's version can be installed for its platforms: `allow` and `deny` admit it, the store has it, its
-/// signature satisfies the task's rules, and its packages are complete.
+/// signature satisfies the task's rules, its packages are complete, and it is as `tofumirror.lock` says.
 ///
 /// `find` reads it from the store. That does not happen if the name alone is refused.
 pub(crate) async fn installable(
@@ -38,13 +40,19 @@ pub(crate) async fn installable(
     };
     let candidate = match admit.await {
         Ok(candidate) => candidate,
-        Err(error) => return Verdict { candidate: None, outcome: Err(error) },
+        Err(error) => return Verdict { candidate: None, outcome: Err(error), not_locked: None },
     };
     let Candidate { found, release, .. } = &candidate;
     let outcome = found
         .check_complete(&task.platforms)
         .and_then(|()| found.check_platforms(task, release).map_err(|error| error.with_remedy(Remedy::AddPlatform)));
-    Verdict { candidate: Some(Arc::new(candidate)), outcome }
+    let reviewed = if outcome.is_ok() { check_reviewed(None, task, &candidate).await } else { Ok(true) };
+    let not_locked = task.project_lock.as_ref().filter(|_| matches!(reviewed, Ok(false))).map(|lock| lock.not_locked());
+    let outcome = match not_locked.clone().filter(|_| task.address().is_module()) {
+        Some(error) => Err(error),
+        None => reviewed.and(outcome),
+    };
+    Verdict { candidate: Some(Arc::new(candidate)), outcome, not_locked }
 }
 
 /// Those of a store's `versions` that a client may choose from, oldest first. If none is left, the error says why.

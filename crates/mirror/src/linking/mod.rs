@@ -9,6 +9,7 @@ mod lock_ahead;
 mod package;
 mod unpacked;
 
+mod kept_modules;
 mod linker;
 
 mod foresee;
@@ -17,5 +18,6 @@ mod init;
 
 pub use self::command::InitCommand;
 pub use self::init::Init;
+pub(crate) use self::kept_modules::remove_outdated_modules;
 pub(crate) use self::linker::Linker;
 pub use self::lock_ahead::LockAhead;

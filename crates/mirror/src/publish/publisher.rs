@@ -1,6 +1,6 @@
 //! Brings every selected version to the destination.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::sync::Mutex;
 use std::time::Duration;
 
@@ -14,14 +14,17 @@ use super::job::{Job, Outcome};
 use super::order::Order;
 use super::plan::Action;
 use super::signers::Signers;
-use crate::acquire::{Acquirer, Candidate, Stored, StoredIn, locate};
+use crate::acquire::{Acquirer, Candidate, Stored, StoredIn, check_reviewed, locate};
 use crate::context::Context;
 use crate::error::{Error, Unusable};
+use crate::event::Finding;
 use crate::installable::warn_of_unmirrored_hashes;
+use crate::project_lock::Lock;
 use crate::report::{Item, Report, Status};
-use crate::resolve::{Selected, Selection, calls_remote_module, warn_of_left_out};
+use crate::resolve::{Selected, Selection, VersionId, calls_remote_module, warn_of_left_out};
 use crate::scheduler::Slot;
 use crate::sources::Store;
+use crate::warning::{Advice, Warning};
 
 const MAX_ATTEMPTS: usize = 3;
 const PAUSE_BETWEEN_ATTEMPTS: Duration = Duration::from_millis(200);
@@ -34,11 +37,12 @@ pub(crate) struct Publisher<'a> {
     acquirer: &'a Acquirer<'a>,
     destination: &'a Store,
     signers: Signers,
+    not_locked: Mutex<BTreeSet<VersionId>>,
 }
 
 impl<'a> Publisher<'a> {
     pub(crate) fn new(context: &'a Context, acquirer: &'a Acquirer<'a>, destination: &'a Store) -> Self {
-        Self { context, acquirer, destination, signers: Signers::default() }
+        Self { context, acquirer, destination, signers: Signers::default(), not_locked: Mutex::default() }
     }
 
     pub(crate) async fn publish(&self, Selection { versions, failures }: Selection) -> Report {
@@ -59,6 +63,7 @@ impl<'a> Publisher<'a> {
         let mut items = scheduler.report(failures, order.versions.iter().copied(), work).await.items;
         items.retain(|item| item.status != Status::Skipped);
         warn_of_left_out(events, &left_out.into_inner().unwrap());
+        self.warn_of_not_locked();
         let by_id: HashMap<_, _> =
             items.iter().map(|item| ((item.address.clone(), item.version.clone()), item)).collect();
         let locked = versions.iter().filter_map(|Selected { task, .. }| {
@@ -74,7 +79,7 @@ impl<'a> Publisher<'a> {
             succeeded.for_each(|item| scheduler.retract(item, error.clone()));
         }
         warn_of_later_commits(self.context, self.acquirer, &mut items).await;
-        Report::new(self.signers.warn_of_changes(items, events).await)
+        Report::new(self.signers.warn_of_changes(self.context, items).await)
     }
 
     /// Publishes each version again whose tag another process has changed, until all have lasted.
@@ -159,7 +164,11 @@ impl<'a> Publisher<'a> {
         let item = item
             .with_release(&candidate.release)
             .with_warnings([plan.warnings.clone(), candidate.release.warnings()].concat());
-        let checked = match Box::pin(job.check(plan)).await {
+        let check = async {
+            let checked = Box::pin(job.check(plan)).await?;
+            Box::pin(self.check_trust(selected, candidate, published.is_none())).await.map(|()| checked)
+        };
+        let checked = match check.await {
             Ok(checked) => checked,
             Err(error) => return Ok((item.with_error(error), None)),
         };
@@ -184,6 +193,27 @@ impl<'a> Publisher<'a> {
             ),
             Err(error) => (item.with_error(error), None),
         })
+    }
+
+    /// Compares the version with `tofumirror.lock`, an earlier bundle, and the destination's other versions.
+    async fn check_trust(&self, selected: &Selected, candidate: &Candidate, is_new: bool) -> Result<(), Error> {
+        let task = &selected.task;
+        if !check_reviewed(Some(self.acquirer), task, candidate).await? && !selected.roots.is_empty() {
+            self.not_locked.lock().unwrap().insert(selected.id());
+        }
+        self.acquirer.received.check_unchanged(task, candidate)?;
+        if is_new { self.signers.check(&self.context.config.settings, task, &candidate.release) } else { Ok(()) }
+    }
+
+    fn warn_of_not_locked(&self) {
+        let Some(Lock { file, .. }) = self.acquirer.lock.as_deref() else { return };
+        let finding = |(address, version): &VersionId| {
+            let place = format!("{address} {version}");
+            let message =
+                Warning::new(format!("{place} is not locked in `{}` yet", file.display()), Advice::LockProject);
+            Finding { cause: "not locked".to_owned(), place, message }
+        };
+        self.context.events.warn_of(self.not_locked.lock().unwrap().iter().map(finding));
     }
 
     /// Looks only at a module that gets an `oci://` source, and whose zip needs no download.

@@ -2,12 +2,13 @@
 
 use std::collections::BTreeMap;
 
-use model::{Address, Version};
+use model::{Address, Settings, Version};
 use oci::Memo;
+use package::{Release, Signature};
 
 use crate::acquire::Task;
-use crate::error::Error;
-use crate::event::Events;
+use crate::context::Context;
+use crate::error::{Error, Integrity};
 use crate::identity::{check_identity, holds_git_modules};
 use crate::report::{Item, Status};
 use crate::sources::existing_tags;
@@ -30,8 +31,31 @@ impl Signers {
         self.newest.get(task.address(), newest(task, repository)).await.map(drop)
     }
 
+    /// Fails if a version that would be new has lost its signature, or has another key than a required one had before.
+    ///
+    /// [`Signers::look`] must have been called. Keys in the settings or in `tofumirror.lock` decide this themselves.
+    pub(super) fn check(&self, settings: &Settings, task: &Task, release: &Release) -> Result<(), Error> {
+        let (address, lock) = (task.address(), task.project_lock.as_ref());
+        let (Address::Provider(provider), Some(Ok(Some((earlier, theirs))))) = (&address, self.newest.known(&address))
+        else {
+            return Ok(());
+        };
+        if release.signature() == Some(Signature::Pinned) || lock.is_some_and(|lock| lock.has_signers(&address)) {
+            return Ok(());
+        }
+        match release.signer() {
+            None if !settings.accepts_unsigned(provider) => {
+                Err(Integrity::NoLongerSigned { earlier, signer: theirs }.into())
+            }
+            Some(signer) if signer != theirs && task.rules.require_signature => {
+                Err(Integrity::ChangedKey { signer: signer.to_owned(), earlier, theirs }.into())
+            }
+            _ => Ok(()),
+        }
+    }
+
     /// Adds a warning to each new version whose signer differs from the previous version's. `items` are sorted by address.
-    pub(super) async fn warn_of_changes(&self, items: Vec<Item>, events: &Events) -> Vec<Item> {
+    pub(super) async fn warn_of_changes(&self, context: &Context, items: Vec<Item>) -> Vec<Item> {
         let mut result = Vec::new();
         for versions in items.chunk_by(|a, b| a.address == b.address) {
             let newest = match versions[0].address.clone() {
@@ -42,9 +66,15 @@ impl Signers {
             let signed = succeeded.filter_map(|item| item.version.clone().zip(item.signer.clone()));
             let signers: BTreeMap<Version, String> = signed.chain(newest.clone()).collect();
             for item in versions {
-                let warning = change(item, &signers, newest.as_ref());
+                let is_locked = context
+                    .config
+                    .lock
+                    .as_ref()
+                    .zip(item.address.as_ref())
+                    .is_some_and(|(lock, it)| lock.has_signers(it));
+                let warning = change(item, &signers, newest.as_ref()).filter(|_| !is_locked);
                 if let Some(warning) = &warning {
-                    events.warn(format!("{}: {warning}", item.name()));
+                    context.events.warn(format!("{}: {warning}", item.name()));
                 }
                 result.push(item.clone().with_warnings(warning));
             }

@@ -13,7 +13,7 @@ use super::need::{Choice, Chosen, Need};
 use super::oci_sources::{Identified, OciSources};
 use super::range::Range;
 use super::versions::Chooser;
-use crate::acquire::{Acquirer, Candidate, Task, is_mirrored, locate, recheck};
+use crate::acquire::{Acquirer, Candidate, Task, check_reviewed, is_mirrored, locate, recheck};
 use crate::config::Config;
 use crate::error::Error;
 
@@ -148,7 +148,7 @@ impl<'a> CallFollower<'a> {
             }
         };
         let id = (need.address.clone(), chosen.version.clone());
-        match self.top_folder(&id, need.range.pinned().is_some()).await {
+        match self.top_folder(&id, need.named_version().is_some()).await {
             Ok(top) => (self.open(need, chosen).await, top),
             Err(error) => (Checkout::failed(need, Some(id.1), error), String::new()),
         }
@@ -158,7 +158,7 @@ impl<'a> CallFollower<'a> {
         let need = |address| Need::through(call, address, Range::ModuleReleases(ModuleConstraints::default()));
         Ok(match self.identified.get((source.clone(), program), self.oci_sources.identify(source, program)).await {
             Identified::Module(address, version) => {
-                let need = Need { fixed: Some(version.clone()), ..need(address) };
+                let need = Need { fixed: Some(version.clone()), is_oci: true, ..need(address) };
                 match self.chooser.choose(&need, Latest::Newest(1)).await {
                     Ok(chosen) => self.open(need, chosen).await,
                     Err(error) => Checkout::failed(need, Some(version), error),
@@ -169,14 +169,39 @@ impl<'a> CallFollower<'a> {
         })
     }
 
-    /// A pinned version that is mirrored needs no origin. Any other is listed, because `1.0.0` also matches `1.0.0+a`.
+    /// A locked version needs no origin, nor does a pinned one that is mirrored. Any other is listed, because `1.0.0` also
+    /// matches `1.0.0+a`.
     async fn choose(&self, need: &mut Need) -> Result<Chosen, Error> {
-        if let Some(id) = need.range.pinned().map(|version| (need.address.clone(), version))
+        if let Some(locked) = self.locked(need).await {
+            need.fixed = Some(locked);
+        } else if let Some(id) = need.range.pinned().map(|version| (need.address.clone(), version))
             && self.mirrored.get(id.clone(), is_mirrored(self.acquirer, &self.task(&id))).await
         {
             need.fixed = Some(id.1);
         }
-        self.chooser.choose(need, Latest::Newest(1)).await
+        match self.chooser.choose(need, Latest::Newest(1)).await {
+            // There is nothing to upgrade to for a module that has no origin, such as a team's own release.
+            Err(error @ Error::Missing(_)) => {
+                need.fixed =
+                    self.acquirer.lock.as_ref().and_then(|it| need.version_in(it, &self.config.settings.admission));
+                if need.fixed.is_some() { self.chooser.choose(need, Latest::Newest(1)).await } else { Err(error) }
+            }
+            outcome => outcome,
+        }
+    }
+
+    /// A root module that switches programs keeps its version too, if the other registry has that.
+    async fn locked(&self, need: &Need) -> Option<Version> {
+        // An upgrade has nothing to choose for a pin.
+        let pinned = || self.acquirer.lock.as_deref().filter(|_| need.range.pinned().is_some());
+        let (lock, admission) =
+            (self.acquirer.deciding_lock(&need.address).or_else(pinned)?, &self.config.settings.admission);
+        if let Some(own) = need.version_in(lock, admission) {
+            return Some(own);
+        }
+        let others = lock.choice(admission, &need.address.counterpart()?, |it| need.range.allows(it))?;
+        let is_open = need.range.pinned().is_none();
+        (is_open && self.chooser.is_listed(&need.address, others).await).then(|| others.clone())
     }
 
     /// A version that a range chose is compared with its origin.
@@ -192,7 +217,10 @@ impl<'a> CallFollower<'a> {
         let work = async {
             let task = self.task(id);
             let published = self.acquirer.published_before(&task).await?;
-            locate(self.acquirer, &task, published.as_ref()).await.map(Arc::new)
+            let located = locate(self.acquirer, &task, published.as_ref()).await?;
+            // Nothing that it calls is followed unless it is the module that was reviewed.
+            check_reviewed(Some(self.acquirer), &task, &located).await?;
+            Ok(Arc::new(located))
         };
         self.located.get(id.clone(), work).await
     }

@@ -88,7 +88,7 @@ pub(super) fn of(resolution: &Resolution, of_counterparts: bool) -> BTreeMap<Ver
 }
 
 /// Of the needs for one call, the first is for the module, and the others are for its submodules.
-fn modules_by_call(root: &ResolvedRoot) -> HashMap<usize, &Need> {
+pub(crate) fn modules_by_call(root: &ResolvedRoot) -> HashMap<usize, &Need> {
     let mut by_call = HashMap::new();
     for need in root.modules() {
         if let Some(call) = need.calls.first().and_then(|path| path.call_ids().next()) {

@@ -14,7 +14,7 @@ use super::module_files;
 use super::need::{Choice, Chosen, Need};
 use super::range::Range;
 use super::versions::Chooser;
-use crate::acquire::{Acquirer, Candidate, StoredIn, locate};
+use crate::acquire::{Acquirer, Candidate, StoredIn, check_reviewed, locate};
 use crate::error::{Error, Gap, Unusable};
 use crate::sources::Store;
 
@@ -83,7 +83,9 @@ impl<'a> GitModules<'a> {
         let has_two_refs = async || self.acquirer.commits().is_shadowed(version.git_ref()).await.unwrap_or(false);
         if !source.clones_by_name {
             // Only the default branch is ever chosen over a tag, which newer versions of both programs no longer do.
-            let is_ambiguous = version.head().is_some() && self.acquirer.source.is_origin() && has_two_refs().await;
+            let is_locked = self.acquirer.lock.as_ref().is_some_and(|it| it.commit(version.git_ref()).is_some());
+            let is_ambiguous =
+                version.head().is_some() && !is_locked && self.acquirer.source.is_origin() && has_two_refs().await;
             return is_ambiguous.then_some(Unusable::TagNamedAsDefaultBranch { place });
         }
         // With `depth`, git is asked for a branch of the ref's name, and failing that for a tag.
@@ -146,6 +148,7 @@ impl<'a> GitModules<'a> {
         let stored = located.packed();
         let id = stored.artifact.revision().unwrap_or_default().to_owned();
         config.settings.admission.check(&task.address(), version, Some(&id))?;
+        check_reviewed(Some(self.acquirer), &task, &located).await?;
         // A store that is read through a cache keeps the zip for the client that is about to ask for it.
         let is_kept = self.acquirer.source.store().and_then(Store::cache).is_some();
         let commit = self.acquirer.nearest_commit(&task, stored).await?;

@@ -1,4 +1,5 @@
-//! Chooses the version that a git ref stands for. In a store that is its greatest, and at the origin its commit now.
+//! Chooses the version that a git ref stands for: its locked commit, or else its greatest in a store and its commit now at
+//! the origin.
 
 use std::sync::Arc;
 
@@ -28,10 +29,18 @@ impl<'a> RefChooser<'a> {
         let (acquirer, admission) = (self.acquirer, &self.acquirer.config.settings.admission);
         let (address, pinned) = (Address::from(git_ref.address().clone()), Version::from(git_ref.pinned()));
         admission.check(&address, &pinned, None)?;
+        let locked = acquirer.lock.as_ref().and_then(|lock| lock.commit(git_ref));
+        // Only a branch can be upgraded.
+        let decided = locked.filter(|(_, is_branch)| !is_branch || acquirer.deciding_lock(&address).is_some());
         if let Some(store) = acquirer.source.store() {
-            let known = self.versions_in(store, StoredIn::Source, git_ref).await?;
-            let repository = store.repository(&address).await?.name().to_owned();
-            return Ok(self.first_admitted(git_ref, known).await?.ok_or(Missing::GitModule { repository })?);
+            return self.in_source(store, git_ref, decided).await;
+        }
+        match decided {
+            Some((commit, true)) if acquirer.source.is_origin() => {
+                return Box::pin(self.locked_head(git_ref, commit)).await;
+            }
+            Some(_) => return Ok(pinned.into()),
+            None => {}
         }
         let task = acquirer.task(&address, &pinned);
         if !acquirer.source.is_origin() || is_full_commit_id(git_ref.name()) || is_mirrored(acquirer, &task).await {
@@ -39,10 +48,46 @@ impl<'a> RefChooser<'a> {
         }
         let target = acquirer.commits().target(&git_ref.pinned()).await?;
         if target.is_branch {
-            return Box::pin(self.admitted_head(git_ref, &target.commit)).await;
+            let head = Box::pin(self.admitted_head(git_ref, &target.commit)).await;
+            let (Some((commit, _)), Some(warnings)) = (locked, objections(&head, &target.commit)) else { return head };
+            return Ok(Chosen { warnings, ..Box::pin(self.locked_head(git_ref, commit)).await? });
         }
         admission.check(&address, &pinned, Some(&target.commit))?;
         Ok(pinned.into())
+    }
+
+    /// `locked` is the ID of the ref's commit, and whether the ref is a branch.
+    async fn in_source(&self, store: &Store, git_ref: &GitRef, locked: Option<(&str, bool)>) -> Result<Chosen, Error> {
+        let mut known = self.versions_in(store, StoredIn::Source, git_ref).await?;
+        let repository = store.repository(&git_ref.address().clone().into()).await?.name().to_owned();
+        if let Some((commit, _)) = locked {
+            known.retain(|version| version.head().is_none_or(|head| head.is_at(commit)));
+            // Only its manifest shows which commit a git tag is at.
+            known.sort_by_key(|version| version.head().is_none());
+        }
+        let missing = match locked {
+            Some((commit, true)) => Missing::LockedCommit { repository, commit: commit.to_owned() },
+            _ => Missing::GitModule { repository },
+        };
+        Ok(self.first_admitted(git_ref, known).await?.ok_or(missing)?)
+    }
+
+    /// The version for the commit that a branch is locked at. One that is mirrored needs no origin.
+    async fn locked_head(&self, branch: &GitRef, commit: &str) -> Result<Chosen, Error> {
+        let (commits, unnumbered) = (self.acquirer.commits(), branch.at(Head::new(0, commit)));
+        let admission = &self.acquirer.config.settings.admission;
+        admission.check(&branch.address().clone().into(), &unnumbered.clone().into(), Some(commit))?;
+        let in_stores = self.in_stores(branch).await?;
+        let mut known = self.received(branch).into_iter().chain(in_stores.concat());
+        let version = match known.find(|version| version.head().is_some_and(|head| head.is_at(commit))) {
+            Some(known) => known,
+            None if commits.target(&branch.pinned()).await.is_ok_and(|now| now.commit == commit) => {
+                self.head(branch, commit, &in_stores).await?
+            }
+            // The branch has moved on, so this must not become the newest for those who have no lock file.
+            None => branch.at(Head::new(commits.download(&unnumbered).await?.1.committed_at.unwrap_or(0), commit)),
+        };
+        Ok(Version::from(version).into())
     }
 
     /// If the settings refuse the `commit` that a branch is at, the branch stays at one that was mirrored before.
@@ -99,7 +144,7 @@ impl<'a> RefChooser<'a> {
     }
 
     fn received(&self, branch: &GitRef) -> Vec<GitVersion> {
-        branch.versions_in(self.acquirer.received.tags.iter().map(|(_, tag)| tag))
+        branch.versions_in(self.acquirer.received.tags.keys().map(|(_, tag)| tag))
     }
 
     async fn versions_in(&self, store: &Store, location: StoredIn, git_ref: &GitRef) -> Result<Vec<GitVersion>, Error> {
@@ -109,5 +154,14 @@ impl<'a> RefChooser<'a> {
             Ok(Arc::new(if is_destination { existing_tags(&*repository).await? } else { repository.tags().await? }))
         };
         Ok(git_ref.versions_in(self.tags.get(location, list).await?.iter()))
+    }
+}
+
+/// Why the settings keep a branch from moving to `commit`, if they do.
+fn objections(head: &Result<Chosen, Error>, commit: &str) -> Option<Vec<String>> {
+    match head {
+        Ok(Chosen { version, warnings, .. }) => (!version.git()?.may_be_at(commit)).then(|| warnings.clone()),
+        Err(Error::Refused(refused)) => Some(vec![format!("the branch's commit {commit:.12} {}", refused.objection())]),
+        Err(_) => None,
     }
 }

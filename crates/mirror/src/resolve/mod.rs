@@ -32,7 +32,7 @@ mod resolver;
 mod stored_dependencies;
 
 pub(crate) use self::counterparts::warn_of_left_out;
-pub(crate) use self::dependencies::{Dependency, VersionId};
+pub(crate) use self::dependencies::{Dependency, VersionId, modules_by_call};
 pub(crate) use self::everything::everything;
 pub(crate) use self::gaps::{report_gaps, unread_modules, warn_of_omissions, warn_of_skipped_calls};
 pub(crate) use self::module_files::calls_remote_module;

@@ -3,11 +3,12 @@
 use std::sync::Arc;
 
 use estate::{Call, CallPath, LockedVersion, ModuleSource, Reason};
-use model::{Address, Constraints, LockEntry, Place, Version};
+use model::{Address, Admission, Constraints, GitRef, LockEntry, Place, Version};
 
 use super::range::Range;
 use crate::acquire::Candidate;
 use crate::error::{Error, Gap, Remedy};
+use crate::project_lock::Lock;
 
 #[derive(Clone)]
 pub struct Need {
@@ -22,6 +23,8 @@ pub struct Need {
     pub(crate) lock: Option<LockedVersion>,
     /// Whether it is only a version to move to, because the locked one is denied or does not match.
     pub(crate) is_upgrade: bool,
+    /// Whether it is called by an `oci://` source, which names its version and is read past our routes.
+    pub(crate) is_oci: bool,
     pub choice: Choice,
 }
 
@@ -72,6 +75,7 @@ impl Need {
             reason: Reason::Configuration,
             lock: None,
             is_upgrade: false,
+            is_oci: false,
             choice: Choice::Open,
         }
     }
@@ -105,6 +109,29 @@ impl Need {
     pub(super) fn no_choice(&self, error: Error) -> Choice {
         let refused = self.range.pinned().filter(|_| matches!(error, Error::Refused(_)));
         Choice::Failed { version: self.fixed.clone().or(refused), error }
+    }
+
+    /// Goes back to the locked version if an origin lists nothing newer. It may have withdrawn that, or never have had it.
+    pub(crate) fn avoid_downgrade(&mut self, admission: &Admission) {
+        let Some(locked) = self.lock_entry().map(|entry| entry.version.clone()) else { return };
+        let is_worse =
+            self.chosen().is_some_and(|it| it.version < locked) || matches!(self.error(), Some(Error::Missing(_)));
+        if is_worse && self.range.allows(&locked) && admission.check(&self.address, &locked, None).is_ok() {
+            self.choice = Choice::Chosen(locked.into());
+        }
+    }
+
+    /// The same need with `range`, as if nothing were locked or chosen.
+    pub(crate) fn open(&self, range: Range) -> Self {
+        Self { range, fixed: None, choice: Choice::Open, ..self.clone() }
+    }
+
+    /// Lets a provider take the newest version that its constraints allow, whatever its lock entry says.
+    pub(crate) fn unlock(&mut self) {
+        let is_pinned = self.lock_entry().is_some_and(|entry| self.range.pinned().as_ref() == Some(&entry.version));
+        if self.is_provider() && self.is_mirrored() && !is_pinned {
+            (self.fixed, self.choice) = (None, Choice::Open);
+        }
     }
 
     /// Whether the mirror is expected to have it.
@@ -147,6 +174,18 @@ impl Need {
     /// Whether a choice among other versions could give this one.
     pub(crate) fn accepts(&self, version: &Version) -> bool {
         self.fixed.as_ref().map_or_else(|| self.range.allows(version), |fixed| fixed == version)
+    }
+
+    /// The version that `lock` gives a call of a module. That of a branch has no sequence number.
+    pub(crate) fn version_in(&self, lock: &Lock, admission: &Admission) -> Option<Version> {
+        match &self.range {
+            Range::ModuleReleases(_) if self.is_oci => {
+                self.fixed.clone().filter(|it| lock.has_module(&self.address, it))
+            }
+            Range::ModuleReleases(range) => lock.choice(admission, &self.address, |it| range.allows(it)).cloned(),
+            Range::Ref(source) => lock.version_of(&GitRef::from(&**source)),
+            Range::Releases(_) => None,
+        }
     }
 
     pub(crate) fn lock_entry(&self) -> Option<&LockEntry> {

@@ -9,14 +9,16 @@ use crate::config::Config;
 pub enum Purpose {
     /// To know what a mirror should have.
     Mirror,
+    /// The same, to delete the rest. The root modules may be in several projects.
+    Prune,
     /// The same, for the whole project of a run that is about a part of it.
     Project,
     /// The same, to find the users of denied versions.
     FindBans,
     /// To know what `init` installs.
     Check,
-    /// The same, to write lock files. With `upgrade`, their versions do not count.
-    Lock { upgrade: bool, migrate: bool },
+    /// The same, to write lock files.
+    Lock { migrate: bool },
     /// The same, for the command of an `exec`.
     Run(Scope),
     /// The same, for one `init` that is about to start.
@@ -26,7 +28,7 @@ pub enum Purpose {
 impl Purpose {
     pub(super) fn scope(self) -> Scope {
         match self {
-            Self::Mirror | Self::Project | Self::FindBans | Self::Check => Scope::Tree,
+            Self::Mirror | Self::Prune | Self::Project | Self::FindBans | Self::Check => Scope::Tree,
             Self::Lock { .. } => Scope::Lockable,
             Self::Run(scope) => scope,
             Self::Init { .. } => Scope::Module,
@@ -35,11 +37,11 @@ impl Purpose {
 
     /// In a set, several entries for one provider are alternatives, and every entry of a lock file counts.
     pub(super) fn reads_as_set(self) -> bool {
-        matches!(self, Self::Mirror | Self::Project | Self::FindBans)
+        matches!(self, Self::Mirror | Self::Prune | Self::Project | Self::FindBans)
     }
 
     pub(super) fn upgrades(self) -> bool {
-        matches!(self, Self::Lock { upgrade: true, .. } | Self::Init { upgrade: true, .. })
+        matches!(self, Self::Init { upgrade: true, .. })
     }
 
     pub(super) fn programs(self, config: &Config) -> Programs {
@@ -49,8 +51,8 @@ impl Purpose {
             (Some(programs), _) if programs.len() == 1 || !matches!(self, Self::Lock { .. }) => {
                 Programs::Each(programs.clone())
             }
-            (_, Self::Lock { migrate: true, .. }) => Programs::Each(vec![Program::Tofu]),
-            (_, Self::Mirror | Self::Project) => Programs::OwnWithCounterparts,
+            (_, Self::Lock { migrate: true }) => Programs::Each(vec![Program::Tofu]),
+            (_, Self::Mirror | Self::Prune | Self::Project) => Programs::OwnWithCounterparts,
             _ => Programs::Own,
         }
     }
@@ -59,7 +61,7 @@ impl Purpose {
     pub(super) fn modules(self, config: &Config) -> Modules {
         let bans_modules = || config.settings.admission.banned_addresses().any(|(address, _)| address.is_module());
         match self {
-            Self::Mirror | Self::Project | Self::Check => config.settings.modules,
+            Self::Mirror | Self::Prune | Self::Project | Self::Check => config.settings.modules,
             Self::FindBans if config.settings.modules == Modules::None && !bans_modules() => Modules::None,
             // A mirror may have modules that the settings do not ask for, and their constraints count.
             Self::FindBans | Self::Lock { .. } | Self::Run(_) | Self::Init { .. } => Modules::All,

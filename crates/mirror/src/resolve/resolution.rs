@@ -29,6 +29,8 @@ pub struct Resolution {
     pub unreadable: Vec<Root>,
     /// The symbolic links that lead nowhere, and may be meant for a lock file or a folder of root modules.
     pub(crate) broken_links: Vec<PathBuf>,
+    /// The lock files of the other projects that some of the root modules are in.
+    pub(crate) other_locks: BTreeSet<PathBuf>,
     /// For `exec`: that a root module is in another project, whose policy this run would not apply.
     pub ignored_policy: Option<Error>,
     /// The versions of tofu itself that the settings ask for.
@@ -41,13 +43,14 @@ pub struct Resolution {
 
 impl Resolution {
     pub(crate) fn empty(config: &Config, purpose: Purpose) -> Self {
-        let (roots, unreadable, broken_links, ignored_policy, tofu, stored, unlisted) = Default::default();
+        let (roots, unreadable, broken_links, other_locks, ignored_policy, tofu, stored, unlisted) = Default::default();
         Self {
             purpose,
             modules: purpose.modules(config),
             roots,
             unreadable,
             broken_links,
+            other_locks,
             ignored_policy,
             tofu,
             stored,
@@ -88,16 +91,19 @@ impl Resolution {
             variables,
         };
         let estate = estate::read(paths, purpose.scope(), &options)?;
-        let mut ignored_policy = None;
+        let (mut ignored_policy, other_locks) = (None, search_warnings::other_locks(config, paths, &estate));
+        let ignored_lock = other_locks.first().map(|lock| Error::from(Usage::IgnoredLock(lock.clone())));
         match purpose {
             // Reading goes on, since `exec` has to learn its hosts.
-            Purpose::Run(_) => ignored_policy = search_warnings::ignored_policy(context, &estate),
+            Purpose::Run(_) => ignored_policy = search_warnings::ignored_policy(context, &estate).or(ignored_lock),
             Purpose::Project | Purpose::Init { .. } => {}
-            _ => search_warnings::report(context, estate.warnings)?,
+            Purpose::Prune | Purpose::FindBans => search_warnings::report(context, estate.warnings)?,
+            _ => search_warnings::report(context, estate.warnings).and(ignored_lock.map_or(Ok(()), Err))?,
         }
         let mut resolution = Self {
             unreadable: estate.unreadable,
             broken_links: estate.broken_links,
+            other_locks,
             ignored_policy,
             ..Self::empty(config, purpose)
         };
@@ -107,7 +113,12 @@ impl Resolution {
             }
             resolution.add(ResolvedRoot::new(config, purpose, root, Vec::new()));
         }
-        let tofu = config.settings.tofu.iter().flat_map(|tofu| &tofu.versions).filter(|_| purpose == Purpose::Mirror);
+        let tofu = config
+            .settings
+            .tofu
+            .iter()
+            .flat_map(|tofu| &tofu.versions)
+            .filter(|_| matches!(purpose, Purpose::Mirror | Purpose::Prune));
         resolution.tofu =
             tofu.map(|(range, place)| Need::new(Address::Tofu, Range::Releases(range.clone()), place)).collect();
         if !resolution.roots.is_empty() {
@@ -121,6 +132,15 @@ impl Resolution {
                 Err(Usage::NoReadableRoot(failures.len()).into())
             }
         }
+    }
+
+    /// The set as it was before any call was followed.
+    pub(crate) fn read_again(&self, context: &Context) -> Result<Self, Error> {
+        Self::read(context, &context.config.set_paths, self.purpose)
+    }
+
+    pub(crate) fn purpose(&self) -> Purpose {
+        self.purpose
     }
 
     /// Without SET arguments, the set is all that a local `source` contains, or else the current folder.

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 
-use model::{Address, Constraints, Latest};
+use model::{Address, Constraints, Latest, Version};
 
 use super::calls::CallFollower;
 use super::counterparts::{is_absence, is_in_source, warn_of_left_out};
@@ -155,6 +155,22 @@ impl<'a> Resolver<'a> {
             }
             needs.extend(denied);
         }
+    }
+
+    /// All that the source has of a provider or a registry module.
+    pub(crate) async fn listed(&self, address: &Address) -> Result<Vec<Version>, Error> {
+        Ok(self.chooser.list(address).await?.valid)
+    }
+
+    /// The version that an open need gets.
+    pub(crate) async fn newest(&self, need: &Need) -> Result<Chosen, Error> {
+        self.chooser.choose(need, Latest::Newest(1)).await
+    }
+
+    /// Fails if the settings refuse the version, or its `commit`.
+    pub(crate) async fn admit(&self, address: &Address, version: &Version, commit: Option<&str>) -> Result<(), Error> {
+        self.context.config.settings.admission.check(address, version, commit)?;
+        self.chooser.admit(address, version).await
     }
 
     /// The newest version of tofu itself that the source has in any of `ranges`.

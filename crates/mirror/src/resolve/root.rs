@@ -71,6 +71,13 @@ impl ResolvedRoot {
         self.needs.iter().filter(|need| !need.is_provider())
     }
 
+    /// An item for each of its modules that differs from `tofumirror.lock`.
+    pub(crate) fn lock_conflicts(&self) -> impl Iterator<Item = Item> {
+        let conflicts =
+            self.modules().filter_map(|need| Some((need, need.error().filter(|it| it.is_lock_conflict())?)));
+        conflicts.map(|(need, error)| self.item(need, Status::Failed).with_error(error.clone()))
+    }
+
     pub(crate) fn item(&self, need: &Need, status: Status) -> Item {
         let item = Item::new(need.address.clone(), need.version().cloned(), status);
         Item { root: Some(self.name()), calls: need.calls.clone(), ..item }

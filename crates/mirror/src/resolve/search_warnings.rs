@@ -1,5 +1,6 @@
 //! Reports what reading root modules has found that the user may not intend.
 
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use estate::Estate;
@@ -9,6 +10,7 @@ use crate::context::Context;
 use crate::error::{Error, Usage};
 use crate::event::{Events, Finding};
 use crate::project::{Project, is_downloaded};
+use crate::project_lock::Lock;
 use crate::warning::{Advice, Warning};
 
 pub(super) fn report(context: &Context, warnings: Vec<estate::Warning>) -> Result<(), Error> {
@@ -50,12 +52,33 @@ pub(super) fn ignored_policy(Context { config, .. }: &Context, estate: &Estate) 
 /// Fails if the root module in `folder` is in another project, whose policy this run would not apply.
 pub(crate) fn check_policy_at(config: &Config, folder: &Path) -> Result<(), Error> {
     let project = Project::find(&[folder.to_owned()], &[], &Events::ignored())?;
+    let lock = project.as_ref().and_then(|project| other_lock(config, &project.file));
     match project.filter(|project| is_other(config, &project.file)) {
         Some(Project { file, .. }) if estate::read_settings(&file)?.has_policy() => {
             Err(Usage::IgnoredPolicy(file).into())
         }
-        _ => Ok(()),
+        _ => lock.map_or(Ok(()), |lock| Err(Usage::IgnoredLock(lock).into())),
     }
+}
+
+/// The lock files of other projects that have some of the root modules of `paths`.
+pub(super) fn other_locks(config: &Config, paths: &[PathBuf], estate: &Estate) -> BTreeSet<PathBuf> {
+    let below = estate.warnings.iter().filter_map(|warning| match warning {
+        estate::Warning::SettingsFile { file, .. } => Some(file.clone()),
+        _ => None,
+    });
+    let has_root =
+        |file: &PathBuf| estate.roots.iter().any(|root| file.parent().is_some_and(|it| root.path.starts_with(it)));
+    // Without named settings, sets in two projects are an error already.
+    let around = paths.chunks(1).filter(|_| config.has_named_settings);
+    let around = around.filter_map(|path| Some(Project::find(path, &[], &Events::ignored()).ok()??.file));
+    below.filter(has_root).chain(around).filter_map(|file| other_lock(config, &file)).collect()
+}
+
+fn other_lock(config: &Config, settings_file: &Path) -> Option<PathBuf> {
+    let lock = Some(Lock::beside(settings_file)).filter(|lock| Lock::exists(lock))?;
+    let (in_use, real) = (config.lock_file.as_deref().map(estate::real_path), estate::real_path(&lock));
+    (!is_downloaded(&real) && in_use != Some(real)).then_some(lock)
 }
 
 fn is_other(config: &Config, file: &Path) -> bool {

@@ -65,7 +65,11 @@ impl<'a> Chooser<'a> {
         self.denied.get((address.clone(), range.to_string()), find).await
     }
 
-    async fn list(&self, address: &Address) -> Result<Versions, Error> {
+    pub(super) async fn is_listed(&self, address: &Address, version: &Version) -> bool {
+        self.list(address).await.is_ok_and(|listed| listed.valid.contains(version))
+    }
+
+    pub(super) async fn list(&self, address: &Address) -> Result<Versions, Error> {
         self.listed.get(address.clone(), self.acquirer.versions(address)).await
     }
 
@@ -123,7 +127,7 @@ impl<'a> Chooser<'a> {
         Ok(Chosen { older: chosen.into(), warnings: skipped.warnings(), ..newest })
     }
 
-    async fn admit(&self, address: &Address, version: &Version) -> Result<(), Error> {
+    pub(super) async fn admit(&self, address: &Address, version: &Version) -> Result<(), Error> {
         self.admission.check(address, version, None)?;
         if self.admission.minimum_age(address).is_none() {
             return Ok(());

@@ -4,11 +4,12 @@ use logins::Side;
 use model::{Address, StoreLocation, Version};
 use oci::{Access, Layout};
 
+use super::bundle::open_bundle;
 use super::filesystem_mirror::FilesystemMirror;
 use super::network_mirror::NetworkMirror;
 use super::origin::Origin;
 use super::registry::Registry;
-use super::store::{Store, open_bundle};
+use super::store::Store;
 use super::upstream::Upstream;
 use crate::context::Context;
 use crate::error::Error;
@@ -42,7 +43,7 @@ impl Source {
             Some(StoreLocation::Path(path)) if path.is_dir() => {
                 Self::Upstream(Box::new(FilesystemMirror::open(path, &context.events)?))
             }
-            Some(StoreLocation::Path(path)) => Self::Store(Store::Bundle(open_bundle(path)?)),
+            Some(StoreLocation::Path(path)) => Self::Store(Store::Bundle(open_bundle(&context.config, path)?)),
         })
     }
 

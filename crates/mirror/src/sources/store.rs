@@ -1,6 +1,5 @@
 //! A registry, layout or bundle, behind one interface.
 
-use std::path::Path;
 use std::sync::Arc;
 
 use futures::stream::{self, StreamExt, TryStreamExt};
@@ -8,6 +7,7 @@ use logins::Side;
 use model::{Address, GitVersion, ModuleAddress, OciSource, StoreLocation, Template, Version};
 use oci::{Access, Bundle, BundleWriter, Durability, Layout, PullThrough, Repository};
 
+use super::bundle::unusable;
 use super::registry::{Registry, with_terraforms};
 use crate::cache::open_layout;
 use crate::context::Context;
@@ -161,18 +161,4 @@ impl Store {
         let found: Vec<_> = stream::iter(tags).map(read).buffered(CONCURRENT_READS).try_collect().await?;
         Ok(found.into_iter().flatten().collect())
     }
-}
-
-/// For a split bundle, `path` is its first part or the name that it was exported under.
-pub(crate) fn open_bundle(path: &Path) -> Result<Bundle, Error> {
-    if path.is_dir() {
-        return Err(Usage::FolderAsBundle(path.to_owned()).into());
-    }
-    let first_part = path.with_added_extension("001");
-    Bundle::open(if !path.exists() && first_part.is_file() { &first_part } else { path }).map_err(unusable)
-}
-
-/// A store that cannot even be opened counts as unusable input.
-fn unusable(error: oci::Error) -> Error {
-    if error.is_integrity() { error.into() } else { Usage::UnusableStore(error).into() }
 }

@@ -14,13 +14,13 @@ use futures::future::join;
 use futures::stream::{self, StreamExt};
 use sha2::{Digest as _, Sha256};
 
+use super::READ_SIZE;
 use super::blocks::{self, BlockList};
 use super::output::{Cursor, Output};
 use crate::layout::{BLOBS, INDEX_FILE, MARKER};
 use crate::{Content, Digest, Error, blocking, encode};
 
 const RECORD: u64 = 512;
-const READ_SIZE: usize = 256 << 10;
 
 #[derive(Debug)]
 pub struct Written {
@@ -43,11 +43,18 @@ impl<E: Into<Error>> From<E> for WriteError {
     }
 }
 
+/// Is given the bytes of the tar in order, while that is written.
+pub trait BundleSigner: Write + Send {
+    /// The detached signature of those bytes.
+    fn signature(&mut self) -> io::Result<Vec<u8>>;
+}
+
 type Blobs = BTreeMap<Digest, (u64, Content)>;
 
 struct Checksums {
     hasher: Sha256,
     blocks: BlockList,
+    signer: Option<Box<dyn BundleSigner>>,
     size: u64,
 }
 
@@ -56,26 +63,27 @@ pub(super) async fn write_tar(
     index: Bytes,
     blobs: Blobs,
     at_once: usize,
+    signer: Option<Box<dyn BundleSigner>>,
 ) -> Result<Written, WriteError> {
     let mut start = [small_file(MARKER, &encode::layout_marker())?, small_file(INDEX_FILE, &index)?].concat();
     for folder in ["blobs/", "blobs/sha256/"] {
         start.extend(header(folder, tar::EntryType::Directory, 0)?);
     }
     output.at(0).write_all(&start)?;
-    let mut checksums = Checksums { hasher: Sha256::new(), blocks: BlockList::new(&index), size: 0 };
-    checksums.write_all(&start)?;
+    let mut checksums = Checksums { hasher: Sha256::new(), blocks: BlockList::new(&index), signer, size: 0 };
 
-    let (first, (finished, spans)) = (checksums.size, mpsc::channel());
+    let (first, (finished, spans)) = (start.len() as u64, mpsc::channel());
     let written = output.at(first);
-    let summing = blocking(move || checksums.follow(written, &spans));
+    let summing = blocking(move || checksums.write_all(&start).and_then(|()| checksums.follow(written, &spans)));
     let (outcome, checksums) = join(write_blobs(&output, first, blobs, at_once, finished), summing).await;
     outcome?;
-    let Checksums { hasher, blocks, size } = checksums?;
+    let Checksums { hasher, blocks, signer, size } = checksums?;
 
     let end = [small_file(blocks::FILE, &blocks.to_bytes())?, vec![0; 1024]].concat();
     output.at(size).write_all(&end)?;
-    let (size, sha256) = (size + end.len() as u64, hasher.chain_update(end).into());
-    Ok(Written { files: blocking(move || output.finish(size)).await?, size, sha256 })
+    let (size, sha256) = (size + end.len() as u64, hasher.chain_update(&end).into());
+    let sign = move |mut signer: Box<dyn BundleSigner>| signer.write_all(&end).and_then(|()| signer.signature());
+    Ok(Written { files: blocking(move || output.finish(size, signer.map(sign).transpose()?)).await?, size, sha256 })
 }
 
 /// Sends the span of each entry to `finished` once it is written.
@@ -157,6 +165,7 @@ impl Checksums {
 
 impl Write for Checksums {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        self.signer.iter_mut().try_for_each(|signer| signer.write_all(bytes))?;
         self.hasher.update(bytes);
         self.blocks.update(bytes);
         self.size += bytes.len() as u64;

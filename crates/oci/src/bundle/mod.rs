@@ -12,18 +12,20 @@ mod archive;
 mod writer;
 
 use std::collections::HashMap;
+use std::io::{self, BufReader, Read};
 use std::ops::Range;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use async_trait::async_trait;
+use bytes::Bytes;
 use futures::future::FutureExt;
 use futures::stream::{self, TryStreamExt};
 use sha2::{Digest as _, Sha256};
 
-pub use self::archive::{WriteError, Written};
+pub use self::archive::{BundleSigner, WriteError, Written};
 use self::parts::Parts;
-pub use self::parts::split_parts;
+pub use self::parts::{signature_of, split_parts};
 pub use self::writer::BundleWriter;
 use crate::layout::{BLOBS, INDEX_FILE};
 use crate::repository::{catalog, digest_of, tags_of};
@@ -33,17 +35,19 @@ use crate::{Catalog, Content, Descriptor, Digest, Document, Error, Manifest, Rea
 const FORMAT_KEY: &str = "dev.tofumirror.bundle.format";
 /// Format 2 differs only in that it may contain git modules and tofu itself, which a reader of format 1 would leave out.
 const FORMATS: [&str; 2] = ["1", "2"];
+const READ_SIZE: usize = 256 << 10;
 const INDEX_LIMIT: u64 = 32 << 20;
 
+/// The second field has the bundles that supply the blobs which this one leaves out.
 #[derive(Clone)]
-pub struct Bundle(Arc<Shared>);
+pub struct Bundle(Arc<Shared>, Arc<[Self]>);
 
 struct Shared {
     parts: Arc<Parts>,
     entries: Entries,
     catalog: Arc<Catalog>,
-    /// The digest of `index.json` when the bundle was opened.
-    index: Digest,
+    /// `index.json` as it was when the bundle was opened.
+    index: Bytes,
 }
 
 /// The position of each file's bytes in the tar.
@@ -91,12 +95,46 @@ impl Bundle {
             return Err(Error::DamagedPart { place: parts.place(entries.end..entries.end + 1) });
         }
         let catalog = Arc::new(catalog(index.manifests.unwrap_or_default()).0);
-        let bundle = Self(Arc::new(Shared { parts: Arc::new(parts), entries, catalog, index: Digest::of(&bytes) }));
+        let bundle =
+            Self(Arc::new(Shared { parts: Arc::new(parts), entries, catalog, index: bytes.into() }), Arc::default());
         // No digest covers the index, and a flipped bit in it would silently drop or rename a version.
         match bundle.0.entries.index.clone().and_then(|span| bundle.damaged_index(span)) {
             Some(place) => Err(Error::DamagedPart { place }),
             None => Ok(bundle),
         }
+    }
+
+    /// The same bundle, which takes the blobs that it leaves out from `others`.
+    pub fn with_blobs_of(&self, others: &[Self]) -> Self {
+        Self(self.0.clone(), others.into())
+    }
+
+    /// Where its detached signature belongs.
+    pub fn signature_file(&self) -> PathBuf {
+        signature_of(self.0.parts.name())
+    }
+
+    /// Whether `path` is one of its parts, or its signature.
+    pub fn has_file(&self, path: &Path) -> bool {
+        path == self.signature_file() || self.0.parts.paths().any(|part| part == path)
+    }
+
+    /// A digest of its index, and of the size and the time of each part.
+    pub fn state(&self) -> io::Result<Digest> {
+        let mut hasher = Sha256::new_with_prefix(&self.0.index);
+        for part in self.0.parts.paths() {
+            let metadata = fs_err::metadata(part)?;
+            hasher.update(format!("{} {:?}", metadata.len(), metadata.modified()?));
+        }
+        Ok(hasher.into())
+    }
+
+    /// The complete tar. Its index is the one that is in use, so that replacing a file cannot get another one signed.
+    pub fn reader(&self) -> impl Read {
+        let Shared { parts, entries, index, .. } = &*self.0;
+        let span = entries.index.clone().unwrap_or_default();
+        let [start, end] = [0..span.start, span.end..parts.len()].map(|span| Parts::reader(&**parts, span));
+        BufReader::with_capacity(READ_SIZE, start.chain(&index[..]).chain(end))
     }
 
     pub fn catalog(&self) -> Arc<Catalog> {
@@ -110,7 +148,7 @@ impl Bundle {
     /// Fails if a part has been removed, resized or replaced by that of another bundle since it was opened.
     pub fn check_unchanged(&self) -> Result<(), Error> {
         let Shared { parts, entries, index, .. } = &*self.0;
-        if parts.have_their_sizes() && Digest::of(&parts.read(entries.index.clone().unwrap_or_default())?) == *index {
+        if parts.have_their_sizes() && parts.read(entries.index.clone().unwrap_or_default())? == *index {
             return Ok(());
         }
         Err(Error::invalid(parts.place(0..1), "the bundle has changed since it was opened"))
@@ -142,6 +180,11 @@ impl Bundle {
         self.damage_within(0..self.0.parts.len()).or_else(|| Some(self.0.parts.place(span)))
     }
 
+    /// The bundle that has a blob, and where.
+    fn find_blob(&self, digest: Digest) -> Option<(&Self, Range<u64>)> {
+        std::iter::once(self).chain(&*self.1).find_map(|it| Some((it, it.0.entries.blobs.get(&digest)?.clone())))
+    }
+
     fn content(&self, span: Range<u64>) -> Content {
         let parts = self.0.parts.clone();
         Content::from_reader(move || Ok(Parts::reader(parts.clone(), span.clone())))
@@ -157,7 +200,7 @@ impl Bundle {
 }
 
 impl Entries {
-    fn scan(&mut self, parts: &Parts) -> std::io::Result<()> {
+    fn scan(&mut self, parts: &Parts) -> io::Result<()> {
         let mut archive = tar::Archive::new(Parts::reader(parts, 0..parts.len()));
         // Without `raw`, the crate reads a long name of any size into memory. The names that we need are short.
         for entry in archive.entries_with_seek()?.raw(true) {
@@ -219,15 +262,15 @@ impl ReadOnlyTarget for BundleRepository {
     }
 
     async fn blob_size(&self, digest: Digest) -> Result<Option<u64>, Error> {
-        Ok(self.bundle.0.entries.blobs.get(&digest).map(|span| span.end - span.start))
+        Ok(self.bundle.find_blob(digest).map(|(_, span)| span.end - span.start))
     }
 
     fn blob(&self, descriptor: &Descriptor) -> Content {
-        let Some(span) = self.bundle.0.entries.blobs.get(&descriptor.digest).cloned() else {
+        let Some((bundle, span)) = self.bundle.find_blob(descriptor.digest) else {
             let missing = self.missing(descriptor.digest);
             return Content::new(move |_| stream::iter([Err(missing.clone())]));
         };
-        let bundle = self.bundle.clone();
+        let bundle = bundle.clone();
         let content = bundle.content(span.clone()).verified(String::new(), descriptor);
         let locate = move |error| bundle.clone().locate_damage(error, span.clone()).map(Err);
         content.wrap(|content| Content::new(move |offset| content.open(offset).or_else(locate.clone())))

@@ -3,7 +3,7 @@
 use std::io::{self, Read, Seek, SeekFrom, Write};
 use std::path::{Path, PathBuf};
 
-use super::parts::{part_path, split_parts};
+use super::parts::{part_path, signature_of, split_parts};
 use crate::{Error, Staging, durable};
 
 pub(super) struct Output {
@@ -31,7 +31,7 @@ impl Output {
     }
 
     /// Gives the files of a bundle of `size` bytes their names, and returns those.
-    pub(super) fn finish(self, size: u64) -> io::Result<Vec<PathBuf>> {
+    pub(super) fn finish(self, size: u64, signature: Option<Vec<u8>>) -> io::Result<Vec<PathBuf>> {
         let count = size.div_ceil(self.split.unwrap_or(size));
         let staged: Vec<_> = (0..count).map(|number| self.staging.path().join(number.to_string())).collect();
         // A removable disk may be unplugged as soon as the command returns.
@@ -41,6 +41,13 @@ impl Output {
             // The parts of an earlier bundle of this name must not mix with these.
             split_parts(&self.path).into_iter().try_for_each(fs_err::remove_file)?;
             files = (1..=staged.len()).map(|number| part_path(&self.path, number)).collect();
+        }
+        let signature_file = signature_of(&self.path);
+        match signature {
+            Some(signature) => durable::replace_file(&signature_file, &signature)?,
+            // It is that of an earlier bundle of this name.
+            None if signature_file.is_file() => fs_err::remove_file(signature_file)?,
+            None => {}
         }
         // The first part, which is the one that `import` takes, appears last.
         staged.iter().zip(&files).rev().try_for_each(|(staged, file)| durable::rename(staged, file))?;

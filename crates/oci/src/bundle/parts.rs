@@ -27,6 +27,11 @@ pub fn split_parts(stem: &Path) -> Vec<PathBuf> {
     (1..usize::MAX).map(|number| part_path(stem, number)).take_while(|part| part.is_file()).collect()
 }
 
+/// The file for the detached signature of the bundle that was written under the name `path`.
+pub fn signature_of(path: &Path) -> PathBuf {
+    path.with_added_extension("sig")
+}
+
 fn size((_, span): &(PathBuf, Range<u64>)) -> u64 {
     span.end - span.start
 }
@@ -54,6 +59,15 @@ impl Parts {
             parts.files.push((next, span));
         }
         Ok(parts)
+    }
+
+    /// The name that the bundle was written under.
+    pub(super) fn name(&self) -> &Path {
+        self.stem.as_ref().unwrap_or(&self.files[0].0)
+    }
+
+    pub(super) fn paths(&self) -> impl Iterator<Item = &PathBuf> {
+        self.files.iter().map(|(path, _)| path)
     }
 
     fn next_path(&self) -> Option<PathBuf> {

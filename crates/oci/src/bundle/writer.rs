@@ -8,7 +8,7 @@ use async_trait::async_trait;
 use futures::stream;
 
 use super::FORMAT_KEY;
-use super::archive::{WriteError, Written, write_tar};
+use super::archive::{BundleSigner, WriteError, Written, write_tar};
 use super::output::Output;
 use crate::repository::{digest_of, named, tags_of};
 use crate::{Catalog, Content, Descriptor, Digest, Error, Manifest, ReadOnlyTarget, Repository, Target, encode};
@@ -43,6 +43,7 @@ impl BundleWriter {
         split: Option<u64>,
         format: u32,
         downloads: usize,
+        signer: Option<Box<dyn BundleSigner>>,
     ) -> Result<Written, WriteError> {
         let entries = self.0.catalog.lock().unwrap().values().flat_map(|tags| tags.values().cloned()).collect();
         let annotations = [(FORMAT_KEY.to_owned(), format.to_string())].into();
@@ -50,7 +51,7 @@ impl BundleWriter {
         let blobs = self.0.blobs.lock().unwrap().clone();
         // A disk is read and written fastest in order.
         let at_once = if blobs.values().any(|(_, content)| content.remote().is_some()) { downloads } else { 1 };
-        write_tar(Output::new(path, split)?, index, blobs, at_once).await
+        write_tar(Output::new(path, split)?, index, blobs, at_once, signer).await
     }
 }
 

@@ -124,7 +124,7 @@ impl Store {
         let Backend::Bundle { writer, written } = &self.backend else { return Ok(None) };
         let path = self.folder.path().join(format!("{}.tar", written.fetch_add(1, Ordering::Relaxed)));
         let split = (self.kind == Kind::SplitBundle).then_some(PART_SIZE);
-        let mut files = match writer.write(&path, split, 1, 4).await {
+        let mut files = match writer.write(&path, split, 1, 4, None).await {
             Ok(written) => written.files,
             Err(WriteError::Blobs(mut failures)) => return Err(failures.remove(0).1),
             Err(WriteError::Output(error)) => return Err(error),

@@ -3,6 +3,7 @@
 //! A [`Release`] exists only once its signature satisfies the [`Rules`], and [`Verified`] exists only for packages of
 //! such a release. Nothing here depends on the kind of artifact, or on where it came from.
 
+mod bundle;
 mod curves;
 mod keyring;
 
@@ -13,6 +14,7 @@ mod rules;
 mod signature;
 mod verified;
 
+pub use self::bundle::check_bundle;
 pub use self::keyring::usual_armor;
 pub use self::locked::{Build, KnownPackage, Locked};
 pub use self::openpgp::signed_at;

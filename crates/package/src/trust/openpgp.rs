@@ -3,6 +3,7 @@
 //! The `pgp` crate checks only the cryptography, so subkey bindings, key flags, revocation and expiry are checked here.
 
 use std::cmp::Reverse;
+use std::io::Read;
 
 use pgp::composed::{Deserializable, DetachedSignature, SignedPublicKey, SignedPublicSubKey};
 use pgp::packet::{PublicKey, Signature, SignatureType};
@@ -11,6 +12,9 @@ use pgp::types::{KeyDetails, Tag, Timestamp, VerifyingKey};
 use super::curves::{Verifier, unsupported, unsupported_hash};
 use super::keyring;
 use crate::error::SignatureFault;
+
+/// Opens what was signed. A bundle is too large for memory.
+pub(super) type Data<'a> = &'a dyn Fn() -> Box<dyn Read + 'a>;
 
 pub(super) struct Signer {
     pub(super) fingerprint: String,
@@ -39,7 +43,7 @@ pub(super) struct Key(SignedPublicKey);
 ///
 /// There may be several copies of that key. The one that expires last is chosen, or the first of those that expire
 /// together. A revocation in any copy counts for all, since it cannot be taken back.
-pub(super) fn verify(data: &[u8], signature: &[u8], armors: &[String]) -> Result<Signer, SignatureFault> {
+pub(super) fn verify(data: Data<'_>, signature: &[u8], armors: &[String]) -> Result<Signer, SignatureFault> {
     let signatures = parse(signature);
     // Any other type signs a key, or nothing, rather than the data.
     let signatures: Vec<_> =
@@ -88,6 +92,10 @@ pub fn signed_at(signature: &[u8]) -> Option<u64> {
     parse(signature).iter().filter_map(Signature::created).map(|time| time.as_secs().into()).max()
 }
 
+pub(super) fn signs_text(signature: &[u8]) -> bool {
+    parse(signature).iter().any(|it| it.typ() == Some(SignatureType::Text))
+}
+
 fn parse(signature: &[u8]) -> Vec<Signature> {
     DetachedSignature::from_reader_many(signature)
         .map(|(all, _)| all.map_while(Result::ok).map(|detached| detached.signature).collect())
@@ -126,7 +134,7 @@ impl Key {
     }
 
     /// `None` if another key made the signature. Revocation is checked separately.
-    fn check(&self, signature: &Signature, data: &[u8]) -> Option<Result<Validity, SignatureFault>> {
+    fn check(&self, signature: &Signature, data: Data<'_>) -> Option<Result<Validity, SignatureFault>> {
         let subkey = self.0.public_subkeys.iter().find(|subkey| names(signature, &subkey.key));
         (subkey.is_some() || names(signature, &self.0.primary_key)).then(|| self.validity(subkey, signature, data))
     }
@@ -135,7 +143,7 @@ impl Key {
         &self,
         subkey: Option<&SignedPublicSubKey>,
         signature: &Signature,
-        data: &[u8],
+        data: Data<'_>,
     ) -> Result<Validity, SignatureFault> {
         let (primary, fingerprint) = (&self.primary(), self.fingerprint());
         let subkey_end = if let Some(subkey) = subkey {
@@ -169,12 +177,17 @@ impl Key {
     }
 
     /// `signer` is the primary key or a subkey. The primary key has to be supported either way, since it binds the subkey.
-    fn check_data(&self, signer: &impl VerifyingKey, signature: &Signature, data: &[u8]) -> Result<(), SignatureFault> {
+    fn check_data(
+        &self,
+        signer: &impl VerifyingKey,
+        signature: &Signature,
+        data: Data<'_>,
+    ) -> Result<(), SignatureFault> {
         let hash = || unsupported_hash(signer, signature.hash_alg()?);
         if let Some(what) = unsupported(&self.0.primary_key).or_else(|| unsupported(signer)).or_else(hash) {
             return Err(SignatureFault::Unsupported { key: self.fingerprint(), what });
         }
-        signature.verify(signer, data).map_err(|_| SignatureFault::Mismatch(self.fingerprint()))
+        signature.verify(signer, data()).map_err(|_| SignatureFault::Mismatch(self.fingerprint()))
     }
 
     /// Whether this copy shows that the key, or its subkey that made `signature`, is revoked.

@@ -87,7 +87,7 @@ impl Release {
         } else {
             let signature = evidence.signature.as_deref().ok_or(SignatureFault::Absent);
             let signer = signature
-                .and_then(|signature| openpgp::verify(&evidence.checksums, signature, &keys))
+                .and_then(|signature| openpgp::verify(&|| Box::new(&evidence.checksums[..]), signature, &keys))
                 .map_err(|fault| Integrity::Signature { fault, keys_from })?;
             if let Some(Expiry { text, is_routine }) = signer.expiry {
                 if rules.reject_expired {

@@ -91,7 +91,17 @@ impl SetCheck<'_> {
                 _ => self.check_module(need, asked),
             }
         });
-        Item { version, ..item }.with_verdict(outcome)
+        Item { version, ..item }.with_verdict(outcome.and_then(|warnings| self.check_locked(need).map(|()| warnings)))
+    }
+
+    fn check_locked(&self, need: &Need) -> Result<(), Error> {
+        let Some(lock) = &self.config.lock else { return Ok(()) };
+        let is_locked = if need.is_provider() {
+            lock.entries.of_address(&need.address).next().is_some()
+        } else {
+            need.version_in(lock, &self.config.settings.admission).is_some()
+        };
+        if is_locked { Ok(()) } else { Err(lock.not_locked()) }
     }
 
     /// Fails unless the set selects `version`, or without one, some version that the need allows.

@@ -20,7 +20,8 @@ use crate::catalog::{Catalog, Journal};
 use crate::context::Context;
 use crate::error::Error;
 use crate::installable::Judge;
-use crate::linking::{Init, InitCommand, Linker, LockAhead};
+use crate::linking::{Init, InitCommand, Linker, LockAhead, remove_outdated_modules};
+use crate::project_lock::Lock;
 use crate::report::Item;
 use crate::resolve::{Need, Resolution, ResolvedRoot, Resolver, check_policy_at};
 use crate::sources::Relay;
@@ -29,7 +30,7 @@ use crate::warning::{Advice, Warning};
 const EXPLANATION_WAIT: Duration = Duration::from_secs(3);
 /// More would slow down the package that the command is waiting for.
 const MAX_PREFETCHES: usize = 8;
-/// An exact version of a module can be deleted and published again, and no lock file would show that.
+/// An exact version of a module can be deleted and published again, and only `tofumirror.lock` would show that.
 const MODULES_TRUSTED_FOR: Duration = Duration::from_hours(1);
 
 pub struct Consumer {
@@ -64,7 +65,8 @@ impl Consumer {
             catalog.default_hosts = vec![host];
         }
         let catalog = Arc::new(catalog);
-        let recent = catalog.trusting_for(MODULES_TRUSTED_FOR, &context, from);
+        let max_age = if context.config.lock.is_some() { Duration::MAX } else { MODULES_TRUSTED_FOR };
+        let recent = catalog.trusting_for(max_age, &context, from);
         let linker = Arc::new(Linker::new(&context, catalog, from, cache));
         Ok(Self { context, linker, recent, journal, temporary: temporary.to_owned() })
     }
@@ -94,10 +96,15 @@ impl Consumer {
     ///
     /// Returns whether all were found, so that [`Consumer::recent`] can serve them.
     pub async fn follow_calls(&self, resolution: &mut Resolution, roots: &Roots, upgrades: bool) -> bool {
+        let is_locked = self.context.config.lock.is_some();
         let are_exact = |resolution: &Resolution| {
-            resolution.roots.iter().flat_map(ResolvedRoot::modules).all(|need| need.is_exact() || !need.is_mirrored())
+            let mut modules = resolution.roots.iter().flat_map(ResolvedRoot::modules);
+            // tofu gets an `oci://` source from the registry as that is now.
+            modules.all(
+                |need| if is_locked { !need.is_oci } else { !upgrades && (need.is_exact() || !need.is_mirrored()) },
+            )
         };
-        if self.catalog().is_registry() && resolution.has_calls_to_follow() && !upgrades && are_exact(resolution) {
+        if self.catalog().is_registry() && resolution.has_calls_to_follow() && are_exact(resolution) {
             if self.follow_in(&self.recent, resolution).await && are_exact(resolution) {
                 return true;
             }
@@ -119,6 +126,10 @@ impl Consumer {
     ) -> Result<(Init, Option<LockAhead>), Error> {
         check_policy_at(&self.context.config, &command.folder)?;
         let root = resolution.and_then(|resolution| resolution.roots.first_mut());
+        if let Some((lock, root)) = self.context.config.lock.as_ref().zip(root.as_deref()) {
+            check_oci_calls(lock, root)?;
+            remove_outdated_modules(lock, &command, root)?;
+        }
         Ok(Init::prepare(&self.context, self.linker.clone(), command, root, makes_links, is_local).await)
     }
 
@@ -172,7 +183,9 @@ impl Consumer {
             Resolver::new(context, &acquirer).resolve(&mut resolution).await.ok();
             FromSet::read(context, &Judge::for_exec(&acquirer), &resolution, &asked).await
         };
-        let has_offered = asked.addresses.values().any(Option::is_some);
+        // The set also shows which call `tofumirror.lock` has refused.
+        let is_locked = context.config.lock.is_some() && !asked.failures.is_empty();
+        let has_offered = is_locked || asked.addresses.values().any(Option::is_some);
         let set = if has_offered { timeout(EXPLANATION_WAIT, Box::pin(read)).await.ok() } else { None };
         explain(&context.config, self.catalog().store(), &asked, set.unwrap_or_default())
     }
@@ -192,4 +205,17 @@ impl Consumer {
         let own = CacheSettings { layout: Some(self.temporary.join("staging")), ..self.context.config.cache.clone() };
         Cache::new(&own, Access::Push, &self.context.events)
     }
+}
+
+/// tofu reads an `oci://` source from its registry itself, so no route could refuse it.
+fn check_oci_calls(lock: &Lock, root: &ResolvedRoot) -> Result<(), Error> {
+    for need in root.modules().filter(|need| need.is_oci) {
+        let fault = match (need.error(), need.version()) {
+            (Some(conflict), _) if conflict.is_lock_conflict() => conflict.clone(),
+            (_, Some(version)) if !lock.has_module(&need.address, version) => lock.not_locked(),
+            _ => continue,
+        };
+        return Err(Error::At { subject: format!("{}: {}", need.place, need.address), cause: Box::new(fault) });
+    }
+    Ok(())
 }

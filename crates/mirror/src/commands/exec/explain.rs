@@ -33,7 +33,9 @@ impl FromSet {
             .filter(|(_, need)| need.is_mirrored() && asked.addresses.contains_key(&need.address));
         let work = needs.filter_map(|(root, need)| Some(judge.item(root?, need)));
         let mut missing = Report::new(context.scheduler.run(work).await).items;
-        missing.retain(|item| matches!(item.error, Some(Error::Missing(_) | Error::Refused(_))));
+        let is_cause =
+            |error: &Error| matches!(error, Error::Missing(_) | Error::Refused(_)) || error.is_lock_conflict();
+        missing.retain(|item| item.error.as_ref().is_some_and(is_cause));
         missing.truncate(MAX_FROM_SET);
         Self { missing, addresses: resolution.addresses() }
     }
@@ -46,8 +48,8 @@ pub(super) fn explain(config: &Config, store: &Store, asked: &Asked, set: FromSe
         let Some(error) = item.error.clone() else { continue };
         let is_absence = matches!(&error, Error::Missing(it) if matches!(**it, Missing::Tag { .. }));
         let is_known = items.iter().any(|it| it.name() == item.name());
-        let is_repeated =
-            is_known || ((is_absence || matches!(error, Error::Refused(_))) && explained.contains(&address));
+        let is_refusal = matches!(error, Error::Refused(_)) || error.is_not_locked() || error.is_lock_conflict();
+        let is_repeated = is_known || ((is_absence || is_refusal) && explained.contains(&address));
         items.extend((!is_repeated).then(|| item.with_error(for_consumer(error, &address, version.as_ref()))));
         explained.insert(address);
     }

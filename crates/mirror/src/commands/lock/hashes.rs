@@ -27,9 +27,9 @@ impl MirroredHashes {
         acquirer: &Acquirer<'_>,
         cache: &Cache,
         task: &Task,
+        mut candidate: Candidate,
         trust_mirror: bool,
     ) -> Result<Self, Error> {
-        let mut candidate = acquirer.candidate(task, &task.platforms).await?;
         let platforms = candidate.found.check_platforms(task, &candidate.release);
         let mut warnings = platforms.map_err(|error| error.with_remedy(Remedy::AddPlatform))?;
         if let Some(offer) = candidate.found.offer() {
@@ -42,7 +42,7 @@ impl MirroredHashes {
                 );
             }
             if !(may_trust && lists_h1) {
-                candidate = acquirer.download_all(task, candidate).await?;
+                candidate = acquirer.download_and_save(task, candidate).await?;
             }
         }
         let Candidate { found, release, .. } = candidate;
@@ -54,6 +54,8 @@ impl MirroredHashes {
             }
         };
         let item = task.item(Status::Unchanged).with_release(&release).with_placement(found.placement(task));
+        // What came from an origin is in no mirror yet.
+        let item = if acquirer.source.is_origin() { Item { reference: None, digest: None, ..item } } else { item };
         let item = item.with_warnings([release.warnings(), warnings].concat());
         Ok(Self { release, packages, from_mirror_list: found.offer().is_some(), item })
     }

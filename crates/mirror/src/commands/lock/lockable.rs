@@ -15,16 +15,20 @@ use crate::resolve::{Resolution, ResolvedRoot, report_gaps};
 pub(super) struct Lockable {
     pub(super) roots: Vec<ResolvedRoot>,
     pub(super) failures: Vec<Item>,
-    /// Whether any root module was set aside.
-    pub(super) has_skipped: bool,
+    pub(super) skipped: Vec<ResolvedRoot>,
 }
 
 impl Lockable {
-    pub(super) fn of(context: &Context, resolution: Resolution) -> Self {
+    pub(super) fn of(context: &Context, mut resolution: Resolution, migrates: bool) -> Self {
+        for it in resolution.roots.iter_mut().filter(|it| migrates && it.root.names_terraform()) {
+            it.root.unlockable =
+                Some("Terragrunt runs Terraform for it; change `terraform_binary` or `TG_TF_PATH` first".to_owned());
+        }
         let mut failures = [resolution.failures(), report_gaps(context, &resolution.roots, false)].concat();
         // Modules are read even for those who do not mirror them, and so have not put them in `allow`.
         let counts = |item: &Item| match &item.error {
             Some(Error::Refused(refused)) => refused.is_ban() || context.config.settings.modules != Modules::None,
+            Some(error) if error.is_lock_conflict() => true,
             _ => context.config.settings.modules == Modules::All,
         };
         failures.extend(resolution.roots.iter().flat_map(failed_modules).filter(counts));
@@ -42,7 +46,7 @@ impl Lockable {
             let message = format!("the lock file of `{}` is not written, because {cause}", root.name());
             Finding { cause, place: root.name(), message: message.into() }
         }));
-        Self { roots, failures, has_skipped: !skipped.is_empty() }
+        Self { roots, failures, skipped }
     }
 }
 

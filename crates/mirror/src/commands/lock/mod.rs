@@ -1,11 +1,25 @@
-//! `lock`: writes what `tofu providers lock` would, from the packages in a mirror.
+//! `lock` and `upgrade`: write what `tofu providers lock` would for each root module, and `tofumirror.lock` for all.
 
 mod file;
 mod hashes;
+mod modules;
+mod options;
 
 mod group;
 mod lockable;
+mod releases;
+
+mod roots;
+mod signers;
+
+mod project;
+
+mod plan;
 
 mod command;
 
-pub use self::command::{LockOptions, lock};
+mod upgrade;
+
+pub use self::command::lock;
+pub use self::options::LockOptions;
+pub use self::upgrade::upgrade;

@@ -15,6 +15,7 @@ use crate::context::Context;
 use crate::error::{Error, Missing, Usage};
 use crate::identity::{self, check_identity};
 use crate::kinds;
+use crate::project_lock::Lock;
 use crate::report::{Item, Report, Status};
 use crate::resolve::{Purpose, Resolution, Resolver, Selected, Selection, assign_repositories};
 use crate::sources::{Source, Store};
@@ -31,7 +32,8 @@ pub async fn prune(context: &Context, from: &StoreLocation, keep: usize, delete:
     if let Some(path) = config.set_paths.iter().find(|path| !estate::has_configuration(path, &config.excluded)) {
         return Err(Usage::EmptyPruneInput(path.clone()).into());
     }
-    let set = Resolution::read(context, &config.set_paths, Purpose::Mirror)?;
+    let set = Resolution::read(context, &config.set_paths, Purpose::Prune)?;
+    let mut locks = read_locks(&set)?;
     let Needed { selection: Selection { versions, mut failures }, mut uncertainty, required } =
         select(context, &source, store, set, delete).await?;
     let mut selected: BTreeMap<Address, BTreeSet<Version>> = BTreeMap::new();
@@ -40,6 +42,7 @@ pub async fn prune(context: &Context, from: &StoreLocation, keep: usize, delete:
     }
     // The set says which providers and modules are pruned, but the rest of the project may need other versions of them.
     if let Some(project) = Resolution::of_project(context)?.filter(|it| failures.is_empty() && !it.is_empty(config)) {
+        locks.extend(read_locks(&project)?);
         let Needed { selection: needed, uncertainty: doubt, .. } =
             select(context, &source, store, project, delete).await?;
         for (address, version) in needed.versions.iter().map(Selected::id) {
@@ -63,8 +66,10 @@ pub async fn prune(context: &Context, from: &StoreLocation, keep: usize, delete:
             .flat_map(|plan| &plan.unwanted)
             .filter_map(|item| Some(on_any_host(item.address.as_ref()?, item.version.as_ref()?)))
             .collect();
-        let may_go =
-            &|address: &Address, version: &Version| is_own(address) || going.contains(&on_any_host(address, version));
+        let may_go = &|address: &Address, version: &Version| {
+            let is_locked = locks.iter().chain(config.lock.as_deref()).any(|lock| lock.has_module(address, version));
+            !is_locked && (is_own(address) || going.contains(&on_any_host(address, version)))
+        };
         let work = repositories.into_iter().map(|addresses| {
             // No lock file says which modules a module calls.
             let Some(cause) = uncertainty.as_ref().filter(|_| addresses[0].0.is_module()) else {
@@ -78,6 +83,11 @@ pub async fn prune(context: &Context, from: &StoreLocation, keep: usize, delete:
         }
     }
     carry_out(context, from, (plans, failures), delete, |item| item).await
+}
+
+/// Those of the other projects that the root modules are in, such as the checkouts of other branches.
+fn read_locks(set: &Resolution) -> Result<Vec<Lock>, Error> {
+    set.other_locks.iter().filter_map(|file| Lock::read(file).transpose()).collect()
 }
 
 fn on_any_host(address: &Address, version: &Version) -> (String, Version) {

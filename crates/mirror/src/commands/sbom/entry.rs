@@ -9,7 +9,7 @@ use oci::{Access, Descriptor, Digest, Memo};
 use package::Program;
 use tokio::sync::Semaphore;
 
-use crate::acquire::{Acquirer, Candidate, Stored, StoredIn, Task};
+use crate::acquire::{Acquirer, Candidate, Stored, StoredIn, Task, check_reviewed};
 use crate::cache::Cache;
 use crate::commands::pipeline;
 use crate::context::Context;
@@ -77,6 +77,7 @@ impl<'a> Examiner<'a> {
         let candidate =
             Candidate::check(task, acquirer.find(task, &task.platforms).await?, &task.rules.lenient()).await?;
         let release = candidate.found.release(task, &task.rules).await.map_err(|error| entry.fail(error));
+        check_reviewed(Some(&acquirer), task, &candidate).await.map_err(|error| entry.fail(error)).ok();
         let (stored, _) = &acquirer.download(task, &candidate, &Platforms::All, None).await?;
         let mut placement = stored.placement(task);
         placement.packages.retain(|it| it.platform.as_ref().is_none_or(|platform| task.platforms.contains(platform)));

@@ -1,0 +1,35 @@
+//! What a run that writes lock files does differently from one that only obeys them.
+
+use std::collections::HashSet;
+
+use model::{Address, Name, Version};
+
+use crate::sources::Store;
+
+/// The providers and modules whose locked versions do not count.
+#[derive(Clone, Debug, Default)]
+pub enum Upgrades {
+    #[default]
+    None,
+    All,
+    Named(Vec<Name>),
+}
+
+#[derive(Default)]
+pub(crate) struct Relocking<'a> {
+    pub(crate) upgrades: Upgrades,
+    /// For a run that locks from the origins: the providers' versions that the root modules have locked already.
+    pub(crate) kept: Option<&'a HashSet<(Address, Version)>>,
+    /// Where such a run finds a locked version that has no origin, such as a team's own release.
+    pub(crate) mirror: Option<&'a Store>,
+}
+
+impl Upgrades {
+    pub(crate) fn cover(&self, address: &Address) -> bool {
+        match self {
+            Self::None => false,
+            Self::All => true,
+            Self::Named(names) => names.iter().any(|name| name.matches(address)),
+        }
+    }
+}
