@@ -1,4 +1,5 @@
-# Fails a pull request whose root modules could not initialise from the mirror that github-mirror.yml publishes.
+# Fails a pull request whose root modules could not initialise from the mirror that github-mirror.yml publishes,
+# or whose lock files are not what `tofumirror lock` or `tofumirror upgrade` writes.
 name: Check the mirror
 
 on: pull_request
@@ -20,4 +21,7 @@ jobs:
     steps:
       - uses: actions/checkout@v4
       - run: |
-          tofumirror check --summary "$GITHUB_STEP_SUMMARY"
+          export TOFUMIRROR_SUMMARY="$GITHUB_STEP_SUMMARY"
+          tofumirror check
+          # Nothing is written, so the hashes that the mirror states will do, and no provider is downloaded.
+          tofumirror lock --check --trust-mirror

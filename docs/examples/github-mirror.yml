@@ -34,7 +34,7 @@ jobs:
       COMMIT: ${{ inputs.commit }}
     steps:
       - uses: actions/checkout@v4
-      - name: Publish, then compare with the origin
+      - name: Publish what is locked, then compare with the origin
         run: |
           export TOFUMIRROR_SUMMARY="$GITHUB_STEP_SUMMARY"
           if [ -n "${COMMIT:-}" ]; then
@@ -46,3 +46,5 @@ jobs:
           fi
           tofumirror publish
           tofumirror verify --upstream
+          # To act on one of these, run `tofumirror upgrade NAME` and open a pull request.
+          tofumirror outdated

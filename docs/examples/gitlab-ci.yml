@@ -34,6 +34,8 @@ mirror-publish:
       fi
       tofumirror publish
       tofumirror verify --upstream
+      # To act on one of these, run `tofumirror upgrade NAME` and open a merge request.
+      tofumirror outdated
 
 mirror-check:
   extends: .tofumirror
@@ -41,4 +43,7 @@ mirror-check:
     - if: $CI_PIPELINE_SOURCE == "merge_request_event"
   script:
     - |
-      tofumirror check --summary mirror.md
+      export TOFUMIRROR_SUMMARY="$PWD/mirror.md"
+      tofumirror check
+      # Nothing is written, so the hashes that the mirror states will do, and no provider is downloaded.
+      tofumirror lock --check --trust-mirror

@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 
 use testkit::{Module, Release};
 
+use crate::key_kinds::gpg;
 use crate::minimum_age::add_old;
 use crate::modules::{call, requires};
 use crate::scene::Scene;
@@ -40,7 +41,7 @@ fn the_air_gap_guide_leads_to_tofu_init() {
             .sh(&format!("MIRROR={}; export TOFUMIRROR_SETTINGS=set/tofumirror.hcl\n{block}", scene.store()))
             .success()
     };
-    let [export, import, delta, by_list, split, from_bundle, install, tree, promote] =
+    let [export, import, signed, delta, by_list, split, from_bundle, install, tree, promote] =
         &blocks("docs/air-gap.md", "sh")[..]
     else {
         panic!("the guide has other blocks than this test knows");
@@ -51,6 +52,9 @@ fn the_air_gap_guide_leads_to_tofu_init() {
     scene.origin.traffic().reset();
     run(&format!("SHA256={sha256}\n{import}")).stdout_has("previously-installed acme/widget v1.0.0");
     assert_eq!(scene.origin.traffic().requests().len(), 0);
+
+    let key = "g --quick-gen-key mirror@example.com ed25519 sign never; export TOFUMIRROR_SETTINGS=set/tofumirror.hcl";
+    gpg(&scene, "keys", &format!("{key}\n{signed}"));
 
     sandbox.require("set", &[("acme/widget", "1.0.0"), ("acme/widget", "1.1.0")]);
     sandbox.remove("app/.terraform");
@@ -190,7 +194,7 @@ fn rolled_out() -> (Scene, [String; 3]) {
     let gadget = requires("acme/gadget", "1.0.0");
     scene.commit("dns", "v1", &[("main.tf", &gadget)]);
     scene.origin.add_module(&Module::new("acme/net/aws", "1.0.0").file("main.tf", &gadget));
-    sandbox.write("stacks/app/main.tf", call("net", "acme/net/aws", "1.0.0") + &call("dns", &dns("v1"), ""));
+    sandbox.write("stacks/app/main.tf", call("net", "acme/net/aws", "~> 1.0") + &call("dns", &dns("v1"), ""));
     sandbox.write("stacks/unit/terragrunt.hcl", source(&dns("v1")));
     let [init, publish, lock, check, exec, config, prune] =
         blocks("docs/scheduled-mirror.md", "sh").try_into().expect("the guide has the blocks that these tests know");
@@ -227,15 +231,18 @@ fn after_the_rollout_guide_every_root_initialises_without_the_origin() {
     assert_eq!(scene.sandbox.proxy().refused(), [""; 0]);
 }
 
-/// Commits the estate, and pushes the branch `bot/bump`, which upgrades a provider and a git module and tries to redirect the
-/// push. Leaves `main` checked out, and returns the assignment of the branch's commit to `COMMIT`.
+/// Commits the estate, and pushes the branch `bot/bump`, which upgrades a provider and two modules as the guide says, and tries
+/// to redirect the push. Leaves `main` checked out, and returns the assignment of the branch's commit to `COMMIT`.
 fn propose(scene: &Scene) -> String {
-    let sandbox = &scene.sandbox;
-
+    let (sandbox, guide) = (&scene.sandbox, blocks("docs/upgrades.md", "sh"));
     sandbox.sh("git init -q -b main; git add -A; git commit -q -m Estate; git checkout -q -b bot/bump").success();
     scene.commit("dns", "v2", &[]);
-    sandbox.require("stacks/network", &[("acme/widget", "~> 1.1")]);
+    scene.origin.add_module(&Module::new("acme/net/aws", "1.1.0").file("main.tf", ""));
+    sandbox.sh(&guide[0]).success().stdout_has("stacks/network/versions.tf:3");
+    sandbox.sh(&guide[1]).success().stdout_has("1.0.0 -> 1.1.0");
+    sandbox.sh("tofumirror upgrade acme/net/aws").success().stdout_has("1.0.0 -> 1.1.0");
     sandbox.write("stacks/unit/terragrunt.hcl", source(&dns("v2")));
+    sandbox.sh(&guide[2]).success();
     let settings = sandbox.read("tofumirror.hcl");
     sandbox.write("tofumirror.hcl", settings.replace(&scene.store(), &format!("{}-other", scene.store())));
     let push = "git commit -q -am Upgrade; git init -q --bare ~/remote; git remote add origin ~/remote
@@ -246,13 +253,13 @@ fn propose(scene: &Scene) -> String {
 #[test]
 fn the_upgrade_guide_mirrors_a_pull_request_and_prune_keeps_it() {
     let (scene, _) = rolled_out();
-    let [check, publish, lock, prune] = &blocks("docs/upgrades.md", "sh")[..] else {
+    let [_, _, _, publish, check, prune] = &blocks("docs/upgrades.md", "sh")[..] else {
         panic!("the guide has other blocks than this test knows");
     };
     let commit = propose(&scene);
-    let on_branch = |block: &str| scene.sandbox.sh(&format!("git checkout -q bot/bump -- stacks\n{block}"));
+    let on_branch =
+        |block: &str| scene.sandbox.sh(&format!("git checkout -q bot/bump -- stacks tofumirror.lock\n{block}"));
     on_branch(check).exits(1).stdout_has("missing");
-    on_branch(lock).exits(1);
     scene.sandbox.sh("git reset -q --hard").success();
     scene.sandbox.sh(&format!("{commit}{publish}")).success();
 
@@ -264,7 +271,7 @@ fn the_upgrade_guide_mirrors_a_pull_request_and_prune_keeps_it() {
     scene.sandbox.sh(prune).success().lacks("deleted");
 
     scene.origin.stop();
-    on_branch(&format!("{lock}{check}")).success();
+    on_branch(check).success();
     scene.exec("tofu -chdir=stacks/network init -lockfile=readonly").success().stdout_has("acme/widget v1.1.0");
 }
 
@@ -283,6 +290,7 @@ fn the_example_jobs_mirror_the_root_modules_and_a_pull_request() {
         job(check).success();
         job(&format!("{}{publish}", propose(&scene))).success();
         assert_eq!(scene.registry.tags("mirror-ci/acme/widget"), ["1.0.0", "1.1.0"]);
+        assert_eq!(scene.registry.tags("mirror-ci/modules/acme/net/aws"), ["1.0.0", "1.1.0"]);
         assert!(scene.registry.repositories().iter().all(|name| !name.contains("-other")), "the push was redirected");
     }
 }
@@ -312,7 +320,10 @@ fn every_link_in_the_docs_has_a_target() {
             let target = if file.is_empty() { page.clone() } else { page.with_file_name(file) };
             assert!(target.exists(), "{}: {link}", page.display());
             let is_anchor = |line: &str| {
-                line.trim_start_matches(['#', ' ']).to_lowercase().replace(' ', "-").replace([':', '`', '/', '\''], "")
+                line.trim_start_matches(['#', ' '])
+                    .to_lowercase()
+                    .replace(' ', "-")
+                    .replace([':', '`', '/', '\'', '.'], "")
                     == anchor
             };
             let headings =
