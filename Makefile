@@ -40,7 +40,7 @@ dist: ## Build the archive in target/dist, and run the demo with the binary from
 	@scripts/tools tofu registry terraform-provider-random
 	scripts/dist $(if $(TARGET),--target $(TARGET)) cargo run --locked --quiet --example demo --
 
-bench: ## Time tofumirror beside its peers (SET=small, estate, fleet, thousand or layout; MOVES=names)
+bench: ## Time tofumirror beside its peers (SET=small, estate, fleet, thousand, layout or project; MOVES=names)
 	@scripts/tools tofu terraform terragrunt registry oras crane $(addprefix terraform-provider-,$(PROVIDERS_$(SET)))
 	cargo build --locked --release --bin tofumirror --example bench
 	@cargo run --locked --release --quiet --example bench -- $(SET) $(MOVES)

@@ -1,6 +1,6 @@
 //! `make bench`: times tofumirror beside the tools that do the same job. `docs/performance.md` has the method.
 //!
-//! Usage: `bench [small|estate|fleet|thousand|layout] [MOVE…]`; without a move, all of them run.
+//! Usage: `bench [small|estate|fleet|thousand|layout|project] [MOVE…]`; without a move, all of them run.
 
 #![expect(clippy::print_stdout, clippy::print_stderr, reason = "the table and its progress are the result")]
 
@@ -11,6 +11,7 @@ mod sets;
 mod daily;
 mod layout;
 mod moves;
+mod project;
 
 use std::cell::LazyCell;
 use std::process::ExitCode;
@@ -27,13 +28,17 @@ fn main() -> ExitCode {
             layout::run();
             return ExitCode::SUCCESS;
         }
+        ["project"] => {
+            project::run();
+            return ExitCode::SUCCESS;
+        }
         [] => ("small", &[][..]),
         [name, ref wanted @ ..] => (name, wanted),
     };
     let names = [MOVES.map(|it| it.name), DAILY.map(|it| it.name)].concat();
     let is_known = |wanted: &&str| names.contains(wanted);
     let Some(set) = sets::named(name).filter(|_| wanted.iter().all(is_known)) else {
-        eprintln!("usage: bench [small|estate|fleet|thousand|layout] [{}]...", names.join("|"));
+        eprintln!("usage: bench [small|estate|fleet|thousand|layout|project] [{}]...", names.join("|"));
         return ExitCode::from(2);
     };
     let (origin, size) = sets::origin_with(&set);
