@@ -104,6 +104,7 @@ mod bans;
 mod minimum_age;
 mod sbom;
 
+mod kept_sources;
 mod outdated;
 mod project_lock;
 mod reviewed;

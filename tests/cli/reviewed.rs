@@ -197,6 +197,8 @@ fn a_range_and_a_branch_stay_until_they_are_upgraded_and_an_installed_copy_then_
     assert!(scene.sandbox.path("app/.terraform/modules/dns/kept").exists());
     scene.run("lock --upgrade").success();
     assert_eq!(installed(""), "# new # new # new");
+    scene.run("exec -- terragrunt --non-interactive --working-dir unit init").success();
+    assert_eq!(scene.sandbox.sh("cd unit/.terragrunt-cache/*/*/; cat main.tf inner/main.tf").stdout, "# new\n# inner");
 
     // The server follows the file, but not while that is broken.
     let versions = || served.get("/modules/registry.opentofu.org/acme/net/aws/versions").text();

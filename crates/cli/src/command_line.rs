@@ -122,6 +122,9 @@ impl CommandLine {
         let has_source_variable = ["TG_SOURCE", "TERRAGRUNT_SOURCE"]
             .iter()
             .any(|start| environment.all().any(|(name, _)| name.starts_with(start)));
+        let download_variable =
+            || ["TG_DOWNLOAD_DIR", "TERRAGRUNT_DOWNLOAD"].iter().find_map(|it| environment.path(it));
+        let download_dir = self.value_of("--download-dir").map(PathBuf::from).or_else(download_variable);
         let init = self.init(environment, file);
         Intent {
             reach: self.reach(),
@@ -130,6 +133,7 @@ impl CommandLine {
             upgrades: init.as_ref().map_or_else(|| self.has("-upgrade"), InitCommand::upgrades),
             has_other_sources: has_source_variable
                 || ["--source", "scaffold", "catalog"].iter().any(|text| self.has(text)),
+            download_dir: download_dir.map(|path| self.working_folder().join(path)),
             init: init.map(Into::into),
         }
     }

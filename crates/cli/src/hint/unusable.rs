@@ -37,6 +37,13 @@ pub(super) fn for_unusable(error: &Unusable, lock: &str, address: Option<&Addres
                 upgrade_command(address)
             ));
         }
+        Unusable::StateInOutdatedCopy { copy, .. } => {
+            return Some(format!(
+                "keep that state or workspace outside the copy, for example with a backend's `path` or `TF_WORKSPACE`, and \
+                 then delete `{}`",
+                copy.display()
+            ));
+        }
         Unusable::OtherProgramsLock(program) => return Some(for_other_lock(*program, lock)),
         Unusable::DepthWithoutName { .. } => "remove `depth` from the source",
         Unusable::TagNamedAsDefaultBranch { .. } => {

@@ -53,6 +53,8 @@ pub struct Root {
     pub(crate) defines_from_environment: bool,
     /// The absolute paths of the units that Terragrunt may initialise to read their outputs.
     pub dependencies: Vec<PathBuf>,
+    /// The `download_dir` of a Terragrunt unit.
+    pub download_dir: Option<PathBuf>,
     /// Whether it is a root module although others call it or use it as their source.
     pub is_also_module: bool,
     pub generic_host: Option<GenericHost>,
@@ -102,6 +104,7 @@ impl Root {
             guesses: Vec::new(),
             defines_from_environment: false,
             dependencies: Vec::new(),
+            download_dir: None,
             is_also_module: false,
             generic_host: None,
             lock_source: None,

@@ -69,6 +69,7 @@ impl<'a> UnitReader<'a> {
         root.guesses.extend(unit.guess.take());
         root.defines_from_environment = unit.defines_from_environment;
         root.dependencies = std::mem::take(&mut unit.dependencies);
+        root.download_dir = unit.download_dir.take();
         // Before 1.0, Terragrunt ran a unit without a source in place, where it can call the folders around it.
         let is_in_place = unit.excluded_from_copy.is_empty();
         let copied = if is_in_place { own.clone() } else { own.clone().copied(&unit.excluded_from_copy, "") };

@@ -32,6 +32,7 @@ pub struct Unit {
     pub(crate) defines_from_environment: bool,
     /// The folders of the units that it depends on, as far as they can be computed.
     pub(crate) dependencies: Vec<PathBuf>,
+    pub(crate) download_dir: Option<PathBuf>,
 }
 
 /// The program that `TG_TF_PATH` or `terraform_binary` names.
@@ -57,7 +58,7 @@ impl Unit {
             if let Some(hidden) = scope.without_environment() {
                 unit.compare_with(Self::of(&hidden, program));
             }
-            Self { dependencies: dependencies(&scope), ..unit }
+            Self { dependencies: dependencies(&scope), download_dir: download_dir(&scope), ..unit }
         };
         (Self::of(&scope, program).map(complete), scope.included_paths())
     }
@@ -91,6 +92,7 @@ impl Unit {
             guess: None,
             defines_from_environment: false,
             dependencies: Vec::new(),
+            download_dir: None,
         };
         if let Some(replaced) = Source::replaced_by_variable(scope) {
             unit.doubts.push(replaced.doubt(&scope.body.place, "the unit's source"));
@@ -164,6 +166,11 @@ fn named_program(scope: &Scope, merged: &[Layer]) -> NamedProgram {
         }
         None => NamedProgram::None,
     }
+}
+
+fn download_dir(scope: &Scope) -> Option<PathBuf> {
+    let text = scope.merged().iter().rev().find_map(|layer| layer.argument("download_dir"))?.text()?;
+    (!text.is_empty()).then(|| scope.resolve(&text))
 }
 
 fn dependencies(scope: &Scope) -> Vec<PathBuf> {

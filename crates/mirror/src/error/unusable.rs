@@ -67,6 +67,10 @@ pub enum Unusable {
     DeniedVersionRemains,
     #[error("other processes keep changing the tag `{reference}`")]
     ContendedTag { reference: String },
+    #[error(
+        "Terragrunt's copy of a source is not what `tofumirror.lock` has, but cannot be replaced without losing `{state}`"
+    )]
+    StateInOutdatedCopy { copy: PathBuf, state: PathBuf },
     #[error("it is locked at {locked}, which does not match `{constraints}` ({place})")]
     LockedOutsideConstraints { locked: Version, constraints: Constraints, place: Place },
     #[error("the lock file was written by {0}")]

@@ -11,7 +11,7 @@ use serde::Deserialize;
 
 use super::command::InitCommand;
 use crate::project_lock::Lock;
-use crate::resolve::{Need, ResolvedRoot};
+use crate::resolve::ResolvedRoot;
 
 /// In the folder of modules: what each of them was locked at when it was installed.
 const RECORD: &str = "tofumirror.json";
@@ -47,7 +47,7 @@ pub(crate) fn remove_outdated_modules(lock: &Lock, command: &InitCommand, root: 
     // The first need of a call is for the module, and the others are for its submodules.
     let calls = root.modules().filter_map(|need| Some((need.calls.first()?.key(), need)));
     for (key, need) in calls.filter(|(key, need)| need.is_mirrored() && is_key(key) && seen.insert(key.clone())) {
-        let locked = contents(lock, need);
+        let locked = need.version().and_then(|version| contents(lock.entry(&need.address, version)?));
         // An `init` without tofumirror may have replaced it since.
         let has_version = versions.get(&key).is_none_or(|installed| Some(installed) == need.version());
         if locked.is_some() && before.get(&key) == locked.as_ref() && has_version {
@@ -66,8 +66,8 @@ pub(crate) fn remove_outdated_modules(lock: &Lock, command: &InitCommand, root: 
     Ok(())
 }
 
-fn contents(lock: &Lock, need: &Need) -> Option<String> {
-    match lock.entry(&need.address, need.version()?)? {
+pub(super) fn contents(locked: &Locked) -> Option<String> {
+    match locked {
         Locked::Files { hash, subdir } => Some(format!("{hash} {subdir}")),
         Locked::Commit { id, .. } => Some(id.clone()),
         Locked::Signers { .. } => None,
@@ -79,6 +79,6 @@ fn is_key(key: &str) -> bool {
     key.split('.').all(|name| !name.is_empty() && name.chars().all(|it| it.is_alphanumeric() || "-_".contains(it)))
 }
 
-fn read<T: Default + for<'a> Deserialize<'a>>(file: &Path) -> T {
+pub(super) fn read<T: Default + for<'a> Deserialize<'a>>(file: &Path) -> T {
     estate::read_input(file).ok().and_then(|bytes| serde_json::from_slice(&bytes).ok()).unwrap_or_default()
 }

@@ -13,11 +13,13 @@ mod kept_modules;
 mod linker;
 
 mod foresee;
+mod kept_sources;
 
 mod init;
 
 pub use self::command::InitCommand;
 pub use self::init::Init;
 pub(crate) use self::kept_modules::remove_outdated_modules;
+pub use self::kept_sources::KeptSources;
 pub(crate) use self::linker::Linker;
 pub use self::lock_ahead::LockAhead;

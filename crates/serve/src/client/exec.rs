@@ -9,7 +9,7 @@ use estate::Scope;
 use futures::future::{OptionFuture, join3};
 use logins::Environment;
 use mirror::commands::{Consumer, Roots};
-use mirror::{Context, Error, InitCommand, Item, Relay, Resolution};
+use mirror::{Context, Error, InitCommand, Item, KeptSources, Relay, Resolution};
 use model::{GitSource, Hostname, StoreLocation};
 use oci::TemporaryFolder;
 
@@ -35,6 +35,7 @@ pub struct Exec {
     cli_config: CliConfig,
     git_config: Arc<GitConfig>,
     units: Units,
+    kept_sources: KeptSources,
     /// The root module in the command's folder, and whether all of its modules were found.
     top: Option<(Resolution, bool)>,
     /// The set, if that has been read.
@@ -79,6 +80,7 @@ impl Exec {
             cli_config,
             git_config,
             units: Units::default(),
+            kept_sources: KeptSources::default(),
             top: None,
             set: None,
             has_unread_roots: false,
@@ -93,6 +95,7 @@ impl Exec {
             folder,
         };
         Box::pin(exec.survey()).await?;
+        exec.kept_sources.renew()?;
         Ok(exec)
     }
 
@@ -151,6 +154,7 @@ impl Exec {
         self.redirects.add_roots(&self.context.config, &resolution);
         if may_run_terragrunt {
             self.units.note_constraints(&resolution);
+            self.kept_sources.note(&self.context.config, &resolution, self.intent.download_dir.as_deref());
             let roots = || resolution.roots.iter().map(|it| &it.root);
             self.read_folders.extend(roots().map(|root| estate::real_path(&root.path)));
             self.dependencies.extend(roots().flat_map(|root| &root.dependencies).map(|path| estate::real_path(path)));
@@ -248,6 +252,7 @@ impl Exec {
     pub async fn finish(&mut self, has_succeeded: bool) -> Result<Option<PathBuf>, Error> {
         let lock_file = self.own_init.take().map_or(Ok(None), |own| own.finish(has_succeeded));
         self.consumer.finish().await;
+        self.kept_sources.record();
         if self.is_default_host() {
             self.units.restore_constraints()?;
         }

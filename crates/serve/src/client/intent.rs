@@ -15,6 +15,8 @@ pub struct Intent {
     pub upgrades: bool,
     /// Whether Terragrunt is told to fetch other sources than those of its units.
     pub has_other_sources: bool,
+    /// Where Terragrunt is told to keep the copies of all units.
+    pub download_dir: Option<PathBuf>,
     /// If the command itself is an `init` of tofu or Terraform, in a root module that is already there.
     pub init: Option<Arc<InitCommand>>,
 }
