@@ -49,7 +49,9 @@ fn outdated_names_each_version_and_the_line_that_holds_it_back() {
     insta::assert_snapshot!(filtered(&format!("{}{}{}", run.stdout, run.stderr, scene.sandbox.read("outdated.md"))), @r#"
     Address                               Locked             Allowed            Newest             Held back by
     git::git.example.com/acme/dns         main@[HEX]  main@[HEX]  main@[HEX]
+      used by: unit
     git::git.example.com/acme/dns         v1.0.0             v1.0.0             v1.10.0            a/main.tf:4 ("v1.0.0"), b/main.tf:4 ("v1.0.0")
+      used by: a, b
     registry.opentofu.org/acme/inner/aws  1.0.0              1.0.0              2.0.0              registry.opentofu.org/acme/net/aws 1.0.0//main.tf:1 ("< 2")
     registry.opentofu.org/acme/net/aws    1.0.0              1.1.0              1.1.0
     registry.opentofu.org/acme/widget     1.0.0              1.0.1              1.1.0              registry.opentofu.org/acme/inner/aws 1.0.0//main.tf:3 ("~> 1.0.0")

@@ -54,20 +54,20 @@ fn the_first_run_locks_the_whole_project_from_any_folder_and_names_no_mirror() {
       signing_keys = [
         "[FINGERPRINT]",
       ]
-    }
+    } # "registry.opentofu.org/acme/widget"
 
     module "registry.opentofu.org/acme/net/aws" "1.2.0" {
       hash = "h1:rosOovOG9/xeAAXxMVLouWheD7Ewo9kXDRr8Xzu8uZg="
-    }
+    } # "registry.opentofu.org/acme/net/aws" "1.2.0"
 
     git "git.example.com/acme/dns" "HEAD" {
       commit = "[COMMIT]"
       branch = true
-    }
+    } # "git.example.com/acme/dns" "HEAD"
 
     git "git.example.com/acme/dns" "v1" {
       commit = "[COMMIT]"
-    }
+    } # "git.example.com/acme/dns" "v1"
     "#);
     assert_eq!(scene.sandbox.sh("find . -name .terraform.lock.hcl").stdout, "");
 
@@ -89,10 +89,7 @@ fn a_version_that_one_root_pins_moves_the_ranges_that_allow_it() {
     scene.sandbox.write("pin/main.tf", call("tag", "acme/tag/aws", "1.1.0"));
     scene.run("publish").success();
     let run = scene.run("lock pin").success().stdout_has("1.0.0 -> 1.1.0").stdout_has("used by: pin, range");
-    assert_messages!(run, @"
-    warning: a module also moves in root modules whose own lock files this run does not write: `range`; run `tofumirror lock` at the top of the project
-    3 added, 1 updated
-    ");
+    run.lacks("warning");
     assert_eq!(blocks(&scene), ["provider acme/widget", "module acme/net/aws 1.0.0", "module acme/tag/aws 1.1.0"]);
 
     scene.sandbox.sh("rm -r pin tofumirror.lock; tofumirror lock; cp tofumirror.lock first").success();
@@ -165,6 +162,80 @@ fn runs_in_several_folders_at_once_lose_no_block_and_their_branches_merge() {
         .success();
     assert_eq!(blocks(&scene).len(), 7);
     scene.run("lock --check").success();
+}
+
+#[test]
+fn keeping_both_sides_of_a_merge_conflict_gives_a_valid_file() {
+    let scene = Scene::with_git_hosts(&[("acme/a", "1.0.0"), ("acme/b", "1.0.0"), ("acme/c", "1.0.0")]);
+    for name in ["a", "b", "c"] {
+        scene.origin.add_module(&marked(&format!("acme/{name}/aws"), "1.0.0", "the same files"));
+        scene.commit(name, "", &[("main.tf", "")]);
+        let git = call("g", &format!("git::https://git.example.com/acme/{name}.git"), "");
+        let calls = call("m", &format!("acme/{name}/aws"), "1.0.0") + &git;
+        scene.sandbox.write(&format!("{name}/main.tf"), calls + &requires(&format!("acme/{name}"), "1.0.0"));
+    }
+    scene.project("");
+    let script = "git init -q -b main; mv b c ~; tofumirror lock --upstream; git add -A; git commit -qm First
+        for name in b c; do
+          git checkout -qb $name main; mv ~/$name .; tofumirror lock --upstream; git add -A; git commit -qm $name
+        done";
+    scene.sandbox.sh(script).success();
+    scene.sandbox.sh("git merge b").exits(1);
+    scene.run("lock --upstream").exits(2).stderr_has("keep the blocks of both sides");
+    scene.sandbox.sh("sed -i '/^[<=>]/d' tofumirror.lock").success();
+    scene.run("lock --upstream --check").success();
+    assert_eq!(blocks(&scene).len(), 9);
+}
+
+#[test]
+fn a_root_in_a_hidden_or_excluded_folder_keeps_its_blocks() {
+    let scene = ladder();
+    scene.origin.add_module(&Module::new("acme/top/aws", "1.0.0").file("main.tf", &call("n", "acme/net/aws", "1.1.0")));
+    scene.origin.add_module(&marked("acme/gone/aws", "1.0.0", ""));
+    scene.sandbox.write("app/main.tf", call("gone", "acme/gone/aws", "1.0.0"));
+    scene.sandbox.write(".hidden/a/main.tf", call("top", "acme/top/aws", "1.0.0"));
+    scene.sandbox.write("examples/b/main.tf", call("net", "acme/net/aws", "1.0.0"));
+    scene.project("exclude = [\"examples/**\"]");
+    scene.run("lock . .hidden examples/b --upstream --exclude !main.tf").success();
+    let all = blocks(&scene);
+    assert_eq!(all.len(), 5);
+    scene.run("lock --upstream --check").success().lacks("warning");
+
+    // Neither another project nor a root module that was never locked keeps a block, or causes a request.
+    scene.sandbox.sh("mkdir .branch; cp -r app tofumirror.* .branch/").success();
+    scene.sandbox.write("examples/c/main.tf", call("gone", "acme/gone/aws", "1.0.0") + &call("x", "acme/x/aws", ""));
+    scene.sandbox.write("app/main.tf", call("net", "acme/net/aws", "1.0.0"));
+    scene.origin.traffic().reset();
+    scene.run("lock --upstream").success().lacks("warning");
+    assert_eq!(blocks(&scene), [&all[..1], &all[2..]].concat());
+    assert_eq!(scene.origin.traffic().count(|it| it.path.contains("acme/x")), 0);
+}
+
+#[test]
+fn a_run_in_one_root_removes_the_ref_that_it_replaces_and_names_what_it_could_not_lock() {
+    let scene = ladder();
+    for tag in ["v1", "v2"] {
+        scene.commit("dns", tag, &[("main.tf", tag.replace('v', "#").as_str())]);
+    }
+    scene.calls("a", &[&format!("{DNS}?ref=v1")]);
+    scene.sandbox.write("b/main.tf", call("net", "acme/net/aws", "1.0.0"));
+    scene.project("");
+    scene.run("publish a").success();
+    assert_messages!(scene.run_in("a", "lock").success(), @"
+    warning: `tofumirror.lock` may lack the modules of `../b`; run `tofumirror lock` at the top of the project
+    1 added
+    ");
+    scene.run("lock --upstream").success();
+    scene.calls("a", &[&format!("{DNS}?ref=v2")]);
+    scene.run_in("a", "lock --upstream").success();
+    scene.run("lock --upstream --check").success();
+
+    scene.sandbox.remove("a");
+    assert_messages!(scene.run("lock --upstream --check").exits(1), @"
+    error: git::git.example.com/acme/dns v2: no root module needs it any more, but `tofumirror.lock` still has it
+      hint: run `tofumirror lock` at the top of the project
+    2 unchanged, 1 outdated
+    ");
 }
 
 #[test]

@@ -84,7 +84,7 @@ fn a_nested_module_with_other_files_is_a_conflict_everywhere() {
     assert_messages!(scene.run("check app").exits(3), @"
     error: app: registry.opentofu.org/acme/inner/aws 1.0.0: it differs from `tofumirror.lock`: its files have the hash h1:yfsCLoqiUEv+x/MGGccpKEH4gmEakX2Ub2LsYgZqIMs=, but are locked at h1:wSU90gGwiMuHRn401PmviZgDPrg7LhmS/g4LYHnKW8c=
       needed through: module `net` (app/main.tf:1) > module `in` (registry.opentofu.org/acme/net/aws 1.0.0//main.tf:1)
-      hint: it has changed since it was locked, so find out why; restore the locked copy or move to another version, or to accept the change, delete its block from that file and run `tofumirror lock`
+      hint: find out why the version has two contents; restore the locked copy or move to another version, or to accept the origin's, delete the version from the mirror and its block from that file, and run `tofumirror lock --upstream`
     checked 1 root module: 1 ok, 1 conflict
     ");
     scene.run("exec -- terragrunt --non-interactive --working-dir unit init").exits(3);
@@ -205,6 +205,23 @@ fn a_range_and_a_branch_stay_until_they_are_upgraded_and_an_installed_copy_then_
     assert!(versions().contains("1.1.0") && !versions().contains("1.0.0"));
     scene.sandbox.write("tofumirror.lock", "=======\n");
     assert!(versions().contains("1.1.0") && !versions().contains("1.0.0"));
+}
+
+#[test]
+fn what_an_init_without_tofumirror_has_installed_is_replaced() {
+    let scene = left_behind();
+    let kept = "app/.terraform/modules/dns/kept";
+    for command in ["init", "get"] {
+        scene.run(&format!("exec -- tofu -chdir=app {command}")).success();
+        scene.sandbox.write(kept, "");
+        scene.run(&format!("exec -- tofu -chdir=app {command}")).success();
+        assert!(scene.sandbox.path(kept).exists());
+
+        scene.sandbox.sh("tofu -chdir=app init -upgrade").success();
+        assert_eq!(scene.sandbox.read("app/.terraform/modules/dns/main.tf"), "# new\n");
+        scene.run(&format!("exec -- tofu -chdir=app {command}")).success();
+        assert_eq!(scene.sandbox.sh("cd app/.terraform/modules; cat dns/main.tf net/main.tf").stdout, "# old# old\n");
+    }
 }
 
 #[test]

@@ -87,6 +87,51 @@ fn a_module_takes_along_the_providers_that_it_has_outgrown_or_stays_for_all() {
 }
 
 #[test]
+fn a_module_that_is_upgraded_in_one_root_takes_along_the_lock_files_of_the_others() {
+    let scene = ladder();
+    scene.origin.add(&Release::new("acme/gadget", "1.0.0"));
+    let write = |range| {
+        for root in ["a", "b"] {
+            scene.sandbox.write(&format!("{root}/main.tf"), call("net", "acme/net/aws", range));
+            scene.sandbox.require(root, &[("acme/gadget", "~> 1.0")]);
+        }
+    };
+    write("< 1.1");
+    scene.lock_project("");
+    write("~> 1.0");
+    scene.origin.add(&Release::new("acme/gadget", "1.1.0"));
+    scene.run_in("a", "upgrade").success().lacks("warning");
+    assert_eq!(locked(&scene, "a"), ["acme/gadget 1.1.0", "acme/widget 1.2.0"]);
+    assert_eq!(locked(&scene, "b"), ["acme/gadget 1.0.0", "acme/widget 1.2.0"]);
+    for command in ["publish", "lock --check", "exec -- tofu -chdir=b init -lockfile=readonly"] {
+        scene.run(command).success();
+    }
+}
+
+#[test]
+fn a_name_with_a_ref_moves_only_that_branch_and_a_rewritten_one_is_named() {
+    let scene = Scene::with_git_hosts(&[]);
+    scene.commit("dns", "", &[("main.tf", "")]);
+    scene.in_repository("dns", "git branch next");
+    scene.calls(".", &[&format!("{DNS}?ref=main"), &format!("{DNS}?ref=next")]);
+    scene.project("");
+    scene.run("lock --upstream").success();
+    let prune = "git reflog expire --expire=now --all; git gc -q --prune=now";
+    scene.in_repository("dns", &format!("git commit -q --amend -m Rewritten; git branch -f next; {prune}"));
+    scene.sandbox.forget_downloads();
+    assert_messages!(scene.run("publish").exits(1), @"
+    error: git::git.example.com/acme/dns main: the repository no longer has the commit that `tofumirror.lock` has for this branch, [COMMIT]
+    error: git::git.example.com/acme/dns next: the repository no longer has the commit that `tofumirror.lock` has for this branch, [COMMIT]
+      hint: if the branch was force-pushed, run `tofumirror upgrade git.example.com/acme/dns`
+    publishing to `localhost:[PORT]/mirror`, with the settings in `tofumirror.hcl`
+    2 failed
+    ");
+    scene.run(&format!("upgrade {DNS}?ref=next")).exits(1).stderr_has("no longer has the commit");
+    scene.run(&format!("upgrade {DNS}")).success();
+    scene.run("publish").success();
+}
+
+#[test]
 fn a_new_key_has_to_be_accepted_for_its_provider() {
     let scene = Scene::with(&[("acme/widget", "1.0.0"), ("acme/gadget", "1.0.0")]);
     scene.sandbox.require(".", &[("acme/widget", ">= 1.0"), ("acme/gadget", ">= 1.0")]);
@@ -150,7 +195,7 @@ fn the_policy_and_the_waiting_period_apply_and_nothing_goes_back() {
 }
 
 #[test]
-fn a_teams_own_module_stays_and_blocks_no_upgrade() {
+fn a_teams_own_module_comes_from_the_mirror() {
     let scene = Scene::with(&[("acme/widget", "1.0.0")]);
     scene.sandbox.write(".own/main.tf", "");
     scene.project("");
@@ -161,7 +206,20 @@ fn a_teams_own_module_stays_and_blocks_no_upgrade() {
     scene.sandbox.write("main.tf", call("pin", "acme/own/aws", "1.0.0") + &call("range", "acme/own/aws", "~> 1.0"));
     scene.origin.add(&Release::new("acme/widget", "1.1.0"));
     scene.run("upgrade").success().stdout_has("acme/widget 1.0.0 -> 1.1.0");
-    scene.run("outdated").success().stderr_has("`registry.opentofu.org/acme/own/aws` is not compared");
+
+    for version in ["1.1.0", "2.0.0"] {
+        scene.run(&format!("release module acme/own/aws {version} .own")).success();
+    }
+    assert_eq!(scene.run("outdated --json").success().column("allowed"), ["1.0.0", "1.1.0"]);
+    scene.run("upgrade acme/own/aws").success().stdout_has("acme/own/aws 1.0.0 -> 1.1.0");
+    scene.sandbox.write("main.tf", call("pin", "acme/own/aws", "2.0.0"));
+    scene.run("lock --upstream").success();
+    assert_eq!(blocks(&scene), ["provider acme/widget", "module acme/own/aws 2.0.0"]);
+
+    // The mirror does not stand in for an origin that has the module.
+    scene.origin.add_module(&marked("acme/own/aws", "1.0.0", ""));
+    scene.sandbox.write("main.tf", call("pin", "acme/own/aws", "1.1.0"));
+    scene.run("lock --upstream").exits(1);
 }
 
 #[test]

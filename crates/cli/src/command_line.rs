@@ -126,6 +126,7 @@ impl CommandLine {
             || ["TG_DOWNLOAD_DIR", "TERRAGRUNT_DOWNLOAD"].iter().find_map(|it| environment.path(it));
         let download_dir = self.value_of("--download-dir").map(PathBuf::from).or_else(download_variable);
         let init = self.init(environment, file);
+        let program = self.program().filter(|_| self.subcommand().0 == Some("get") && self.reach() == Reach::Root);
         Intent {
             reach: self.reach(),
             folder: self.working_folder(),
@@ -135,6 +136,7 @@ impl CommandLine {
                 || ["--source", "scaffold", "catalog"].iter().any(|text| self.has(text)),
             download_dir: download_dir.map(|path| self.working_folder().join(path)),
             init: init.map(Into::into),
+            get: program.map(|program| InitCommand::new(program, self.working_folder(), environment.clone())),
         }
     }
 

@@ -56,7 +56,7 @@ pub use config::{Config, Options, Shard, may_mean_registry};
 pub use context::Context;
 pub use error::Error;
 pub use event::{Direction, Event, Events, Finding};
-pub use linking::{Init, InitCommand, KeptSources, LockAhead};
+pub use linking::{Init, InitCommand, KeptModules, KeptSources, LockAhead};
 pub use mode::Mode;
 pub use project::Project;
 pub use report::{Item, Newer, Output, Package, Report, Status, Step};

@@ -123,7 +123,8 @@ impl ProjectLock {
             };
             let labels = [address.location()].into_iter().chain(version.as_ref().map(Version::to_string));
             let labels: Vec<_> = labels.map(|label| string_literal(&label)).collect();
-            write!(text, "\n{kind} {} {{\n{body}}}\n", labels.join(" ")).ok();
+            // git leaves a last line that both sides of a conflict share outside the markers, which would break a block.
+            write!(text, "\n{kind} {0} {{\n{body}}} # {0}\n", labels.join(" ")).ok();
         }
         text
     }

@@ -89,8 +89,8 @@ pub(super) fn for_conflict(error: &Conflict, address: Option<&Address>) -> Strin
              provider's block in that file"
         }
         Conflict::ProjectLock { .. } => {
-            "it has changed since it was locked, so find out why; restore the locked copy or move to another version, or to \
-             accept the change, delete its block from that file and run `tofumirror lock`"
+            "find out why the version has two contents; restore the locked copy or move to another version, or to accept \
+             the origin's, delete the version from the mirror and its block from that file, and run `tofumirror lock --upstream`"
         }
         Conflict::Sent { .. } => "the import would fail too; find out why the version has changed at its source",
         Conflict::OtherAddress { .. } => OTHER_ADDRESS,

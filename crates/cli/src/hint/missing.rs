@@ -55,6 +55,10 @@ pub(super) fn for_missing(error: &Missing, lock: &str, address: Option<&Address>
             ));
         }
         Missing::OutdatedLock => return Some(format!("run `{lock}` without `--check`")),
+        Missing::UnusedBlock => return Some(format!("run `{lock}` at the top of the project")),
+        Missing::RewrittenBranch(_) => {
+            return Some(format!("if the branch was force-pushed, run `{}`", super::advice::upgrade_command(address)));
+        }
         Missing::PlatformsInSet(_) => "add the platform to `platforms` in the set's `tofumirror.hcl`",
         _ => return None,
     };

@@ -51,6 +51,8 @@ pub(crate) struct Search {
     pub(crate) broken_links: Vec<PathBuf>,
     /// Whether `exclude` has matched anything.
     pub(crate) has_excluded: bool,
+    /// The hidden and the excluded folders, and those that have an excluded file which tofu or Terragrunt reads.
+    pub(crate) unsearched: BTreeSet<PathBuf>,
     /// Symbolic links may lead to a folder twice, or form a cycle.
     seen: HashSet<PathBuf>,
 }
@@ -89,10 +91,13 @@ impl Search {
                 let is_folder = path.is_dir();
                 let path = PathBuf::from(shown(&path));
                 if excluded.matches(&relative.join(&name), is_folder) {
-                    found.names.remove(&name);
+                    self.unsearched.extend(found.names.remove(&name).then(|| folder.clone()));
+                    self.unsearched.extend(is_folder.then_some(path));
                     self.has_excluded = true;
+                } else if is_folder && name.starts_with('.') {
+                    self.unsearched.insert(path);
                 } else if is_folder {
-                    unvisited.extend((!name.starts_with('.')).then(|| (path, relative.join(&name))));
+                    unvisited.push_back((path, relative.join(&name)));
                 } else {
                     has_tests |= is_test_file(&name);
                     self.note_file(&name, &path);

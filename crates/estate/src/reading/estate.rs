@@ -11,6 +11,8 @@ pub struct Estate {
     pub unreadable: Vec<Root>,
     /// The symbolic links that lead nowhere, and may be meant for a lock file or a folder of root modules.
     pub broken_links: Vec<std::path::PathBuf>,
+    /// The folders that were left out as hidden or excluded, in whole or in part.
+    pub unsearched: Vec<std::path::PathBuf>,
     pub warnings: Vec<Warning>,
 }
 

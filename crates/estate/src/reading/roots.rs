@@ -68,7 +68,7 @@ pub fn read(paths: &[PathBuf], scope: Scope, options: &Options) -> Result<Estate
         estate.add(root, || search.patterns_for(&path));
     }
     estate.warnings.extend(reader.take_warnings());
-    estate.broken_links = search.broken_links;
+    (estate.broken_links, estate.unsearched) = (search.broken_links, Vec::from_iter(search.unsearched));
     Ok(estate)
 }
 

@@ -88,20 +88,33 @@ impl<'a> Acquirer<'a> {
 
     /// Whether this run locks from the origins, and the version is locked already. It then has no waiting period.
     fn is_kept(&self, address: &Address, version: &Version) -> bool {
-        self.relocking.kept.is_some_and(|kept| {
+        self.relocking.kept.as_ref().is_some_and(|kept| {
             kept.contains(&(address.clone(), version.clone()))
                 || self.lock.as_ref().is_some_and(|lock| lock.has_module(address, version))
         })
     }
 
-    /// The mirror's copy of such a version.
+    /// The mirror's copy of such a version, or of a team's own release.
     pub(super) async fn kept_in_mirror(&self, task: &Task) -> Option<Candidate> {
-        let mirror = self.relocking.mirror.filter(|_| self.is_kept(&task.address(), &task.version))?;
+        let (mirror, address) = (self.relocking.mirror?, task.address());
+        let has_no_origin = async || self.listed(&address).await.is_err_and(|error| is_unknown_address(&error));
+        if !self.is_kept(&address, &task.version) && (matches!(address, Address::Git(_)) || !has_no_origin().await) {
+            return None;
+        }
         Candidate::check(task, Found::in_store(task, mirror).await.ok()?, &task.rules).await.ok()
     }
 
-    /// The versions that the source has.
+    /// The versions that the source has. A run that locks from the origins takes a team's own releases from the mirror.
     pub(crate) async fn versions(&self, address: &Address) -> Result<Versions, Error> {
+        match (self.listed(address).await, self.relocking.mirror) {
+            (Err(error), Some(mirror)) if is_unknown_address(&error) => {
+                mirror.versions(address).await.ok().filter(|own| !own.is_empty()).map(Versions::from).ok_or(error)
+            }
+            (listed, _) => listed,
+        }
+    }
+
+    async fn listed(&self, address: &Address) -> Result<Versions, Error> {
         match self.source {
             Source::Store(store) => Ok(store.versions(address).await?.into()),
             Source::Upstream(upstream) => kinds::of(address).versions(&**upstream).await,
@@ -307,4 +320,8 @@ impl<'a> Acquirer<'a> {
     fn staging(&self, task: &Task) -> Result<Repository, Error> {
         Ok(self.cache.staging()?.repository(task.address().repository()))
     }
+}
+
+fn is_unknown_address(error: &Error) -> bool {
+    matches!(error, Error::Missing(missing) if matches!(**missing, Missing::Address { .. }))
 }

@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use model::{Address, Name, Version};
+use model::{Address, GitRef, Name, Version};
 
 use crate::sources::Store;
 
@@ -19,8 +19,8 @@ pub enum Upgrades {
 pub(crate) struct Relocking<'a> {
     pub(crate) upgrades: Upgrades,
     /// For a run that locks from the origins: the providers' versions that the root modules have locked already.
-    pub(crate) kept: Option<&'a HashSet<(Address, Version)>>,
-    /// Where such a run finds a locked version that has no origin, such as a team's own release.
+    pub(crate) kept: Option<HashSet<(Address, Version)>>,
+    /// Where such a run finds a locked version that its origin no longer has, and a team's own releases.
     pub(crate) mirror: Option<&'a Store>,
 }
 
@@ -30,6 +30,14 @@ impl Upgrades {
             Self::None => false,
             Self::All => true,
             Self::Named(names) => names.iter().any(|name| name.matches(address)),
+        }
+    }
+
+    pub(crate) fn cover_ref(&self, git_ref: &GitRef) -> bool {
+        match self {
+            Self::None => false,
+            Self::All => true,
+            Self::Named(names) => names.iter().any(|name| name.matches_ref(git_ref)),
         }
     }
 }

@@ -14,13 +14,13 @@ use crate::cache::Cache;
 use crate::context::Context;
 use crate::error::Error;
 use crate::project_lock::Lock;
-use crate::resolve::{Need, Resolution, VersionId};
+use crate::resolve::{Need, Resolution};
 use crate::sources::{Source, Store};
 
 #[derive(Clone, Copy)]
 pub enum Ask<'a> {
     Mirror(&'a StoreLocation),
-    /// With the project's mirror, if there is one. That has the locked versions which have no origin.
+    /// With the project's mirror, if there is one. That has what has no origin.
     Origins(Option<&'a StoreLocation>),
 }
 
@@ -37,7 +37,6 @@ struct ForOrigins {
     /// An empty destination, to which every version is new. So the waiting period and the cache apply as in `publish`.
     nowhere: Store,
     mirror: Option<Source>,
-    kept: HashSet<VersionId>,
 }
 
 impl<'a> Asked<'a> {
@@ -46,17 +45,10 @@ impl<'a> Asked<'a> {
         let (source, server, origins) = match ask {
             Ask::Mirror(from) => (open(Some(from))?, server_for_modules(context, from, set).await, None),
             Ask::Origins(mirror) => {
-                let locked = |need: &Need| Some((need.address.clone(), need.lock_entry()?.version.clone()));
                 let origins = ForOrigins {
                     nowhere: Store::NewBundle(BundleWriter::new(HashMap::new())),
                     // It need not exist yet.
                     mirror: mirror.and_then(|mirror| open(Some(mirror)).ok()),
-                    kept: set
-                        .roots
-                        .iter()
-                        .flat_map(|it| it.needs.iter().chain(&it.unused))
-                        .filter_map(locked)
-                        .collect(),
                 };
                 (open(None)?, None, Some(origins))
             }
@@ -64,8 +56,13 @@ impl<'a> Asked<'a> {
         Ok(Self { context, cache: pipeline::cache(context, Access::Push), source, server, origins })
     }
 
-    pub(super) fn for_providers(&self, lock: Option<Arc<Lock>>) -> Acquirer<'_> {
-        self.acquirer(&self.source, lock, Upgrades::None)
+    pub(super) fn for_providers(&self, lock: Option<Arc<Lock>>, set: &Resolution) -> Acquirer<'_> {
+        let mut acquirer = self.acquirer(&self.source, lock, Upgrades::None);
+        if let Some(kept) = &mut acquirer.relocking.kept {
+            let locked = |need: &Need| Some((need.address.clone(), need.lock_entry()?.version.clone()));
+            kept.extend(set.roots.iter().flat_map(|it| it.needs.iter().chain(&it.unused)).filter_map(locked));
+        }
+        acquirer
     }
 
     pub(super) fn for_modules(&self, lock: Option<Arc<Lock>>, upgrades: Upgrades) -> Acquirer<'_> {
@@ -76,7 +73,7 @@ impl<'a> Asked<'a> {
         let origins = self.origins.as_ref();
         let mut acquirer = Acquirer::new(self.context, &self.cache, source, origins.map(|it| &it.nowhere));
         let mirror = origins.and_then(|it| it.mirror.as_ref()?.store());
-        acquirer.relocking = Relocking { upgrades, kept: origins.map(|it| &it.kept), mirror };
+        acquirer.relocking = Relocking { upgrades, kept: origins.map(|_| HashSet::new()), mirror };
         acquirer.lock = lock;
         acquirer
     }

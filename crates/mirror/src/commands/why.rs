@@ -66,6 +66,9 @@ fn ways(root: &ResolvedRoot, need: &Need) -> Vec<Vec<Step>> {
     };
     match need.reason {
         Reason::State => vec![vec![last("the state", &need.place, String::new())]],
+        Reason::LockFile if root.root.is_incomplete() => {
+            vec![vec![last("the lock file, and perhaps a module that was not read", &need.place, String::new())]]
+        }
         Reason::LockFile => vec![vec![last("only the lock file", &need.place, String::new())]],
         Reason::Configuration => {
             let way = |(constraints, place, path): (model::Constraints, _, _)| {

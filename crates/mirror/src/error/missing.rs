@@ -80,6 +80,8 @@ pub enum Missing {
     Hashes { lock: String, scheme: &'static str, platforms: Platforms },
     #[error("the lock file is out of date")]
     OutdatedLock,
+    #[error("no root module needs it any more, but `tofumirror.lock` still has it")]
+    UnusedBlock,
     #[error("the lock file was not updated, because another of its providers failed")]
     UnwrittenLock,
 
@@ -89,6 +91,8 @@ pub enum Missing {
     NotLocked(PathBuf),
     #[error("`{repository}` does not have the commit that this branch is locked at, {commit}")]
     LockedCommit { repository: String, commit: String },
+    #[error("the repository no longer has the commit that `tofumirror.lock` has for this branch, {0}")]
+    RewrittenBranch(String),
     #[error("the set does not include this version")]
     VersionInSet,
     #[error("the set has no version that matches the constraints ({0})")]

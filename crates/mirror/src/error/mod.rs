@@ -112,7 +112,10 @@ impl Error {
         let is_shared = match self {
             Self::Gap(gap) => return Some(gap.cause()),
             Self::Missing(missing) => {
-                matches!(**missing, Missing::OutdatedLock | Missing::UnwrittenLock | Missing::UnmovedModule(_))
+                matches!(
+                    **missing,
+                    Missing::OutdatedLock | Missing::UnusedBlock | Missing::UnwrittenLock | Missing::UnmovedModule(_)
+                )
             }
             Self::Unusable(unusable) => {
                 matches!(**unusable, Unusable::OtherProgramsLock(_) | Unusable::Git(git::Error::Failed { .. }))

@@ -14,7 +14,7 @@ use oci::durable;
 use serde::{Deserialize, Serialize};
 use sha1::{Digest, Sha1};
 
-use super::kept_modules::{contents, read};
+use super::kept_modules::{contents, modified, read};
 use crate::config::Config;
 use crate::error::{Error, Unusable};
 use crate::project_lock::Lock;
@@ -200,8 +200,4 @@ fn entries(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {
 
 fn is_folder(path: &Path) -> bool {
     path.symlink_metadata().is_ok_and(|it| it.is_dir())
-}
-
-fn modified(file: &Path) -> Option<SystemTime> {
-    file.metadata().and_then(|it| it.modified()).ok()
 }

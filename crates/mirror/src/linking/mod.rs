@@ -19,6 +19,7 @@ mod init;
 
 pub use self::command::InitCommand;
 pub use self::init::Init;
+pub use self::kept_modules::KeptModules;
 pub(crate) use self::kept_modules::remove_outdated_modules;
 pub use self::kept_sources::KeptSources;
 pub(crate) use self::linker::Linker;

@@ -31,7 +31,7 @@ impl<'a> RefChooser<'a> {
         admission.check(&address, &pinned, None)?;
         let locked = acquirer.lock.as_ref().and_then(|lock| lock.commit(git_ref));
         // Only a branch can be upgraded.
-        let decided = locked.filter(|(_, is_branch)| !is_branch || acquirer.deciding_lock(&address).is_some());
+        let decided = locked.filter(|(_, is_branch)| !is_branch || !acquirer.relocking.upgrades.cover_ref(git_ref));
         if let Some(store) = acquirer.source.store() {
             return self.in_source(store, git_ref, decided).await;
         }
@@ -85,7 +85,13 @@ impl<'a> RefChooser<'a> {
                 self.head(branch, commit, &in_stores).await?
             }
             // The branch has moved on, so this must not become the newest for those who have no lock file.
-            None => branch.at(Head::new(commits.download(&unnumbered).await?.1.committed_at.unwrap_or(0), commit)),
+            None => match commits.download(&unnumbered).await {
+                Ok((_, metadata)) => branch.at(Head::new(metadata.committed_at.unwrap_or(0), commit)),
+                Err(Error::Missing(missing)) if matches!(*missing, Missing::Git(git::Error::NoSuchRef { .. })) => {
+                    return Err(Missing::RewrittenBranch(commit.to_owned()).into());
+                }
+                Err(error) => return Err(error),
+            },
         };
         Ok(Version::from(version).into())
     }

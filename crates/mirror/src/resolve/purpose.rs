@@ -13,6 +13,8 @@ pub enum Purpose {
     Prune,
     /// The same, for the whole project of a run that is about a part of it.
     Project,
+    /// The same, for the folders of a project that a search leaves out.
+    Unsearched,
     /// The same, to find the users of denied versions.
     FindBans,
     /// To know what `init` installs.
@@ -28,7 +30,7 @@ pub enum Purpose {
 impl Purpose {
     pub(super) fn scope(self) -> Scope {
         match self {
-            Self::Mirror | Self::Prune | Self::Project | Self::FindBans | Self::Check => Scope::Tree,
+            Self::Mirror | Self::Prune | Self::Project | Self::Unsearched | Self::FindBans | Self::Check => Scope::Tree,
             Self::Lock { .. } => Scope::Lockable,
             Self::Run(scope) => scope,
             Self::Init { .. } => Scope::Module,
@@ -37,7 +39,7 @@ impl Purpose {
 
     /// In a set, several entries for one provider are alternatives, and every entry of a lock file counts.
     pub(super) fn reads_as_set(self) -> bool {
-        matches!(self, Self::Mirror | Self::Prune | Self::Project | Self::FindBans)
+        matches!(self, Self::Mirror | Self::Prune | Self::Project | Self::Unsearched | Self::FindBans)
     }
 
     pub(super) fn upgrades(self) -> bool {
@@ -64,7 +66,7 @@ impl Purpose {
             Self::Mirror | Self::Prune | Self::Project | Self::Check => config.settings.modules,
             Self::FindBans if config.settings.modules == Modules::None && !bans_modules() => Modules::None,
             // A mirror may have modules that the settings do not ask for, and their constraints count.
-            Self::FindBans | Self::Lock { .. } | Self::Run(_) | Self::Init { .. } => Modules::All,
+            Self::Unsearched | Self::FindBans | Self::Lock { .. } | Self::Run(_) | Self::Init { .. } => Modules::All,
         }
     }
 }

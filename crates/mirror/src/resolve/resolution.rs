@@ -17,6 +17,7 @@ use crate::config::Config;
 use crate::context::Context;
 use crate::error::{Error, Gap, Usage};
 use crate::event::Finding;
+use crate::project::is_downloaded;
 use crate::report::Item;
 use crate::sources::Source;
 
@@ -29,6 +30,8 @@ pub struct Resolution {
     pub unreadable: Vec<Root>,
     /// The symbolic links that lead nowhere, and may be meant for a lock file or a folder of root modules.
     pub(crate) broken_links: Vec<PathBuf>,
+    /// The folders that were left out as hidden or excluded, in whole or in part.
+    pub(crate) unsearched: Vec<PathBuf>,
     /// The lock files of the other projects that some of the root modules are in.
     pub(crate) other_locks: BTreeSet<PathBuf>,
     /// For `exec`: that a root module is in another project, whose policy this run would not apply.
@@ -50,6 +53,7 @@ impl Resolution {
             roots,
             unreadable,
             broken_links,
+            unsearched: Vec::new(),
             other_locks,
             ignored_policy,
             tofu,
@@ -82,6 +86,8 @@ impl Resolution {
         if purpose == Purpose::Project {
             assignments.clear();
             excluded.for_sets = estate::Exclusions::default().for_sets;
+        } else if purpose == Purpose::Unsearched {
+            excluded = estate::Exclusions::default();
         }
         let options = estate::Options {
             programs: purpose.programs(config),
@@ -96,13 +102,14 @@ impl Resolution {
         match purpose {
             // Reading goes on, since `exec` has to learn its hosts.
             Purpose::Run(_) => ignored_policy = search_warnings::ignored_policy(context, &estate).or(ignored_lock),
-            Purpose::Project | Purpose::Init { .. } => {}
+            Purpose::Project | Purpose::Unsearched | Purpose::Init { .. } => {}
             Purpose::Prune | Purpose::FindBans => search_warnings::report(context, estate.warnings)?,
             _ => search_warnings::report(context, estate.warnings).and(ignored_lock.map_or(Ok(()), Err))?,
         }
         let mut resolution = Self {
             unreadable: estate.unreadable,
             broken_links: estate.broken_links,
+            unsearched: estate.unsearched,
             other_locks,
             ignored_policy,
             ..Self::empty(config, purpose)
@@ -121,7 +128,7 @@ impl Resolution {
             .filter(|_| matches!(purpose, Purpose::Mirror | Purpose::Prune));
         resolution.tofu =
             tofu.map(|(range, place)| Need::new(Address::Tofu, Range::Releases(range.clone()), place)).collect();
-        if !resolution.roots.is_empty() {
+        if !resolution.roots.is_empty() || purpose == Purpose::Unsearched {
             return Ok(resolution);
         }
         match &resolution.failures()[..] {
@@ -158,6 +165,15 @@ impl Resolution {
     pub(crate) fn of_project(context: &Context) -> Result<Option<Self>, Error> {
         let project = context.config.project.as_ref().filter(|project| !project.is_within(&context.config.set_paths));
         project.map(|project| Self::read(context, &[project.folder().to_owned()], Purpose::Project)).transpose()
+    }
+
+    /// The root modules in the folders that a search has left out, apart from those that were downloaded or have another project.
+    pub(crate) fn of_unsearched(context: &Context, mut folders: Vec<PathBuf>) -> Result<Self, Error> {
+        folders.retain(|folder| !folder.ends_with(".git") && !is_downloaded(folder));
+        let mut found = Self::read(context, &folders, Purpose::Unsearched)?;
+        let others: Vec<_> = found.other_locks.iter().filter_map(|lock| lock.parent()).collect();
+        found.roots.retain(|it| !others.iter().any(|folder| it.root.path.starts_with(folder)));
+        Ok(found)
     }
 
     /// The root modules as their own programs read them.

@@ -47,10 +47,14 @@ impl ResolvedRoot {
 
     /// One root that needs all that both do, under the name of this one.
     pub(crate) fn merged(self, other: Self, config: &Config, purpose: Purpose) -> Result<Self, estate::Error> {
-        let is_followed = |need: &Need| !need.is_provider() && need.is_mirrored();
-        let followed = self.needs.into_iter().chain(other.needs).filter(is_followed).collect();
-        let merged = Self::new(config, purpose, self.root.merged(other.root), followed);
-        merged.map_err(|root| root.error.expect("it cannot be read"))
+        let (root, needs) = (self.root.merged(other.root), self.needs.into_iter().chain(other.needs).collect());
+        Self { root, needs, ..self }.for_purpose(config, purpose)
+    }
+
+    /// The same root with the calls that have been followed, and its providers as `purpose` sees them.
+    pub(crate) fn for_purpose(mut self, config: &Config, purpose: Purpose) -> Result<Self, estate::Error> {
+        self.needs.retain(|need| !need.is_provider() && need.is_mirrored());
+        Self::new(config, purpose, self.root, self.needs).map_err(|root| root.error.expect("it cannot be read"))
     }
 
     /// Counts every entry of the lock file as a need.

@@ -1,6 +1,6 @@
 //! The format of `tofumirror.lock`, and the names that pick an address.
 
-use tofumirror_model::{Address, GitAddress, ModuleAddress, Name, ProjectLock, ProviderAddress};
+use tofumirror_model::{Address, GitAddress, GitRef, ModuleAddress, Name, ProjectLock, ProviderAddress};
 
 use crate::{assert_refused, parse};
 
@@ -10,7 +10,7 @@ format = 1
 
 provider "registry.opentofu.org/acme/gadget" {
   signing_keys = []
-}
+} # "registry.opentofu.org/acme/gadget"
 
 provider "registry.opentofu.org/acme/widget" {
   signing_keys = [
@@ -20,25 +20,25 @@ provider "registry.opentofu.org/acme/widget" {
   unsigned = [
     "0.9.0",
   ]
-}
+} # "registry.opentofu.org/acme/widget"
 
 module "registry.opentofu.org/acme/net/aws" "1.9.0" {
   hash = "h1:KP68N/qJnNMDjbyPZroiqfbfbi++ZO/5k+1mpRU18vY="
-}
+} # "registry.opentofu.org/acme/net/aws" "1.9.0"
 
 module "registry.opentofu.org/acme/net/aws" "1.10.0" {
   hash = "h1:KP68N/qJnNMDjbyPZroiqfbfbi++ZO/5k+1mpRU18vY="
   subdir = "modules/net"
-}
+} # "registry.opentofu.org/acme/net/aws" "1.10.0"
 
 git "github.com/acme/dns" "main" {
   commit = "1111111111111111111111111111111111111111"
   branch = true
-}
+} # "github.com/acme/dns" "main"
 
 git "github.com/acme/dns" "v1.0.0" {
   commit = "2222222222222222222222222222222222222222"
-}
+} # "github.com/acme/dns" "v1.0.0"
 "#;
 
 fn read(text: &str) -> Result<ProjectLock, impl std::fmt::Display + std::fmt::Debug + use<>> {
@@ -104,6 +104,10 @@ fn a_name_picks_only_what_it_says() {
             assert_eq!(matched, expected, "{name}");
             assert!(!parsed.to_string().contains("s3cret"));
         }
+    }
+    let main = GitRef::new(&parse("git::github.com/acme/aws"), "main").unwrap();
+    for (query, expected) in [("", true), ("?ref=main", true), ("?ref=v1", false)] {
+        assert_eq!(Name::parse(&format!("github.com/acme/aws{query}")).unwrap().matches_ref(&main), expected);
     }
     assert_refused(Name::parse("ftp://me:s3cret@host/a"), &["expected the source"]);
 }

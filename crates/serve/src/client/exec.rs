@@ -9,7 +9,7 @@ use estate::Scope;
 use futures::future::{OptionFuture, join3};
 use logins::Environment;
 use mirror::commands::{Consumer, Roots};
-use mirror::{Context, Error, InitCommand, Item, KeptSources, Relay, Resolution};
+use mirror::{Context, Error, InitCommand, Item, KeptModules, KeptSources, Relay, Resolution};
 use model::{GitSource, Hostname, StoreLocation};
 use oci::TemporaryFolder;
 
@@ -46,6 +46,8 @@ pub struct Exec {
     inits: Arc<Inits>,
     /// The command, if that is an `init`.
     own_init: Option<Prepared>,
+    /// Those of the command, if that is a `get`.
+    own_modules: Option<KeptModules>,
     endpoint: Option<Endpoint>,
     #[cfg(unix)]
     socket: Option<tokio::net::UnixListener>,
@@ -87,6 +89,7 @@ impl Exec {
             has_unknown_modules: false,
             inits: Arc::default(),
             own_init: None,
+            own_modules: None,
             endpoint: None,
             #[cfg(unix)]
             socket: super::exec_socket::bind(folder.path()),
@@ -208,8 +211,11 @@ impl Exec {
         Ok(variables)
     }
 
-    /// Gets ready for the command if that is an `init`, given the `environment` that it has so far. Returns more variables.
+    /// Gets ready for the command if that is an `init` or a `get`, given the `environment` that it has so far. Returns more variables.
     pub async fn prepare_init(&mut self, environment: Environment) -> Result<Vec<(String, OsString)>, Error> {
+        if let Some(get) = &self.intent.get {
+            self.own_modules = self.consumer.prepare_modules(get, self.top.as_ref().map(|(root, _)| root))?;
+        }
         let Some(own) = &self.intent.init else { return Ok(Vec::new()) };
         let (mut command, mut top) =
             (InitCommand::new(own.program(), own.folder.clone(), environment), self.top.take());

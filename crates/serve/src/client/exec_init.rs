@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use mirror::commands::{Consumer, Roots};
-use mirror::{Context, Error, Init, InitCommand, LockAhead, Resolution};
+use mirror::{Context, Error, Init, InitCommand, KeptModules, LockAhead, Resolution};
 use model::ProviderAddress;
 
 use super::cli_config_copy::overlap;
@@ -37,6 +37,7 @@ pub(super) struct Prepared {
     /// To add to its environment.
     pub(super) variables: Vec<(String, OsString)>,
     lock: Option<LockAhead>,
+    _modules: Option<KeptModules>,
     inits: Arc<Inits>,
     number: usize,
     files: [PathBuf; 2],
@@ -72,12 +73,14 @@ impl Preparer<'_> {
         let makes_links = !cli_config.has_plugin_cache() && (plugin_cache.is_none() || is_automatic);
         let local = cli_config.local_providers(&command.folder);
         let is_local = |address: &ProviderAddress| local.iter().any(|pattern| overlap(pattern, &address.to_string()));
-        let (init, lock) = consumer.prepare(command.clone(), root, makes_links, &is_local).await?;
+        let modules = consumer.prepare_modules(&command, root.as_deref())?;
+        let (init, lock) = consumer.prepare_providers(command.clone(), root, makes_links, &is_local).await;
 
         let init = Arc::new(init);
         let number = inits.add(Running { init: init.clone(), has_known_modules });
         let files = ["tofurc", "gitconfig"].map(|name| folder.join(format!("{name}-{number}")));
-        let mut prepared = Prepared { init, variables: Vec::new(), lock, inits: inits.clone(), number, files };
+        let mut prepared =
+            Prepared { init, variables: Vec::new(), lock, _modules: modules, inits: inits.clone(), number, files };
         let Prepared { variables, files: [for_program, for_git], .. } = &mut prepared;
         private_file::replace(
             for_program,

@@ -19,6 +19,8 @@ pub struct Intent {
     pub download_dir: Option<PathBuf>,
     /// If the command itself is an `init` of tofu or Terraform, in a root module that is already there.
     pub init: Option<Arc<InitCommand>>,
+    /// The same for a `get`, which is the part of `init` that installs modules.
+    pub get: Option<InitCommand>,
 }
 
 /// The root modules that a command may install for.

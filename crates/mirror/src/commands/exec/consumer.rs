@@ -20,7 +20,7 @@ use crate::catalog::{Catalog, Journal};
 use crate::context::Context;
 use crate::error::Error;
 use crate::installable::Judge;
-use crate::linking::{Init, InitCommand, Linker, LockAhead, remove_outdated_modules};
+use crate::linking::{Init, InitCommand, KeptModules, Linker, LockAhead, remove_outdated_modules};
 use crate::project_lock::Lock;
 use crate::report::Item;
 use crate::resolve::{Need, Resolution, ResolvedRoot, Resolver, check_policy_at};
@@ -114,23 +114,31 @@ impl Consumer {
         self.follow_in(self.catalog(), resolution).await
     }
 
-    /// Gets ready for an `init`, whose root module's calls have been followed.
+    /// Gets ready for an `init` or a `get`, whose root module's calls have been followed.
+    pub fn prepare_modules(
+        &self,
+        command: &InitCommand,
+        resolution: Option<&Resolution>,
+    ) -> Result<Option<KeptModules>, Error> {
+        let (config, root) = (&self.context.config, resolution.and_then(|resolution| resolution.roots.first()));
+        check_policy_at(config, &command.folder)?;
+        let Some((lock, root)) = config.lock.as_ref().zip(root) else { return Ok(None) };
+        check_oci_calls(lock, root)?;
+        Ok(remove_outdated_modules(lock, command, root)?)
+    }
+
+    /// The rest of that for an `init`.
     ///
     /// `is_local` tells the providers that the user's own settings may supply.
-    pub async fn prepare(
+    pub async fn prepare_providers(
         &self,
         command: Arc<InitCommand>,
         resolution: Option<&mut Resolution>,
         makes_links: bool,
         is_local: &dyn Fn(&ProviderAddress) -> bool,
-    ) -> Result<(Init, Option<LockAhead>), Error> {
-        check_policy_at(&self.context.config, &command.folder)?;
+    ) -> (Init, Option<LockAhead>) {
         let root = resolution.and_then(|resolution| resolution.roots.first_mut());
-        if let Some((lock, root)) = self.context.config.lock.as_ref().zip(root.as_deref()) {
-            check_oci_calls(lock, root)?;
-            remove_outdated_modules(lock, &command, root)?;
-        }
-        Ok(Init::prepare(&self.context, self.linker.clone(), command, root, makes_links, is_local).await)
+        Init::prepare(&self.context, self.linker.clone(), command, root, makes_links, is_local).await
     }
 
     /// Fetches from a registry what the command will need. Its own request reports any failure.

@@ -33,7 +33,10 @@ pub async fn lock(context: &Context, ask: Ask<'_>, options: &LockOptions) -> Res
             None => project.write(context).await.err().map(|error| (Status::Failed, error)),
         };
         unmoved = unwritten.clone().map(|(_, error)| error);
-        items.extend(with_outcome(project.items, unwritten.as_ref()));
+        let unused = options.check.then(|| (Status::Outdated, Missing::UnusedBlock.into()));
+        let (removed, others) = project.items.into_iter().partition(|item| item.status == Status::Removed);
+        items.extend(with_outcome(removed, unused.as_ref().or(unwritten.as_ref())));
+        items.extend(with_outcome(others, unwritten.as_ref()));
     }
     let work = roots.into_iter().map(async |file| {
         let has_failure = file.items.iter().any(|item| item.status.is_failure());

@@ -9,6 +9,7 @@ mod group;
 mod lockable;
 mod releases;
 
+mod outside;
 mod roots;
 mod signers;
 

@@ -31,6 +31,8 @@ pub(super) struct Module {
     /// What the old file gave one of its calls instead.
     pub(super) previous: Option<Version>,
     pub(super) roots: Roots,
+    /// Whether one of them is in the set.
+    pub(super) is_in_set: bool,
     /// About the newer versions that the settings refuse.
     pub(super) warnings: Vec<String>,
 }
@@ -57,10 +59,8 @@ impl Followed {
                 Resolver::new(context, &asked.for_modules(lock.clone(), Upgrades::None)).follow_calls(others).await?;
             }
             let roots = || set.roots.iter().chain(others.iter().flat_map(|it| &it.roots));
-            let modules = Modules::of(context, acquirer, old, roots()).await?;
-            let mut entries = so_far.entries.clone();
-            entries.0.extend(modules.0.iter().map(|(key, module)| (key.clone(), module.block.clone())));
-            let new = so_far.with_entries(entries);
+            let modules = Modules::of(context, acquirer, old, &set, roots()).await?;
+            let new = modules.added_to(so_far);
             let is_settled = |need: &Need| match (need.chosen(), need.version_in(&new, &config.settings.admission)) {
                 (Some(chosen), Some(locked)) if matches!(need.range, Range::ModuleReleases(_)) => {
                     chosen.version == locked
@@ -96,6 +96,7 @@ impl Modules {
         context: &Context,
         acquirer: &Acquirer<'_>,
         old: &Lock,
+        set: &Resolution,
         roots: impl Iterator<Item = &'a ResolvedRoot>,
     ) -> Result<Self, Error> {
         let mut found = BTreeMap::<_, (&Chosen, &Arc<Candidate>, Option<Version>, Roots)>::new();
@@ -111,21 +112,30 @@ impl Modules {
                 roots.insert(root.name());
             }
         }
+        let in_set: HashSet<_> =
+            set.needs().filter_map(|need| Some(LockKey::of(&need.address, need.version()?))).collect();
         let work =
             found.into_iter().map(async |(key, (Chosen { version, warnings, .. }, located, previous, roots))| {
                 let block = as_locked(Some(acquirer), old, &acquirer.task(key.address(), version), located).await?;
-                Ok((key, Module { block, version: version.clone(), previous, roots, warnings: warnings.clone() }))
+                let is_in_set = in_set.contains(&key);
+                Ok((
+                    key,
+                    Module { block, version: version.clone(), previous, roots, is_in_set, warnings: warnings.clone() },
+                ))
             });
         context.scheduler.run(work).await.into_iter().collect::<Result<_, _>>().map(Self)
     }
 
-    /// Whether a root module that was not read may get another version than `old` gave it.
-    pub(super) fn may_move_others(&self, old: &Lock) -> bool {
+    pub(super) fn added_to(&self, lock: &Lock) -> Lock {
+        let mut entries = lock.entries.clone();
+        entries.0.extend(self.0.iter().map(|(key, module)| (key.clone(), module.block.clone())));
+        lock.with_entries(entries)
+    }
+
+    /// Whether a root module that was not read may get another version than `old` gave it, or be the last to need one.
+    pub(super) fn concern_others(&self, old: &Lock) -> bool {
         let mut new = self.0.iter().filter(|(key, module)| !old.has_module(key.address(), &module.version));
-        new.any(|(key, module)| match module.version.git() {
-            Some(_) => old.entries.0.contains_key(key),
-            None => old.versions(key.address()).any(|locked| *locked < module.version),
-        })
+        new.any(|(key, _)| old.versions(key.address()).next().is_some())
     }
 }
 

@@ -7,7 +7,8 @@ use super::group::groups;
 use super::lockable::Lockable;
 use super::modules::{Followed, moved_from};
 use super::options::LockOptions;
-use super::project::{ProjectFile, Unneeded, doubt_about, is_projects};
+use super::outside::{adopt, needed_in, warn_of_others};
+use super::project::{ProjectFile, Unneeded, doubt_about, is_projects, unused};
 use super::releases::Releases;
 use super::roots::{Locker, RootFile};
 use super::signers::Signers;
@@ -20,7 +21,6 @@ use crate::error::{Error, Unusable, Usage};
 use crate::project_lock::Lock;
 use crate::report::{Item, Status};
 use crate::resolve::{Need, Resolution, ResolvedRoot, Resolver, unread_modules};
-use crate::warning::{Advice, Warning};
 
 pub(super) struct Plan {
     pub(super) roots: Vec<RootFile>,
@@ -46,13 +46,21 @@ impl Plan {
         is_wide: bool,
     ) -> Result<Self, Error> {
         let (Context { config, events, scheduler, .. }, purpose) = (context, set.purpose());
-        let Followed { set, mut others, modules } =
+        let Followed { mut set, mut others, modules } =
             Followed::new(context, asked, set, old, options.upgrades.clone(), is_wide).await?;
         check_names(context, &set, &options.upgrades)?;
         let doubt = [&set].into_iter().chain(&others).find_map(doubt_about);
         let is_moved = |root: &ResolvedRoot| {
             old.is_some_and(|old| root.modules().any(|it| moved_from(context, old, it).is_some()))
         };
+        let adopted = match &mut others {
+            Some(others) if !options.migrate => adopt(config, &mut set, others, is_moved)?,
+            _ => HashSet::new(),
+        };
+        let (acquirer, unsearched) = (
+            &asked.for_providers(old.cloned(), &set),
+            [&set].into_iter().chain(&others).flat_map(|it| it.unsearched.clone()).collect(),
+        );
         let moved: HashSet<_> = set.roots.iter().filter(|it| is_moved(it)).map(ResolvedRoot::name).collect();
 
         let Lockable { roots, mut failures, mut skipped } = Lockable::of(context, set, options.migrate);
@@ -63,11 +71,12 @@ impl Plan {
         let mut groups = groups(config, purpose, roots, options.remove_unused)?;
         for root in groups.iter_mut().map(|group| &mut group.root) {
             // The new version of a module may need a newer provider.
-            let is_forced = moved.contains(&root.name());
-            let moves = |need: &&mut Need| options.upgrades.cover(&need.address) || (is_forced && is_outgrown(need));
+            let (is_forced, is_in_set) = (moved.contains(&root.name()), !adopted.contains(&root.name()));
+            let moves = |need: &&mut Need| {
+                (is_in_set && options.upgrades.cover(&need.address)) || (is_forced && is_outgrown(need))
+            };
             root.needs.iter_mut().filter(moves).for_each(Need::unlock);
         }
-        let acquirer = &asked.for_providers(old.cloned());
         let mut unwritten: Vec<_> = skipped.iter_mut().chain(others.iter_mut().flat_map(|it| &mut it.roots)).collect();
         unwritten.retain(|_| old.is_some());
         let roots = groups.iter_mut().map(|group| &mut group.root).chain(unwritten.iter_mut().map(|it| &mut **it));
@@ -97,16 +106,21 @@ impl Plan {
             if failed.is_empty() {
                 signers.accept(options)?;
             }
-            let outside = others.iter().flat_map(|it| &it.roots).filter(|it| is_moved(it));
-            warn_of_moves(context, outside.clone());
-            let broken_outside = outside.filter(|it| it.root.has_failed_call).map(ResolvedRoot::name);
+            let outside = others.iter().flat_map(|it| &it.roots);
+            let broken_outside = outside.filter(|it| is_moved(it) && it.root.has_failed_call).map(ResolvedRoot::name);
+            others.iter().filter(|_| is_wide).for_each(|others| warn_of_others(context, others, is_moved));
             plan.broken_by_move =
                 failed.iter().flatten().find(|it| moved.contains(*it)).cloned().or(broken_outside.min());
-            plan.affects_others = modules.may_move_others(old) || signers.may_break_others(old);
+            plan.affects_others = modules.concern_others(old) || signers.may_break_others(old);
             let unneeded = match doubt.filter(|_| !options.remove_unused) {
                 _ if !failed.is_empty() || !reads_everything(config, is_wide) => Unneeded::Kept,
                 Some(doubt) => Unneeded::Doubtful(doubt),
-                None => Unneeded::Removed,
+                None if unused(old, &modules, &signers).is_empty() => Unneeded::Kept,
+                None => match needed_in(context, asked, unsearched, modules.added_to(old)).await {
+                    Ok(needed) => Unneeded::Removed(needed),
+                    Err(_) if options.remove_unused => Unneeded::Removed(BTreeSet::new()),
+                    Err(doubt) => Unneeded::Doubtful(doubt),
+                },
             };
             plan.project = Some(ProjectFile::plan(context, old, modules, &signers, &unneeded));
         }
@@ -159,13 +173,4 @@ async fn other_signers(releases: &Releases<'_>, roots: &[ResolvedRoot]) -> Vec<I
         }
     }
     items
-}
-
-fn warn_of_moves<'a>(context: &Context, outside: impl Iterator<Item = &'a ResolvedRoot>) {
-    let names: BTreeSet<_> = outside.map(|it| format!("`{}`", it.name())).collect();
-    if !names.is_empty() {
-        let names = crate::text::listed_up_to(3, names);
-        let text = format!("a module also moves in root modules whose own lock files this run does not write: {names}");
-        context.events.warn(Warning::new(text, Advice::LockFromTop));
-    }
 }

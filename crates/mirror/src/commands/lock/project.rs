@@ -31,7 +31,8 @@ pub(super) enum Unneeded {
     Kept,
     /// They are kept, for this reason.
     Doubtful(String),
-    Removed,
+    /// They are removed, except for these.
+    Removed(BTreeSet<LockKey>),
 }
 
 /// Whether the lock file is that of the set's project, rather than of other settings.
@@ -50,6 +51,14 @@ pub(super) fn doubt_about(read: &Resolution) -> Option<String> {
     unread.or_else(link).or_else(|| read.uncertainty()).or_else(unfollowed)
 }
 
+/// The blocks that no root module of the run needs.
+pub(super) fn unused<'a>(old: &'a Lock, modules: &Modules, signers: &Signers) -> Vec<&'a LockKey> {
+    let is_needed = |key: &LockKey| modules.0.contains_key(key) || signers.has(key.address());
+    // The other program's copy stays too, since a root module may be run with either while it migrates.
+    let others = |key: &LockKey| Some(key.with_address(key.address().counterpart()?));
+    old.entries.0.keys().filter(|key| !is_needed(key) && !others(key).is_some_and(|it| is_needed(&it))).collect()
+}
+
 impl ProjectFile {
     pub(super) fn plan(
         context: &Context,
@@ -59,12 +68,7 @@ impl ProjectFile {
         unneeded: &Unneeded,
     ) -> Self {
         let mut plan = Self { file: old.file.clone(), changes: BTreeMap::new(), items: Vec::new() };
-        let is_needed = |key: &LockKey| modules.0.contains_key(key) || signers.has(key.address());
-        // The other program's copy stays too, since a root module may be run with either while it migrates.
-        let others = |key: &LockKey| Some(key.with_address(key.address().counterpart()?));
-        let unused =
-            old.entries.0.keys().filter(|key| !is_needed(key) && !others(key).is_some_and(|it| is_needed(&it)));
-        let unused: Vec<_> = unused.collect();
+        let mut unused = unused(old, &modules, signers);
         let replaced: BTreeSet<_> =
             modules.0.iter().filter_map(|(key, it)| Some(LockKey::of(key.address(), it.previous.as_ref()?))).collect();
         match unneeded {
@@ -73,7 +77,8 @@ impl ProjectFile {
                 let text = format!("`{file}` keeps {names}, which no root module seems to need, because {doubt}");
                 context.events.warn(Warning::new(text, Advice::RemoveUnused));
             }
-            Unneeded::Removed => {
+            Unneeded::Removed(kept) => {
+                unused.retain(|key| !kept.contains(key));
                 plan.changes.extend(unused.iter().map(|key| ((*key).clone(), None)));
                 let removed = unused.iter().filter(|key| !replaced.contains(key));
                 plan.items.extend(removed.map(|key| item(key).with_status(Status::Removed)));
@@ -86,8 +91,9 @@ impl ProjectFile {
             plan.items.push(Item { notes: new_signers(before, &block), ..item(&key).with_status(status) });
             plan.changes.insert(key, Some(block));
         }
-        for (key, Module { block, version, previous, roots, warnings }) in modules.0 {
+        for (key, Module { block, version, previous, roots, is_in_set, warnings }) in modules.0 {
             let status = match old.entries.0.get(&key) {
+                Some(same) if *same == block && !is_in_set => continue,
                 Some(same) if *same == block => Status::Unchanged,
                 None if previous.is_none() => Status::Added,
                 _ => Status::Updated,

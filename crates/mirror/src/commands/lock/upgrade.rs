@@ -29,8 +29,10 @@ pub async fn upgrade(
             Some(root) if item.address.is_some() => {
                 let key =
                     (item.name(), item.previous.clone(), item.status, item.error.as_ref().map(ToString::to_string));
-                let merged =
-                    by_version.entry(key).or_insert_with(|| Item { root: None, calls: Vec::new(), ..item.clone() });
+                let stays = item.status == Status::Updated && item.previous.is_none();
+                let notes = Vec::from_iter(stays.then(|| "the version stays; only its lock entry changes".to_owned()));
+                let new = || Item { root: None, calls: Vec::new(), notes, ..item.clone() };
+                let merged = by_version.entry(key).or_insert_with(new);
                 merged.used_by.extend((item.status != Status::Unchanged).then(|| root.clone()));
             }
             _ => items.push(Item { file: None, ..item }),

@@ -25,7 +25,8 @@ pub async fn outdated(context: &Context, ask: Ask<'_>) -> Result<Report, Error> 
         return Err(Usage::NoRootModules.into());
     }
     let (asked, uses) = (Asked::open(context, ask, &set).await?, uses(config, &set));
-    let acquirers = [asked.for_providers(config.lock.clone()), asked.for_modules(config.lock.clone(), Upgrades::None)];
+    let acquirers =
+        [asked.for_providers(config.lock.clone(), &set), asked.for_modules(config.lock.clone(), Upgrades::None)];
     let resolvers = acquirers.each_ref().map(|acquirer| Resolver::new(context, acquirer));
     let [of_providers, of_modules] = &[0, 1].map(|number| Finder::new(&acquirers[number], &resolvers[number]));
     let work = uses
@@ -54,7 +55,7 @@ pub async fn outdated(context: &Context, ask: Ask<'_>) -> Result<Report, Error> 
         }
     }
     for (address, error) in failed {
-        // A team's own release has no origin, and a mirror may not have everything yet.
+        // A mirror may not have everything yet.
         if matches!(error, Error::Missing(_)) {
             events.warn(format!("`{address}` is not compared: {error}"));
         } else {
