@@ -13,7 +13,7 @@ use hyper::HeaderMap;
 use hyper::server::conn::http1;
 use hyper_util::rt::TokioIo;
 use serde_json::{Value, json};
-use tokio::net::{TcpListener, TcpStream};
+use tokio::net::{TcpListener, TcpSocket, TcpStream};
 use tokio::task::{JoinHandle, JoinSet};
 use tokio_util::either::Either;
 
@@ -31,6 +31,8 @@ pub(crate) enum Transport {
 pub(crate) struct Server {
     pub(crate) address: SocketAddr,
     task: Mutex<Option<JoinHandle<()>>>,
+    /// Holds the port of a stopped server without listening, so that another test's server does not get it.
+    reservation: TcpSocket,
 }
 
 impl Server {
@@ -52,7 +54,7 @@ impl Server {
                 while connections.try_join_next().is_some() {}
             }
         });
-        Self { address, task: Mutex::new(Some(task)) }
+        Self { address, task: Mutex::new(Some(task)), reservation: TcpSocket::new_v4().unwrap() }
     }
 
     pub(crate) fn http<S, F>(
@@ -93,6 +95,7 @@ impl Server {
         if let Some(task) = self.task.lock().unwrap().take() {
             task.abort();
             let _ = RUNTIME.block_on(task);
+            let _ = self.reservation.set_reuseaddr(true).and_then(|()| self.reservation.bind(self.address));
         }
     }
 }
