@@ -24,10 +24,10 @@ fn dated(scene: Scene) -> Scene {
         scene.sandbox.require(root, &[("acme/widget", ">= 1.0"), ("acme/gadget", ">= 1.0")]);
         scene.sandbox.write(
             &format!("{root}/main.tf"),
-            call("local", "../../shared", "") + &call("dns", &format!("{DNS}?ref=v1.0.0"), ""),
+            call("local", "../../common", "") + &call("dns", &format!("{DNS}?ref=v1.0.0"), ""),
         );
     }
-    scene.sandbox.write("shared/main.tf", call("net", "acme/net/aws", "~> 1.0"));
+    scene.sandbox.write("common/main.tf", call("net", "acme/net/aws", "~> 1.0"));
     scene.sandbox.write("stacks/unit/terragrunt.hcl", source(&format!("{DNS}?ref=main")));
     scene.lock_project("");
     for version in ["1.0.1", "1.1.0", "2.0.0-rc.1"] {
@@ -128,20 +128,20 @@ fn why_shows_each_way_without_the_origin() {
     insta::assert_snapshot!(filtered(&(text + &scene.sandbox.read("why.md"))), @r#"
     needed  registry.opentofu.org/acme/widget 1.0.0  stacks/a
       module `local` (stacks/a/main.tf:1)
-        module `net` (shared/main.tf:1): registry.opentofu.org/acme/net/aws 1.0.0, for "~> 1.0"
+        module `net` (common/main.tf:1): registry.opentofu.org/acme/net/aws 1.0.0, for "~> 1.0"
           module `in` (registry.opentofu.org/acme/net/aws 1.0.0//main.tf:1): registry.opentofu.org/acme/inner/aws 1.0.0, for "< 2"
             provider (registry.opentofu.org/acme/inner/aws 1.0.0//main.tf:3): registry.opentofu.org/acme/widget 1.0.0, for "~> 1.0.0"
       provider (stacks/a/versions.tf:3): registry.opentofu.org/acme/widget 1.0.0, for ">= 1.0.0"
     needed  registry.opentofu.org/acme/widget 1.0.0  stacks/b
       module `local` (stacks/b/main.tf:1)
-        module `net` (shared/main.tf:1): registry.opentofu.org/acme/net/aws 1.0.0, for "~> 1.0"
+        module `net` (common/main.tf:1): registry.opentofu.org/acme/net/aws 1.0.0, for "~> 1.0"
           module `in` (registry.opentofu.org/acme/net/aws 1.0.0//main.tf:1): registry.opentofu.org/acme/inner/aws 1.0.0, for "< 2"
             provider (registry.opentofu.org/acme/inner/aws 1.0.0//main.tf:3): registry.opentofu.org/acme/widget 1.0.0, for "~> 1.0.0"
       provider (stacks/b/versions.tf:3): registry.opentofu.org/acme/widget 1.0.0, for ">= 1.0.0"
     checked 2 root modules: 2 needed
     needed  registry.opentofu.org/acme/inner/aws 1.0.0  .
       module `local` (main.tf:1)
-        module `net` (../../shared/main.tf:1): registry.opentofu.org/acme/net/aws 1.0.0, for "~> 1.0"
+        module `net` (../../common/main.tf:1): registry.opentofu.org/acme/net/aws 1.0.0, for "~> 1.0"
           module `in` (registry.opentofu.org/acme/net/aws 1.0.0//main.tf:1): registry.opentofu.org/acme/inner/aws 1.0.0, for "< 2"
     checked 1 root module: 1 needed
     needed  git::git.example.com/acme/dns v1.0.0             stacks/a
@@ -156,7 +156,7 @@ fn why_shows_each_way_without_the_origin() {
 
     | Status | Address | Version | Platforms | Signature | Where | Notes |
     |---|---|---|---|---|---|---|
-    | needed | registry.opentofu.org/acme/inner/aws | 1.0.0 |  |  | . | module \`local\` (main.tf:1) \> module \`net\` (../../shared/main.tf:1): registry.opentofu.org/acme/net/aws 1.0.0, for "~\> 1.0" \> module \`in\` (registry.opentofu.org/acme/net/aws 1.0.0//main.tf:1): registry.opentofu.org/acme/inner/aws 1.0.0, for "\< 2" |
+    | needed | registry.opentofu.org/acme/inner/aws | 1.0.0 |  |  | . | module \`local\` (main.tf:1) \> module \`net\` (../../common/main.tf:1): registry.opentofu.org/acme/net/aws 1.0.0, for "~\> 1.0" \> module \`in\` (registry.opentofu.org/acme/net/aws 1.0.0//main.tf:1): registry.opentofu.org/acme/inner/aws 1.0.0, for "\< 2" |
     "#);
     let ways = &scene.run("why widget stacks/b --json").success().json()["items"][0]["ways"];
     assert_eq!(

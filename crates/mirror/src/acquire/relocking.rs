@@ -26,18 +26,18 @@ pub(crate) struct Relocking<'a> {
 
 impl Upgrades {
     pub(crate) fn cover(&self, address: &Address) -> bool {
-        match self {
-            Self::None => false,
-            Self::All => true,
-            Self::Named(names) => names.iter().any(|name| name.matches(address)),
-        }
+        self.include(|name| name.matches(address))
     }
 
     pub(crate) fn cover_ref(&self, git_ref: &GitRef) -> bool {
+        self.include(|name| name.matches_ref(git_ref))
+    }
+
+    fn include(&self, matches: impl Fn(&Name) -> bool) -> bool {
         match self {
             Self::None => false,
             Self::All => true,
-            Self::Named(names) => names.iter().any(|name| name.matches_ref(git_ref)),
+            Self::Named(names) => names.iter().any(matches),
         }
     }
 }

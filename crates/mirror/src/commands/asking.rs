@@ -20,7 +20,7 @@ use crate::sources::{Source, Store};
 #[derive(Clone, Copy)]
 pub enum Ask<'a> {
     Mirror(&'a StoreLocation),
-    /// With the project's mirror, if there is one. That has what has no origin.
+    /// With the project's mirror, if there is one. It is asked for what the origins do not have.
     Origins(Option<&'a StoreLocation>),
 }
 

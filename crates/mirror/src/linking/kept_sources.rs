@@ -134,7 +134,7 @@ impl Unit {
                 let version = need.range.pinned().map(|it| it.to_string()).unwrap_or_default();
                 unit.locked.source = Some((format!("{} {version}", need.address), locked));
                 let is_branch = matches!(block, Some(Locked::Commit { is_branch: true, .. }));
-                unit.branch_locked = modified(&lock.file).filter(|_| is_branch);
+                unit.branch_locked = if is_branch { modified(&lock.file) } else { None };
             }
         }
         unit

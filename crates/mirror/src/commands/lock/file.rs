@@ -23,6 +23,11 @@ pub(super) fn path(root: &Root) -> PathBuf {
     if root.has_kept_lock && kept.is_file() { kept } else { root.lock_folder.join(LockFile::NAME) }
 }
 
+/// The same without links, so root modules that share a lock file have the same.
+pub(super) fn real_path_of(root: &Root) -> PathBuf {
+    real_path(&path(root))
+}
+
 /// The file that `path` leads to through symbolic links. It need not exist yet.
 pub(super) fn real_path(path: &Path) -> PathBuf {
     let mut path = path.to_owned();

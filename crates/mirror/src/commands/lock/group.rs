@@ -30,7 +30,7 @@ pub(super) fn groups(
 ) -> Result<Vec<Group>, Error> {
     let mut by_file: BTreeMap<PathBuf, Vec<ResolvedRoot>> = BTreeMap::new();
     for root in roots {
-        by_file.entry(file::real_path(&file::path(&root.root))).or_default().push(root);
+        by_file.entry(file::real_path_of(&root.root)).or_default().push(root);
     }
     let group = |(real_file, mut roots): (PathBuf, Vec<ResolvedRoot>)| {
         let folders = roots.iter().map(|it| it.root.path.clone()).collect();

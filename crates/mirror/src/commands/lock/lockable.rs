@@ -35,11 +35,10 @@ impl Lockable {
         let failed: HashSet<_> = failures.iter().filter_map(|item| item.root.clone()).collect();
         let is_reported = |root: &Root| failed.contains(&root.name()) || !root.doubts.is_empty();
         let all = resolution.roots.iter().map(|it| &it.root).chain(&resolution.unreadable);
-        let real_file = |root: &Root| file::real_path(&file::path(root));
         let kept_files: HashSet<_> =
-            all.filter(|root| is_reported(root) || root.unlockable.is_some()).map(real_file).collect();
+            all.filter(|root| is_reported(root) || root.unlockable.is_some()).map(file::real_path_of).collect();
         let (skipped, roots): (Vec<_>, Vec<_>) =
-            resolution.roots.into_iter().partition(|it| kept_files.contains(&real_file(&it.root)));
+            resolution.roots.into_iter().partition(|it| kept_files.contains(&file::real_path_of(&it.root)));
         context.events.warn_of(skipped.iter().map(|it| &it.root).filter(|root| !is_reported(root)).map(|root| {
             let cause =
                 root.unlockable.clone().unwrap_or_else(|| "a root module that shares it could not be read".to_owned());

@@ -24,7 +24,7 @@ pub(super) fn adopt(
     others: &mut Resolution,
     is_moved: impl Fn(&ResolvedRoot) -> bool,
 ) -> Result<HashSet<String>, Error> {
-    let lock_file = |it: &ResolvedRoot| file::real_path(&file::path(&it.root));
+    let lock_file = |it: &ResolvedRoot| file::real_path_of(&it.root);
     let is_writable = |it: &&ResolvedRoot| {
         it.root.lock.is_some() && !it.root.has_failed_call && !it.providers().any(Need::needs_migration)
     };
@@ -49,17 +49,15 @@ pub(super) fn adopt(
 pub(super) fn warn_of_others(context: &Context, others: &Resolution, is_moved: impl Fn(&ResolvedRoot) -> bool) {
     let unread = others.roots.iter().map(|it| &it.root).filter(|root| root.has_failed_call).chain(&others.unreadable);
     let unwritten = others.roots.iter().filter(|it| it.root.lock.is_some() && !it.root.has_failed_call && is_moved(it));
-    for (text, names) in [
-        ("`tofumirror.lock` may lack the modules of", unread.map(estate::Root::name).collect::<BTreeSet<_>>()),
-        (
-            "a module also moves in root modules whose own lock files this run does not write:",
-            unwritten.map(ResolvedRoot::name).collect(),
-        ),
-    ] {
-        if !names.is_empty() {
-            let names = listed_up_to(3, names.iter().map(|name| format!("`{name}`")));
-            context.events.warn(Warning::new(format!("{text} {names}"), Advice::LockFromTop));
-        }
+    warn_of_roots(context, "`tofumirror.lock` may lack the modules of", unread.map(estate::Root::name).collect());
+    let moves = "a module also moves in root modules whose own lock files this run does not write:";
+    warn_of_roots(context, moves, unwritten.map(ResolvedRoot::name).collect());
+}
+
+fn warn_of_roots(context: &Context, text: &str, names: BTreeSet<String>) {
+    if !names.is_empty() {
+        let names = listed_up_to(3, names.into_iter().map(|name| format!("`{name}`")));
+        context.events.warn(Warning::new(format!("{text} {names}"), Advice::LockFromTop));
     }
 }
 
@@ -68,7 +66,7 @@ pub(super) async fn needed_in(
     context: &Context,
     asked: &Asked<'_>,
     folders: Vec<PathBuf>,
-    lock: Lock,
+    lock: Arc<Lock>,
 ) -> Result<BTreeSet<LockKey>, String> {
     let unread = |error: Error| format!("a hidden or excluded folder could not be read: {error}");
     let (mut found, admission) =
@@ -81,7 +79,7 @@ pub(super) async fn needed_in(
     };
     // Any other cannot be initialised as it is, and its calls may lead to hosts that the user has meant to leave out.
     found.roots.retain(|it| it.modules().all(|need| !need.is_mirrored() || key(need).is_some()));
-    let acquirer = asked.for_modules(Some(Arc::new(lock.with_entries(lock.entries.clone()))), Upgrades::None);
+    let acquirer = asked.for_modules(Some(lock.clone()), Upgrades::None);
     Resolver::new(context, &acquirer).follow_calls(&mut found).await.map_err(unread)?;
     match found.roots.iter().find(|it| it.root.has_failed_call) {
         Some(failed) => Err(format!("`{}` could not be read in full", failed.name())),

@@ -57,10 +57,8 @@ impl Plan {
             Some(others) if !options.migrate => adopt(config, &mut set, others, is_moved)?,
             _ => HashSet::new(),
         };
-        let (acquirer, unsearched) = (
-            &asked.for_providers(old.cloned(), &set),
-            [&set].into_iter().chain(&others).flat_map(|it| it.unsearched.clone()).collect(),
-        );
+        let acquirer = &asked.for_providers(old.cloned(), &set);
+        let unsearched = [&mut set].into_iter().chain(&mut others).flat_map(|it| it.unsearched.drain(..)).collect();
         let moved: HashSet<_> = set.roots.iter().filter(|it| is_moved(it)).map(ResolvedRoot::name).collect();
 
         let Lockable { roots, mut failures, mut skipped } = Lockable::of(context, set, options.migrate);
@@ -108,7 +106,9 @@ impl Plan {
             }
             let outside = others.iter().flat_map(|it| &it.roots);
             let broken_outside = outside.filter(|it| is_moved(it) && it.root.has_failed_call).map(ResolvedRoot::name);
-            others.iter().filter(|_| is_wide).for_each(|others| warn_of_others(context, others, is_moved));
+            if is_wide && let Some(others) = &others {
+                warn_of_others(context, others, is_moved);
+            }
             plan.broken_by_move =
                 failed.iter().flatten().find(|it| moved.contains(*it)).cloned().or(broken_outside.min());
             plan.affects_others = modules.concern_others(old) || signers.may_break_others(old);
@@ -116,7 +116,7 @@ impl Plan {
                 _ if !failed.is_empty() || !reads_everything(config, is_wide) => Unneeded::Kept,
                 Some(doubt) => Unneeded::Doubtful(doubt),
                 None if unused(old, &modules, &signers).is_empty() => Unneeded::Kept,
-                None => match needed_in(context, asked, unsearched, modules.added_to(old)).await {
+                None => match needed_in(context, asked, unsearched, modules.added_to(old).into()).await {
                     Ok(needed) => Unneeded::Removed(needed),
                     Err(_) if options.remove_unused => Unneeded::Removed(BTreeSet::new()),
                     Err(doubt) => Unneeded::Doubtful(doubt),
