@@ -47,6 +47,7 @@ mod module_packages;
 mod module_repositories;
 mod modules;
 mod mounts;
+mod multiplexing;
 mod overwriting;
 mod own_releases;
 mod promotion;

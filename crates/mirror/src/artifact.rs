@@ -1,6 +1,6 @@
 //! One version of a provider or module as a store has it, in a form that is the same for every kind.
 //!
-//! `docs/artifacts.md` describes the stored format, and `kinds` converts to and from it.
+//! `docs/formats.md` describes the stored format, and `kinds` converts to and from it.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::SystemTime;
@@ -36,7 +36,8 @@ pub(crate) struct Artifact {
 pub(crate) struct Package {
     /// The descriptor of its manifest.
     pub(crate) entry: Descriptor,
-    /// `None` if the manifest is missing, or has not been read.
+    /// Both are `None` if the manifest is missing, or has not been read.
+    pub(crate) manifest: Option<Manifest>,
     pub(crate) zip: Option<Descriptor>,
     pub(crate) metadata: Metadata,
     /// Whether the store has the manifest and all its blobs.
@@ -145,6 +146,7 @@ impl Artifact {
             package.zip = Some(zip);
             let unseen = manifest.document().blobs().filter(|blob| !found.contains(&(blob.digest, blob.size)));
             package.complete = !try_join_all(unseen.map(|blob| from.has_blob(blob))).await?.contains(&false);
+            package.manifest = Some(manifest);
             Ok::<_, Error>(())
         });
         try_join_all(reads).await?;

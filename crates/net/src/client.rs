@@ -6,7 +6,8 @@ use std::sync::{Arc, Mutex, OnceLock};
 use bytes::{Bytes, BytesMut};
 use futures::stream::{self, BoxStream, StreamExt, TryStreamExt};
 use reqwest::header::{AUTHORIZATION, CONTENT_LENGTH, LOCATION};
-use reqwest::{Method, RequestBuilder};
+use reqwest::{Method, RequestBuilder, Version};
+use tokio::task::JoinSet;
 use url::{Origin, Url};
 
 use crate::error::is_transient;
@@ -22,9 +23,9 @@ pub struct Client(Arc<Shared>);
 struct Shared {
     settings: Settings,
     no_proxy: String,
-    /// Built on first use, so that work on local stores needs no root certificates.
-    proxied: OnceLock<Result<reqwest::Client, Cause>>,
-    direct: OnceLock<Result<reqwest::Client, Cause>>,
+    /// By whether they use the proxy, and then by whether they offer HTTP/2. Each is built on first use, so that work on
+    /// local stores needs no root certificates.
+    clients: [[OnceLock<Result<reqwest::Client, Cause>>; 2]; 2],
     hosts: Mutex<HashMap<Origin, Arc<Host>>>,
 }
 
@@ -41,8 +42,8 @@ impl Client {
 
     /// Like [`Client::new`]. `no_proxy` is the value of `NO_PROXY`, whose ports and wildcards then apply too.
     pub fn with_no_proxy(settings: Settings, no_proxy: &str) -> Self {
-        let (proxied, direct, hosts) = Default::default();
-        Self(Arc::new(Shared { settings, no_proxy: no_proxy.to_owned(), proxied, direct, hosts }))
+        let (clients, hosts) = Default::default();
+        Self(Arc::new(Shared { settings, no_proxy: no_proxy.to_owned(), clients, hosts }))
     }
 
     pub fn settings(&self) -> &Settings {
@@ -66,9 +67,9 @@ impl Client {
         open: impl Fn() -> BoxStream<'static, Result<Bytes, E>>,
     ) -> Result<Response, E> {
         let open = &open;
-        self.follow(request, false, |hop| async move {
+        self.follow(&request.clone().size(length), false, |hop| async move {
             let builder = self.builder(&hop)?.header(CONTENT_LENGTH, length);
-            let response = watched(&hop.url, self.settings().timeout, open(), |body| async {
+            let response = watched(&hop.url, self.settings().timeout, started(open()), |body| async {
                 Ok(self.check_response(&hop, builder.body(reqwest::Body::wrap_stream(body)).send().await)?)
             })
             .await?;
@@ -135,8 +136,8 @@ impl Client {
     }
 
     async fn send_hop(&self, request: &Request) -> Result<Response, Error> {
-        let _permit = self.host(&request.url).requests.acquire().await;
-        self.read(request, self.start(request).await?).await
+        let _permit = self.host(&request.url).request_permit().await;
+        self.read(request, self.start(&request.clone().size(0)).await?).await
     }
 
     /// Sends one request and waits for the headers of its response.
@@ -150,8 +151,11 @@ impl Client {
 
     fn builder(&self, request: &Request) -> Result<RequestBuilder, Error> {
         let use_proxy = !proxy::is_bypassed(&request.url, &self.0.no_proxy);
-        let http = if use_proxy { &self.0.proxied } else { &self.0.direct }.get_or_init(|| {
-            self.settings().build(use_proxy).map_err(|error| Error::from_reqwest(&request.url, error).cause)
+        // A large transfer needs a connection to itself. Without HTTP/2 that can be one which is already open.
+        let may_multiplex = request.is_small() || self.host(&request.url).has_http2() == Some(false);
+        let http = self.0.clients[usize::from(use_proxy)][usize::from(may_multiplex)].get_or_init(|| {
+            let built = self.settings().build(use_proxy, may_multiplex);
+            built.map_err(|error| Error::from_reqwest(&request.url, error).cause)
         });
         let http = http.as_ref().map_err(|cause| Error::new(&request.url, cause.clone()))?;
         let mut builder = http.request(request.method.clone(), request.url.clone());
@@ -171,6 +175,9 @@ impl Client {
         let response = sent.map_err(|error| Error::from_reqwest(&request.url, error))?;
         let status = response.status();
         tracing::debug!("{} {} {}", request.method, redacted(&request.url), status.as_u16());
+        if request.is_small() {
+            self.host(&request.url).record_http2(response.version() == Version::HTTP_2);
+        }
         if is_transient(status) {
             return Err(Error::new(
                 &request.url,
@@ -182,7 +189,8 @@ impl Client {
     }
 
     pub(crate) async fn read(&self, request: &Request, mut response: reqwest::Response) -> Result<Response, Error> {
-        let (mut body, announced) = (BytesMut::new(), response.content_length().unwrap_or(0));
+        let announced = response.content_length().filter(|_| request.method != Method::HEAD).unwrap_or(0);
+        let mut body = BytesMut::new();
         loop {
             if announced.max(body.len() as u64) > request.limit {
                 return Err(Error::new(&request.url, Cause::TooLarge(request.limit)));
@@ -211,6 +219,13 @@ impl Client {
         let timeout = self.settings().timeout;
         tokio::time::timeout(timeout, step).await.map_err(|_| Error::new(url, Cause::Stalled(timeout)))
     }
+}
+
+/// Reads the first piece at once. If the body is a download, that connects while the upload does.
+fn started<T: Send + 'static>(body: BoxStream<'static, T>) -> BoxStream<'static, T> {
+    let task: JoinSet<_> = [body.into_future()].into_iter().collect();
+    let parts = stream::once(task.join_all()).flat_map(stream::iter);
+    parts.flat_map(|(first, rest)| stream::iter(first).chain(rest)).boxed()
 }
 
 pub(crate) fn location(response: &reqwest::Response) -> Option<Url> {

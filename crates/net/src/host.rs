@@ -14,12 +14,17 @@ const BURST: Duration = Duration::from_secs(1);
 /// The connections are doubled again after this long without a 429.
 const CALM: Duration = Duration::from_secs(10);
 const MIN_CONNECTIONS: usize = 2;
+/// Requests that share an HTTP/2 connection cost a server far less than a connection each.
+const STREAMS_PER_CONNECTION: usize = 3;
 
 /// Each kind of request has its own connection limit, because an upload may wait for a download, and both for a token.
 pub(crate) struct Host {
-    pub(crate) requests: Arc<Pool>,
+    requests: Arc<Pool>,
+    /// Takes the place of `requests` with HTTP/2.
+    streams: Arc<Pool>,
     pub(crate) downloads: Arc<Pool>,
     pub(crate) uploads: Arc<Pool>,
+    has_http2: Mutex<Option<bool>>,
     health: Mutex<HashMap<Method, Arc<Health>>>,
     most_connections: usize,
     limit: Mutex<Limit>,
@@ -33,15 +38,33 @@ struct Limit {
 
 impl Host {
     pub(crate) fn new(connections: usize) -> Self {
-        let pool = || Arc::new(Pool { free: Arc::new(Semaphore::new(connections)), excess: Mutex::default() });
+        let pool = |scale: usize| {
+            Arc::new(Pool { free: Arc::new(Semaphore::new(connections * scale)), scale, excess: Mutex::default() })
+        };
         Self {
-            requests: pool(),
-            downloads: pool(),
-            uploads: pool(),
+            requests: pool(1),
+            streams: pool(STREAMS_PER_CONNECTION),
+            downloads: pool(1),
+            uploads: pool(1),
+            has_http2: Mutex::default(),
             health: Mutex::default(),
             most_connections: connections,
             limit: Limit { connections, lowered: None, changed: Instant::now() }.into(),
         }
+    }
+
+    /// `None` until the host has answered a request that offered it.
+    pub(crate) fn has_http2(&self) -> Option<bool> {
+        *self.has_http2.lock().unwrap()
+    }
+
+    pub(crate) fn record_http2(&self, was_used: bool) {
+        *self.has_http2.lock().unwrap() = Some(was_used);
+    }
+
+    /// Waits until the limit on concurrent API requests allows another.
+    pub(crate) async fn request_permit(&self) -> Permit {
+        if self.has_http2() == Some(true) { &self.streams } else { &self.requests }.acquire().await
     }
 
     /// By method, since a registry whose storage is full or in maintenance still answers reads.
@@ -70,12 +93,14 @@ impl Host {
     }
 
     fn pools(&self) -> impl Iterator<Item = &Arc<Pool>> {
-        [&self.requests, &self.downloads, &self.uploads].into_iter()
+        [&self.requests, &self.streams, &self.downloads, &self.uploads].into_iter()
     }
 }
 
 pub(crate) struct Pool {
     free: Arc<Semaphore>,
+    /// Its permits for each connection of the host's limit.
+    scale: usize,
     /// How many permits in use are discarded when released, because the limit was lowered.
     excess: Mutex<usize>,
 }
@@ -86,12 +111,13 @@ impl Pool {
         Permit { permit: Some(permit), pool: self.clone() }
     }
 
-    fn shrink(&self, count: usize) {
+    fn shrink(&self, connections: usize) {
+        let count = connections * self.scale;
         *self.excess.lock().unwrap() += count - self.free.forget_permits(count);
     }
 
-    fn grow(&self, count: usize) {
-        let mut excess = self.excess.lock().unwrap();
+    fn grow(&self, connections: usize) {
+        let (count, mut excess) = (connections * self.scale, self.excess.lock().unwrap());
         self.free.add_permits(count.saturating_sub(*excess));
         *excess = excess.saturating_sub(count);
     }
@@ -125,6 +151,7 @@ mod tests {
         host.throttle(now);
         drop(busy);
         assert_eq!(host.requests.free.available_permits(), 4);
+        assert_eq!(host.streams.free.available_permits(), 4 * STREAMS_PER_CONNECTION);
     }
 
     #[tokio::test]

@@ -11,6 +11,8 @@ use url::Url;
 use crate::Authorization;
 
 const API_RESPONSE_LIMIT: u64 = 32 << 20;
+/// This many bytes take less time than the handshake of another connection.
+const MAX_SMALL_TRANSFER: u64 = 256 << 10;
 
 #[derive(Clone)]
 pub struct Request {
@@ -23,6 +25,8 @@ pub struct Request {
     pub(crate) alternatives: VecDeque<Option<Authorization>>,
     pub(crate) body: Bytes,
     pub(crate) limit: u64,
+    /// The size of a streamed body or of a download, if it is known.
+    size: Option<u64>,
 }
 
 impl Request {
@@ -35,6 +39,7 @@ impl Request {
             alternatives: VecDeque::new(),
             body: Bytes::new(),
             limit: API_RESPONSE_LIMIT,
+            size: None,
         }
     }
 
@@ -67,6 +72,15 @@ impl Request {
     /// The largest response to accept, in bytes.
     pub fn limit(self, limit: u64) -> Self {
         Self { limit, ..self }
+    }
+
+    /// How many bytes will be uploaded or downloaded.
+    pub fn size(self, size: u64) -> Self {
+        Self { size: Some(size), ..self }
+    }
+
+    pub(crate) fn is_small(&self) -> bool {
+        self.size.is_some_and(|size| size <= MAX_SMALL_TRANSFER)
     }
 }
 

@@ -55,7 +55,7 @@ impl Settings {
         self.timeout.min(Duration::from_secs(10))
     }
 
-    pub(crate) fn build(&self, use_proxy: bool) -> reqwest::Result<reqwest::Client> {
+    pub(crate) fn build(&self, use_proxy: bool, may_multiplex: bool) -> reqwest::Result<reqwest::Client> {
         install_crypto();
         let roots = self.roots.iter().map(|der| reqwest::Certificate::from_der(der));
         let builder = reqwest::Client::builder()
@@ -64,8 +64,12 @@ impl Settings {
             .connect_timeout(self.connect_timeout())
             // reqwest brings `Authorization` back on the second hop of a redirect, so `Client` follows them.
             .redirect(reqwest::redirect::Policy::none())
-            // Large transfers need a connection each, which HTTP/2 would multiplex onto one.
-            .http1_only();
+            // A dead connection has to be closed before a request on it times out, or the retry would use it too.
+            .http2_keep_alive_interval(self.timeout / 4)
+            .http2_keep_alive_timeout(self.timeout / 2)
+            // The largest window, so that responses which wait for their readers never hold up the others.
+            .http2_initial_connection_window_size(u32::MAX >> 1);
+        let builder = if may_multiplex { builder } else { builder.http1_only() };
         if use_proxy { builder } else { builder.no_proxy() }.build()
     }
 }

@@ -27,6 +27,18 @@ pub async fn copy_children(
     Copy { source, target, observer, manifests: 0.into() }.children(children, 0).await
 }
 
+/// Like [`copy_children`], for manifests that have been read from `source` already.
+pub async fn copy_manifests(
+    source: &dyn ReadOnlyTarget,
+    target: &dyn Target,
+    manifests: &[&Manifest],
+    observer: Observer<'_>,
+) -> Result<(), Error> {
+    let copy = &Copy { source, target, observer, manifests: 0.into() };
+    let trees = stream::iter(manifests).map(Ok);
+    trees.try_for_each_concurrent(CONCURRENT_CHILDREN, |manifest| copy.tree(manifest, 1)).await
+}
+
 /// Copies what `manifest` refers to, but not the manifest itself.
 pub(crate) async fn copy_below(
     source: &dyn ReadOnlyTarget,
@@ -53,13 +65,17 @@ impl Copy<'_> {
         let copy = move |child: &'a Descriptor| async move {
             let missing = || Error::Missing { place: format!("`{}`", self.source.name()), digest: child.digest };
             let manifest = self.source.manifest(child.digest).await?.ok_or_else(missing)?;
-            self.below(&manifest, depth + 1).await?;
-            self.target.push_manifest(&manifest).await
+            self.tree(&manifest, depth + 1).await
         };
         stream::iter(children)
             .map(Ok)
             .try_for_each_concurrent(if depth == 0 { CONCURRENT_CHILDREN } else { 1 }, copy)
             .boxed()
+    }
+
+    async fn tree(&self, manifest: &Manifest, depth: usize) -> Result<(), Error> {
+        self.below(manifest, depth).await?;
+        self.target.push_manifest(manifest).await
     }
 
     async fn below(&self, manifest: &Manifest, depth: usize) -> Result<(), Error> {

@@ -22,7 +22,7 @@ mod temporary;
 pub use bridge::{BlockingReader, BlockingWriter};
 pub use bundle::{Bundle, BundleSigner, BundleWriter, WriteError, Written, signature_of, split_parts};
 pub use content::{ByteStream, Content, blocking};
-pub use copy::{Observer, copy_children, push_empty_config};
+pub use copy::{Observer, copy_children, copy_manifests, push_empty_config};
 pub use digest::Digest;
 pub use error::{Action, Error, Refusal};
 pub use layout::{Durability, Freed, Identify, Identity, Ingest, Layout, Swept, Unpacked, hash_file};

@@ -4,6 +4,7 @@
 //! must keep, so that crate is used only for writing, in [`encode`].
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use bytes::Bytes;
 use oci_spec::image::{MediaType, SCHEMA_VERSION};
@@ -108,7 +109,7 @@ impl Document {
 pub struct Manifest {
     bytes: Bytes,
     digest: Digest,
-    document: Document,
+    document: Arc<Document>,
 }
 
 impl Manifest {
@@ -148,7 +149,7 @@ impl Manifest {
         }
         let document = serde_json::from_slice(&bytes)
             .map_err(|error| Error::invalid(name, format!("not a valid OCI manifest: {error}")))?;
-        Ok(Self { bytes, digest, document })
+        Ok(Self { bytes, digest, document: Arc::new(document) })
     }
 
     pub(crate) fn check_size(name: &str, size: u64) -> Result<(), Error> {

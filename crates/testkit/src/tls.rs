@@ -91,7 +91,8 @@ pub(crate) fn acceptor() -> TlsAcceptor {
 pub(crate) static CLIENT: LazyLock<reqwest::Client> = LazyLock::new(|| {
     crypto();
     let authority = reqwest::Certificate::from_pem(PEMS.authority.as_bytes()).unwrap();
-    let builder = reqwest::Client::builder().tls_certs_only([authority]);
+    // A front passes its client's `Host` header on, which HTTP/2 would override.
+    let builder = reqwest::Client::builder().tls_certs_only([authority]).http1_only();
     builder.no_proxy().redirect(reqwest::redirect::Policy::none()).build().unwrap()
 });
 

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use futures::future::try_join_all;
 use git::{Files, Pool, Reading, StoredCommit};
 use model::{Address, Platform, Platforms, Version};
-use oci::{Descriptor, Memo, ReadOnlyTarget, Repository};
+use oci::{Descriptor, Digest, Memo, ReadOnlyTarget, Repository};
 use package::Release;
 
 use super::candidate::Candidate;
@@ -42,6 +42,7 @@ pub(crate) struct Acquirer<'a> {
     origins: Origins<'a>,
     pub(super) downloader: Downloader<'a>,
     published_before: Memo<(Address, Version), Option<Stored>>,
+    signatures: Memo<(String, Digest), Vec<Digest>>,
 }
 
 impl<'a> Acquirer<'a> {
@@ -52,7 +53,7 @@ impl<'a> Acquirer<'a> {
         destination: Option<&'a Store>,
     ) -> Self {
         let downloader = Downloader::new(&context.network, cache);
-        let (received, published_before) = Default::default();
+        let (received, published_before, signatures) = Default::default();
         let (callers, origins) = (&context.network.callers, Origins::new(context, cache));
         Self {
             source,
@@ -66,6 +67,7 @@ impl<'a> Acquirer<'a> {
             origins,
             downloader,
             published_before,
+            signatures,
         }
     }
 
@@ -127,8 +129,21 @@ impl<'a> Acquirer<'a> {
             Source::Upstream(upstream) => {
                 task.kind.offer(&**upstream, &task.version, platforms).await.map(Found::Offered)
             }
+            // A copy needs the signatures next, and asking now saves a round trip.
+            Source::Store(store) if self.destination.is_some() && store.is_registry() => {
+                Box::pin(Found::in_store_while(task, store, |source, digest| self.signatures(source, digest))).await
+            }
             Source::Store(store) => Found::in_store(task, store).await,
         }
+    }
+
+    /// The manifests in which the source has cosign's signatures of `subject`.
+    pub(crate) async fn signatures(
+        &self,
+        source: Arc<dyn ReadOnlyTarget>,
+        subject: Digest,
+    ) -> Result<Vec<Digest>, Error> {
+        Ok(self.signatures.try_get((source.name().to_owned(), subject), oci::signatures_of(&*source, subject)).await?)
     }
 
     /// Like [`Acquirer::find`], and checks the result against the task's rules.
@@ -253,7 +268,8 @@ impl<'a> Acquirer<'a> {
                     provenance,
                 )?;
             }
-            packages.insert(platform, Package { entry, zip: Some(zip), metadata, complete: true });
+            let package = Package { entry, manifest: Some(manifest), zip: Some(zip), metadata, complete: true };
+            packages.insert(platform, package);
             all_warnings.extend(warnings);
         }
         let manifest = task.kind.assemble(&version, release, &packages, None)?;

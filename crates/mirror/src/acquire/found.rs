@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
+use futures::future::{join, ready};
 use git::StoredCommit;
 use model::{Platform, Platforms};
 use package::{Release, Rules};
@@ -71,11 +72,22 @@ impl From<Stored> for Found {
 impl Found {
     /// What a store that is the source has.
     pub(crate) async fn in_store(task: &Task, store: &Store) -> Result<Self, Error> {
-        if let Some(stored) = Stored::read(task, store, StoredIn::Source).await? {
-            return Ok(stored.into());
-        }
-        let repository = store.repository(&task.address()).await?.name().to_owned();
-        Err(Missing::Tag { repository, tag: task.version.tag() }.into())
+        Self::in_store_while(task, store, |_, _| ready(())).await
+    }
+
+    /// Like [`Found::in_store`], and runs `meanwhile` with the tag's digest while the packages are read.
+    pub(super) async fn in_store_while<F: Future>(
+        task: &Task,
+        store: &Store,
+        meanwhile: impl FnOnce(Arc<dyn oci::ReadOnlyTarget>, oci::Digest) -> F,
+    ) -> Result<Self, Error> {
+        let (repository, tag) = (store.repository(&task.address()).await?, task.version.tag());
+        let Some(manifest) = repository.tagged(&tag).await? else {
+            return Err(Missing::Tag { repository: repository.name().to_owned(), tag }.into());
+        };
+        let other = meanwhile(repository.clone(), manifest.digest());
+        let artifact = join(task.kind.read_tagged(&*repository, &task.version, manifest), other).await.0?;
+        Ok(Stored { artifact, repository, location: StoredIn::Source, in_registry: store.is_registry() }.into())
     }
 
     /// Like [`Found::in_store`], where the tagged manifest is at hand.

@@ -63,8 +63,13 @@ impl<'a> Staged<'a> {
             None => content,
         };
         let packages = self.packages().iter().filter(|(platform, _)| platforms.contains(platform));
-        let entries: Vec<_> = packages.map(|(_, package)| package.entry.clone()).collect();
-        Ok(oci::copy_children(&*self.from.repository, target, &entries, &observer).await?)
+        let source = &*self.from.repository;
+        let manifests = packages.map(|(_, Package { entry, manifest, .. })| {
+            manifest
+                .as_ref()
+                .ok_or_else(|| oci::Error::Missing { place: format!("`{}`", source.name()), digest: entry.digest })
+        });
+        Ok(oci::copy_manifests(source, target, &manifests.collect::<Result<Vec<_>, _>>()?, &observer).await?)
     }
 
     /// What `repository` has once these packages are added to `published`.

@@ -111,8 +111,13 @@ fn packages(index: &Manifest, types: Types) -> Result<BTreeMap<Platform, Package
     let mut packages = BTreeMap::new();
     for entry in document.children() {
         let Some(platform) = platform_of(entry, types.package)? else { continue };
-        let package =
-            Package { entry: entry.clone(), zip: None, metadata: metadata(&entry.annotations), complete: false };
+        let package = Package {
+            entry: entry.clone(),
+            manifest: None,
+            zip: None,
+            metadata: metadata(&entry.annotations),
+            complete: false,
+        };
         if packages.insert(platform.clone(), package).is_some() {
             return Err(format!("it has two entries for {platform}"));
         }

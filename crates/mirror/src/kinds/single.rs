@@ -28,8 +28,11 @@ pub(super) fn parse(
     };
     let zip = only_zip(&manifest, package_type).map_err(|fault| invalid(&fault))?;
     let metadata = Metadata { digest: Some(zip.digest), ..metadata.map_err(invalid)? };
-    let packages =
-        [(Platform::ANY, Package { entry: manifest.descriptor(), zip: None, metadata, complete: false })].into();
+    let packages = [(
+        Platform::ANY,
+        Package { entry: manifest.descriptor(), manifest: None, zip: None, metadata, complete: false },
+    )]
+    .into();
     Ok(Artifact { repository: repository.to_owned(), version: version.clone(), manifest, evidence: None, packages })
 }
 

@@ -89,10 +89,11 @@ impl<'a> Job<'a> {
         if let Some(source) = self.source().filter(|source| expected.as_ref().is_some_and(|it| is_copy_of(it, source)))
         {
             let (repository, digest) = (&*source.repository, source.artifact.manifest.digest());
+            let offered = self.acquirer.signatures(source.repository.clone(), digest).await?;
             let has_signatures = if plan.actions.is_empty() {
-                oci::has_new_signatures(repository, &**self.target, digest).await?
+                !offered.is_empty() && oci::has_new_signatures(repository, &**self.target, digest).await?
             } else {
-                signatures = oci::signatures_of(repository, digest).await?;
+                signatures = offered;
                 !signatures.is_empty()
             };
             plan.actions.extend(has_signatures.then_some(Action::CopySignatures));

@@ -24,13 +24,14 @@ impl Blob {
     }
 
     pub(super) async fn request(self, offset: u64, end: Option<u64>) -> Result<Download, Error> {
-        let Self { client, session, url, .. } = self;
+        let Self { client, session, url, size } = self;
+        let request = Request::get(url).size(end.unwrap_or(size).saturating_sub(offset));
         let (_, generation) = session.current().await?;
         let shared = session.clone();
         let requester = move || {
-            let (session, url) = (shared.clone(), url.clone());
+            let (session, request) = (shared.clone(), request.clone());
             // Without a token the registry answers 401, which is then the error to report.
-            async move { Request::get(url).authorized(session.current().await.ok().and_then(|grant| grant.0)) }.boxed()
+            async move { request.authorized(session.current().await.ok().and_then(|grant| grant.0)) }.boxed()
         };
         let mut download = client.download_with(requester.clone(), offset, end).await;
         if download.as_ref().is_err_and(|error| error.status() == Some(StatusCode::UNAUTHORIZED)) {

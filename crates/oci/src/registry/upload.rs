@@ -20,12 +20,13 @@ impl RegistryRepository {
         self.session.prepare_push().await;
         let (client, resets) = (&self.registry.client, AtomicUsize::new(0));
         let attempt = || async {
+            // Mounting a blob that is already there does no harm, and saves asking first.
+            let Mount::Declined(started) = self.mount(descriptor, content).await? else { return Ok(()) };
             // Asked before every attempt, because the last may have succeeded and lost its reply.
             if self.has_blob(descriptor).await? {
                 return Ok(());
             }
             let _permit = client.upload_permit(&self.registry.base).await;
-            let Mount::Declined(started) = self.mount(descriptor, content).await? else { return Ok(()) };
             let outcome =
                 self.upload_within_body_limit(descriptor, content, started, resets.load(Ordering::Relaxed)).await;
             if matches!(&outcome, Err(Error::Network(error)) if matches!(error.cause, Cause::Broken(_))) {
@@ -40,6 +41,7 @@ impl RegistryRepository {
         let Some(from) = content.remote().filter(|from| from.registry == self.registry.base) else {
             return Ok(Mount::Declined(None));
         };
+        let _permit = self.registry.client.upload_permit(&self.registry.base).await;
         let new = async { Arc::new(Mounter::new(self.registry.clone(), self.name(), &self.path, &from.path)) };
         self.mounters.get(from.path.clone(), new).await.mount(blob.digest).await
     }
