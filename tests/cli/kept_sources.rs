@@ -111,3 +111,39 @@ fn a_unit_is_initialised_again_when_a_module_that_it_calls_moves_or_is_not_locke
         scene.run(&format!("exec -- terragrunt --working-dir unit/{unit} plan")).exits(1).stderr_has("not locked");
     }
 }
+
+#[test]
+fn a_provider_that_is_upgraded_is_installed_and_not_locked_back() {
+    let scene = Scene::with(&[]);
+    let release = |version| {
+        scene.origin.add(
+            &Release::new("hashicorp/random", version)
+                .binary(tool("terraform-provider-random"))
+                .platforms(&["linux_amd64"]),
+        )
+    };
+    release("3.9.0");
+    for folder in ["unit/own", "module"] {
+        scene.sandbox.require(folder, &[("hashicorp/random", ">= 1.0")]);
+    }
+    scene.sandbox.write("unit/own/terragrunt.hcl", "");
+    scene.sandbox.write("unit/local/terragrunt.hcl", source("../../module"));
+    scene.lock_project("platforms = [\"linux_amd64\"]");
+    scene.run(&format!("{TERRAGRUNT} --all plan")).success();
+
+    release("3.9.1");
+    scene.run("upgrade").success();
+    scene.run("publish").success();
+    scene.run(&format!("{TERRAGRUNT} --all plan")).success();
+    assert_eq!(
+        scene.sandbox.sh("ls -d unit/*/.terragrunt-cache/*/*/.terraform/providers/*/*/*/3.9.1").stdout.lines().count(),
+        2
+    );
+    scene.run(&format!("{TERRAGRUNT} --all plan")).success().lacks("Initializing");
+    scene.run(&format!("{TERRAGRUNT} --all init")).success().lacks("v3.9.0");
+    assert!(
+        ["own", "local"]
+            .iter()
+            .all(|it| scene.sandbox.read(&format!("unit/{it}/.terraform.lock.hcl")).contains("3.9.1"))
+    );
+}

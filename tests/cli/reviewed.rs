@@ -372,3 +372,54 @@ fn a_shim_and_named_settings_obey_the_lock_file_and_a_broken_one_stops_them() {
     init().exits(2).stderr_has("merge conflict marker");
     scene.run("lock").exits(2);
 }
+
+#[test]
+fn a_plan_with_a_module_that_has_been_upgraded_asks_for_init() {
+    let scene = Scene::with_git_hosts(&[]);
+    scene.origin.add_module(&marked("acme/net/aws", "1.0.0", "old"));
+    scene.commit("dns", "", &[("main.tf", "# old")]);
+    scene.sandbox.write("ranged/main.tf", call("net", "acme/net/aws", "~> 1.0"));
+    scene.sandbox.write("pinned/main.tf", call("net", "acme/net/aws", "1.0.0"));
+    scene.sandbox.write("branch/main.tf", call("dns", &format!("{DNS}?ref=main"), ""));
+    scene.lock_project("");
+    scene.run("shim install bin").success();
+    let tofu = |root: &str, command: &str| scene.sandbox.sh(&format!("PATH=$PWD/bin:$PATH; cd {root}; tofu {command}"));
+    for root in ["ranged", "pinned", "branch"] {
+        tofu(root, "init; tofu plan -out saved").success();
+    }
+
+    scene.origin.add_module(&marked("acme/net/aws", "1.1.0", "new"));
+    scene.commit("dns", "", &[("main.tf", "# new")]);
+    scene.run("upgrade").success();
+    scene.run("publish").success();
+    tofu("pinned", "plan").success();
+    let refused = vec![
+        tofu("ranged", "plan -detailed-exitcode").exits(1),
+        tofu(".", "-chdir=branch apply -auto-approve").exits(1),
+        scene.run("exec tofu -chdir=branch destroy").exits(1),
+    ];
+    assert_messages!(refused, @"
+    $ sh -euc PATH=$PWD/bin:$PATH; cd ranged; tofu plan -detailed-exitcode
+    error: `../tofumirror.lock` has changed for registry.opentofu.org/acme/net/aws since the module `net` was installed
+      hint: run `init` again, which installs what is locked now
+
+    $ sh -euc PATH=$PWD/bin:$PATH; cd .; tofu -chdir=branch apply -auto-approve
+    error: `tofumirror.lock` has changed for git::git.example.com/acme/dns since the module `dns` was installed
+      hint: run `init` again, which installs what is locked now
+
+    $ tofumirror exec tofu -chdir=branch destroy
+    error: `tofumirror.lock` has changed for git::git.example.com/acme/dns since the module `dns` was installed
+      hint: run `init` again, which installs what is locked now
+    ");
+    tofu("ranged", "apply saved; tofu output; tofu init; tofu plan").success();
+
+    // The record of a call that is gone must not ask for `init` for ever.
+    scene.sandbox.write("branch/main.tf", "locals {}");
+    scene.run("lock").success();
+    tofu("branch", "init; tofu plan").success();
+}
+
+#[test]
+fn doctor_passes_if_the_mirror_has_a_newer_module_than_is_locked() {
+    left_behind().run("doctor").success();
+}

@@ -136,7 +136,7 @@ fn a_bump_in_a_generated_file_fails_check_until_it_is_locked() {
     ");
     scene.run("lock live/app/terragrunt.hcl --upgrade --from STORE").success();
     scene.run("check live --from STORE").success();
-    // For a unit without a source, Terragrunt does not notice a change to the lock file alone.
+    // Without `exec`, Terragrunt does not notice a change to the lock file alone of a unit that has no source.
     scene.sandbox.remove("live/app/.terragrunt-cache");
     terragrunt(&scene, "live/app", "init -lockfile=readonly").success();
 }

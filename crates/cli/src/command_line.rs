@@ -10,6 +10,8 @@ use mirror::InitCommand;
 use model::Program;
 use serve::client::{Intent, Reach};
 
+use crate::error::Error;
+
 /// The programs that install from a mirror.
 pub(crate) const CLIENTS: [&str; 3] = ["tofu", "terraform", "terragrunt"];
 /// These name the program that Terragrunt runs.
@@ -57,10 +59,7 @@ impl CommandLine {
         if !self.is_client() {
             return true;
         }
-        let mut own = self.words().take_while(|word| *word != "--");
-        if own
-            .any(|word| word.starts_with('-') && ["h", "help", "v", "version"].contains(&word.trim_start_matches('-')))
-        {
+        if self.asks_for_help() {
             return false;
         }
         if self.is_terragrunt() {
@@ -73,6 +72,26 @@ impl CommandLine {
             );
         }
         matches!(self.subcommand(), (Some("init" | "get" | "stacks"), _) | (Some("providers"), Some("lock" | "mirror")))
+    }
+
+    /// Fails if it would plan with a module that `tofumirror.lock` has moved, which the program itself cannot know.
+    pub(crate) fn check_modules(&self, environment: &Environment) -> Result<(), Error> {
+        let folder = self.working_folder();
+        let plans = match self.subcommand() {
+            // A saved plan has its own copy of the modules.
+            (Some("apply"), _) => !self.words().last().is_some_and(|word| folder.join(word).is_file()),
+            (name, _) => matches!(name, Some("plan" | "destroy" | "test")),
+        };
+        if plans && self.program().is_some() && !self.asks_for_help() {
+            mirror::check_kept_modules(&folder, environment)
+                .map_err(|error| Error::BeforePlan(Box::new(error.into())))?;
+        }
+        Ok(())
+    }
+
+    fn asks_for_help(&self) -> bool {
+        let mut own = self.words().take_while(|word| *word != "--");
+        own.any(|word| word.starts_with('-') && ["h", "help", "v", "version"].contains(&word.trim_start_matches('-')))
     }
 
     /// `None` unless it is an `init` of tofu or Terraform, in a root module that is already there. It starts `file`.

@@ -37,9 +37,9 @@ impl Project {
         }
     }
 
-    /// Whether any of `folders` is in a project.
-    pub fn is_around(folders: &[&Path]) -> bool {
-        folders.iter().any(|folder| nearest(folder, &Events::ignored()).is_some())
+    /// The one that `folder` is in.
+    pub fn around(folder: &Path) -> Option<Self> {
+        nearest(folder, &Events::ignored()).map(|(project, _)| project)
     }
 
     /// As messages show it.

@@ -44,6 +44,7 @@ pub(super) fn for_unusable(error: &Unusable, lock: &str, address: Option<&Addres
                 copy.display()
             ));
         }
+        Unusable::MovedModule { .. } => "run `init` again, which installs what is locked now",
         Unusable::OtherProgramsLock(program) => return Some(for_other_lock(*program, lock)),
         Unusable::DepthWithoutName { .. } => "remove `depth` from the source",
         Unusable::TagNamedAsDefaultBranch { .. } => {

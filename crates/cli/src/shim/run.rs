@@ -37,18 +37,23 @@ pub(crate) fn run_if_one(words: Vec<OsString>) -> Vec<OsString> {
     let enclosing = Enclosing::find(&environment);
     let is_in_project = || {
         environment.text("TOFUMIRROR_SETTINGS").is_some()
-            || Project::is_around(&[&line.working_folder(), Path::new(".")])
+            || [&line.working_folder(), Path::new(".")].into_iter().any(|folder| Project::around(folder).is_some())
     };
     if installs && enclosing.is_none() && is_in_project() {
         return ["tofumirror", "exec", "--"].map(OsString::from).into_iter().chain(line.0).collect();
     }
-    let code = next(&line).and_then(|mut command| {
-        command.args(&line.0[1..]).envs(git_variables(&environment, installs));
-        become_program(command, &line, enclosing)
+    let code = line.check_modules(&environment).and_then(|()| {
+        let code = next(&line).and_then(|mut command| {
+            command.args(&line.0[1..]).envs(git_variables(&environment, installs));
+            become_program(command, &line, enclosing)
+        });
+        code.map_err(|cause| Error::NotStarted { program: line.0[0].display().to_string(), cause })
     });
-    std::process::exit(code.unwrap_or_else(|cause| {
-        let error = Error::NotStarted { program: line.0[0].display().to_string(), cause };
+    std::process::exit(code.unwrap_or_else(|error| {
         writeln!(io::stderr(), "{}", printable::message(&format!("error: {error}"))).ok();
+        if let Some(hint) = error.hint() {
+            writeln!(io::stderr(), "{}", printable::message(&format!("  hint: {hint}"))).ok();
+        }
         error.exit_code()
     }))
 }

@@ -71,6 +71,8 @@ pub enum Unusable {
         "Terragrunt's copy of a source is not what `tofumirror.lock` has, but cannot be replaced without losing `{state}`"
     )]
     StateInOutdatedCopy { copy: PathBuf, state: PathBuf },
+    #[error("`{file}` has changed for {address} since the module `{key}` was installed")]
+    MovedModule { key: String, address: String, file: PathBuf },
     #[error("it is locked at {locked}, which does not match `{constraints}` ({place})")]
     LockedOutsideConstraints { locked: Version, constraints: Constraints, place: Place },
     #[error("the lock file was written by {0}")]

@@ -1,6 +1,6 @@
 //! One `init`, as its command line and its environment describe it.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use estate::InitArguments;
@@ -65,7 +65,7 @@ impl InitCommand {
     }
 
     pub(super) fn data_folder(&self) -> PathBuf {
-        self.folder.join(self.environment.path("TF_DATA_DIR").unwrap_or_else(|| ".terraform".into()))
+        data_folder(&self.folder, &self.environment)
     }
 
     pub(super) fn has_installed(&self, address: &ProviderAddress, version: &Version) -> bool {
@@ -82,4 +82,9 @@ impl InitCommand {
     pub(super) fn package_folder(&self, address: &ProviderAddress, version: &Version) -> PathBuf {
         self.data_folder().join(format!("providers/{address}/{version}/{}", Platform::current()))
     }
+}
+
+/// That of the root module in `folder`.
+pub(super) fn data_folder(folder: &Path, environment: &Environment) -> PathBuf {
+    folder.join(environment.path("TF_DATA_DIR").unwrap_or_else(|| ".terraform".into()))
 }

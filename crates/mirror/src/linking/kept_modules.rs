@@ -1,4 +1,5 @@
-//! Makes `init` install a module again if the copy that it has is not the one in `tofumirror.lock`.
+//! Makes `init` install a module again if the copy that it has is not the one in `tofumirror.lock`, and stops a
+//! plan that would use such a copy.
 //!
 //! By itself, `init` keeps a module for as long as its call accepts it, and never looks at a branch again.
 
@@ -7,12 +8,15 @@ use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
-use model::Locked;
-use serde::Deserialize;
+use logins::Environment;
+use model::{Address, LockKey, Locked};
+use serde::{Deserialize, Serialize};
 
-use super::command::InitCommand;
+use super::command::{InitCommand, data_folder};
+use crate::error::{Error, Unusable};
+use crate::project::{Project, is_downloaded};
 use crate::project_lock::Lock;
-use crate::resolve::ResolvedRoot;
+use crate::resolve::{Need, ResolvedRoot};
 
 /// In the folder of modules: what each of them was locked at when it was installed.
 const RECORD: &str = "tofumirror.json";
@@ -31,38 +35,96 @@ impl Drop for KeptModules {
     }
 }
 
+/// By the key of each module's call.
+type Record = BTreeMap<String, Installed>;
+
+/// It can be compared with a later lock file without reading the root module.
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+struct Installed {
+    address: String,
+    /// A version, or a git ref.
+    version: String,
+    has_range: bool,
+    /// The contents of that version, and for a range those of the newer versions that were locked.
+    locked: Vec<String>,
+}
+
+impl Installed {
+    fn of(need: &Need, lock: &Lock) -> Option<Self> {
+        let version = LockKey::of(&need.address, need.version()?).version()?.to_string();
+        let has_range = matches!(need.address, Address::Module(_)) && need.range.pinned().is_none();
+        let installed = Self { address: need.address.to_string(), version, has_range, locked: Vec::new() };
+        let locked = installed.locked_in(lock);
+        (!locked.is_empty()).then_some(Self { locked, ..installed })
+    }
+
+    fn locked_in(&self, lock: &Lock) -> Vec<String> {
+        let blocks = lock.entries.0.iter().filter(|(key, _)| key.address().to_string() == self.address);
+        let from_own = blocks.skip_while(|(key, _)| key.version().is_none_or(|it| it.to_string() != self.version));
+        from_own.take(if self.has_range { usize::MAX } else { 1 }).filter_map(|(_, locked)| contents(locked)).collect()
+    }
+
+    fn may_have_moved(&self, lock: &Lock) -> bool {
+        let now = self.locked_in(lock);
+        now.first() != self.locked.first() || now.iter().any(|contents| !self.locked.contains(contents))
+    }
+}
+
 /// The calls of `root` must have been followed. `init` downloads a module whose folder is missing.
 pub(crate) fn remove_outdated_modules(
     lock: &Lock,
     command: &InitCommand,
     root: &ResolvedRoot,
 ) -> io::Result<Option<KeptModules>> {
-    if command.arguments.keeps_modules || root.modules().next().is_none() {
-        return Ok(None);
-    }
     let folder = command.data_folder().join("modules");
     let file = folder.join(RECORD);
-    let is_current = modified(&file) >= modified(&folder.join(MANIFEST));
-    let before: BTreeMap<String, String> = if is_current { read(&file) } else { BTreeMap::new() };
-    let (mut record, mut seen) = (before.clone(), HashSet::new());
+    if command.arguments.keeps_modules || (root.modules().next().is_none() && !file.exists()) {
+        return Ok(None);
+    }
+    let current = current_record(&folder);
+    let before = current.clone().unwrap_or_default();
+    // The calls in a module are unknown while the mirror cannot be read.
+    let (mut record, mut seen) =
+        (if root.root.has_failed_call { before.clone() } else { Record::new() }, HashSet::new());
     // The first need of a call is for the module, and the others are for its submodules.
     let calls = root.modules().filter_map(|need| Some((need.calls.first()?.key(), need)));
     for (key, need) in calls.filter(|(key, need)| need.is_mirrored() && is_key(key) && seen.insert(key.clone())) {
-        let locked = need.version().and_then(|version| contents(lock.entry(&need.address, version)?));
-        if locked.is_some() && before.get(&key) == locked.as_ref() {
-            continue;
+        let wanted = Installed::of(need, lock);
+        if before.get(&key).zip(wanted.as_ref()).is_none_or(|(old, new)| old.locked.first() != new.locked.first()) {
+            match fs_err::remove_dir_all(folder.join(&key)) {
+                Err(error) if error.kind() != ErrorKind::NotFound => return Err(error),
+                _ => record.remove(&key),
+            };
         }
-        match fs_err::remove_dir_all(folder.join(&key)) {
-            Err(error) if error.kind() != ErrorKind::NotFound => return Err(error),
-            _ => record.remove(&key),
-        };
-        record.extend(locked.map(|locked| (key, locked)));
+        record.extend(wanted.map(|wanted| (key, wanted)));
     }
-    if record != before || !is_current {
+    if current.as_ref() != Some(&record) {
         fs_err::create_dir_all(&folder)?;
         fs_err::write(&file, serde_json::to_vec(&record)?)?;
     }
     Ok(Some(KeptModules { record: file }))
+}
+
+/// Fails if the root module in `folder` was initialised with a module that `tofumirror.lock` has moved since.
+pub fn check_kept_modules(folder: &Path, environment: &Environment) -> Result<(), Error> {
+    let record = current_record(&data_folder(folder, environment).join("modules"));
+    // Terragrunt's copies are renewed before it starts.
+    let Some(record) = record.filter(|it| !it.is_empty() && !is_downloaded(&estate::real_path(folder))) else {
+        return Ok(());
+    };
+    let of_project = Project::around(folder).map(|it| Lock::beside(&it.file)).filter(|file| Lock::exists(file));
+    let file = of_project.or_else(|| Some(Lock::beside(&environment.path("TOFUMIRROR_SETTINGS")?)));
+    let Some(lock) = file.as_deref().map(Lock::read).transpose()?.flatten() else { return Ok(()) };
+    match record.into_iter().find(|(_, installed)| installed.may_have_moved(&lock)) {
+        Some((key, Installed { address, .. })) => Err(Unusable::MovedModule { key, address, file: lock.file }.into()),
+        None => Ok(()),
+    }
+}
+
+/// `None` if there is none, or an `init` without tofumirror has run since.
+fn current_record(folder: &Path) -> Option<Record> {
+    let file = folder.join(RECORD);
+    (Some(modified(&file)?) >= modified(&folder.join(MANIFEST))).then(|| read(&file))
 }
 
 pub(super) fn contents(locked: &Locked) -> Option<String> {

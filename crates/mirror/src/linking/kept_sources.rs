@@ -1,4 +1,4 @@
-//! Makes Terragrunt download or initialise a unit again if its copy is not of what `tofumirror.lock` has.
+//! Makes Terragrunt download or initialise a unit again if its copy is not of what the lock files have.
 //!
 //! By itself, Terragrunt does that only when the text of the source changes, and not when a branch or a range moves.
 
@@ -7,42 +7,26 @@ use std::io;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
-use base64::Engine;
-use base64::engine::general_purpose::URL_SAFE_NO_PAD;
-use model::{Admission, Locked};
+use model::{Admission, LockFile, Locked};
 use oci::durable;
 use serde::{Deserialize, Serialize};
-use sha1::{Digest, Sha1};
 
+use super::copies::{Copies, REPLACED, entries, follow_lock_file, is_folder, require_init};
 use super::kept_modules::{contents, modified, read};
 use crate::config::Config;
 use crate::error::{Error, Unusable};
 use crate::project_lock::Lock;
 use crate::resolve::{Need, Resolution, ResolvedRoot};
 
-/// Terragrunt writes this at the top of a copy after each download.
-const VERSION_FILE: &str = ".terragrunt-source-version";
-/// It writes this into the folder of the copy that the program runs in, and into some below.
-const MANIFEST: &str = ".terragrunt-module-manifest";
-const INIT_REQUIRED: &str = ".terragrunt-init-required";
 const RECORD: &str = ".tofumirror.json";
-/// Beside the copies: the last one that was replaced.
-const REPLACED: &str = ".replaced";
 
 #[derive(Default)]
 pub struct KeptSources {
     units: BTreeMap<Copies, Unit>,
+    /// The `.terraform.lock.hcl` of each unit that has one.
+    lock_files: BTreeMap<Copies, PathBuf>,
     /// When each copy that the command starts with was downloaded.
     downloaded: BTreeMap<PathBuf, SystemTime>,
-}
-
-/// Where Terragrunt keeps a unit's copies: in `DOWNLOAD_DIR/UNIT/SOURCE`, of which the last two are hashes.
-#[derive(PartialEq, Eq, PartialOrd, Ord)]
-enum Copies {
-    /// A download folder of the unit's own.
-    Below(PathBuf),
-    /// The unit's part of one that may be shared.
-    In(PathBuf),
 }
 
 struct Unit {
@@ -63,17 +47,14 @@ struct Record {
 impl KeptSources {
     /// The calls of `set` must have been followed. `download_dir` is the one that the command names for all units.
     pub fn note(&mut self, config: &Config, set: &Resolution, download_dir: Option<&Path>) {
-        let Some(lock) = &config.lock else { return };
-        for unit in set.roots.iter().filter(|it| it.modules().any(Need::is_mirrored)) {
-            let path = &unit.root.path;
-            let copies = match download_dir.or(unit.root.download_dir.as_deref()) {
-                Some(shared) => {
-                    let hash = Sha1::digest(estate::real_path(path).as_os_str().as_encoded_bytes());
-                    Copies::In(shared.join(URL_SAFE_NO_PAD.encode(hash)))
-                }
-                None => Copies::Below(path.join(".terragrunt-cache")),
-            };
-            self.units.insert(copies, Unit::of(lock, &config.settings.admission, unit));
+        for unit in &set.roots {
+            let copies = Copies::of(&unit.root, download_dir);
+            if unit.root.lock.is_some() {
+                self.lock_files.insert(copies.clone(), unit.root.path.join(LockFile::NAME));
+            }
+            if let Some(lock) = config.lock.as_ref().filter(|_| unit.modules().any(Need::is_mirrored)) {
+                self.units.insert(copies, Unit::of(lock, &config.settings.admission, unit));
+            }
         }
     }
 
@@ -94,6 +75,9 @@ impl KeptSources {
                 self.downloaded.insert(copy, downloaded);
             }
         }
+        for (copies, lock_file) in &self.lock_files {
+            copies.list().for_each(|(copy, _)| unless_unwritable(follow_lock_file(&copy, lock_file)));
+        }
         Ok(())
     }
 
@@ -104,18 +88,6 @@ impl KeptSources {
                 unless_unwritable(unit.locked.write(&copy));
             }
         }
-    }
-}
-
-impl Copies {
-    /// Each with the time of its download.
-    fn list(&self) -> impl Iterator<Item = (PathBuf, SystemTime)> {
-        let units = match self {
-            Self::Below(download_dir) => entries(download_dir).collect(),
-            Self::In(unit) => vec![unit.clone()],
-        };
-        let copies = units.into_iter().flat_map(|unit| entries(&unit)).filter(|copy| !copy.ends_with(REPLACED));
-        copies.filter_map(|copy| modified(&copy.join(VERSION_FILE)).map(|downloaded| (copy, downloaded)))
     }
 }
 
@@ -180,24 +152,9 @@ fn find_state(folder: &Path, downloaded: SystemTime) -> Option<PathBuf> {
     })
 }
 
-fn require_init(folder: &Path) -> io::Result<()> {
-    if folder.join(MANIFEST).exists() {
-        return durable::replace_file(&folder.join(INIT_REQUIRED), b"");
-    }
-    entries(folder).filter(|path| is_folder(path) && !path.ends_with(".git")).try_for_each(|path| require_init(&path))
-}
-
 /// A copy that cannot be written to must not stop a command for another unit, and Terragrunt cannot use it anyway.
 fn unless_unwritable(outcome: io::Result<()>) {
     if let Err(error) = outcome {
         tracing::debug!("{error}");
     }
-}
-
-fn entries(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {
-    estate::folder_entries(folder).into_iter().flatten().map(|(_, path)| path)
-}
-
-fn is_folder(path: &Path) -> bool {
-    path.symlink_metadata().is_ok_and(|it| it.is_dir())
 }

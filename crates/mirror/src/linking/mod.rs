@@ -12,15 +12,17 @@ mod unpacked;
 mod kept_modules;
 mod linker;
 
+mod copies;
 mod foresee;
+
 mod kept_sources;
 
 mod init;
 
 pub use self::command::InitCommand;
 pub use self::init::Init;
-pub use self::kept_modules::KeptModules;
 pub(crate) use self::kept_modules::remove_outdated_modules;
+pub use self::kept_modules::{KeptModules, check_kept_modules};
 pub use self::kept_sources::KeptSources;
 pub(crate) use self::linker::Linker;
 pub use self::lock_ahead::LockAhead;

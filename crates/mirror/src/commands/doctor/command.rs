@@ -178,7 +178,7 @@ impl Doctor<'_> {
     /// This command is about the registry, so any version, any platform and any valid signature will do.
     async fn installable(&self, address: &Address, version: &Version) -> Result<Arc<Candidate>, Error> {
         let task = Task::new(self.config, address, version, false);
-        let task = Task { platforms: Platforms::All, rules: task.rules.lenient(), ..task };
+        let task = Task { platforms: Platforms::All, rules: task.rules.lenient(), project_lock: None, ..task };
         installable(&Admission::default(), &task, Found::in_store(&task, self.store)).await.into_result()
     }
 
