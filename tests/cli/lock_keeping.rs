@@ -235,3 +235,21 @@ fn a_linked_lock_file_stays_a_link_and_serves_every_root_that_shares_it() {
     assert_eq!(shared.metadata().unwrap().permissions().mode() & 0o777, 0o660);
     assert_eq!(scene.sandbox.sh("ls -A common").stdout, "lock.hcl\n");
 }
+
+#[test]
+fn a_lock_file_that_a_root_outside_the_set_links_to_keeps_its_entries() {
+    for start in ["touch tofumirror.hcl", "git init -q"] {
+        let scene = Scene::with(&[("acme/gadget", "1.0.0"), ("acme/widget", "1.0.0")]);
+        scene.run("publish --to STORE").success();
+        scene.sandbox.require("a", &[("acme/gadget", "1.0.0")]);
+        scene.sandbox.require("team/b", &[("acme/widget", "1.0.0")]);
+        scene.sandbox.sh(&format!("{start}; rm versions.tf; ln -s ../../a/.terraform.lock.hcl team/b")).success();
+        scene.run("lock --from STORE").success();
+        let lock_a = || scene.sandbox.sh(&scene.with_store("cd a; tofumirror lock --from STORE")).success();
+        lock_a().stderr_has("team/b/.terraform.lock.hcl` is a symbolic link");
+        assert!(scene.sandbox.read("a/.terraform.lock.hcl").contains("widget"));
+
+        scene.sandbox.remove("team");
+        lock_a().stdout_has("removed");
+    }
+}

@@ -32,7 +32,7 @@ pub use evaluate::Remedy;
 pub use exclusions::Exclusions;
 pub use folders::files::{folder_entries, providers_in, read_input, real_path};
 pub use folders::package::{Package, PackageEntry};
-pub use folders::search::{first_settings_file, has_configuration};
+pub use folders::search::{first_settings_file, has_configuration, linked_lock_files};
 pub use guess::{Basis, Guess};
 pub use init::arguments::Arguments as InitArguments;
 pub use module::{

@@ -222,6 +222,13 @@ pub fn first_settings_file(top: &Path) -> Option<PathBuf> {
     files.into_iter().find(|(name, _)| name == Settings::NAME).map(|(_, file)| file)
 }
 
+/// The lock files in the folder `top` or below it that are symbolic links.
+pub fn linked_lock_files(top: &Path) -> Vec<PathBuf> {
+    let folders = Search::without_exclusions(&[&top.to_owned()]).folders.into_iter();
+    let files = folders.filter(|(_, found)| found.has_lock()).map(|(folder, _)| folder.join(LockFile::NAME));
+    files.filter(|file| file.is_symlink()).collect()
+}
+
 pub(crate) fn is_terragrunt_file(name: &str) -> bool {
     UNIT_FILES.contains(&name) || name == STACK_FILE
 }

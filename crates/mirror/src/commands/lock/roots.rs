@@ -4,12 +4,12 @@ use std::path::PathBuf;
 
 use estate::Reason;
 use futures::future::join_all;
-use model::{Address, LockEntry, LockFile, ProviderAddress};
+use model::{Address, LockEntry, LockFile};
 use oci::{TemporaryFolder, durable};
 use package::Locked;
 
 use super::file::{self, Action};
-use super::group::Group;
+use super::group::{Group, unused_entries};
 use super::options::LockOptions;
 use super::releases::Releases;
 use crate::context::Context;
@@ -165,17 +165,9 @@ fn direct(root: &ResolvedRoot, need: &Need) -> (Item, Option<LockEntry>) {
     (root.item(need, Status::Unchanged).with_warnings(entry.is_none().then_some(warning)), entry)
 }
 
-/// The entries of the old lock file that are neither required nor migrated to another address.
-fn removed(resolved: &ResolvedRoot) -> Vec<Item> {
-    let root = &resolved.root;
-    let is_kept = |address: &ProviderAddress| {
-        let [own, migrated] = [address.clone(), address.with_hostname(root.program.registry())].map(Address::from);
-        resolved.providers().any(|it| it.address == own || (it.address == migrated && it.needs_migration()))
-    };
-    let entries = root.lock.iter().flat_map(|lock| &lock.providers).filter(|(address, _)| !is_kept(address));
-    let item = |(address, entry): (&ProviderAddress, &LockEntry)| Item {
-        root: Some(root.name()),
+fn removed(resolved: &ResolvedRoot) -> impl Iterator<Item = Item> {
+    unused_entries(resolved).map(|(address, entry)| Item {
+        root: Some(resolved.name()),
         ..Item::new(address.clone(), Some(entry.version.clone()), Status::Removed)
-    };
-    entries.map(item).collect()
+    })
 }
