@@ -69,6 +69,8 @@ fn only_the_urls_of_the_set_are_rewritten_and_no_login_is_printed() {
         "git::ssh://deploy@github.com:22/a/b",
         "git::ssh://git@github.com/a/key",
         "git::https://gitlab.com/a/b",
+        "git::https://Upper.Example.com/a/b",
+        "git::https://port.example.com:443/a/b",
         "github.com/a/mine-too",
         "github.com/a/mine",
     ];
@@ -88,6 +90,8 @@ fn only_the_urls_of_the_set_are_rewritten_and_no_login_is_printed() {
     for (url, repository) in [
         ("ssh://deploy@github.com:22/a/b", "github.com/a/b"),
         ("ssh://git@github.com/a/key", "github.com/a/key"),
+        ("https://Upper.Example.com/a/b", "upper.example.com/a/b"),
+        ("https://port.example.com:443/a/b", "port.example.com/a/b"),
         ("https://github.com/a/mine-too.git", "github.com/a/mine-too"),
     ] {
         assert_eq!(fetched(&scene, url), format!("{MIRROR}{repository}"));

@@ -93,7 +93,9 @@ impl Submodule {
     /// Its commit as a source, if its repository was fetched from `parent`.
     pub fn source(&self, parent: &Location) -> Result<GitSource, Error> {
         let url = self.location(parent)?.url;
-        GitSource::new(url, self.commit.clone(), String::new()).map_err(|reason| self.not_allowed(reason))
+        let source =
+            GitSource::new(url, self.commit.clone(), String::new()).map_err(|reason| self.not_allowed(reason))?;
+        Ok(source.spelled(self.url.as_deref().unwrap_or_default()))
     }
 
     pub fn location(&self, parent: &Location) -> Result<Location, Error> {

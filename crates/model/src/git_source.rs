@@ -6,7 +6,7 @@
 use std::fmt;
 use std::str::FromStr;
 
-use url::Url;
+use url::{Position, Url};
 
 use crate::ParseError;
 use crate::path::normalize;
@@ -79,6 +79,8 @@ pub struct GitSource {
     pub address: GitAddress,
     /// With its credentials, if it has any.
     pub url: Url,
+    /// The URL as it was written, if that differs in more than its path, such as in the letter case of its host.
+    pub spelling: Option<String>,
     /// The `ref` argument as it was written, or `HEAD` if there is none.
     pub reference: String,
     /// Empty for the top of the repository.
@@ -113,13 +115,22 @@ impl GitSource {
             return Err("its `ref` is not a commit, tag or branch");
         }
         let subdir = normalize(subdir).ok_or("its subdirectory leaves the package")?;
-        Ok(Self { clones_by_name, ..Self::new(url, reference, subdir)? })
+        Ok(Self { clones_by_name, ..Self::new(url, reference, subdir)? }.spelled(address))
     }
 
     /// `url` is one that [`git_url`] accepts.
     pub fn new(url: Url, reference: String, subdir: String) -> Result<Self, &'static str> {
         let address = GitAddress::of(&url).to_string().parse().map_err(|_| "its URL has no valid host and path")?;
-        Ok(Self { address, url, reference, subdir, clones_by_name: false })
+        Ok(Self { address, url, spelling: None, reference, subdir, clones_by_name: false })
+    }
+
+    /// `text` is what git is given for the URL.
+    pub fn spelled(self, text: &str) -> Self {
+        let spelling = text.split_once("://").and_then(|(scheme, rest)| {
+            let start = format!("{scheme}://{}", rest.split('/').next()?);
+            (start != self.url[..Position::AfterPort]).then(|| start + self.url.path())
+        });
+        Self { spelling, ..self }
     }
 }
 

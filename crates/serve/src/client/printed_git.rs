@@ -45,13 +45,13 @@ fn spellings<'a>(sources: &[&'a GitSource]) -> BTreeMap<String, &'a GitAddress> 
     let start = |url: &Url| Url::parse(&url[..url::Position::AfterPort]).ok();
     let starts: BTreeSet<_> = sources.iter().filter_map(|it| Some((it.address.host(), start(&it.url)?))).collect();
     let mut urls = BTreeMap::new();
-    for GitSource { address, url, reference, .. } in sources {
+    for GitSource { address, url, spelling, reference, .. } in sources {
         let mut own = vec![url.clone()];
         // This may be a submodule. If its URL is relative, it starts like that of whichever source leads to it.
         let is_commit = is_full_commit_id(reference);
         let others = starts.iter().filter(|(host, _)| is_commit && *host == address.host());
         own.extend(others.filter_map(|(_, start)| start.join(url.path()).ok()));
-        for spelled in own.iter().flat_map(as_git_sees) {
+        for spelled in own.iter().flat_map(as_git_sees).chain(spelling.clone()) {
             let is_shorthand = SHORTHAND_HOSTS.iter().any(|host| spelled.starts_with(&format!("https://{host}/")));
             let completed = is_shorthand.then(|| format!("{}.git", spelled.trim_end_matches(".git")));
             let absolute = (is_commit && !spelled.contains("://")).then(|| spelled.replacen(':', ":/", 1));
