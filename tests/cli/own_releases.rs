@@ -175,6 +175,21 @@ fn a_module_is_released_without_state_or_ignored_files() {
 }
 
 #[test]
+fn files_that_often_have_secrets_are_released_only_on_request() {
+    let scene = Scene::with(&[]);
+    for name in ["main.tf", ".env", "a.auto.TFVARS.json", "examples/prod.tfvars", "last.tfplan", "sizes.tfvars"] {
+        scene.sandbox.write(&format!("net/{name}"), "");
+    }
+    scene.sandbox.write("net/.terraformignore", "!sizes.tfvars\n.terraformignore");
+    assert_messages!(scene.run("release module acme/net/aws 1.0.0 net --to STORE").success(), @"
+    warning: registry.opentofu.org/acme/net/aws 1.0.0: files that often contain secrets are left out: `.env`, `a.auto.TFVARS.json`, `examples/prod.tfvars`, `last.tfplan`; to publish one, add `!NAME` to `.terraformignore`
+    publishing to `localhost:[PORT]/mirror`
+    1 added
+    ");
+    assert_eq!(entries(&scene, "net"), ["main.tf 644", "sizes.tfvars 644"]);
+}
+
+#[test]
 fn a_released_module_is_never_replaced() {
     let scene = Scene::with(&[]);
     let release = "release module acme/net/aws 1.0.0 net --json --to STORE";

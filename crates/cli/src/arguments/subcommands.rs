@@ -39,7 +39,8 @@ pub(crate) enum Release {
     ///
     /// Packs the folder into a zip and publishes it. Prints the `oci://` source address to use, unless the module calls
     /// other remote modules. The zip excludes `.git`, `.terraform`, `.tofumirror`, state files, and anything that
-    /// `.terraformignore` matches. It includes `*.tfvars` files unless you ignore them.
+    /// `.terraformignore` matches. It also excludes `*.tfvars`, `*.tfplan` and `.env` files, unless a `!` pattern there
+    /// includes them.
     #[command(after_help = help::RELEASE_MODULE)]
     Module {
         /// The module's address, `[HOST/]NAMESPACE/NAME/SYSTEM`, such as `acme/network/aws`
