@@ -98,6 +98,7 @@ mod provider_cache;
 mod serve_git_config;
 mod serve_login;
 mod serve_monitoring;
+mod serve_renovate;
 mod tofu_releases;
 
 mod allow;

@@ -23,6 +23,7 @@ mod served;
 
 mod blob;
 mod relay;
+mod renovate;
 
 mod distribution;
 mod git;

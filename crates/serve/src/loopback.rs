@@ -99,6 +99,6 @@ async fn identify(State(backend): State<Backend>, mut request: Request) -> Reque
     let init_prefix =
         in_path.filter(|_| running.is_some()).map(|(number, _)| format!("{}{number}", inits::PATH_PREFIX));
     let (init, init_prefix) = (running.map(|it| it.init), init_prefix.unwrap_or_default());
-    request.extensions_mut().insert(Arc::new(Served { catalog, is_for_exec: true, init, init_prefix }));
+    request.extensions_mut().insert(Arc::new(Served { catalog, is_for_exec: true, has_tls: false, init, init_prefix }));
     request
 }

@@ -15,7 +15,7 @@ use serde_json::json;
 use crate::failure::{Failure, NO_SUCH_BLOB, NO_SUCH_MANIFEST};
 use crate::login::Pass;
 use crate::served::{Served, provider};
-use crate::{blob, relay};
+use crate::{blob, relay, renovate};
 
 const CHECKSUMS: &str = "SHA256SUMS";
 const SIGNATURE: &str = "SHA256SUMS.sig";
@@ -23,13 +23,17 @@ const SIGNATURE: &str = "SHA256SUMS.sig";
 pub(crate) async fn versions(
     Extension(served): Extension<Arc<Served>>,
     Path(name): Path<[String; 3]>,
+    request: HeaderMap,
 ) -> Result<Response, Failure> {
     let provider = provider(&name)?;
     if let Some(response) = relay::respond(&served, &provider.clone().into(), &["versions"]).await? {
         return Ok(response);
     }
-    let versions: Vec<_> =
+    let mut versions: Vec<_> =
         served.provider_versions(&provider).await?.iter().map(|it| json!({ "version": it })).collect();
+    if renovate::is_client(&request) {
+        versions = renovate::versions(&served, &provider).await?;
+    }
     Ok(Json(json!({ "versions": versions })).into_response())
 }
 
@@ -47,7 +51,11 @@ pub(crate) async fn download(
         return Ok(response);
     }
     let served = served.for_version(provider, &version);
-    let link = |file: &str| format!("{}{}", served.init_prefix, pass.link(file));
+    let server = renovate::is_client(&request.1).then(|| renovate::server_url(&request.1, served.has_tls)).flatten();
+    let link = |file: &str| match &server {
+        Some(server) => format!("{}/{file}{}", pass.folder_on(server), pass.query_for(file)),
+        None => format!("{}{}", served.init_prefix, pass.link(file)),
+    };
     let version: Version = version.parse().map_err(|_| NO_SUCH_MANIFEST)?;
     let release = async |platform| served.catalog.provider(provider, &version, platform).await?.ok_or(NO_SUCH_MANIFEST);
     if let Some(digest) = file.strip_suffix(".zip").and_then(Digest::from_hex) {

@@ -39,6 +39,7 @@ pub(crate) fn guarded(login: Arc<Login>) -> Router {
         .route("/v2/", get(distribution::base))
         .route("/v2/{*path}", get(distribution::pull))
         .route("/providers/{hostname}/{namespace}/{type}/{file}", get(network_mirror::file))
+        .route("/registry/{hostname}/.well-known/terraform.json", get(discovery::of_host))
         .route("/registry/{hostname}/{namespace}/{type}/versions", get(registry::versions))
         .route("/registry/{hostname}/{namespace}/{type}/{version}/download/{os}/{file}", get(registry::download))
         .route("/modules/{hostname}/{namespace}/{name}/{system}/versions", get(modules::versions))

@@ -12,6 +12,8 @@ use crate::failure::{Failure, NO_SUCH_NAME};
 pub(crate) struct Served {
     pub(crate) catalog: Arc<Catalog>,
     pub(crate) is_for_exec: bool,
+    /// Whether the port of `serve` has it.
+    pub(crate) has_tls: bool,
     /// The `init` that the request is from, if `exec` has prepared for that.
     pub(crate) init: Option<Arc<Init>>,
     /// What the path of each of its requests starts with.

@@ -73,7 +73,13 @@ impl Server {
         // Without a cache, downloads go through such files.
         catalog.is_registry().then(oci::temporary_file).transpose().map_err(Error::TemporaryFile)?;
         let (served, login) = (
-            Served { catalog: Arc::new(catalog), is_for_exec: false, init: None, init_prefix: String::new() },
+            Served {
+                catalog: Arc::new(catalog),
+                is_for_exec: false,
+                has_tls: connections.has_tls(),
+                init: None,
+                init_prefix: String::new(),
+            },
             Arc::new(login),
         );
         Ok(Self { address: connections.address()?, connections, served, login, log: Arc::new(drop) })
