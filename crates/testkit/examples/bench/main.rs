@@ -1,4 +1,4 @@
-//! `make bench`: times tofumirror beside the tools that do the same job. `docs/performance.md` has the method.
+//! `make bench`: times tofumirror beside the tools that do the same job. `docs/architecture.md` has the method.
 //!
 //! Usage: `bench [small|estate|fleet|thousand|layout|project] [MOVE…]`; without a move, all of them run.
 
@@ -10,8 +10,11 @@ mod sets;
 
 mod daily;
 mod layout;
+mod mixed;
 mod moves;
+
 mod project;
+mod routes;
 
 use std::cell::LazyCell;
 use std::process::ExitCode;
