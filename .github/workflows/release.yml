@@ -28,13 +28,17 @@ jobs:
       - name: Install musl, for a binary that runs on any Linux
         if: runner.os == 'Linux'
         run: sudo apt-get update && sudo apt-get install --yes musl-tools
-      - name: Install GNU's tar and sha256sum
+      - name: Install GNU's tar and sha256sum, and a newer bash
         if: runner.os == 'macOS'
-        run: brew install coreutils gnu-tar
-      - name: Build
+        run: brew install bash coreutils gnu-tar
+      - uses: opentofu/setup-opentofu@v1
+        with:
+          tofu_version: 1.11.5
+          tofu_wrapper: false
+      - name: Build, and run the smoke test with the program from the archive
         run: |
           rustup toolchain install stable --profile minimal --target "$TARGET"
-          RUSTUP_TOOLCHAIN=stable scripts/dist --target "$TARGET"
+          RUSTUP_TOOLCHAIN=stable scripts/dist --target "$TARGET" scripts/smoke
       - name: Check that the tag is the version
         run: test -f "target/dist/tofumirror-$GITHUB_REF_NAME-$TARGET.tar.gz"
       - uses: actions/upload-artifact@v4
