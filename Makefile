@@ -4,7 +4,7 @@ PROVIDERS_small := http random tls
 PROVIDERS_estate := $(PROVIDERS_small) aws google kubernetes local null
 WORKFLOWS := $(wildcard .github/workflows/*.yml docs/examples/github-*.yml)
 
-.PHONY: help test lint cross demo package dist bench docs
+.PHONY: help test lint cross smoke demo package dist bench docs
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z]+:.*## / { printf "make %-7s %s\n", $$1, $$2 }' Makefile
@@ -13,7 +13,7 @@ help: ## List the targets
 test: export RUST_TEST_THREADS ?= $(shell echo $$(($$(getconf _NPROCESSORS_ONLN) + 4)))
 test: ## Run every test, with real OpenTofu and two real registries
 	@scripts/tools tofu terraform terragrunt registry gitea oras crane skopeo cosign gpg strace terraform-provider-random \
-		syft go go1.17 terraform1.15
+		syft go go1.17 terraform1.15 pre-commit tflint checkov
 	cargo test --workspace --locked
 
 lint: ## Check formatting, Rust, C, shell scripts and workflows
@@ -26,6 +26,11 @@ lint: ## Check formatting, Rust, C, shell scripts and workflows
 
 cross: ## Run clippy on the product for Windows and macOS
 	scripts/cross
+
+smoke: ## Take one root module from its origin to `tofu init`, as the release workflow does on each system
+	@scripts/tools tofu gpg
+	cargo build --locked --bin tofumirror
+	PATH="$(CURDIR)/.tools/bin:$$PATH" scripts/smoke target/debug/tofumirror
 
 demo: ## Mirror a provider and two modules on loopback, then run `tofu apply` from the mirror
 	@scripts/tools tofu registry terraform-provider-random

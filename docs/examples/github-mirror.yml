@@ -46,5 +46,4 @@ jobs:
           fi
           tofumirror publish
           tofumirror verify --upstream
-          # To act on one of these, run `tofumirror upgrade NAME` and open a pull request.
           tofumirror outdated

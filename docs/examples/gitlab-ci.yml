@@ -1,5 +1,6 @@
-# Mirrors what this project's root modules need to its container registry, and checks merge requests against it.
-# Add a pipeline schedule, and set MIRROR_IMAGE to an image built from tofumirror's Containerfile.
+# Mirrors what this project's root modules need to its container registry, checks merge requests, and proposes upgrades.
+# Add a pipeline schedule. Set MIRROR_IMAGE to an image built from tofumirror's Containerfile, and TOFU_IMAGE to one that
+# also has OpenTofu.
 # Start with `tofumirror init REGISTRY/GROUP/PROJECT`, and commit the file that it writes.
 .tofumirror:
   image:
@@ -34,16 +35,47 @@ mirror-publish:
       fi
       tofumirror publish
       tofumirror verify --upstream
-      # To act on one of these, run `tofumirror upgrade NAME` and open a merge request.
       tofumirror outdated
 
 mirror-check:
   extends: .tofumirror
+  image:
+    name: $TOFU_IMAGE
   rules:
     - if: $CI_PIPELINE_SOURCE == "merge_request_event"
+  variables:
+    # GitLab caches only paths in the checkout.
+    XDG_CACHE_HOME: $CI_PROJECT_DIR/.cache
+    ROOT_MODULES: stacks/app stacks/network
+  cache:
+    key: tofumirror
+    paths:
+      - .cache/tofumirror
   script:
     - |
-      export TOFUMIRROR_SUMMARY="$PWD/mirror.md"
-      tofumirror check
+      tofumirror check --summary mirror.md
       # Nothing is written, so the hashes that the mirror states will do, and no provider is downloaded.
-      tofumirror lock --check --trust-mirror
+      tofumirror lock --check --trust-mirror --summary mirror.md
+      tofumirror shim install "$HOME/shims"
+      export PATH="$HOME/shims:$PATH"
+    - |
+      for root in $ROOT_MODULES; do
+        tofu -chdir="$root" init -backend=false -lockfile=readonly
+      done
+
+# Set the protected variable UPGRADE_TOKEN to a project access token with the scope write_repository.
+mirror-upgrade:
+  extends: .tofumirror
+  rules:
+    - if: $CI_PIPELINE_SOURCE == "schedule" && $UPGRADE_TOKEN
+  script:
+    - |
+      tofumirror upgrade --summary mirror.md
+      git config --global --add safe.directory "$PWD"
+      git add -- '*.terraform.lock.hcl' tofumirror.lock
+      if ! git diff --cached --quiet; then
+        git -c user.name="$GITLAB_USER_NAME" -c user.email="$GITLAB_USER_EMAIL" commit --message "Upgrade providers and modules"
+        # A credential helper keeps the token out of the command line.
+        git -c credential.helper= -c credential.helper='!echo username=upgrade; echo "password=$UPGRADE_TOKEN" #' \
+          push --force --push-option merge_request.create "$CI_PROJECT_URL.git" HEAD:refs/heads/tofumirror/upgrade
+      fi

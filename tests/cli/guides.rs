@@ -15,14 +15,16 @@ use crate::terragrunt::source;
 
 const PLATFORMS: [&str; 4] = ["linux_amd64", "linux_arm64", "darwin_arm64", "windows_amd64"];
 
-fn project() -> PathBuf {
+pub(crate) fn project() -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join("../..")
 }
 
-/// The code blocks of a page that are in `language`.
-fn blocks(page: &str, language: &str) -> Vec<String> {
+/// The code blocks of a page that are in `language`. There must be as many as the caller expects, so none goes untested.
+#[track_caller]
+pub(crate) fn blocks<const N: usize>(page: &str, language: &str) -> [String; N] {
     let text = fs::read_to_string(project().join(page)).unwrap();
-    text.split("```").filter_map(|block| block.strip_prefix(&format!("{language}\n"))).map(str::to_owned).collect()
+    let blocks = text.split("```").filter_map(|block| block.strip_prefix(&format!("{language}\n")));
+    blocks.map(str::to_owned).collect::<Vec<_>>().try_into().expect("the page has the blocks that the tests know")
 }
 
 #[test]
@@ -41,11 +43,8 @@ fn the_air_gap_guide_leads_to_tofu_init() {
             .sh(&format!("MIRROR={}; export TOFUMIRROR_SETTINGS=set/tofumirror.hcl\n{block}", scene.store()))
             .success()
     };
-    let [export, import, signed, delta, by_list, split, from_bundle, install, tree, promote] =
-        &blocks("docs/air-gap.md", "sh")[..]
-    else {
-        panic!("the guide has other blocks than this test knows");
-    };
+    let [export, import, from_bundle, signed, delta, by_list, split, install, tree, promote] =
+        &blocks("docs/air-gap.md", "sh");
 
     let printed = run(export).stdout;
     let sha256 = printed.lines().last().unwrap().split(' ').next().unwrap();
@@ -72,47 +71,45 @@ fn the_air_gap_guide_leads_to_tofu_init() {
 }
 
 /// The mirror and the one behind the gap have 1.0.0 and 2.0.0, and `stacks` locks 2.0.0. Also returns the guide's commands.
-fn secured() -> (Scene, [String; 8]) {
+fn secured() -> (Scene, [String; 7]) {
     let scene = Scene::with(&[]);
     for version in ["1.0.0", "2.0.0"] {
         add_old(&scene, Release::new("acme/widget", version));
     }
     scene.sandbox.require("mirror", &[("acme/widget", "1.0.0")]);
     scene.sandbox.require("stacks/app", &[("acme/widget", ">= 1.0")]);
-    scene.project(&blocks("docs/security.md", "hcl")[0]);
+    let [policy, _] = blocks("docs/trust.md", "hcl");
+    scene.project(&policy);
     for command in ["publish", "export --output old.tar", "import old.tar --to STORE-inside", "lock stacks"] {
         scene.run(command).success();
     }
     let with_stores = |block| format!("MIRROR={0} INSIDE={0}-inside\n{block}", scene.store());
-    let commands: Vec<_> = blocks("docs/security.md", "sh").into_iter().map(with_stores).collect();
-    (scene, commands.try_into().expect("the guide has the blocks that these tests know"))
+    let commands = blocks("docs/trust.md", "sh").map(with_stores);
+    (scene, commands)
 }
 
 #[test]
-fn the_security_guide_bans_a_version_on_both_sides_of_the_gap() {
-    let (scene, [prune, replace, carry, .., audit, scan]) = secured();
-    let settings = blocks("docs/security.md", "hcl");
-    scene.project(&[&*settings[0], &settings[2]].concat());
+fn the_trust_guide_bans_a_version_on_both_sides_of_the_gap() {
+    let (scene, [prune, replace, carry, .., audit]) = secured();
+    scene.project(&blocks::<2>("docs/trust.md", "hcl").concat());
     scene.sandbox.sh(&prune).success().stdout_has("used by: stacks/app");
     for block in [replace, carry, audit] {
         scene.sandbox.sh(&block).success();
     }
-    scene.sandbox.sh(&scan).success();
     assert!(scene.sandbox.read("mirror.cdx.json").contains("stacks/app"));
     for prefix in ["mirror", "mirror-inside"] {
         assert_eq!(scene.registry.tags(&format!("{prefix}/acme/widget")), ["1.0.0"]);
     }
     scene.run("exec --from STORE-inside -- tofu -chdir=stacks/app init -lockfile=readonly").success();
-    scene.sandbox.write("documented.hcl", &blocks("docs/policy.md", "hcl")[0]);
-    scene.run("import old.tar --to STORE-inside --settings documented.hcl").exits(1).stdout_has("refused");
+    scene.run("import old.tar --to STORE-inside").exits(1).stdout_has("refused");
 }
 
 #[test]
-fn the_security_guide_replaces_a_rebuilt_release_and_each_step_is_needed() {
+fn the_trust_guide_replaces_a_rebuilt_release_and_each_step_is_needed() {
     let (scene, [_, _, _, delete, publish, carry, ..]) = secured();
     add_old(&scene, Release::new("acme/widget", "2.0.0").entry("REBUILT", ""));
     scene.run("verify stacks --from STORE --upstream").exits(3);
-    scene.sandbox.write("rebuilt.hcl", &blocks("docs/security.md", "hcl")[2]);
+    scene.sandbox.write("rebuilt.hcl", &blocks::<2>("docs/trust.md", "hcl")[1]);
     scene.sandbox.sh(&delete).success();
     scene.sandbox.sh(&publish).exits(3);
     scene.sandbox.remove("stacks/app/.terraform.lock.hcl");
@@ -132,7 +129,7 @@ fn the_server_guide_leads_to_tofu_init() {
     fs::copy(&certificates.key, sandbox.path("server.key")).unwrap();
     sandbox.sh("mv tokens tokens.txt; mv app stacks").success();
     let listen = TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap();
-    let [serve, configure] = &blocks("docs/serve.md", "sh")[..] else { panic!("the guide has other blocks") };
+    let [_, _, _, serve, configure] = &blocks("docs/clients.md", "sh");
 
     let mut server =
         sandbox.command("sh").arg("-euc").arg(format!("MIRROR=b.tar LISTEN={listen}\nexec {serve}")).spawn();
@@ -154,33 +151,32 @@ fn the_readme_and_the_short_guides_lead_to_tofu_init() {
         scene.sandbox.require(folder, &[("acme/widget", "1.0.0")]);
     }
     let ours = |block: &String| block.replace("registry.example.com/mirrors", &scene.store());
-    let [_, start, install, ..] = &blocks("README.md", "sh")[..] else { panic!("the README has other blocks") };
-    scene.sandbox.sh(&ours(start)).success();
-    scene.sandbox.sh(install).success().stdout_has("previously-installed acme/widget v1.0.0");
-    let guides = ["docs/lock-files.md", "docs/terragrunt.md", "docs/exec.md"].map(|page| blocks(page, "sh")).concat();
+    let [start, _] = &blocks("README.md", "sh");
+    // The line for the shell's profile, which `shim install` prints.
+    let on_path = "export PATH=~/.local/share/tofumirror/shims:$PATH";
+    scene
+        .sandbox
+        .sh(&format!("{on_path}\n{}", ours(start)))
+        .success()
+        .stdout_has("previously-installed acme/widget v1.0.0");
     scene.sandbox.write("live/app/terragrunt.hcl", source("../../mirror"));
-    assert_eq!(guides.len(), 5);
-    for block in &guides {
-        scene.sandbox.sh(&ours(block)).success();
+    let ([lock, check, _, _, _, _], [exec, _, _, _, _]) =
+        (blocks("docs/lock-files.md", "sh"), blocks("docs/clients.md", "sh"));
+    for block in [lock, check, exec] {
+        scene.sandbox.sh(&block).success();
     }
+
+    scene.sandbox.sh("cd stacks/network; rm -r .terraform*; terraform init; tofumirror publish").success();
+    let [migrate] = blocks("docs/modules.md", "sh");
+    scene.sandbox.sh(&migrate).success();
     scene.sandbox.use_mirror(&scene.store());
     scene.sandbox.remove("stacks/network/.terraform");
     scene.sandbox.tofu("-chdir=stacks/network init -lockfile=readonly").success();
 }
 
-/// The shell scripts of an example CI job, which are its literal blocks.
-fn scripts(example: &str) -> Vec<String> {
-    let text = fs::read_to_string(project().join("docs/examples").join(example)).unwrap();
-    let script = |rest: &str| {
-        let indent = &rest[..rest.len() - rest.trim_start().len()];
-        rest.lines().map_while(|line| line.strip_prefix(indent)).collect::<Vec<_>>().join("\n")
-    };
-    text.split(" |\n").skip(1).map(script).collect()
-}
-
 /// An estate after the rollout guide's first four steps. Only a lock file selects `acme/widget` 1.0.0, and only modules
 /// require `acme/gadget`. Also returns the guide's remaining commands.
-fn rolled_out() -> (Scene, [String; 3]) {
+pub(crate) fn rolled_out() -> (Scene, [String; 4]) {
     let scene = Scene::with_git_hosts(&[]);
     let sandbox = &scene.sandbox;
     let release = |source, version| scene.origin.add(&Release::new(source, version).platforms(&PLATFORMS));
@@ -196,14 +192,13 @@ fn rolled_out() -> (Scene, [String; 3]) {
     scene.origin.add_module(&Module::new("acme/net/aws", "1.0.0").file("main.tf", &gadget));
     sandbox.write("stacks/app/main.tf", call("net", "acme/net/aws", "~> 1.0") + &call("dns", &dns("v1"), ""));
     sandbox.write("stacks/unit/terragrunt.hcl", source(&dns("v1")));
-    let [init, publish, lock, check, exec, config, prune] =
-        blocks("docs/scheduled-mirror.md", "sh").try_into().expect("the guide has the blocks that these tests know");
+    let [init, publish, lock, check, exec, prune, prune_branches, release] = blocks("docs/scheduled-mirror.md", "sh");
     sandbox.sh(&init.replace("registry.example.com/mirrors", &scene.store())).success();
     scene.sandbox.sh(&publish).success();
     scene.sandbox.sh(&check).exits(1).stderr_has("darwin_arm64");
     scene.sandbox.sh(&lock).success();
     scene.sandbox.sh(&check).success().lacks("warning");
-    (scene, [exec, config, prune])
+    (scene, [exec, prune, prune_branches, release])
 }
 
 fn dns(tag: &str) -> String {
@@ -212,7 +207,7 @@ fn dns(tag: &str) -> String {
 
 #[test]
 fn after_the_rollout_guide_every_root_initialises_without_the_origin() {
-    let (scene, [exec, config, prune]) = rolled_out();
+    let (scene, [exec, prune, ..]) = rolled_out();
     scene.origin.stop();
     scene.sandbox.sh("rm -r ~/.gitconfig ~/.cache/tofumirror").success();
     scene.sandbox.sh(&prune).success();
@@ -225,6 +220,7 @@ fn after_the_rollout_guide_every_root_initialises_without_the_origin() {
         assert_eq!(lock.matches("h1:").count(), PLATFORMS.len(), "{root}");
     }
 
+    let [_, _, config, _, _] = blocks("docs/clients.md", "sh");
     scene.sandbox.configure(&scene.sandbox.sh(&config).success().stdout);
     scene.sandbox.remove("stacks/network/.terraform");
     scene.sandbox.tofu("-chdir=stacks/network init -lockfile=readonly").success();
@@ -233,16 +229,16 @@ fn after_the_rollout_guide_every_root_initialises_without_the_origin() {
 
 /// Commits the estate, and pushes the branch `bot/bump`, which upgrades a provider and two modules as the guide says, and tries
 /// to redirect the push. Leaves `main` checked out, and returns the assignment of the branch's commit to `COMMIT`.
-fn propose(scene: &Scene) -> String {
-    let (sandbox, guide) = (&scene.sandbox, blocks("docs/upgrades.md", "sh"));
+pub(crate) fn propose(scene: &Scene) -> String {
+    let (sandbox, [_, _, outdated, upgrade, lock, _]) = (&scene.sandbox, blocks("docs/lock-files.md", "sh"));
     sandbox.sh("git init -q -b main; git add -A; git commit -q -m Estate; git checkout -q -b bot/bump").success();
     scene.commit("dns", "v2", &[]);
     scene.origin.add_module(&Module::new("acme/net/aws", "1.1.0").file("main.tf", ""));
-    sandbox.sh(&guide[0]).success().stdout_has("stacks/network/versions.tf:3");
-    sandbox.sh(&guide[1]).success().stdout_has("1.0.0 -> 1.1.0");
+    sandbox.sh(&outdated).success().stdout_has("stacks/network/versions.tf:3");
+    sandbox.sh(&upgrade).success().stdout_has("1.0.0 -> 1.1.0");
     sandbox.sh("tofumirror upgrade acme/net/aws").success().stdout_has("1.0.0 -> 1.1.0");
     sandbox.write("stacks/unit/terragrunt.hcl", source(&dns("v2")));
-    sandbox.sh(&guide[2]).success();
+    sandbox.sh(&lock).success();
     let settings = sandbox.read("tofumirror.hcl");
     sandbox.write("tofumirror.hcl", settings.replace(&scene.store(), &format!("{}-other", scene.store())));
     let push = "git commit -q -am Upgrade; git init -q --bare ~/remote; git remote add origin ~/remote
@@ -252,11 +248,9 @@ fn propose(scene: &Scene) -> String {
 
 #[test]
 fn the_upgrade_guide_mirrors_a_pull_request_and_prune_keeps_it() {
-    let (scene, _) = rolled_out();
-    let [_, _, _, publish, check, prune] = &blocks("docs/upgrades.md", "sh")[..] else {
-        panic!("the guide has other blocks than this test knows");
-    };
-    let commit = propose(&scene);
+    let (scene, [_, _, prune, _]) = &rolled_out();
+    let ([_, _, _, _, _, publish], check) = (blocks("docs/lock-files.md", "sh"), "tofumirror check");
+    let commit = propose(scene);
     let on_branch =
         |block: &str| scene.sandbox.sh(&format!("git checkout -q bot/bump -- stacks tofumirror.lock\n{block}"));
     on_branch(check).exits(1).stdout_has("missing");
@@ -276,22 +270,15 @@ fn the_upgrade_guide_mirrors_a_pull_request_and_prune_keeps_it() {
 }
 
 #[test]
-fn the_example_jobs_mirror_the_root_modules_and_a_pull_request() {
-    for files in [&["github-mirror.yml", "github-check.yml"][..], &["gitlab-ci.yml"]] {
-        let [publish, check] = &files.iter().flat_map(|file| scripts(file)).collect::<Vec<_>>()[..] else {
-            panic!("{files:?} have other scripts than this test knows");
-        };
-        let (scene, _) = rolled_out();
-        let settings = scene.sandbox.read("tofumirror.hcl");
-        scene.sandbox.write("tofumirror.hcl", settings.replace(&scene.store(), &format!("{}-ci", scene.store())));
-        let job = |script: &str| scene.sandbox.sh(&format!("GITHUB_STEP_SUMMARY=$HOME/summary.md\n{script}"));
-        job(check).exits(1);
-        job(publish).success();
-        job(check).success();
-        job(&format!("{}{publish}", propose(&scene))).success();
-        assert_eq!(scene.registry.tags("mirror-ci/acme/widget"), ["1.0.0", "1.1.0"]);
-        assert_eq!(scene.registry.tags("mirror-ci/modules/acme/net/aws"), ["1.0.0", "1.1.0"]);
-        assert!(scene.registry.repositories().iter().all(|name| !name.contains("-other")), "the push was redirected");
+fn the_guide_releases_a_provider_and_a_module_of_a_team() {
+    let (scene, [.., release]) = rolled_out();
+    Release::new("acme/widget", "1.2.0").write(scene.sandbox.path("dist"));
+    scene.sandbox.write("acme.asc", Release::publisher().armor());
+    scene.sandbox.write("modules/network/main.tf", "");
+    // The guide's provider would share a repository with the one that the estate has from the public registry.
+    scene.sandbox.sh(&format!("export TOFUMIRROR_TO={}-own\n{release}", scene.store())).success();
+    for repository in ["mirror-own/acme/widget", "mirror-own/modules/acme/network/aws"] {
+        assert_eq!(scene.registry.tags(repository), ["1.2.0"]);
     }
 }
 
@@ -299,7 +286,7 @@ fn the_example_jobs_mirror_the_root_modules_and_a_pull_request() {
 fn every_shipped_set_and_the_documented_settings_are_read_without_a_warning() {
     let scene = Scene::with(&[]);
     scene.sandbox.require("documented", &[("hashicorp/aws", "6.52.0")]);
-    scene.sandbox.write("documented/tofumirror.hcl", blocks("docs/sets.md", "hcl").last().unwrap());
+    scene.sandbox.write("documented/tofumirror.hcl", blocks::<2>("docs/settings.md", "hcl").concat());
     let shipped = fs::read_dir(project().join("mirror-sets")).unwrap().map(|entry| entry.unwrap().path());
     for set in shipped.chain([scene.sandbox.path("documented")]) {
         let command = scene.sandbox.command("tofumirror").args("config --from mirror.test/all").arg(&set);
@@ -310,8 +297,9 @@ fn every_shipped_set_and_the_documented_settings_are_read_without_a_warning() {
 #[test]
 fn every_link_in_the_docs_has_a_target() {
     let docs = fs::read_dir(project().join("docs")).unwrap().map(|entry| entry.unwrap().path());
-    let pages =
-        docs.filter(|page| page.is_file()).chain(["README.md", "CONTRIBUTING.md"].map(|page| project().join(page)));
+    let pages = docs
+        .filter(|page| page.is_file())
+        .chain(["README.md", "CONTRIBUTING.md", "CHANGELOG.md"].map(|page| project().join(page)));
     for page in pages {
         let text = fs::read_to_string(&page).unwrap();
         let links = text.split("](").skip(1).filter_map(|rest| rest.split(')').next());

@@ -114,4 +114,5 @@ mod signed_bundles;
 mod upgrade;
 
 mod guides;
+mod integrations;
 mod released;

@@ -10,7 +10,7 @@ const HEAD: &str = "# CLI reference
 
 <!-- Generated from the program's own help by `make docs`. -->
 
-A flag overrides its environment variable, and both override [the settings file](sets.md#settings). An empty variable is
+A flag overrides its environment variable, and both override [the settings file](settings.md#settings). An empty variable is
 treated as unset. Flags that take no value are off by default. In a SIZE, `MB` is 10^6 bytes and `MiB` is 2^20 bytes.
 See [Output](output.md) for exit codes and the JSON format.
 ";

@@ -1,4 +1,4 @@
-//! `tofumirror.lock`: the modules and the signing keys that a project has reviewed. `docs/artifacts.md` has the format.
+//! `tofumirror.lock`: the modules and the signing keys that a project has reviewed. `docs/formats.md` has the format.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt::Write;

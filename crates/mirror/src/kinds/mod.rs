@@ -1,4 +1,14 @@
 //! The kinds of artifact. All that differs between them is behind the [`Kind`] trait.
+//!
+//! A kind has an address and versions, each of which is one zip for each platform or one for all. To add one:
+//!
+//! 1. In `model`, add a variant to `Address` with a `home` and repository names, and say how the settings name it.
+//! 2. Implement [`Kind`], on `single` or `per_platform`, with a new `bundle_format`.
+//! 3. Give `sources::Upstream` methods that list and offer its versions, and make its needs in `resolve`.
+//! 4. Recognise it in `identity`, `report`, `resolve::everything`, `catalog::screen` and `commands::sbom`.
+//! 5. Add its hints in `cli`, any routes in `serve`, and its manifests to `docs/formats.md`.
+//!
+//! If its packages are not zips, `artifact`, `download` and `commands::since` also need the media type.
 
 mod git;
 mod kind;
