@@ -61,6 +61,17 @@ fn a_declined_mount_becomes_an_upload_and_leaves_none_unfinished() {
 }
 
 #[test]
+fn an_upload_that_a_declined_mount_starts_is_cancelled_if_the_blob_is_there() {
+    let (scene, front) = published(Habits { mount_status: Some(202), ..Habits::default() });
+    let to = front.store("live");
+    scene.run(&format!("publish --from STORE --to {to} --platform linux_amd64")).success();
+    front.traffic().reset();
+    scene.run(&format!("publish --from STORE --to {to}")).success();
+    let count = |method: &str| front.traffic().count(|it| it.method == method && it.path.contains("/uploads/"));
+    assert_eq!((count("POST"), count("DELETE")), (count("PUT") + CONFIGS, CONFIGS));
+}
+
+#[test]
 fn a_login_that_cannot_read_the_source_uploads_instead() {
     for scheme in [Scheme::Basic, Scheme::Token] {
         let (scene, front) = published(Habits::default());

@@ -11,7 +11,7 @@ use tokio::task::JoinSet;
 use url::{Origin, Url};
 
 use crate::error::is_transient;
-use crate::host::Host;
+use crate::host::{Host, Http2};
 use crate::message::{retry_after, text};
 use crate::{Authorization, Cause, Error, Permit, Request, Response, Settings, gzip, proxy, redacted, watched};
 
@@ -151,8 +151,7 @@ impl Client {
 
     fn builder(&self, request: &Request) -> Result<RequestBuilder, Error> {
         let use_proxy = !proxy::is_bypassed(&request.url, &self.0.no_proxy);
-        // A large transfer needs a connection to itself. Without HTTP/2 that can be one which is already open.
-        let may_multiplex = request.is_small() || self.host(&request.url).has_http2() == Some(false);
+        let may_multiplex = self.host(&request.url).is_offered_http2(request.is_small());
         let http = self.0.clients[usize::from(use_proxy)][usize::from(may_multiplex)].get_or_init(|| {
             let built = self.settings().build(use_proxy, may_multiplex);
             built.map_err(|error| Error::from_reqwest(&request.url, error).cause)
@@ -172,12 +171,16 @@ impl Client {
         request: &Request,
         sent: reqwest::Result<reqwest::Response>,
     ) -> Result<reqwest::Response, Error> {
+        if request.is_small() {
+            self.host(&request.url).record_http2(match sent.as_ref().map(reqwest::Response::version) {
+                Ok(Version::HTTP_2) => Http2::Used,
+                Ok(_) => Http2::Declined,
+                Err(_) => Http2::Failed,
+            });
+        }
         let response = sent.map_err(|error| Error::from_reqwest(&request.url, error))?;
         let status = response.status();
         tracing::debug!("{} {} {}", request.method, redacted(&request.url), status.as_u16());
-        if request.is_small() {
-            self.host(&request.url).record_http2(response.version() == Version::HTTP_2);
-        }
         if is_transient(status) {
             return Err(Error::new(
                 &request.url,

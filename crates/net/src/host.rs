@@ -17,6 +17,16 @@ const MIN_CONNECTIONS: usize = 2;
 /// Requests that share an HTTP/2 connection cost a server far less than a connection each.
 const STREAMS_PER_CONNECTION: usize = 3;
 
+#[derive(Clone, Copy, Default, PartialEq)]
+pub(crate) enum Http2 {
+    #[default]
+    Unknown,
+    Used,
+    Declined,
+    /// Some gateways accept it and then reset every stream, so it is not offered again.
+    Failed,
+}
+
 /// Each kind of request has its own connection limit, because an upload may wait for a download, and both for a token.
 pub(crate) struct Host {
     requests: Arc<Pool>,
@@ -24,7 +34,7 @@ pub(crate) struct Host {
     streams: Arc<Pool>,
     pub(crate) downloads: Arc<Pool>,
     pub(crate) uploads: Arc<Pool>,
-    has_http2: Mutex<Option<bool>>,
+    http2: Mutex<Http2>,
     health: Mutex<HashMap<Method, Arc<Health>>>,
     most_connections: usize,
     limit: Mutex<Limit>,
@@ -46,25 +56,35 @@ impl Host {
             streams: pool(STREAMS_PER_CONNECTION),
             downloads: pool(1),
             uploads: pool(1),
-            has_http2: Mutex::default(),
+            http2: Mutex::default(),
             health: Mutex::default(),
             most_connections: connections,
             limit: Limit { connections, lowered: None, changed: Instant::now() }.into(),
         }
     }
 
-    /// `None` until the host has answered a request that offered it.
-    pub(crate) fn has_http2(&self) -> Option<bool> {
-        *self.has_http2.lock().unwrap()
+    /// A large transfer needs a connection to itself. If HTTP/2 is declined, that can be one which is already open.
+    pub(crate) fn is_offered_http2(&self, is_small: bool) -> bool {
+        match *self.http2.lock().unwrap() {
+            Http2::Unknown | Http2::Used => is_small,
+            Http2::Declined => true,
+            Http2::Failed => false,
+        }
     }
 
-    pub(crate) fn record_http2(&self, was_used: bool) {
-        *self.has_http2.lock().unwrap() = Some(was_used);
+    /// Records what became of a request that offered HTTP/2.
+    pub(crate) fn record_http2(&self, outcome: Http2) {
+        let mut known = self.http2.lock().unwrap();
+        match (*known, outcome) {
+            (Http2::Failed, _) | (Http2::Declined, Http2::Failed) => {}
+            _ => *known = outcome,
+        }
     }
 
     /// Waits until the limit on concurrent API requests allows another.
     pub(crate) async fn request_permit(&self) -> Permit {
-        if self.has_http2() == Some(true) { &self.streams } else { &self.requests }.acquire().await
+        let is_multiplexed = *self.http2.lock().unwrap() == Http2::Used;
+        if is_multiplexed { &self.streams } else { &self.requests }.acquire().await
     }
 
     /// By method, since a registry whose storage is full or in maintenance still answers reads.

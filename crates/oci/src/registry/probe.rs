@@ -51,9 +51,7 @@ impl Probe<'_> {
     /// Starts an upload and abandons it, which shows whether a push is allowed and stores nothing.
     pub async fn push(&self) -> Result<(), Error> {
         let repository = self.0;
-        let location = repository.begin().await?;
-        // Cancelling is optional for registries, which also let an idle upload expire.
-        repository.send(Request::new(Method::DELETE, location)).await.ok();
+        repository.cancel(repository.begin().await?).await;
         Ok(())
     }
 }

@@ -20,13 +20,25 @@ impl RegistryRepository {
         self.session.prepare_push().await;
         let (client, resets) = (&self.registry.client, AtomicUsize::new(0));
         let attempt = || async {
-            // Mounting a blob that is already there does no harm, and saves asking first.
-            let Mount::Declined(started) = self.mount(descriptor, content).await? else { return Ok(()) };
+            // A declined mount starts an upload, which might expire if it had to wait for a permit again.
+            let (mut permit, mut started) = (None, None);
+            if let Some(mounter) = self.mounter(content).await {
+                permit = Some(client.upload_permit(&self.registry.base).await);
+                // Mounting a blob that is already there does no harm, and saves asking first.
+                let Mount::Declined(location) = mounter.mount(descriptor.digest).await? else { return Ok(()) };
+                started = location;
+            }
             // Asked before every attempt, because the last may have succeeded and lost its reply.
             if self.has_blob(descriptor).await? {
+                if let Some(location) = started {
+                    self.cancel(location).await;
+                }
                 return Ok(());
             }
-            let _permit = client.upload_permit(&self.registry.base).await;
+            let _permit = match permit {
+                Some(permit) => permit,
+                None => client.upload_permit(&self.registry.base).await,
+            };
             let outcome =
                 self.upload_within_body_limit(descriptor, content, started, resets.load(Ordering::Relaxed)).await;
             if matches!(&outcome, Err(Error::Network(error)) if matches!(error.cause, Cause::Broken(_))) {
@@ -37,13 +49,11 @@ impl RegistryRepository {
         client.retry_as(&Method::PUT, &self.registry.base, attempt).await
     }
 
-    async fn mount(&self, blob: &Descriptor, content: &Content) -> Result<Mount, Error> {
-        let Some(from) = content.remote().filter(|from| from.registry == self.registry.base) else {
-            return Ok(Mount::Declined(None));
-        };
-        let _permit = self.registry.client.upload_permit(&self.registry.base).await;
+    /// `None` unless the content is in this registry.
+    async fn mounter(&self, content: &Content) -> Option<Arc<Mounter>> {
+        let from = content.remote().filter(|from| from.registry == self.registry.base)?;
         let new = async { Arc::new(Mounter::new(self.registry.clone(), self.name(), &self.path, &from.path)) };
-        self.mounters.get(from.path.clone(), new).await.mount(blob.digest).await
+        Some(self.mounters.get(from.path.clone(), new).await)
     }
 
     /// Uploads with ever smaller bodies for as long as the answer is 413. The first attempt uses the `started` upload.
@@ -84,6 +94,11 @@ impl RegistryRepository {
     pub(super) async fn begin(&self) -> Result<Url, Error> {
         let request = Request::new(Method::POST, self.url(&["blobs", "uploads", ""]));
         self.next_location(&self.accepted(Action::PushBlob, self.send(request).await?)?)
+    }
+
+    /// Cancelling is optional for registries, which also let an idle upload expire.
+    pub(super) async fn cancel(&self, location: Url) {
+        self.send(Request::new(Method::DELETE, location)).await.ok();
     }
 
     fn next_location(&self, response: &Response) -> Result<Url, Error> {
