@@ -63,11 +63,12 @@ mirror-check:
         tofu -chdir="$root" init -backend=false -lockfile=readonly
       done
 
-# Set the protected variable UPGRADE_TOKEN to a project access token with the scope write_repository.
+# Set the protected variable TOFUMIRROR_UPGRADE_TOKEN to a project access token with the scope write_repository.
+# The other jobs get it too, and its prefix hides it from the `get_env` calls in a merge request that they read.
 mirror-upgrade:
   extends: .tofumirror
   rules:
-    - if: $CI_PIPELINE_SOURCE == "schedule" && $UPGRADE_TOKEN
+    - if: $CI_PIPELINE_SOURCE == "schedule" && $TOFUMIRROR_UPGRADE_TOKEN
   script:
     - |
       tofumirror upgrade --summary mirror.md
@@ -76,6 +77,6 @@ mirror-upgrade:
       if ! git diff --cached --quiet; then
         git -c user.name="$GITLAB_USER_NAME" -c user.email="$GITLAB_USER_EMAIL" commit --message "Upgrade providers and modules"
         # A credential helper keeps the token out of the command line.
-        git -c credential.helper= -c credential.helper='!echo username=upgrade; echo "password=$UPGRADE_TOKEN" #' \
+        git -c credential.helper= -c credential.helper='!echo username=upgrade; echo "password=$TOFUMIRROR_UPGRADE_TOKEN" #' \
           push --force --push-option merge_request.create "$CI_PROJECT_URL.git" HEAD:refs/heads/tofumirror/upgrade
       fi

@@ -23,7 +23,9 @@ fn versions_have_their_platforms_and_links_are_absolute() {
     );
     assert_eq!(with_token(&served, &versions, TOKEN).json()["versions"].to_string(), r#"[{"version":"1.0.0"}]"#);
 
-    let reply = as_renovate(&served, &release, &[]).json();
+    let reply = as_renovate(&served, &release, &[]);
+    assert_eq!(reply.header("cache-control"), Some("no-store"));
+    let reply = reply.json();
     let follow = |field: &str| fetch("GET", reply[field].as_str().unwrap(), &[], &[]).unwrap();
     assert_eq!(testkit::digest(&follow("download_url").body), format!("sha256:{}", reply["shasum"].as_str().unwrap()));
     assert!(follow("shasums_url").text().contains(reply["shasum"].as_str().unwrap()));

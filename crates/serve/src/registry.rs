@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use axum::extract::Path;
-use axum::http::header::USER_AGENT;
+use axum::http::header::{CACHE_CONTROL, USER_AGENT};
 use axum::http::{HeaderMap, Method};
 use axum::response::{IntoResponse, Response};
 use axum::{Extension, Json};
@@ -84,7 +84,8 @@ pub(crate) async fn download(
         "shasums_signature_url": link(SIGNATURE),
         "signing_keys": { "gpg_public_keys": keys },
     });
-    Ok(Json(reply).into_response())
+    // The links depend on the request's headers, so a proxy must not give them to another client.
+    Ok(([(CACHE_CONTROL, "no-store")], Json(reply)).into_response())
 }
 
 /// tofu accepts a release without a key only from its own registry, and Terraform never does.
