@@ -123,22 +123,31 @@ fn a_provider_that_is_upgraded_is_installed_and_not_locked_back() {
         )
     };
     release("3.9.0");
-    for folder in ["unit/own", "module"] {
+    for folder in ["unit/own", "module", "catalog/db"] {
         scene.sandbox.require(folder, &[("hashicorp/random", ">= 1.0")]);
     }
     scene.sandbox.write("unit/own/terragrunt.hcl", "");
     scene.sandbox.write("unit/local/terragrunt.hcl", source("../../module"));
+    scene.sandbox.write("catalog/db/terragrunt.hcl", "");
+    scene
+        .sandbox
+        .write("stack/terragrunt.stack.hcl", "unit \"db\" {\n  source = \"../catalog/db\"\n  path = \"db\"\n}\n");
     scene.lock_project("platforms = [\"linux_amd64\"]");
+    let plan_stack = || scene.run("exec -- terragrunt --non-interactive --working-dir stack stack run plan").success();
+    plan_stack();
     scene.run(&format!("{TERRAGRUNT} --all plan")).success();
 
     release("3.9.1");
     scene.run("upgrade").success();
     scene.run("publish").success();
+    // As when a CI job restores the copies after its checkout.
+    scene.sandbox.sh("touch unit/own/.terragrunt-cache/*/*/.terraform.lock.hcl").success();
+    plan_stack();
     scene.run(&format!("{TERRAGRUNT} --all plan")).success();
-    assert_eq!(
-        scene.sandbox.sh("ls -d unit/*/.terragrunt-cache/*/*/.terraform/providers/*/*/*/3.9.1").stdout.lines().count(),
-        2
-    );
+    let installed = "for unit in unit/* stack/.terragrunt-stack/db; do
+        ls -d $unit/.terragrunt-cache/*/*/.terraform/providers/*/*/*/3.9.1
+    done";
+    assert_eq!(scene.sandbox.sh(installed).success().stdout.lines().count(), 3);
     scene.run(&format!("{TERRAGRUNT} --all plan")).success().lacks("Initializing");
     scene.run(&format!("{TERRAGRUNT} --all init")).success().lacks("v3.9.0");
     assert!(

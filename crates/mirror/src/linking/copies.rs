@@ -56,17 +56,14 @@ pub(super) fn require_init(copy: &Path) -> io::Result<()> {
     working_folders(copy).iter().try_for_each(|folder| durable::replace_file(&folder.join(INIT_REQUIRED), b""))
 }
 
-/// Gives a copy the unit's lock file, if that has changed since.
+/// Gives a copy the unit's lock file, if it has another.
 ///
 /// Terragrunt does not run `init` for such a change. For a unit without a source it does not even copy the file, and
 /// after `init` it writes the outdated one over the unit's.
 pub(super) fn follow_lock_file(copy: &Path, lock_file: &Path) -> io::Result<()> {
+    let text = fs_err::read(lock_file)?;
     for folder in working_folders(copy) {
         let own = folder.join(LockFile::NAME);
-        if modified(lock_file) <= modified(&own) {
-            continue;
-        }
-        let text = fs_err::read(lock_file)?;
         if fs_err::read(&own).ok().is_none_or(|old| old != text) {
             require_init(&folder)?;
             durable::replace_file(&own, &text)?;
