@@ -55,17 +55,17 @@ fn check_and_exec_name_the_root_and_the_rule() {
     assert_messages!(runs, @r#"
     $ tofumirror check . --from localhost:[PORT]/mirror
     error: app: registry.opentofu.org/acme/widget 2.0.0: it is denied by `deny = ["2.0.0"]` at tofumirror.hcl:2
-      hint: if a root module uses it, run `tofumirror upgrade registry.opentofu.org/acme/widget` and then `tofumirror publish`, after changing any constraint or `ref` that pins it; behind an air gap, run `tofumirror lock --upgrade` once the mirror has another version
+      hint: if a root module uses it, run `tofumirror upgrade registry.opentofu.org/acme/widget` and then `tofumirror publish`, after changing any constraint or `ref` that pins it; behind an air gap, add `--from` with the mirror once that has another version
     checked 1 root module: 1 refused
 
     $ tofumirror check . --set .
     error: app: registry.opentofu.org/acme/widget 2.0.0: it is denied by `deny = ["2.0.0"]` at tofumirror.hcl:2
-      hint: if a root module uses it, run `tofumirror upgrade registry.opentofu.org/acme/widget` and then `tofumirror publish`, after changing any constraint or `ref` that pins it; behind an air gap, run `tofumirror lock --upgrade` once the mirror has another version
+      hint: if a root module uses it, run `tofumirror upgrade registry.opentofu.org/acme/widget` and then `tofumirror publish`, after changing any constraint or `ref` that pins it; behind an air gap, add `--from` with the mirror once that has another version
     checked 1 root module: 1 refused
 
     $ tofumirror exec --from localhost:[PORT]/mirror -- tofu -chdir=app init
     error: app: registry.opentofu.org/acme/widget 2.0.0: it is denied by `deny = ["2.0.0"]` at tofumirror.hcl:2
-      hint: if a root module uses it, run `tofumirror upgrade registry.opentofu.org/acme/widget` and then `tofumirror publish`, after changing any constraint or `ref` that pins it; behind an air gap, run `tofumirror lock --upgrade` once the mirror has another version
+      hint: if a root module uses it, run `tofumirror upgrade registry.opentofu.org/acme/widget` and then `tofumirror publish`, after changing any constraint or `ref` that pins it; behind an air gap, add `--from` with the mirror once that has another version
     "#);
     scene.sandbox.remove("app/.terraform.lock.hcl");
     assert_messages!(scene.run("check . --from STORE").success().stdout_has("1.0.0"), @r#"
@@ -210,7 +210,7 @@ fn a_module_is_banned_however_it_is_called() {
     assert_messages!(scene.run("publish --modules --to STORE").exits(1).stdout_has("used by: oci, pinned"), @r#"
     warning: registry.opentofu.org/acme/net/aws 1.0.0: other versions were skipped as denied by `deny = ["1.1.0"]` at tofumirror.hcl:2: 1.1.0
     error: registry.opentofu.org/acme/net/aws 1.1.0: it is denied by `deny = ["1.1.0"]` at tofumirror.hcl:2
-      hint: if a root module uses it, run `tofumirror upgrade registry.opentofu.org/acme/net/aws` and then `tofumirror publish`, after changing any constraint or `ref` that pins it; behind an air gap, run `tofumirror lock --upgrade` once the mirror has another version
+      hint: if a root module uses it, run `tofumirror upgrade registry.opentofu.org/acme/net/aws` and then `tofumirror publish`, after changing any constraint or `ref` that pins it; behind an air gap, add `--from` with the mirror once that has another version
     publishing to `localhost:[PORT]/mirror`, with the settings in `tofumirror.hcl`
     2 unchanged, 1 refused
     "#);
@@ -218,24 +218,24 @@ fn a_module_is_banned_however_it_is_called() {
     warning: range: registry.opentofu.org/acme/net/aws 1.0.0: other versions were skipped as denied by `deny = ["1.1.0"]` at tofumirror.hcl:2: 1.1.0
     error: oci: registry.opentofu.org/acme/net/aws 1.1.0: it is denied by `deny = ["1.1.0"]` at tofumirror.hcl:2
       also in: pinned
-      hint: if a root module uses it, run `tofumirror upgrade registry.opentofu.org/acme/net/aws` and then `tofumirror publish`, after changing any constraint or `ref` that pins it; behind an air gap, run `tofumirror lock --upgrade` once the mirror has another version
+      hint: if a root module uses it, run `tofumirror upgrade registry.opentofu.org/acme/net/aws` and then `tofumirror publish`, after changing any constraint or `ref` that pins it; behind an air gap, add `--from` with the mirror once that has another version
     checked 5 root modules: 5 ok, 2 refused
     "#);
     assert_messages!(scene.run("lock . --from STORE").exits(1), @r#"
     error: oci: registry.opentofu.org/acme/net/aws 1.1.0: it is denied by `deny = ["1.1.0"]` at tofumirror.hcl:2
       also in: pinned
-      hint: if a root module uses it, run `tofumirror upgrade registry.opentofu.org/acme/net/aws` and then `tofumirror publish`, after changing any constraint or `ref` that pins it; behind an air gap, run `tofumirror lock --upgrade` once the mirror has another version
+      hint: if a root module uses it, run `tofumirror upgrade registry.opentofu.org/acme/net/aws` and then `tofumirror publish`, after changing any constraint or `ref` that pins it; behind an air gap, add `--from` with the mirror once that has another version
     5 added, 2 refused
     "#);
     assert_messages!(scene.run("check pinned --from STORE --settings tofumirror.hcl").exits(1), @r#"
     error: pinned: registry.opentofu.org/acme/net/aws 1.1.0: it is denied by `deny = ["1.1.0"]` at tofumirror.hcl:2
-      hint: if a root module uses it, run `tofumirror upgrade registry.opentofu.org/acme/net/aws` and then `tofumirror publish`, after changing any constraint or `ref` that pins it; behind an air gap, run `tofumirror lock --upgrade` once the mirror has another version
+      hint: if a root module uses it, run `tofumirror upgrade registry.opentofu.org/acme/net/aws` and then `tofumirror publish`, after changing any constraint or `ref` that pins it; behind an air gap, add `--from` with the mirror once that has another version
     checked 1 root module: 1 refused
     "#);
     scene.exec("tofu -chdir=range init").success().stdout_has("acme/net/aws 1.0.0");
     assert_messages!(scene.exec("tofu -chdir=pinned init").exits(1), @r#"
     error: pinned: registry.opentofu.org/acme/net/aws 1.1.0: it is denied by `deny = ["1.1.0"]` at tofumirror.hcl:2
-      hint: if a root module uses it, run `tofumirror upgrade registry.opentofu.org/acme/net/aws` and then `tofumirror publish`, after changing any constraint or `ref` that pins it; behind an air gap, run `tofumirror lock --upgrade` once the mirror has another version
+      hint: if a root module uses it, run `tofumirror upgrade registry.opentofu.org/acme/net/aws` and then `tofumirror publish`, after changing any constraint or `ref` that pins it; behind an air gap, add `--from` with the mirror once that has another version
     "#);
     scene.run("prune . --denied --yes --from STORE").success().stdout_has("used by: oci, pinned");
     scene.run("verify old --modules --deep --from STORE").success();
@@ -259,7 +259,7 @@ fn a_denied_commit_is_refused_under_every_name_and_its_branch_goes_back() {
     assert_messages!(scene.run("publish --to STORE").exits(1).stdout_has("refused git::github.com/acme/net v2"), @r#"
     warning: git::github.com/acme/net main@[HEX]: other versions were skipped as denied by `deny = ["[COMMIT]"]` at tofumirror.hcl:3: main@[HEX]
     error: git::github.com/acme/net v2: it is denied by `deny = ["[COMMIT]"]` at tofumirror.hcl:3
-      hint: if a root module uses it, run `tofumirror upgrade github.com/acme/net` and then `tofumirror publish`, after changing any constraint or `ref` that pins it; behind an air gap, run `tofumirror lock --upgrade` once the mirror has another version
+      hint: if a root module uses it, run `tofumirror upgrade github.com/acme/net` and then `tofumirror publish`, after changing any constraint or `ref` that pins it; behind an air gap, add `--from` with the mirror once that has another version
     publishing to `localhost:[PORT]/mirror`, with the settings in `tofumirror.hcl`
     1 unchanged, 1 refused
     "#);
@@ -271,14 +271,14 @@ fn a_denied_commit_is_refused_under_every_name_and_its_branch_goes_back() {
     $ tofumirror publish --to localhost:[PORT]/mirror-new --layout empty
     error: git::github.com/acme/net main: it is denied by `deny = ["[COMMIT]"]` at tofumirror.hcl:3
     error: git::github.com/acme/net v2: it is denied by `deny = ["[COMMIT]"]` at tofumirror.hcl:3
-      hint: if a root module uses it, run `tofumirror upgrade github.com/acme/net` and then `tofumirror publish`, after changing any constraint or `ref` that pins it; behind an air gap, run `tofumirror lock --upgrade` once the mirror has another version
+      hint: if a root module uses it, run `tofumirror upgrade github.com/acme/net` and then `tofumirror publish`, after changing any constraint or `ref` that pins it; behind an air gap, add `--from` with the mirror once that has another version
     publishing to `localhost:[PORT]/mirror-new`, with the settings in `tofumirror.hcl`
     2 refused
 
     $ tofumirror import b.tar --to localhost:[PORT]/mirror-new
     error: git::github.com/acme/net main@[HEX]: it is denied by `deny = ["[COMMIT]"]` at tofumirror.hcl:3
     error: git::github.com/acme/net v2: it is denied by `deny = ["[COMMIT]"]` at tofumirror.hcl:3
-      hint: if a root module uses it, run `tofumirror upgrade github.com/acme/net` and then `tofumirror publish`, after changing any constraint or `ref` that pins it; behind an air gap, run `tofumirror lock --upgrade` once the mirror has another version
+      hint: if a root module uses it, run `tofumirror upgrade github.com/acme/net` and then `tofumirror publish`, after changing any constraint or `ref` that pins it; behind an air gap, add `--from` with the mirror once that has another version
     publishing to `localhost:[PORT]/mirror-new`, with the settings in `tofumirror.hcl`
     2 refused
     "#);
@@ -290,7 +290,7 @@ fn a_denied_commit_is_refused_under_every_name_and_its_branch_goes_back() {
     scene.sandbox.remove("~/.gitconfig");
     assert_messages!(scene.exec("tofu -chdir=tag init").exits(1), @r#"
     error: tag: git::github.com/acme/net v2: it is denied by `deny = ["[COMMIT]"]` at tofumirror.hcl:3
-      hint: if a root module uses it, run `tofumirror upgrade github.com/acme/net` and then `tofumirror publish`, after changing any constraint or `ref` that pins it; behind an air gap, run `tofumirror lock --upgrade` once the mirror has another version
+      hint: if a root module uses it, run `tofumirror upgrade github.com/acme/net` and then `tofumirror publish`, after changing any constraint or `ref` that pins it; behind an air gap, add `--from` with the mirror once that has another version
     "#);
     scene.exec("tofu -chdir=branch init").success();
     assert_eq!(scene.sandbox.read("branch/.terraform/modules/m0/main.tf"), "# good");
@@ -320,4 +320,30 @@ fn a_denied_release_of_tofu_is_not_installed() {
     1 added; wrote 34 B to `bin/tofu`
     "#);
     scene.run("prune --denied --yes --from STORE").success().stdout_has("deleted tofu 1.11.5");
+}
+
+#[test]
+fn a_denied_provider_that_is_installed_does_not_run() {
+    let scene = Scene::with(&[]);
+    let release = Release::new("hashicorp/random", "3.9.0").binary(testkit::tool("terraform-provider-random"));
+    scene.origin.add(&release.platforms(&["linux_amd64"]));
+    scene.sandbox.require("app", &[("hashicorp/random", ">= 1.0")]);
+    scene.sandbox.write("unit/terragrunt.hcl", crate::terragrunt::source("../app"));
+    scene.sandbox.write("app/terraform.tf", "terraform {\n  backend \"local\" {}\n}\n");
+    scene.lock_project("platforms = [\"linux_amd64\"]");
+    scene.run("shim install bin").success();
+    let shimmed = |script: &str| scene.sandbox.sh(&format!("PATH=$PWD/bin:$PATH; {script}"));
+    shimmed("cd app; tofu init; tofu plan -out saved; cd ../unit; terragrunt plan").success();
+
+    let ban = "provider \"hashicorp/random\" {\n  deny = [\"3.9.0\"]\n}\n";
+    scene.sandbox.write("ban.hcl", ban);
+    scene.run("exec --from STORE --settings ban.hcl tofu -chdir=app plan").exits(1).stderr_has("ban.hcl:2");
+    scene.project(ban);
+    for script in ["cd app; tofu apply saved", "tofu -chdir=app destroy", "cd unit; terragrunt plan"] {
+        shimmed(script).exits(1).stderr_has("hashicorp/random 3.9.0: it is denied");
+    }
+    shimmed("cd app; tofu output").success();
+    scene.run("outdated").success().stdout_has("denied");
+    scene.project("");
+    shimmed("cd app; tofu plan").success();
 }

@@ -74,7 +74,8 @@ fn the_hooks_stop_a_commit_until_it_is_locked_and_mirrored() {
     sandbox.write("~/hooks/.pre-commit-hooks.yaml", fs::read(project().join(".pre-commit-hooks.yaml")).unwrap());
     sandbox.sh("cd ~/hooks; git init -q; git add -A; git commit -qm Hooks; git tag v0.1.0").success();
     let hooks = sandbox.path("~/hooks").display().to_string();
-    sandbox.write(".pre-commit-config.yaml", configuration.replace("https://git.example.com/tofumirror", &hooks));
+    let configuration = configuration.replace("https://git.example.com/tofumirror", &hooks);
+    sandbox.write(".pre-commit-config.yaml", format!("{}\n      - id: tofumirror-check\n", configuration.trim_end()));
     sandbox.sh(&format!("git init -q; '{}' install", tool("pre-commit").display())).success();
     let commit = || sandbox.sh("git add -A; cd stacks; git commit -qm Change");
     commit().success().stderr_has("Passed").lacks("Failed");
@@ -95,10 +96,7 @@ fn the_hooks_stop_a_commit_until_it_is_locked_and_mirrored() {
 fn tflint_and_checkov_read_the_installed_modules_offline() {
     let scene = Scene::with_git_hosts(&[]);
     let module = |name: &str| {
-        format!(
-            "resource \"aws_instance\" \"{name}\" {{\n  provider = it\n}}\n{}",
-            requires("acme/widget", "1.0.0")
-        )
+        format!("resource \"aws_instance\" \"{name}\" {{\n  provider = it\n}}\n{}", requires("acme/widget", "1.0.0"))
     };
     scene.origin.add(&Release::new("acme/widget", "1.0.0"));
     scene.origin.add_module(&Module::new("acme/net/aws", "1.0.0").file("main.tf", &module("from_registry")));
@@ -118,6 +116,8 @@ fn tflint_and_checkov_read_the_installed_modules_offline() {
         .exits(1)
         .stdout_has("FAILED for resource: aws_instance.from_registry")
         .stdout_has("FAILED for resource: aws_instance.from_git");
+    let of_root: Vec<_> = recipe.lines().filter(|line| !line.contains(".terraform/modules")).collect();
+    run(&of_root.join("\n")).exits(1).stdout_has("FAILED for resource: net");
     assert_eq!(scene.sandbox.proxy().refused(), [""; 0]);
 }
 

@@ -117,6 +117,6 @@ fn the_policy_still_binds_and_another_mirror_gets_nothing_of_this_one() {
     scene.run("exec --from STORE tofu -chdir=app init").exits(1).stderr_has("`signing_keys` allows only");
     assert_messages!(denied, @r#"
     error: registry.opentofu.org/acme/widget: it is denied by `deny = ["1.0.0"]` at tofumirror.hcl:2
-      hint: if a root module uses it, run `tofumirror upgrade registry.opentofu.org/acme/widget` and then `tofumirror publish`, after changing any constraint or `ref` that pins it; behind an air gap, run `tofumirror lock --upgrade` once the mirror has another version
+      hint: if a root module uses it, run `tofumirror upgrade registry.opentofu.org/acme/widget` and then `tofumirror publish`, after changing any constraint or `ref` that pins it; behind an air gap, add `--from` with the mirror once that has another version
     "#);
 }

@@ -411,7 +411,9 @@ fn a_plan_with_a_module_that_has_been_upgraded_asks_for_init() {
     error: `tofumirror.lock` has changed for git::git.example.com/acme/dns since the module `dns` was installed
       hint: run `init` again, which installs what is locked now
     ");
-    tofu("ranged", "apply saved; tofu output; tofu init; tofu plan").success();
+    scene.sandbox.write("ranged/prod.tfvars", "");
+    tofu("ranged", "apply -auto-approve -var-file prod.tfvars").exits(1).stderr_has("has changed for");
+    tofu("ranged", "apply -auto-approve saved; tofu output; tofu init; tofu plan").success();
 
     // The record of a call that is gone must not ask for `init` for ever.
     scene.sandbox.write("branch/main.tf", "locals {}");

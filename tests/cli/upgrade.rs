@@ -238,3 +238,32 @@ fn a_denied_module_is_refused_until_it_is_upgraded_and_needs_a_project_for_that(
     scene.run("publish").success();
     assert_eq!(scene.installs(".", "top.net", ""), "# 1.0.0");
 }
+
+#[test]
+fn a_range_leaves_a_denied_module_only_by_an_upgrade() {
+    let scene = Scene::with(&[]);
+    for version in ["1.0.0", "1.1.0"] {
+        scene.origin.add_module(&marked("acme/net/aws", version, version));
+    }
+    for (root, range) in [("a", "~> 1.0"), ("b", "~> 1.0"), ("pinned", "1.0.0")] {
+        scene.sandbox.write(&format!("{root}/main.tf"), call("net", "acme/net/aws", range));
+    }
+    scene.lock_project("");
+    scene.run("exec tofu -chdir=a init").success();
+    scene.project("module \"acme/net/aws\" {\n  deny = [\"1.1.0\"]\n}");
+    let locked = scene.sandbox.read("tofumirror.lock");
+    scene.run("check").exits(1).stderr_has("2 refused");
+    scene.run("lock").exits(1);
+    assert_eq!(scene.sandbox.read("tofumirror.lock"), locked);
+    scene.run("exec tofu -chdir=b init").exits(1).stderr_has("denied");
+    scene.run("exec tofu -chdir=a plan").exits(1).stderr_has("acme/net/aws 1.1.0: it is denied");
+    scene.run("prune --denied --yes").success().stdout_has("used by: a, b");
+    let outdated = scene.run("outdated --json").success();
+    assert_eq!(outdated.column("status"), ["held", "upgradable"]);
+    assert_eq!(outdated.column("allowed"), ["1.0.0", "1.0.0"]);
+
+    scene.sandbox.sh("cd a; tofumirror upgrade acme/net/aws").success().stdout_has("1.1.0 -> 1.0.0").stdout_has("../b");
+    scene.run("lock --check").success();
+    scene.run("exec tofu -chdir=a plan").exits(1).stderr_has("run `init` again");
+    assert_eq!(scene.installs("a", "net", ""), "# 1.0.0");
+}

@@ -203,19 +203,21 @@ pub(crate) enum Command {
     /// hashes, and the results are cached.
     ///
     /// In a project, it also writes `tofumirror.lock`, which has the version and the contents of each module and the
-    /// signing keys of each provider. Every command then refuses anything else.
+    /// signing keys of each provider. Every command then refuses anything else. Modules are locked for the whole
+    /// project: a range takes the newest locked version that it allows, so locking a newer one moves every such call.
     #[command(after_help = help::LOCK)]
     Lock(Lock),
 
     /// Lock the newest allowed versions of some providers or modules
     ///
     /// Asks the origin registries and git hosts, and updates `tofumirror.lock` and the lock files of the root modules in
-    /// this folder and below. Everything else keeps its version. It obeys `allow`, `deny` and `minimum_age`, edits no
-    /// `.tf` file, and writes nothing to the mirror: `publish` does that once the change is merged.
+    /// this folder and below. A module moves in every root module of the project whose range allows the new version.
+    /// Everything else keeps its version. It obeys `allow`, `deny` and `minimum_age`, edits no `.tf` file, and writes
+    /// nothing to the mirror: `publish` does that once the change is merged.
     #[command(after_help = help::UPGRADE)]
     Upgrade(Upgrade),
 
-    /// List the providers and modules that have newer versions
+    /// List the providers and modules that have newer versions, or are denied
     ///
     /// Shows the locked version, the newest that `upgrade` would take, the newest of all, and the line that holds it back.
     /// It covers providers, registry modules, git branches, and git tags that are versions. The origins are asked only

@@ -20,6 +20,8 @@ pub(crate) const TF_PATH_FLAG: &str = "--tf-path";
 /// How much of a wrapper script is read.
 const SCRIPT_START: u64 = 16 << 10;
 const ARGUMENTS: &str = "TF_CLI_ARGS";
+/// Those flags of `apply` whose value is a file, which may be the next word.
+const FILE_FLAGS: [&str; 7] = ["backup", "exclude-file", "json-into", "state", "state-out", "target-file", "var-file"];
 /// The variables that turn on Terragrunt's provider cache.
 pub(crate) const PROVIDER_CACHE: [&str; 2] = ["TG_PROVIDER_CACHE", "TERRAGRUNT_PROVIDER_CACHE"];
 
@@ -74,19 +76,22 @@ impl CommandLine {
         matches!(self.subcommand(), (Some("init" | "get" | "stacks"), _) | (Some("providers"), Some("lock" | "mirror")))
     }
 
-    /// Fails if it would plan with a module that `tofumirror.lock` has moved, which the program itself cannot know.
-    pub(crate) fn check_modules(&self, environment: &Environment) -> Result<(), Error> {
-        let folder = self.working_folder();
-        let plans = match self.subcommand() {
-            // A saved plan has its own copy of the modules.
-            (Some("apply"), _) => !self.words().last().is_some_and(|word| folder.join(word).is_file()),
-            (name, _) => matches!(name, Some("plan" | "destroy" | "test")),
-        };
+    /// Fails if it would plan with what is denied, or with a module that `tofumirror.lock` has moved.
+    pub(crate) fn check_before_plan(&self, settings: Option<&Path>, environment: &Environment) -> Result<(), Error> {
+        let (folder, (name, _)) = (self.working_folder(), self.subcommand());
+        let plans = matches!(name, Some("apply" | "destroy" | "import" | "plan" | "refresh" | "test"));
         if plans && self.program().is_some() && !self.asks_for_help() {
-            mirror::check_kept_modules(&folder, environment)
+            let is_saved = name == Some("apply") && self.ends_with_saved_plan(&folder);
+            mirror::check_before_plan(&folder, settings, is_saved, environment)
                 .map_err(|error| Error::BeforePlan(Box::new(error.into())))?;
         }
         Ok(())
+    }
+
+    fn ends_with_saved_plan(&self, folder: &Path) -> bool {
+        let words: Vec<_> = self.words().collect();
+        let takes_file = |word: &str| word.starts_with('-') && FILE_FLAGS.contains(&word.trim_start_matches('-'));
+        matches!(&words[..], [.., before, last] if !takes_file(before) && folder.join(last).is_file())
     }
 
     fn asks_for_help(&self) -> bool {

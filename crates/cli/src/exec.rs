@@ -21,7 +21,7 @@ pub(crate) async fn run(
     line: &CommandLine,
     terminal: &Terminal,
 ) -> Result<i32, Error> {
-    line.check_modules(&context.user().environment)?;
+    line.check_before_plan(context.config.settings_file.as_deref(), &context.user().environment)?;
     let not_started = |cause| Error::NotStarted { program: line.0[0].display().to_string(), cause };
     let mut command = tokio::process::Command::from(shim::next(line).map_err(not_started)?);
     let intent = line.intent(&context.user().environment, command.as_std().get_program().as_ref());

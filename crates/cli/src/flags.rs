@@ -33,7 +33,10 @@ pub(crate) struct Global {
     /// The settings file to use [default: the nearest `tofumirror.hcl` in or above each SET, or the current folder]
     #[arg(long, global = true, value_name = "FILE", env = "TOFUMIRROR_SETTINGS")]
     settings: Option<PathBuf>,
-    /// The number of versions to process in parallel
+    /// The number of versions to transfer in parallel
+    ///
+    /// Lookups, and the modules that they have to read, run at four times this number. 1 means one version at a
+    /// time throughout.
     #[arg(long, global = true, value_name = "N", default_value_t = 16, env = "TOFUMIRROR_JOBS")]
     #[arg(value_parser = value_parser!(u16).range(1..=1024))]
     jobs: u16,

@@ -36,7 +36,7 @@ pub(crate) fn for_error(error: &Error, item: Option<&Item>) -> Option<String> {
         }
         Error::Usage(error) => usage::for_usage(error),
         Error::Missing(error) => missing::for_missing(error, lock, address),
-        Error::Refused(error) => Some(coverage::for_refused(error, lock, address)),
+        Error::Refused(error) => Some(coverage::for_refused(error, address)),
         Error::Gap(gap) => coverage::for_gap(gap),
         Error::Unusable(error) => unusable::for_unusable(error, lock, address),
         Error::Integrity(error) => integrity::for_integrity(error),

@@ -71,7 +71,7 @@ pub use config::{Config, Options, Shard, may_mean_registry};
 pub use context::Context;
 pub use error::Error;
 pub use event::{Direction, Event, Events, Finding};
-pub use linking::{Init, InitCommand, KeptModules, KeptSources, LockAhead, check_kept_modules};
+pub use linking::{Init, InitCommand, KeptModules, KeptSources, LockAhead, check_before_plan};
 pub use mode::Mode;
 pub use project::Project;
 pub use report::{Item, Newer, Output, Package, Report, Status, Step};

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use model::{Address, Admission, GitRef, Head, LockKey, Locked, ProjectLock, Version};
+use model::{Address, GitRef, Head, LockKey, Locked, ProjectLock, Version};
 use oci::{Digest, Memo};
 
 use crate::error::{Conflict, Error, LockConflict, Missing};
@@ -52,15 +52,9 @@ impl Lock {
         self.entries.of_address(address).filter_map(|(key, _)| key.version())
     }
 
-    /// The version that a call of a registry module gets. It is a refused one only if its range `allows` no other.
-    pub(crate) fn choice(
-        &self,
-        admission: &Admission,
-        address: &Address,
-        allows: impl Fn(&Version) -> bool,
-    ) -> Option<&Version> {
-        let allowed = self.versions(address).filter(|version| allows(version));
-        allowed.max_by_key(|version| admission.check(address, version, None).is_ok())
+    /// The version that a call of a registry module gets. It may be a denied one, since only an upgrade moves a call.
+    pub(crate) fn choice(&self, address: &Address, allows: impl Fn(&Version) -> bool) -> Option<&Version> {
+        self.versions(address).filter(|version| allows(version)).max()
     }
 
     /// The ID of the ref's commit, and whether the ref is a branch.

@@ -64,14 +64,17 @@ pub(super) const PUBLISH: &str = r"Examples:
     --to registry.example.com/mirrors";
 
 pub(super) const EXPORT: &str = r"Examples:
-  # Write a bundle of the providers that versions.tf requires
-  tofumirror export versions.tf --output week1.tar
+  # Write a bundle of what the root modules in this folder and below need, from their origins
+  tofumirror export --output week1.tar
+
+  # Take the same from a mirror instead
+  tofumirror export --from registry.example.com/mirrors --output week1.tar
 
   # Omit the packages that last week's bundle already delivered
-  tofumirror export versions.tf --output week2.tar --since week1.tar
+  tofumirror export --output week2.tar --since week1.tar
 
   # Sign the bundle, for a receiving side that has `bundle_keys`
-  tofumirror export versions.tf --output week1.tar --sign mirror@example.com
+  tofumirror export --output week1.tar --sign mirror@example.com
 
   # Write a provider filesystem mirror instead of a bundle
   tofumirror export versions.tf --format filesystem-mirror --output providers";

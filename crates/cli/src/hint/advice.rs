@@ -78,7 +78,7 @@ pub(super) fn for_other_lock(writer: Program, lock: &str) -> String {
         ),
         Program::Tofu => {
             "if you use tofu, remove what names Terraform: `--for`, the `for` setting or `terraform_binary`; \
-                          otherwise restore Terraform's lock file"
+             otherwise restore Terraform's lock file, or delete this one and lock again"
                 .to_owned()
         }
     }

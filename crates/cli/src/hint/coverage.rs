@@ -6,7 +6,7 @@ use model::{Address, Forbidden};
 
 use super::advice::upgrade_command;
 
-pub(super) fn for_refused(error: &Refused, lock: &str, address: Option<&Address>) -> String {
+pub(super) fn for_refused(error: &Refused, address: Option<&Address>) -> String {
     const EXEMPT: &str = "set `minimum_age = \"0d\"` in its `provider`, `module` or `tofu` block in the settings file";
     match error.objection() {
         Objection::Forbidden(Forbidden::NotAllowed { pattern, .. }) => {
@@ -15,7 +15,7 @@ pub(super) fn for_refused(error: &Refused, lock: &str, address: Option<&Address>
         Objection::Forbidden(Forbidden::Denied { .. }) => {
             format!(
                 "if a root module uses it, run `{}` and then `tofumirror publish`, after changing any constraint or `ref` that \
-                 pins it; behind an air gap, run `{lock} --upgrade` once the mirror has another version",
+                 pins it; behind an air gap, add `--from` with the mirror once that has another version",
                 upgrade_command(address)
             )
         }

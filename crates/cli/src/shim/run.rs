@@ -42,7 +42,8 @@ pub(crate) fn run_if_one(words: Vec<OsString>) -> Vec<OsString> {
     if installs && enclosing.is_none() && is_in_project() {
         return ["tofumirror", "exec", "--"].map(OsString::from).into_iter().chain(line.0).collect();
     }
-    let code = line.check_modules(&environment).and_then(|()| {
+    let settings = environment.path("TOFUMIRROR_SETTINGS");
+    let code = line.check_before_plan(settings.as_deref(), &environment).and_then(|()| {
         let code = next(&line).and_then(|mut command| {
             command.args(&line.0[1..]).envs(git_variables(&environment, installs));
             become_program(command, &line, enclosing)

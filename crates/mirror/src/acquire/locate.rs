@@ -167,6 +167,11 @@ fn missing(wanted: &Platforms, published: Option<&Artifact>) -> Option<Platforms
     (!missing.is_empty()).then_some(Platforms::Only(missing))
 }
 
+/// Whether the destination has a package for every platform of the task.
+pub(crate) fn is_complete(task: &Task, published: Option<&Stored>) -> bool {
+    missing(&task.platforms, published.map(|it| &it.artifact)).is_none()
+}
+
 /// The missing platforms, and those that were published without a signature, which only the source can confirm.
 fn to_ask(missing: Option<Platforms>, published: Option<&Artifact>) -> Platforms {
     let unsigned = published.filter(|it| !it.has_key()).into_iter().flat_map(|it| it.packages.keys().cloned());

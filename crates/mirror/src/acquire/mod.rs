@@ -23,7 +23,7 @@ pub(crate) use self::acquirer::Acquirer;
 pub(crate) use self::age::check_age;
 pub(crate) use self::candidate::Candidate;
 pub(crate) use self::found::{Found, Stored, StoredIn};
-pub(crate) use self::locate::{is_mirrored, locate, recheck};
+pub(crate) use self::locate::{is_complete, is_mirrored, locate, recheck};
 pub(crate) use self::locks::check_locks;
 pub(crate) use self::received::{Received, SentPackage};
 pub(crate) use self::relocking::Relocking;

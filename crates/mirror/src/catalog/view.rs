@@ -167,18 +167,20 @@ impl Catalog {
         self.health.check(self.store()).await
     }
 
-    /// Oldest first. Here and below, what `allow` or `deny` forbids is left out, or is [`Error::Refused`].
+    /// Oldest first. Here and below, what `allow` or `deny` forbids is [`Error::Refused`], or left out unless it is locked.
     pub async fn versions(&self, address: &Address) -> Result<Vec<Version>, Error> {
         let read = async {
             self.screen.check_repository(address)?;
-            let versions = match self.screen.lock().filter(|_| address.is_module()) {
-                // Even one that the store lacks, since a range must not fall back to an older version.
-                Some(lock) => Some(lock.versions(address).cloned().collect::<Vec<_>>())
-                    .filter(|locked| !locked.is_empty())
-                    .ok_or_else(|| lock.not_locked())?,
-                None => self.store().versions(address).await?,
+            let admission = self.screen.admission();
+            let Some(lock) = self.screen.lock().filter(|_| address.is_module()) else {
+                return installable_versions(admission, address, self.store().versions(address).await?);
             };
-            installable_versions(self.screen.admission(), address, versions)
+            let locked: Vec<_> = lock.versions(address).cloned().collect();
+            if installable_versions(admission, address, locked.clone())?.is_empty() {
+                return Err(lock.not_locked());
+            }
+            // Even one that is denied or that the store lacks, since a range must not fall back to an older version.
+            Ok(locked)
         };
         let versions = self.recorded(address, None, read.await)?;
         self.offered(address, &versions);

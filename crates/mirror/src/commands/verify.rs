@@ -10,13 +10,14 @@ use oci::Access;
 use package::{Release, Rules};
 
 use super::pipeline;
-use crate::acquire::{Acquirer, Candidate, Found, Stored, Task, check_reviewed};
+use crate::acquire::{Acquirer, Candidate, Found, Stored, StoredIn, Task, check_reviewed};
 use crate::artifact::{Artifact, Metadata, known};
 use crate::cache::Cache;
 use crate::context::Context;
 use crate::error::{Conflict, Error, Missing, Remedy};
 use crate::report::{Item, Report, Status};
 use crate::resolve::{Resolution, Resolver, Selected, Selection};
+use crate::scheduler::Slot;
 use crate::sources::{Offer, Source, Store};
 
 #[derive(Clone, Copy, Debug)]
@@ -61,7 +62,13 @@ pub async fn verify(context: &Context, from: &StoreLocation, options: VerifyOpti
     let origin = origin.as_ref().map(|origin| Acquirer::new(context, &cache, origin, None));
     let verifier = Verifier { mirror, origin, cache: &cache, deep: options.deep };
     let Selection { versions, failures } = selection;
-    Ok(context.scheduler.report(failures, versions.iter(), async |selected, _| verifier.item(selected).await).await)
+    let work = async |selected, slot: &Slot| {
+        if options.deep || options.upstream || source.store().is_none() {
+            slot.start_transfer().await;
+        }
+        verifier.item(selected).await
+    };
+    Ok(context.scheduler.report(failures, versions.iter(), work).await)
 }
 
 /// tofu lists the tags even for a locked version, and reads a tag like `1.2` as a version that it then cannot fetch.
@@ -79,7 +86,7 @@ async fn check_tags(store: &Store, address: &Address) -> Result<Vec<String>, Err
 impl Verifier<'_> {
     async fn item(&self, selected: &Selected) -> Item {
         let (task, item) = (&selected.task, selected.item(Status::Ok));
-        let stored = match Box::pin(self.read(task)).await {
+        let stored = match Box::pin(self.read(selected)).await {
             Ok(stored) => stored,
             Err(error) => return item.with_error(explain(error)),
         };
@@ -94,7 +101,11 @@ impl Verifier<'_> {
     }
 
     /// A network or filesystem mirror has no manifests, so only its zips can be verified.
-    async fn read(&self, task: &Task) -> Result<Stored, Error> {
+    async fn read(&self, Selected { task, located, .. }: &Selected) -> Result<Stored, Error> {
+        let known = located.as_ref().and_then(|it| it.found.stored()).filter(|it| it.location == StoredIn::Source);
+        if let Some(stored) = known {
+            return Ok(stored.clone());
+        }
         match self.mirror.find(task, &task.platforms).await? {
             Found::Stored(stored) => Ok(*stored),
             offered @ Found::Offered(_) => {

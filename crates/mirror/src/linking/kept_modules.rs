@@ -1,5 +1,4 @@
-//! Makes `init` install a module again if the copy that it has is not the one in `tofumirror.lock`, and stops a
-//! plan that would use such a copy.
+//! Makes `init` install a module again if the copy that it has is not the one in `tofumirror.lock`.
 //!
 //! By itself, `init` keeps a module for as long as its call accepts it, and never looks at a branch again.
 
@@ -8,13 +7,11 @@ use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
-use logins::Environment;
-use model::{Address, LockKey, Locked};
+use model::{Address, LockKey, Locked, Version};
 use serde::{Deserialize, Serialize};
 
-use super::command::{InitCommand, data_folder};
+use super::command::InitCommand;
 use crate::error::{Error, Unusable};
-use crate::project::{Project, is_downloaded};
 use crate::project_lock::Lock;
 use crate::resolve::{Need, ResolvedRoot};
 
@@ -58,10 +55,15 @@ impl Installed {
         (!locked.is_empty()).then_some(Self { locked, ..installed })
     }
 
-    fn locked_in(&self, lock: &Lock) -> Vec<String> {
+    /// The block of its version, and those of the later ones.
+    fn blocks_from_own<'a>(&'a self, lock: &'a Lock) -> impl Iterator<Item = (&'a LockKey, &'a Locked)> {
         let blocks = lock.entries.0.iter().filter(|(key, _)| key.address().to_string() == self.address);
-        let from_own = blocks.skip_while(|(key, _)| key.version().is_none_or(|it| it.to_string() != self.version));
-        from_own.take(if self.has_range { usize::MAX } else { 1 }).filter_map(|(_, locked)| contents(locked)).collect()
+        blocks.skip_while(|(key, _)| key.version().is_none_or(|it| it.to_string() != self.version))
+    }
+
+    fn locked_in(&self, lock: &Lock) -> Vec<String> {
+        let count = if self.has_range { usize::MAX } else { 1 };
+        self.blocks_from_own(lock).take(count).filter_map(|(_, locked)| contents(locked)).collect()
     }
 
     fn may_have_moved(&self, lock: &Lock) -> bool {
@@ -105,19 +107,32 @@ pub(crate) fn remove_outdated_modules(
     Ok(Some(KeptModules { record: file }))
 }
 
-/// Fails if the root module in `folder` was initialised with a module that `tofumirror.lock` has moved since.
-pub fn check_kept_modules(folder: &Path, environment: &Environment) -> Result<(), Error> {
-    let record = current_record(&data_folder(folder, environment).join("modules"));
-    // Terragrunt's copies are renewed before it starts.
-    let Some(record) = record.filter(|it| !it.is_empty() && !is_downloaded(&estate::real_path(folder))) else {
-        return Ok(());
-    };
-    let of_project = Project::around(folder).map(|it| Lock::beside(&it.file)).filter(|file| Lock::exists(file));
-    let file = of_project.or_else(|| Some(Lock::beside(&environment.path("TOFUMIRROR_SETTINGS")?)));
-    let Some(lock) = file.as_deref().map(Lock::read).transpose()?.flatten() else { return Ok(()) };
-    match record.into_iter().find(|(_, installed)| installed.may_have_moved(&lock)) {
-        Some((key, Installed { address, .. })) => Err(Unusable::MovedModule { key, address, file: lock.file }.into()),
-        None => Ok(()),
+/// The modules that the last `init` of a root module has installed.
+pub(super) struct InstalledModules(Record);
+
+impl InstalledModules {
+    /// `None` if there are none, or they are not known.
+    pub(super) fn read(data_folder: &Path) -> Option<Self> {
+        current_record(&data_folder.join("modules")).filter(|record| !record.is_empty()).map(Self)
+    }
+
+    /// Those that are still locked, with the commit of each git module.
+    pub(super) fn versions_in<'a>(
+        &'a self,
+        lock: &'a Lock,
+    ) -> impl Iterator<Item = (&'a Address, &'a Version, Option<&'a str>)> {
+        let blocks = self.0.values().filter_map(|installed| installed.blocks_from_own(lock).next());
+        blocks.filter_map(|(key, locked)| {
+            let commit = if let Locked::Commit { id, .. } = locked { Some(&**id) } else { None };
+            Some((key.address(), key.version()?, commit))
+        })
+    }
+
+    pub(super) fn check_unmoved(&self, lock: &Lock) -> Result<(), Error> {
+        let Some((key, moved)) = self.0.iter().find(|(_, installed)| installed.may_have_moved(lock)) else {
+            return Ok(());
+        };
+        Err(Unusable::MovedModule { key: key.clone(), address: moved.address.clone(), file: lock.file.clone() }.into())
     }
 }
 

@@ -7,7 +7,7 @@ use std::io;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
-use model::{Admission, LockFile, Locked};
+use model::{LockFile, Locked};
 use oci::durable;
 use serde::{Deserialize, Serialize};
 
@@ -50,10 +50,10 @@ impl KeptSources {
         for unit in &set.roots {
             let copies = Copies::of(&unit.root, download_dir);
             if unit.root.lock.is_some() {
-                self.lock_files.insert(copies.clone(), unit.root.path.join(LockFile::NAME));
+                self.lock_files.insert(copies.clone(), unit.root.lock_folder.join(LockFile::NAME));
             }
             if let Some(lock) = config.lock.as_ref().filter(|_| unit.modules().any(Need::is_mirrored)) {
-                self.units.insert(copies, Unit::of(lock, &config.settings.admission, unit));
+                self.units.insert(copies, Unit::of(lock, unit));
             }
         }
     }
@@ -92,11 +92,11 @@ impl KeptSources {
 }
 
 impl Unit {
-    fn of(lock: &Lock, admission: &Admission, root: &ResolvedRoot) -> Self {
+    fn of(lock: &Lock, root: &ResolvedRoot) -> Self {
         let mut unit = Self { locked: Record::default(), has_unlocked_module: false, branch_locked: None };
         let calls = root.modules().filter_map(|need| Some((need.calls.first().filter(|_| need.is_mirrored())?, need)));
         for (call, need) in calls {
-            let block = need.version_in(lock, admission).and_then(|version| lock.entry(&need.address, &version));
+            let block = need.version_in(lock).and_then(|version| lock.entry(&need.address, &version));
             let locked = block.and_then(contents);
             if !call.is_root_source() {
                 unit.has_unlocked_module |= locked.is_none();

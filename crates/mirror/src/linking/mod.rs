@@ -12,6 +12,7 @@ mod unpacked;
 mod kept_modules;
 mod linker;
 
+mod before_plan;
 mod copies;
 mod foresee;
 
@@ -19,10 +20,11 @@ mod kept_sources;
 
 mod init;
 
+pub use self::before_plan::check_before_plan;
 pub use self::command::InitCommand;
 pub use self::init::Init;
+pub use self::kept_modules::KeptModules;
 pub(crate) use self::kept_modules::remove_outdated_modules;
-pub use self::kept_modules::{KeptModules, check_kept_modules};
 pub use self::kept_sources::KeptSources;
 pub(crate) use self::linker::Linker;
 pub use self::lock_ahead::LockAhead;

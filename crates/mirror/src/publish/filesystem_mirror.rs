@@ -14,7 +14,7 @@ use crate::artifact::ZIP;
 use crate::cache::Cache;
 use crate::error::{Conflict, Error};
 use crate::report::Item;
-use crate::scheduler::Scheduler;
+use crate::scheduler::{Load, Scheduler};
 use crate::sources::{Archive, Archives, Store, VersionList};
 use estate::folder_entries;
 
@@ -61,7 +61,7 @@ impl<'a> FilesystemMirror<'a> {
             }
             Ok(ExportedVersion { address, version, zips })
         });
-        Ok(Self { output, versions: ExportFailure::collect(scheduler.run(work).await)? })
+        Ok(Self { output, versions: ExportFailure::collect(scheduler.run_as(Load::Transfer, work).await)? })
     }
 
     /// Copies the zips from `from`, where they were published.
@@ -76,7 +76,7 @@ impl<'a> FilesystemMirror<'a> {
         };
         let staging = staging.map_err(Error::from)?;
         let work = self.versions.iter().map(|version| version.stage(from, cache, staging.path(), output));
-        ExportFailure::collect(scheduler.run(work).await)?;
+        ExportFailure::collect(scheduler.run_as(Load::Transfer, work).await)?;
         let folders: BTreeSet<PathBuf> = self.versions.iter().map(|version| folder_of(version.address)).collect();
         for folder in &folders {
             let roots = [staging.path(), output].into_iter();

@@ -19,6 +19,8 @@ use crate::warning::Warning;
 pub(super) struct Job<'a> {
     pub(super) acquirer: &'a Acquirer<'a>,
     pub(super) events: &'a Events,
+    /// A version that is published again at the end has none.
+    pub(super) slot: Option<&'a Slot>,
     pub(super) task: &'a Task,
     pub(super) candidate: &'a Candidate,
     pub(super) published: Option<&'a Artifact>,
@@ -73,6 +75,7 @@ impl<'a> Job<'a> {
             _ if platforms.is_empty() => (None, self.published.cloned(), self.check_locks(None, false).await?),
             Some(stored) => {
                 self.check_blobs_exist(stored, &platforms).await?;
+                self.start_transfer().await;
                 Box::pin(self.acquirer.check_commit(self.task, stored)).await?;
                 let (staged, warnings) = self.stage(stored.clone(), &platforms, false).await?;
                 let expected = staged.merge(self.target.name(), self.published)?;
@@ -113,7 +116,7 @@ impl<'a> Job<'a> {
         Outcome { status: checked.plan.status(), placement, manifest: None, warnings: Vec::new() }
     }
 
-    pub(super) async fn execute(&self, checked: &Checked<'a>, slot: Option<&Slot<'_>>) -> Result<Outcome, Error> {
+    pub(super) async fn execute(&self, checked: &Checked<'a>) -> Result<Outcome, Error> {
         const ORDER: &str = "a plan downloads before it copies or tags, and tags before it copies signatures";
         let (target, mut artifact) = (&**self.target, self.published.cloned());
         let (mut status, mut warnings, mut downloaded) = (Status::Unchanged, Vec::new(), None);
@@ -121,6 +124,7 @@ impl<'a> Job<'a> {
             let staged = downloaded.as_ref().or(checked.staged.as_ref());
             match action {
                 Action::Download(platforms) => {
+                    self.start_transfer().await;
                     // A registry that denies the push then does so before anything large is downloaded.
                     oci::push_empty_config(target).await?;
                     let (staged, more_warnings) = Box::pin(self.download(platforms)).await?;
@@ -128,6 +132,7 @@ impl<'a> Job<'a> {
                     warnings.extend(more_warnings);
                 }
                 Action::Copy(platforms) | Action::Repair(platforms) => {
+                    self.start_transfer().await;
                     let direction = if self.to_registry { Direction::Upload } else { Direction::Copy };
                     let copy = staged.expect(ORDER).copy(platforms, target, self.events, direction);
                     Box::pin(copy).await?;
@@ -136,8 +141,9 @@ impl<'a> Job<'a> {
                     }
                 }
                 Action::CreateTag | Action::UpdateTag => {
+                    self.slot.into_iter().for_each(Slot::end_transfer);
                     // A layout writes its tags in batches, so waiting for one must not keep other versions out of it.
-                    let release = || slot.into_iter().for_each(Slot::release);
+                    let release = || self.slot.into_iter().for_each(Slot::release);
                     if !self.to_registry {
                         release();
                     }
@@ -162,6 +168,12 @@ impl<'a> Job<'a> {
         }
         let manifest = Some(artifact.manifest.clone());
         Ok(Outcome { status, manifest, placement: self.placement(artifact), warnings })
+    }
+
+    async fn start_transfer(&self) {
+        if let Some(slot) = self.slot {
+            slot.start_transfer().await;
+        }
     }
 
     async fn download(&self, platforms: &BTreeSet<Platform>) -> Result<(Staged<'a>, Vec<Warning>), Error> {

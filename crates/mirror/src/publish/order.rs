@@ -46,12 +46,7 @@ impl<'a> Order<'a> {
     }
 
     /// Waits for all that a version needs, at any depth, and fails if `init` would then not get some of that.
-    pub(super) async fn wait(
-        &self,
-        acquirer: &Acquirer<'_>,
-        selected: &Selected,
-        slot: &Slot<'_>,
-    ) -> Result<(), Error> {
+    pub(super) async fn wait(&self, acquirer: &Acquirer<'_>, selected: &Selected, slot: &Slot) -> Result<(), Error> {
         for (place, range) in selected.dependencies.gaps.values() {
             if is_satisfied(acquirer, &selected.task.address(), range).await {
                 return Err(Unusable::UnmirroredDependency(place.clone()).into());

@@ -14,7 +14,7 @@ use super::job::{Job, Outcome};
 use super::order::Order;
 use super::plan::Action;
 use super::signers::Signers;
-use crate::acquire::{Acquirer, Candidate, Stored, StoredIn, check_reviewed, locate};
+use crate::acquire::{Acquirer, Candidate, Stored, StoredIn, check_reviewed, is_complete, locate};
 use crate::context::Context;
 use crate::error::{Error, Unusable};
 use crate::event::Finding;
@@ -30,7 +30,7 @@ const MAX_ATTEMPTS: usize = 3;
 const PAUSE_BETWEEN_ATTEMPTS: Duration = Duration::from_millis(200);
 
 /// A version's place among the others. One that is published again at the end has none.
-type Turn<'a, 'slots> = (&'a Order<'a>, &'a Slot<'slots>);
+type Turn<'a> = (&'a Order<'a>, &'a Slot);
 
 pub(crate) struct Publisher<'a> {
     context: &'a Context,
@@ -49,7 +49,7 @@ impl<'a> Publisher<'a> {
         let Context { scheduler, events, .. } = self.context;
         let (written, left_out) = (Mutex::new(Vec::new()), Mutex::new(Vec::new()));
         let order = &Order::of(&versions);
-        let work = async |selected, slot: &Slot<'_>| {
+        let work = async |selected, slot: &Slot| {
             let (item, seen) = self.attempt(selected, Some((order, slot))).await;
             order.finish(selected, !item.status.is_failure());
             if selected.is_optional && item.status.is_failure() {
@@ -127,7 +127,7 @@ impl<'a> Publisher<'a> {
     }
 
     /// Also returns what the tag points at, unless the version failed or this is a dry run.
-    async fn attempt(&self, selected: &Selected, turn: Option<Turn<'_, '_>>) -> (Item, Option<Seen>) {
+    async fn attempt(&self, selected: &Selected, turn: Option<Turn<'_>>) -> (Item, Option<Seen>) {
         let mut attempts = 1..;
         loop {
             let is_last = attempts.next() == Some(MAX_ATTEMPTS);
@@ -147,14 +147,15 @@ impl<'a> Publisher<'a> {
         &self,
         selected: &Selected,
         item: Item,
-        turn: Option<Turn<'_, '_>>,
+        turn: Option<Turn<'_>>,
     ) -> Result<(Item, Option<Seen>), Error> {
         let (task, events) = (&selected.task, &self.context.events);
         let target = &self.destination.writable_repository(&task.address()).await?;
-        let (published, candidate) = Box::pin(self.read_both_sides(selected, &**target)).await?;
+        let slot = turn.map(|(_, slot)| slot);
+        let (published, candidate) = Box::pin(self.read_both_sides(selected, &**target, slot)).await?;
         let candidate = &candidate;
         let (published, to_registry) = (published.as_ref().map(|it| &it.artifact), self.destination.is_registry());
-        let job = Job { acquirer: self.acquirer, events, task, candidate, published, target, to_registry };
+        let job = Job { acquirer: self.acquirer, events, slot, task, candidate, published, target, to_registry };
 
         let item = item.with_warnings(candidate.warnings.clone());
         let plan = match job.plan() {
@@ -183,8 +184,7 @@ impl<'a> Publisher<'a> {
         {
             return Ok((item.with_error(error), None));
         }
-        let slot = turn.map(|(_, slot)| slot);
-        let (mode, execute) = (self.context.config.mode, Box::pin(job.execute(&checked, slot)));
+        let (mode, execute) = (self.context.config.mode, Box::pin(job.execute(&checked)));
         let executed = mode.perform(events, &item.name(), actions, execute).await;
         Ok(match executed.unwrap_or_else(|| Ok(job.expected_outcome(&checked))) {
             Ok(Outcome { status, placement, manifest, warnings }) => (
@@ -230,6 +230,7 @@ impl<'a> Publisher<'a> {
         &self,
         selected: &Selected,
         target: &dyn Target,
+        slot: Option<&Slot>,
     ) -> Result<(Option<Stored>, Candidate), Error> {
         let (acquirer, task) = (self.acquirer, &selected.task);
         // A module that was found complete in the destination has nothing to be written.
@@ -246,7 +247,14 @@ impl<'a> Publisher<'a> {
                 Some(located) => Ok((**located).clone()),
                 // A store is read whatever the destination has, so that need not be waited for.
                 None if acquirer.source.store().is_some() => locate(acquirer, task, None).await,
-                None => locate(acquirer, task, published.clone().await?.as_ref()).await,
+                None => {
+                    let published = published.clone().await?;
+                    // An offer's URLs may expire, so it is not asked for before its packages can be downloaded.
+                    if let Some(slot) = slot.filter(|_| !is_complete(task, published.as_ref())) {
+                        slot.start_transfer().await;
+                    }
+                    locate(acquirer, task, published.as_ref()).await
+                }
             }
         };
         let (looked, candidate) = join(look_at_newest, candidate).await;

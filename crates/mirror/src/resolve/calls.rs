@@ -182,8 +182,7 @@ impl<'a> CallFollower<'a> {
         match self.chooser.choose(need, Latest::Newest(1)).await {
             // There is nothing to upgrade to for a module that has no origin, such as a team's own release.
             Err(error @ Error::Missing(_)) => {
-                need.fixed =
-                    self.acquirer.lock.as_ref().and_then(|it| need.version_in(it, &self.config.settings.admission));
+                need.fixed = self.acquirer.lock.as_ref().and_then(|it| need.version_in(it));
                 if need.fixed.is_some() { self.chooser.choose(need, Latest::Newest(1)).await } else { Err(error) }
             }
             outcome => outcome,
@@ -194,12 +193,11 @@ impl<'a> CallFollower<'a> {
     async fn locked(&self, need: &Need) -> Option<Version> {
         // An upgrade has nothing to choose for a pin.
         let pinned = || self.acquirer.lock.as_deref().filter(|_| need.range.pinned().is_some());
-        let (lock, admission) =
-            (self.acquirer.deciding_lock(&need.address).or_else(pinned)?, &self.config.settings.admission);
-        if let Some(own) = need.version_in(lock, admission) {
+        let lock = self.acquirer.deciding_lock(&need.address).or_else(pinned)?;
+        if let Some(own) = need.version_in(lock) {
             return Some(own);
         }
-        let others = lock.choice(admission, &need.address.counterpart()?, |it| need.range.allows(it))?;
+        let others = lock.choice(&need.address.counterpart()?, |it| need.range.allows(it))?;
         let is_open = need.range.pinned().is_none();
         (is_open && self.chooser.is_listed(&need.address, others).await).then(|| others.clone())
     }

@@ -177,12 +177,12 @@ impl Need {
     }
 
     /// The version that `lock` gives a call of a module. That of a branch has no sequence number.
-    pub(crate) fn version_in(&self, lock: &Lock, admission: &Admission) -> Option<Version> {
+    pub(crate) fn version_in(&self, lock: &Lock) -> Option<Version> {
         match &self.range {
             Range::ModuleReleases(_) if self.is_oci => {
                 self.fixed.clone().filter(|it| lock.has_module(&self.address, it))
             }
-            Range::ModuleReleases(range) => lock.choice(admission, &self.address, |it| range.allows(it)).cloned(),
+            Range::ModuleReleases(range) => lock.choice(&self.address, |it| range.allows(it)).cloned(),
             Range::Ref(source) => lock.version_of(&GitRef::from(&**source)),
             Range::Releases(_) => None,
         }

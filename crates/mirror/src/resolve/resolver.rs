@@ -121,6 +121,9 @@ impl<'a> Resolver<'a> {
         self.choose(set.roots.iter_mut().flat_map(|root| &mut root.needs).chain(&mut set.tofu), true).await;
         let (mut selection, mut optional_failures) = Selection::of(set, self.acquirer, failures);
         if self.acquirer.source.is_origin() {
+            // What a root module's own program needs too has an error of its own.
+            let failed: HashSet<_> = selection.failures.iter().map(Item::name).collect();
+            optional_failures.retain(|item| !failed.contains(&item.name()));
             warn_of_left_out(&self.context.events, &optional_failures);
         } else {
             optional_failures.retain(|item| !item.error.as_ref().is_some_and(is_absence));

@@ -14,6 +14,7 @@ use super::upstream::Upstream;
 use crate::context::Context;
 use crate::error::Error;
 use crate::identity;
+use crate::scheduler::Load;
 
 /// Where a run gets its packages.
 pub(crate) enum Source {
@@ -45,6 +46,11 @@ impl Source {
             }
             Some(StoreLocation::Path(path)) => Self::Store(Store::Bundle(open_bundle(&context.config, path)?)),
         })
+    }
+
+    /// What it takes to examine a version. An upstream has no manifests, so its zips may have to be downloaded.
+    pub(crate) fn load(&self) -> Load {
+        if self.store().is_some() { Load::Lookup } else { Load::Transfer }
     }
 
     pub(crate) fn store(&self) -> Option<&Store> {

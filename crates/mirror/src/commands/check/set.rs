@@ -99,7 +99,7 @@ impl SetCheck<'_> {
         let is_locked = if need.is_provider() {
             lock.entries.of_address(&need.address).next().is_some()
         } else {
-            need.version_in(lock, &self.config.settings.admission).is_some()
+            need.version_in(lock).is_some()
         };
         if is_locked { Ok(()) } else { Err(lock.not_locked()) }
     }

@@ -42,7 +42,7 @@ pub async fn check_store(context: &Context, from: &StoreLocation) -> Result<Repo
         item.warnings.splice(..0, migration_warning(config, root, need));
         (need, item)
     });
-    let judged = context.scheduler.run(work).await;
+    let judged = context.scheduler.run_as(source.load(), work).await;
     // Any other source is asked only about the platforms that are checked.
     let locked =
         judged.iter().filter(|_| source.store().is_some()).filter_map(|(need, item)| Some((need.lock_entry()?, item)));

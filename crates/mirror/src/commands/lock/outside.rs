@@ -69,13 +69,12 @@ pub(super) async fn needed_in(
     lock: Arc<Lock>,
 ) -> Result<BTreeSet<LockKey>, String> {
     let unread = |error: Error| format!("a hidden or excluded folder could not be read: {error}");
-    let (mut found, admission) =
-        (Resolution::of_unsearched(context, folders).map_err(unread)?, &context.config.settings.admission);
+    let mut found = Resolution::of_unsearched(context, folders).map_err(unread)?;
     let key = |need: &Need| {
         if need.is_provider() {
             return Some(LockKey::of_address(&need.address));
         }
-        Some(LockKey::of(&need.address, &need.version_in(&lock, admission)?))
+        Some(LockKey::of(&need.address, &need.version_in(&lock)?))
     };
     // Any other cannot be initialised as it is, and its calls may lead to hosts that the user has meant to leave out.
     found.roots.retain(|it| it.modules().all(|need| !need.is_mirrored() || key(need).is_some()));

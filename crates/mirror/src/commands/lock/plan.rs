@@ -21,6 +21,7 @@ use crate::error::{Error, Unusable, Usage};
 use crate::project_lock::Lock;
 use crate::report::{Item, Status};
 use crate::resolve::{Need, Resolution, ResolvedRoot, Resolver, unread_modules};
+use crate::scheduler::Load;
 
 pub(super) struct Plan {
     pub(super) roots: Vec<RootFile>,
@@ -50,9 +51,8 @@ impl Plan {
             Followed::new(context, asked, set, old, options.upgrades.clone(), is_wide).await?;
         check_names(context, &set, &options.upgrades)?;
         let doubt = [&set].into_iter().chain(&others).find_map(doubt_about);
-        let is_moved = |root: &ResolvedRoot| {
-            old.is_some_and(|old| root.modules().any(|it| moved_from(context, old, it).is_some()))
-        };
+        let is_moved =
+            |root: &ResolvedRoot| old.is_some_and(|old| root.modules().any(|it| moved_from(old, it).is_some()));
         let adopted = match &mut others {
             Some(others) if !options.migrate => adopt(config, &mut set, others, is_moved)?,
             _ => HashSet::new(),
@@ -86,7 +86,13 @@ impl Plan {
 
         let releases = &Releases::new(acquirer, &asked.cache, options);
         let locker = Locker { context, releases, options };
-        let roots = scheduler.run(groups.iter().map(|group| locker.file(group, is_moved(&group.root)))).await;
+        // Many root modules would wait for the same few versions.
+        let needs = groups.iter().flat_map(|group| group.root.providers()).filter(|need| need.is_mirrored());
+        let versions: BTreeSet<_> = needs.filter_map(|need| Some((&need.address, &need.chosen()?.version))).collect();
+        let lookups = versions.into_iter().map(|(address, version)| releases.candidate(address, version));
+        scheduler.run(lookups.filter(|_| asked.source.store().is_some())).await;
+        let files = groups.iter().map(|group| locker.file(group, is_moved(&group.root)));
+        let roots = scheduler.run_as(Load::Transfer, files).await;
         let mut plan = Self {
             roots,
             project: None,

@@ -53,7 +53,7 @@ pub(super) fn doubt_about(read: &Resolution) -> Option<String> {
 
 /// The blocks that no root module of the run needs.
 pub(super) fn unused<'a>(old: &'a Lock, modules: &Modules, signers: &Signers) -> Vec<&'a LockKey> {
-    let is_needed = |key: &LockKey| modules.0.contains_key(key) || signers.has(key.address());
+    let is_needed = |key: &LockKey| modules.needed.contains_key(key) || signers.has(key.address());
     // The other program's copy stays too, since a root module may be run with either while it migrates.
     let others = |key: &LockKey| Some(key.with_address(key.address().counterpart()?));
     old.entries.0.keys().filter(|key| !is_needed(key) && !others(key).is_some_and(|it| is_needed(&it))).collect()
@@ -69,8 +69,15 @@ impl ProjectFile {
     ) -> Self {
         let mut plan = Self { file: old.file.clone(), changes: BTreeMap::new(), items: Vec::new() };
         let mut unused = unused(old, &modules, signers);
-        let replaced: BTreeSet<_> =
-            modules.0.iter().filter_map(|(key, it)| Some(LockKey::of(key.address(), it.previous.as_ref()?))).collect();
+        let replaced: BTreeSet<_> = modules
+            .needed
+            .iter()
+            .filter_map(|(key, it)| Some(LockKey::of(key.address(), it.previous.as_ref()?)))
+            .collect();
+        unused.retain(|key| !modules.denied.contains(key));
+        plan.changes.extend(modules.denied.iter().map(|key| (key.clone(), None)));
+        let removed = modules.denied.difference(&replaced);
+        plan.items.extend(removed.map(|key| item(key).with_status(Status::Removed)));
         match unneeded {
             Unneeded::Doubtful(doubt) if !unused.is_empty() => {
                 let (file, names) = (old.file.display(), listed_up_to(3, unused.iter().map(|key| item(key).name())));
@@ -91,8 +98,12 @@ impl ProjectFile {
             plan.items.push(Item { notes: new_signers(before, &block), ..item(&key).with_status(status) });
             plan.changes.insert(key, Some(block));
         }
-        for (key, Module { block, version, previous, roots, is_in_set, warnings }) in modules.0 {
+        for (key, Module { block, version, previous, roots, is_in_set, warnings }) in modules.needed {
+            let is_from_denied =
+                previous.as_ref().is_some_and(|it| modules.denied.contains(&LockKey::of(key.address(), it)));
             let status = match old.entries.0.get(&key) {
+                // Another call had this version already.
+                _ if is_from_denied => Status::Updated,
                 Some(same) if *same == block && !is_in_set => continue,
                 Some(same) if *same == block => Status::Unchanged,
                 None if previous.is_none() => Status::Added,

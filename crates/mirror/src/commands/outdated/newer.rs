@@ -30,7 +30,7 @@ impl<'a> Finder<'a> {
         Self { acquirer, resolver, stored: Memo::default() }
     }
 
-    /// `None` if there is nothing newer than the current version.
+    /// `None` if there is nothing newer than the current version, and that is not denied.
     pub(super) async fn newer(&self, used @ Use { need, current, .. }: &Use<'_>) -> Result<Option<Found>, Error> {
         if let Some(git) = current.git() {
             need.range.git_source().into_iter().for_each(|source| self.acquirer.commits().urls().add(source));
@@ -40,10 +40,14 @@ impl<'a> Finder<'a> {
         let listed = self.resolver.listed(&need.address).await?;
         let is_later =
             |version: &&Version| *version > current && (!version.is_prerelease() || need.range.allows(version));
-        let Some(newest) = listed.iter().filter(is_later).max().cloned() else { return Ok(None) };
+        let is_denied = self.acquirer.config.settings.admission.check_bans(&need.address, current, None).is_err();
+        let Some(newest) = listed.iter().filter(is_later).max().or(is_denied.then_some(current)).cloned() else {
+            return Ok(None);
+        };
         let mut found = Found { allowed: current.clone(), newest, refusals: Vec::new() };
-        if listed.iter().filter(is_later).any(|version| need.range.allows(version)) {
+        if is_denied || listed.iter().filter(is_later).any(|version| need.range.allows(version)) {
             match self.resolver.newest(need).await {
+                Ok(chosen) if is_denied => (found.allowed, found.refusals) = (chosen.version, chosen.warnings),
                 Ok(chosen) => (found.allowed, found.refusals) = (chosen.version.max(current.clone()), chosen.warnings),
                 Err(refusal @ Error::Refused(_)) => found.refusals.push(refusal.to_string()),
                 Err(error) => return Err(error),

@@ -20,7 +20,7 @@ pub(super) struct Use<'a> {
 pub(super) fn uses<'a>(config: &Config, set: &'a Resolution) -> Vec<Use<'a>> {
     let mut uses = BTreeMap::new();
     for (root, need) in set.roots.iter().flat_map(|root| root.needs.iter().map(move |need| (root, need))) {
-        let locked = || need.version_in(config.lock.as_ref()?, &config.settings.admission);
+        let locked = || need.version_in(config.lock.as_ref()?);
         let current = need.lock_entry().map(|entry| entry.version.clone()).or_else(locked);
         let current = current.or_else(|| need.version().cloned()).or_else(|| need.range.pinned());
         let Some(current) = current.filter(|_| need.is_mirrored()) else { continue };

@@ -50,7 +50,7 @@ pub async fn sbom(context: &Context, from: &StoreLocation, all: bool) -> Result<
         context.scheduler.announce(std::slice::from_ref(&entry.item));
         entry
     });
-    let mut entries = context.scheduler.run(work).await;
+    let mut entries = context.scheduler.run_as(source.load(), work).await;
     entries.sort_by_cached_key(|Entry { item, .. }| {
         (item.subject(), item.version.clone(), item.error.as_ref().map(ToString::to_string))
     });
