@@ -148,7 +148,7 @@ mod tests {
     use super::*;
 
     /// How many of 20 items get past `step`, if none of them ever finishes.
-    fn at_once(jobs: usize, step: impl AsyncFn(&Slot)) -> usize {
+    fn at_once(jobs: usize, step: impl AsyncFn(&Slot) + Copy) -> usize {
         let (scheduler, count) = (Scheduler::new(jobs, Events::ignored()), Cell::new(0));
         let work = async |_, slot: &Slot| {
             step(slot).await;
@@ -176,6 +176,6 @@ mod tests {
                 then(slot);
             })
         };
-        assert_eq!([transfer_and(|slot| slot.end_transfer()), transfer_and(|slot| slot.release())], [8, 20]);
+        assert_eq!([transfer_and(Slot::end_transfer), transfer_and(Slot::release)], [8, 20]);
     }
 }

@@ -19,7 +19,9 @@ pub fn check_before_plan(
     environment: &Environment,
 ) -> Result<(), Error> {
     let (own_settings, data) = (Project::around(folder).map(|it| it.file), data_folder(folder, environment));
-    let Some(settings_file) = named_settings.or(own_settings.as_deref()) else { return Ok(()) };
+    let Some(settings_file) = named_settings.or(own_settings.as_deref()).filter(|_| data.exists()) else {
+        return Ok(());
+    };
     let settings = estate::read_settings(settings_file)?;
     check_providers(folder, &data, &settings)?;
 

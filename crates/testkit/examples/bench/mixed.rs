@@ -1,4 +1,4 @@
-//! A generated project like a real one: root modules of OpenTofu and Terraform, Terragrunt units, and modules of every kind.
+//! A generated project like a real one: root modules of tofu and Terraform, Terragrunt units, and modules of every kind.
 
 use std::fmt::Write;
 
@@ -47,7 +47,9 @@ impl Mixed {
             format!("[url \"https://localhost:{}/git/\"]\ninsteadOf = https://git.example.com/\n", across.port());
         sandbox.write("~/.gitconfig", rule + "[user]\nname = Bench\nemail = bench@example.com\n");
         let mixed = Self { sandbox, registry: host, origin, size, _servers: (registry, link) };
-        VERSIONS.iter().for_each(|version| mixed.release(version));
+        for version in VERSIONS {
+            mixed.release(version);
+        }
         let mut random = StdRng::seed_from_u64(1);
         (0..size.roots).for_each(|number| mixed.write_root(number, &mut random));
         mixed
@@ -81,7 +83,7 @@ impl Mixed {
         format!("tofu {{\n  versions = [\"1.11.5\"]\n  url = \"{url}\"\n  signing_keys = [\"{key}\"]\n}}\n")
     }
 
-    /// The first is for OpenTofu, and has the first of each kind at its newest version.
+    /// The first is for tofu, and has the first of each kind at its newest version.
     fn write_root(&self, number: usize, random: &mut StdRng) {
         let (folder, size) = (format!("stacks/team{}/root{number}", number % 40), self.size);
         let mut pick = |count: usize| if number == 0 { 0 } else { random.gen_range(0..count) };
