@@ -6,7 +6,7 @@ use crate::{link, routes};
 
 /// Each is a label and a script. A command that fails ends the benchmark, and later ones use what earlier ones have made.
 const ROLLOUT: [(&str, &str); 24] = [
-    ("init", "$TM init $REGISTRY/mirror --platform linux_amd64,linux_arm64; cat ~/tofu.hcl >>tofumirror.hcl"),
+    ("init", "$TM init $REGISTRY/mirror; sed -i /^platforms/d tofumirror.hcl; cat ~/tofu.hcl >>tofumirror.hcl"),
     ("publish, first", "$TM publish"),
     ("lock, first", "$TM lock"),
     ("publish", "$TM publish"),

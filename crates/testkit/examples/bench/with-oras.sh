@@ -15,11 +15,16 @@ terraform {
 }
 HCL
 
+# Distribution sometimes refuses a manifest while another push is writing the same config blob.
+twice() {
+  "$@" || "$@"
+}
+
 # Prints the index's entry for one architecture. It is pushed without a tag, so its digest has to come from here.
 push() {
   tofu providers mirror "-platform=linux_$1" "$1" >&2
   cd "$1/registry.opentofu.org/$address"
-  oras push --plain-http=false --artifact-type application/vnd.opentofu.provider-target \
+  twice oras push --plain-http=false --artifact-type application/vnd.opentofu.provider-target \
     --format go-template='{"mediaType":"{{.mediaType}}","artifactType":"{{.artifactType}}","digest":"{{.digest}}","size":{{.size}}' \
     "$repository" "terraform-provider-${address#*/}_${version}_linux_$1.zip:archive/zip"
   printf ',"platform":{"os":"linux","architecture":"%s"}}' "$1"
